@@ -1,0 +1,143 @@
+// Registers, tunes, times and checks the variants of a benchmark case.
+#pragma once
+
+#include <benchmark/benchmark.h>
+
+#include <functional>
+#include <limits>
+#include <map>
+
+#include "common/runtime.hpp"
+
+namespace bench {
+
+/// One way to run a variant. A peer offers several, and the fastest is timed.
+struct setting {
+  std::string label;
+  std::function<void()> enqueue;               // one evaluation, into the case's stream
+  std::function<void()> collect = [] {};       // after the stream has ended: throws on a fault
+  bool captured = true;
+};
+
+/// The data of a case, with two sets of inputs, so that a result left over from an earlier launch shows.
+class workload {
+ public:
+  workload() = default;
+  workload(const workload&) = delete;
+  workload& operator=(const workload&) = delete;
+  virtual ~workload() = default;
+
+  /// Also wipes the outputs.
+  virtual void load_inputs(bool second_set) = 0;
+  /// Whether the outputs are those of the second set.
+  [[nodiscard]] virtual bool is_right() = 0;
+
+  example::stream stream;
+};
+
+namespace internal {
+
+/// Evaluations back to back, for about two milliseconds.
+struct batch {
+  batch(const setting& how, cudaStream_t stream) {
+    constexpr double wanted_microseconds = 2000;
+    const double one = example::median_microseconds(stream, how.enqueue, 1);
+    evaluations = static_cast<int>(std::clamp(wanted_microseconds / one, 2.0, 200.0));
+    run = [count = evaluations, enqueue = how.enqueue] {
+      for (int i = 0; i < count; ++i) enqueue();
+    };
+    if (how.captured) run = example::captured{stream, run};
+  }
+
+  int evaluations;
+  std::function<void()> run;
+};
+
+struct prepared {
+  setting how;
+  batch timed;
+};
+
+/// Only the case in hand holds device memory.
+struct current_case {
+  std::string name;
+  std::unique_ptr<workload> data;
+  std::map<std::string, prepared> variants;
+};
+
+inline current_case& current() {
+  static current_case state;
+  return state;
+}
+
+inline prepared fastest(const std::vector<setting>& settings, cudaStream_t stream) {
+  const setting* best = &settings.at(0);
+  double best_time = std::numeric_limits<double>::infinity();
+  for (const setting& how : settings) {
+    const batch trial{how, stream};
+    const double time = example::median_microseconds(stream, trial.run, 3) / trial.evaluations;
+    if (time < best_time) std::tie(best, best_time) = std::pair{&how, time};
+  }
+  return {*best, batch{*best, stream}};
+}
+
+inline void measure(benchmark::State& state, workload& data, const prepared& variant) {
+  data.load_inputs(false);
+  variant.timed.run();
+  while (state.KeepRunning()) {
+    state.SetIterationTime(1e-6 * example::microseconds(data.stream, variant.timed.run) / variant.timed.evaluations);
+  }
+  data.load_inputs(true);
+  variant.how.enqueue();
+  variant.how.collect();
+  if (!data.is_right()) state.SkipWithError("wrong result");
+  state.SetLabel(variant.how.label);
+}
+
+}  // namespace internal
+
+/// Frees the device memory of the last case, which must happen before the CUDA runtime shuts down.
+inline void release() {
+  internal::current().variants.clear();
+  internal::current().data.reset();
+}
+
+template <class Workload>
+class bench_case {
+ public:
+  template <class... Args>
+  explicit bench_case(std::string name, Args... args)
+      : name_(std::move(name)), make_([=] { return std::make_unique<Workload>(args...); }) {}
+
+  const bench_case& variant(const std::string& name, std::function<std::vector<setting>(Workload&)> settings) const {
+    const auto body = [self = *this, name, settings](benchmark::State& state) {
+      try {
+        internal::current_case& now = internal::current();
+        if (now.name != self.name_ || !now.data) {
+          release();
+          now.data = self.make_();
+          now.name = self.name_;
+        }
+        if (now.variants.count(name) == 0) {
+          now.variants.clear();
+          now.data->load_inputs(false);
+          now.variants.emplace(name, internal::fastest(settings(static_cast<Workload&>(*now.data)), now.data->stream));
+        }
+        internal::measure(state, *now.data, now.variants.at(name));
+      } catch (const std::exception& error) {
+        state.SkipWithError(error.what());
+      }
+    };
+    benchmark::RegisterBenchmark((name_ + "/" + name).c_str(), body)->UseManualTime()->Iterations(10)->Unit(benchmark::kMicrosecond);
+    return *this;
+  }
+
+ private:
+  std::string name_;
+  std::function<std::unique_ptr<Workload>()> make_;
+};
+
+void register_node_graphs();
+void register_edit_distance();
+
+}  // namespace bench

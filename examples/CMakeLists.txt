@@ -1,0 +1,16 @@
+find_package(CLI11 REQUIRED CONFIG)
+find_package(ZLIB REQUIRED)
+find_library(EDLIB_LIBRARY NAMES libedlib.a edlib REQUIRED)
+find_path(KSEQ_INCLUDE_DIR htslib/kseq.h REQUIRED)
+
+# The plumbing is host code, and compiles much faster apart from the kernels.
+add_library(example_arguments STATIC common/arguments.cpp)
+target_link_libraries(example_arguments PRIVATE CLI11::CLI11)
+target_compile_options(example_arguments PRIVATE -O0)
+
+add_library(example_fasta STATIC edit_distance/fasta.cpp)
+target_include_directories(example_fasta SYSTEM PRIVATE "${KSEQ_INCLUDE_DIR}")
+target_link_libraries(example_fasta PRIVATE ZLIB::ZLIB)
+
+interblock_program(hierarchy SOURCES hierarchy.cu LIBRARIES example_arguments)
+interblock_program(edit_distance SOURCES edit_distance/main.cu LIBRARIES example_arguments example_fasta ${EDLIB_LIBRARY})

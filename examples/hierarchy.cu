@@ -1,0 +1,111 @@
+// A binary tree of nodes, a block's work each: a parent's input is its two children's outputs. One launch runs it all.
+#include <cstdio>
+#include <cstring>
+#include <interblock/interblock.cuh>
+#include <random>
+
+#include "common/arguments.hpp"
+#include "common/node.cuh"
+#include "common/runtime.hpp"
+
+namespace ib = interblock;
+using example::node_word;
+using example::record;
+using example::record_words;
+
+namespace {
+
+// Everything that a parent needs is in its children's messages, so no fence is needed either.
+using tree_flow = ib::dataflow<record, ib::message_only>;
+
+__global__ void evaluate(tree_flow::ref_type flow, const record* leaf_inputs, record* outputs) {
+  auto block = ib::enter(flow.workspace());
+  for (auto task : flow.tasks(block)) {
+    task.wait(block);
+    const record* inputs = task.inputs().empty() ? leaf_inputs + 2 * task.id() : task.inputs().data();
+    const std::uint32_t word = node_word(inputs, task.id(), threadIdx.x);
+    task.output().words[threadIdx.x] = word;
+    outputs[task.id()].words[threadIdx.x] = word;
+    task.finish(block);
+  }
+}
+
+/// The leaves come first, then each layer above them, so node `leaves + i` has the children `2i` and `2i + 1`.
+ib::graph make_tree(int leaves) {
+  ib::graph tree;
+  for (int i = 0; i < leaves; ++i) tree.add();
+  for (int i = 0; i < leaves - 1; ++i) tree.add({2 * i, 2 * i + 1});
+  return tree;
+}
+
+std::vector<record> evaluate_on_host(const std::vector<record>& leaf_inputs) {
+  const int leaves = static_cast<int>(leaf_inputs.size() / 2);
+  std::vector<record> outputs(2 * leaves - 1);
+  for (int node = 0; node < 2 * leaves - 1; ++node) {
+    const record* inputs = node < leaves ? &leaf_inputs[2 * node] : &outputs[2 * (node - leaves)];
+    for (int i = 0; i < record_words; ++i) outputs[node].words[i] = node_word(inputs, node, i);
+  }
+  return outputs;
+}
+
+#if !defined(INTERBLOCK_SIMULATOR)
+__global__ void evaluate_layer(const record* inputs, record* outputs, int first) {
+  const int node = first + static_cast<int>(blockIdx.x);
+  outputs[node].words[threadIdx.x] = node_word(inputs + 2 * blockIdx.x, node, threadIdx.x);
+}
+
+void print_times(const tree_flow& flow, int leaves, const record* leaf_inputs, record* outputs, cudaStream_t stream) {
+  constexpr int repeats = 50;
+  const auto one_launch = [&] {
+    for (int i = 0; i < repeats; ++i) flow.launch(evaluate, record_words, stream, leaf_inputs, outputs);
+  };
+  const auto layers = [&] {
+    for (int i = 0; i < repeats; ++i) {
+      for (int width = leaves, first = 0; width > 0; first += width, width /= 2) {
+        const record* inputs = first == 0 ? leaf_inputs : outputs + first - 2 * width;
+        evaluate_layer<<<width, record_words, 0, stream>>>(inputs, outputs, first);
+      }
+    }
+  };
+  const auto print = [&](const char* name, const auto& run) {
+    std::printf("%-28s%9.2f us\n", name, example::median_microseconds(stream, run) / repeats);
+  };
+  print("interblock, one launch", example::captured{stream, one_launch});
+  print("a CUDA graph of the layers", example::captured{stream, layers});
+  print("a launch per layer", layers);
+  flow.check(stream);
+}
+#endif
+
+void run(int depth) {
+  const int leaves = 1 << (depth - 1);
+  std::vector<record> inputs(2 * leaves);
+  std::mt19937 random{1};
+  for (record& input : inputs) std::generate_n(input.words, record_words, std::ref(random));
+
+  const example::stream stream;
+  const tree_flow flow{make_tree(leaves), stream};
+  const ib::buffer<record> leaf_inputs{inputs, stream};
+  const ib::buffer<record> outputs(2 * leaves - 1, stream);
+  flow.launch(evaluate, record_words, stream, leaf_inputs.data(), outputs.data());
+  flow.check(stream);
+
+  const std::vector<record> expected = evaluate_on_host(inputs);
+  if (std::memcmp(outputs.read(stream).data(), expected.data(), expected.size() * sizeof(record)) != 0) {
+    throw std::runtime_error("the outputs differ from the CPU's");
+  }
+  std::printf("%zu nodes in %d strands on %s: all outputs match the CPU's\n", expected.size(), flow.plan().strands(),
+              example::device_name().c_str());
+#if !defined(INTERBLOCK_SIMULATOR)
+  print_times(flow, leaves, leaf_inputs.data(), outputs.data(), stream);
+#endif
+}
+
+}  // namespace
+
+int main(int argc, char** argv) {
+  example::program program{"Evaluates a binary tree of block-sized nodes in one launch."};
+  int depth = 11;
+  program.option("--depth", depth, 1, 22, "Layers of the tree");
+  return program.run(argc, argv, [&] { run(depth); });
+}

@@ -1,0 +1,167 @@
+// Turns the fault log into a report: what each record says, and which of them are causes.
+#pragma once
+
+#include <algorithm>
+#include <functional>
+#include <interblock/core/report.hpp>
+#include <interblock/platform/host.hpp>
+#include <unordered_map>
+
+namespace interblock::detail {
+
+/// A fault, and its place in the graph of who waits for whom.
+struct witness {
+  fault what;
+  u32 expected = nobody;  // as the device logged it
+  u32 actor = nobody;     // what cannot go on while this wait lasts: a rank, or a dataflow's strand
+  u32 blocker = nobody;   // the actor that it waits for
+  std::string awaited;    // in words, such as "element 5"
+  std::string source;     // in words, such as "rank 5"
+};
+
+/// Restates a witness in the terms of the object's owner, who knows more than the log.
+using interpreter = std::function<void(witness&)>;
+
+inline witness read_record(const log_record& record, u64 what, const std::vector<std::string>& objects) {
+  witness found;
+  fault& f = found.what;
+  f.kind = static_cast<fault_kind>(what & 0xFF);
+  const usize object = (what >> 8) & 0xFF;
+  f.object = object < objects.size() ? objects[object] : "an object of another layout";
+  f.thread = static_cast<int>(what >> 16);
+  f.rank = static_cast<int>(static_cast<u32>(record.who));
+  f.block = static_cast<int>(record.who >> 32);
+  f.element = record.element;
+  f.wanted = record.wanted;
+  f.seen = record.seen;
+  if (static_cast<u32>(record.parties) != nobody) f.task = static_cast<int>(static_cast<u32>(record.parties));
+  found.expected = found.blocker = static_cast<u32>(record.parties >> 32);
+  found.actor = static_cast<u32>(f.rank);
+  found.awaited = concat("element ", f.element, " (wanted epoch ", f.wanted, ", saw ", f.seen, ")");
+  if (found.expected != nobody) {
+    f.expected_rank = static_cast<int>(found.expected);
+    found.source = concat("rank ", found.expected);
+  }
+  return found;
+}
+
+inline std::string sentence(const witness& found) {
+  const fault& f = found.what;
+  const std::string where = concat("rank ", f.rank, " (block ", f.block, ", thread ", f.thread, ")");
+  const std::string who = concat("\"", f.object, "\": ", f.task ? concat("task ", *f.task, " on ") : "", where);
+  switch (f.kind) {
+    case fault_kind::stalled:
+      return concat(who, " waits for ", found.awaited, found.source.empty() ? "" : ", expected from ", found.source);
+    case fault_kind::unfinished_task:
+      return concat(who, " skipped wait or finish, or left the loop of tasks early");
+    case fault_kind::out_of_range:
+      return concat(who, " used element ", f.element, ", but there are only ", f.wanted);
+    case fault_kind::too_little_shared:
+      return concat("\"", f.object, "\" needs ", f.wanted, " bytes of dynamic shared memory, but the launch has ", f.seen,
+                    "; pass shared_bytes() in <<<>>>, or use the dataflow's launch");
+    case fault_kind::overlap:
+      return "two launches used the workspace at once, or a block did not call enter exactly once; give each stream a "
+             "workspace of its own";
+    case fault_kind::foreign_workspace:
+      return "the workspace's bytes were overwritten, or used with another layout; call reset";
+    case fault_kind::too_many_blocks:
+      return "the grid has more than 2147483647 blocks; launch fewer, and let each do several items";
+    case fault_kind::not_reset:
+      return "an earlier launch on these bytes failed; call reset";
+  }
+  return who;
+}
+
+/// Every whole record of the log, by rank.
+inline std::vector<witness> read_log(const fault_log& log, const std::vector<std::string>& objects) {
+  std::vector<witness> found;
+  const auto refusal = [&](fault_kind kind) {
+    if (platform::load_from_device(&log.refusals[static_cast<u32>(kind)]) != 0) found.emplace_back().what.kind = kind;
+  };
+  for (const fault_kind kind : {fault_kind::foreign_workspace, fault_kind::too_many_blocks, fault_kind::overlap}) {
+    refusal(kind);
+  }
+  // Records are handed out in order, so while the first is missing there is no report yet.
+  if (platform::load_from_device(&log.records[0].what) != 0) {
+    for (const log_record& record : log.records) {
+      const u64 what = platform::load_from_device(&record.what);  // edge "logged": receives the record from raise()
+      if (what != 0) found.push_back(read_record(record, what, objects));
+    }
+  }
+  if (found.empty()) refusal(fault_kind::not_reset);
+  std::stable_sort(found.begin(), found.end(), [](auto& a, auto& b) { return a.what.rank < b.what.rank; });
+  return found;
+}
+
+/// Finds the causes among the witnesses of one launch.
+class diagnosis {
+ public:
+  explicit diagnosis(std::vector<witness> found) : found_(std::move(found)), is_cause_(found_.size(), false) {
+    for (usize i = 0; i < found_.size(); ++i) {
+      found_[i].what.text = sentence(found_[i]);
+      if (stalled(i)) waiting_.emplace(found_[i].actor, i);
+    }
+  }
+
+  report conclude() && {
+    // A misuse makes every wait give up, healthy ones too, so it is the whole explanation.
+    for (usize i = 0; i < found_.size(); ++i) {
+      const bool repeats = !result_.causes.empty() && result_.causes.back().text == found_[i].what.text;
+      if (!stalled(i) && !repeats) blame(i);
+    }
+    if (result_.causes.empty()) {
+      blame_cycles();
+      blame_chain_ends();
+    }
+    for (usize i = 0; i < found_.size(); ++i) {
+      if (stalled(i) && !is_cause_[i]) result_.queued.push_back(std::move(found_[i].what));
+    }
+    return std::move(result_);
+  }
+
+ private:
+  static constexpr usize none = ~usize{0};
+
+  [[nodiscard]] bool stalled(usize i) const { return found_[i].what.kind == fault_kind::stalled; }
+
+  /// The witness that witness `i` waits for.
+  [[nodiscard]] usize next(usize i) const {
+    const auto blocker = waiting_.find(found_[i].blocker);
+    return blocker == waiting_.end() ? none : blocker->second;
+  }
+
+  void blame(usize i, const char* remark = "") {
+    is_cause_[i] = true;
+    result_.causes.push_back(found_[i].what);
+    result_.causes.back().text += remark;
+  }
+
+  void blame_cycles() {
+    std::vector<usize> reached_from(found_.size(), none);
+    for (usize start = 0; start < found_.size(); ++start) {
+      usize i = start;
+      for (; i != none && reached_from[i] == none; i = next(i)) reached_from[i] = start;
+      if (i == none || reached_from[i] != start) continue;
+      result_.cycle = true;
+      for (; !is_cause_[i]; i = next(i)) blame(i);
+    }
+  }
+
+  /// Blames one wait for each actor that is expected and does not itself wait. Of the waits that expect nobody in
+  /// particular it blames the lowest rank, since blocks wait for lower ranks.
+  void blame_chain_ends() {
+    std::unordered_map<u32, bool> blamed;
+    for (usize i = 0; i < found_.size(); ++i) {
+      const u32 blocker = found_[i].blocker;
+      if (next(i) != none || !blamed.emplace(blocker, true).second) continue;
+      blame(i, blocker == nobody ? "" : ", whose block is not waiting: it is busy, has left, or has not started");
+    }
+  }
+
+  std::vector<witness> found_;
+  std::vector<bool> is_cause_;
+  std::unordered_map<u32, usize> waiting_;  // by actor
+  report result_;
+};
+
+}  // namespace interblock::detail

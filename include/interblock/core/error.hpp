@@ -1,0 +1,64 @@
+// The one exception that the library throws.
+#pragma once
+
+#include <cuda_runtime_api.h>
+
+#include <interblock/core/report.hpp>
+#include <interblock/core/text.hpp>
+#include <memory>
+#include <stdexcept>
+#include <string>
+#include <utility>
+
+namespace interblock {
+
+enum class errc : detail::u8 {
+  invalid_argument,  ///< the call cannot be carried out as asked
+  cycle,             ///< tasks depend on themselves
+  too_large,         ///< past a limit of the library or of the device
+  out_of_memory,     ///< of the device
+  no_device,         ///< no GPU, or no driver for it
+  cuda,              ///< any other failure of a CUDA call
+  fault,             ///< a launch failed; `error::report()` says how
+};
+
+class error : public std::runtime_error {
+ public:
+  error(errc code, const std::string& message) : std::runtime_error(message), code_(code) {}
+  explicit error(interblock::report found)
+      : std::runtime_error(found.text()),
+        code_(errc::fault),
+        report_(std::make_shared<const interblock::report>(std::move(found))) {}
+
+  [[nodiscard]] errc code() const noexcept { return code_; }
+
+  /// The report as data if the code is `errc::fault`, and otherwise null.
+  [[nodiscard]] const interblock::report* report() const noexcept { return report_.get(); }
+
+ private:
+  errc code_;
+  std::shared_ptr<const interblock::report> report_;  // shared, since copying an exception must not throw
+};
+
+namespace detail {
+
+template <class... Parts>
+[[noreturn]] void fail(errc code, const Parts&... parts) {
+  throw error(code, concat(parts...));
+}
+
+/// Throws unless `status` is success. `doing` names the attempt, such as "copying a result".
+template <class... Parts>
+void check_cuda(cudaError_t status, const Parts&... doing) {
+  if (status == cudaSuccess) return;
+  cudaGetLastError();  // reported here, so the caller's next check should not find it again
+  if (status == cudaErrorNoDevice || status == cudaErrorInsufficientDriver || status == cudaErrorStubLibrary) {
+    fail(errc::no_device, "no usable GPU (", cudaGetErrorString(status),
+         "); to run on the CPU, build against interblock::sim");
+  }
+  fail(status == cudaErrorMemoryAllocation ? errc::out_of_memory : errc::cuda, doing..., ": ",
+       cudaGetErrorString(status));
+}
+
+}  // namespace detail
+}  // namespace interblock

@@ -1,0 +1,88 @@
+// How the device tells the host, and the launch's other blocks, that something went wrong.
+#pragma once
+
+#include <interblock/core/entry_word.cuh>
+#include <interblock/core/groups.cuh>
+
+namespace interblock::detail {
+
+/// What the library keeps in each block's static shared memory. `enter` fills it.
+struct alignas(16) block_state {
+  u64 epoch;
+  u32 rank;     // `nobody` if the block was refused
+  u32 bank;
+  u32 logged;   // a bit for each warp that has logged a fault
+  u32 scratch;  // one thread's word for the whole block
+  u32 entered_at;  // in cycles
+};
+
+INTERBLOCK_DEVICE block_state& this_block() {
+  __shared__ block_state state;
+  return state;
+}
+
+struct fault_site {
+  fault_kind kind;
+  u32 object;
+  u64 element;
+  u64 wanted = 0;
+  u64 seen = 0;
+  u32 task = nobody;      // the task that the block is running
+  u32 expected = nobody;  // who should have acted, in the object's own terms
+};
+
+/// Gives the other waiters `linger` nanoseconds to add their records, and traps.
+INTERBLOCK_COLD void trap_after(u64 linger) {
+  __threadfence_system();  // a trap does not wait for writes on their way
+  constexpr u32 nap = 1'000'000;
+  platform::stopwatch watch;
+  for (u64 slept = 0; slept < linger;) slept += watch.rest(nap);
+  platform::trap();
+}
+
+/// Ends the launch from `enter`, where nothing in the header can be trusted.
+INTERBLOCK_DEVICE void refuse(const workspace_view& workspace, fault_kind kind) {
+  platform::store_for_host(&workspace.log->refusals[static_cast<u32>(kind)], 1);
+  // Relaxed: both are alarms that carry no data.
+  platform::or_relaxed(&workspace.head().entry, entry_word::fault_bit);
+  platform::store_relaxed(&workspace.head().faults, fault_log::capacity);
+  if (workspace.action == on_fault::trap) trap_after(0);
+}
+
+/// Out of line, so that the many waits of a kernel share one copy and their loops stay close together.
+INTERBLOCK_COLD void log_fault(header* head, fault_log* log, u32 what, u64 element, u64 wanted, u64 seen, u64 parties) {
+  // Relaxed: the count only hands out records, and the bit carries no data.
+  const u32 slot = platform::fetch_add_relaxed(&head->faults, 1);
+  platform::or_relaxed(&head->entry, entry_word::fault_bit);
+  if (slot >= fault_log::capacity) return;
+  log_record& record = log->records[slot];
+  platform::store_for_host(&record.who, this_block().rank | u64{block_in_grid()} << 32);
+  platform::store_for_host(&record.element, element);
+  platform::store_for_host(&record.wanted, wanted);
+  platform::store_for_host(&record.seen, seen);
+  platform::store_for_host(&record.parties, parties);
+  platform::fence_release_for_host();  // edge "logged": publishes the record to the host's read_log()
+  platform::store_for_host(&record.what, what | thread_in_block() << 16);
+}
+
+/// Logs a fault and raises the alarm. Of the threads of a whole-block group only the first to call leaves a record, and
+/// of smaller groups the first of each warp.
+template <class Group>
+INTERBLOCK_DEVICE void raise(const Group& group, const fault_site& site) {
+  const workspace_view& workspace = access::view(group).workspace;
+  const u32 mine = Group::whole_block ? ~0U : 1U << (thread_in_block() / warp_threads);
+  if ((platform::fetch_or_shared(&this_block().logged, mine) & mine) == mine) return;
+  log_fault(&workspace.head(), workspace.log, static_cast<u32>(site.kind) | site.object << 8, site.element, site.wanted,
+            site.seen, site.task | u64{site.expected} << 32);
+  if (workspace.action == on_fault::trap) trap_after(2 * workspace.limit / looks_per_limit);
+}
+
+/// Whether `index` is inside the object; logs a fault if not. Checked unless NDEBUG is defined, and always on the simulator.
+template <class Group>
+INTERBLOCK_DEVICE bool in_range(const Group& group, const placement& object, usize index) {
+  if (!platform::checks_indices || index < object.count) return true;
+  raise(group, {fault_kind::out_of_range, object.object, index, object.count});
+  return false;
+}
+
+}  // namespace interblock::detail

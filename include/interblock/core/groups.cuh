@@ -1,0 +1,133 @@
+// Who makes an operation: the block, some of its warps, one warp, or one thread.
+//
+// Every group has `thread_rank()`, `size()`, `sync()`, and `any(vote)`, which is a `sync()` that also returns whether
+// some thread voted true. All threads of a group make each of its operations together.
+#pragma once
+
+#include <interblock/core/workspace_ref.cuh>
+#include <interblock/platform/device.cuh>
+
+namespace interblock {
+namespace detail {
+
+/// What `enter` learned. Every group carries a copy.
+struct launch_view {
+  workspace_view workspace;
+  u64 epoch;
+  u32 rank;
+  u32 bank;  // 0 or 1
+
+  template <class T>
+  [[nodiscard]] INTERBLOCK_DEVICE T* kept(usize offset) const {
+    return reinterpret_cast<T*>(workspace.base + offset);
+  }
+
+  template <class T>
+  [[nodiscard]] INTERBLOCK_DEVICE T* cleared(usize offset) const {
+    return kept<T>(workspace.banks + (bank != 0 ? workspace.bank_bytes : 0) + offset);
+  }
+};
+
+INTERBLOCK_DEVICE u32 thread_in_block() { return (threadIdx.z * blockDim.y + threadIdx.y) * blockDim.x + threadIdx.x; }
+INTERBLOCK_DEVICE u32 threads_in_block() { return blockDim.x * blockDim.y * blockDim.z; }
+INTERBLOCK_DEVICE u32 block_in_grid() { return (blockIdx.z * gridDim.y + blockIdx.y) * gridDim.x + blockIdx.x; }
+INTERBLOCK_DEVICE u64 blocks_in_grid() { return u64{gridDim.x} * gridDim.y * gridDim.z; }
+
+class group_base {
+ public:
+  INTERBLOCK_DEVICE explicit group_base(const launch_view& view) : view_(view) {}
+
+  /// The block's place in the order in which the launch's blocks started. It is not `blockIdx`.
+  [[nodiscard]] INTERBLOCK_DEVICE int rank() const { return static_cast<int>(view_.rank); }
+
+ protected:
+  friend struct access;
+  launch_view view_;
+};
+
+}  // namespace detail
+
+class thread_group : public detail::group_base {
+ public:
+  using group_base::group_base;
+  static constexpr bool whole_block = false;
+
+  [[nodiscard]] INTERBLOCK_DEVICE int thread_rank() const { return 0; }
+  [[nodiscard]] INTERBLOCK_DEVICE int size() const { return 1; }
+  INTERBLOCK_DEVICE void sync() const {}
+  [[nodiscard]] INTERBLOCK_DEVICE bool any(bool vote) const { return vote; }
+};
+
+/// The caller's warp. The last warp of a block may have fewer than 32 threads.
+class warp_group : public detail::group_base {
+ public:
+  using group_base::group_base;
+  static constexpr bool whole_block = false;
+
+  [[nodiscard]] INTERBLOCK_DEVICE int thread_rank() const {
+    return static_cast<int>(detail::thread_in_block() % detail::warp_threads);
+  }
+  [[nodiscard]] INTERBLOCK_DEVICE int size() const {
+    const detail::u32 rest = detail::threads_in_block() - (detail::thread_in_block() & ~(detail::warp_threads - 1));
+    return static_cast<int>(rest < detail::warp_threads ? rest : detail::warp_threads);
+  }
+  INTERBLOCK_DEVICE void sync() const { __syncwarp(lanes()); }
+  [[nodiscard]] INTERBLOCK_DEVICE bool any(bool vote) const {
+    sync();  // a vote alone orders no memory
+    return __any_sync(lanes(), static_cast<int>(vote)) != 0;
+  }
+
+ private:
+  [[nodiscard]] INTERBLOCK_DEVICE detail::u32 lanes() const { return ~0U >> (detail::warp_threads - size()); }
+};
+
+/// The whole warps `First` to `First + Count - 1`, on the named barrier `Barrier`, which nothing else may be using.
+/// The barrier is a constant since one chosen at run time reserves all sixteen, and that limits the blocks on an SM.
+template <int First, int Count, int Barrier>
+class warps_group : public detail::group_base {
+  static_assert(First >= 0 && Count >= 1 && First + Count <= 32, "a block has the warps 0 to 31 at most");
+  static_assert(Barrier >= 1 && Barrier <= 15, "named barriers are 1 to 15; __syncthreads uses 0");
+  static constexpr int threads = Count * static_cast<int>(detail::warp_threads);
+
+ public:
+  using group_base::group_base;
+  static constexpr bool whole_block = false;
+
+  /// Whether the calling thread belongs to the group. Only those that do may use it.
+  [[nodiscard]] INTERBLOCK_DEVICE bool is_member() const { return thread_rank() >= 0 && thread_rank() < threads; }
+  [[nodiscard]] INTERBLOCK_DEVICE int thread_rank() const {
+    return static_cast<int>(detail::thread_in_block() - First * detail::warp_threads);
+  }
+  [[nodiscard]] INTERBLOCK_DEVICE int size() const { return threads; }
+  INTERBLOCK_DEVICE void sync() const { detail::platform::sync_named<Barrier, threads>(); }
+  [[nodiscard]] INTERBLOCK_DEVICE bool any(bool vote) const {
+    return detail::platform::sync_named_or<Barrier, threads>(vote);
+  }
+};
+
+/// All threads of the block, whatever its shape. `enter` returns it.
+class block_group : public detail::group_base {
+ public:
+  using group_base::group_base;
+  static constexpr bool whole_block = true;
+
+  [[nodiscard]] INTERBLOCK_DEVICE int thread_rank() const { return static_cast<int>(detail::thread_in_block()); }
+  [[nodiscard]] INTERBLOCK_DEVICE int size() const { return static_cast<int>(detail::threads_in_block()); }
+  INTERBLOCK_DEVICE void sync() const { __syncthreads(); }
+  [[nodiscard]] INTERBLOCK_DEVICE bool any(bool vote) const { return __syncthreads_or(static_cast<int>(vote)) != 0; }
+
+  [[nodiscard]] INTERBLOCK_DEVICE thread_group thread() const { return thread_group{view_}; }
+  [[nodiscard]] INTERBLOCK_DEVICE warp_group warp() const { return warp_group{view_}; }
+  template <int First, int Count, int Barrier>
+  [[nodiscard]] INTERBLOCK_DEVICE warps_group<First, Count, Barrier> warps() const {
+    return warps_group<First, Count, Barrier>{view_};
+  }
+};
+
+/// The block's dynamic shared memory, as `extern __shared__` gives it, in a form that also runs on the simulator.
+template <class T>
+INTERBLOCK_DEVICE T* dynamic_shared() {
+  return reinterpret_cast<T*>(detail::platform::dynamic_shared());
+}
+
+}  // namespace interblock

@@ -1,0 +1,83 @@
+// The one wait loop, and what a group does when it gives up.
+#pragma once
+
+#include <interblock/core/fault.cuh>
+
+namespace interblock {
+
+/// What a wait returns to a group smaller than the block: the value, or false if the wait gave up. The fault is then
+/// logged already, and the caller should lead its block to the end of the kernel without using the value.
+template <class T>
+struct [[nodiscard]] outcome {
+  T value;
+  bool ok;
+
+  INTERBLOCK_DEVICE explicit operator bool() const { return ok; }
+};
+
+namespace detail {
+
+/// The start of every wait: a bounded number of polls at full speed.
+template <class Ready>
+INTERBLOCK_DEVICE bool poll_eagerly(Ready ready) {
+  bool done = false;
+  INTERBLOCK_NO_UNROLL
+  for (int polls = platform::eager_polls; !done && polls != 0; --polls) done = ready();
+  return done;
+}
+
+/// Polls `ready` until it holds. Gives up, logs `describe()` and returns false when `*pulse` has stood still for the
+/// limit, or when another block has raised the alarm. One thread's wait: `settle` makes it the group's.
+template <class Group, class Ready, class Describe>
+INTERBLOCK_DEVICE bool wait_until(const Group& group, const u32* pulse, Ready ready, Describe describe) {
+  if (INTERBLOCK_LIKELY(poll_eagerly(ready))) return true;
+
+  // Every waiter looks at the same two words, so it looks seldom: soon at first, then `looks_per_limit` times a limit.
+  // Relaxed: neither word carries data.
+  const workspace_view& workspace = access::view(group).workspace;
+  constexpr u32 longest_interval = 1U << 30;
+  platform::stopwatch watch;
+  u32 interval = 1U << 14;
+  u32 beats = platform::load_relaxed(pulse);
+  for (u64 quiet = 0; quiet < workspace.limit && platform::load_relaxed(&workspace.head().faults) == 0;) {
+    for (u32 rested = 0; rested < interval; rested += watch.rest(interval - rested)) {
+      if (ready()) return true;
+    }
+    const u32 latest = platform::load_relaxed(pulse);
+    quiet = latest == beats ? quiet + interval : 0;
+    beats = latest;
+    if (interval < longest_interval && 2 * looks_per_limit * interval <= workspace.limit) interval *= 2;
+  }
+  if (ready()) return true;
+  raise(group, describe());
+  return false;
+}
+
+/// Synchronises the group after its threads' waits, and returns whether all succeeded. A whole block does not return
+/// from a failure: it ends, so that no code runs on a value that never came.
+template <class Group>
+INTERBLOCK_DEVICE bool settle(const Group& group, bool ok) {
+  const bool failed = group.any(!ok);
+  if (Group::whole_block && failed) platform::exit_thread();
+  return !failed;
+}
+
+/// Shows an object's waiters that it makes progress. All blocks share one word, so each beats only when its clock has
+/// passed a multiple of 2^19 cycles, about 0.3 ms, since it last looked.
+class heartbeat {
+ public:
+  INTERBLOCK_DEVICE explicit heartbeat(u32 since) : last_(since) {}
+
+  INTERBLOCK_DEVICE void beat(u32* pulse) {
+    constexpr u32 period = 1U << 19;
+    const u32 now = platform::cycles();
+    if (((now ^ last_) & (0 - period)) != 0) platform::store_relaxed(pulse, now);  // relaxed: only its change matters
+    last_ = now;
+  }
+
+ private:
+  u32 last_;
+};
+
+}  // namespace detail
+}  // namespace interblock

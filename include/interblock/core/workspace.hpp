@@ -1,0 +1,157 @@
+// The host's owner of a workspace.
+#pragma once
+
+#include <chrono>
+#include <interblock/core/buffer.hpp>
+#include <interblock/core/diagnosis.hpp>
+#include <interblock/core/entry_word.cuh>
+#include <optional>
+#include <thread>
+
+namespace interblock {
+namespace detail {
+
+/// Sets a zeroed header as if launches had run up to `epoch`. Byte by byte, so that it can be captured.
+inline void start_at(const workspace_view& workspace, u64 turn, u64 epoch, cudaStream_t stream) {
+  header head{};
+  head.entry = turn << entry_word::turn_shift;
+  head.lines[turn & 1].stamp = {epoch, seal(workspace.fingerprint, turn)};
+  const auto* bytes = reinterpret_cast<const u8*>(&head);
+  const auto copy = [&](usize from, usize count) {
+    for (usize i = from; i < from + count; ++i) {
+      check_cuda(cudaMemsetAsync(workspace.base + i, bytes[i], 1, stream), "setting a workspace's epoch");
+    }
+  };
+  copy(offsetof(header, entry), sizeof head.entry);
+  copy(offsetof(header, lines) + (turn & 1) * sizeof(header::line), sizeof(u128));
+}
+
+/// The epoch of the last launch in `stream`, or 0 before the first. Waits.
+inline u64 latest_epoch(const workspace_view& workspace, cudaStream_t stream) {
+  header head{};
+  copy_now(&head, workspace.base, sizeof head, cudaMemcpyDeviceToHost, stream);
+  return head.lines[entry_word::turn(head.entry) & 1].stamp.low;
+}
+
+}  // namespace detail
+
+struct workspace_options {
+  /// A wait gives up when its object has shown no progress for this long. From 1 ms to a year.
+  std::chrono::nanoseconds wait_limit = std::chrono::seconds{10};
+  on_fault action = on_fault::drain;
+};
+
+/// The device memory that a layout's objects live in, and the log that their faults are reported in.
+///
+/// It serves one launch at a time, on any grid, and needs no clearing between launches or graph replays. Making one
+/// allocates the log, 384 KB of pinned host memory, so it cannot be captured. Destroying one waits for the device.
+class workspace {
+ public:
+  static constexpr std::size_t alignment = detail::cache_line;
+
+  /// Allocates the bytes, and zeroes them in `stream`.
+  workspace(const layout& objects, cudaStream_t stream, const workspace_options& options = {}) {
+    describe(objects, options);
+    owned_ = buffer<detail::u8>{objects.bytes(), stream};
+    adopt(owned_.data(), stream);
+  }
+
+  /// Uses the caller's `size` bytes of device memory, and zeroes the first `objects.bytes()` of them in `stream`.
+  workspace(const layout& objects, void* memory, std::size_t size, cudaStream_t stream,
+            const workspace_options& options = {}) {
+    describe(objects, options);
+    if (memory == nullptr || size < objects.bytes()) {
+      detail::fail(errc::invalid_argument, "the layout needs a workspace of ", objects.bytes(), " bytes, but got ",
+                   memory == nullptr ? "a null pointer" : std::to_string(size));
+    }
+    if (const std::size_t past = reinterpret_cast<std::uintptr_t>(memory) % alignment; past != 0) {
+      detail::fail(errc::invalid_argument, "a workspace must be aligned to ", alignment, " bytes, but this one starts ",
+                   past, " bytes past that");
+    }
+    adopt(memory, stream);
+  }
+
+  [[nodiscard]] workspace_ref ref() const noexcept { return ref_; }
+  [[nodiscard]] std::size_t bytes() const noexcept { return view().banks + 2 * view().bank_bytes; }
+
+  /// Waits for `stream`, and throws the report if a launch has failed since the last `reset`. If a block of the failed
+  /// launch never ends, it throws all the same, a second after the others have had time to leave.
+  void check(cudaStream_t stream) const {
+    using clock = std::chrono::steady_clock;
+    const auto grace = std::chrono::seconds{1} + std::chrono::nanoseconds{2 * view().limit / detail::looks_per_limit};
+    auto healthy_at = clock::now();
+    cudaError_t status = cudaStreamQuery(stream);
+    for (; status == cudaErrorNotReady; status = cudaStreamQuery(stream)) {
+      if (!poll()) healthy_at = clock::now();
+      if (clock::now() - healthy_at > grace) break;
+      std::this_thread::yield();
+    }
+    if (std::optional<report> found = poll()) {
+      found->still_running = status == cudaErrorNotReady;
+      cudaGetLastError();
+      if (!found->still_running || found->causes.front().kind != fault_kind::not_reset) throw error(std::move(*found));
+    }
+    detail::check_cuda(status == cudaErrorNotReady ? cudaStreamSynchronize(stream) : status, "running the stream");
+  }
+
+  /// The report so far, if a launch has failed. Makes no CUDA call and does not wait. While the kernel still runs, more
+  /// blocks may add to it.
+  [[nodiscard]] std::optional<report> poll() const {
+    std::vector<detail::witness> found = detail::read_log(*log_, names_);
+    if (found.empty()) return std::nullopt;
+    if (interpret_) std::for_each(found.begin(), found.end(), interpret_);
+    return detail::diagnosis{std::move(found)}.conclude();
+  }
+
+  /// Makes the workspace and its log as new, in the order of `stream`. Can be captured. Handles and graphs stay valid.
+  void reset(cudaStream_t stream) {
+    detail::check_cuda(cudaMemsetAsync(view().base, 0, bytes(), stream), "zeroing a workspace");
+    detail::check_cuda(cudaMemsetAsync(log_.get(), 0, sizeof *log_, stream), "zeroing a fault log");
+#if defined(INTERBLOCK_CHAOS)
+    detail::start_at(view(), detail::entry_word::turn_mask - 2, ~detail::u64{0} - 3, stream);
+#endif
+  }
+
+ private:
+  template <class, class>
+  friend class dataflow;
+
+  [[nodiscard]] const detail::workspace_view& view() const noexcept { return detail::access::view(ref_); }
+
+  void describe(const layout& objects, const workspace_options& options) {
+    if (objects.objects_ > layout::max_objects) {
+      detail::fail(errc::too_large, "a layout of ", objects.objects_, " objects, but the limit is ", layout::max_objects,
+                   "; every object is an array, so merge those of one type");
+    }
+    if (objects.largest_count_ > layout::max_elements) {
+      detail::fail(errc::too_large, "an object of ", objects.largest_count_, " elements, but the limit is ",
+                   layout::max_elements);
+    }
+    if (options.wait_limit < std::chrono::milliseconds{1} || options.wait_limit > std::chrono::hours{24 * 366}) {
+      detail::fail(errc::invalid_argument, "a wait limit of ", options.wait_limit.count(),
+                   " ns, but it must lie between 1 ms and a year");
+    }
+    for (int i = 0; i < objects.objects_; ++i) {
+      const char* name = objects.names_[i];
+      names_.push_back(name != nullptr && *name != 0 ? name : detail::concat(objects.kinds_[i], " #", i));
+    }
+    detail::access::view(ref_) = {nullptr,       nullptr,          objects.fingerprint_,
+                                  static_cast<detail::u64>(options.wait_limit.count()),
+                                  objects.kept_, objects.cleared_, options.action};
+  }
+
+  void adopt(void* memory, cudaStream_t stream) {
+    log_ = detail::make_mapped<detail::fault_log>();
+    detail::access::view(ref_).base = static_cast<detail::u8*>(memory);
+    detail::access::view(ref_).log = log_.get();
+    reset(stream);
+  }
+
+  buffer<detail::u8> owned_;
+  std::unique_ptr<detail::fault_log, detail::mapped_deleter> log_;
+  workspace_ref ref_{};
+  std::vector<std::string> names_;
+  detail::interpreter interpret_;
+};
+
+}  // namespace interblock

@@ -1,0 +1,88 @@
+// What a kernel knows of a workspace, and the format of the log that it reports faults in.
+#pragma once
+
+#include <interblock/core/layout.cuh>
+
+namespace interblock {
+
+/// What a kernel does once it has logged a fault.
+enum class on_fault : detail::u8 {
+  drain,  ///< its blocks leave, and the CUDA context lives
+  trap,   ///< it traps: every later CUDA call fails, so the fault cannot go unnoticed
+};
+
+/// Why a launch failed.
+enum class fault_kind : detail::u8 {
+  stalled = 1,        ///< a wait gave up
+  unfinished_task,    ///< a block skipped `wait` or `finish`, or left its loop of tasks early
+  out_of_range,       ///< an index was past the end of its object
+  too_little_shared,  ///< the launch has less dynamic shared memory than its dataflow needs
+  overlap,            ///< two launches used the workspace at once
+  foreign_workspace,  ///< the bytes were overwritten, or used with another layout
+  too_many_blocks,    ///< the grid has more blocks than a rank can count
+  not_reset,          ///< an earlier launch failed, and `reset` was not called
+};
+
+namespace detail {
+
+inline constexpr u32 nobody = ~u32{0};
+
+/// A waiter looks for an alarm this many times within the limit.
+inline constexpr u64 looks_per_limit = 32;
+
+/// One fault as the device writes it. Every member is a word of its own, written once.
+struct log_record {
+  u64 what;  // kind | object << 8 | thread << 16; written last, so not zero means that the record is whole
+  u64 who;   // rank | block index << 32
+  u64 element;
+  u64 wanted;
+  u64 seen;
+  u64 parties;  // the waiter's task | whom it expected << 32; `nobody` where that is not known
+};
+
+/// Lives in mapped host memory, so that the host can read it without a CUDA call, and after a trap.
+struct fault_log {
+  static constexpr u32 capacity = 8192;  // more than the blocks that any supported GPU holds at once
+  static constexpr u32 kinds = static_cast<u32>(fault_kind::not_reset) + 1;
+
+  // By kind. `enter` refuses with a flag, since it cannot trust the header to hand out a record.
+  u64 refusals[kinds];
+  log_record records[capacity];
+};
+
+struct workspace_view {
+  u8* base;
+  fault_log* log;
+  u64 fingerprint;
+  u64 limit;         // nanoseconds
+  usize banks;       // where the two banks of cleared bytes start
+  usize bank_bytes;  // the size of each
+  on_fault action;
+
+  [[nodiscard]] INTERBLOCK_HOST_DEVICE header& head() const { return *reinterpret_cast<header*>(base); }
+};
+
+}  // namespace detail
+
+/// The handle of a workspace that a kernel takes by value and passes to `enter`.
+class workspace_ref {
+ private:
+  friend struct detail::access;
+  detail::workspace_view view_;
+};
+
+namespace detail {
+
+struct access {
+  template <class Handle>
+  static INTERBLOCK_HOST_DEVICE auto& view(Handle& handle) {
+    return handle.view_;
+  }
+
+  static constexpr placement place(layout& objects, footprint need, usize count, const char* name) {
+    return objects.place(need, count, name);
+  }
+};
+
+}  // namespace detail
+}  // namespace interblock

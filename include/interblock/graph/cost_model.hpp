@@ -1,0 +1,65 @@
+// Predicts how long a schedule takes, well enough to choose between schedules. Times are an H100's, in nanoseconds.
+#pragma once
+
+#include <functional>
+#include <interblock/graph/strands.hpp>
+#include <queue>
+
+namespace interblock::detail {
+
+struct cost_model {
+  static constexpr double trip = 280;        // to L2 and back: a poll that succeeds, a ticket, a page of steps
+  static constexpr double hop = 400;         // from a send until a block that already polls has the message
+  static constexpr double release = 400;     // the fence of an ordered send
+  static constexpr double dispatch = 0.75;   // between the starts of two strands, anywhere on the device
+  static constexpr double bookkeeping = 30;  // a task's barrier and step
+
+  bool ordered;
+
+  /// Plays the schedule on `blocks` blocks, each taking the next strand when it is free.
+  [[nodiscard]] double predict(const topology& shape, const schedule& cut, u32 blocks) const {
+    const double start_up = cut.strands.size() <= blocks ? trip : 2 * trip;
+    const double latency = ordered ? hop + release : hop;
+    std::vector<double> finished(shape.nodes());
+    std::priority_queue<double, std::vector<double>, std::greater<>> free_at;
+    // When the last input from outside `strand` is sent, or -1 if there is none.
+    const auto last_sent = [&](u32 node, u32 strand) {
+      double sent = -1;
+      for (const u32 input : shape.inputs(node)) {
+        if (cut.strand_of[input] != strand || shape.is_join(input)) sent = std::max(sent, finished[input]);
+      }
+      return sent;
+    };
+    double dispatched = 0;
+    double end = 0;
+    for (u32 strand = 0; strand < cut.strands.size(); ++strand) {
+      dispatched += dispatch;
+      if (strand >= blocks) {
+        dispatched = std::max(dispatched, free_at.top());
+        free_at.pop();
+      }
+      double now = dispatched + start_up;
+      const node_range nodes = cut.strands[strand];
+      for (const u32* at = nodes.first; at != nodes.last; ++at) {
+        if (shape.is_join(*at)) {
+          finished[*at] = std::max(last_sent(*at, nobody), 0.0);
+          continue;
+        }
+        if (!cut.is_rider(*at)) {
+          double sent = last_sent(*at, strand);
+          for (const u32* rider = at + 1; rider != nodes.last && cut.is_rider(*rider); ++rider) {
+            sent = std::max(sent, last_sent(*rider, strand));
+          }
+          if (sent >= 0) now = std::max(now + trip, sent + latency);
+        }
+        if (shape.inputs(*at).size() == 0) now += trip;  // its data has to come from memory
+        finished[*at] = now += bookkeeping + shape.cost(*at);
+      }
+      if (cut.strands.size() > blocks) free_at.push(now);
+      end = std::max(end, now);
+    }
+    return end;
+  }
+};
+
+}  // namespace interblock::detail

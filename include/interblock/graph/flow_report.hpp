@@ -1,0 +1,33 @@
+// Restates a dataflow's log records in terms of its graph: the log has mailboxes and counters, a report has tasks.
+#pragma once
+
+#include <interblock/core/diagnosis.hpp>
+#include <interblock/graph/encoder.hpp>
+
+namespace interblock::detail {
+
+inline void interpret_flow(const planned& chosen, const program& encoded, witness& found) {
+  fault& f = found.what;
+  if (f.kind != fault_kind::stalled) return;
+  const topology& shape = chosen.shape;
+  found.actor = chosen.cut.strand_of[shape.node_of(f.task.value_or(0))];
+  if (f.task >= first_join) f.task.reset();  // the block was passing a join on, between tasks
+  f.expected_rank.reset();
+
+  u32 source = nobody;
+  if ((f.element & counter_element) != 0) {
+    const u32 join = encoded.joins.join_at(static_cast<u32>(f.element));
+    if (found.expected != nobody) source = encoded.joins.member_at(join, found.expected);
+    f.element = static_cast<u64>(shape.id_of(join));
+    found.awaited = concat(node_name(shape.id_of(join)), " (wanted ", f.wanted, " strands, saw ", f.seen, ")");
+  } else {
+    f.element = source = encoded.senders[f.element];
+    found.awaited = concat("an input (wanted epoch ", f.wanted, ", saw ", f.seen, ")");
+  }
+  found.blocker = source == nobody ? nobody : chosen.cut.strand_of[source];
+  if (source == nobody) return;
+  if (!shape.is_join(source)) f.expected_task = static_cast<int>(source);
+  found.source = concat(node_name(shape.id_of(source)), " in strand ", found.blocker);
+}
+
+}  // namespace interblock::detail

@@ -1,0 +1,129 @@
+// Who runs what.
+#pragma once
+
+#include <interblock/graph/cost_model.hpp>
+#include <limits>
+
+namespace interblock {
+
+struct plan_options {
+  int resident_blocks = 4224;  ///< how many blocks the device holds at once; the default is an H100's most
+  bool ordered = true;         ///< whether sends pay for a fence
+};
+
+namespace detail {
+
+/// Tries a few cuts of a graph against the cost model. Each takes linear time, and their number has a bound.
+class planner {
+ public:
+  planner(const topology& shape, const plan_options& options)
+      : shape_(shape), model_{options.ordered}, resident_(static_cast<u32>(options.resident_blocks)) {
+    if (options.resident_blocks < 1) {
+      fail(errc::invalid_argument, "a plan for ", options.resident_blocks, " resident blocks; it needs at least one");
+    }
+    const std::vector<u32> deep = walk_depth_first(shape);
+    node_lists levels = walk_levels(shape, deep);
+    u32 width = 1;
+    for (u32 level = 0; level < levels.size(); ++level) width = std::max(width, levels[level].size());
+
+    try_depth_first(deep, width);
+    const u32 spread = divide_up(resident_, 2U);
+    if (width > spread) consider(cut_levels(shape, levels, spread));
+    consider(cut_levels(shape, levels, resident_));
+    // The order within a level decides whether a wavefront is cut into rows or into columns.
+    for (u32 level = 0; level < levels.size(); ++level) {
+      std::reverse(levels.nodes.begin() + levels.starts[level], levels.nodes.begin() + levels.starts[level + 1]);
+    }
+    if (width <= spread) consider(cut_levels(shape, levels, resident_));
+    choose_blocks(width);
+  }
+
+  schedule best;
+  u32 blocks = 1;
+
+ private:
+  double consider(schedule cut) {
+    const double time = model_.predict(shape_, cut, resident_);
+    if (time < best_time_) {
+      best_time_ = time;
+      best = std::move(cut);
+    }
+    return time;
+  }
+
+  /// Doubles the grain for as long as that pays, starting below the one that would leave a strand for each block.
+  void try_depth_first(const std::vector<u32>& deep, u32 width) {
+    constexpr int most_tries = 4;
+    constexpr u32 largest_start = 32;
+    constexpr float upper_grain = cost_model::hop;  // more work in series would cost more than the hop that it saves
+    double work = 0;
+    for (u32 task = 0; task < shape_.tasks(); ++task) work += shape_.cost(task);
+    const auto mean_cost = static_cast<float>(work / std::max(shape_.tasks(), 1U));
+    u32 tasks = 2;
+    while (tasks < largest_start && u64{tasks} * resident_ <= width) tasks *= 2;
+    double previous = std::numeric_limits<double>::infinity();
+    for (int i = 0; i < most_tries; ++i, tasks *= 2) {
+      const double time = consider(cut_depth_first(shape_, deep, {(static_cast<float>(tasks) - 0.5F) * mean_cost, upper_grain}));
+      if (time >= previous) break;
+      previous = time;
+    }
+  }
+
+  /// Waiting blocks slow the working ones. Twice the width lets the next level's blocks fetch their steps in time.
+  void choose_blocks(u32 width) {
+    constexpr double tolerance = 1.05;
+    const u32 strands = std::max(best.strands.size(), 1U);
+    const u32 few = 2 * width;
+    blocks = std::min(strands, resident_);
+    if (strands <= resident_ / 4 || few >= blocks) return;  // a block for each strand needs no tickets
+    if (model_.predict(shape_, best, few) <= tolerance * best_time_) blocks = few;
+  }
+
+  const topology& shape_;
+  cost_model model_;
+  u32 resident_;
+  double best_time_ = std::numeric_limits<double>::infinity();
+};
+
+/// What a plan holds. Tests and tuning make one from a cut of their own.
+struct planned {
+  topology shape;
+  schedule cut;
+  u32 blocks;
+};
+
+}  // namespace detail
+
+/// A graph cut into strands, and a grid to run them on. Needs no GPU, and takes time and memory linear in the graph.
+/// The options affect only speed: every plan finishes on any number of blocks. Copies share their contents.
+class plan {
+ public:
+  /// Throws `errc::cycle`, naming the tasks, if the graph has a cycle.
+  explicit plan(const graph& tasks, const plan_options& options = {}) : plan(choose(detail::topology{tasks}, options)) {}
+  explicit plan(detail::planned chosen) : view_(std::make_shared<const detail::planned>(std::move(chosen))) {}
+
+  [[nodiscard]] int strands() const noexcept { return static_cast<int>(view_->cut.strands.size()); }
+
+  /// How many blocks are worth launching.
+  [[nodiscard]] int blocks() const noexcept { return static_cast<int>(view_->blocks); }
+
+  [[nodiscard]] int strand_of(task_id task) const {
+    if (task < 0 || static_cast<detail::u32>(task) >= view_->shape.tasks()) {
+      detail::fail(errc::invalid_argument, detail::node_name(task), " is not among the plan's ", view_->shape.tasks(),
+                   " tasks");
+    }
+    return static_cast<int>(view_->cut.strand_of[task]);
+  }
+
+ private:
+  friend struct detail::access;
+
+  static detail::planned choose(detail::topology shape, const plan_options& options) {
+    detail::planner search{shape, options};
+    return {std::move(shape), std::move(search.best), search.blocks};
+  }
+
+  std::shared_ptr<const detail::planned> view_;
+};
+
+}  // namespace interblock

@@ -1,0 +1,99 @@
+// The format in which the host hands a strand to a block.
+//
+// A strand is a run of 16-byte words, cut into pages that a block copies to shared memory with one coalesced load. The
+// first pages of all strands have one size and lie side by side, so a strand's number is enough to fetch it. A step is
+//
+//     step [ports [link link ...]]
+//
+// and a task whose inputs and output stay on chip needs only the first word.
+#pragma once
+
+#include <interblock/core/layout.cuh>
+
+namespace interblock::detail {
+
+struct alignas(16) step {
+  enum : u32 {
+    // The low byte of `control` is the number of receives.
+    receives_mask = 0xFF,
+    prepares = 1U << 8,   // has copies or awaits
+    sends = 1U << 9,      // puts its output into a mailbox
+    releases = 1U << 10,  // ... for another strand, in an ordered flow
+    signals = 1U << 11,   // adds to the counters of joins
+    spilled = 1U << 12,   // its inputs are gathered in device memory
+    // The kernel never sees the following steps.
+    hidden = 1U << 13,  // has the links for which a task's own step has no room, or passes one join on to another
+    jump = 1U << 14,    // the strand goes on in the page of `word` words at `id`
+    end = 1U << 15,
+  };
+
+  u32 id;
+  u32 word;
+  u32 shape;    // [input slot 8 | inputs 8 | kind 16]
+  u32 control;  // [words in the step 8 | output slot 8 | flags and receives 16]
+
+  [[nodiscard]] INTERBLOCK_HOST_DEVICE bool has(u32 flags) const { return (control & flags) != 0; }
+  [[nodiscard]] INTERBLOCK_HOST_DEVICE u32 receives() const { return control & receives_mask; }
+  [[nodiscard]] INTERBLOCK_HOST_DEVICE u32 output_slot() const { return (control >> 16) & 0xFF; }
+  [[nodiscard]] INTERBLOCK_HOST_DEVICE u32 words() const { return control >> 24; }
+  [[nodiscard]] INTERBLOCK_HOST_DEVICE u32 kind() const { return shape & 0xFFFF; }
+  [[nodiscard]] INTERBLOCK_HOST_DEVICE u32 inputs() const { return (shape >> 16) & 0xFF; }
+  [[nodiscard]] INTERBLOCK_HOST_DEVICE u32 input_slot() const { return shape >> 24; }
+};
+
+struct alignas(16) ports {
+  u32 mailbox;  // here and in links, the index of its first word
+  u32 spill;           // in messages, from the start of the spill area
+  u32 spilled_inputs;  // how many lie there
+  u8 copies;
+  u8 awaits;
+  u8 signals;
+};
+
+/// A step's links come in this order:
+///   receive  a mailbox, and the slot to put its message in; in a hidden step, a place in the spill area
+///   copy     a slot, and another to copy it to
+///   await    a join's counter, and the count at which the join is reached
+///   signal   a join's counter, and the mark to set, which tells a report who has arrived
+struct alignas(8) link {
+  u32 from;
+  u32 to;
+};
+
+inline constexpr u32 max_links = 64;  // in a step; also the most inputs that lie on chip
+inline constexpr u32 max_page_words = 128;
+
+INTERBLOCK_HOST_DEVICE constexpr u32 step_words(bool has_ports, u32 links) {
+  return has_ports ? 2 + divide_up(links, 2U) : 1;
+}
+
+// A flow's cleared bytes, as 32-bit words: the ticket on a line of its own, then each join's counter and marks.
+inline constexpr u32 first_counter = cache_line / sizeof(u32);
+inline constexpr u32 counter_to_marks = 8;  // marks are written while the counter is polled: keep them off its sector
+
+/// In a report, the element that a wait for a join has: this bit and the counter. A wait for a message has the mailbox.
+inline constexpr u64 counter_element = u64{1} << 32;
+
+/// When and where a task ran. Written only with INTERBLOCK_TRACE.
+struct trace_record {
+  u64 started;
+  u64 ready;
+  u64 finished;
+  u32 sm;
+  u32 rank;
+};
+
+/// What a kernel knows of a dataflow.
+struct flow_view {
+  const u128* program;
+  u32* pulse;
+  u128* mailboxes;
+  u8* spill;
+  trace_record* trace;
+  u32 strands;
+  u32 first_page_words;
+  u32 slot_bytes;    // shared memory for the slots
+  u32 shared_bytes;  // for them and the largest page
+};
+
+}  // namespace interblock::detail

@@ -1,0 +1,164 @@
+// One block's way through a dataflow: it takes strands in order, and steps through each.
+#pragma once
+
+#include <interblock/graph/exchange.cuh>
+
+namespace interblock::detail {
+
+template <usize Bytes, usize Alignment, bool Ordered>
+class strand_runner {
+ public:
+  INTERBLOCK_DEVICE strand_runner(const block_group& block, const flow_view& flow)
+      : block_(block), flow_(flow), heart_(platform::cycles()) {
+    const u32 available = platform::dynamic_shared_bytes();
+    if (available < flow.shared_bytes) abandon({fault_kind::too_little_shared, 0, 0, flow.shared_bytes, available});
+    // The flow takes the end of dynamic shared memory, and leaves the start to the kernel.
+    slots_ = platform::dynamic_shared() + ((available - flow.shared_bytes) & ~u32{sizeof(u128) - 1});
+    if constexpr (Alignment > sizeof(u128)) slots_ += (0 - reinterpret_cast<usize>(slots_)) % Alignment;
+    any_slots_ = platform::pinned(slots_);
+    at_ = page();
+  }
+
+  strand_runner(const strand_runner&) = delete;
+  strand_runner& operator=(const strand_runner&) = delete;
+
+  /// Tasks that were skipped would otherwise go unnoticed if no other strand waits for them.
+  INTERBLOCK_DEVICE ~strand_runner() {
+    if (phase_ != phase::done) raise(block_, unfinished());
+  }
+
+  [[nodiscard]] INTERBLOCK_DEVICE const step& head() const { return head_; }
+  [[nodiscard]] INTERBLOCK_DEVICE u8* output() const { return slots_ + head_.output_slot() * u32{Bytes}; }
+  [[nodiscard]] INTERBLOCK_DEVICE const u8* inputs() const { return inputs_; }
+  [[nodiscard]] INTERBLOCK_DEVICE u32 input_count() const { return input_count_; }
+
+  INTERBLOCK_DEVICE void wait() {
+    if (phase_ != phase::started) return;
+    links().gather(slots_);
+    phase_ = phase::ready;
+    trace(&trace_record::ready);
+  }
+
+  INTERBLOCK_DEVICE void finish() {
+    if (phase_ == phase::finished) return;
+    if (phase_ != phase::ready) abandon(unfinished());
+    // These reads take their time during the barrier. A step without ports is followed by another, so both are in the page.
+    const u32 box = links().extra().mailbox;
+    next_ = at_[head_.words()];
+    heart_.beat(flow_.pulse);
+    block_.sync();  // the output is whole, and the inputs' slots are free
+    links().publish(output(), box);
+    phase_ = phase::finished;
+    trace(&trace_record::finished);
+  }
+
+  INTERBLOCK_DEVICE void leave_task() {
+    if (phase_ != phase::finished) abandon(unfinished());
+    at_ += head_.words();
+    head_ = next_;
+  }
+
+  /// Carries out the steps that the kernel does not see, up to the next task. False at the end of the flow.
+  INTERBLOCK_DEVICE bool find_task() {
+    for (; INTERBLOCK_UNLIKELY(head_.has(step::spilled | step::hidden | step::jump | step::end)); head_ = *at_) {
+      if (head_.has(step::jump | step::end)) {
+        if (turn_page()) continue;
+        phase_ = phase::done;
+        return false;
+      }
+      u8* spill = flow_.spill + u64{links().extra().spill} * Bytes;
+      if (head_.has(step::spilled)) {
+        inputs_ = spill;
+        input_count_ = links().extra().spilled_inputs;
+        return true;
+      }
+      links().relay(spill);
+      at_ += head_.words();
+    }
+    inputs_ = any_slots_ + u64{head_.input_slot()} * Bytes;
+    input_count_ = head_.inputs();
+    return true;
+  }
+
+  INTERBLOCK_DEVICE void start_task() {
+    phase_ = phase::started;
+    trace(&trace_record::started);
+  }
+
+ private:
+  // In a plain loop the compiler knows the phase at every call, and the checks on it cost nothing.
+  enum class phase : u32 { started, ready, finished, done };
+
+  [[nodiscard]] INTERBLOCK_DEVICE bool leader() const { return block_.thread_rank() == 0; }
+  [[nodiscard]] INTERBLOCK_DEVICE exchange<Bytes, Ordered> links() const { return {block_, flow_, head_, at_}; }
+  [[nodiscard]] INTERBLOCK_DEVICE step* page() const { return reinterpret_cast<step*>(slots_ + flow_.slot_bytes); }
+
+  [[nodiscard]] INTERBLOCK_DEVICE fault_site unfinished() const {
+    return {fault_kind::unfinished_task, 0, head_.id, 0, 0, head_.id};
+  }
+
+  [[noreturn]] INTERBLOCK_DEVICE void abandon(const fault_site& site) const {
+    raise(block_, site);
+    platform::exit_thread();
+  }
+
+  /// Ranks are handed out in order too, so then they serve as tickets. With fewer blocks even the first strand needs a
+  /// ticket: a block that went on from its rank to a later strand could wait for one whose block has not started.
+  [[nodiscard]] INTERBLOCK_DEVICE bool has_block_per_strand() const { return blocks_in_grid() >= flow_.strands; }
+
+  /// Ends with a barrier. The barrier after the fetch of a page lies between this read of `scratch` and the next write.
+  [[nodiscard]] INTERBLOCK_DEVICE u32 draw_ticket() const {
+    if (leader()) {
+      const launch_view& launch = access::view(block_);
+      chaos_delay(launch.epoch, head_.id);
+      this_block().scratch = platform::fetch_add_relaxed(launch.cleared<u32>(0), 1);  // relaxed: it carries no data
+    }
+    block_.sync();
+    return this_block().scratch;
+  }
+
+  /// Fetches the page that a jump leads to, or the first page of the block's next strand if there is one.
+  INTERBLOCK_DEVICE bool turn_page() {
+    u32 start = head_.id;
+    u32 words = head_.word;
+    if (head_.has(step::jump)) {
+      block_.sync();  // no thread still reads the old page; below, the ticket's barrier sees to that
+    } else {
+      u32 strand = head_.word != 0 ? access::view(block_).rank : nobody;
+      if (!has_block_per_strand()) strand = draw_ticket();
+      if (strand >= flow_.strands) return false;
+      words = flow_.first_page_words;
+      start = strand * words;
+    }
+    const auto* source = reinterpret_cast<const step*>(flow_.program) + start;
+    INTERBLOCK_NO_UNROLL
+    for (u32 i = block_.thread_rank(); i < words; i += block_.size()) page()[i] = source[i];
+    block_.sync();
+    at_ = page();
+    return true;
+  }
+
+  INTERBLOCK_DEVICE void trace([[maybe_unused]] u64 trace_record::* moment) const {
+#if defined(INTERBLOCK_TRACE)
+    if (!leader()) return;
+    trace_record& record = flow_.trace[head_.id];
+    record.*moment = platform::nanoseconds();
+    record.sm = platform::sm_id();
+    record.rank = access::view(block_).rank;
+#endif
+  }
+
+  block_group block_;
+  flow_view flow_;
+  heartbeat heart_;
+  u8* slots_;  // the page follows them
+  const u8* any_slots_;  // the same as a generic address, which inputs need since they may be spilled
+  const step* at_;
+  const u8* inputs_ = nullptr;
+  u32 input_count_ = 0;
+  step next_{};
+  step head_{0, 1, 0, step::end};  // the end of no strand, which its word tells from the end of a real one
+  phase phase_ = phase::started;
+};
+
+}  // namespace interblock::detail

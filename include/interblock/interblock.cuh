@@ -1,0 +1,12 @@
+// The whole library.
+#pragma once
+
+#include <interblock/core/enter.cuh>
+#include <interblock/graph/dataflow_ref.cuh>
+#include <interblock/order/cells.cuh>
+
+#if !defined(__CUDACC_RTC__)
+#include <interblock/core/launch.hpp>
+#include <interblock/core/workspace.hpp>
+#include <interblock/graph/dataflow.hpp>
+#endif

@@ -1,0 +1,45 @@
+// The vocabulary that both sides of the seam share.
+#pragma once
+
+#include <cuda/std/cstddef>
+#include <cuda/std/cstdint>
+
+#if defined(INTERBLOCK_SIMULATOR)
+#include <interblock/sim/cuda.hpp>
+#elif !defined(__CUDACC__)
+#include <cuda_runtime_api.h>  // lets a host compiler build graphs and plans
+#endif
+
+#define INTERBLOCK_DEVICE __device__ __forceinline__
+#define INTERBLOCK_HOST_DEVICE __host__ __device__ __forceinline__
+#define INTERBLOCK_LIKELY(condition) (__builtin_expect(static_cast<long>(condition), 1) != 0)
+#define INTERBLOCK_UNLIKELY(condition) (__builtin_expect(static_cast<long>(condition), 0) != 0)
+
+namespace interblock::detail {
+
+using u8 = ::cuda::std::uint8_t;
+using u16 = ::cuda::std::uint16_t;
+using u32 = ::cuda::std::uint32_t;
+using u64 = ::cuda::std::uint64_t;
+using usize = ::cuda::std::size_t;
+
+/// The widest value that is loaded or stored atomically.
+struct alignas(16) u128 {
+  u64 low;
+  u64 high;
+};
+
+inline constexpr u32 warp_threads = 32;
+inline constexpr usize cache_line = 128;
+
+template <class Integer>
+INTERBLOCK_HOST_DEVICE constexpr Integer divide_up(Integer value, Integer step) {
+  return (value + step - 1) / step;
+}
+
+template <class Integer>
+INTERBLOCK_HOST_DEVICE constexpr Integer round_up(Integer value, Integer step) {
+  return divide_up(value, step) * step;
+}
+
+}  // namespace interblock::detail

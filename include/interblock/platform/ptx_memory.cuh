@@ -1,0 +1,97 @@
+// Atomic accesses and fences. Addresses are in global memory and the scope is the device, unless the name says otherwise.
+#pragma once
+
+#include <interblock/platform/base.cuh>
+
+// One-way fences need sm_90 and PTX 8.6. ptxas accepts them for older targets, but emits an illegal instruction.
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 900 && (__CUDACC_VER_MAJOR__ * 100 + __CUDACC_VER_MINOR__ >= 1208)
+#define INTERBLOCK_RELEASE_FENCE "fence.release.gpu;"
+#define INTERBLOCK_ACQUIRE_FENCE "fence.acquire.gpu;"
+#else
+#define INTERBLOCK_RELEASE_FENCE "fence.acq_rel.gpu;"
+#define INTERBLOCK_ACQUIRE_FENCE "fence.acq_rel.gpu;"
+#endif
+
+// NOLINTBEGIN(readability-non-const-parameter): the assembly writes through these pointers
+namespace interblock::detail::platform {
+
+INTERBLOCK_DEVICE u32 load_relaxed(const u32* address) {
+  u32 value;
+  asm volatile("ld.relaxed.gpu.global.b32 %0, [%1];" : "=r"(value) : "l"(address) : "memory");
+  return value;
+}
+
+// The scalar .b128 form is atomic as a whole. The vector form, .v2.b64, is atomic only per element.
+INTERBLOCK_DEVICE u128 load_relaxed(const u128* address) {
+  u128 value;
+  asm volatile("{ .reg .b128 t; ld.relaxed.gpu.global.b128 t, [%2]; mov.b128 {%0, %1}, t; }"
+               : "=l"(value.low), "=l"(value.high)
+               : "l"(address)
+               : "memory");
+  return value;
+}
+
+/// Leaves `value` alone unless `wanted`. Predicated, since a branch would wait for the loads before it.
+INTERBLOCK_DEVICE void load_relaxed_if(bool wanted, const u128* address, u128& value) {
+  asm volatile(
+      "{ .reg .b128 t; .reg .pred p; setp.ne.u32 p, %3, 0; mov.b128 t, {%0, %1};"
+      "  @p ld.relaxed.gpu.global.b128 t, [%2]; mov.b128 {%0, %1}, t; }"
+      : "+l"(value.low), "+l"(value.high)
+      : "l"(address), "r"(u32{wanted})
+      : "memory");
+}
+
+INTERBLOCK_DEVICE void store_relaxed(u32* address, u32 value) {
+  asm volatile("st.relaxed.gpu.global.b32 [%0], %1;" ::"l"(address), "r"(value) : "memory");
+}
+
+INTERBLOCK_DEVICE void store_relaxed(u128* address, u128 value) {
+  asm volatile("{ .reg .b128 t; mov.b128 t, {%1, %2}; st.relaxed.gpu.global.b128 [%0], t; }" ::"l"(address),
+               "l"(value.low), "l"(value.high)
+               : "memory");
+}
+
+INTERBLOCK_DEVICE u32 fetch_add_relaxed(u32* address, u32 value) {
+  u32 old;
+  asm volatile("atom.relaxed.gpu.global.add.u32 %0, [%1], %2;" : "=r"(old) : "l"(address), "r"(value) : "memory");
+  return old;
+}
+
+INTERBLOCK_DEVICE u64 fetch_add_relaxed(u64* address, u64 value) {
+  u64 old;
+  asm volatile("atom.relaxed.gpu.global.add.u64 %0, [%1], %2;" : "=l"(old) : "l"(address), "l"(value) : "memory");
+  return old;
+}
+
+/// The forms that return nothing do not wait for a reply, and no later fence makes them acquire.
+INTERBLOCK_DEVICE void add_relaxed(u32* address, u32 value) {
+  asm volatile("red.relaxed.gpu.global.add.u32 [%0], %1;" ::"l"(address), "r"(value) : "memory");
+}
+
+INTERBLOCK_DEVICE void add_relaxed(u64* address, u64 value) {
+  asm volatile("red.relaxed.gpu.global.add.u64 [%0], %1;" ::"l"(address), "l"(value) : "memory");
+}
+
+INTERBLOCK_DEVICE void or_relaxed(u64* address, u64 bits) {
+  asm volatile("red.relaxed.gpu.global.or.b64 [%0], %1;" ::"l"(address), "l"(bits) : "memory");
+}
+
+/// On shared memory, at the scope of the block.
+INTERBLOCK_DEVICE u32 fetch_or_shared(u32* address, u32 bits) { return atomicOr_block(address, bits); }
+
+/// On mapped host memory, at the scope of the system.
+INTERBLOCK_DEVICE void store_for_host(u64* address, u64 value) {
+  asm volatile("st.relaxed.sys.global.b64 [%0], %1;" ::"l"(address), "l"(value) : "memory");
+}
+
+INTERBLOCK_DEVICE void fence_release() { asm volatile(INTERBLOCK_RELEASE_FENCE ::: "memory"); }
+
+INTERBLOCK_DEVICE void fence_acquire() { asm volatile(INTERBLOCK_ACQUIRE_FENCE ::: "memory"); }
+
+INTERBLOCK_DEVICE void fence_release_for_host() { asm volatile("fence.acq_rel.sys;" ::: "memory"); }
+
+}  // namespace interblock::detail::platform
+// NOLINTEND(readability-non-const-parameter)
+
+#undef INTERBLOCK_RELEASE_FENCE
+#undef INTERBLOCK_ACQUIRE_FENCE

@@ -1,0 +1,97 @@
+// What simulated device code can ask of the simulator. Not public: sim/cuda.hpp and sim/platform.hpp are built on it.
+#pragma once
+
+#include <cuda_runtime_api.h>
+
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+
+namespace interblock::sim::detail {
+
+enum class scope : std::uint8_t { block, device, system };
+enum class order : std::uint8_t { relaxed, acquire, release, acq_rel, seq_cst };
+
+/// The value of an atomic access of up to 16 bytes, zero-extended.
+struct bits {
+  std::uint64_t low = 0;
+  std::uint64_t high = 0;
+
+  friend bool operator==(bits a, bits b) { return a.low == b.low && a.high == b.high; }
+  friend bool operator!=(bits a, bits b) { return !(a == b); }
+};
+
+struct atomic_access {
+  const void* address;
+  std::size_t bytes;
+  order ordering = order::relaxed;
+  scope reach = scope::device;
+  const void* code = nullptr;  // the instruction to name in a finding; by default the caller of the operation
+};
+
+/// A read-modify-write.
+struct modification {
+  enum class form : std::uint8_t {
+    fetch,    // returns the old value
+    reduce,   // returns nothing, so it cannot acquire
+    compare,  // writes only if the old value equals `expected`
+  };
+  std::uint64_t (*apply)(std::uint64_t old, std::uint64_t operand);
+  std::uint64_t operand;
+  form kind = form::fetch;
+  std::uint64_t expected = 0;
+};
+
+/// A place in the library's source, by which the mutation run picks a fence to leave out.
+struct site {
+  const char* file;
+  int line;
+};
+
+bits load(atomic_access access);
+void store(atomic_access access, bits value);
+std::uint64_t modify(atomic_access access, const modification& change);
+void fence(order ordering, scope reach);
+void library_fence(order ordering, scope reach, site where);
+
+/// `threads` is 0 for the whole block. Returns how many threads voted true, and how many took part.
+struct votes {
+  int yes;
+  int all;
+};
+votes barrier(int id, int threads, bool vote);
+
+/// Meets the lanes of `mask` in the caller's warp, each bringing a value. The result is valid until the next call.
+struct warp_values {
+  std::uint64_t of_lane[32];
+  std::uint32_t lanes;  // those that came
+};
+const warp_values& meet_warp(std::uint32_t mask, std::uint64_t value, bool orders_memory);
+
+/// Sleeps until something that the thread has lately read changes, or for `at_most` ns. Returns the time that passed.
+std::uint32_t rest(std::uint32_t at_most);
+void sleep(std::uint64_t nanoseconds);
+std::uint64_t now();
+
+[[noreturn]] void exit_thread();
+[[noreturn]] void trap();
+
+unsigned lane();
+unsigned grid_id();
+unsigned sm_id();
+bool used_by_another_launch(const void* resource);
+unsigned char* dynamic_shared();
+unsigned dynamic_shared_bytes();
+
+cudaError_t enqueue_kernel(const cudaLaunchConfig_t& config, const void* kernel, std::function<void()> body);
+
+/// The running thread's `threadIdx` and its relatives.
+struct coordinates {
+  uint3 thread;
+  uint3 block;
+  dim3 block_shape;
+  dim3 grid_shape;
+};
+extern const coordinates& here;
+
+}  // namespace interblock::sim::detail

@@ -1,0 +1,99 @@
+// The simulator's side of the seam. platform/ptx_memory.cuh and platform/ptx_control.cuh have the contracts.
+#pragma once
+
+#include <interblock/platform/base.cuh>
+
+#define INTERBLOCK_COLD inline
+#define INTERBLOCK_NO_UNROLL
+#define INTERBLOCK_UNROLL
+
+namespace interblock::detail::platform {
+
+namespace machine = ::interblock::sim::detail;
+using machine::order;
+using machine::scope;
+
+template <class T>
+INTERBLOCK_DEVICE T load_relaxed(const T* address) {
+  return machine::recast<T>(machine::load({address, sizeof(T)}));
+}
+
+INTERBLOCK_DEVICE void load_relaxed_if(bool wanted, const u128* address, u128& value) {
+  if (wanted) value = load_relaxed(address);
+}
+
+template <class T>
+INTERBLOCK_DEVICE void store_relaxed(T* address, machine::same<T> value, scope reach = scope::device) {
+  machine::store({address, sizeof(T), order::relaxed, reach}, machine::recast<machine::bits>(value));
+}
+
+template <class T>
+INTERBLOCK_DEVICE T fetch_add_relaxed(T* address, machine::same<T> value) {
+  return atomicAdd(address, value);
+}
+
+template <class T>
+INTERBLOCK_DEVICE void add_relaxed(T* address, machine::same<T> value) {
+  machine::modify_as<machine::add>(address, value, scope::device, machine::modification::form::reduce);
+}
+
+INTERBLOCK_DEVICE void or_relaxed(u64* address, u64 bits) {
+  machine::modify_as<machine::disjoin>(address, bits, scope::device, machine::modification::form::reduce);
+}
+
+INTERBLOCK_DEVICE u32 fetch_or_shared(u32* address, u32 bits) { return atomicOr_block(address, bits); }
+
+INTERBLOCK_DEVICE void store_for_host(u64* address, u64 value) { store_relaxed(address, value, scope::system); }
+
+inline void fence_release(const char* file = __builtin_FILE(), int line = __builtin_LINE()) {
+  machine::library_fence(order::release, scope::device, {file, line});
+}
+
+inline void fence_acquire(const char* file = __builtin_FILE(), int line = __builtin_LINE()) {
+  machine::library_fence(order::acquire, scope::device, {file, line});
+}
+
+inline void fence_release_for_host(const char* file = __builtin_FILE(), int line = __builtin_LINE()) {
+  machine::library_fence(order::release, scope::system, {file, line});
+}
+
+template <int Barrier, int Threads>
+void sync_named() {
+  machine::barrier(Barrier, Threads, false);
+}
+
+template <int Barrier, int Threads>
+bool sync_named_or(bool vote) {
+  return machine::barrier(Barrier, Threads, vote).yes != 0;
+}
+
+using machine::dynamic_shared;
+using machine::dynamic_shared_bytes;
+using machine::exit_thread;
+using machine::grid_id;
+using machine::sm_id;
+using machine::trap;
+
+// A simulated kernel starts only when the one before it has ended.
+inline void wait_for_previous_grid() {}
+inline void let_next_grid_start() {}
+
+inline bool known_to_be_in_use(const void* resource) { return machine::used_by_another_launch(resource); }
+
+template <class T>
+T* pinned(T* pointer) {
+  return pointer;
+}
+
+inline u32 cycles() { return static_cast<u32>(machine::now()); }
+inline u64 nanoseconds() { return machine::now(); }
+
+inline constexpr bool checks_indices = true;
+inline constexpr int eager_polls = 1;
+
+class stopwatch {
+ public:
+  u32 rest(u32 at_most) { return machine::rest(at_most); }
+};
+
+}  // namespace interblock::detail::platform

@@ -1,0 +1,32 @@
+// What the scheduler tells the checker. Without the checker there is no observer, and every load is fresh.
+#pragma once
+
+#include "state.hpp"
+
+namespace interblock::sim::detail {
+
+class observer {
+ public:
+  observer() = default;
+  observer(const observer&) = delete;
+  observer& operator=(const observer&) = delete;
+  virtual ~observer() = default;
+
+  virtual void launch_started(const launch& grid) = 0;
+  virtual void launch_ended(const launch& grid) = 0;
+  virtual void block_started(const block& started) = 0;
+  virtual void block_ended(const block& ended) = 0;
+  /// The stream, not a kernel, wrote or freed these bytes.
+  virtual void overwritten(span bytes) = 0;
+
+  /// `members` passed a barrier. `whole` says that they are all of their block's threads that have not exited.
+  virtual void synchronised(const std::vector<thread*>& members, bool whole) = 0;
+  virtual void fenced(const thread& by, order ordering, scope reach) = 0;
+
+  /// Returns the value that the load sees: `latest`, or an older one if `may_be_stale`.
+  virtual bits loaded(const thread& by, const atomic_access& access, bits latest, bool may_be_stale) = 0;
+  /// Called before memory changes. `kind` is empty for a plain store.
+  virtual void stored(const thread& by, const atomic_access& access, bits old, std::optional<modification::form> kind) = 0;
+};
+
+}  // namespace interblock::sim::detail

@@ -1,0 +1,77 @@
+// The CUDA runtime's calls about streams, and about graphs captured from one stream.
+#include "runtime.hpp"
+
+namespace sim = interblock::sim::detail;
+
+namespace {
+
+sim::stream& find(cudaStream_t handle) { return sim::stream_set::instance().find(handle); }
+
+template <class Handle>
+sim::work_list* list_of(Handle graph) {
+  return reinterpret_cast<sim::work_list*>(graph);
+}
+
+}  // namespace
+
+// NOLINTBEGIN(readability-identifier-naming): the toolkit's declarations have these names
+cudaError_t cudaStreamCreateWithFlags(cudaStream_t* pStream, unsigned flags) {
+  *pStream = sim::stream_set::instance().create((flags & cudaStreamNonBlocking) == 0);
+  return cudaSuccess;
+}
+
+cudaError_t cudaStreamCreateWithPriority(cudaStream_t* pStream, unsigned flags, int /*priority*/) {
+  return cudaStreamCreateWithFlags(pStream, flags);
+}
+
+cudaError_t cudaStreamCreate(cudaStream_t* pStream) { return cudaStreamCreateWithFlags(pStream, cudaStreamDefault); }
+
+cudaError_t cudaStreamDestroy(cudaStream_t stream) {
+  if (&find(stream) == &find(nullptr)) return sim::result(cudaErrorInvalidValue);
+  find(stream).destroyed = true;
+  return cudaSuccess;
+}
+
+cudaError_t cudaStreamSynchronize(cudaStream_t stream) { return sim::wait_for(&find(stream)); }
+
+cudaError_t cudaStreamQuery(cudaStream_t stream) {
+  constexpr sim::u64 steps_per_query = 4096;
+  const sim::stream& queue = find(stream);
+  if (!queue.capture && !sim::stream_set::instance().run(&queue, steps_per_query)) return cudaErrorNotReady;
+  return sim::wait_for(&queue);
+}
+
+cudaError_t cudaStreamBeginCapture(cudaStream_t stream, cudaStreamCaptureMode /*mode*/) {
+  sim::stream& queue = find(stream);
+  if (&queue == &find(nullptr) || queue.capture) return sim::result(cudaErrorStreamCaptureUnsupported);
+  queue.capture.emplace();
+  return cudaSuccess;
+}
+
+cudaError_t cudaStreamEndCapture(cudaStream_t stream, cudaGraph_t* pGraph) {
+  std::optional<sim::work_list> captured = std::exchange(find(stream).capture, std::nullopt);
+  if (!captured) return sim::result(cudaErrorInvalidValue);
+  *pGraph = reinterpret_cast<cudaGraph_t>(new sim::work_list{std::move(*captured)});
+  return cudaSuccess;
+}
+
+cudaError_t cudaGraphInstantiate(cudaGraphExec_t* pGraphExec, cudaGraph_t graph, unsigned long long /*flags*/) {
+  *pGraphExec = reinterpret_cast<cudaGraphExec_t>(new sim::work_list{*list_of(graph)});
+  return cudaSuccess;
+}
+
+cudaError_t cudaGraphLaunch(cudaGraphExec_t graphExec, cudaStream_t stream) {
+  for (const sim::work& item : *list_of(graphExec)) sim::stream_set::instance().submit(find(stream), item);
+  return cudaSuccess;
+}
+
+cudaError_t cudaGraphDestroy(cudaGraph_t graph) {
+  delete list_of(graph);
+  return cudaSuccess;
+}
+
+cudaError_t cudaGraphExecDestroy(cudaGraphExec_t graphExec) {
+  delete list_of(graphExec);
+  return cudaSuccess;
+}
+// NOLINTEND(readability-identifier-naming)

@@ -1,0 +1,112 @@
+// Decides which block starts and which thread runs, keeps the virtual clock, and knows when nothing can go on.
+#pragma once
+
+#include <interblock/sim.hpp>
+#include <random>
+#include <string>
+#include <unordered_map>
+
+#include "observer.hpp"
+
+namespace interblock::sim::detail {
+
+/// The thread whose kernel code is executing. Null in host code, and while the simulator works for a thread.
+extern thread* running;
+
+/// Marks the simulator's own work for the running thread, which the checker must not take for the kernel's.
+class service {
+ public:
+  service();
+  ~service() { running = &caller; }
+  service(const service&) = delete;
+  service& operator=(const service&) = delete;
+
+  thread& caller;
+};
+
+class scheduler {
+ public:
+  static scheduler& instance();
+
+  void configure(const options& chosen);
+  [[nodiscard]] const options& settings() const { return options_; }
+  [[nodiscard]] u64 now() const { return now_; }
+  [[nodiscard]] bool busy() const { return !launches_.empty(); }
+  [[nodiscard]] const std::vector<std::shared_ptr<launch>>& launches() const { return launches_; }
+
+  /// A number below `bound`. The standard fixes the engine's output, so a seed replays with every compiler.
+  u64 random(u64 bound) { return engine_() % bound; }
+
+  std::shared_ptr<launch> start(kernel_call call);
+  /// Starts a block, or gives one a turn, or lets time pass, or finds a deadlock.
+  void step();
+
+  // For the running thread.
+  void maybe_preempt(thread& caller);
+  void suspend(thread& caller, thread::status why);
+  void sleep(thread& caller, thread::status why, u64 nanoseconds);
+  /// Suspends until one of its readings changes. Returns at once if one has.
+  void park(thread& caller, thread::status why, std::optional<u64> at_most);
+  [[noreturn]] void exit(thread& caller);
+  [[noreturn]] void trap(thread& caller, const std::string& reason);
+
+  void wake(thread& sleeper);
+  void changed(const void* address);
+
+  void add_finding(finding found);
+  [[nodiscard]] const std::vector<finding>& findings() const { return findings_; }
+  /// The text of the findings that no wait has returned yet.
+  std::string take_unreported();
+
+  observer* checker = nullptr;
+
+ private:
+  scheduler();
+
+  void start_block(const std::shared_ptr<launch>& grid);
+  void give_turn(block& chosen);
+  void switch_to(block* next);
+  void remove_block(block& gone);
+  void abandon_launches();
+  void unwatch(thread& sleeper);
+  bool wake_on_outside_changes();
+  bool test_spinners();
+  void resolve_standstill();
+
+  options options_;
+  std::mt19937_64 engine_;
+  u64 now_ = 0;
+  u64 launch_count_ = 0;
+  u32 start_weight_ = 1;    // how eagerly blocks start
+  u32 preempt_one_in_ = 1;  // atomic operations
+  bool turn_over_ = false;
+  bool trapped_ = false;
+
+  std::vector<std::shared_ptr<launch>> launches_;
+  std::vector<std::unique_ptr<block>> blocks_;
+  std::vector<u32> free_sms_;
+  block* resident_ = nullptr;  // whose static shared memory is in the thread-local storage
+  std::vector<char> host_storage_;
+
+  timer_queue timers_;
+  std::unordered_map<const void*, std::vector<thread*>> watchers_;
+
+  std::vector<finding> findings_;
+  std::size_t reported_ = 0;
+
+  friend class host_storage_guard;
+};
+
+/// Gives the host its thread-local storage back when it stops driving the scheduler.
+class host_storage_guard {
+ public:
+  host_storage_guard() = default;
+  ~host_storage_guard() { scheduler::instance().switch_to(nullptr); }
+  host_storage_guard(const host_storage_guard&) = delete;
+  host_storage_guard& operator=(const host_storage_guard&) = delete;
+};
+
+/// The options that the environment asks for.
+std::optional<u64> environment_number(const char* name);
+
+}  // namespace interblock::sim::detail

@@ -1,0 +1,49 @@
+// Streams and captured graphs. Work runs only while the host waits for it or asks about it.
+#pragma once
+
+#include <deque>
+#include <list>
+#include <variant>
+
+#include "state.hpp"
+
+namespace interblock::sim::detail {
+
+/// A kernel, or a copy or fill, which takes no time.
+using work = std::variant<kernel_call, std::function<void()>>;
+using work_list = std::vector<work>;
+
+struct stream {
+  struct item {
+    work what;
+    u64 number;  // in the order of submission, over all streams
+    std::shared_ptr<launch> started;
+  };
+
+  bool blocking = true;  // whether it takes turns with the default stream
+  bool destroyed = false;
+  std::deque<item> pending;
+  std::optional<work_list> capture;
+};
+
+class stream_set {
+ public:
+  static stream_set& instance();
+
+  stream& find(cudaStream_t handle);
+  cudaStream_t create(bool blocking);
+  void submit(stream& to, work what);
+
+  /// Runs the device until `only`, or every stream if null, has no work left, or for `most_steps` steps of the scheduler.
+  /// Returns whether it has none left.
+  bool run(const stream* only, u64 most_steps = ~u64{0});
+
+ private:
+  [[nodiscard]] bool must_wait(const stream& candidate) const;
+  bool advance(stream& next);
+
+  std::list<stream> streams_{1};  // the first is the default stream
+  u64 submitted_ = 0;
+};
+
+}  // namespace interblock::sim::detail

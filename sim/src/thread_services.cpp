@@ -1,0 +1,52 @@
+// What a simulated thread asks about itself, and its ways to sleep and to end.
+#include <algorithm>
+
+#include "scheduler.hpp"
+
+namespace interblock::sim::detail {
+
+std::uint32_t rest(std::uint32_t at_most) {
+  const service call;
+  thread& self = call.caller;
+  scheduler& device = scheduler::instance();
+  const u64 before = device.now();
+  device.park(self, thread::status::resting, at_most);
+  // The loop reads again whatever it still cares about. It has a limit, so it is never taken for a hand-written one.
+  self.readings.clear();
+  self.fruitless = 0;
+  return static_cast<u32>(device.now() - before);
+}
+
+void sleep(std::uint64_t nanoseconds) {
+  const service call;
+  scheduler::instance().sleep(call.caller, thread::status::sleeping, nanoseconds);
+}
+
+std::uint64_t now() { return scheduler::instance().now(); }
+
+void exit_thread() {
+  const service call;
+  scheduler::instance().exit(call.caller);
+}
+
+void trap() {
+  const service call;
+  scheduler::instance().trap(call.caller, "trapped");
+}
+
+unsigned lane() { return service{}.caller.number % 32; }
+unsigned grid_id() { return static_cast<unsigned>(service{}.caller.owner.grid->number); }
+unsigned sm_id() { return service{}.caller.owner.sm; }
+unsigned char* dynamic_shared() { return reinterpret_cast<unsigned char*>(service{}.caller.owner.dynamic_shared.data()); }
+unsigned dynamic_shared_bytes() { return static_cast<unsigned>(service{}.caller.owner.grid->call.shared_bytes); }
+
+bool used_by_another_launch(const void* resource) {
+  const service call;
+  launch& mine = *call.caller.owner.grid;
+  const auto uses = [&](const launch& grid) { return std::count(grid.resources.begin(), grid.resources.end(), resource) != 0; };
+  if (!uses(mine)) mine.resources.push_back(resource);
+  const auto& all = scheduler::instance().launches();
+  return std::any_of(all.begin(), all.end(), [&](const auto& grid) { return grid.get() != &mine && uses(*grid); });
+}
+
+}  // namespace interblock::sim::detail

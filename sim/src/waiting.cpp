@@ -1,0 +1,128 @@
+// The scheduler's part that parks threads, and what it does when none can run.
+//
+// Time stands still while any thread can run. So a wait with a limit gives up only if nothing else could have happened,
+// and a standstill with no sleeper left is a deadlock.
+#include <algorithm>
+#include <cstring>
+
+#include "scheduler.hpp"
+
+namespace interblock::sim::detail {
+namespace {
+
+bool is_parked(const thread& member) {
+  return member.state == thread::status::resting || member.state == thread::status::spinning;
+}
+
+bool has_changed(const reading& seen) { return std::memcmp(seen.address, &seen.value, seen.bytes) != 0; }
+
+/// Atomic accesses have at most 16 bytes and are aligned, so those that overlap have the same key.
+const void* watch_key(const void* address) {
+  return static_cast<const char*>(address) - reinterpret_cast<std::uintptr_t>(address) % sizeof(bits);
+}
+
+std::string describe_block(const block& stuck) {
+  std::map<std::string, std::vector<u32>> doing;
+  for (const thread& member : stuck.threads) {
+    if (member.state == thread::status::at_barrier) doing["at a barrier"].push_back(member.number);
+    if (member.state == thread::status::in_warp) doing["in a warp's collective"].push_back(member.number);
+    if (member.state == thread::status::spinning) {
+      doing["polling a word that stays " + std::to_string(member.readings.back().value.low)].push_back(member.number);
+    }
+  }
+  std::string text = "\n  block " + std::to_string(stuck.number) + ":";
+  for (const auto& [activity, members] : doing) {
+    text += text.back() == ':' ? " " : "; ";
+    text += members.size() == 1 ? "thread " + std::to_string(members[0]) : std::to_string(members.size()) + " threads";
+    text += " " + activity;
+  }
+  return text;
+}
+
+}  // namespace
+
+void scheduler::sleep(thread& caller, thread::status why, u64 nanoseconds) {
+  caller.alarm = timers_.emplace(now_ + nanoseconds, &caller);
+  suspend(caller, why);
+}
+
+void scheduler::park(thread& caller, thread::status why, std::optional<u64> at_most) {
+  if (std::any_of(caller.readings.begin(), caller.readings.end(), has_changed)) return;
+  for (const reading& seen : caller.readings) watchers_[watch_key(seen.address)].push_back(&caller);
+  at_most ? sleep(caller, why, *at_most) : suspend(caller, why);
+}
+
+void scheduler::unwatch(thread& sleeper) {
+  if (sleeper.alarm) timers_.erase(*std::exchange(sleeper.alarm, std::nullopt));
+  if (!is_parked(sleeper)) return;
+  for (const reading& seen : sleeper.readings) {
+    const auto entry = watchers_.find(watch_key(seen.address));
+    if (entry == watchers_.end()) continue;
+    auto& threads = entry->second;
+    threads.erase(std::remove(threads.begin(), threads.end(), &sleeper), threads.end());
+    if (threads.empty()) watchers_.erase(entry);
+  }
+}
+
+void scheduler::changed(const void* address) {
+  const auto entry = watchers_.extract(watch_key(address));
+  if (entry.empty()) return;
+  for (thread* sleeper : entry.mapped()) {
+    if (is_parked(*sleeper)) wake(*sleeper);
+  }
+}
+
+/// The host, a stream or an ordinary store may have changed a word, and none of those wakes anyone.
+bool scheduler::wake_on_outside_changes() {
+  bool any = false;
+  for (const auto& resident : blocks_) {
+    for (thread& member : resident->threads) {
+      if (!is_parked(member)) continue;
+      switch_to(resident.get());
+      if (std::none_of(member.readings.begin(), member.readings.end(), has_changed)) continue;
+      wake(member);
+      any = true;
+    }
+  }
+  return any;
+}
+
+/// A hand-written loop is parked after a few reads that show nothing new, but it may be one that ends by itself. Before
+/// anything is concluded from the standstill, each such loop gets a long run.
+bool scheduler::test_spinners() {
+  constexpr std::size_t reads_in_all = 1 << 20;
+  constexpr std::size_t reads_each = 1 << 12;
+  std::vector<thread*> untested;
+  for (const auto& resident : blocks_) {
+    for (thread& member : resident->threads) {
+      if (member.state == thread::status::spinning && member.patience == 0) untested.push_back(&member);
+    }
+  }
+  for (thread* member : untested) {
+    member->patience = static_cast<u32>(std::max(reads_each, reads_in_all / untested.size()));
+    wake(*member);
+  }
+  return !untested.empty();
+}
+
+void scheduler::resolve_standstill() {
+  // A short sleep is no conclusion, and hand-written loops are full of them.
+  const bool nap = !timers_.empty() && timers_.begin()->second->state == thread::status::sleeping;
+  if (!nap && (wake_on_outside_changes() || test_spinners())) return;
+  if (!timers_.empty()) {
+    now_ = timers_.begin()->first;
+    while (!timers_.empty() && timers_.begin()->first == now_) wake(*timers_.begin()->second);
+    return;
+  }
+
+  constexpr std::size_t most_lines = 8;
+  u64 unstarted = 0;
+  for (const auto& grid : launches_) unstarted += grid->blocks - grid->started;
+  std::string text = "deadlock: none of the " + std::to_string(blocks_.size()) + " resident blocks can go on";
+  if (unstarted != 0) text += ", and " + std::to_string(unstarted) + " more cannot start until one ends";
+  for (std::size_t i = 0; i < blocks_.size() && i < most_lines; ++i) text += describe_block(*blocks_[i]);
+  add_finding({finding::type::deadlock, {}, {}, text});
+  abandon_launches();
+}
+
+}  // namespace interblock::sim::detail

@@ -1,0 +1,112 @@
+// Graphs and plans, on the host alone.
+#include <interblock/graph/encoder.hpp>
+
+#include "support/errors.hpp"
+#include "support/graphs.hpp"
+
+namespace {
+
+using ib::errc;
+using test::refuses;
+
+ib::detail::program encoded(const ib::plan& plan, std::size_t message_bytes) {
+  return ib::detail::encoder{*ib::detail::access::view(plan), {message_bytes, true, 232'448}}.run();
+}
+
+TEST(Graph, NumbersTasksDenselyAroundJoins) {
+  ib::graph graph;
+  EXPECT_EQ(graph.add(), 0);
+  const ib::task_id join = graph.join({0});
+  EXPECT_EQ(graph.add({join}), 1);
+  EXPECT_EQ(graph.size(), 2);
+}
+
+TEST(Graph, RefusesBadInputAndStaysAsItWas) {
+  ib::graph graph = test::chain_of(2);
+  const ib::task_id join = graph.join({1});
+  EXPECT_TRUE(refuses(errc::invalid_argument, {"unknown task 2", "2 tasks"}, [&] { graph.add({0, 2}); }));
+  EXPECT_TRUE(refuses(errc::invalid_argument, {"unknown task -1"}, [&] { graph.join({0, -1}); }));
+  EXPECT_TRUE(refuses(errc::invalid_argument, {"unknown join 1"}, [&] { graph.add_edge(0, join + 1); }));
+  EXPECT_TRUE(refuses(errc::invalid_argument, {"join 0", "no output"}, [&] { graph.keep(join); }));
+  EXPECT_TRUE(refuses(errc::invalid_argument, {"cost"}, [&] { graph.add({0}, {0, 0, -1}); }));
+  EXPECT_TRUE(refuses(errc::invalid_argument, {"cost"}, [&] { graph.add({0}, {0, 0, std::nanf("")}); }));
+  EXPECT_EQ(graph.add(), 2);
+  EXPECT_EQ(ib::detail::topology{graph}.inputs(2).size(), 0U);
+}
+
+TEST(Plan, NamesTheTasksOfACycle) {
+  ib::graph graph = test::chain_of(6);
+  graph.add_edge(4, 2);
+  EXPECT_TRUE(refuses(errc::cycle, {"task 4 -> task 2 -> task 3 -> task 4"}, [&] { ib::plan{graph}; }));
+
+  ib::graph loop = test::chain_of(1);
+  loop.add_edge(0, 0);
+  EXPECT_TRUE(refuses(errc::cycle, {"task 0 -> task 0"}, [&] { ib::plan{loop}; }));
+
+  ib::graph through_join = test::chain_of(1);
+  through_join.add_edge(through_join.join({0}), 0);
+  EXPECT_TRUE(refuses(errc::cycle, {"task 0 -> join 0 -> task 0"}, [&] { ib::plan{through_join}; }));
+
+  ib::graph ring = test::chain_of(1000);
+  ring.add_edge(999, 0);
+  EXPECT_TRUE(refuses(errc::cycle, {"task 1 -> task 2", "988 more"}, [&] { ib::plan{ring}; }));
+}
+
+TEST(Plan, RefusesBadArguments) {
+  const ib::graph graph = test::chain_of(2);
+  EXPECT_TRUE(refuses(errc::invalid_argument, {"0 resident blocks"}, [&] { ib::plan{graph, {0}}; }));
+  EXPECT_TRUE(refuses(errc::invalid_argument, {"task 2"}, [&] { (void)ib::plan{graph}.strand_of(2); }));
+}
+
+TEST(Plan, PutsEveryInputEarlierInItsStrandOrInALowerOne) {
+  for (unsigned seed = 0; seed < 200; ++seed) {
+    const int tasks = static_cast<int>(seed * seed % 500);
+    const ib::plan plan{test::random_graph(seed, tasks, seed % 2 == 0).graph, {1 << (seed % 13), seed % 3 == 0}};
+    const auto& [shape, cut, blocks] = *ib::detail::access::view(plan);
+    ASSERT_GE(blocks, 1U);
+    std::vector<bool> done(shape.nodes());
+    for (const unsigned node : cut.strands.nodes) {  // one block, running the strands in order
+      for (const unsigned input : shape.inputs(node)) ASSERT_TRUE(done[input]) << "seed " << seed;
+      done[node] = true;
+    }
+    ASSERT_EQ(std::count(done.begin(), done.end(), true), shape.nodes());
+  }
+}
+
+TEST(Plan, CopesWithTheLargestCosts) {
+  ib::graph graph;
+  for (int i = 0; i < 4; ++i) graph.add({}, {0, 0, std::numeric_limits<float>::max()});
+  EXPECT_EQ(ib::plan{graph}.strands(), 4);
+}
+
+TEST(Plan, KeepsAChainOfTenMillionInOneStrandAndOnChip) {
+  const ib::plan plan{test::chain_of(10'000'000)};
+  EXPECT_EQ(plan.strands(), 1);
+  EXPECT_EQ(encoded(plan, 256).senders, std::vector<unsigned>{9'999'999});
+}
+
+TEST(Plan, GivesAWavefrontAStrandForEachRow) {
+  constexpr int side = 64;
+  ib::graph graph = test::chain_of(side);
+  for (int id = side; id < side * side; ++id) id % side == 0 ? graph.add({id - side}) : graph.add({id - side, id - 1});
+  EXPECT_EQ(ib::plan{graph}.strands(), side);
+}
+
+TEST(Plan, SendsOnlyWhatCrossesStrands) {
+  const ib::plan plan{test::tree_of(1 << 16)};
+  EXPECT_LT(plan.strands(), (1 << 16) / 4);
+  EXPECT_EQ(encoded(plan, 256).senders.size(), plan.strands());  // each strand's last task
+}
+
+TEST(Plan, PacksCheapTasksButNotCostlyOnes) {
+  const auto strands_for = [](float cost) {
+    ib::graph tree;
+    for (int i = 0; i < 4096; ++i) tree.add({}, {0, 0, cost});
+    for (int i = 0; i < 4095; ++i) tree.add({2 * i, 2 * i + 1}, {0, 0, cost});
+    return ib::plan{tree}.strands();
+  };
+  EXPECT_LT(strands_for(50), 4096);
+  EXPECT_EQ(strands_for(50'000), 4096);
+}
+
+}  // namespace

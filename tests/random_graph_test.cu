@@ -1,0 +1,163 @@
+// Seeded random graphs against a serial run, for every kind of message, cut and grid.
+#include "support/graphs.hpp"
+#include "support/testing.cuh"
+
+namespace {
+
+using test::scaled;
+using test::stream;
+
+template <int Bytes, int Alignment = 1>
+struct alignas(Alignment) bytes {
+  unsigned char at[Bytes];
+
+  friend bool operator==(const bytes& a, const bytes& b) { return std::equal(a.at, a.at + Bytes, b.at); }
+};
+
+/// Depends on the order of the inputs, and on bytes that other threads received.
+template <class Message, class Input>
+__host__ __device__ unsigned char output_byte(unsigned salt, int task, int count, Input input, int i) {
+  unsigned hash = salt + 977U * task + i;
+  for (int k = 0; k < count; ++k) hash = hash * 31 + input(k).at[(i + 9 * k + 5) % sizeof(Message)];
+  return static_cast<unsigned char>(hash * 0x9E3779B1U >> 24);
+}
+
+/// What goes through device memory: in an ordered flow each task also hashes the notes of those that it comes after.
+struct side_channel {
+  const int* starts;
+  const int* before;
+  unsigned* notes;
+  unsigned salt;
+
+  __host__ __device__ void write_note(int task, bool ordered) const {
+    unsigned hash = salt + task;
+    for (int k = starts[task]; ordered && k < starts[task + 1]; ++k) hash = hash * 33 + notes[before[k]];
+    notes[task] = hash;
+  }
+};
+
+template <class Message, class Ordering>
+__global__ void evaluate(ib::dataflow_ref<Message, Ordering> flow, side_channel side, int* runs) {
+  auto block = ib::enter(flow.workspace());
+  for (auto task : flow.tasks(block)) {
+    task.wait(block);
+    bool intact = task.kind() == task.id() * 257 % 65536 && task.word() == ~static_cast<unsigned>(task.id());
+    if constexpr (!std::is_void_v<Message>) {
+      const auto inputs = task.inputs();
+      intact = intact && (reinterpret_cast<std::size_t>(inputs.data()) | reinterpret_cast<std::size_t>(&task.output())) % alignof(Message) == 0;
+      for (int i = block.thread_rank(); i < static_cast<int>(sizeof(Message)); i += block.size()) {
+        task.output().at[i] = output_byte<Message>(side.salt, task.id(), static_cast<int>(inputs.size()), [&](int k) -> const Message& { return inputs[k]; }, i);
+      }
+    }
+    if (block.thread_rank() == block.size() - 1 && intact) {
+      side.write_note(task.id(), std::is_same_v<Ordering, ib::ordered>);
+      ++runs[task.id()];
+    }
+    task.finish(block);
+  }
+}
+
+template <class Message>
+std::vector<Message> serial_outputs(const test::sample& sample, unsigned salt) {
+  std::vector<Message> outputs(sample.order.size());
+  for (const int task : sample.order) {
+    const auto input = [&](int k) -> const Message& { return outputs[sample.inputs[task][k]]; };
+    for (int i = 0; i < static_cast<int>(sizeof(Message)); ++i) {
+      outputs[task].at[i] = output_byte<Message>(salt, task, static_cast<int>(sample.inputs[task].size()), input, i);
+    }
+  }
+  return outputs;
+}
+
+/// Launches on 1, 2, 3 and many blocks and on the plan's own grid, with new inputs each time.
+template <class Message, class Ordering>
+void expect_serial_result(const test::sample& sample, const ib::plan& plan, dim3 threads) {
+  std::vector<int> starts{0};
+  std::vector<int> before;
+  std::vector<bool> kept(sample.order.size(), true);
+  for (std::size_t task = 0; task < sample.order.size(); ++task) {
+    before.insert(before.end(), sample.before[task].begin(), sample.before[task].end());
+    starts.push_back(static_cast<int>(before.size()));
+    for (const int input : sample.inputs[task]) kept[input] = input % 7 == 0;
+  }
+  const ib::buffer<int> device_starts{starts, stream()};
+  const ib::buffer<int> device_before{before, stream()};
+  const ib::buffer<unsigned> notes(sample.order.size(), stream());
+  const ib::buffer<int> runs(sample.order.size(), stream());
+  const ib::dataflow<Message, Ordering> flow{plan, stream()};
+
+  int launches = 0;
+  for (const int blocks : {0, 1, 2, 3, plan.strands() + 2}) {
+    const unsigned salt = 1000U * ++launches;
+    const side_channel side{device_starts.data(), device_before.data(), notes.data(), salt};
+    if (blocks == 0) {
+      flow.launch(evaluate<Message, Ordering>, threads, stream(), side, runs.data());
+    } else {
+      ib::launch(evaluate<Message, Ordering>, {blocks, threads, flow.shared_bytes()}, stream(), flow.ref(), side, runs.data());
+    }
+    flow.check(stream());
+
+    std::vector<unsigned> expected_notes(sample.order.size());
+    const side_channel on_host{starts.data(), before.data(), expected_notes.data(), salt};
+    for (const int task : sample.order) on_host.write_note(task, std::is_same_v<Ordering, ib::ordered>);
+    ASSERT_EQ(runs.read(stream()), std::vector<int>(sample.order.size(), launches)) << blocks << " blocks";
+    ASSERT_EQ(notes.read(stream()), expected_notes) << blocks << " blocks";
+    if constexpr (!std::is_void_v<Message>) {
+      std::vector<Message> expected = serial_outputs<Message>(sample, salt);
+      const auto is_dropped = [&](const Message& output) { return !kept[&output - expected.data()]; };
+      expected.erase(std::remove_if(expected.begin(), expected.end(), is_dropped), expected.end());
+      ASSERT_TRUE(flow.results(stream()) == expected) << blocks << " blocks";
+    }
+  }
+}
+
+template <class Message, class Ordering>
+void expect_random_graphs(int most_tasks, std::vector<dim3> shapes, int graphs = scaled(24, 2)) {
+  unsigned seed = 0;  // runs on through the schedules, so that each sees other graphs
+  test::on_each_schedule([&] {
+    for (int i = 0; i < graphs && !testing::Test::HasFailure(); ++i, ++seed) {
+      SCOPED_TRACE("graph " + std::to_string(seed));
+      const int tasks = seed < 3 ? static_cast<int>(seed) : most_tasks - static_cast<int>(seed * 37 % (most_tasks / 2));
+      test::sample sample = test::random_graph(seed, tasks, std::is_same_v<Ordering, ib::ordered>);
+      for (int task = 0; task < tasks; task += 7) sample.graph.keep(task);
+      const unsigned percent_new[] = {100, 30, 3};
+      const ib::plan plan = seed % 5 < 2 ? ib::plan{sample.graph, {seed % 5 == 0 ? 4 : 4224}}
+                                         : test::random_plan(sample.graph, seed, percent_new[seed % 5 - 2]);
+      expect_serial_result<Message, Ordering>(sample, plan, shapes[seed % shapes.size()]);
+    }
+  });
+}
+
+TEST(RandomGraphs, OrderOnly) { expect_random_graphs<void, ib::ordered>(scaled(2000, 150), {1, 5, 33}); }
+
+TEST(RandomGraphs, OddSizedMessages) { expect_random_graphs<bytes<11>, ib::ordered>(scaled(2000, 150), {1, 4, 33}); }
+
+TEST(RandomGraphs, MessageOnly) {
+  expect_random_graphs<bytes<256, 8>, ib::message_only>(scaled(1000, 40), {64, dim3{5, 3, 2}, scaled(1024, 7)});
+}
+
+TEST(RandomGraphs, LongAlignedMessages) {
+  expect_random_graphs<bytes<1088, 64>, ib::ordered>(scaled(300, 12), {32, scaled(200, 50)});
+}
+
+TEST(RandomGraphs, MessagesThatFillSharedMemory) {
+  if (ib::detail::device_attribute(cudaDevAttrMaxSharedMemoryPerBlockOptin) < 210'000) GTEST_SKIP() << "too little shared memory";
+  const test::sample sample = test::random_graph(5, scaled(20, 4), false);
+  expect_serial_result<bytes<100'004, 4>, ib::message_only>(sample, test::random_plan(sample.graph, 1, 50), scaled(256, 4));
+}
+
+/// One task that is a member of many joins and one that comes after them all, so that their links fill several steps.
+TEST(RandomGraphs, VeryManyJoinsAtOneTask) {
+  constexpr int count = 150;
+  test::sample sample{{}, {}, std::vector<std::vector<int>>(count + 2), std::vector<std::vector<int>>(count + 2)};
+  for (int i = 0; i < count + 2; ++i) {
+    sample.order.push_back(sample.graph.add({}, {static_cast<std::uint16_t>(i * 257), ~static_cast<std::uint32_t>(i)}));
+  }
+  for (int i = 1; i <= count; ++i) {
+    sample.graph.add_edge(sample.graph.join({0, i}), count + 1);
+    sample.before[count + 1].insert(sample.before[count + 1].end(), {0, i});
+  }
+  test::on_each_schedule([&] { expect_serial_result<void, ib::ordered>(sample, test::strand_per_node(sample.graph), 3); }, 1);
+}
+
+}  // namespace

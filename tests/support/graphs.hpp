@@ -1,0 +1,97 @@
+// Seeded random graphs, and cuts of them that the planner would not choose.
+#pragma once
+
+#include <interblock/graph/plan.hpp>
+#include <random>
+
+namespace test {
+
+namespace ib = interblock;
+
+struct sample {
+  ib::graph graph;
+  std::vector<int> order;                // the tasks, each after all that it depends on
+  std::vector<std::vector<int>> inputs;  // by task: whose messages it gets
+  std::vector<std::vector<int>> before;  // by task: those, and the members of its joins
+};
+
+/// Mixes chains, stars, diamonds, loose parts and repeated edges. Ids are shuffled, so edges run both ways in them.
+inline sample random_graph(unsigned seed, int tasks, bool with_joins) {
+  std::mt19937 random{seed};
+  const auto below = [&](int bound) { return static_cast<int>(random() % bound); };
+  sample made{{}, std::vector<int>(tasks), std::vector<std::vector<int>>(tasks), std::vector<std::vector<int>>(tasks)};
+  for (int i = 0; i < tasks; ++i) {
+    made.graph.add({}, {static_cast<std::uint16_t>(i * 257), ~static_cast<std::uint32_t>(i), static_cast<float>(below(300))});
+    std::swap(made.order[i] = i, made.order[below(i + 1)]);
+  }
+  std::vector<std::pair<ib::task_id, std::vector<int>>> joins;
+  const int reach = 1 << below(9);
+  const int hub = below(tasks / 4 + 1);
+  for (int i = 1; i < tasks; ++i) {
+    const int task = made.order[i];
+    const auto earlier = [&] { return made.order[below(6) == 0 && hub < i ? hub : i - 1 - below(std::min(i, reach))]; };
+    const int fan_ins[] = {0, 1, 1, 2, 2, 2, 3, 5};
+    for (int n = below(40) == 0 ? below(200) : fan_ins[below(8)]; n > 0; --n) {
+      made.inputs[task].push_back(earlier());
+      made.graph.add_edge(made.inputs[task].back(), task);
+    }
+    made.before[task] = made.inputs[task];
+    if (!with_joins) continue;
+    if (below(8) == 0) {
+      std::vector<int> members(below(12));
+      std::generate(members.begin(), members.end(), earlier);
+      const ib::task_id join = made.graph.join(members);
+      if (!joins.empty() && below(3) == 0) {
+        made.graph.add_edge(joins.back().first, join);
+        members.insert(members.end(), joins.back().second.begin(), joins.back().second.end());
+      }
+      joins.emplace_back(join, members);
+    }
+    for (int n = joins.empty() ? 0 : below(3); n > 0; --n) {
+      const auto& [join, members] = joins[below(static_cast<int>(joins.size()))];
+      made.graph.add_edge(join, task);
+      made.before[task].insert(made.before[task].end(), members.begin(), members.end());
+    }
+  }
+  return made;
+}
+
+/// Any cut that keeps the invariant must run right. A node opens a new strand `percent_new` times in a hundred, and
+/// otherwise joins a random one that it may.
+inline ib::plan random_plan(const ib::graph& graph, unsigned seed, unsigned percent_new) {
+  namespace detail = ib::detail;
+  std::mt19937 random{seed};
+  detail::topology shape{graph};
+  std::vector<detail::u32> order = detail::walk_depth_first(shape);
+  if (seed % 2 == 0) order = detail::walk_levels(shape, order).nodes;
+  std::vector<detail::u32> strand_of(shape.nodes());
+  detail::u32 strands = 0;
+  for (const detail::u32 node : order) {
+    detail::u32 lowest = 0;
+    for (const detail::u32 input : shape.inputs(node)) lowest = std::max(lowest, strand_of[input]);
+    strand_of[node] = strands == 0 || random() % 100 < percent_new ? strands++ : lowest + random() % (strands - lowest);
+  }
+  detail::node_lists lists = detail::group_nodes(
+      strands, order.size(), [&](std::size_t i) { return strand_of[order[i]]; }, [&](std::size_t i) { return order[i]; });
+  std::vector<bool> rides(shape.nodes());
+  for (detail::u32 task = 0; task < shape.tasks(); ++task) rides[task] = random() % 2 == 0;
+  return ib::plan{detail::planned{std::move(shape), {std::move(strand_of), std::move(lists), std::move(rides)}, std::max(strands, 1U)}};
+}
+
+/// So that every edge is a hand-off between blocks.
+inline ib::plan strand_per_node(const ib::graph& graph) { return random_plan(graph, 1, 100); }
+
+inline ib::graph chain_of(int tasks) {
+  ib::graph chain;
+  for (int i = 0; i < tasks; ++i) i == 0 ? chain.add() : chain.add({i - 1});
+  return chain;
+}
+
+inline ib::graph tree_of(int leaves) {
+  ib::graph tree;
+  for (int i = 0; i < leaves; ++i) tree.add();
+  for (int i = 0; i < leaves - 1; ++i) tree.add({2 * i, 2 * i + 1});
+  return tree;
+}
+
+}  // namespace test
