@@ -3,4 +3,7 @@ find_package(benchmark REQUIRED CONFIG)
 if(INTERBLOCK_DEVELOP STREQUAL "gpu")
   interblock_program(interblock-bench SOURCES main.cu edit_distance.cu node_graphs.cu
                      LIBRARIES benchmark::benchmark ${EDLIB_LIBRARY})
+else()
+  interblock_program(interblock-plan-bench SOURCES planning.cpp LIBRARIES benchmark::benchmark)
+  interblock_program(interblock-checker-bench SOURCES checked_chain.cu LIBRARIES benchmark::benchmark CHECKED)
 endif()

@@ -40,8 +40,9 @@ class distance_workload : public workload {
 
   void load_inputs(bool second_set) override {
     const example::sequences_ref from = sets_[second_set ? 1 : 0].ref();
-    const auto copy = [&](const std::uint32_t* to, const std::uint32_t* source, std::size_t words) {
-      example::must(cudaMemcpyAsync(const_cast<std::uint32_t*>(to), source, 4 * words, cudaMemcpyDeviceToDevice, stream));
+    const auto copy = [&](const void* to, const auto* source, std::size_t count) {
+      example::must(
+          cudaMemcpyAsync(const_cast<void*>(to), source, count * sizeof *source, cudaMemcpyDeviceToDevice, stream));
     };
     copy(input->ref().matches, from.matches, std::size_t{example::symbols} * example::lanes * input->bands());
     copy(input->ref().columns, from.columns, from.chunks);
@@ -60,7 +61,8 @@ class distance_workload : public workload {
 
 std::vector<setting> on_library(distance_workload& work) {
   constexpr int steps = example::short_tile;
-  const auto flow = std::make_shared<example::tile_flow<steps>>(example::make_wavefront(*work.input, steps), work.stream);
+  const auto flow =
+      std::make_shared<example::tile_flow<steps>>(example::make_wavefront(*work.input, steps), work.stream);
   return {{std::to_string(flow->plan().strands()) + " strands",
            [flow, &work] { flow->launch(example::run_tiles<steps>, example::lanes, work.stream, work.input->ref()); },
            [flow, &work] { work.found = work.input->distance(flow->results(work.stream)); }}};
@@ -68,14 +70,18 @@ std::vector<setting> on_library(distance_workload& work) {
 
 /// `edges` has two for each band, used in turn. Block i takes the tile of band `first_band + i` on the diagonal.
 template <int Steps>
-__global__ void run_diagonal(example::sequences_ref input, example::tile_edges<Steps>* edges, int diagonal, int first_band, chaining how) {
+__global__ void __launch_bounds__(example::lanes, 1)
+    run_diagonal(example::sequences_ref input, example::tile_edges<Steps>* edges, int diagonal, int first_band,
+                 chaining how) {
   const int band = first_band + static_cast<int>(blockIdx.x);
   const int tile = diagonal - band;
   const bool has_left = tile > band * example::band_lag / Steps;
   const bool has_above = band > 0 && tile <= (band * example::band_lag + input.chunks - 1) / Steps;
+  example::tile_solver<Steps> solver{input, band, tile};
+  solver.stage();
   follow_previous_kernel(how);
-  example::compute_tile(input, band, tile, has_left ? &edges[2 * band + (tile + 1) % 2] : nullptr,
-                        has_above ? &edges[2 * (band - 1) + tile % 2] : nullptr, edges[2 * band + tile % 2]);
+  solver.solve(has_left ? &edges[2 * band + (tile + 1) % 2] : nullptr,
+               has_above ? &edges[2 * (band - 1) + tile % 2] : nullptr, edges[2 * band + tile % 2]);
 }
 
 template <int Steps>
@@ -88,7 +94,8 @@ setting by_diagonal(distance_workload& work, chaining how) {
       while (end < input.bands() && end + sequences::first_tile(end, Steps) <= diagonal) ++end;
       while (first < end && first + input.last_tile(first, Steps) < diagonal) ++first;
       if (first == input.bands()) break;
-      launch_peer(run_diagonal<Steps>, end - first, example::lanes, how, work.stream, input.ref(), store->data(), diagonal, first, how);
+      launch_peer(run_diagonal<Steps>, end - first, example::lanes, how, work.stream, input.ref(), store->data(),
+                  diagonal, first, how);
     }
   };
   const auto collect = [&work, &input, store] {
@@ -103,7 +110,8 @@ setting by_diagonal(distance_workload& work, chaining how) {
 std::vector<setting> by_diagonal_tuned(distance_workload& work, std::initializer_list<chaining> ways) {
   std::vector<setting> settings;
   for (const chaining how : ways) {
-    settings.insert(settings.end(), {by_diagonal<32>(work, how), by_diagonal<64>(work, how), by_diagonal<128>(work, how)});
+    settings.insert(settings.end(),
+                    {by_diagonal<32>(work, how), by_diagonal<64>(work, how), by_diagonal<128>(work, how)});
   }
   return settings;
 }

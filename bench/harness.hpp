@@ -14,8 +14,8 @@ namespace bench {
 /// One way to run a variant. A peer offers several, and the fastest is timed.
 struct setting {
   std::string label;
-  std::function<void()> enqueue;               // one evaluation, into the case's stream
-  std::function<void()> collect = [] {};       // after the stream has ended: throws on a fault
+  std::function<void()> enqueue;          // one evaluation, into the case's stream
+  std::function<void()> collect = [] {};  // after the stream has ended: throws on a fault
   bool captured = true;
 };
 
@@ -128,7 +128,10 @@ class bench_case {
         state.SkipWithError(error.what());
       }
     };
-    benchmark::RegisterBenchmark((name_ + "/" + name).c_str(), body)->UseManualTime()->Iterations(10)->Unit(benchmark::kMicrosecond);
+    benchmark::RegisterBenchmark((name_ + "/" + name).c_str(), body)
+        ->UseManualTime()
+        ->Iterations(10)
+        ->Unit(benchmark::kMicrosecond);
     return *this;
   }
 

@@ -9,8 +9,8 @@ template <class Ordering>
 __global__ void run_nodes(ib::dataflow_ref<record, Ordering> flow, node_data data) {
   auto block = ib::enter(flow.workspace());
   for (auto task : flow.tasks(block)) {
-    task.wait(block);
     const record* inputs = task.inputs().empty() ? data.leaves + 2 * task.id() : task.inputs().data();
+    task.wait(block);
     const std::uint32_t word = node_word(inputs, task.id(), threadIdx.x);
     task.output().words[threadIdx.x] = word;
     data.outputs[task.id()].words[threadIdx.x] = word;
@@ -27,7 +27,8 @@ std::vector<setting> flow_setting(const std::shared_ptr<Flow>& flow, cudaStream_
 template <class Ordering, class Shape>
 std::vector<setting> with_messages(node_workload<Shape>& work) {
   const auto flow = std::make_shared<ib::dataflow<record, Ordering>>(work.graph, work.stream);
-  return flow_setting(flow, work.stream, [flow, &work] { flow->launch(run_nodes<Ordering>, record_words, work.stream, work.data()); });
+  return flow_setting(flow, work.stream,
+                      [flow, &work] { flow->launch(run_nodes<Ordering>, record_words, work.stream, work.data()); });
 }
 
 template <class Shape>
@@ -48,11 +49,14 @@ std::vector<setting> with_joins(node_workload<Shape>& work) {
   std::vector<ib::task_id> after;
   for (int level = 0; level < work.shape.levels(); ++level) {
     std::vector<ib::task_id> members(work.shape.width(level));
-    for (std::uint32_t i = 0; i < members.size(); ++i) members[i] = stages.add(after, {static_cast<std::uint16_t>(level), i});
+    for (std::uint32_t i = 0; i < members.size(); ++i)
+      members[i] = stages.add(after, {static_cast<std::uint16_t>(level), i});
     if (level + 1 < work.shape.levels()) after = {stages.join(members)};
   }
   const auto flow = std::make_shared<ib::dataflow<void>>(stages, work.stream);
-  return flow_setting(flow, work.stream, [flow, &work] { flow->launch(run_stages<Shape>, record_words, work.stream, work.shape, work.data()); });
+  return flow_setting(flow, work.stream, [flow, &work] {
+    flow->launch(run_stages<Shape>, record_words, work.stream, work.shape, work.data());
+  });
 }
 
 }  // namespace bench

@@ -29,7 +29,8 @@ int widest_level(const Shape& shape) {
 template <class Shape>
 std::vector<int> grid_sizes(const Shape& shape) {
   std::vector<int> sizes;
-  for (int per_sm = 1; per_sm <= 32 && per_sm * sm_count() < widest_level(shape); per_sm *= 2) sizes.push_back(per_sm * sm_count());
+  for (int per_sm = 1; per_sm <= 32 && per_sm * sm_count() < widest_level(shape); per_sm *= 2)
+    sizes.push_back(per_sm * sm_count());
   sizes.push_back(widest_level(shape));
   return sizes;
 }
@@ -46,7 +47,8 @@ setting kernel_per_level(node_workload<Shape>& work, int blocks, chaining how) {
 }
 
 template <class Shape>
-std::vector<setting> in_graph(node_workload<Shape>& work, const std::vector<int>& grids, std::initializer_list<chaining> ways) {
+std::vector<setting> in_graph(node_workload<Shape>& work, const std::vector<int>& grids,
+                              std::initializer_list<chaining> ways) {
   std::vector<setting> settings;
   for (const int blocks : grids) {
     for (const chaining how : ways) settings.push_back(kernel_per_level(work, blocks, how));
@@ -98,8 +100,8 @@ std::vector<setting> grid_sync_peer(node_workload<Shape>& work) {
   for (const int size : grid_sizes(work.shape)) {
     const int blocks = std::min(size, per_sm * sm_count());
     settings.push_back({std::to_string(blocks) + " blocks", [&work, blocks] {
-                          launch_peer(run_with_grid_sync<Shape>, blocks, record_words, chaining::cooperative, work.stream,
-                                      work.shape, work.data());
+                          launch_peer(run_with_grid_sync<Shape>, blocks, record_words, chaining::cooperative,
+                                      work.stream, work.shape, work.data());
                         }});
   }
   return settings;
@@ -107,7 +109,8 @@ std::vector<setting> grid_sync_peer(node_workload<Shape>& work) {
 
 /// A block evaluates a subtree of `Levels` levels from level `bottom` up, `Rows` nodes at a time.
 template <int Levels, int Rows>
-__global__ void __launch_bounds__(record_words* Rows) run_subtrees(tree_shape tree, node_data data, int bottom, chaining how) {
+__global__ void __launch_bounds__(record_words* Rows)
+    run_subtrees(tree_shape tree, node_data data, int bottom, chaining how) {
   constexpr int base = 1 << (Levels - 1);
   __shared__ record below[2 * base];  // the subtree's levels, one after the other
   const record* inputs = (bottom == 0 ? data.leaves : data.outputs + tree.first(bottom - 1)) + 2 * base * blockIdx.x;
@@ -150,11 +153,12 @@ std::vector<setting> fused_peer(node_workload<tree_shape>& work) {
         const auto enqueue = [&work, covering, first, later, how] {
           for (int bottom = 0, levels = 0; bottom < work.shape.depth; bottom += levels) {
             levels = std::min(bottom == 0 ? first : later, work.shape.depth - bottom);
-            launch_peer(covering[levels], work.shape.width(bottom + levels - 1), dim3{record_words, Rows}, how, work.stream,
-                        work.shape, work.data(), bottom, how);
+            launch_peer(covering[levels], work.shape.width(bottom + levels - 1), dim3{record_words, Rows}, how,
+                        work.stream, work.shape, work.data(), bottom, how);
           }
         };
-        settings.push_back({std::to_string(first) + " levels, then " + std::to_string(later) + " a kernel" + label(how), enqueue});
+        settings.push_back(
+            {std::to_string(first) + " levels, then " + std::to_string(later) + " a kernel" + label(how), enqueue});
       }
     }
   }

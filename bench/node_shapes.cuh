@@ -1,4 +1,5 @@
-// The graphs of nodes, level by level, and their data. Peers find a node's inputs by arithmetic wherever a shape allows.
+// The graphs of nodes, level by level, and their data. Peers find a node's inputs by arithmetic wherever a shape
+// allows.
 #pragma once
 
 #include <cstring>
@@ -96,7 +97,8 @@ class node_workload : public workload {
 
   bool is_right() override {
     seen_.resize(expected_.size());
-    example::must(cudaMemcpyAsync(seen_.data(), outputs_.data(), seen_.size() * sizeof(record), cudaMemcpyDeviceToHost, stream));
+    example::must(
+        cudaMemcpyAsync(seen_.data(), outputs_.data(), seen_.size() * sizeof(record), cudaMemcpyDeviceToHost, stream));
     example::must(cudaStreamSynchronize(stream));
     return std::memcmp(seen_.data(), expected_.data(), seen_.size() * sizeof(record)) == 0;
   }
@@ -121,7 +123,8 @@ class node_workload : public workload {
     for (int level = 0; level < on_host.levels(); ++level) {
       for (int i = 0; i < on_host.width(level); ++i) {
         const node task = on_host.at(level, i);
-        for (int word = 0; word < record_words; ++word) node_data{leaves.data(), expected_.data()}.compute(level, task, word);
+        for (int word = 0; word < record_words; ++word)
+          node_data{leaves.data(), expected_.data()}.compute(level, task, word);
         if (level == 0) continue;
         graph.add_edge(task.left, task.id);
         graph.add_edge(task.right, task.id);

@@ -13,4 +13,6 @@ target_include_directories(example_fasta SYSTEM PRIVATE "${KSEQ_INCLUDE_DIR}")
 target_link_libraries(example_fasta PRIVATE ZLIB::ZLIB)
 
 interblock_program(hierarchy SOURCES hierarchy.cu LIBRARIES example_arguments)
+interblock_program(hierarchy_traced SOURCES hierarchy.cu LIBRARIES example_arguments)
+target_compile_definitions(hierarchy_traced PRIVATE INTERBLOCK_TRACE)
 interblock_program(edit_distance SOURCES edit_distance/main.cu LIBRARIES example_arguments example_fasta ${EDLIB_LIBRARY})

@@ -1,8 +1,10 @@
 // A binary tree of nodes, a block's work each: a parent's input is its two children's outputs. One launch runs it all.
 #include <cstdio>
 #include <cstring>
-#include <interblock/interblock.cuh>
+#include <fstream>
 #include <random>
+
+#include <interblock/interblock.cuh>
 
 #include "common/arguments.hpp"
 #include "common/node.cuh"
@@ -21,8 +23,8 @@ using tree_flow = ib::dataflow<record, ib::message_only>;
 __global__ void evaluate(tree_flow::ref_type flow, const record* leaf_inputs, record* outputs) {
   auto block = ib::enter(flow.workspace());
   for (auto task : flow.tasks(block)) {
-    task.wait(block);
     const record* inputs = task.inputs().empty() ? leaf_inputs + 2 * task.id() : task.inputs().data();
+    task.wait(block);
     const std::uint32_t word = node_word(inputs, task.id(), threadIdx.x);
     task.output().words[threadIdx.x] = word;
     outputs[task.id()].words[threadIdx.x] = word;
@@ -77,7 +79,11 @@ void print_times(const tree_flow& flow, int leaves, const record* leaf_inputs, r
 }
 #endif
 
-void run(int depth) {
+void write_file(const std::string& path, const std::string& text) {
+  if (!(std::ofstream{path} << text << std::flush)) throw std::runtime_error(path + ": cannot be written");
+}
+
+void run(int depth, const std::string& dot_path, const std::string& trace_path) {
   const int leaves = 1 << (depth - 1);
   std::vector<record> inputs(2 * leaves);
   std::mt19937 random{1};
@@ -94,6 +100,8 @@ void run(int depth) {
   if (std::memcmp(outputs.read(stream).data(), expected.data(), expected.size() * sizeof(record)) != 0) {
     throw std::runtime_error("the outputs differ from the CPU's");
   }
+  if (!dot_path.empty()) write_file(dot_path, ib::to_dot(flow.plan()));
+  if (!trace_path.empty()) write_file(trace_path, ib::to_trace(flow, stream));
   std::printf("%zu nodes in %d strands on %s: all outputs match the CPU's\n", expected.size(), flow.plan().strands(),
               example::device_name().c_str());
 #if !defined(INTERBLOCK_SIMULATOR)
@@ -107,5 +115,9 @@ int main(int argc, char** argv) {
   example::program program{"Evaluates a binary tree of block-sized nodes in one launch."};
   int depth = 11;
   program.option("--depth", depth, 1, 22, "Layers of the tree");
-  return program.run(argc, argv, [&] { run(depth); });
+  std::string dot_path;
+  std::string trace_path;
+  program.option("--dot", dot_path, "Write the plan here, for Graphviz");
+  program.option("--trace", trace_path, "Write the run here, for Perfetto (hierarchy_traced only)");
+  return program.run(argc, argv, [&] { run(depth, dot_path, trace_path); });
 }

@@ -10,3 +10,15 @@ target_include_directories(interblock_sim PUBLIC include)
 target_compile_definitions(interblock_sim PUBLIC INTERBLOCK_SIMULATOR)
 target_compile_options(interblock_sim PRIVATE -O2)
 target_link_libraries(interblock_sim PUBLIC interblock::interblock PRIVATE Boost::context)
+
+# The compiler's ThreadSanitizer instrumentation reports each access to hooks that are ours: its runtime is not linked.
+add_library(interblock_checker STATIC
+  checker/checker.cpp checker/clock.cpp checker/hooks.cpp checker/shadow.cpp checker/sites.cpp)
+add_library(interblock::checker ALIAS interblock_checker)
+target_include_directories(interblock_checker PRIVATE src)
+target_compile_options(interblock_checker PRIVATE -O2 INTERFACE
+  "$<$<COMPILE_LANGUAGE:CXX>:-fsanitize=thread;-g1>"
+  "$<$<COMPILE_LANG_AND_ID:CXX,GNU>:-Wno-tsan;--param=tsan-distinguish-volatile=1>"
+  "$<$<COMPILE_LANG_AND_ID:CXX,Clang>:SHELL:-mllvm -tsan-distinguish-volatile=1>")
+target_link_options(interblock_checker INTERFACE "LINKER:--wrap=memcpy,--wrap=memmove,--wrap=memset")
+target_link_libraries(interblock_checker PUBLIC interblock::sim PRIVATE Boost::headers)

@@ -1,14 +1,64 @@
 find_package(GTest REQUIRED CONFIG)
+find_package(nlohmann_json REQUIRED CONFIG)
+find_package(Python3 3.9 REQUIRED COMPONENTS Interpreter)
+set(INTERBLOCK_DATA "${PROJECT_SOURCE_DIR}/../shared/data" CACHE PATH "Real inputs; tests skip them if it is absent")
 
-# Sources that build for both the GPU and the simulator.
-set(device_tests cells_test.cu core_test.cu dataflow_test.cu fault_test.cu random_graph_test.cu)
+# add_run(NAME LABEL command... [ENVIRONMENT setting...]). A program that finds no GPU exits with 77.
+function(add_run name label)
+  cmake_parse_arguments(PARSE_ARGV 2 arg "" "" "ENVIRONMENT")
+  add_test(NAME ${name} COMMAND ${arg_UNPARSED_ARGUMENTS})
+  set_tests_properties(${name} PROPERTIES LABELS ${label} SKIP_RETURN_CODE 77 ENVIRONMENT "${arg_ENVIRONMENT}")
+endfunction()
+
+# one_unit(NAME source...) joins sources into NAME.cu: the headers take longer to compile than any of the tests.
+function(one_unit name)
+  list(TRANSFORM ARGN REPLACE "(.+)" "#include \"${CMAKE_CURRENT_SOURCE_DIR}/\\1\"  // NOLINT\n")
+  string(JOIN "" includes ${ARGN})
+  file(CONFIGURE OUTPUT "units/${name}.cu" CONTENT "${includes}")
+  set(${name} "${CMAKE_CURRENT_BINARY_DIR}/units/${name}.cu" PARENT_SCOPE)
+endfunction()
+
+# These build for both the GPU and the simulator: as they are, and with chaos, traces and a debug build's checks.
+one_unit(device_tests cells_test.cu core_test.cu dataflow_test.cu export_test.cu fault_test.cu random_graph_test.cu
+         warp_test.cu)
 
 if(INTERBLOCK_DEVELOP STREQUAL "gpu")
   add_library(test_main OBJECT support/gpu.cpp)
-  target_include_directories(test_main PRIVATE "${PROJECT_SOURCE_DIR}/examples")
-  target_link_libraries(test_main PUBLIC interblock::interblock GTest::gtest)
-  interblock_program(device-tests SOURCES ${device_tests} LIBRARIES test_main)
+  target_link_libraries(test_main PUBLIC interblock::interblock)
 else()
-  interblock_program(device-tests SOURCES ${device_tests} support/sim.cpp LIBRARIES GTest::gtest)
-  interblock_program(plan-tests SOURCES plan_test.cpp LIBRARIES GTest::gtest_main)
+  add_library(test_main OBJECT support/sim.cpp)
+  target_link_libraries(test_main PUBLIC interblock::sim)
+endif()
+target_include_directories(test_main PRIVATE "${PROJECT_SOURCE_DIR}/examples")
+target_link_libraries(test_main PUBLIC GTest::gtest nlohmann_json::nlohmann_json)
+
+interblock_program(device-tests SOURCES ${device_tests} LIBRARIES test_main CHECKED)
+interblock_program(chaos-tests SOURCES ${device_tests} LIBRARIES test_main CHECKED)
+target_compile_definitions(chaos-tests PRIVATE INTERBLOCK_CHAOS=1 INTERBLOCK_TRACE)
+target_compile_options(chaos-tests PRIVATE -UNDEBUG)
+add_run(device device device-tests)
+add_run(chaos chaos chaos-tests)
+add_run(examples examples Python3::Interpreter "${CMAKE_CURRENT_SOURCE_DIR}/examples_test.py"
+        ENVIRONMENT "BIN=${CMAKE_RUNTIME_OUTPUT_DIRECTORY}" "DATA=${INTERBLOCK_DATA}")
+
+if(INTERBLOCK_DEVELOP STREQUAL "gpu")
+  add_run(device-in-8-sms device device-tests ENVIRONMENT INTERBLOCK_TEST_SMS=8)
+  add_run(chaos-in-8-sms chaos chaos-tests ENVIRONMENT INTERBLOCK_TEST_SMS=8)
+  set_tests_properties(device chaos examples device-in-8-sms chaos-in-8-sms PROPERTIES RESOURCE_LOCK gpu)
+
+  add_library(every-architecture OBJECT compile/architectures.cu)
+  target_link_libraries(every-architecture PRIVATE interblock::interblock)
+  set_target_properties(every-architecture PROPERTIES CUDA_ARCHITECTURES "75-real;80-real;100-real;120-real")
+else()
+  one_unit(host_tests plan_test.cu simulator_test.cu)
+  one_unit(checker_tests checker_test.cu gallery/ordering_test.cu gallery/progress_test.cu)
+  interblock_program(host-tests SOURCES ${host_tests} LIBRARIES test_main)
+  interblock_program(checker-tests SOURCES ${checker_tests} LIBRARIES test_main CHECKED)
+  add_run(host host host-tests)
+  add_run(ptx host Python3::Interpreter "${CMAKE_CURRENT_SOURCE_DIR}/compile/ptx_test.py" "${CUDAToolkit_NVCC_EXECUTABLE}"
+          "${PROJECT_SOURCE_DIR}")
+  add_run(checker checker checker-tests --gtest_filter=-Gallery.*)
+  add_run(gallery gallery checker-tests --gtest_filter=Gallery.*)
+  add_run(mutation mutation Python3::Interpreter "${CMAKE_CURRENT_SOURCE_DIR}/mutation.py" $<TARGET_FILE:device-tests>
+          "${PROJECT_SOURCE_DIR}/include")
 endif()

@@ -51,7 +51,8 @@ struct alignas(32) sector {
 
 /// The group reads a sector, so that L1 has it, waits, and reads the word in it that the writer's last thread wrote.
 template <class Group>
-__device__ void link(const Group& group, const ib::cells<char>& cells, int i, int step, sector* data, int round, int* wrong) {
+__device__ void pass_on(const Group& group, const ib::cells<char>& cells, int i, int step, sector* data, int round,
+                        int* wrong) {
   if (i >= step) {
     const int before = data[i - step].other;
     if constexpr (Group::whole_block) {
@@ -68,18 +69,19 @@ __device__ void link(const Group& group, const ib::cells<char>& cells, int i, in
 
 constexpr int links_per_block = 7;
 
-/// 128 threads and 5 more: a block, two warps on a barrier of their own, a whole warp, a part of one, and three threads.
+/// 128 threads and 5 more: a block, two warps on a barrier of their own, a whole warp, a part of one, and three
+/// threads.
 __global__ void link_every_group(ib::workspace_ref ws, ib::cells<char> cells, sector* data, int round, int* wrong) {
   auto block = ib::enter(ws);
   const int first = block.rank() * links_per_block;
   const int me = block.thread_rank();
-  link(block, cells, first, links_per_block, data, round, wrong);
+  pass_on(block, cells, first, links_per_block, data, round, wrong);
   if (const auto pair = block.warps<1, 2, 1>(); pair.is_member()) {
-    link(pair, cells, first + 1, links_per_block, data, round, wrong);
+    pass_on(pair, cells, first + 1, links_per_block, data, round, wrong);
   } else if (me >= 96) {
-    link(block.warp(), cells, first + me / 32 - 1, links_per_block, data, round, wrong);
+    pass_on(block.warp(), cells, first + me / 32 - 1, links_per_block, data, round, wrong);
   } else if (me < 3) {
-    link(block.thread(), cells, first + 4 + me, 1, data, round, wrong);  // each after the one before, within a warp
+    pass_on(block.thread(), cells, first + 4 + me, 1, data, round, wrong);  // each after the one before, within a warp
   }
 }
 

@@ -58,10 +58,10 @@ TEST(Workspace, RefusesWhatItCannotHold) {
 
   ib::layout terabyte;
   terabyte.add<ib::cells<int>>(ib::layout::max_elements);
-  EXPECT_TRUE(refuses(errc::out_of_memory, {"1099511628288 bytes", "free"}, [&] { ib::workspace{terabyte, stream()}; }));
-  EXPECT_TRUE(refuses(errc::invalid_argument, {"wait limit of 0"}, [&] {
-    ib::workspace{ib::layout{}, stream(), test::with_limit(test::milliseconds{0})};
-  }));
+  EXPECT_TRUE(
+      refuses(errc::out_of_memory, {"1099511628288 bytes", "free"}, [&] { ib::workspace{terabyte, stream()}; }));
+  EXPECT_TRUE(refuses(errc::invalid_argument, {"wait limit of 0"},
+                      [&] { ib::workspace{ib::layout{}, stream(), test::with_limit(test::milliseconds{0})}; }));
   EXPECT_EQ(cudaGetLastError(), cudaSuccess);
 }
 
@@ -69,8 +69,11 @@ TEST(Workspace, RefusesBytesThatAreTooFewOrMisaligned) {
   const relay job;
   const std::size_t bytes = job.layout.bytes();
   const ib::buffer<char> memory(bytes + 8, stream());
-  const auto on = [&](char* start, std::size_t size) { return [=, &job] { ib::workspace{job.layout, start, size, stream()}; }; };
-  EXPECT_TRUE(refuses(errc::invalid_argument, {std::to_string(bytes), std::to_string(bytes - 1)}, on(memory.data(), bytes - 1)));
+  const auto on = [&](char* start, std::size_t size) {
+    return [=, &job] { ib::workspace{job.layout, start, size, stream()}; };
+  };
+  EXPECT_TRUE(refuses(errc::invalid_argument, {std::to_string(bytes), std::to_string(bytes - 1)},
+                      on(memory.data(), bytes - 1)));
   EXPECT_TRUE(refuses(errc::invalid_argument, {"aligned to 128", "8 bytes past"}, on(memory.data() + 8, bytes)));
   EXPECT_TRUE(refuses(errc::invalid_argument, {"null"}, on(nullptr, bytes)));
 }
@@ -111,19 +114,21 @@ TEST(State, NeedsNoClearingWhenTheGridChanges) {
 }
 
 TEST(State, SurvivesEveryWrap) {
-  test::on_each_schedule([] {
-    for (const int bit : {31, 32, 63, 0}) {
-      const relay job;
-      const ib::workspace ws{job.layout, stream()};
-      const ib::workspace_ref ref = ws.ref();
-      const std::uint64_t edge = bit == 0 ? 0 : std::uint64_t{1} << bit;
-      ib::detail::start_at(ib::detail::access::view(ref), bit % 2 == 0 ? 0x7FFD : 0x3FFD, edge - 4, stream());
-      for (int i = 0; i < 10; ++i) job.run(ws, 7, 100 * i);
-      ws.check(stream());
-      EXPECT_EQ(job.mistakes(), 0);
-      EXPECT_EQ(ib::detail::latest_epoch(ib::detail::access::view(ref), stream()), bit == 0 ? 7 : edge + 6);
-    }
-  }, 1);
+  test::on_each_schedule(
+      [] {
+        for (const int bit : {31, 32, 63, 0}) {
+          const relay job;
+          const ib::workspace ws{job.layout, stream()};
+          const ib::workspace_ref ref = ws.ref();
+          const std::uint64_t edge = bit == 0 ? 0 : std::uint64_t{1} << bit;
+          ib::detail::start_at(ib::detail::access::view(ref), bit % 2 == 0 ? 0x7FFD : 0x3FFD, edge - 4, stream());
+          for (int i = 0; i < 10; ++i) job.run(ws, 7, 100 * i);
+          ws.check(stream());
+          EXPECT_EQ(job.mistakes(), 0);
+          EXPECT_EQ(ib::detail::latest_epoch(ib::detail::access::view(ref), stream()), bit == 0 ? 7 : edge + 6);
+        }
+      },
+      1);
 }
 
 TEST(State, AnIdleSlotDoesNotLookNewAfterACycleOf32Bits) {
@@ -141,26 +146,29 @@ TEST(State, AnIdleSlotDoesNotLookNewAfterACycleOf32Bits) {
 }
 
 TEST(State, RubbishIsReportedAndResetMendsAnExistingGraph) {
-  test::on_each_schedule([] {
-    const relay job;
-    ib::buffer<unsigned char> memory(job.layout.bytes(), stream());
-    ib::workspace ws{job.layout, memory.data(), memory.size(), stream()};
-    const example::captured replay{stream(), [&] { job.run(ws, 7, 100); }};
-    const example::captured reset{stream(), [&] { ws.reset(stream()); }};
-    for (unsigned seed = 0; seed < 4; ++seed) {
-      std::vector<unsigned char> rubbish(memory.size(), 0xFF);
-      for (std::size_t i = 0; seed != 0 && i < rubbish.size(); ++i) rubbish[i] = ib::detail::hash_step(seed, i) >> 40;
-      memory.write(rubbish, stream());
-      replay();
-      EXPECT_EQ(test::report_of(ws).causes.at(0).kind, ib::fault_kind::foreign_workspace);
-      reset();
-      replay();
-      replay();
-      EXPECT_EQ(cudaStreamSynchronize(stream()), cudaSuccess);
-      EXPECT_FALSE(ws.poll());
-    }
-    EXPECT_EQ(job.mistakes(), 0);
-  }, 1);
+  test::on_each_schedule(
+      [] {
+        const relay job;
+        ib::buffer<unsigned char> memory(job.layout.bytes(), stream());
+        ib::workspace ws{job.layout, memory.data(), memory.size(), stream()};
+        const example::captured replay{stream(), [&] { job.run(ws, 7, 100); }};
+        const example::captured reset{stream(), [&] { ws.reset(stream()); }};
+        for (unsigned seed = 0; seed < 4; ++seed) {
+          std::vector<unsigned char> rubbish(memory.size(), 0xFF);
+          for (std::size_t i = 0; seed != 0 && i < rubbish.size(); ++i)
+            rubbish[i] = ib::detail::hash_step(seed, i) >> 40;
+          memory.write(rubbish, stream());
+          replay();
+          EXPECT_EQ(test::report_of(ws).causes.at(0).kind, ib::fault_kind::foreign_workspace);
+          reset();
+          replay();
+          replay();
+          EXPECT_EQ(cudaStreamSynchronize(stream()), cudaSuccess);
+          EXPECT_FALSE(ws.poll());
+        }
+        EXPECT_EQ(job.mistakes(), 0);
+      },
+      1);
 }
 
 TEST(State, AnotherLayoutOnTheSameBytesIsReported) {
@@ -201,16 +209,18 @@ TEST(State, TwoStreamsNeedTwoWorkspaces) {
 
 // The slow launch is still entering when the urgent one's blocks come, so a GPU can tell too.
 TEST(State, TwoStreamsOnOneWorkspaceAreReported) {
-  test::on_each_schedule([] {
-    const ib::workspace ws{ib::layout{}, stream()};
-    ws.check(stream());
-    const example::stream slow;
-    const example::stream urgent{example::stream::urgent};
-    ib::launch(enter_and_pause, {scaled(200'000, 2), 32}, slow, ws.ref(), 2000U);
-    ib::launch(enter_and_pause, {2, 32}, urgent, ws.ref(), 2000U);
-    example::must(cudaDeviceSynchronize());
-    EXPECT_EQ(test::report_of(ws).causes.at(0).kind, ib::fault_kind::overlap);
-  }, 5, 4);
+  test::on_each_schedule(
+      [] {
+        const ib::workspace ws{ib::layout{}, stream()};
+        ws.check(stream());
+        const example::stream slow;
+        const example::stream urgent{example::stream::urgent};
+        ib::launch(enter_and_pause, {scaled(200'000, 2), 32}, slow, ws.ref(), 2000U);
+        ib::launch(enter_and_pause, {2, 32}, urgent, ws.ref(), 2000U);
+        example::must(cudaDeviceSynchronize());
+        EXPECT_EQ(test::report_of(ws).causes.at(0).kind, ib::fault_kind::overlap);
+      },
+      5, 4);
 }
 
 #if !defined(INTERBLOCK_SIMULATOR)

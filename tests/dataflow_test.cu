@@ -102,7 +102,8 @@ __global__ void use_shared_memory(ib::dataflow_ref<int> flow, int words, int* ru
   int* mine = ib::dynamic_shared<int>();
   for (auto task : flow.tasks(block)) {
     task.wait(block);
-    if (block.thread_rank() == 0) mine[0] = mine[words - 1] = task.inputs().empty() ? 0 : task.inputs()[0] + task.inputs()[1];
+    if (block.thread_rank() == 0)
+      mine[0] = mine[words - 1] = task.inputs().empty() ? 0 : task.inputs()[0] + task.inputs()[1];
     block.sync();
     if (block.thread_rank() == 1) {
       task.output() = (mine[0] + mine[words - 1]) / 2 + 1;
@@ -113,22 +114,26 @@ __global__ void use_shared_memory(ib::dataflow_ref<int> flow, int words, int* ru
 }
 
 TEST(Dataflow, FinishesOnAnyGridWhenFewBlocksFit) {
-  test::on_each_schedule([] {
-    constexpr int leaves = scaled(5000, 20);
-    const int bytes = std::min(200 * 1024, ib::detail::device_attribute(cudaDevAttrMaxSharedMemoryPerBlockOptin) - 8192);
-    const int fit = ib::detail::device_attribute(cudaDevAttrMultiProcessorCount);
-    const ib::dataflow<int> flow{test::strand_per_node(test::tree_of(leaves)), stream()};
-    for (const int blocks : {1, (fit + 1) / 2, fit, 2 * fit, 0}) {
-      const ib::buffer<int> runs(2 * leaves - 1, stream());
-      if (blocks == 0) {
-        flow.launch(use_shared_memory, {32, static_cast<std::size_t>(bytes)}, stream(), bytes / 4, runs.data());
-      } else {
-        ib::launch(use_shared_memory, {blocks, 32, flow.shared_bytes(bytes)}, stream(), flow.ref(), bytes / 4, runs.data());
-      }
-      EXPECT_EQ(flow.result(2 * leaves - 2, stream()), 2 * leaves - 1);
-      EXPECT_EQ(runs.read(stream()), std::vector<int>(runs.size(), 1));
-    }
-  }, 1);
+  test::on_each_schedule(
+      [] {
+        constexpr int leaves = scaled(5000, 20);
+        const int bytes =
+            std::min(200 * 1024, ib::detail::device_attribute(cudaDevAttrMaxSharedMemoryPerBlockOptin) - 8192);
+        const int fit = ib::detail::device_attribute(cudaDevAttrMultiProcessorCount);
+        const ib::dataflow<int> flow{test::strand_per_node(test::tree_of(leaves)), stream()};
+        for (const int blocks : {1, (fit + 1) / 2, fit, 2 * fit, 0}) {
+          const ib::buffer<int> runs(2 * leaves - 1, stream());
+          if (blocks == 0) {
+            flow.launch(use_shared_memory, {32, static_cast<std::size_t>(bytes)}, stream(), bytes / 4, runs.data());
+          } else {
+            ib::launch(use_shared_memory, {blocks, 32, flow.shared_bytes(bytes)}, stream(), flow.ref(), bytes / 4,
+                       runs.data());
+          }
+          EXPECT_EQ(flow.result(2 * leaves - 2, stream()), 2 * leaves - 1);
+          EXPECT_EQ(runs.read(stream()), std::vector<int>(runs.size(), 1));
+        }
+      },
+      1);
 }
 
 /// Reads a sector before the wait, so that L1 has it, and the word in it that the previous task wrote afterwards.
@@ -151,7 +156,8 @@ TEST(Dataflow, AWaitMakesCachedDataFresh) {
     const ib::dataflow<void> flow{test::strand_per_node(chain), stream()};
     const ib::buffer<int2> slots(tasks + 1, stream());
     const int stale = test::computed<int>([&](int* count) {
-      for (int round = 1; round <= scaled(100, 2); ++round) flow.launch(read_again, 64, stream(), slots.data(), round, count);
+      for (int round = 1; round <= scaled(100, 2); ++round)
+        flow.launch(read_again, 64, stream(), slots.data(), round, count);
       flow.check(stream());
     });
     EXPECT_EQ(stale, 0);
@@ -178,13 +184,13 @@ struct blob {
 
 TEST(Dataflow, RefusesWhatTheDeviceCannotRunAndStaysUsable) {
   const ib::graph tree = test::tree_of(2);
-  EXPECT_TRUE(refuses(errc::too_large, {"messages of 300000 bytes"}, [&] { ib::dataflow<blob<300'000>>{tree, stream()}; }));
+  EXPECT_TRUE(
+      refuses(errc::too_large, {"messages of 300000 bytes"}, [&] { ib::dataflow<blob<300'000>>{tree, stream()}; }));
 
   ib::graph wide = test::chain_of(1);
   for (int i = 0; i < 10; ++i) wide.add(std::vector<ib::task_id>(1'000'000, 0));
-  EXPECT_TRUE(refuses(errc::out_of_memory, {"bytes of device memory"}, [&] {
-    ib::dataflow<blob<30'000>>{test::strand_per_node(wide), stream()};
-  }));
+  EXPECT_TRUE(refuses(errc::out_of_memory, {"bytes of device memory"},
+                      [&] { ib::dataflow<blob<30'000>>{test::strand_per_node(wide), stream()}; }));
 
   ib::graph joined = tree;
   joined.add({joined.join({2})});
@@ -193,7 +199,9 @@ TEST(Dataflow, RefusesWhatTheDeviceCannotRunAndStaysUsable) {
   sum_flow first{tree, stream()};
   const sum_flow flow = std::move(first);
   const ib::buffer<int> zero(1, stream());
-  const auto with = [&](ib::block_config block) { return [=, &flow, &zero] { flow.launch(add_up, block, stream(), zero.data(), nullptr); }; };
+  const auto with = [&](ib::block_config block) {
+    return [=, &flow, &zero] { flow.launch(add_up, block, stream(), zero.data(), nullptr); };
+  };
   EXPECT_TRUE(refuses(errc::too_large, {"2048 threads"}, with(2048)));
   EXPECT_TRUE(refuses(errc::too_large, {"shared memory"}, with({32, 1 << 20})));
   with(32)();

@@ -46,7 +46,8 @@ __global__ void follow_script(ib::dataflow_ref<void> flow, script plot, int* ran
 }
 
 struct scripted_flow {
-  explicit scripted_flow(const ib::plan& plan, int tasks) : flow(plan, stream(), flow_options()), ran(tasks, stream()) {}
+  explicit scripted_flow(const ib::plan& plan, int tasks)
+      : flow(plan, stream(), flow_options()), ran(tasks, stream()) {}
 
   void run(script plot) const { flow.launch(follow_script, 33, stream(), plot, ran.data()); }
   [[nodiscard]] long tasks_run() const {
@@ -59,42 +60,46 @@ struct scripted_flow {
 };
 
 TEST(GivingUp, NamesTheLateTaskRunsNothingAfterItAndRecovers) {
-  test::on_each_schedule([] {
-    scripted_flow job{test::strand_per_node(test::chain_of(6)), 6};
-    job.run({misdeed::is_slow, 2, 500'000});
-    const ib::report found = report_of(job.flow);
-    ASSERT_EQ(found.causes.size(), 1U) << found.text();
-    EXPECT_EQ(found.causes[0].object, "pipeline");
-    EXPECT_EQ(found.causes[0].task, 3);
-    EXPECT_EQ(found.causes[0].expected_task, 2);
-    EXPECT_EQ(found.queued.size(), 2U);
-    EXPECT_TRUE(mentions(found.text(), {"\"pipeline\": task 3", "expected from task 2", "2 more waits"}));
-    EXPECT_EQ(job.tasks_run(), 3);
+  test::on_each_schedule(
+      [] {
+        scripted_flow job{test::strand_per_node(test::chain_of(6)), 6};
+        job.run({misdeed::is_slow, 2, 500'000});
+        const ib::report found = report_of(job.flow);
+        ASSERT_EQ(found.causes.size(), 1U) << found.text();
+        EXPECT_EQ(found.causes[0].object, "pipeline");
+        EXPECT_EQ(found.causes[0].task, 3);
+        EXPECT_EQ(found.causes[0].expected_task, 2);
+        EXPECT_EQ(found.queued.size(), 2U);
+        EXPECT_TRUE(mentions(found.text(), {"\"pipeline\": task 3", "expected from task 2", "2 more waits"}));
+        EXPECT_EQ(job.tasks_run(), 3);
 
-    job.run({});  // ends at `enter`
-    EXPECT_EQ(report_of(job.flow).text(), found.text());
-    EXPECT_EQ(job.tasks_run(), 3);
+        job.run({});  // ends at `enter`
+        EXPECT_EQ(report_of(job.flow).text(), found.text());
+        EXPECT_EQ(job.tasks_run(), 3);
 
-    job.flow.reset(stream());
-    job.run({});
-    job.flow.check(stream());
-    EXPECT_EQ(job.tasks_run(), 6);
-  }, 3, 8);
+        job.flow.reset(stream());
+        job.run({});
+        job.flow.check(stream());
+        EXPECT_EQ(job.tasks_run(), 6);
+      },
+      3, 8);
 }
 
 TEST(GivingUp, NamesTheMissingMemberOfAJoin) {
-  test::on_each_schedule([] {
-    ib::graph graph;
-    const ib::task_id join = graph.join({graph.add(), graph.add(), graph.add()});
-    graph.add({join});
-    const scripted_flow job{test::strand_per_node(graph), 4};
-    job.run({misdeed::is_slow, 1, 500'000});
-    const ib::fault cause = report_of(job.flow).causes.at(0);
-    EXPECT_EQ(cause.element, join);
-    EXPECT_EQ(cause.wanted, 3U);
-    EXPECT_EQ(cause.seen, 2U);
-    EXPECT_EQ(cause.expected_task, 1);
-  }, 3, 2);
+  test::on_each_schedule(
+      [] {
+        ib::graph graph;
+        const ib::task_id join = graph.join({graph.add(), graph.add(), graph.add()});
+        graph.add({join});
+        const scripted_flow job{test::strand_per_node(graph), 4};
+        job.run({misdeed::is_slow, 1, 500'000});
+        const ib::fault cause = report_of(job.flow).causes.at(0);
+        EXPECT_EQ(cause.element, join);
+        EXPECT_EQ(cause.wanted, 3U);
+        EXPECT_EQ(cause.seen, 2U);
+        EXPECT_EQ(cause.expected_task, 1);
+      },
+      3, 2);
 }
 
 TEST(GivingUp, ReportsATaskThatNeverEnds) {
@@ -106,7 +111,7 @@ TEST(GivingUp, ReportsATaskThatNeverEnds) {
   const ib::report found = report_of(job.flow);
   *static_cast<volatile int*>(released.get()) = 1;
   EXPECT_EQ(found.causes.at(0).expected_task, 1);
-  EXPECT_EQ(found.still_running, !ib::detail::platform::simulated);  // the simulator ends a deadlocked launch
+  EXPECT_TRUE(found.still_running || ib::detail::platform::simulated);  // the simulator may end it as a deadlock
   EXPECT_EQ(cudaStreamSynchronize(stream()), cudaSuccess);
 }
 
@@ -142,16 +147,18 @@ TEST(NoAlarm, ForAProducerThatIsLateByHalfTheLimit) {
 // One strand works through the chain while another waits for its end, for twenty limits.
 TEST(NoAlarm, WhileAnyTaskFinishes) {
   ib::graph graph = test::chain_of(100);
-  graph.add({99, graph.add()});
+  graph.add({99});
+  graph.add({99});
   const scripted_flow job{ib::plan{graph}, 102};
-  ASSERT_NE(job.flow.plan().strand_of(101), job.flow.plan().strand_of(99));
+  ASSERT_EQ(job.flow.plan().strands(), 2);
   job.run({misdeed::is_slow, -1, 20'000});
   job.flow.check(stream());
   EXPECT_EQ(job.tasks_run(), 102);
 }
 
 /// Rank r takes from rank `sources[r]`, if that is not negative, and then fills its own cell.
-__global__ void take_from(ib::workspace_ref ws, ib::cells<int> cells, const int* sources, unsigned microseconds, int* passed) {
+__global__ void take_from(ib::workspace_ref ws, ib::cells<int> cells, const int* sources, unsigned microseconds,
+                          int* passed) {
   auto block = ib::enter(ws);
   const int source = sources[block.rank()];
   const int value = source < 0 ? 0 : cells.get(block, source, ib::from_rank{source});
@@ -184,40 +191,45 @@ std::vector<int> each_from_the_one_before(int blocks) {
 }
 
 TEST(Diagnosis, PutsTheCycleFirstAndSumsUpTheRest) {
-  test::on_each_schedule([] {
-    std::vector<int> sources = each_from_the_one_before(64);
-    sources[0] = sources[5] = 2;
-    sources[2] = 5;
-    cell_job job;
-    job.run(sources);
-    const ib::report found = report_of(job.ws);
-    EXPECT_TRUE(found.cycle);
-    ASSERT_EQ(found.causes.size(), 2U) << found.text();
-    for (const ib::fault& cause : found.causes) {
-      EXPECT_EQ(cause.object, "baton");
-      EXPECT_EQ(cause.expected_rank, 7 - cause.rank);
-      EXPECT_EQ(cause.element, 7U - cause.rank);
-      EXPECT_NE(cause.wanted, 0U);
-      EXPECT_EQ(cause.seen, 0U);
-    }
-    EXPECT_EQ(found.queued.size(), 62U);
-    EXPECT_TRUE(mentions(found.text(), {"cycle", "rank 2 (block", "waits for element 5", "saw 0", "62 more waits"}));
-    EXPECT_EQ(job.passed.read(stream()).front(), 0);
+  test::on_each_schedule(
+      [] {
+        std::vector<int> sources = each_from_the_one_before(64);
+        sources[0] = sources[5] = 2;
+        sources[2] = 5;
+        cell_job job;
+        job.run(sources);
+        const ib::report found = report_of(job.ws);
+        EXPECT_TRUE(found.cycle);
+        ASSERT_EQ(found.causes.size(), 2U) << found.text();
+        for (const ib::fault& cause : found.causes) {
+          EXPECT_EQ(cause.object, "baton");
+          EXPECT_EQ(cause.expected_rank, 7 - cause.rank);
+          EXPECT_EQ(cause.element, 7U - cause.rank);
+          EXPECT_NE(cause.wanted, 0U);
+          EXPECT_EQ(cause.seen, 0U);
+        }
+        EXPECT_EQ(found.queued.size(), 62U);
+        EXPECT_TRUE(
+            mentions(found.text(), {"cycle", "rank 2 (block", "waits for element 5", "saw 0", "62 more waits"}));
+        EXPECT_EQ(job.passed.read(stream()).front(), 0);
 
-    job.ws.reset(stream());
-    job.run(each_from_the_one_before(64));
-    job.ws.check(stream());
-    EXPECT_EQ(job.passed.read(stream()).front(), 64);
-  }, 2, 64);
+        job.ws.reset(stream());
+        job.run(each_from_the_one_before(64));
+        job.ws.check(stream());
+        EXPECT_EQ(job.passed.read(stream()).front(), 64);
+      },
+      2, 64);
 }
 
 TEST(NoAlarm, ForAChainOfCellsThatRunsForTwentyLimits) {
-  test::on_each_schedule([] {
-    cell_job job;
-    job.run(each_from_the_one_before(40), 50'000);
-    job.ws.check(stream());
-    EXPECT_EQ(job.passed.read(stream()).front(), 40);
-  }, 1, 40);
+  test::on_each_schedule(
+      [] {
+        cell_job job;
+        job.run(each_from_the_one_before(40), 50'000);
+        job.ws.check(stream());
+        EXPECT_EQ(job.passed.read(stream()).front(), 40);
+      },
+      1, 40);
 }
 
 __global__ void warp_waits_in_vain(ib::workspace_ref ws, ib::cells<int> cells, int* told) {

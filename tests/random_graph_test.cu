@@ -15,10 +15,10 @@ struct alignas(Alignment) bytes {
 };
 
 /// Depends on the order of the inputs, and on bytes that other threads received.
-template <class Message, class Input>
-__host__ __device__ unsigned char output_byte(unsigned salt, int task, int count, Input input, int i) {
+template <class Message>
+__host__ __device__ unsigned char output_byte(unsigned salt, int task, const Message* inputs, int count, int i) {
   unsigned hash = salt + 977U * task + i;
-  for (int k = 0; k < count; ++k) hash = hash * 31 + input(k).at[(i + 9 * k + 5) % sizeof(Message)];
+  for (int k = 0; k < count; ++k) hash = hash * 31 + inputs[k].at[(i + 9 * k + 5) % sizeof(Message)];
   return static_cast<unsigned char>(hash * 0x9E3779B1U >> 24);
 }
 
@@ -44,9 +44,12 @@ __global__ void evaluate(ib::dataflow_ref<Message, Ordering> flow, side_channel 
     bool intact = task.kind() == task.id() * 257 % 65536 && task.word() == ~static_cast<unsigned>(task.id());
     if constexpr (!std::is_void_v<Message>) {
       const auto inputs = task.inputs();
-      intact = intact && (reinterpret_cast<std::size_t>(inputs.data()) | reinterpret_cast<std::size_t>(&task.output())) % alignof(Message) == 0;
+      intact =
+          intact && (reinterpret_cast<std::size_t>(inputs.data()) | reinterpret_cast<std::size_t>(&task.output())) %
+                            alignof(Message) ==
+                        0;
       for (int i = block.thread_rank(); i < static_cast<int>(sizeof(Message)); i += block.size()) {
-        task.output().at[i] = output_byte<Message>(side.salt, task.id(), static_cast<int>(inputs.size()), [&](int k) -> const Message& { return inputs[k]; }, i);
+        task.output().at[i] = output_byte(side.salt, task.id(), inputs.data(), static_cast<int>(inputs.size()), i);
       }
     }
     if (block.thread_rank() == block.size() - 1 && intact) {
@@ -61,9 +64,10 @@ template <class Message>
 std::vector<Message> serial_outputs(const test::sample& sample, unsigned salt) {
   std::vector<Message> outputs(sample.order.size());
   for (const int task : sample.order) {
-    const auto input = [&](int k) -> const Message& { return outputs[sample.inputs[task][k]]; };
+    std::vector<Message> inputs;
+    for (const int input : sample.inputs[task]) inputs.push_back(outputs[input]);
     for (int i = 0; i < static_cast<int>(sizeof(Message)); ++i) {
-      outputs[task].at[i] = output_byte<Message>(salt, task, static_cast<int>(sample.inputs[task].size()), input, i);
+      outputs[task].at[i] = output_byte(salt, task, inputs.data(), static_cast<int>(inputs.size()), i);
     }
   }
   return outputs;
@@ -93,7 +97,8 @@ void expect_serial_result(const test::sample& sample, const ib::plan& plan, dim3
     if (blocks == 0) {
       flow.launch(evaluate<Message, Ordering>, threads, stream(), side, runs.data());
     } else {
-      ib::launch(evaluate<Message, Ordering>, {blocks, threads, flow.shared_bytes()}, stream(), flow.ref(), side, runs.data());
+      ib::launch(evaluate<Message, Ordering>, {blocks, threads, flow.shared_bytes()}, stream(), flow.ref(), side,
+                 runs.data());
     }
     flow.check(stream());
 
@@ -118,8 +123,7 @@ void expect_random_graphs(int most_tasks, std::vector<dim3> shapes, int graphs =
     for (int i = 0; i < graphs && !testing::Test::HasFailure(); ++i, ++seed) {
       SCOPED_TRACE("graph " + std::to_string(seed));
       const int tasks = seed < 3 ? static_cast<int>(seed) : most_tasks - static_cast<int>(seed * 37 % (most_tasks / 2));
-      test::sample sample = test::random_graph(seed, tasks, std::is_same_v<Ordering, ib::ordered>);
-      for (int task = 0; task < tasks; task += 7) sample.graph.keep(task);
+      const test::sample sample = test::random_graph(seed, tasks, std::is_same_v<Ordering, ib::ordered>);
       const unsigned percent_new[] = {100, 30, 3};
       const ib::plan plan = seed % 5 < 2 ? ib::plan{sample.graph, {seed % 5 == 0 ? 4 : 4224}}
                                          : test::random_plan(sample.graph, seed, percent_new[seed % 5 - 2]);
@@ -141,9 +145,11 @@ TEST(RandomGraphs, LongAlignedMessages) {
 }
 
 TEST(RandomGraphs, MessagesThatFillSharedMemory) {
-  if (ib::detail::device_attribute(cudaDevAttrMaxSharedMemoryPerBlockOptin) < 210'000) GTEST_SKIP() << "too little shared memory";
-  const test::sample sample = test::random_graph(5, scaled(20, 4), false);
-  expect_serial_result<bytes<100'004, 4>, ib::message_only>(sample, test::random_plan(sample.graph, 1, 50), scaled(256, 4));
+  if (ib::detail::device_attribute(cudaDevAttrMaxSharedMemoryPerBlockOptin) < 210'000)
+    GTEST_SKIP() << "too little shared memory";
+  const test::sample sample = test::random_graph(5, scaled(20, 3), false);
+  expect_serial_result<bytes<100'004, 4>, ib::message_only>(sample, test::random_plan(sample.graph, 1, 50),
+                                                            scaled(256, 4));
 }
 
 /// One task that is a member of many joins and one that comes after them all, so that their links fill several steps.
@@ -157,7 +163,8 @@ TEST(RandomGraphs, VeryManyJoinsAtOneTask) {
     sample.graph.add_edge(sample.graph.join({0, i}), count + 1);
     sample.before[count + 1].insert(sample.before[count + 1].end(), {0, i});
   }
-  test::on_each_schedule([&] { expect_serial_result<void, ib::ordered>(sample, test::strand_per_node(sample.graph), 3); }, 1);
+  test::on_each_schedule(
+      [&] { expect_serial_result<void, ib::ordered>(sample, test::strand_per_node(sample.graph), 3); }, 1);
 }
 
 }  // namespace

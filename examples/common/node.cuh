@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+
 #include <interblock/interblock.cuh>
 
 namespace example {

@@ -32,7 +32,8 @@ std::string read_fasta(const std::string& path, std::size_t most) {
   for (const unsigned char letter : std::string_view{reader->seq.s, reader->seq.l}) {
     if (std::isspace(letter) != 0) continue;
     if (std::isalpha(letter) == 0 && letter != '*' && letter != '-') {
-      const std::string shown = std::isprint(letter) != 0 ? std::string{'\'', static_cast<char>(letter), '\''} : "byte " + std::to_string(letter);
+      const std::string shown = std::isprint(letter) != 0 ? std::string{'\'', static_cast<char>(letter), '\''}
+                                                          : "byte " + std::to_string(letter);
       throw problem("is not FASTA: " + shown + " after " + std::to_string(letters.size()) + " letters of the sequence");
     }
     letters.push_back(static_cast<char>(std::toupper(letter)));

@@ -29,14 +29,16 @@ long run_wavefront(const sequences& input, cudaStream_t stream) {
     flow->launch(example::run_tiles<Steps>, example::lanes, stream, input.ref());
     distance = input.distance(flow->results(stream));
   });
-  std::fprintf(stderr, "interblock on %s: %.2f ms, after %.2f ms of planning\n", example::device_name().c_str(), running, planning);
+  std::fprintf(stderr, "interblock on %s: %.2f ms, after %.2f ms of planning\n", example::device_name().c_str(),
+               running, planning);
   return distance;
 }
 
 long run_edlib(const std::string& a, const std::string& b) {
   EdlibAlignResult result{};
   const double time = milliseconds([&] {
-    result = edlibAlign(a.data(), static_cast<int>(a.size()), b.data(), static_cast<int>(b.size()), edlibDefaultAlignConfig());
+    result = edlibAlign(a.data(), static_cast<int>(a.size()), b.data(), static_cast<int>(b.size()),
+                        edlibDefaultAlignConfig());
   });
   std::fprintf(stderr, "edlib on one CPU core: %.2f ms\n", time);
   edlibFreeAlignResult(result);
@@ -51,7 +53,8 @@ void run(const std::string& first_path, const std::string& second_path) {
 
   constexpr long most_short_tiles = 250'000;
   const bool small = long{input.bands()} * (input.chunks() / example::short_tile + 2) <= most_short_tiles;
-  const long distance = small ? run_wavefront<example::short_tile>(input, stream) : run_wavefront<example::long_tile>(input, stream);
+  const long distance =
+      small ? run_wavefront<example::short_tile>(input, stream) : run_wavefront<example::long_tile>(input, stream);
   if (const long expected = run_edlib(a, b); distance != expected) {
     throw std::runtime_error("found " + std::to_string(distance) + ", but edlib finds " + std::to_string(expected));
   }
@@ -61,7 +64,8 @@ void run(const std::string& first_path, const std::string& second_path) {
 }  // namespace
 
 int main(int argc, char** argv) {
-  example::program program{"Prints the global edit distance of two sequences, ignoring case. Times go to standard error."};
+  example::program program{
+      "Prints the global edit distance of two sequences, ignoring case. Times go to standard error."};
   std::string first;
   std::string second;
   program.file("A", first, "A FASTA file with one sequence of at most 4,194,304 letters");

@@ -16,13 +16,15 @@ template <int Steps>
 using tile_flow = ib::dataflow<tile_edges<Steps>, ib::message_only>;
 
 template <int Steps>
-__global__ void run_tiles(typename tile_flow<Steps>::ref_type flow, sequences_ref input) {
+__global__ void __launch_bounds__(lanes, 1) run_tiles(typename tile_flow<Steps>::ref_type flow, sequences_ref input) {
   auto block = ib::enter(flow.workspace());
   for (auto task : flow.tasks(block)) {
-    task.wait(block);
+    tile_solver<Steps> tile{input, static_cast<int>(task.word() >> 16), static_cast<int>(task.word() & 0xFFFF)};
     const auto* left = (task.kind() & has_left) != 0 ? &task.inputs().front() : nullptr;
     const auto* above = (task.kind() & has_above) != 0 ? &task.inputs().back() : nullptr;
-    compute_tile(input, static_cast<int>(task.word() >> 16), static_cast<int>(task.word() & 0xFFFF), left, above, task.output());
+    task.wait(block);
+    tile.stage();
+    tile.solve(left, above, task.output());
     task.finish(block);
   }
 }
@@ -44,7 +46,8 @@ class sequences {
       matches[(row / band_rows * symbols + symbol(rows[row])) * lanes + row % band_rows / 32] |= 1U << (row % 32);
     }
     std::vector<std::uint32_t> chunks(columns.size() / chunk_columns);
-    for (std::size_t i = 0; i < columns.size(); ++i) chunks[i / chunk_columns] |= symbol(columns[i]) << (8 * (i % chunk_columns));
+    for (std::size_t i = 0; i < columns.size(); ++i)
+      chunks[i / chunk_columns] |= symbol(columns[i]) << (8 * (i % chunk_columns));
     matches_ = {matches, stream};
     columns_ = {chunks, stream};
   }
@@ -62,7 +65,8 @@ class sequences {
     for (int row = 0; row < rows_; ++row) {
       const tile_edges<Steps>& end = ends[row / band_rows];
       const int lane = row % band_rows / 32;
-      total += static_cast<long>(end.rises[lane] >> (row % 32) & 1) - static_cast<long>(end.falls[lane] >> (row % 32) & 1);
+      total +=
+          static_cast<long>(end.rises[lane] >> (row % 32) & 1) - static_cast<long>(end.falls[lane] >> (row % 32) & 1);
     }
     return total;
   }
@@ -85,8 +89,10 @@ inline ib::graph make_wavefront(const sequences& input, int steps) {
     const int tiles_above = static_cast<int>(above.size());
     above.resize(input.last_tile(band, steps) + 1);
     for (int tile = first; tile < static_cast<int>(above.size()); ++tile) {
-      const auto neighbours = static_cast<std::uint16_t>((tile > first ? has_left : 0) | (tile < tiles_above ? has_above : 0));
-      const ib::task_id id = tiles.add({}, {neighbours, static_cast<std::uint32_t>(band << 16 | tile), step_nanoseconds * static_cast<float>(steps)});
+      const auto neighbours =
+          static_cast<std::uint16_t>((tile > first ? has_left : 0) | (tile < tiles_above ? has_above : 0));
+      const ib::task_id id = tiles.add({}, {neighbours, static_cast<std::uint32_t>(band << 16 | tile),
+                                            step_nanoseconds * static_cast<float>(steps)});
       if ((neighbours & has_left) != 0) tiles.add_edge(id - 1, id);
       if ((neighbours & has_above) != 0) tiles.add_edge(above[tile], id);
       above[tile] = id;

@@ -9,4 +9,5 @@
 #include <interblock/core/launch.hpp>
 #include <interblock/core/workspace.hpp>
 #include <interblock/graph/dataflow.hpp>
+#include <interblock/graph/export.hpp>
 #endif

@@ -104,6 +104,7 @@ std::uint64_t modify(atomic_access access, const modification& change) {
     if (checker != nullptr) checker->stored(self, access, old, change.kind);
     write_memory(access, {change.apply(old.low, change.operand), 0});
   } else if (checker != nullptr) {
+    access.ordering = change.on_failure;
     checker->loaded(self, access, old, false);
   }
   // Loops also poll with atomicAdd(p, 0), and with atomicExch on a lock that is taken.

@@ -33,7 +33,8 @@ bool complete_if_full(block& owner, u32 warp_number, std::size_t meeting_number)
     if (at.orders_memory) members.push_back(&member);
     device.wake(member);
   }
-  if (device.checker != nullptr && at.orders_memory) device.checker->synchronised(members, members.size() == owner.alive);
+  if (device.checker != nullptr && at.orders_memory)
+    device.checker->synchronised(members, members.size() == owner.alive);
   lanes.meetings.erase(lanes.meetings.begin() + static_cast<std::ptrdiff_t>(meeting_number));
   return true;
 }
@@ -61,7 +62,8 @@ const warp_values& meet_warp(std::uint32_t mask, std::uint64_t value, bool order
   const service call;
   thread& self = call.caller;
   const u32 lane = self.number % 32;
-  if ((mask >> lane & 1) == 0) scheduler::instance().trap(self, "called a warp's collective with a mask that leaves it out");
+  if ((mask >> lane & 1) == 0)
+    scheduler::instance().trap(self, "called a warp's collective with a mask that leaves it out");
   auto& meetings = self.owner.warps[self.number / 32].meetings;
   auto at = std::find_if(meetings.begin(), meetings.end(), [&](const warp_meeting& open) {
     return open.mask == mask && open.orders_memory == orders_memory;

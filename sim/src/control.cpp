@@ -1,6 +1,7 @@
 // The functions of interblock/sim.hpp.
-#include <interblock/sim.hpp>
 #include <stdexcept>
+
+#include <interblock/sim.hpp>
 
 #include "scheduler.hpp"
 #include "streams.hpp"

@@ -54,12 +54,13 @@ fiber::fiber(void (*body)()) : stack_(pool().take()) {
   boost::context::stack_context context;
   context.size = stack_bytes - page - stagger;
   context.sp = stack_ + stack_bytes - stagger;
-  new (&other_side) boost::context::fiber{std::allocator_arg, boost::context::preallocated{context.sp, context.size, context},
-                                          keep_stack{}, [this, body](boost::context::fiber&& scheduler) {
-                                            other_side = std::move(scheduler);
-                                            body();
-                                            return boost::context::fiber{};
-                                          }};
+  new (&other_side)
+      boost::context::fiber{std::allocator_arg, boost::context::preallocated{context.sp, context.size, context},
+                            keep_stack{}, [this, body](boost::context::fiber&& scheduler) {
+                              other_side = std::move(scheduler);
+                              body();
+                              return boost::context::fiber{};
+                            }};
 }
 
 fiber::~fiber() { pool().idle.push_back(stack_); }

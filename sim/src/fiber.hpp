@@ -2,6 +2,7 @@
 #pragma once
 
 #include <boost/context/fiber.hpp>
+
 #include <cstddef>
 
 namespace interblock::sim::detail {
@@ -26,7 +27,7 @@ class fiber {
 
  private:
   char* stack_;
-  union {  // keeps Boost's destructor, which unwinds, from running
+  union {                              // keeps Boost's destructor, which unwinds, from running
     boost::context::fiber other_side;  // the fiber while the scheduler runs, and the scheduler while the fiber runs
   };
 };

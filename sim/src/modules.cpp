@@ -16,8 +16,8 @@ span segment(const dl_phdr_info& image, const ElfW(Phdr) & part) {
 }
 
 module describe(const dl_phdr_info& image) {
-  module found{*image.dlpi_name != 0 ? image.dlpi_name : "/proc/" + std::to_string(getpid()) + "/exe", image.dlpi_addr,
-               {}, {}};
+  module found{
+      *image.dlpi_name != 0 ? image.dlpi_name : "/proc/" + std::to_string(getpid()) + "/exe", image.dlpi_addr, {}, {}};
   char* constants_end = nullptr;
   for (const auto* part = image.dlpi_phdr; part != image.dlpi_phdr + image.dlpi_phnum; ++part) {
     const span bytes = segment(image, *part);

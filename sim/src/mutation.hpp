@@ -6,9 +6,10 @@
 
 #include <cstdio>
 #include <cstdlib>
-#include <interblock/sim/operations.hpp>
 #include <set>
 #include <string>
+
+#include <interblock/sim/operations.hpp>
 
 namespace interblock::sim::detail {
 

@@ -26,7 +26,8 @@ class observer {
   /// Returns the value that the load sees: `latest`, or an older one if `may_be_stale`.
   virtual bits loaded(const thread& by, const atomic_access& access, bits latest, bool may_be_stale) = 0;
   /// Called before memory changes. `kind` is empty for a plain store.
-  virtual void stored(const thread& by, const atomic_access& access, bits old, std::optional<modification::form> kind) = 0;
+  virtual void stored(const thread& by, const atomic_access& access, bits old,
+                      std::optional<modification::form> kind) = 0;
 };
 
 }  // namespace interblock::sim::detail

@@ -52,7 +52,8 @@ std::optional<u64> environment_number(const char* name) {
   if (text == nullptr || *text == 0) return std::nullopt;
   char* end = nullptr;
   const u64 value = std::strtoull(text, &end, 10);
-  if (*end != 0 || *text == '-') throw std::invalid_argument(std::string{name} + " is \"" + text + "\", not a whole number");
+  if (*end != 0 || *text == '-')
+    throw std::invalid_argument(std::string{name} + " is \"" + text + "\", not a whole number");
   return value;
 }
 
@@ -82,8 +83,8 @@ void scheduler::configure(const options& chosen) {
   std::iota(free_sms_.rbegin(), free_sms_.rend(), 0);
 }
 
-// Each launch gets a temperament of its own: some faults need blocks that start late, others threads that are cut off at
-// every atomic operation, others one block that runs far ahead.
+// Each launch gets a temperament of its own: some faults need blocks that start late, others threads that are cut off
+// at every atomic operation, others one block that runs far ahead.
 std::shared_ptr<launch> scheduler::start(kernel_call call) {
   auto grid = std::make_shared<launch>();
   grid->blocks = u64{call.grid.x} * call.grid.y * call.grid.z;
@@ -170,8 +171,12 @@ void scheduler::give_turn(block& chosen) {
 
 void scheduler::switch_to(block* next) {
   if (next == resident_) return;
-  const auto save = [](span storage, std::vector<char>& to) { to.assign(storage.start, storage.start + storage.bytes); };
-  const auto restore = [](span storage, const std::vector<char>& from) { std::copy(from.begin(), from.end(), storage.start); };
+  const auto save = [](span storage, std::vector<char>& to) {
+    to.assign(storage.start, storage.start + storage.bytes);
+  };
+  const auto restore = [](span storage, const std::vector<char>& from) {
+    std::copy(from.begin(), from.end(), storage.start);
+  };
   const span before = resident_ != nullptr ? resident_->grid->static_shared : span{};
   const span after = next != nullptr ? next->grid->static_shared : span{};
   if (resident_ != nullptr) save(before, resident_->static_shared);
@@ -230,8 +235,11 @@ void scheduler::exit(thread& caller) {
 }
 
 void scheduler::trap(thread& caller, const std::string& reason) {
-  add_finding({finding::type::trap, {}, {},
-               "block " + std::to_string(caller.owner.number) + ", thread " + std::to_string(caller.number) + " " + reason});
+  add_finding(
+      {finding::type::trap,
+       {},
+       {},
+       "block " + std::to_string(caller.owner.number) + ", thread " + std::to_string(caller.number) + " " + reason});
   trapped_ = turn_over_ = true;
   suspend(caller, thread::status::exited);
   std::abort();  // its launch is abandoned

@@ -1,10 +1,11 @@
 // Decides which block starts and which thread runs, keeps the virtual clock, and knows when nothing can go on.
 #pragma once
 
-#include <interblock/sim.hpp>
 #include <random>
 #include <string>
 #include <unordered_map>
+
+#include <interblock/sim.hpp>
 
 #include "observer.hpp"
 

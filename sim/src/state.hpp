@@ -3,11 +3,12 @@
 
 #include <array>
 #include <deque>
-#include <interblock/sim/operations.hpp>
 #include <map>
 #include <memory>
 #include <optional>
 #include <vector>
+
+#include <interblock/sim/operations.hpp>
 
 #include "fiber.hpp"
 

@@ -34,8 +34,8 @@ class stream_set {
   cudaStream_t create(bool blocking);
   void submit(stream& to, work what);
 
-  /// Runs the device until `only`, or every stream if null, has no work left, or for `most_steps` steps of the scheduler.
-  /// Returns whether it has none left.
+  /// Runs the device until `only`, or every stream if null, has no work left, or for `most_steps` steps of the
+  /// scheduler. Returns whether it has none left.
   bool run(const stream* only, u64 most_steps = ~u64{0});
 
  private:

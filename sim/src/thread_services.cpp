@@ -22,7 +22,10 @@ void sleep(std::uint64_t nanoseconds) {
   scheduler::instance().sleep(call.caller, thread::status::sleeping, nanoseconds);
 }
 
-std::uint64_t now() { return scheduler::instance().now(); }
+std::uint64_t now() {
+  const service call;
+  return scheduler::instance().now();
+}
 
 void exit_thread() {
   const service call;
@@ -37,13 +40,17 @@ void trap() {
 unsigned lane() { return service{}.caller.number % 32; }
 unsigned grid_id() { return static_cast<unsigned>(service{}.caller.owner.grid->number); }
 unsigned sm_id() { return service{}.caller.owner.sm; }
-unsigned char* dynamic_shared() { return reinterpret_cast<unsigned char*>(service{}.caller.owner.dynamic_shared.data()); }
+unsigned char* dynamic_shared() {
+  return reinterpret_cast<unsigned char*>(service{}.caller.owner.dynamic_shared.data());
+}
 unsigned dynamic_shared_bytes() { return static_cast<unsigned>(service{}.caller.owner.grid->call.shared_bytes); }
 
 bool used_by_another_launch(const void* resource) {
   const service call;
   launch& mine = *call.caller.owner.grid;
-  const auto uses = [&](const launch& grid) { return std::count(grid.resources.begin(), grid.resources.end(), resource) != 0; };
+  const auto uses = [&](const launch& grid) {
+    return std::count(grid.resources.begin(), grid.resources.end(), resource) != 0;
+  };
   if (!uses(mine)) mine.resources.push_back(resource);
   const auto& all = scheduler::instance().launches();
   return std::any_of(all.begin(), all.end(), [&](const auto& grid) { return grid.get() != &mine && uses(*grid); });

@@ -11,7 +11,8 @@ namespace test {
 
 inline testing::AssertionResult mentions(const std::string& text, std::initializer_list<std::string> parts) {
   for (const std::string& part : parts) {
-    if (text.find(part) == std::string::npos) return testing::AssertionFailure() << "no \"" << part << "\" in: " << text;
+    if (text.find(part) == std::string::npos)
+      return testing::AssertionFailure() << "no \"" << part << "\" in: " << text;
   }
   return testing::AssertionSuccess();
 }

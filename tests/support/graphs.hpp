@@ -1,8 +1,9 @@
 // Seeded random graphs, and cuts of them that the planner would not choose.
 #pragma once
 
-#include <interblock/graph/plan.hpp>
 #include <random>
+
+#include <interblock/graph/plan.hpp>
 
 namespace test {
 
@@ -16,12 +17,15 @@ struct sample {
 };
 
 /// Mixes chains, stars, diamonds, loose parts and repeated edges. Ids are shuffled, so edges run both ways in them.
+/// Every seventh task is kept.
 inline sample random_graph(unsigned seed, int tasks, bool with_joins) {
   std::mt19937 random{seed};
   const auto below = [&](int bound) { return static_cast<int>(random() % bound); };
   sample made{{}, std::vector<int>(tasks), std::vector<std::vector<int>>(tasks), std::vector<std::vector<int>>(tasks)};
   for (int i = 0; i < tasks; ++i) {
-    made.graph.add({}, {static_cast<std::uint16_t>(i * 257), ~static_cast<std::uint32_t>(i), static_cast<float>(below(300))});
+    made.graph.add(
+        {}, {static_cast<std::uint16_t>(i * 257), ~static_cast<std::uint32_t>(i), static_cast<float>(below(300))});
+    if (i % 7 == 0) made.graph.keep(i);
     std::swap(made.order[i] = i, made.order[below(i + 1)]);
   }
   std::vector<std::pair<ib::task_id, std::vector<int>>> joins;
@@ -72,10 +76,12 @@ inline ib::plan random_plan(const ib::graph& graph, unsigned seed, unsigned perc
     strand_of[node] = strands == 0 || random() % 100 < percent_new ? strands++ : lowest + random() % (strands - lowest);
   }
   detail::node_lists lists = detail::group_nodes(
-      strands, order.size(), [&](std::size_t i) { return strand_of[order[i]]; }, [&](std::size_t i) { return order[i]; });
+      strands, order.size(), [&](std::size_t i) { return strand_of[order[i]]; },
+      [&](std::size_t i) { return order[i]; });
   std::vector<bool> rides(shape.nodes());
   for (detail::u32 task = 0; task < shape.tasks(); ++task) rides[task] = random() % 2 == 0;
-  return ib::plan{detail::planned{std::move(shape), {std::move(strand_of), std::move(lists), std::move(rides)}, std::max(strands, 1U)}};
+  return ib::plan{detail::planned{
+      std::move(shape), {std::move(strand_of), std::move(lists), std::move(rides)}, std::max(strands, 1U)}};
 }
 
 /// So that every edge is a hand-off between blocks.

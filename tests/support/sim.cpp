@@ -1,6 +1,7 @@
 #include <gtest/gtest.h>
 
 #include <algorithm>
+
 #include <interblock/sim.hpp>
 
 #include "common/runtime.hpp"

@@ -2,11 +2,12 @@
 #pragma once
 
 #include <cstddef>
-#include <interblock/core/error.hpp>
 #include <limits>
 #include <memory>
 #include <type_traits>
 #include <vector>
+
+#include <interblock/core/error.hpp>
 
 namespace interblock {
 namespace detail {

@@ -3,9 +3,10 @@
 
 #include <algorithm>
 #include <functional>
+#include <unordered_map>
+
 #include <interblock/core/report.hpp>
 #include <interblock/platform/host.hpp>
-#include <unordered_map>
 
 namespace interblock::detail {
 
@@ -57,8 +58,8 @@ inline std::string sentence(const witness& found) {
     case fault_kind::out_of_range:
       return concat(who, " used element ", f.element, ", but there are only ", f.wanted);
     case fault_kind::too_little_shared:
-      return concat("\"", f.object, "\" needs ", f.wanted, " bytes of dynamic shared memory, but the launch has ", f.seen,
-                    "; pass shared_bytes() in <<<>>>, or use the dataflow's launch");
+      return concat("\"", f.object, "\" needs ", f.wanted, " bytes of dynamic shared memory, but the launch has ",
+                    f.seen, "; pass shared_bytes() in <<<>>>, or use the dataflow's launch");
     case fault_kind::overlap:
       return "two launches used the workspace at once, or a block did not call enter exactly once; give each stream a "
              "workspace of its own";

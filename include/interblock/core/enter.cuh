@@ -8,12 +8,35 @@ namespace interblock {
 namespace detail {
 
 inline constexpr u64 max_blocks = 0x7FFF'FFFF;
+inline constexpr u64 most_blocks_to_overlap = 1024;
+
+/// Says why the header was not as a block expected, and takes the block's step back, or refused launches would count on
+/// into the fault bit. Out of line: a kernel starts with cold instruction caches, and a jump over code costs a miss.
+INTERBLOCK_COLD void turn_away(header* head, fault_log* log, on_fault action, bool foreign, u64 word, u64 step) {
+  // Relaxed: alarms and counts, which carry no data.
+  platform::add_relaxed(&head->entry, 0 - step);
+  if (!foreign && (word & entry_word::fault_bit) != 0) {
+    // Only a flag: the block that set the bit decides whether and when to trap.
+    if (block_in_grid() == 0) platform::store_for_host(&log->refusals[static_cast<u32>(fault_kind::not_reset)], 1);
+    return;
+  }
+  const fault_kind kind = foreign                         ? fault_kind::foreign_workspace
+                          : blocks_in_grid() > max_blocks ? fault_kind::too_many_blocks
+                                                          : fault_kind::overlap;
+  platform::store_for_host(&log->refusals[static_cast<u32>(kind)], 1);
+  platform::or_relaxed(&head->entry, entry_word::fault_bit);
+  platform::store_relaxed(&head->faults, fault_log::capacity);
+  if (action == on_fault::trap) trap_after(0);
+}
 
 /// One thread's part of `enter`: a single round trip to L2, with the three accesses in flight together.
-INTERBLOCK_DEVICE block_state admit(const workspace_view& workspace) {
+INTERBLOCK_DEVICE void admit(const workspace_view& workspace, block_state& state) {
   header& head = workspace.head();
   const u64 step = entry_word::step(platform::grid_id());
   const u64 blocks = blocks_in_grid();
+  const u64 fingerprint = seal(workspace.fingerprint, 0);
+  state = {0, nobody, 0, 0, 0, 0, platform::cycles()};
+  platform::wait_for_previous_grid();
   chaos_delay(0, step);
 
   // Relaxed: ranks need only be distinct, and this launch's stamp was written before the launch began. The other stamp
@@ -27,33 +50,25 @@ INTERBLOCK_DEVICE block_state admit(const workspace_view& workspace) {
   const u32 bank = turn & 1;
   const u128 stamp = bank != 0 ? odd : even;
   const bool zeroed = (stamp.low | stamp.high | turn) == 0;
-  const bool sealed = zeroed || stamp.high == seal(workspace.fingerprint, turn);
+  const bool sealed = zeroed || stamp.high == seal(fingerprint, turn);
   const bool alone = word == (turn << entry_word::turn_shift) + rank * step && rank < blocks &&
                      !platform::known_to_be_in_use(workspace.base);
-
   if (INTERBLOCK_UNLIKELY(!sealed || !alone || blocks > max_blocks)) {
-    platform::add_relaxed(&head.entry, 0 - step);  // or refused launches would count on into the fault bit
-    const auto ours = [&](u128 other) { return seal(other.high, 0) == seal(workspace.fingerprint, 0); };
-    if (!zeroed && !ours(even) && !ours(odd)) {
-      refuse(workspace, fault_kind::foreign_workspace);
-    } else if ((word & entry_word::fault_bit) == 0) {
-      refuse(workspace, blocks > max_blocks ? fault_kind::too_many_blocks : fault_kind::overlap);
-    } else if (block_in_grid() == 0) {
-      // Only a flag: the block that set the bit decides whether and when to trap.
-      platform::store_for_host(&workspace.log->refusals[static_cast<u32>(fault_kind::not_reset)], 1);
-    }
-    return {0, nobody, 0, 0, 0, 0};
+    const bool foreign = !zeroed && seal(even.high, 0) != fingerprint && seal(odd.high, 0) != fingerprint;
+    return turn_away(&head, workspace.log, workspace.action, foreign, word, step);
   }
 
   const u64 epoch = next_epoch(stamp.low);
+  state.epoch = epoch;
+  state.rank = rank;
+  state.bank = bank;
   if (rank + 1 == blocks) {
     // The last block in readies the header for the next launch. Relaxed: the end of the kernel publishes both writes.
     // An addition, where a store could erase the fault bit.
     const u64 next_turn = (turn + 1) & entry_word::turn_mask;
-    platform::store_relaxed(&head.lines[bank ^ 1].stamp, {epoch, seal(workspace.fingerprint, next_turn)});
+    platform::store_relaxed(&head.lines[bank ^ 1].stamp, {epoch, seal(fingerprint, next_turn)});
     platform::add_relaxed(&head.entry, ((next_turn - turn) << entry_word::turn_shift) - blocks * step);
   }
-  return {epoch, rank, bank, 0, 0, platform::cycles()};
 }
 
 /// Zeroes this block's share of the bank that the next launch will use. Nothing else touches it in this launch.
@@ -77,13 +92,16 @@ INTERBLOCK_DEVICE void clear_idle_bank(launch_view launch) {
 INTERBLOCK_DEVICE block_group enter(const workspace_ref& workspace) {
   const detail::workspace_view& view = detail::access::view(workspace);
   detail::block_state& state = detail::this_block();
-  detail::platform::wait_for_previous_grid();
-  if (detail::thread_in_block() == 0) state = detail::admit(view);
+  if (detail::thread_in_block() == 0) detail::admit(view, state);
+  detail::platform::wait_for_previous_grid();  // for the other threads
   __syncthreads();
   if (state.rank == detail::nobody) detail::platform::exit_thread();
 
-  const detail::launch_view launch{view, state.epoch, state.rank, state.bank};
-  detail::platform::let_next_grid_start();
+  const detail::launch_view launch{view, state.epoch, state.rank, state.bank,
+                                   detail::platform::pinned(detail::thread_in_block(), state.zero)};
+  // Blocks that start early are dispatched more slowly and spread less evenly, which outweighs the gain on a large
+  // grid.
+  if (detail::blocks_in_grid() <= detail::most_blocks_to_overlap) detail::platform::let_next_grid_start();
   detail::clear_idle_bank(launch);
   return block_group{launch};
 }

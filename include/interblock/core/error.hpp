@@ -3,12 +3,13 @@
 
 #include <cuda_runtime_api.h>
 
-#include <interblock/core/report.hpp>
-#include <interblock/core/text.hpp>
 #include <memory>
 #include <stdexcept>
 #include <string>
 #include <utility>
+
+#include <interblock/core/report.hpp>
+#include <interblock/core/text.hpp>
 
 namespace interblock {
 

@@ -9,10 +9,11 @@ namespace interblock::detail {
 /// What the library keeps in each block's static shared memory. `enter` fills it.
 struct alignas(16) block_state {
   u64 epoch;
-  u32 rank;     // `nobody` if the block was refused
+  u32 rank;  // `nobody` if the block was refused
   u32 bank;
-  u32 logged;   // a bit for each warp that has logged a fault
-  u32 scratch;  // one thread's word for the whole block
+  u32 logged;      // a bit for each warp that has logged a fault
+  u32 scratch;     // one thread's word for the whole block
+  u32 zero;        // for platform::pinned
   u32 entered_at;  // in cycles
 };
 
@@ -40,17 +41,8 @@ INTERBLOCK_COLD void trap_after(u64 linger) {
   platform::trap();
 }
 
-/// Ends the launch from `enter`, where nothing in the header can be trusted.
-INTERBLOCK_DEVICE void refuse(const workspace_view& workspace, fault_kind kind) {
-  platform::store_for_host(&workspace.log->refusals[static_cast<u32>(kind)], 1);
-  // Relaxed: both are alarms that carry no data.
-  platform::or_relaxed(&workspace.head().entry, entry_word::fault_bit);
-  platform::store_relaxed(&workspace.head().faults, fault_log::capacity);
-  if (workspace.action == on_fault::trap) trap_after(0);
-}
-
-/// Out of line, so that the many waits of a kernel share one copy and their loops stay close together.
-INTERBLOCK_COLD void log_fault(header* head, fault_log* log, u32 what, u64 element, u64 wanted, u64 seen, u64 parties) {
+INTERBLOCK_DEVICE void log_fault(header* head, fault_log* log, u32 what, u64 element, u64 wanted, u64 seen,
+                                 u64 parties) {
   // Relaxed: the count only hands out records, and the bit carries no data.
   const u32 slot = platform::fetch_add_relaxed(&head->faults, 1);
   platform::or_relaxed(&head->entry, entry_word::fault_bit);
@@ -77,7 +69,8 @@ INTERBLOCK_DEVICE void raise(const Group& group, const fault_site& site) {
   if (workspace.action == on_fault::trap) trap_after(2 * workspace.limit / looks_per_limit);
 }
 
-/// Whether `index` is inside the object; logs a fault if not. Checked unless NDEBUG is defined, and always on the simulator.
+/// Whether `index` is inside the object; logs a fault if not. Checked unless NDEBUG is defined, and always on the
+/// simulator.
 template <class Group>
 INTERBLOCK_DEVICE bool in_range(const Group& group, const placement& object, usize index) {
   if (!platform::checks_indices || index < object.count) return true;

@@ -15,7 +15,8 @@ struct launch_view {
   workspace_view workspace;
   u64 epoch;
   u32 rank;
-  u32 bank;  // 0 or 1
+  u32 bank;    // 0 or 1
+  u32 thread;  // in the block
 
   template <class T>
   [[nodiscard]] INTERBLOCK_DEVICE T* kept(usize offset) const {
@@ -111,7 +112,7 @@ class block_group : public detail::group_base {
   using group_base::group_base;
   static constexpr bool whole_block = true;
 
-  [[nodiscard]] INTERBLOCK_DEVICE int thread_rank() const { return static_cast<int>(detail::thread_in_block()); }
+  [[nodiscard]] INTERBLOCK_DEVICE int thread_rank() const { return static_cast<int>(view_.thread); }
   [[nodiscard]] INTERBLOCK_DEVICE int size() const { return static_cast<int>(detail::threads_in_block()); }
   INTERBLOCK_DEVICE void sync() const { __syncthreads(); }
   [[nodiscard]] INTERBLOCK_DEVICE bool any(bool vote) const { return __syncthreads_or(static_cast<int>(vote)) != 0; }

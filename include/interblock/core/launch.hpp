@@ -1,10 +1,11 @@
 // Starts a kernel on the GPU or the simulator, and says why if it cannot.
 #pragma once
 
-#include <interblock/core/error.hpp>
-#include <interblock/platform/host.hpp>
 #include <type_traits>
 #include <utility>
+
+#include <interblock/core/error.hpp>
+#include <interblock/platform/host.hpp>
 
 namespace interblock {
 
@@ -55,7 +56,8 @@ struct checked_kernel {
   usize shared_bytes = 0;
   bool can_overlap = false;  // whether its `enter` has the instruction that waits for the previous grid
 
-  checked_kernel(const void* kernel, extent threads, usize dynamic_bytes) : address(kernel), shared_bytes(dynamic_bytes) {
+  checked_kernel(const void* kernel, extent threads, usize dynamic_bytes)
+      : address(kernel), shared_bytes(dynamic_bytes) {
     cudaFuncAttributes traits{};
     check_cuda(cudaFuncGetAttributes(&traits, kernel), "loading a kernel");
     block = checked_shape(threads, dim3{1024, 1024, 64}, traits.maxThreadsPerBlock, "block", "threads");

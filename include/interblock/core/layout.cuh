@@ -83,7 +83,9 @@ class layout {
     return where;
   }
 
-  INTERBLOCK_HOST_DEVICE constexpr void mix(detail::u64 value) { fingerprint_ = detail::hash_step(fingerprint_, value); }
+  INTERBLOCK_HOST_DEVICE constexpr void mix(detail::u64 value) {
+    fingerprint_ = detail::hash_step(fingerprint_, value);
+  }
 
   const char* names_[max_objects] = {};
   const char* kinds_[max_objects] = {};

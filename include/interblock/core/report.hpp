@@ -2,11 +2,12 @@
 #pragma once
 
 #include <cstdint>
-#include <interblock/core/text.hpp>
-#include <interblock/core/workspace_ref.cuh>
 #include <optional>
 #include <string>
 #include <vector>
+
+#include <interblock/core/text.hpp>
+#include <interblock/core/workspace_ref.cuh>
 
 namespace interblock {
 

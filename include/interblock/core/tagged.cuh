@@ -1,11 +1,12 @@
 // Tagged words: a message that needs no flag and no fence.
 //
-// A message is cut into pieces of 8 bytes, and each travels with the launch's epoch in one atomic 16-byte word. A reader
-// that sees the epoch has the piece that was written with it, so relaxed accesses suffice and no payload is reserved.
-// Epochs have 64 bits: no slot can lie idle for long enough to look new.
+// A message is cut into pieces of 8 bytes, and each travels with the launch's epoch in one atomic 16-byte word. A
+// reader that sees the epoch has the piece that was written with it, so relaxed accesses suffice and no payload is
+// reserved. Epochs have 64 bits: no slot can lie idle for long enough to look new.
 #pragma once
 
 #include <cuda/std/type_traits>
+
 #include <interblock/platform/base.cuh>
 
 namespace interblock {
@@ -47,7 +48,8 @@ class pieces {
   template <class Void>
   static INTERBLOCK_HOST_DEVICE auto* unit_at(Void* message, u32 index) {
     using byte = either<::cuda::std::is_const_v<Void>, const u8, u8>;
-    return static_cast<byte*>(__builtin_assume_aligned(static_cast<byte*>(message) + index * sizeof(unit), sizeof(unit)));
+    return static_cast<byte*>(
+        __builtin_assume_aligned(static_cast<byte*>(message) + index * sizeof(unit), sizeof(unit)));
   }
 
  public:

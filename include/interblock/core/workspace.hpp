@@ -2,11 +2,12 @@
 #pragma once
 
 #include <chrono>
+#include <optional>
+#include <thread>
+
 #include <interblock/core/buffer.hpp>
 #include <interblock/core/diagnosis.hpp>
 #include <interblock/core/entry_word.cuh>
-#include <optional>
-#include <thread>
 
 namespace interblock {
 namespace detail {
@@ -120,8 +121,8 @@ class workspace {
 
   void describe(const layout& objects, const workspace_options& options) {
     if (objects.objects_ > layout::max_objects) {
-      detail::fail(errc::too_large, "a layout of ", objects.objects_, " objects, but the limit is ", layout::max_objects,
-                   "; every object is an array, so merge those of one type");
+      detail::fail(errc::too_large, "a layout of ", objects.objects_, " objects, but the limit is ",
+                   layout::max_objects, "; every object is an array, so merge those of one type");
     }
     if (objects.largest_count_ > layout::max_elements) {
       detail::fail(errc::too_large, "an object of ", objects.largest_count_, " elements, but the limit is ",
@@ -135,9 +136,9 @@ class workspace {
       const char* name = objects.names_[i];
       names_.push_back(name != nullptr && *name != 0 ? name : detail::concat(objects.kinds_[i], " #", i));
     }
-    detail::access::view(ref_) = {nullptr,       nullptr,          objects.fingerprint_,
-                                  static_cast<detail::u64>(options.wait_limit.count()),
-                                  objects.kept_, objects.cleared_, options.action};
+    detail::access::view(ref_) = {
+        nullptr,       nullptr,          objects.fingerprint_, static_cast<detail::u64>(options.wait_limit.count()),
+        objects.kept_, objects.cleared_, options.action};
   }
 
   void adopt(void* memory, cudaStream_t stream) {

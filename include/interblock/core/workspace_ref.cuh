@@ -79,6 +79,11 @@ struct access {
     return handle.view_;
   }
 
+  template <class Flow>
+  static const auto& trace(const Flow& flow) {
+    return flow.trace_;
+  }
+
   static constexpr placement place(layout& objects, footprint need, usize count, const char* name) {
     return objects.place(need, count, name);
   }

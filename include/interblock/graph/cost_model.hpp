@@ -2,8 +2,9 @@
 #pragma once
 
 #include <functional>
-#include <interblock/graph/strands.hpp>
 #include <queue>
+
+#include <interblock/graph/strands.hpp>
 
 namespace interblock::detail {
 
@@ -11,7 +12,8 @@ struct cost_model {
   static constexpr double trip = 280;        // to L2 and back: a poll that succeeds, a ticket, a page of steps
   static constexpr double hop = 400;         // from a send until a block that already polls has the message
   static constexpr double release = 400;     // the fence of an ordered send
-  static constexpr double dispatch = 0.75;   // between the starts of two strands, anywhere on the device
+  static constexpr double dispatch = 2;      // between the starts of two blocks, anywhere on the device
+  static constexpr double ticket = 0.75;     // likewise between two tickets
   static constexpr double bookkeeping = 30;  // a task's barrier and step
 
   bool ordered;
@@ -33,7 +35,7 @@ struct cost_model {
     double dispatched = 0;
     double end = 0;
     for (u32 strand = 0; strand < cut.strands.size(); ++strand) {
-      dispatched += dispatch;
+      dispatched += strand < blocks ? dispatch : ticket;
       if (strand >= blocks) {
         dispatched = std::max(dispatched, free_at.top());
         free_at.pop();

@@ -9,7 +9,7 @@
 namespace interblock {
 
 struct dataflow_options : workspace_options {
-  std::string name = "dataflow";  ///< in reports and traces
+  std::string name = "dataflow";  ///< in reports
 };
 
 /// The blocks of a dataflow's kernel: their shape, and the dynamic shared memory that the kernel wants for itself.
@@ -50,6 +50,7 @@ class dataflow {
                   trace_.data(),
                   static_cast<detail::u32>(plan_.strands()),
                   program_->first_page_words,
+                  program_->joins.counter_to_marks(),
                   static_cast<detail::u32>(slot_bytes(*program_)),
                   static_cast<detail::u32>(flow_shared_bytes(*program_))};
     workspace_.interpret_ = [chosen = detail::access::view(plan_), encoded = program_](detail::witness& found) {
@@ -60,14 +61,17 @@ class dataflow {
   /// Starts `kernel(ref(), args...)` on a grid of the plan's choosing. Does not wait, and can be captured. Blocks may
   /// start while the stream's previous kernel ends, so the kernel must call `enter` before it touches memory.
   template <class... Params, class... Args>
-  void launch(void (*kernel)(ref_type, Params...), const block_config& block, cudaStream_t stream, Args&&... args) const {
+  void launch(void (*kernel)(ref_type, Params...), const block_config& block, cudaStream_t stream,
+              Args&&... args) const {
     const detail::checked_kernel checked{detail::platform::kernel_address(kernel), block.threads,
                                          shared_bytes(block.shared_bytes)};
-    const int blocks = plan_.blocks() >= plan_.strands() ? plan_.blocks() : std::min(plan_.blocks(), checked.blocks_at_once());
+    const int blocks =
+        plan_.blocks() >= plan_.strands() ? plan_.blocks() : std::min(plan_.blocks(), checked.blocks_at_once());
     detail::start(kernel, checked, std::max(blocks, 1), true, stream, ref_, std::forward<Args>(args)...);
   }
 
-  /// For a launch of the caller's own, on any grid: `kernel<<<grid, threads, flow.shared_bytes(), stream>>>(flow.ref())`.
+  /// For a launch of the caller's own, on any grid: `kernel<<<grid, threads, flow.shared_bytes(),
+  /// stream>>>(flow.ref())`.
   [[nodiscard]] ref_type ref() const noexcept { return ref_; }
 
   /// The dynamic shared memory of a launch whose kernel uses the first `own_bytes` itself.
@@ -104,8 +108,7 @@ class dataflow {
   [[nodiscard]] auto results(cudaStream_t stream) const { return read_mailboxes(0, program_->results, stream); }
 
  private:
-  template <class U, class O>
-  friend std::string trace_json(const dataflow<U, O>& flow, cudaStream_t stream);
+  friend struct detail::access;
 
   static interblock::plan plan_for_device(const graph& tasks) {
     const int resident = detail::device_attribute(cudaDevAttrMultiProcessorCount) *
@@ -129,7 +132,8 @@ class dataflow {
                    "dataflow; use the default ordering, or direct edges");
     }
     const auto most = static_cast<std::size_t>(detail::device_attribute(cudaDevAttrMaxSharedMemoryPerBlockOptin));
-    auto encoded = std::make_shared<detail::program>(detail::encoder{planned, {message::bytes, is_ordered, most}}.run());
+    auto encoded =
+        std::make_shared<detail::program>(detail::encoder{planned, {message::bytes, is_ordered, most}}.run());
     if (const std::size_t needed = flow_shared_bytes(*encoded) + sizeof(detail::block_state); needed > most) {
       detail::fail(errc::too_large, "messages of ", message::bytes, " bytes need ", needed,
                    " bytes of shared memory, but this device allows a block ", most,

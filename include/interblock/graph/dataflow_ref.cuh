@@ -9,6 +9,7 @@
 #pragma once
 
 #include <cuda/std/span>
+
 #include <interblock/core/enter.cuh>
 #include <interblock/graph/strand_runner.cuh>
 
@@ -49,8 +50,8 @@ class task {
   /// It is no barrier for what the block itself wrote since the last `finish`.
   INTERBLOCK_DEVICE void wait(const block_group& /*block*/) const { runner_.wait(); }
 
-  /// The outputs of the task's inputs, side by side in the order given. Their number is known from the start; the values
-  /// may be read between `wait` and `finish`.
+  /// The outputs of the task's inputs, side by side in the order given. Their number is known from the start; the
+  /// values may be read between `wait` and `finish`.
   [[nodiscard]] INTERBLOCK_DEVICE auto inputs() const {
     static_assert(!::cuda::std::is_void_v<T>, "the tasks of a dataflow<void> have no messages");
     return ::cuda::std::span<const T>{reinterpret_cast<const T*>(runner_.inputs()), runner_.input_count()};
@@ -107,8 +108,8 @@ class dataflow_ref {
  public:
   [[nodiscard]] INTERBLOCK_HOST_DEVICE const workspace_ref& workspace() const { return workspace_; }
 
-  /// This block's tasks, for a range-based `for`. Every thread of every block runs that loop once, to its end, and calls
-  /// `wait` and `finish` for each task. A block that does not is named in a report.
+  /// This block's tasks, for a range-based `for`. Every thread of every block runs that loop once, to its end, and
+  /// calls `wait` and `finish` for each task. A block that does not is named in a report.
   [[nodiscard]] INTERBLOCK_DEVICE detail::task_range<T, Ordering> tasks(const block_group& block) const {
     return {block, view_};
   }

@@ -72,7 +72,7 @@ class encoder {
   struct task_state {
     u32 mailbox = nobody;
     u32 first_consumer = nobody;  // of those in its strand whose inputs lie on chip
-    u32 held_until = 0;           // the position of the last of those; once encoded, of the last that finds it in a slot
+    u32 held_until = 0;  // the position of the last of those; once encoded, of the last that finds it in a slot
     u8 input_slot = no_slot;
     u8 output_slot = 0;
     bool leaves_strand = false;
@@ -119,11 +119,13 @@ class encoder {
     }
   }
 
-  /// Exact unless slots run out or a task has very many links.
-  [[nodiscard]] std::vector<u32> estimate_lengths() const {
+  /// Exact unless slots run out, tasks ride, or a task has very many links.
+  [[nodiscard]] std::vector<u32> estimate_lengths() {
     std::vector<u32> lengths(cut_.strands.size(), 1);
     for (u32 task = 0; task < shape_.tasks(); ++task) {
-      u32 links = out_.joins.signal_count(task);
+      out_.joins.append_signals(task, signals_);
+      auto links = static_cast<u32>(signals_.size());
+      signals_.clear();
       u32 previous = nobody;
       for (const u32 input : shape_.inputs(task)) {
         const bool local = !shape_.is_join(input) && cut_.strand_of[input] == cut_.strand_of[task];
@@ -196,7 +198,8 @@ class encoder {
   bool hold_inputs(u32 task) {
     u8& region = tasks_[task].input_slot;
     if (region == no_slot) {
-      region = static_cast<u8>(slots_.take(has_messages() ? input_count(task) : 0, now_, position_[task], budget_.held));
+      region =
+          static_cast<u8>(slots_.take(has_messages() ? input_count(task) : 0, now_, position_[task], budget_.held));
     }
     return region != no_slot;
   }

@@ -4,8 +4,9 @@
 #include <cmath>
 #include <cstdint>
 #include <initializer_list>
-#include <interblock/core/error.hpp>
 #include <vector>
+
+#include <interblock/core/error.hpp>
 
 namespace interblock {
 
@@ -62,7 +63,8 @@ class graph {
   /// Keeps the task's output for the host to read. Outputs that no task takes as an input are kept in any case.
   void keep(task_id task) {
     require_known(task);
-    if (task >= detail::first_join) detail::fail(errc::invalid_argument, detail::node_name(task), " has no output to keep");
+    if (task >= detail::first_join)
+      detail::fail(errc::invalid_argument, detail::node_name(task), " has no output to keep");
     kept_.push_back(task);
   }
 

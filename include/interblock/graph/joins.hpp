@@ -27,7 +27,7 @@ class join_table {
       }
       members_.starts.push_back(static_cast<u32>(members_.nodes.size()));
       counters_.push_back(words_);
-      words_ += counter_to_marks + round_up(members_[join - first_node_].size(), counter_to_marks);
+      words_ += round_up(std::max(members_[join - first_node_].size(), 1U), line_words);
       if (words_ > max_words) fail(errc::too_large, "the graph's joins need more than 8 GB of counters");
     }
     signals_ = group_nodes(
@@ -36,19 +36,18 @@ class join_table {
   }
 
   /// The size of the flow's cleared bytes.
-  [[nodiscard]] usize bytes() const { return usize{words_} * sizeof(u32); }
+  [[nodiscard]] usize bytes() const { return usize{counters_.empty() ? words_ : 2 * words_} * sizeof(u32); }
+  [[nodiscard]] u32 counter_to_marks() const { return words_; }
 
   [[nodiscard]] link await(u32 join) const {
     return {counters_[join - first_node_], members_[join - first_node_].size()};
   }
 
-  [[nodiscard]] u32 signal_count(u32 node) const { return counters_.empty() ? 0 : signals_[node].size(); }
-
   void append_signals(u32 node, std::vector<link>& links) const {
     if (counters_.empty()) return;
     for (const u32 signal : signals_[node]) {
       const u32 join = last_not_above(members_.starts, signal);
-      links.push_back({counters_[join], signal - members_.starts[join]});
+      links.push_back({counters_[join], counters_[join] + words_ + signal - members_.starts[join]});
     }
   }
 
@@ -57,14 +56,14 @@ class join_table {
   [[nodiscard]] u32 member_at(u32 join, u32 mark) const { return members_[join - first_node_].first[mark]; }
 
  private:
-  static constexpr u32 max_words = 1U << 31;
+  static constexpr u32 max_words = 1U << 30;
 
   static u32 last_not_above(const std::vector<u32>& rising, u32 value) {
     return static_cast<u32>(std::upper_bound(rising.begin(), rising.end(), value) - rising.begin() - 1);
   }
 
   u32 first_node_ = 0;
-  u32 words_ = first_counter;
+  u32 words_ = line_words;
   std::vector<u32> counters_;  // by join
   node_lists members_;         // by join: those that signal
   node_lists signals_;         // by node: its places in `members_.nodes`

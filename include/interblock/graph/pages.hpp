@@ -3,9 +3,10 @@
 
 #include <algorithm>
 #include <cstring>
+#include <vector>
+
 #include <interblock/core/error.hpp>
 #include <interblock/graph/steps.cuh>
-#include <vector>
 
 namespace interblock::detail {
 

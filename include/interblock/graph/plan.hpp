@@ -1,8 +1,9 @@
 // Who runs what.
 #pragma once
 
-#include <interblock/graph/cost_model.hpp>
 #include <limits>
+
+#include <interblock/graph/cost_model.hpp>
 
 namespace interblock {
 
@@ -54,16 +55,17 @@ class planner {
   /// Doubles the grain for as long as that pays, starting below the one that would leave a strand for each block.
   void try_depth_first(const std::vector<u32>& deep, u32 width) {
     constexpr int most_tries = 4;
-    constexpr u32 largest_start = 32;
+    constexpr u32 largest = 64;  // longer strands save little more, and balance worse if fewer blocks fit than planned
     constexpr float upper_grain = cost_model::hop;  // more work in series would cost more than the hop that it saves
     double work = 0;
     for (u32 task = 0; task < shape_.tasks(); ++task) work += shape_.cost(task);
     const auto mean_cost = static_cast<float>(work / std::max(shape_.tasks(), 1U));
     u32 tasks = 2;
-    while (tasks < largest_start && u64{tasks} * resident_ <= width) tasks *= 2;
+    while (tasks < largest / 2 && u64{tasks} * resident_ <= width) tasks *= 2;
     double previous = std::numeric_limits<double>::infinity();
-    for (int i = 0; i < most_tries; ++i, tasks *= 2) {
-      const double time = consider(cut_depth_first(shape_, deep, {(static_cast<float>(tasks) - 0.5F) * mean_cost, upper_grain}));
+    for (int i = 0; i < most_tries && tasks <= largest; ++i, tasks *= 2) {
+      const double time =
+          consider(cut_depth_first(shape_, deep, {(static_cast<float>(tasks) - 0.5F) * mean_cost, upper_grain}));
       if (time >= previous) break;
       previous = time;
     }
@@ -99,7 +101,8 @@ struct planned {
 class plan {
  public:
   /// Throws `errc::cycle`, naming the tasks, if the graph has a cycle.
-  explicit plan(const graph& tasks, const plan_options& options = {}) : plan(choose(detail::topology{tasks}, options)) {}
+  explicit plan(const graph& tasks, const plan_options& options = {})
+      : plan(choose(detail::topology{tasks}, options)) {}
   explicit plan(detail::planned chosen) : view_(std::make_shared<const detail::planned>(std::move(chosen))) {}
 
   [[nodiscard]] int strands() const noexcept { return static_cast<int>(view_->cut.strands.size()); }

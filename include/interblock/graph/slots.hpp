@@ -2,8 +2,9 @@
 #pragma once
 
 #include <algorithm>
-#include <interblock/graph/steps.cuh>
 #include <vector>
+
+#include <interblock/graph/steps.cuh>
 
 namespace interblock::detail {
 

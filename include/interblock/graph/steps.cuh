@@ -8,7 +8,7 @@
 // and a task whose inputs and output stay on chip needs only the first word.
 #pragma once
 
-#include <interblock/core/layout.cuh>
+#include <interblock/core/workspace_ref.cuh>
 
 namespace interblock::detail {
 
@@ -42,7 +42,7 @@ struct alignas(16) step {
 };
 
 struct alignas(16) ports {
-  u32 mailbox;  // here and in links, the index of its first word
+  u32 mailbox;         // here and in links, the index of its first word
   u32 spill;           // in messages, from the start of the spill area
   u32 spilled_inputs;  // how many lie there
   u8 copies;
@@ -61,15 +61,15 @@ struct alignas(8) link {
 };
 
 inline constexpr u32 max_links = 64;  // in a step; also the most inputs that lie on chip
-inline constexpr u32 max_page_words = 128;
+inline constexpr u32 max_page_words = 256;
 
 INTERBLOCK_HOST_DEVICE constexpr u32 step_words(bool has_ports, u32 links) {
   return has_ports ? 2 + divide_up(links, 2U) : 1;
 }
 
-// A flow's cleared bytes, as 32-bit words: the ticket on a line of its own, then each join's counter and marks.
-inline constexpr u32 first_counter = cache_line / sizeof(u32);
-inline constexpr u32 counter_to_marks = 8;  // marks are written while the counter is polled: keep them off its sector
+// A flow's cleared bytes, as 32-bit words: the ticket and each join's counter, on lines of their own, and then in the
+// same pattern each join's marks. Writes near a counter slow its pollers.
+inline constexpr u32 line_words = cache_line / sizeof(u32);
 
 /// In a report, the element that a wait for a join has: this bit and the counter. A wait for a message has the mailbox.
 inline constexpr u64 counter_element = u64{1} << 32;
@@ -79,6 +79,7 @@ struct trace_record {
   u64 started;
   u64 ready;
   u64 finished;
+  u64 epoch;
   u32 sm;
   u32 rank;
 };
@@ -92,6 +93,7 @@ struct flow_view {
   trace_record* trace;
   u32 strands;
   u32 first_page_words;
+  u32 counter_to_marks;
   u32 slot_bytes;    // shared memory for the slots
   u32 shared_bytes;  // for them and the largest page
 };

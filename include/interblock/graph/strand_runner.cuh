@@ -15,7 +15,8 @@ class strand_runner {
     // The flow takes the end of dynamic shared memory, and leaves the start to the kernel.
     slots_ = platform::dynamic_shared() + ((available - flow.shared_bytes) & ~u32{sizeof(u128) - 1});
     if constexpr (Alignment > sizeof(u128)) slots_ += (0 - reinterpret_cast<usize>(slots_)) % Alignment;
-    any_slots_ = platform::pinned(slots_);
+    any_slots_ = platform::pinned_generic(slots_, this_block().zero);
+    slots_ = platform::pinned_shared(slots_, this_block().zero);
     at_ = page();
   }
 
@@ -42,12 +43,11 @@ class strand_runner {
   INTERBLOCK_DEVICE void finish() {
     if (phase_ == phase::finished) return;
     if (phase_ != phase::ready) abandon(unfinished());
-    // These reads take their time during the barrier. A step without ports is followed by another, so both are in the page.
-    const u32 box = links().extra().mailbox;
-    next_ = at_[head_.words()];
-    heart_.beat(flow_.pulse);
     block_.sync();  // the output is whole, and the inputs' slots are free
-    links().publish(output(), box);
+    if (links().is_publisher()) {
+      links().publish(output(), targets_);
+      heart_.beat(flow_.pulse);
+    }
     phase_ = phase::finished;
     trace(&trace_record::finished);
   }
@@ -81,6 +81,8 @@ class strand_runner {
   }
 
   INTERBLOCK_DEVICE void start_task() {
+    targets_ = links().read_targets();
+    next_ = at_[head_.words()];
     phase_ = phase::started;
     trace(&trace_record::started);
   }
@@ -132,7 +134,12 @@ class strand_runner {
     }
     const auto* source = reinterpret_cast<const step*>(flow_.program) + start;
     INTERBLOCK_NO_UNROLL
-    for (u32 i = block_.thread_rank(); i < words; i += block_.size()) page()[i] = source[i];
+    for (u32 i = block_.thread_rank(); i < words; i += 2 * block_.size()) {
+      const u32 other = i + block_.size() < words ? i + block_.size() : i;  // two loads in flight
+      const step pair[] = {source[i], source[other]};
+      page()[i] = pair[0];
+      page()[other] = pair[1];
+    }
     block_.sync();
     at_ = page();
     return true;
@@ -143,6 +150,8 @@ class strand_runner {
     if (!leader()) return;
     trace_record& record = flow_.trace[head_.id];
     record.*moment = platform::nanoseconds();
+    if (moment != &trace_record::finished) return;
+    record.epoch = access::view(block_).epoch;
     record.sm = platform::sm_id();
     record.rank = access::view(block_).rank;
 #endif
@@ -151,11 +160,12 @@ class strand_runner {
   block_group block_;
   flow_view flow_;
   heartbeat heart_;
-  u8* slots_;  // the page follows them
+  u8* slots_;            // the page follows them
   const u8* any_slots_;  // the same as a generic address, which inputs need since they may be spilled
   const step* at_;
   const u8* inputs_ = nullptr;
   u32 input_count_ = 0;
+  typename exchange<Bytes, Ordered>::targets targets_{};
   step next_{};
   step head_{0, 1, 0, step::end};  // the end of no strand, which its word tells from the end of a real one
   phase phase_ = phase::started;

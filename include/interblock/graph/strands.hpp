@@ -74,7 +74,8 @@ inline schedule cut_depth_first(const topology& shape, const std::vector<u32>& o
     bool closes_bottom = false;
     for (const u32 input : shape.inputs(node)) {
       const bool private_input = shape.is_only_consumer(node, input);
-      merged = {merged.work + (private_input ? under[input].work : 0), merged.waits || !private_input || under[input].waits};
+      merged = {merged.work + (private_input ? under[input].work : 0),
+                merged.waits || !private_input || under[input].waits};
       closes_bottom = closes_bottom || (private_input && !under[input].waits);
     }
     const bool fits = merged.waits ? merged.work <= most.upper && !closes_bottom : merged.work <= most.bottom;
@@ -86,12 +87,14 @@ inline schedule cut_depth_first(const topology& shape, const std::vector<u32>& o
   }
 
   // Only a cluster's last node has consumers outside it, so clusters can go in the order of those nodes.
-  auto number = static_cast<u32>(std::count_if(order.begin(), order.end(), [&](u32 node) { return leader[node] == node; }));
+  auto number =
+      static_cast<u32>(std::count_if(order.begin(), order.end(), [&](u32 node) { return leader[node] == node; }));
   const u32 count = number;
   for (auto node = order.rbegin(); node != order.rend(); ++node) {
     leader[*node] = leader[*node] == *node ? --number : leader[leader[*node]];
   }
-  const node_lists clusters = group_nodes(count, order.size(), [&](usize i) { return leader[order[i]]; }, [&](usize i) { return order[i]; });
+  const node_lists clusters =
+      group_nodes(count, order.size(), [&](usize i) { return leader[order[i]]; }, [&](usize i) { return order[i]; });
 
   cutter cut{shape};
   std::vector<bool> rides(shape.nodes());

@@ -1,8 +1,9 @@
 // A graph in the form that the planner reads: nodes numbered densely, tasks before joins, each with its inputs.
 #pragma once
 
-#include <interblock/graph/graph.hpp>
 #include <numeric>
+
+#include <interblock/graph/graph.hpp>
 
 namespace interblock::detail {
 
@@ -42,7 +43,10 @@ node_lists group_nodes(usize lists, usize items, ListOf list_of, NodeOf node_of)
 class topology {
  public:
   explicit topology(const graph& source)
-      : infos_(source.tasks_), joins_(static_cast<u32>(source.joins_)), kept_(infos_.size(), true), consumers_(nodes(), 0) {
+      : infos_(source.tasks_),
+        joins_(static_cast<u32>(source.joins_)),
+        kept_(infos_.size(), true),
+        consumers_(nodes(), 0) {
     const auto& edges = source.edges_;
     inputs_ = group_nodes(
         nodes(), edges.size(), [&](usize i) { return node_of(edges[i].to); },

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+
 #include <interblock/graph/topology.hpp>
 
 namespace interblock::detail {
@@ -62,8 +63,7 @@ inline node_lists walk_levels(const topology& shape, const std::vector<u32>& ord
     for (const u32 input : shape.inputs(node)) level[node] = std::max(level[node], level[input] + 1);
     levels = std::max(levels, level[node] + 1);
   }
-  return group_nodes(
-      levels, order.size(), [&](usize i) { return level[order[i]]; }, [&](usize i) { return order[i]; });
+  return group_nodes(levels, order.size(), [&](usize i) { return level[order[i]]; }, [&](usize i) { return order[i]; });
 }
 
 }  // namespace interblock::detail

@@ -53,7 +53,8 @@ class cells {
       // Few threads poll, and shared memory takes the value to the others.
       __shared__ detail::u64 staged[words];
       bool ok = detail::in_range(group, where_, i);
-      for (detail::u32 w = group.thread_rank(); ok && w < words; w += group.size()) ok = await(group, i, w, writer, staged[w]);
+      for (detail::u32 w = group.thread_rank(); ok && w < words; w += group.size())
+        ok = await(group, i, w, writer, staged[w]);
       detail::settle(group, ok);
       INTERBLOCK_UNROLL
       for (detail::u32 w = 0; w < words; ++w) parts::write(&value, w, staged[w]);
@@ -88,14 +89,22 @@ class cells {
   }
 
   template <class Group>
-  INTERBLOCK_DEVICE bool await(const Group& group, detail::usize i, detail::u32 w, from_rank writer, detail::u64& piece) const {
+  INTERBLOCK_DEVICE bool await(const Group& group, detail::usize i, detail::u32 w, from_rank writer,
+                               detail::u64& piece) const {
     const detail::launch_view& launch = detail::access::view(group);
     detail::chaos_delay(launch.epoch, ~i);
     detail::u128 word;
-    const auto ready = [&] { return tag_of(word = detail::platform::load_relaxed(cell(launch, i) + w)) == launch.epoch; };
+    const auto ready = [&] {
+      return tag_of(word = detail::platform::load_relaxed(cell(launch, i) + w)) == launch.epoch;
+    };
     const auto describe = [&] {
-      return detail::fault_site{fault_kind::stalled, where_.object,  i, launch.epoch, tag_of(word),
-                                detail::nobody,      static_cast<detail::u32>(writer.rank)};
+      return detail::fault_site{fault_kind::stalled,
+                                where_.object,
+                                i,
+                                launch.epoch,
+                                tag_of(word),
+                                detail::nobody,
+                                static_cast<detail::u32>(writer.rank)};
     };
     if (!detail::wait_until(group, pulse(launch), ready, describe)) return false;
     if constexpr (is_ordered) detail::platform::fence_acquire();  // edge "put": receives from put()

@@ -71,11 +71,17 @@ INTERBLOCK_DEVICE u32 dynamic_shared_bytes() {
   return bytes;
 }
 
-/// The same pointer, but the compiler keeps it in registers instead of deriving it again at each use.
+/// Returns `value`, which the compiler then keeps in a register. Left alone it derives addresses and thread numbers
+/// again at each use, from special registers that are slow to read. `zero` is a 0 that it cannot see through.
+INTERBLOCK_DEVICE u32 pinned(u32 value, u32 zero) { return value ^ zero; }
+
+INTERBLOCK_DEVICE u8* pinned_shared(u8* address, u32 zero) {
+  return static_cast<u8*>(__cvta_shared_to_generic(pinned(static_cast<u32>(__cvta_generic_to_shared(address)), zero)));
+}
+
 template <class T>
-INTERBLOCK_DEVICE T* pinned(T* pointer) {
-  asm volatile("" : "+l"(pointer));
-  return pointer;
+INTERBLOCK_DEVICE T* pinned_generic(T* address, u32 zero) {
+  return reinterpret_cast<T*>(reinterpret_cast<u64>(address) ^ (u64{zero} << 32 | zero));
 }
 
 /// This SM's cycle counter: cheap to read, and about a nanosecond a tick.

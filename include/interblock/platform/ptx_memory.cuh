@@ -1,4 +1,5 @@
-// Atomic accesses and fences. Addresses are in global memory and the scope is the device, unless the name says otherwise.
+// Atomic accesses and fences. Addresses are in global memory and the scope is the device, unless the name says
+// otherwise.
 #pragma once
 
 #include <interblock/platform/base.cuh>

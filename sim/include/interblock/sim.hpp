@@ -47,12 +47,12 @@ struct finding {
 [[nodiscard]] std::vector<finding> findings();
 
 struct exploration {
-  int seeds = 20;                                  ///< 1, 2, ..., each with every number of resident blocks
+  int seeds = 20;  ///< 1, 2, ..., each with every number of resident blocks
   std::vector<int> resident_blocks = {1, 2, 3, 8};
 };
 
-/// Runs `test` under one set of options after another, up to the first run that has findings or throws, and returns that
-/// run's findings: none means that all runs passed. With INTERBLOCK_SIM_SEED or INTERBLOCK_SIM_BLOCKS in the
+/// Runs `test` under one set of options after another, up to the first run that has findings or throws, and returns
+/// that run's findings: none means that all runs passed. With INTERBLOCK_SIM_SEED or INTERBLOCK_SIM_BLOCKS in the
 /// environment it tries only that value.
 [[nodiscard]] std::vector<finding> explore(const std::function<void()>& test, const exploration& range = {});
 

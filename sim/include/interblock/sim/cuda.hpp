@@ -6,8 +6,9 @@
 
 #include <cmath>
 #include <cstring>
-#include <interblock/sim/operations.hpp>
 #include <type_traits>
+
+#include <interblock/sim/operations.hpp>
 
 // NOLINTBEGIN(bugprone-reserved-identifier, readability-identifier-naming): these are CUDA's names
 
@@ -77,30 +78,31 @@ T reduce_lanes(unsigned mask, T value, Combine combine) {
 }  // namespace interblock::sim::detail
 
 #define INTERBLOCK_SIM_DETAIL ::interblock::sim::detail
-#define INTERBLOCK_SIM_SCOPED(name, operation, reach)                                                              \
-  template <class T>                                                                                               \
-  [[gnu::always_inline]] inline T name(T* address, INTERBLOCK_SIM_DETAIL::same<T> operand) {                       \
-    return INTERBLOCK_SIM_DETAIL::modify_as<INTERBLOCK_SIM_DETAIL::operation>(address, operand,                    \
+#define INTERBLOCK_SIM_SCOPED(name, operation, reach)                                                               \
+  template <class T>                                                                                                \
+  [[gnu::always_inline]] inline T name(T* address, INTERBLOCK_SIM_DETAIL::same<T> operand) {                        \
+    return INTERBLOCK_SIM_DETAIL::modify_as<INTERBLOCK_SIM_DETAIL::operation>(address, operand,                     \
                                                                               INTERBLOCK_SIM_DETAIL::scope::reach); \
   }
-#define INTERBLOCK_SIM_ATOMIC(name, operation, result)   \
-  namespace interblock::sim::detail {                    \
-  struct operation {                                     \
-    template <class T>                                   \
+#define INTERBLOCK_SIM_ATOMIC(name, operation, result)     \
+  namespace interblock::sim::detail {                      \
+  struct operation {                                       \
+    template <class T>                                     \
     static auto apply([[maybe_unused]] T old, T operand) { \
-      return result;                                     \
-    }                                                    \
-  };                                                     \
-  }                                                      \
-  INTERBLOCK_SIM_SCOPED(name, operation, device)         \
-  INTERBLOCK_SIM_SCOPED(name##_block, operation, block)  \
+      return result;                                       \
+    }                                                      \
+  };                                                       \
+  }                                                        \
+  INTERBLOCK_SIM_SCOPED(name, operation, device)           \
+  INTERBLOCK_SIM_SCOPED(name##_block, operation, block)    \
   INTERBLOCK_SIM_SCOPED(name##_system, operation, system)
-#define INTERBLOCK_SIM_CAS(name, reach)                                                                              \
-  template <class T>                                                                                                 \
-  [[gnu::always_inline]] inline T name(T* address, INTERBLOCK_SIM_DETAIL::same<T> expected,                          \
-                                       INTERBLOCK_SIM_DETAIL::same<T> desired) {                                     \
-    namespace sim = INTERBLOCK_SIM_DETAIL;                                                                           \
-    return sim::modify_as<sim::replace>(address, desired, sim::scope::reach, sim::modification::form::compare, expected); \
+#define INTERBLOCK_SIM_CAS(name, reach)                                                                        \
+  template <class T>                                                                                           \
+  [[gnu::always_inline]] inline T name(T* address, INTERBLOCK_SIM_DETAIL::same<T> expected,                    \
+                                       INTERBLOCK_SIM_DETAIL::same<T> desired) {                               \
+    namespace sim = INTERBLOCK_SIM_DETAIL;                                                                     \
+    return sim::modify_as<sim::replace>(address, desired, sim::scope::reach, sim::modification::form::compare, \
+                                        expected);                                                             \
   }
 
 INTERBLOCK_SIM_ATOMIC(atomicAdd, add, wrapping(old) + wrapping(operand))
@@ -155,7 +157,8 @@ T __shfl_up_sync(unsigned mask, T value, unsigned distance, int width = warpSize
 template <class T>
 T __shfl_down_sync(unsigned mask, T value, unsigned distance, int width = warpSize) {
   const unsigned me = lane();
-  return shuffle(mask, value, static_cast<int>(me % width + distance < static_cast<unsigned>(width) ? me + distance : me));
+  return shuffle(mask, value,
+                 static_cast<int>(me % width + distance < static_cast<unsigned>(width) ? me + distance : me));
 }
 template <class T>
 T __shfl_xor_sync(unsigned mask, T value, int flip, int width = warpSize) {

@@ -40,6 +40,7 @@ struct modification {
   std::uint64_t operand;
   form kind = form::fetch;
   std::uint64_t expected = 0;
+  order on_failure = order::relaxed;  // of a comparison
 };
 
 /// A place in the library's source, by which the mutation run picks a fence to leave out.

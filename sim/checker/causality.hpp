@@ -1,0 +1,140 @@
+// What happens before what, by the PTX memory model: each thread's clock, and how barriers and fences change it.
+//
+// A clock has a component for each block, which covers all its threads up to a barrier of the whole block, and one for
+// each thread that has synchronised in any other way. Most threads never do, and cost nothing.
+#pragma once
+
+#include "clock.hpp"
+#include "state.hpp"
+
+namespace interblock::sim::detail {
+
+/// Who made an access, and when.
+struct stamp {
+  u64 time;
+  u32 block;  // in the order of starting, over all launches since the device was idle
+  u32 thread;
+};
+
+/// Something that is known to two scopes. What the device's has, the block's has too.
+struct scoped_clocks {
+  vector_clock block;
+  vector_clock device;
+};
+
+struct thread_knowledge {
+  vector_clock seen;
+  scoped_clocks fenced;   // what its release fences covered: a later atomic write passes that on
+  scoped_clocks pending;  // what its atomic reads have come across: a later acquire fence takes that in
+};
+
+class causality {
+ public:
+  void launch_started(const launch& grid) {
+    launch_of_[&grid] = static_cast<u32>(launches_.size());
+    launches_.push_back({++now_, ~u64{0}});
+  }
+
+  void launch_ended(const launch& grid) { launches_[launch_of_.extract(&grid).mapped()].ended = ++now_; }
+
+  void block_started(const block& started) {
+    if (residents_.size() <= started.sm) residents_.resize(started.sm + 1);
+    residents_[started.sm] = {
+        static_cast<u32>(blocks_.size()), std::vector<thread_knowledge>(started.threads.size()), {}};
+    blocks_.push_back({launch_of_.at(started.grid.get()), static_cast<u32>(started.number), components_++, {}});
+  }
+
+  void block_ended(const block& ended) { residents_[ended.sm] = {}; }
+
+  [[nodiscard]] stamp now(const thread& by) const { return {now_, residents_[by.owner.sm].serial, by.number}; }
+  [[nodiscard]] thread_knowledge& of(const thread& by) { return residents_[by.owner.sm].threads[by.number]; }
+  [[nodiscard]] int block_index(stamp event) const { return static_cast<int>(blocks_[event.block].index); }
+  [[nodiscard]] bool same_launch(stamp a, stamp b) const { return blocks_[a.block].launch == blocks_[b.block].launch; }
+
+  /// Whether `earlier` happens before what `by` does next.
+  [[nodiscard]] bool precedes(stamp earlier, const thread& by) const {
+    const resident& mine = residents_[by.owner.sm];
+    if (earlier.block == mine.serial && earlier.thread == by.number) return true;
+    const block_record& theirs = blocks_[earlier.block];
+    if (launches_[theirs.launch].ended < launches_[blocks_[mine.serial].launch].started) return true;
+    const vector_clock& seen = mine.threads[by.number].seen;
+    if (seen[theirs.component] >= earlier.time) return true;
+    const u32 own = earlier.thread < theirs.threads.size() ? theirs.threads[earlier.thread] : 0;
+    return own != 0 && seen[own] >= earlier.time;
+  }
+
+  /// All that happens before what `by` does next.
+  vector_clock past(const thread& by) {
+    vector_clock all = of(by).seen;
+    all.raise(component(by), now_++);
+    return all;
+  }
+
+  void synchronise(const std::vector<thread*>& members, bool whole) {
+    vector_clock all;
+    for (const thread* member : members) all.join(of(*member).seen);
+    if (whole) {
+      all.raise(blocks_[now(*members.front()).block].component, now_);
+    } else {
+      for (const thread* member : members) all.raise(component(*member), now_);
+    }
+    ++now_;
+    for (const thread* member : members) of(*member).seen = all;
+  }
+
+  void fence(const thread& by, order ordering, scope reach) {
+    thread_knowledge& mine = of(by);
+    const bool wide = reach != scope::block;
+    if (acquires(ordering)) mine.seen.join(mine.pending.block);
+    if (acquires(ordering) && wide) mine.seen.join(mine.pending.device);
+    if (ordering == order::seq_cst) {
+      // Such fences have a total order, and each synchronises with the later ones whose scopes include each other.
+      vector_clock& in_block = residents_[by.owner.sm].last_sequential;
+      mine.seen.join(in_block);
+      if (wide) mine.seen.join(last_sequential_);
+      in_block = past(by);
+      if (wide) last_sequential_ = in_block;
+    }
+    if (releases(ordering)) mine.fenced.block = past(by);
+    if (releases(ordering) && wide) mine.fenced.device = mine.fenced.block;
+  }
+
+  static bool acquires(order ordering) { return ordering != order::relaxed && ordering != order::release; }
+  static bool releases(order ordering) { return ordering != order::relaxed && ordering != order::acquire; }
+
+ private:
+  struct launch_record {
+    u64 started;
+    u64 ended;
+  };
+
+  struct block_record {
+    u32 launch;
+    u32 index;
+    u32 component;
+    std::vector<u32> threads;  // their components, or 0
+  };
+
+  struct resident {
+    u32 serial = 0;
+    std::vector<thread_knowledge> threads;
+    vector_clock last_sequential;
+  };
+
+  u32 component(const thread& by) {
+    std::vector<u32>& known = blocks_[now(by).block].threads;
+    if (known.size() <= by.number) known.resize(by.number + 1);
+    if (known[by.number] == 0) known[by.number] = components_++;
+    return known[by.number];
+  }
+
+  u64 now_ = 1;
+  u32 components_ = 1;
+  std::map<const launch*, u32> launch_of_;
+  std::vector<launch_record> launches_;
+  std::vector<block_record> blocks_;
+  std::vector<resident> residents_;  // by SM
+  vector_clock last_sequential_;
+};
+
+}  // namespace interblock::sim::detail

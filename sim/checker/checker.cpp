@@ -1,0 +1,143 @@
+#include "checker.hpp"
+
+#include "runtime.hpp"
+#include "scheduler.hpp"
+
+namespace interblock::sim::detail {
+namespace {
+
+using strength = access_record::strength;
+constexpr std::size_t cell_bytes = shadow_memory::cell_bytes;
+
+std::uint8_t byte_mask(std::size_t offset, std::size_t bytes) {
+  return ((1U << std::min(bytes, cell_bytes)) - 1) << offset;
+}
+
+std::string describe(const access_record& access) {
+  const std::string verb = access.writes ? "write" : "read";
+  if (access.level == strength::plain) return verb;
+  return (access.level == strength::block ? "block-scope atomic " : "atomic ") + verb;
+}
+
+}  // namespace
+
+checker& checker::instance() {
+  static auto* const only = static_cast<checker*>(scheduler::instance().checker = new checker);  // never destroyed
+  return *only;
+}
+
+void checker::launch_started(const launch& grid) {
+  causes_.launch_started(grid);
+  variables_[&grid] = module_of(grid.call.kernel).variables;
+}
+
+void checker::launch_ended(const launch& grid) {
+  causes_.launch_ended(grid);
+  variables_.erase(&grid);
+  if (!variables_.empty()) return;
+  // Everything so far happens before everything to come.
+  causes_ = {};
+  global_ = {};
+  reported_.clear();
+}
+
+void checker::block_started(const block& started) {
+  causes_.block_started(started);
+  if (residents_.size() <= started.sm) residents_.resize(started.sm + 1);
+  residents_[started.sm] = {
+      {}, std::vector<u32>(started.threads.size(), site_table::root), variables_.at(started.grid.get())};
+}
+
+void checker::block_ended(const block& ended) {
+  causes_.block_ended(ended);
+  residents_[ended.sm] = {};
+}
+
+void checker::entered_function(const thread& by, const void* return_address) {
+  u32& stack = residents_[by.owner.sm].stacks[by.number];
+  stack = sites_.extend(stack, return_address);
+}
+
+void checker::left_function(const thread& by) {
+  u32& stack = residents_[by.owner.sm].stacks[by.number];
+  stack = sites_.caller_of(stack);
+}
+
+bool checker::is_shared(const thread& by, const void* address) {
+  auto& dynamic = by.owner.dynamic_shared;
+  return by.owner.grid->static_shared.holds(address) ||
+         span{reinterpret_cast<char*>(dynamic.data()), dynamic.size() * sizeof(bits)}.holds(address);
+}
+
+bool checker::is_device_memory(const thread& by, const void* address) const {
+  const span built_ins{reinterpret_cast<char*>(const_cast<coordinates*>(&here)), sizeof here};
+  if (by.context.owns(address) || built_ins.holds(address)) return false;
+  return is_shared(by, address) || residents_[by.owner.sm].variables.holds(address) || is_allocated(address);
+}
+
+shadow_memory& checker::shadow_for(const thread& by, const void* address) {
+  return is_shared(by, address) ? residents_[by.owner.sm].shared : global_;
+}
+
+void checker::record(const thread& by, const void* address, std::size_t bytes, access_record access, const void* code) {
+  shadow_memory& shadow = shadow_for(by, address);
+  access.by = causes_.now(by);
+  access.site = sites_.extend(residents_[by.owner.sm].stacks[by.number], code);
+  const auto start = reinterpret_cast<std::uintptr_t>(address);
+  for (std::uintptr_t at = start; at < start + bytes; at += cell_bytes - at % cell_bytes) {
+    access.bytes = byte_mask(at % cell_bytes, start + bytes - at);
+    cell& place = shadow.at(at);
+    if (const auto earlier = place.record(causes_, by, access)) report(*earlier, access, &shadow != &global_);
+    if (access.writes && access.level == strength::plain) place.forget_histories(access.bytes);
+  }
+}
+
+void checker::plain_access(const thread& by, const void* address, std::size_t bytes, bool writes, const void* code) {
+  if (is_device_memory(by, address)) record(by, address, bytes, {{}, 0, 0, writes, strength::plain, 0}, code);
+}
+
+history& checker::record_atomic(const thread& by, const atomic_access& access, bool writes) {
+  const strength level = access.reach == scope::block ? strength::block : strength::device;
+  record(by, access.address, access.bytes, {{}, 0, 0, writes, level, static_cast<std::uint8_t>(access.bytes)},
+         access.code);
+  const auto address = reinterpret_cast<std::uintptr_t>(access.address);
+  cell& place = shadow_for(by, access.address).at(address);
+  const std::size_t offset = address % cell_bytes;
+  if (writes) place.forget_histories(byte_mask(offset, access.bytes), &place.history_at(offset, access.bytes));
+  return place.history_at(offset, access.bytes);
+}
+
+bits checker::loaded(const thread& by, const atomic_access& access, bits latest, bool may_be_stale) {
+  if (!is_device_memory(by, access.address)) return latest;
+  constexpr u64 longest_lag = 7;
+  scheduler& device = scheduler::instance();
+  const std::size_t lag = may_be_stale && device.random(2) == 0 ? 1 + device.random(longest_lag) : 0;
+  return record_atomic(by, access, false).read(causes_, by, access, latest, lag);
+}
+
+void checker::stored(const thread& by, const atomic_access& access, bits old, std::optional<modification::form> kind) {
+  if (is_device_memory(by, access.address)) record_atomic(by, access, true).append(causes_, by, access, old, kind);
+}
+
+void checker::report(const access_record& earlier, const access_record& later, bool shared) {
+  constexpr std::size_t most_reports = 8;  // while the device stays busy; more would be echoes of the first
+  if (reported_.size() == most_reports || !reported_.insert(std::minmax(earlier.site, later.site)).second) return;
+
+  finding found;
+  found.text = std::string{"data race in "} + (shared ? "shared" : "global") + " memory";
+  if (!causes_.same_launch(earlier.by, later.by)) found.text += ", between two launches";
+  for (const access_record* side : {&earlier, &later}) {
+    const auto [file, line] = sites_.locate(side->site);
+    const access& made = found.accesses.emplace_back(
+        access{describe(*side), causes_.block_index(side->by), static_cast<int>(side->by.thread), file, line});
+    found.text += "\n  " + file + ":" + std::to_string(line) + ": " + made.what + " by block " +
+                  std::to_string(made.block) + ", thread " + std::to_string(made.thread);
+  }
+  if (earlier.level != strength::plain && later.level != strength::plain) {
+    found.text += earlier.size != later.size ? "\n  atomic accesses to the same bytes must have the same size"
+                                             : "\n  block scope does not reach another block";
+  }
+  scheduler::instance().add_finding(std::move(found));
+}
+
+}  // namespace interblock::sim::detail

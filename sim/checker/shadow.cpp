@@ -1,0 +1,101 @@
+#include "shadow.hpp"
+
+namespace interblock::sim::detail {
+namespace {
+
+using strength = access_record::strength;
+
+bool same_shape(const access_record& a, const access_record& b) { return a.bytes == b.bytes && a.size == b.size; }
+
+/// The model calls these morally strong: both atomic, on the same bytes, and each within the other's scope.
+bool atomic_together(const access_record& a, const access_record& b) {
+  if (a.level == strength::plain || b.level == strength::plain || !same_shape(a, b)) return false;
+  return a.by.block == b.by.block || (a.level == strength::device && b.level == strength::device);
+}
+
+template <class List, class Match>
+void erase_where(List& list, Match match) {
+  list.erase(std::remove_if(list.begin(), list.end(), match), list.end());
+}
+
+}  // namespace
+
+bool cell::conflicts(const group& earlier, const access_record& now) {
+  const access_record& sample = earlier.records.front();
+  if ((sample.bytes & now.bytes) == 0 || !(sample.writes || now.writes)) return false;
+  const bool wide = sample.level == strength::device && now.level == strength::device;
+  return !(atomic_together(sample, now) && (wide || earlier.one_block));
+}
+
+// An access can stand in for a like one that happens before it: whatever races with that one races with it too.
+void cell::add(group& same, const causality& causes, const thread& by, const access_record& now) {
+  auto& records = same.records;
+  same.one_block = same.one_block && records.front().by.block == now.by.block;
+  const auto is_covered = [&](const access_record& earlier) {
+    return (now.level == strength::plain || earlier.by.block == now.by.block) && causes.precedes(earlier.by, by);
+  };
+  if (is_covered(records.back())) {
+    records.pop_back();
+  } else if (records.size() == records.capacity()) {
+    erase_where(records, is_covered);
+    records.reserve(2 * records.size());  // so that the next sweep is as far away as this one was long
+  }
+  records.push_back(now);
+}
+
+std::optional<access_record> cell::record(const causality& causes, const thread& by, const access_record& now) {
+  std::optional<access_record> race;
+  for (group& earlier : groups_) {
+    if (!conflicts(earlier, now)) continue;
+    for (const access_record& other : earlier.records) {
+      if (!race && !atomic_together(other, now) && !causes.precedes(other.by, by)) race = other;
+    }
+  }
+
+  // A plain write conflicts with everything, so it stands in for all earlier accesses to its bytes.
+  if (now.writes && now.level == strength::plain) {
+    erase_where(groups_, [&](const group& earlier) { return (earlier.records.front().bytes & ~now.bytes) == 0; });
+  }
+  const auto same = std::find_if(groups_.begin(), groups_.end(), [&](const group& earlier) {
+    const access_record& sample = earlier.records.front();
+    return same_shape(sample, now) && sample.writes == now.writes && sample.level == now.level;
+  });
+  if (same != groups_.end()) {
+    add(*same, causes, by, now);
+  } else {
+    groups_.push_back({{now}});
+  }
+  return race;
+}
+
+history& cell::history_at(std::size_t offset, std::size_t bytes) {
+  for (auto& [start, known] : histories_) {
+    if (start == offset && known.bytes == bytes) return known;
+  }
+  return histories_.emplace_back(offset, history{bytes}).second;
+}
+
+void cell::forget_histories(std::uint8_t bytes, const history* except) {
+  erase_where(histories_, [&](const auto& entry) {
+    return (((1U << entry.second.bytes) - 1) << entry.first & bytes) != 0 && &entry.second != except;
+  });
+}
+
+cell& shadow_memory::at(std::uintptr_t address) {
+  return pages_[address / page_bytes][address % page_bytes / cell_bytes];
+}
+
+void shadow_memory::forget(span bytes) {
+  const auto first = reinterpret_cast<std::uintptr_t>(bytes.start);
+  for (std::uintptr_t start = first - first % page_bytes; !pages_.empty() && start < first + bytes.bytes;
+       start += page_bytes) {
+    const auto found = pages_.find(start / page_bytes);
+    if (found == pages_.end()) continue;
+    for (std::size_t i = 0; i < found->second.size(); ++i) {
+      const std::uintptr_t address = start + i * cell_bytes;
+      if (address + cell_bytes > first && address < first + bytes.bytes) found->second[i] = {};
+    }
+  }
+}
+
+}  // namespace interblock::sim::detail

@@ -1,0 +1,113 @@
+"""Runs the examples as a user would. BIN names their folder; DATA may name one with the real sequences."""
+
+import gzip
+import os
+import random
+import subprocess
+import sys
+import tempfile
+import unittest
+from pathlib import Path
+
+BIN = Path(os.environ["BIN"])
+DATA = Path(os.environ.get("DATA", "no such folder"))
+SKIPPED = 77
+
+
+def run(program, *args, **settings):
+    command = [BIN / program, *map(str, args)]
+    return subprocess.run(command, capture_output=True, text=True, check=False, env=os.environ | settings)
+
+
+def levenshtein(a, b):
+    row = list(range(len(b) + 1))
+    for i, x in enumerate(a, 1):
+        previous, row = row, [i]
+        for j, y in enumerate(b, 1):
+            row.append(min(previous[j] + 1, row[-1] + 1, previous[j - 1] + (x != y)))
+    return row[-1]
+
+
+class Example(unittest.TestCase):
+    def setUp(self):
+        folder = tempfile.TemporaryDirectory()
+        self.addCleanup(folder.cleanup)
+        self.folder = Path(folder.name)
+
+    def assert_refused(self, result, *parts):
+        self.assertGreater(result.returncode, 0)
+        self.assertEqual(result.stdout, "")
+        for part in parts:
+            self.assertIn(part, result.stderr)
+
+
+class Hierarchy(Example):
+    def test_matches_the_cpu(self):
+        for depth in (1, 2, 9):
+            self.assertRegex(run("hierarchy", "--depth", depth).stdout, f"^{2**depth - 1} nodes .* match the CPU's")
+
+    def test_refuses_a_depth_out_of_range(self):
+        self.assert_refused(run("hierarchy", "--depth", 23), "--depth", "22")
+
+    def test_says_when_there_is_no_gpu(self):
+        if "simulator" in run("hierarchy", "--depth", 1).stdout:
+            self.skipTest("built for the simulator")
+        self.assert_refused(run("hierarchy", CUDA_VISIBLE_DEVICES=""), "no usable GPU")
+
+    def test_traces_only_when_built_to(self):
+        trace = self.folder / "trace.json"
+        self.assert_refused(run("hierarchy", "--depth", 2, "--trace", trace), "INTERBLOCK_TRACE")
+        self.assertEqual(run("hierarchy_traced", "--depth", 2, "--trace", trace).returncode, 0)
+        self.assertIn('"name":"task 2"', trace.read_text())
+
+
+class EditDistance(Example):
+    def compare(self, a, b):
+        for name, content in (("a.fasta", a), ("b.fasta", b)):
+            (self.folder / name).write_bytes(content)
+        return run("edit_distance", self.folder / "a.fasta", self.folder / "b.fasta")
+
+    def test_agrees_with_the_definition_across_tile_edges(self):
+        generator = random.Random(1)
+        for rows, columns in ((0, 0), (0, 5), (5, 0), (1, 1), (33, 127), (1020, 128), (1025, 3), (2100, 300), (7, 900)):
+            a, b = ("".join(generator.choices("ACGTZ*-", k=length)) for length in (rows, columns))
+            result = self.compare(f">a\n{a}\n".encode(), f">b\n{b}\n".encode())
+            self.assertEqual(result.stdout, f"distance: {levenshtein(a, b)}\n", (rows, columns, result.stderr))
+
+    def test_reads_ordinary_files_like_clean_ones(self):
+        for spelling in (
+            b">x\r\nKIT\r\nTEN\r\n",
+            b"\n>x y\n\nkit\n\nten",
+            b"\xef\xbb\xbf>x\nKIT TEN \n",
+            gzip.compress(b">x\nKITTEN\n"),
+        ):
+            self.assertEqual(self.compare(spelling, b">y\nSITTING\n").stdout, "distance: 3\n", spelling)
+
+    def test_names_a_bad_file(self):
+        self.assert_refused(run("edit_distance", "absent.fasta", "absent.fasta"), "absent.fasta")
+        for content, cause in (
+            (b"", "not FASTA"),
+            (b"ACGT\n", "not FASTA"),
+            (b">x\nAC7T\n", "'7' after 2 letters"),
+            (b">x\nAC\n>y\nGT\n", "more than one sequence"),
+            (gzip.compress(b">x\n" + b"ACGT" * 100)[:-12], "cut short"),
+            (b">x\n" + b"A" * (2**22 + 1), "limit is 4194304"),
+        ):
+            self.assert_refused(self.compare(b">y\nA\n", content), "b.fasta", cause)
+
+    @unittest.skipUnless(DATA.is_dir(), "the real sequences are not here")
+    def test_real_sequences(self):
+        pairs = {"phage": 9506}
+        if "GPU" in run("hierarchy", "--depth", 1).stdout:
+            pairs["chromosome"] = 201673
+        for name, distance in pairs.items():
+            result = run("edit_distance", DATA / f"{name}.fasta", DATA / f"{name}_mutated.fasta")
+            self.assertEqual(result.stdout, f"distance: {distance}\n")
+            print(name, result.stderr, sep="\n")
+
+
+if __name__ == "__main__":
+    if "no usable GPU" in run("hierarchy", "--depth", 1).stderr:
+        print("skipped: there is no GPU")
+        sys.exit(SKIPPED)
+    unittest.main(verbosity=2)

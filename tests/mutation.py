@@ -1,0 +1,59 @@
+"""Leaves out each fence of the library in turn, and requires a test to notice."""
+
+import argparse
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+# Fences whose absence the simulator cannot see, by the name of the call, each with the reason.
+UNSEEN = {
+    "fence_release_for_host": "it orders a fault record for the host, which reads the log only while no fiber runs",
+}
+CALL = re.compile(r"platform::(\w*(?:release|acquire)\w*)\(")
+
+
+def fences_in_source(include):
+    found = {}
+    for path in sorted(include.rglob("*.cuh")):
+        for number, line in enumerate(path.read_text().splitlines(), 1):
+            if call := CALL.search(line):
+                found[f"{path.relative_to(include)}:{number}"] = call[1]
+    return found
+
+
+def run(tests, **settings):
+    return subprocess.run(
+        [tests, "--gtest_fail_fast"], env=os.environ | settings, capture_output=True, text=True, check=False
+    )
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("tests", help="the test program, built with the checker")
+    parser.add_argument("include", type=Path)
+    args = parser.parse_args()
+
+    unchanged = run(args.tests, INTERBLOCK_SIM_LIST_FENCES="1")
+    if unchanged.returncode != 0:
+        sys.exit(f"the tests fail with no fence left out:\n{unchanged.stdout}")
+    executed = set(re.findall(r"^fence (\S+)$", unchanged.stderr, re.MULTILINE))
+    fences = fences_in_source(args.include)
+    if not fences or executed != set(fences):
+        sys.exit(f"never executed: {sorted(set(fences) - executed)}; not in the source: {sorted(executed - set(fences))}")
+
+    survivors = 0
+    for place, call in fences.items():
+        if call in UNSEEN:
+            print(f"listed    {place}: {UNSEEN[call]}")
+            continue
+        output = run(args.tests, INTERBLOCK_SIM_WEAKEN=place).stdout
+        failed = re.search(r"^\[  FAILED  \] (\S+)", output, re.MULTILINE)
+        print(f"caught    {place} by {failed[1]}" if failed else f"SURVIVED  {place}")
+        survivors += not failed
+    sys.exit(survivors != 0)
+
+
+if __name__ == "__main__":
+    main()

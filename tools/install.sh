@@ -1,0 +1,63 @@
+# shellcheck shell=bash
+# Installs what the project needs and does not find. Sourced by ./dev, which sets `root`.
+deps=${root:?}/.deps
+
+say() { echo "dev: $*" >&2; }
+
+# Debian's and Ubuntu's names. Elsewhere the user installs the like, and CMake names whatever is still missing.
+install_packages() {
+  if ! command -v apt-get >/dev/null; then
+    say "this is not Debian or Ubuntu, so I assume that you have the equivalents of: $*"
+    return
+  fi
+  local package missing=() as_root=()
+  for package in "$@"; do
+    [[ $(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null) == installed ]] || missing+=("$package")
+  done
+  ((${#missing[@]})) || return 0
+  ((EUID == 0)) || as_root=(sudo)
+  say "installing with apt-get: ${missing[*]}"
+  "${as_root[@]}" apt-get update -qq >&2
+  "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${missing[@]}" >&2
+}
+
+pip_install() {
+  [[ -x $deps/python/bin/pip ]] || python3 -m venv "$deps/python"
+  "$deps/python/bin/pip" install --quiet --disable-pip-version-check "$@" >&2
+}
+
+# is_at_least VERSION LEAST
+is_at_least() { [[ -n $1 ]] && printf '%s\n' "$2" "$1" | sort --check=quiet --version-sort; }
+
+install_cuda() {
+  local toolkit=$deps/cuda/nvidia/cu13
+  PATH=$toolkit/bin:$PATH:/usr/local/cuda/bin
+  is_at_least "$(nvcc --version 2>/dev/null | sed -n 's/.*release \([0-9.]*\).*/\1/p')" 12.8 && return
+  say "found no CUDA toolkit of version 12.8 or later: installing NVIDIA's 13.0 wheels into $deps/cuda (300 MB)"
+  pip_install --upgrade --target "$deps/cuda" 'cuda-toolkit[nvcc,cudart,cccl,crt,nvvm]==13.0.*'
+  # The wheels leave out two names that nvcc and CMake look for.
+  ln -sfn lib "$toolkit/lib64"
+  ln -sf libcudart.so.13 "$toolkit/lib/libcudart.so"
+  hash -r
+}
+
+install_build_tools() {
+  install_packages binutils cmake g++ libbenchmark-dev libboost-context-dev libcli11-dev libedlib-dev libgtest-dev \
+    libhts-dev ninja-build nlohmann-json3-dev python3 python3-venv zlib1g-dev
+  [[ ! -x $deps/python/bin/cmake ]] || PATH=$deps/python/bin:$PATH
+  if ! is_at_least "$(cmake --version 2>/dev/null | sed -n 's/^cmake version //p')" 3.25; then
+    say "found no CMake of version 3.25 or later: installing one into $deps/python"
+    pip_install cmake
+    PATH=$deps/python/bin:$PATH
+  fi
+  install_cuda
+}
+
+install_linters() {
+  install_packages clang-22 clang-format-22 clang-tidy-22 git shellcheck
+  if [[ ! -x $deps/python/bin/ruff ]]; then
+    say "installing ruff into $deps/python"
+    pip_install 'ruff==0.14.*'
+  fi
+  PATH=$deps/python/bin:$PATH
+}

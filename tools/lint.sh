@@ -1,0 +1,23 @@
+#!/usr/bin/env bash
+# Run it as ./dev lint, which installs the tools and configures build/sim.
+set -euo pipefail
+cd "$(dirname "${BASH_SOURCE[0]}")/.."
+files() { git ls-files --cached --others --exclude-standard -- "$@"; }
+
+files '*.cu' '*.cuh' '*.cpp' '*.hpp' | xargs clang-format-22 --dry-run --Werror
+ruff format --check --quiet
+ruff check --quiet
+shellcheck --external-sources dev .ci/run tools/*.sh
+
+# Each source once. What only the GPU build has is parsed as CUDA, and brings the PTX side of the seam with it.
+cuda=$(dirname "$(dirname "$(readlink -f "$(command -v nvcc)")")")
+common="-std=c++17 -Iinclude -Iexamples -isystem $cuda/include -isystem $cuda/include/cccl"
+gpu_only=(bench/main.cu bench/edit_distance.cu bench/node_graphs.cu tests/support/gpu.cpp tests/compile/*.cu)
+{
+  for file in "${gpu_only[@]}"; do
+    echo "$file -- $common -x cuda --cuda-path=$cuda --cuda-gpu-arch=sm_90 --cuda-host-only -Wno-unknown-cuda-version"
+  done
+  for file in build/sim/tests/units/*.cu $(files '*.cu' '*.cpp' ':!*_test.cu' "${gpu_only[@]/#/:!}"); do
+    echo "$file -- $common -x c++ -Isim/include -Isim/src -DINTERBLOCK_SIMULATOR -DINTERBLOCK_CHAOS=1 -DINTERBLOCK_TRACE"
+  done
+} | xargs -L 1 -P "$(nproc)" clang-tidy-22 --quiet
