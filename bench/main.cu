@@ -9,7 +9,7 @@ int main(int argc, char** argv) {
   try {
     benchmark::AddCustomContext("device", example::device_name());
   } catch (const std::exception& error) {
-    std::fprintf(stderr, "error: the benchmark needs a GPU: %s\n", error.what());
+    std::fprintf(stderr, "error: %s\n", error.what());
     return 1;
   }
   bench::register_node_graphs();

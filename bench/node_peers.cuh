@@ -9,7 +9,7 @@
 namespace bench {
 
 template <class Shape>
-__global__ void run_level(Shape shape, node_data data, int level, chaining how) {
+__global__ void __launch_bounds__(record_words) run_level(Shape shape, node_data data, int level, chaining how) {
   node task = shape.at(level, static_cast<int>(blockIdx.x));
   follow_previous_kernel(how);
   for (int i = static_cast<int>(blockIdx.x);; task = shape.at(level, i)) {
@@ -80,7 +80,7 @@ std::vector<setting> stream_peer(node_workload<Shape>& work) {
 }
 
 template <class Shape>
-__global__ void run_with_grid_sync(Shape shape, node_data data) {
+__global__ void __launch_bounds__(record_words) run_with_grid_sync(Shape shape, node_data data) {
   const int mine = static_cast<int>(blockIdx.x);
   for (int level = 0; level < shape.levels(); ++level) {
     node task = shape.at(level, mine < shape.width(level) ? mine : 0);  // fetched before the barrier

@@ -12,6 +12,7 @@ add_library(example_fasta STATIC edit_distance/fasta.cpp)
 target_include_directories(example_fasta SYSTEM PRIVATE "${KSEQ_INCLUDE_DIR}")
 target_link_libraries(example_fasta PRIVATE ZLIB::ZLIB)
 
+interblock_program(first_graph SOURCES first_graph.cu)
 interblock_program(hierarchy SOURCES hierarchy.cu LIBRARIES example_arguments)
 interblock_program(hierarchy_traced SOURCES hierarchy.cu LIBRARIES example_arguments)
 target_compile_definitions(hierarchy_traced PRIVATE INTERBLOCK_TRACE)

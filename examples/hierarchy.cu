@@ -20,7 +20,8 @@ namespace {
 // Everything that a parent needs is in its children's messages, so no fence is needed either.
 using tree_flow = ib::dataflow<record, ib::message_only>;
 
-__global__ void evaluate(tree_flow::ref_type flow, const record* leaf_inputs, record* outputs) {
+__global__ void __launch_bounds__(record_words)
+    evaluate(tree_flow::ref_type flow, const record* leaf_inputs, record* outputs) {
   auto block = ib::enter(flow.workspace());
   for (auto task : flow.tasks(block)) {
     const record* inputs = task.inputs().empty() ? leaf_inputs + 2 * task.id() : task.inputs().data();

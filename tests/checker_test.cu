@@ -154,6 +154,44 @@ __global__ void behind_a_shuffle(int* m) {
 
 TEST(Litmus, AShuffleOrdersNoMemory) { EXPECT_TRUE(races(behind_a_shuffle, 1, 32)); }
 
+__global__ void after_a_leaver(int* m) {
+  if (threadIdx.x == 32) m[0] = 1;
+  if (threadIdx.x >= 32) return;
+  __syncthreads();
+  m[1 + threadIdx.x] = m[0];
+}
+
+TEST(Litmus, ABarrierOrdersNothingForAThreadThatHasExited) { EXPECT_TRUE(races(after_a_leaver, 1, 64)); }
+
+/// The last block has observed every addition, but a write after the fence is not published by it.
+__global__ void last_block_resets(int* m, bool writes_late) {
+  m[1 + blockIdx.x] = 1;
+  __threadfence();
+  if (writes_late) m[1 + blockIdx.x] = 2;
+  if (atomicAdd(m, 1) != static_cast<int>(gridDim.x) - 1) return;
+  __threadfence();
+  m[0] = m[1] + m[2] + m[3];
+}
+
+TEST(Litmus, AnObservedWritePrecedesWhatTheObserverDoesNext) {
+  EXPECT_FALSE(races(last_block_resets, 3, 1, false));
+  EXPECT_TRUE(races(last_block_resets, 3, 1, true));
+}
+
+__global__ void release_then_store(int* m) {
+  if (blockIdx.x == 1) {
+    __nanosleep(100'000);
+    while (word{m[0]}.load(cuda::memory_order_acquire) != 2) {
+    }
+  }
+  m[1] += 1;
+  if (blockIdx.x == 1) return;
+  word{m[0]}.store(1, cuda::memory_order_release);
+  word{m[0]}.store(2, relaxed);
+}
+
+TEST(Litmus, AThreadsLaterStoreCarriesItsRelease) { EXPECT_FALSE(races(release_then_store, 2, 1)); }
+
 __global__ void mixed_sizes(int* m) {
   blockIdx.x == 0 ? platform::store_relaxed(reinterpret_cast<ib::detail::u64*>(m), 1) : word{m[0]}.store(1, relaxed);
 }

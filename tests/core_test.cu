@@ -176,8 +176,8 @@ TEST(State, AnotherLayoutOnTheSameBytesIsReported) {
   ib::layout other;
   other.add<ib::cells<float2>>(64);
   const ib::buffer<char> memory(job.layout.bytes(), stream());
-  const ib::workspace first{job.layout, memory.data(), memory.size(), stream()};
   const ib::workspace second{other, memory.data(), memory.size(), stream()};
+  const ib::workspace first{job.layout, memory.data(), memory.size(), stream()};
   job.run(first, 3, 100);
   job.run(second, 3, 200);
   EXPECT_TRUE(test::mentions(test::report_of(second).text(), {"another layout"}));
@@ -227,6 +227,14 @@ TEST(State, TwoStreamsOnOneWorkspaceAreReported) {
 __global__ void note_sm(unsigned* sms) {
   test::pause_for(50);
   sms[blockIdx.x] = ib::detail::platform::sm_id();
+}
+
+TEST(NoGpu, IsNamed) {
+  if (int devices = 0; cudaGetDeviceCount(&devices) == cudaSuccess) GTEST_SKIP() << "there is a GPU";
+  EXPECT_TRUE(
+      refuses(errc::no_device, {"no usable GPU", "interblock::sim"}, [] { ib::workspace{ib::layout{}, nullptr}; }));
+  EXPECT_TRUE(refuses(errc::no_device, {"no usable GPU"}, [] { ib::dataflow<int>{ib::graph{}, nullptr}; }));
+  EXPECT_TRUE(refuses(errc::no_device, {"no usable GPU"}, [] { ib::launch(do_nothing, {1, 1}, nullptr); }));
 }
 
 TEST(GreenContext, ConfinesTheTestsToItsSms) {

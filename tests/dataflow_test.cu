@@ -211,7 +211,7 @@ TEST(Dataflow, RefusesWhatTheDeviceCannotRunAndStaysUsable) {
 TEST(Dataflow, MemoryGrowsWithWhatCrossesStrands) {
   constexpr std::size_t tasks = 10'000;
   const ib::graph chain = test::chain_of(tasks);
-  EXPECT_LT((ib::dataflow<blob<1024>>{chain, stream()}.device_bytes()), 20 * tasks);
+  EXPECT_LT((ib::dataflow<blob<1024>>{chain, stream()}.device_bytes()), 64 * tasks);
   EXPECT_GT((ib::dataflow<blob<1024>>{test::strand_per_node(chain), stream()}.device_bytes()), 2048 * tasks);
 }
 

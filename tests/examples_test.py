@@ -41,6 +41,11 @@ class Example(unittest.TestCase):
             self.assertIn(part, result.stderr)
 
 
+class FirstGraph(Example):
+    def test_prints_the_sum(self):
+        self.assertEqual(run("first_graph").stdout, "6\n")
+
+
 class Hierarchy(Example):
     def test_matches_the_cpu(self):
         for depth in (1, 2, 9):

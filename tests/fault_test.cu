@@ -102,6 +102,35 @@ TEST(GivingUp, NamesTheMissingMemberOfAJoin) {
       3, 2);
 }
 
+// In this plan one step receives for three tasks of the tree's upper levels.
+TEST(GivingUp, NamesTheTaskThatReallyTakesTheMissingInput) {
+  test::on_each_schedule(
+      [] {
+        const ib::graph tree = test::tree_of(16);
+        for (int late = 16; late < 28; ++late) {
+          const scripted_flow job{ib::plan{tree}, 31};
+          const int parent = 16 + late / 2;
+          if (job.flow.plan().strand_of(late) == job.flow.plan().strand_of(parent)) continue;
+          job.run({misdeed::is_slow, late, 200'000});
+          const ib::fault cause = report_of(job.flow).causes.at(0);
+          EXPECT_EQ(cause.expected_task, late);
+          EXPECT_EQ(cause.task, parent);
+        }
+      },
+      1, 16);
+}
+
+TEST(GivingUp, AReportIsVoidOnceResetIsCalled) {
+  scripted_flow failed{ib::plan{test::chain_of(1)}, 1};
+  const scripted_flow slow{ib::plan{test::chain_of(1)}, 1};
+  failed.run({misdeed::returns});
+  report_of(failed.flow);
+  slow.run({misdeed::is_slow, 0, 200'000});
+  failed.flow.reset(stream());
+  EXPECT_FALSE(failed.flow.poll());
+  failed.flow.check(stream());
+}
+
 TEST(GivingUp, ReportsATaskThatNeverEnds) {
   const auto released = ib::detail::make_mapped<int>();
   const scripted_flow job{test::strand_per_node(test::chain_of(3)), 3};
@@ -247,6 +276,24 @@ TEST(GivingUp, ASmallerGroupIsToldAndItsBlockGoesOn) {
   EXPECT_EQ(found.causes[0].rank, 0);  // with no writer named, the lowest waiting rank
   EXPECT_GE(found.causes[0].thread, 32);
   EXPECT_EQ(job.passed.read(stream()).front(), 2 * (32 + 64'000));
+}
+
+TEST(Diagnosis, AWaitForTheOwnBlockIsNoCycleOfBlocks) {
+  cell_job job;
+  job.run({0});
+  const ib::report found = report_of(job.ws);
+  EXPECT_FALSE(found.cycle);
+  EXPECT_EQ(found.causes.at(0).expected_rank, 0);
+}
+
+TEST(Diagnosis, AValueFromALaterLaunchMeansOverlap) {
+  cell_job job;
+  const ib::workspace_ref ref = job.ws.ref();
+  ib::detail::start_at(ib::detail::access::view(ref), 0, 8, stream());
+  job.run({-1, -1});
+  ib::detail::start_at(ib::detail::access::view(ref), 0, 7, stream());
+  job.run({1});
+  EXPECT_EQ(report_of(job.ws).causes.at(0).kind, fault_kind::overlap);
 }
 
 TEST(GivingUp, ReportsAnIndexOutOfRange) {

@@ -152,19 +152,30 @@ TEST(RandomGraphs, MessagesThatFillSharedMemory) {
                                                             scaled(256, 4));
 }
 
+test::sample loose_tasks(int count) {
+  test::sample sample{{}, {}, std::vector<std::vector<int>>(count), std::vector<std::vector<int>>(count)};
+  for (int i = 0; i < count; ++i) sample.order.push_back(sample.graph.add({}, test::marked(i)));
+  return sample;
+}
+
 /// One task that is a member of many joins and one that comes after them all, so that their links fill several steps.
-TEST(RandomGraphs, VeryManyJoinsAtOneTask) {
+TEST(Joins, VeryManyAtOneTask) {
   constexpr int count = 150;
-  test::sample sample{{}, {}, std::vector<std::vector<int>>(count + 2), std::vector<std::vector<int>>(count + 2)};
-  for (int i = 0; i < count + 2; ++i) {
-    sample.order.push_back(sample.graph.add({}, {static_cast<std::uint16_t>(i * 257), ~static_cast<std::uint32_t>(i)}));
-  }
+  test::sample sample = loose_tasks(count + 2);
   for (int i = 1; i <= count; ++i) {
     sample.graph.add_edge(sample.graph.join({0, i}), count + 1);
     sample.before[count + 1].insert(sample.before[count + 1].end(), {0, i});
   }
   test::on_each_schedule(
       [&] { expect_serial_result<void, ib::ordered>(sample, test::strand_per_node(sample.graph), 3); }, 1);
+}
+
+TEST(Joins, TwoInOneStrandAreBothPassedOn) {
+  test::sample sample = loose_tasks(4);
+  ib::graph& graph = sample.graph;
+  graph.add_edge(graph.join({graph.join({0, 1, 2}), graph.join({2})}), 3);
+  sample.before[3] = {0, 1, 2};
+  test::on_each_schedule([&] { expect_serial_result<void, ib::ordered>(sample, ib::plan{graph}, 3); });
 }
 
 }  // namespace

@@ -59,12 +59,22 @@ __global__ void count_with_others(int* m) {
 TEST(Simulator, CountsVotesAtABarrier) { EXPECT_EQ(run(count_with_others, 1, 40)[4], 210); }
 
 __global__ void poll_a_while(int* m) {
-  for (int i = 0; i < 100'000 && peek(m) == 0; ++i) {
+  for (int i = 0; i < 10'000 && peek(m) == 0; ++i) {
   }
   m[1] = 1;
 }
 
-TEST(Simulator, ALoopThatEndsByItselfIsNoDeadlock) { EXPECT_EQ(run(poll_a_while, 1, 1)[1], 1); }
+TEST(Simulator, ALoopThatEndsByItselfIsNoDeadlock) { EXPECT_EQ(run(poll_a_while, 2, 150)[1], 1); }
+
+__global__ void count_until_told(int* m) {
+  if (blockIdx.x == 0) {
+    __nanosleep(100);
+    atomicExch(m, 1);
+  }
+  while (peek(m) == 0) atomicAdd(&m[1], 1);
+}
+
+TEST(Simulator, ABusyThreadDoesNotStarveASleeper) { EXPECT_EQ(run(count_until_told, 2, 1)[0], 1); }
 
 __global__ void split_barriers(int* /*m*/) { threadIdx.x == 0 ? __syncwarp() : __syncthreads(); }
 

@@ -12,7 +12,10 @@
 namespace example {
 
 inline void must(cudaError_t status) {
-  if (status != cudaSuccess) throw std::runtime_error(std::string{"CUDA: "} + cudaGetErrorString(status));
+  if (status == cudaSuccess) return;
+  int devices = 0;
+  const char* subject = cudaGetDeviceCount(&devices) == cudaSuccess ? "CUDA: " : "no usable GPU: ";
+  throw std::runtime_error(subject + std::string{cudaGetErrorString(status)});
 }
 
 template <class Handle>

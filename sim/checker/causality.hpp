@@ -1,7 +1,9 @@
 // What happens before what, by the PTX memory model: each thread's clock, and how barriers and fences change it.
 //
 // A clock has a component for each block, which covers all its threads up to a barrier of the whole block, and one for
-// each thread that has synchronised in any other way. Most threads never do, and cost nothing.
+// each thread that has synchronised in any other way. Most threads never do, and cost nothing. An atomic location has
+// one too: a write that is observed there, and those before it, precede what the observer does next, even without a
+// fence.
 #pragma once
 
 #include "clock.hpp"
@@ -51,17 +53,23 @@ class causality {
   [[nodiscard]] int block_index(stamp event) const { return static_cast<int>(blocks_[event.block].index); }
   [[nodiscard]] bool same_launch(stamp a, stamp b) const { return blocks_[a.block].launch == blocks_[b.block].launch; }
 
+  [[nodiscard]] const vector_clock& seen(const thread& by) const {
+    return residents_[by.owner.sm].threads[by.number].seen;
+  }
+
   /// Whether `earlier` happens before what `by` does next.
   [[nodiscard]] bool precedes(stamp earlier, const thread& by) const {
     const resident& mine = residents_[by.owner.sm];
     if (earlier.block == mine.serial && earlier.thread == by.number) return true;
     const block_record& theirs = blocks_[earlier.block];
     if (launches_[theirs.launch].ended < launches_[blocks_[mine.serial].launch].started) return true;
-    const vector_clock& seen = mine.threads[by.number].seen;
-    if (seen[theirs.component] >= earlier.time) return true;
+    if (seen(by)[theirs.component] >= earlier.time) return true;
     const u32 own = earlier.thread < theirs.threads.size() ? theirs.threads[earlier.thread] : 0;
-    return own != 0 && seen[own] >= earlier.time;
+    return own != 0 && seen(by)[own] >= earlier.time;
   }
+
+  u32 new_component() { return components_++; }
+  void tick() { ++now_; }
 
   /// All that happens before what `by` does next.
   vector_clock past(const thread& by) {
@@ -70,10 +78,10 @@ class causality {
     return all;
   }
 
-  void synchronise(const std::vector<thread*>& members, bool whole) {
+  void synchronise(const std::vector<thread*>& members) {
     vector_clock all;
     for (const thread* member : members) all.join(of(*member).seen);
-    if (whole) {
+    if (members.size() == members.front()->owner.threads.size()) {
       all.raise(blocks_[now(*members.front()).block].component, now_);
     } else {
       for (const thread* member : members) all.raise(component(*member), now_);

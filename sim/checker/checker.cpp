@@ -98,11 +98,12 @@ void checker::plain_access(const thread& by, const void* address, std::size_t by
 
 history& checker::record_atomic(const thread& by, const atomic_access& access, bool writes) {
   const strength level = access.reach == scope::block ? strength::block : strength::device;
-  record(by, access.address, access.bytes, {{}, 0, 0, writes, level, static_cast<std::uint8_t>(access.bytes)},
-         access.code);
   const auto address = reinterpret_cast<std::uintptr_t>(access.address);
   cell& place = shadow_for(by, access.address).at(address);
   const std::size_t offset = address % cell_bytes;
+  const u32 location = writes ? place.history_at(offset, access.bytes).component(causes_) : 0;
+  record(by, access.address, access.bytes, {{}, 0, 0, writes, level, static_cast<std::uint8_t>(access.bytes), location},
+         access.code);
   if (writes) place.forget_histories(byte_mask(offset, access.bytes), &place.history_at(offset, access.bytes));
   return place.history_at(offset, access.bytes);
 }

@@ -26,7 +26,7 @@ class checker final : public observer {
   void block_started(const block& started) override;
   void block_ended(const block& ended) override;
   void overwritten(span bytes) override { global_.forget(bytes); }
-  void synchronised(const std::vector<thread*>& members, bool whole) override { causes_.synchronise(members, whole); }
+  void synchronised(const std::vector<thread*>& members) override { causes_.synchronise(members); }
   void fenced(const thread& by, order ordering, scope reach) override { causes_.fence(by, ordering, reach); }
   bits loaded(const thread& by, const atomic_access& access, bits latest, bool may_be_stale) override;
   void stored(const thread& by, const atomic_access& access, bits old, std::optional<modification::form> kind) override;

@@ -14,6 +14,8 @@ class history {
  public:
   explicit history(std::size_t size) : bytes(size), writes_(1) {}
 
+  u32 component(causality& causes) { return component_ != 0 ? component_ : component_ = causes.new_component(); }
+
   /// A load by `by`, which goes back at most `lag` writes, and not past one that has had time to arrive. Returns the
   /// value.
   bits read(causality& causes, const thread& by, const atomic_access& access, bits latest, std::size_t lag) {
@@ -37,14 +39,20 @@ class history {
     writes_.back().value = old;
     const stamp me = causes.now(by);
     if (kind && *kind != modification::form::reduce) receive(causes, by, access, writes_.back());
-    write added{
-        {}, {me}, false, scheduler::instance().now() + longest_delay, {}, kind ? writes_.back().to_blocks : nullptr};
+    write added{me.time, {}, {me}, false, scheduler::instance().now() + longest_delay, {}, nullptr};
+    if (kind) added.to_blocks = writes_.back().to_blocks;
     if (kind) added.to_device = writes_.back().to_device;
 
     const bool wide = access.reach != scope::block;
     scoped_clocks passed = causes.of(by).fenced;
     if (causality::releases(access.ordering)) passed.block = causes.past(by);
     if (causality::releases(access.ordering) && wide) passed.device = passed.block;
+    // A thread's later writes to a location pass its release there on as well.
+    if (releaser_.block == me.block && releaser_.thread == me.thread) {
+      passed.block.join(released_.block);
+      passed.device.join(released_.device);
+    }
+    if (causality::releases(access.ordering)) std::tie(releaser_, released_) = std::pair{me, passed};
     if (wide) added.to_device.join(passed.device);
     if (!passed.block.empty()) {
       if (!added.to_blocks) added.to_blocks = std::make_shared<block_clocks>();
@@ -52,6 +60,7 @@ class history {
     }
     if (writes_.size() == most_writes) writes_.erase(writes_.begin());
     writes_.push_back(std::move(added));
+    causes.tick();
   }
 
   std::size_t bytes;
@@ -63,6 +72,7 @@ class history {
   using block_clocks = std::unordered_map<u32, vector_clock>;
 
   struct write {
+    u64 time = 0;
     bits value;
     std::vector<stamp> witnesses;  // its writer and its readers
     bool crowded = false;          // too many to keep: nobody reads anything older any more
@@ -76,8 +86,9 @@ class history {
     }
   };
 
-  static void receive(causality& causes, const thread& by, const atomic_access& access, const write& source) {
+  void receive(causality& causes, const thread& by, const atomic_access& access, const write& source) const {
     thread_knowledge& mine = causes.of(by);
+    mine.seen.raise(component_, source.time);
     const bool at_once = causality::acquires(access.ordering);
     if (access.reach != scope::block) (at_once ? mine.seen : mine.pending.device).join(source.to_device);
     if (!source.to_blocks) return;
@@ -86,6 +97,9 @@ class history {
   }
 
   std::vector<write> writes_;
+  u32 component_ = 0;
+  stamp releaser_{};
+  scoped_clocks released_;
 };
 
 }  // namespace interblock::sim::detail

@@ -16,6 +16,7 @@ struct access_record {
   bool writes;
   strength level;
   std::uint8_t size;  // of an atomic access: only those of one size and place are atomic with each other
+  u32 location = 0;   // of an atomic write: its location's component in clocks
 };
 
 class cell {

@@ -37,13 +37,14 @@ void give_way(thread& self, const atomic_access& access) {
 }
 
 void note_reading(thread& self, const atomic_access& access, bits value) {
-  constexpr std::size_t most_readings = 64;
+  constexpr std::size_t most_readings = 256;
   auto& readings = self.readings;
   const auto known = std::find_if(readings.begin(), readings.end(), [&](const reading& seen) {
     return seen.address == access.address && seen.bytes == access.bytes;
   });
   if (known != readings.end() && known->value == value) {
-    ++self.fruitless;
+    self.fruitless += access.from_library ? 0 : 1;
+    self.loop = access.code;
     return;
   }
   made_progress(self);

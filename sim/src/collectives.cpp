@@ -11,7 +11,7 @@ void complete_if_full(block& owner, meeting& at) {
   const std::size_t wanted = at.wanted != 0 ? at.wanted : owner.alive;
   if (at.present.empty() || at.present.size() < wanted) return;
   scheduler& device = scheduler::instance();
-  if (device.checker != nullptr) device.checker->synchronised(at.present, at.present.size() == owner.alive);
+  if (device.checker != nullptr) device.checker->synchronised(at.present);
   for (thread* member : at.present) {
     member->counted = {at.yes, static_cast<int>(at.present.size())};
     device.wake(*member);
@@ -33,8 +33,7 @@ bool complete_if_full(block& owner, u32 warp_number, std::size_t meeting_number)
     if (at.orders_memory) members.push_back(&member);
     device.wake(member);
   }
-  if (device.checker != nullptr && at.orders_memory)
-    device.checker->synchronised(members, members.size() == owner.alive);
+  if (device.checker != nullptr && at.orders_memory) device.checker->synchronised(members);
   lanes.meetings.erase(lanes.meetings.begin() + static_cast<std::ptrdiff_t>(meeting_number));
   return true;
 }

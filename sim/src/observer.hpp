@@ -19,8 +19,8 @@ class observer {
   /// The stream, not a kernel, wrote or freed these bytes.
   virtual void overwritten(span bytes) = 0;
 
-  /// `members` passed a barrier. `whole` says that they are all of their block's threads that have not exited.
-  virtual void synchronised(const std::vector<thread*>& members, bool whole) = 0;
+  /// `members` passed a barrier. It orders nothing for threads that have exited.
+  virtual void synchronised(const std::vector<thread*>& members) = 0;
   virtual void fenced(const thread& by, order ordering, scope reach) = 0;
 
   /// Returns the value that the load sees: `latest`, or an older one if `may_be_stale`.

@@ -77,7 +77,7 @@ void scheduler::configure(const options& chosen) {
   }
   options_ = chosen;
   engine_.seed(chosen.seed);
-  now_ = launch_count_ = reported_ = 0;
+  now_ = launch_count_ = busy_steps_ = reported_ = 0;
   findings_.clear();
   free_sms_.resize(chosen.resident_blocks);
   std::iota(free_sms_.rbegin(), free_sms_.rend(), 0);
@@ -134,7 +134,10 @@ void scheduler::step() {
   u64 total = 0;
   for (const auto& grid : launches_) total += has_unstarted(grid) ? start_weight_ : 0;
   for (const auto& resident : blocks_) total += resident->ready.empty() ? 0 : resident->weight;
+  constexpr u64 steps_per_sleeper = 1 << 14;
+  busy_steps_ = total == 0 ? 0 : busy_steps_ + 1;
   if (total == 0) return resolve_standstill();
+  if (busy_steps_ % steps_per_sleeper == 0) return wake_a_sleeper();
 
   u64 pick = random(total);
   for (const auto& grid : launches_) {

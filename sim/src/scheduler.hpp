@@ -72,12 +72,14 @@ class scheduler {
   void unwatch(thread& sleeper);
   bool wake_on_outside_changes();
   bool test_spinners();
+  void wake_a_sleeper();
   void resolve_standstill();
 
   options options_;
   std::mt19937_64 engine_;
   u64 now_ = 0;
   u64 launch_count_ = 0;
+  u64 busy_steps_ = 0;      // since the last standstill
   u32 start_weight_ = 1;    // how eagerly blocks start
   u32 preempt_one_in_ = 1;  // atomic operations
   bool turn_over_ = false;

@@ -74,8 +74,9 @@ struct thread {
   std::shared_ptr<const warp_values> met;
 
   std::vector<reading> readings;
-  u32 fruitless = 0;  // atomic reads in a row that showed nothing new
-  u32 patience = 0;   // how many more of those it takes to park the thread
+  u32 fruitless = 0;           // atomic reads in a row that showed nothing new
+  u32 patience = 0;            // how many more of those it takes to park the thread
+  const void* loop = nullptr;  // the instruction that made the last of them
   std::optional<timer_queue::iterator> alarm;
 };
 

@@ -1,9 +1,10 @@
 // The scheduler's part that parks threads, and what it does when none can run.
 //
-// Time stands still while any thread can run. So a wait with a limit gives up only if nothing else could have happened,
-// and a standstill with no sleeper left is a deadlock.
+// Time all but stands still while any thread can run. So a wait with a limit gives up only if nothing else could have
+// happened, and a standstill with no sleeper left is a deadlock.
 #include <algorithm>
 #include <cstring>
+#include <set>
 
 #include "scheduler.hpp"
 
@@ -88,21 +89,37 @@ bool scheduler::wake_on_outside_changes() {
 }
 
 /// A hand-written loop is parked after a few reads that show nothing new, but it may be one that ends by itself. Before
-/// anything is concluded from the standstill, each such loop gets a long run.
+/// anything is concluded from the standstill, every such thread runs on for a while, and one in each loop for long.
 bool scheduler::test_spinners() {
-  constexpr std::size_t reads_in_all = 1 << 20;
-  constexpr std::size_t reads_each = 1 << 12;
-  std::vector<thread*> untested;
+  constexpr u32 short_run = 1 << 8;
+  constexpr u32 long_run = 1 << 20;
+  std::vector<thread*> spinners;
+  std::set<const void*> long_tested;
   for (const auto& resident : blocks_) {
     for (thread& member : resident->threads) {
-      if (member.state == thread::status::spinning && member.patience == 0) untested.push_back(&member);
+      if (member.state != thread::status::spinning) continue;
+      spinners.push_back(&member);
+      if (member.patience == long_run) long_tested.insert(member.loop);
     }
   }
-  for (thread* member : untested) {
-    member->patience = static_cast<u32>(std::max(reads_each, reads_in_all / untested.size()));
+  bool any = false;
+  for (thread* member : spinners) {
+    const bool first_in_loop = long_tested.insert(member->loop).second;
+    if (!first_in_loop && member->patience != 0) continue;
+    member->patience = first_in_loop ? long_run : short_run;
     wake(*member);
+    any = true;
   }
-  return !untested.empty();
+  return any;
+}
+
+/// A thread that keeps busy until a sleeper acts would otherwise keep time from ever passing.
+void scheduler::wake_a_sleeper() {
+  const auto first = std::find_if(timers_.begin(), timers_.end(),
+                                  [](const auto& timer) { return timer.second->state == thread::status::sleeping; });
+  if (first == timers_.end()) return;
+  if (first == timers_.begin()) now_ = first->first;  // otherwise it wakes early, which __nanosleep may
+  wake(*first->second);
 }
 
 void scheduler::resolve_standstill() {

@@ -3,12 +3,16 @@
 import re
 import subprocess
 import sys
+import tempfile
 from pathlib import Path
 
 nvcc, root = sys.argv[1], Path(sys.argv[2])
+source = Path(__file__).with_name("architectures.cu")
 for architecture, one_way in ((89, False), (90, True)):
-    command = [nvcc, "-std=c++17", f"-arch=compute_{architecture}", "-ptx", "-o", "/dev/stdout", f"-I{root / 'include'}"]
-    ptx = subprocess.check_output([*command, Path(__file__).with_name("architectures.cu")], text=True)
+    with tempfile.TemporaryDirectory() as folder:
+        output = Path(folder) / "kernel.ptx"
+        subprocess.check_call([nvcc, f"-arch=compute_{architecture}", "-ptx", "-o", output, "-I", root / "include", source])
+        ptx = output.read_text()
     assert "ld.relaxed.gpu.global.b128" in ptx, "tagged words are not read atomically"
     assert ".nc." not in ptx, "a load goes through the non-coherent cache"
     # Before sm_90, ptxas accepts a one-way fence and emits an illegal instruction.

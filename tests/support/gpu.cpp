@@ -57,7 +57,7 @@ int main(int argc, char** argv) {
   GTEST_FLAG_SET(death_test_style, "threadsafe");  // a forked child cannot use its parent's CUDA context
   constexpr int skipped = 77;
   int devices = 0;
-  if (cudaGetDeviceCount(&devices) != cudaSuccess || devices == 0) {
+  if (GTEST_FLAG_GET(filter) != "NoGpu.*" && cudaGetDeviceCount(&devices) != cudaSuccess) {
     std::puts("skipped: there is no GPU");
     return skipped;
   }

@@ -16,6 +16,11 @@ struct sample {
   std::vector<std::vector<int>> before;  // by task: those, and the members of its joins
 };
 
+/// A kind and a word that a kernel can check against the id.
+inline ib::task_info marked(int id, float cost = 100) {
+  return {static_cast<std::uint16_t>(id * 257), ~static_cast<std::uint32_t>(id), cost};
+}
+
 /// Mixes chains, stars, diamonds, loose parts and repeated edges. Ids are shuffled, so edges run both ways in them.
 /// Every seventh task is kept.
 inline sample random_graph(unsigned seed, int tasks, bool with_joins) {
@@ -23,8 +28,7 @@ inline sample random_graph(unsigned seed, int tasks, bool with_joins) {
   const auto below = [&](int bound) { return static_cast<int>(random() % bound); };
   sample made{{}, std::vector<int>(tasks), std::vector<std::vector<int>>(tasks), std::vector<std::vector<int>>(tasks)};
   for (int i = 0; i < tasks; ++i) {
-    made.graph.add(
-        {}, {static_cast<std::uint16_t>(i * 257), ~static_cast<std::uint32_t>(i), static_cast<float>(below(300))});
+    made.graph.add({}, marked(i, static_cast<float>(below(300))));
     if (i % 7 == 0) made.graph.keep(i);
     std::swap(made.order[i] = i, made.order[below(i + 1)]);
   }
@@ -45,10 +49,13 @@ inline sample random_graph(unsigned seed, int tasks, bool with_joins) {
       std::vector<int> members(below(12));
       std::generate(members.begin(), members.end(), earlier);
       const ib::task_id join = made.graph.join(members);
-      if (!joins.empty() && below(3) == 0) {
-        made.graph.add_edge(joins.back().first, join);
-        members.insert(members.end(), joins.back().second.begin(), joins.back().second.end());
+      for (int n = joins.empty() ? 0 : below(4); n > 0; --n) {
+        const auto& [inner, theirs] = joins[below(static_cast<int>(joins.size()))];
+        made.graph.add_edge(inner, join);
+        members.insert(members.end(), theirs.begin(), theirs.end());
       }
+      std::sort(members.begin(), members.end());
+      members.erase(std::unique(members.begin(), members.end()), members.end());
       joins.emplace_back(join, members);
     }
     for (int n = joins.empty() ? 0 : below(3); n > 0; --n) {

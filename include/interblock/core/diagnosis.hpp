@@ -35,6 +35,9 @@ inline witness read_record(const log_record& record, u64 what, const std::vector
   f.element = record.element;
   f.wanted = record.wanted;
   f.seen = record.seen;
+  // Only a later launch can have written a later epoch, or counted further. The difference may have wrapped.
+  const bool from_later = f.seen != 0 && f.seen - f.wanted - 1 < (u64{1} << 32);
+  if (f.kind == fault_kind::stalled && from_later) f.kind = fault_kind::overlap;
   if (static_cast<u32>(record.parties) != nobody) f.task = static_cast<int>(static_cast<u32>(record.parties));
   found.expected = found.blocker = static_cast<u32>(record.parties >> 32);
   found.actor = static_cast<u32>(f.rank);
@@ -125,10 +128,10 @@ class diagnosis {
 
   [[nodiscard]] bool stalled(usize i) const { return found_[i].what.kind == fault_kind::stalled; }
 
-  /// The witness that witness `i` waits for.
+  /// The witness that witness `i` waits for. A wait for its own block may be for a warp that is not waiting.
   [[nodiscard]] usize next(usize i) const {
     const auto blocker = waiting_.find(found_[i].blocker);
-    return blocker == waiting_.end() ? none : blocker->second;
+    return blocker == waiting_.end() || found_[i].blocker == found_[i].actor ? none : blocker->second;
   }
 
   void blame(usize i, const char* remark = "") {
@@ -155,7 +158,9 @@ class diagnosis {
     for (usize i = 0; i < found_.size(); ++i) {
       const u32 blocker = found_[i].blocker;
       if (next(i) != none || !blamed.emplace(blocker, true).second) continue;
-      blame(i, blocker == nobody ? "" : ", whose block is not waiting: it is busy, has left, or has not started");
+      blame(i, blocker == nobody || blocker == found_[i].actor
+                   ? ""
+                   : ", whose block is not waiting: it is busy, has left, or has not started");
     }
   }
 

@@ -54,7 +54,9 @@ INTERBLOCK_DEVICE void admit(const workspace_view& workspace, block_state& state
   const bool alone = word == (turn << entry_word::turn_shift) + rank * step && rank < blocks &&
                      !platform::known_to_be_in_use(workspace.base);
   if (INTERBLOCK_UNLIKELY(!sealed || !alone || blocks > max_blocks)) {
-    const bool foreign = !zeroed && seal(even.high, 0) != fingerprint && seal(odd.high, 0) != fingerprint;
+    // Both stamps are zero until the first launch has readied the second turn.
+    const bool unstamped = (even.high | odd.high) == 0 && turn <= 1;
+    const bool foreign = !unstamped && seal(even.high, 0) != fingerprint && seal(odd.high, 0) != fingerprint;
     return turn_away(&head, workspace.log, workspace.action, foreign, word, step);
   }
 
@@ -95,6 +97,8 @@ INTERBLOCK_DEVICE block_group enter(const workspace_ref& workspace) {
   if (detail::thread_in_block() == 0) detail::admit(view, state);
   detail::platform::wait_for_previous_grid();  // for the other threads
   __syncthreads();
+  // No load can be moved above a branch that may end the thread, not even one through a __restrict__ pointer. So this
+  // also keeps the kernel's loads behind the wait for the previous grid.
   if (state.rank == detail::nobody) detail::platform::exit_thread();
 
   const detail::launch_view launch{view, state.epoch, state.rank, state.bank,

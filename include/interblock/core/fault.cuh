@@ -41,20 +41,17 @@ INTERBLOCK_COLD void trap_after(u64 linger) {
   platform::trap();
 }
 
-INTERBLOCK_DEVICE void log_fault(header* head, fault_log* log, u32 what, u64 element, u64 wanted, u64 seen,
-                                 u64 parties) {
-  // Relaxed: the count only hands out records, and the bit carries no data.
-  const u32 slot = platform::fetch_add_relaxed(&head->faults, 1);
-  platform::or_relaxed(&head->entry, entry_word::fault_bit);
+INTERBLOCK_DEVICE void log_fault(const workspace_view& workspace, const fault_site& site) {
+  const u32 slot = platform::fetch_add_relaxed(&workspace.head().faults, 1);  // relaxed: it only hands out records
   if (slot >= fault_log::capacity) return;
-  log_record& record = log->records[slot];
+  log_record& record = workspace.log->records[slot];
   platform::store_for_host(&record.who, this_block().rank | u64{block_in_grid()} << 32);
-  platform::store_for_host(&record.element, element);
-  platform::store_for_host(&record.wanted, wanted);
-  platform::store_for_host(&record.seen, seen);
-  platform::store_for_host(&record.parties, parties);
+  platform::store_for_host(&record.element, site.element);
+  platform::store_for_host(&record.wanted, site.wanted);
+  platform::store_for_host(&record.seen, site.seen);
+  platform::store_for_host(&record.parties, site.task | u64{site.expected} << 32);
   platform::fence_release_for_host();  // edge "logged": publishes the record to the host's read_log()
-  platform::store_for_host(&record.what, what | thread_in_block() << 16);
+  platform::store_for_host(&record.what, static_cast<u32>(site.kind) | site.object << 8 | thread_in_block() << 16);
 }
 
 /// Logs a fault and raises the alarm. Of the threads of a whole-block group only the first to call leaves a record, and
@@ -64,8 +61,8 @@ INTERBLOCK_DEVICE void raise(const Group& group, const fault_site& site) {
   const workspace_view& workspace = access::view(group).workspace;
   const u32 mine = Group::whole_block ? ~0U : 1U << (thread_in_block() / warp_threads);
   if ((platform::fetch_or_shared(&this_block().logged, mine) & mine) == mine) return;
-  log_fault(&workspace.head(), workspace.log, static_cast<u32>(site.kind) | site.object << 8, site.element, site.wanted,
-            site.seen, site.task | u64{site.expected} << 32);
+  log_fault(workspace, site);
+  platform::or_relaxed(&workspace.head().entry, entry_word::fault_bit);  // relaxed: it carries no data
   if (workspace.action == on_fault::trap) trap_after(2 * workspace.limit / looks_per_limit);
 }
 

@@ -90,14 +90,15 @@ class workspace {
     if (std::optional<report> found = poll()) {
       found->still_running = status == cudaErrorNotReady;
       cudaGetLastError();
-      if (!found->still_running || found->causes.front().kind != fault_kind::not_reset) throw error(std::move(*found));
+      throw error(std::move(*found));
     }
-    detail::check_cuda(status == cudaErrorNotReady ? cudaStreamSynchronize(stream) : status, "running the stream");
+    detail::check_cuda(status, "running the stream");
   }
 
   /// The report so far, if a launch has failed. Makes no CUDA call and does not wait. While the kernel still runs, more
   /// blocks may add to it.
   [[nodiscard]] std::optional<report> poll() const {
+    if (detail::platform::load_from_device(&log_->awaits_reset) != 0) return std::nullopt;
     std::vector<detail::witness> found = detail::read_log(*log_, names_);
     if (found.empty()) return std::nullopt;
     if (interpret_) std::for_each(found.begin(), found.end(), interpret_);
@@ -106,8 +107,14 @@ class workspace {
 
   /// Makes the workspace and its log as new, in the order of `stream`. Can be captured. Handles and graphs stay valid.
   void reset(cudaStream_t stream) {
+    cudaStreamCaptureStatus capture = cudaStreamCaptureStatusNone;
+    detail::check_cuda(cudaStreamIsCapturing(stream, &capture), "asking about a stream");
+    if (capture == cudaStreamCaptureStatusNone) detail::platform::store_for_device(log_->awaits_reset, 1);
     detail::check_cuda(cudaMemsetAsync(view().base, 0, bytes(), stream), "zeroing a workspace");
-    detail::check_cuda(cudaMemsetAsync(log_.get(), 0, sizeof *log_, stream), "zeroing a fault log");
+    detail::check_cuda(cudaMemsetAsync(log_.get(), 0, offsetof(detail::fault_log, awaits_reset), stream),
+                       "zeroing a fault log");
+    detail::check_cuda(cudaMemsetAsync(&log_->awaits_reset, 0, sizeof log_->awaits_reset, stream),
+                       "zeroing a fault log");
 #if defined(INTERBLOCK_CHAOS)
     detail::start_at(view(), detail::entry_word::turn_mask - 2, ~detail::u64{0} - 3, stream);
 #endif

@@ -48,6 +48,7 @@ struct fault_log {
   // By kind. `enter` refuses with a flag, since it cannot trust the header to hand out a record.
   u64 refusals[kinds];
   log_record records[capacity];
+  u64 awaits_reset;  // set by the host, and zeroed by the stream after the rest, which is void until then
 };
 
 struct workspace_view {

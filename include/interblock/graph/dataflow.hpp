@@ -60,6 +60,7 @@ class dataflow {
 
   /// Starts `kernel(ref(), args...)` on a grid of the plan's choosing. Does not wait, and can be captured. Blocks may
   /// start while the stream's previous kernel ends, so the kernel must call `enter` before it touches memory.
+  /// `interblock::launch` with `ref()` does not overlap.
   template <class... Params, class... Args>
   void launch(void (*kernel)(ref_type, Params...), const block_config& block, cudaStream_t stream,
               Args&&... args) const {

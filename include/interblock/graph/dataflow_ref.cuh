@@ -109,7 +109,8 @@ class dataflow_ref {
   [[nodiscard]] INTERBLOCK_HOST_DEVICE const workspace_ref& workspace() const { return workspace_; }
 
   /// This block's tasks, for a range-based `for`. Every thread of every block runs that loop once, to its end, and
-  /// calls `wait` and `finish` for each task. A block that does not is named in a report.
+  /// calls `wait` and `finish` for each task. A block that leaves the loop or skips a call is named in a report. One
+  /// that never comes to the loop shows only if a task waits for its strand.
   [[nodiscard]] INTERBLOCK_DEVICE detail::task_range<T, Ordering> tasks(const block_group& block) const {
     return {block, view_};
   }

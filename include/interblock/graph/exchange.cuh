@@ -56,9 +56,6 @@ class exchange {
     return {extra().mailbox, Ordered && head_.has(step::signals) ? counter(signals()->from) : nullptr};
   }
 
-  /// The block's last threads publish, so that its first warp can go on to the next step's polls meanwhile.
-  [[nodiscard]] INTERBLOCK_DEVICE bool is_publisher() const { return last() < round_up(words, warp_threads); }
-
   /// Sends `output` and signals the step's joins. The block has passed a barrier since the task's last write.
   INTERBLOCK_DEVICE void publish(const u8* output, targets to) const {
     if (!head_.has(Ordered ? step::sends | step::signals : step::sends)) return;
@@ -83,6 +80,7 @@ class exchange {
   [[nodiscard]] INTERBLOCK_DEVICE const link* signals() const { return awaits() + extra().awaits; }
   [[nodiscard]] INTERBLOCK_DEVICE u64 epoch() const { return access::view(block_).epoch; }
   [[nodiscard]] INTERBLOCK_DEVICE u32 first() const { return static_cast<u32>(block_.thread_rank()); }
+  /// The block's last threads send, so that its first warp can go on to the next step's polls meanwhile.
   [[nodiscard]] INTERBLOCK_DEVICE u32 last() const { return stride() - 1 - first(); }
   [[nodiscard]] INTERBLOCK_DEVICE u32 stride() const { return static_cast<u32>(block_.size()); }
   [[nodiscard]] INTERBLOCK_DEVICE u32* counter(u32 index) const { return access::view(block_).cleared<u32>(0) + index; }

@@ -6,6 +6,15 @@
 
 namespace interblock::detail {
 
+/// The task at or after `waiter` in its strand that takes `source` as an input: a step also receives for its riders.
+inline int consumer_in_strand(const planned& chosen, u32 source, u32 waiter) {
+  const node_range strand = chosen.cut.strands[chosen.cut.strand_of[waiter]];
+  const u32* consumer = std::find_if(std::find(strand.begin(), strand.end(), waiter), strand.end(), [&](u32 node) {
+    return std::count(chosen.shape.inputs(node).begin(), chosen.shape.inputs(node).end(), source) != 0;
+  });
+  return static_cast<int>(consumer != strand.end() ? *consumer : waiter);
+}
+
 inline void interpret_flow(const planned& chosen, const program& encoded, witness& found) {
   fault& f = found.what;
   if (f.kind != fault_kind::stalled) return;
@@ -22,6 +31,7 @@ inline void interpret_flow(const planned& chosen, const program& encoded, witnes
     found.awaited = concat(node_name(shape.id_of(join)), " (wanted ", f.wanted, " strands, saw ", f.seen, ")");
   } else {
     f.element = source = encoded.senders[f.element];
+    f.task = consumer_in_strand(chosen, source, static_cast<u32>(f.task.value_or(0)));
     found.awaited = concat("an input (wanted epoch ", f.wanted, ", saw ", f.seen, ")");
   }
   found.blocker = source == nobody ? nobody : chosen.cut.strand_of[source];

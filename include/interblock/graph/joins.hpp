@@ -6,7 +6,8 @@
 
 namespace interblock::detail {
 
-/// A strand runs its nodes in order, so of a join's members only the last in each strand signals.
+/// A strand runs its tasks in order, so of a join's tasks only the last in each strand signals. A member that is a join
+/// always does: it also stands for tasks of lower strands, which its own strand does not otherwise wait for.
 class join_table {
  public:
   join_table() = default;
@@ -19,7 +20,11 @@ class join_table {
     for (u32 join = first_node_; join < shape.nodes(); ++join) {
       for (const u32 member : shape.inputs(join)) {
         u32& last = signaller[chosen.cut.strand_of[member]];
-        if (last == nobody || position[member] > position[last]) last = member;
+        if (shape.is_join(member)) {
+          members_.nodes.push_back(member);
+        } else if (last == nobody || position[member] > position[last]) {
+          last = member;
+        }
       }
       for (const u32 member : shape.inputs(join)) {
         u32& last = signaller[chosen.cut.strand_of[member]];

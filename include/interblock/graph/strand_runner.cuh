@@ -44,10 +44,7 @@ class strand_runner {
     if (phase_ == phase::finished) return;
     if (phase_ != phase::ready) abandon(unfinished());
     block_.sync();  // the output is whole, and the inputs' slots are free
-    if (links().is_publisher()) {
-      links().publish(output(), targets_);
-      heart_.beat(flow_.pulse);
-    }
+    links().publish(output(), targets_);
     phase_ = phase::finished;
     trace(&trace_record::finished);
   }
@@ -55,6 +52,7 @@ class strand_runner {
   INTERBLOCK_DEVICE void leave_task() {
     if (phase_ != phase::finished) abandon(unfinished());
     at_ += head_.words();
+    heart_.beat(flow_.pulse);
     head_ = next_;
   }
 

@@ -32,4 +32,6 @@ cudaError_t start_kernel(const cudaLaunchConfig_t& config, void (*kernel)(Params
 /// Reads a word of mapped memory that a running kernel may write, with acquire ordering.
 inline u64 load_from_device(const u64* address) { return __atomic_load_n(address, __ATOMIC_ACQUIRE); }
 
+inline void store_for_device(u64& word, u64 value) { __atomic_store_n(&word, value, __ATOMIC_RELEASE); }
+
 }  // namespace interblock::detail::platform

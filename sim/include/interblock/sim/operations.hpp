@@ -27,6 +27,7 @@ struct atomic_access {
   order ordering = order::relaxed;
   scope reach = scope::device;
   const void* code = nullptr;  // the instruction to name in a finding; by default the caller of the operation
+  bool from_library = false;   // its waits go through `rest`, so its reads are never taken for a hand-written loop
 };
 
 /// A read-modify-write.

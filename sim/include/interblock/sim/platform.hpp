@@ -15,7 +15,7 @@ using machine::scope;
 
 template <class T>
 INTERBLOCK_DEVICE T load_relaxed(const T* address) {
-  return machine::recast<T>(machine::load({address, sizeof(T)}));
+  return machine::recast<T>(machine::load({address, sizeof(T), order::relaxed, scope::device, nullptr, true}));
 }
 
 INTERBLOCK_DEVICE void load_relaxed_if(bool wanted, const u128* address, u128& value) {

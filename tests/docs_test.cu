@@ -1,0 +1,70 @@
+// The code in docs/. tests/docs_test.py checks that each block there stands here, or in an example, line for line.
+#include <interblock/sim.hpp>
+
+#include "support/testing.cuh"
+
+namespace {
+
+__global__ void count_up(ib::workspace_ref ws, ib::cells<int> baton, int* total) {
+  auto block = ib::enter(ws);
+  const int me = block.rank();
+  const int mine = me == 0 ? 1 : baton.get(block, me - 1, ib::from_rank{me - 1}) + 1;
+  baton.put(block, me, mine);
+  if (me == static_cast<int>(gridDim.x) - 1 && block.thread_rank() == 0) *total = mine;
+}
+
+int count_to(int blocks, cudaStream_t stream) {
+  ib::layout layout;
+  const auto baton = layout.add<ib::cells<int>>(blocks, "baton");
+  const ib::workspace ws{layout, stream};
+  const ib::buffer<int> total(1, stream);
+  ib::launch(count_up, {blocks, 64}, stream, ws.ref(), baton, total.data());
+  ws.check(stream);
+  return total.read(stream)[0];
+}
+
+TEST(Docs, Explore) {
+  const auto findings = ib::sim::explore([] {
+    if (count_to(20, nullptr) != 20) throw std::runtime_error("wrong total");
+  });
+  for (const auto& finding : findings) ADD_FAILURE() << finding.text;
+}
+
+TEST(Docs, BuildsAGraph) {
+  ib::graph graph;
+  const ib::task_id load = graph.add();
+  const ib::task_id left = graph.add({load}, {/*kind*/ 1, /*word*/ 0, /*cost in ns*/ 5000});
+  const ib::task_id right = graph.add();
+  graph.add_edge(load, right);
+  const ib::task_id both = graph.join({left, right});
+  graph.add({load, both});
+  graph.keep(load);
+
+  EXPECT_EQ(graph.size(), 4);
+  EXPECT_TRUE(test::mentions(ib::to_dot(ib::plan{graph}), {"join 0"}));
+}
+
+__global__ void wait_in_vain(ib::workspace_ref ws, ib::cells<int> baton) { (void)baton.get(ib::enter(ws), 0); }
+
+TEST(Docs, ReadsAReport) {
+  ib::layout layout;
+  const auto baton = layout.add<ib::cells<int>>(1, "baton");
+  cudaStream_t stream = nullptr;
+  ib::workspace_options options;
+  options.wait_limit = std::chrono::milliseconds{100};
+  ib::workspace ws{layout, stream, options};
+
+  ib::launch(wait_in_vain, {1, 1}, stream, ws.ref(), baton);
+  testing::internal::CaptureStdout();
+  try {
+    ws.check(stream);
+  } catch (const ib::error& error) {
+    if (error.report() == nullptr) throw;
+    for (const ib::fault& cause : error.report()->causes) std::puts(cause.text.c_str());
+    ws.reset(stream);
+  }
+  EXPECT_TRUE(test::mentions(testing::internal::GetCapturedStdout(), {"\"baton\": rank 0"}));
+  ws.check(stream);
+}
+
+}  // namespace
