@@ -109,7 +109,8 @@ class bench_case {
   explicit bench_case(std::string name, Args... args)
       : name_(std::move(name)), make_([=] { return std::make_unique<Workload>(args...); }) {}
 
-  const bench_case& variant(const std::string& name, std::function<std::vector<setting>(Workload&)> settings) const {
+  const bench_case& variant(const std::string& name,
+                            const std::function<std::vector<setting>(Workload&)>& settings) const {
     const auto body = [self = *this, name, settings](benchmark::State& state) {
       try {
         internal::current_case& now = internal::current();

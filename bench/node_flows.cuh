@@ -6,7 +6,7 @@
 namespace bench {
 
 template <class Ordering>
-__global__ void __launch_bounds__(record_words) run_nodes(ib::dataflow_ref<record, Ordering> flow, node_data data) {
+__global__ void __launch_bounds__(record_words, 32) run_nodes(ib::dataflow_ref<record, Ordering> flow, node_data data) {
   auto block = ib::enter(flow.workspace());
   for (auto task : flow.tasks(block)) {
     const record* inputs = task.inputs().empty() ? data.leaves + 2 * task.id() : task.inputs().data();

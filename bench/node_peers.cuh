@@ -9,12 +9,13 @@
 namespace bench {
 
 template <class Shape>
-__global__ void __launch_bounds__(record_words) run_level(Shape shape, node_data data, int level, chaining how) {
+__global__ void __launch_bounds__(record_words, 32) run_level(Shape shape, node_data data, int level, chaining how) {
   node task = shape.at(level, static_cast<int>(blockIdx.x));
   follow_previous_kernel(how);
   for (int i = static_cast<int>(blockIdx.x);; task = shape.at(level, i)) {
     data.compute(level, task, threadIdx.x);
-    if ((i += static_cast<int>(gridDim.x)) >= shape.width(level)) break;
+    i += static_cast<int>(gridDim.x);
+    if (i >= shape.width(level)) break;
   }
 }
 
@@ -87,7 +88,8 @@ __global__ void __launch_bounds__(record_words) run_with_grid_sync(Shape shape, 
     if (level != 0) cooperative_groups::this_grid().sync();
     for (int i = mine; i < shape.width(level);) {
       data.compute(level, task, threadIdx.x);
-      if ((i += static_cast<int>(gridDim.x)) < shape.width(level)) task = shape.at(level, i);
+      i += static_cast<int>(gridDim.x);
+      if (i < shape.width(level)) task = shape.at(level, i);
     }
   }
 }

@@ -1,4 +1,5 @@
 #include <cstdio>
+
 #include <interblock/interblock.cuh>
 
 namespace ib = interblock;

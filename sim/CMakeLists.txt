@@ -20,5 +20,5 @@ target_compile_options(interblock_checker PRIVATE -O2 INTERFACE
   "$<$<COMPILE_LANGUAGE:CXX>:-fsanitize=thread;-g1>"
   "$<$<COMPILE_LANG_AND_ID:CXX,GNU>:-Wno-tsan;--param=tsan-distinguish-volatile=1>"
   "$<$<COMPILE_LANG_AND_ID:CXX,Clang>:SHELL:-mllvm -tsan-distinguish-volatile=1>")
-target_link_options(interblock_checker INTERFACE "LINKER:--wrap=memcpy,--wrap=memmove,--wrap=memset")
+target_link_options(interblock_checker INTERFACE "LINKER:--wrap=memcpy,--wrap=memmove,--wrap=memset,--wrap=nanosleep")
 target_link_libraries(interblock_checker PUBLIC interblock::sim PRIVATE Boost::headers)

@@ -47,6 +47,18 @@ if(INTERBLOCK_DEVELOP STREQUAL "gpu")
   add_run(chaos-in-8-sms chaos chaos-tests ENVIRONMENT INTERBLOCK_TEST_SMS=8)
   set_tests_properties(device chaos examples device-in-8-sms chaos-in-8-sms PROPERTIES RESOURCE_LOCK gpu)
 
+  # Left out: tests that trap, that depend on the wait limit, or that need two kernels to run at once.
+  interblock_program(small-tests SOURCES ${device_tests} LIBRARIES test_main)
+  set_target_properties(small-tests PROPERTIES EXCLUDE_FROM_ALL ON)
+  target_compile_definitions(small-tests PRIVATE INTERBLOCK_SMALL_TESTS)
+  add_custom_target(sanitize)
+  foreach(tool memcheck racecheck synccheck)
+    add_custom_command(TARGET sanitize POST_BUILD VERBATIM
+      COMMAND compute-sanitizer --tool ${tool} --report-api-errors no --error-exitcode 1 $<TARGET_FILE:small-tests>
+              --gtest_filter=-*DeathTest*:NoAlarm*:*NeverEnds:*TwoStreamsOnOne* --gtest_brief=1)
+  endforeach()
+  add_dependencies(sanitize small-tests)
+
   add_library(every-architecture OBJECT compile/architectures.cu)
   target_link_libraries(every-architecture PRIVATE interblock::interblock)
   set_target_properties(every-architecture PROPERTIES CUDA_ARCHITECTURES "75-real;80-real;100-real;120-real")

@@ -226,6 +226,22 @@ TEST(Litmus, LaunchesAreOrderedOnlyByTheirStream) {
   EXPECT_TRUE(test::mentions(launch_twice(false).at(0).text, {"between two launches"}));
 }
 
+__global__ void wait_with_plain_load(int* m) {
+  if (blockIdx.x == 1) {
+    __nanosleep(100);
+    m[0] = 1;
+  }
+  while (m[0] == 0) __asm__ volatile("" ::: "memory");
+}
+
+TEST(Loops, AWaitWithAnOrdinaryLoadIsARace) { EXPECT_TRUE(races(wait_with_plain_load, 2, 1)); }
+
+__global__ void wait_on_atomic_ref(int* m) { word{m[0]}.wait(0); }
+
+TEST(Loops, AnAtomicRefThatNeverChangesIsADeadlock) {
+  EXPECT_EQ(ib::sim::explore([] { run(wait_on_atomic_ref, 1, 1); }).at(0).kind, kind::deadlock);
+}
+
 TEST(VectorClock, AgreesWithAPlainMap) {
   std::mt19937 random{1};
   std::vector<ib::sim::detail::vector_clock> clocks(8);

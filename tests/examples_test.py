@@ -82,6 +82,7 @@ class EditDistance(Example):
     def test_reads_ordinary_files_like_clean_ones(self):
         for spelling in (
             b">x\r\nKIT\r\nTEN\r\n",
+            b">x\rKIT\rTEN\r",
             b"\n>x y\n\nkit\n\nten",
             b"\xef\xbb\xbf>x\nKIT TEN \n",
             gzip.compress(b">x\nKITTEN\n"),

@@ -297,10 +297,22 @@ TEST(Diagnosis, AValueFromALaterLaunchMeansOverlap) {
 }
 
 TEST(GivingUp, ReportsAnIndexOutOfRange) {
-  if (!ib::detail::platform::checks_indices) GTEST_SKIP() << "indices are checked only without NDEBUG";
+  if (!ib::detail::platform::checks_use) GTEST_SKIP() << "indices are checked only without NDEBUG";
   cell_job job;
   job.run({100});
   EXPECT_TRUE(mentions(report_of(job.ws).text(), {"\"baton\"", "element 100", "only 100"}));
+}
+
+__global__ void put_twice(ib::workspace_ref ws, ib::cells<int> cells) {
+  auto block = ib::enter(ws);
+  for (int value = 0; value < 2; ++value) cells.put(block, 3, value);
+}
+
+TEST(GivingUp, ReportsACellThatIsFilledTwice) {
+  if (!ib::detail::platform::checks_use) GTEST_SKIP() << "it is checked only without NDEBUG";
+  const cell_job job;
+  ib::launch(put_twice, {1, 2}, stream(), job.ws.ref(), job.cells);
+  EXPECT_TRUE(mentions(report_of(job.ws).text(), {"element 3, which was filled before", "until reset"}));
 }
 
 // A trap ends the CUDA context, so it happens in a process of its own.

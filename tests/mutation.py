@@ -41,7 +41,9 @@ def main():
     executed = set(re.findall(r"^fence (\S+)$", unchanged.stderr, re.MULTILINE))
     fences = fences_in_source(args.include)
     if not fences or executed != set(fences):
-        sys.exit(f"never executed: {sorted(set(fences) - executed)}; not in the source: {sorted(executed - set(fences))}")
+        sys.exit(
+            f"never executed: {sorted(set(fences) - executed)}; not in the source: {sorted(executed - set(fences))}"
+        )
 
     survivors = 0
     for place, call in fences.items():

@@ -24,7 +24,7 @@ TEST(Graph, NumbersTasksDenselyAroundJoins) {
 TEST(Graph, RefusesBadInputAndStaysAsItWas) {
   ib::graph graph = test::chain_of(2);
   const ib::task_id join = graph.join({1});
-  EXPECT_TRUE(refuses(errc::invalid_argument, {"unknown task 2", "2 tasks"}, [&] { graph.add({0, 2}); }));
+  EXPECT_TRUE(refuses(errc::invalid_argument, {"unknown task 2", "tasks so far: 2"}, [&] { graph.add({0, 2}); }));
   EXPECT_TRUE(refuses(errc::invalid_argument, {"unknown task -1"}, [&] { graph.join({0, -1}); }));
   EXPECT_TRUE(refuses(errc::invalid_argument, {"unknown join 1"}, [&] { graph.add_edge(0, join + 1); }));
   EXPECT_TRUE(refuses(errc::invalid_argument, {"join 0", "no output"}, [&] { graph.keep(join); }));

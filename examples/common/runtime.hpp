@@ -41,7 +41,7 @@ class stream {
 class captured {
  public:
   template <class Enqueue>
-  captured(cudaStream_t in, Enqueue enqueue) : stream_(in) {
+  captured(cudaStream_t in, const Enqueue& enqueue) : stream_(in) {
     cudaGraph_t graph = nullptr;
     must(cudaStreamBeginCapture(in, cudaStreamCaptureModeGlobal));
     enqueue();

@@ -3,12 +3,20 @@
 #include <htslib/kseq.h>
 #include <zlib.h>
 
+#include <algorithm>
 #include <cctype>
 #include <memory>
 #include <stdexcept>
 #include <string_view>
 
-KSEQ_INIT(gzFile, gzread)  // NOLINT: htslib's code
+/// kseq ends lines only at a line feed, and skips blank ones.
+static int read_with_line_feeds(gzFile file, unsigned char* bytes, unsigned most) {
+  const int count = gzread(file, bytes, most);
+  std::replace(bytes, bytes + std::max(count, 0), '\r', '\n');
+  return count;
+}
+
+KSEQ_INIT(gzFile, read_with_line_feeds)  // NOLINT: htslib's code
 
 namespace example {
 

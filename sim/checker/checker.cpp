@@ -14,9 +14,9 @@ std::uint8_t byte_mask(std::size_t offset, std::size_t bytes) {
 }
 
 std::string describe(const access_record& access) {
-  const std::string verb = access.writes ? "write" : "read";
+  const char* verb = access.writes ? "write" : "read";
   if (access.level == strength::plain) return verb;
-  return (access.level == strength::block ? "block-scope atomic " : "atomic ") + verb;
+  return std::string{access.level == strength::block ? "block-scope atomic " : "atomic "} + verb;
 }
 
 }  // namespace
@@ -38,7 +38,8 @@ void checker::launch_ended(const launch& grid) {
   // Everything so far happens before everything to come.
   causes_ = {};
   global_ = {};
-  reported_.clear();
+  reported_sites_.clear();
+  reported_lines_.clear();
 }
 
 void checker::block_started(const block& started) {
@@ -61,6 +62,11 @@ void checker::entered_function(const thread& by, const void* return_address) {
 void checker::left_function(const thread& by) {
   u32& stack = residents_[by.owner.sm].stacks[by.number];
   stack = sites_.caller_of(stack);
+}
+
+std::string checker::locate(const thread& by, const void* code) {
+  const auto [file, line] = sites_.locate(sites_.extend(residents_[by.owner.sm].stacks[by.number], code));
+  return file + ":" + std::to_string(line);
 }
 
 bool checker::is_shared(const thread& by, const void* address) {
@@ -122,7 +128,8 @@ void checker::stored(const thread& by, const atomic_access& access, bits old, st
 
 void checker::report(const access_record& earlier, const access_record& later, bool shared) {
   constexpr std::size_t most_reports = 8;  // while the device stays busy; more would be echoes of the first
-  if (reported_.size() == most_reports || !reported_.insert(std::minmax(earlier.site, later.site)).second) return;
+  if (reported_lines_.size() == most_reports || !reported_sites_.emplace(earlier.site, later.site).second) return;
+  if (!reported_lines_.insert({sites_.locate(earlier.site), sites_.locate(later.site)}).second) return;
 
   finding found;
   found.text = std::string{"data race in "} + (shared ? "shared" : "global") + " memory";

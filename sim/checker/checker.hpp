@@ -28,6 +28,7 @@ class checker final : public observer {
   void overwritten(span bytes) override { global_.forget(bytes); }
   void synchronised(const std::vector<thread*>& members) override { causes_.synchronise(members); }
   void fenced(const thread& by, order ordering, scope reach) override { causes_.fence(by, ordering, reach); }
+  std::string locate(const thread& by, const void* code) override;
   bits loaded(const thread& by, const atomic_access& access, bits latest, bool may_be_stale) override;
   void stored(const thread& by, const atomic_access& access, bits old, std::optional<modification::form> kind) override;
 
@@ -50,7 +51,8 @@ class checker final : public observer {
   std::vector<resident> residents_;  // by SM
   std::map<const launch*, span> variables_;
   site_table sites_;
-  std::set<std::pair<u32, u32>> reported_;
+  std::set<std::pair<u32, u32>> reported_sites_;
+  std::set<std::set<std::pair<std::string, int>>> reported_lines_;
 };
 
 }  // namespace interblock::sim::detail

@@ -3,6 +3,7 @@
 // They also run for host code, where they do the plain thing. The host cannot see a `cuda::atomic_ref`'s scope, so such
 // an access counts as reaching the whole system, and so does a volatile one, as in PTX.
 #include <cstring>
+#include <ctime>
 
 #include "atomics.hpp"
 #include "checker.hpp"
@@ -14,6 +15,9 @@ namespace {
 void plain(const void* address, std::size_t bytes, bool writes, const void* code) {
   if (running == nullptr || running->context.owns(address)) return;
   const service call;
+  // A loop that waits with an ordinary load must let the writer run, or the race would never show.
+  constexpr u32 accesses_per_turn = 1 << 6;
+  if (++call.caller.plain_accesses % accesses_per_turn == 0) scheduler::instance().maybe_preempt(call.caller);
   checker::instance().plain_access(call.caller, address, bytes, writes, code);
 }
 
@@ -159,6 +163,15 @@ void __tsan_atomic_thread_fence(int order) {
 }
 
 void __tsan_atomic_signal_fence(int /*order*/) {}
+
+// libcu++'s `wait` backs off with this on the host.
+int __real_nanosleep(const timespec* duration, timespec* remaining);
+
+int __wrap_nanosleep(const timespec* duration, timespec* remaining) {
+  if (sim::running == nullptr) return __real_nanosleep(duration, remaining);
+  sim::sleep(1000);
+  return 0;
+}
 
 // g++ leaves these calls as they are, and the linker redirects them. clang calls the __tsan_ names.
 void* __real_memmove(void* to, const void* from, std::size_t bytes);

@@ -62,7 +62,7 @@ std::pair<std::string, int> site_table::locate(u32 site) {
       if (colon != std::string::npos && !is_plumbing(file)) return {file, std::strtol(&line[colon + 1], nullptr, 10)};
     }
   }
-  return {"an unknown file", 0};
+  return {"an unknown file (it takes addr2line and debug information)", 0};
 }
 
 }  // namespace interblock::sim::detail

@@ -5,7 +5,7 @@
 
 #include <algorithm>
 
-// NOLINTNEXTLINE(bugprone-reserved-identifier): the ELF TLS ABI's name
+// NOLINTNEXTLINE(bugprone-reserved-identifier, readability-identifier-naming): the ELF TLS ABI's name
 extern "C" void* __tls_get_addr(const std::size_t* module_and_offset);
 
 namespace interblock::sim::detail {

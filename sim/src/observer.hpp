@@ -1,6 +1,8 @@
 // What the scheduler tells the checker. Without the checker there is no observer, and every load is fresh.
 #pragma once
 
+#include <string>
+
 #include "state.hpp"
 
 namespace interblock::sim::detail {
@@ -22,6 +24,9 @@ class observer {
   /// `members` passed a barrier. It orders nothing for threads that have exited.
   virtual void synchronised(const std::vector<thread*>& members) = 0;
   virtual void fenced(const thread& by, order ordering, scope reach) = 0;
+
+  /// The file and line of `code`, which `by` is executing.
+  virtual std::string locate(const thread& by, const void* code) = 0;
 
   /// Returns the value that the load sees: `latest`, or an older one if `may_be_stale`.
   virtual bits loaded(const thread& by, const atomic_access& access, bits latest, bool may_be_stale) = 0;

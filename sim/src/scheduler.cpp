@@ -263,7 +263,9 @@ std::string scheduler::take_unreported() {
 
 }  // namespace interblock::sim::detail
 
+// NOLINTBEGIN(readability-identifier-naming): CUDA's names
 const uint3& threadIdx = interblock::sim::detail::position.thread;
 const uint3& blockIdx = interblock::sim::detail::position.block;
 const dim3& blockDim = interblock::sim::detail::position.block_shape;
 const dim3& gridDim = interblock::sim::detail::position.grid_shape;
+// NOLINTEND(readability-identifier-naming)

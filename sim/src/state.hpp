@@ -73,6 +73,7 @@ struct thread {
   votes counted{};
   std::shared_ptr<const warp_values> met;
 
+  u32 plain_accesses = 0;  // counted under the checker
   std::vector<reading> readings;
   u32 fruitless = 0;           // atomic reads in a row that showed nothing new
   u32 patience = 0;            // how many more of those it takes to park the thread

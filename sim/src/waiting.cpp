@@ -28,7 +28,10 @@ std::string describe_block(const block& stuck) {
     if (member.state == thread::status::at_barrier) doing["at a barrier"].push_back(member.number);
     if (member.state == thread::status::in_warp) doing["in a warp's collective"].push_back(member.number);
     if (member.state == thread::status::spinning) {
-      doing["polling a word that stays " + std::to_string(member.readings.back().value.low)].push_back(member.number);
+      observer* checker = scheduler::instance().checker;
+      const std::string place = checker != nullptr ? ", at " + checker->locate(member, member.loop) : "";
+      doing["polling a word that stays " + std::to_string(member.readings.back().value.low) + place].push_back(
+          member.number);
     }
   }
   std::string text = "\n  block " + std::to_string(stuck.number) + ":";

@@ -11,7 +11,9 @@ source = Path(__file__).with_name("architectures.cu")
 for architecture, one_way in ((89, False), (90, True)):
     with tempfile.TemporaryDirectory() as folder:
         output = Path(folder) / "kernel.ptx"
-        subprocess.check_call([nvcc, f"-arch=compute_{architecture}", "-ptx", "-o", output, "-I", root / "include", source])
+        subprocess.check_call(
+            [nvcc, f"-arch=compute_{architecture}", "-ptx", "-o", output, "-I", root / "include", source]
+        )
         ptx = output.read_text()
     assert "ld.relaxed.gpu.global.b128" in ptx, "tagged words are not read atomically"
     assert ".nc." not in ptx, "a load goes through the non-coherent cache"

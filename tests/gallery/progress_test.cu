@@ -28,8 +28,8 @@ __global__ void meet(int* m) {
 
 TEST(Gallery, ABarrierOverMoreBlocksThanFit) {
   const auto found = exhibit([] { run(meet, 5, 8); }, [] { run(meet, 4, 8); }, kind::deadlock);
-  EXPECT_TRUE(
-      test::mentions(found.text, {"4 resident blocks", "1 more cannot start", "7 threads at a barrier", "stays 4"}));
+  EXPECT_TRUE(test::mentions(found.text, {"4 resident blocks", "1 more cannot start", "7 threads at a barrier",
+                                          "stays 4, at ", "gallery.hpp:"}));
 }
 
 /// Readies the counter for the next launch: as soon as one block is through, or when all are.

@@ -14,9 +14,9 @@ cudaStream_t stream();
 /// fails the test on any finding. On a GPU, runs it once.
 void on_each_schedule(const std::function<void()>& body, int seeds = 3, int least = 1);
 
-/// The size of a case: full on a GPU, scaled down on the simulator.
+/// The size of a case: full on a GPU, scaled down on the simulator and under compute-sanitizer.
 constexpr int scaled([[maybe_unused]] int on_gpu, [[maybe_unused]] int on_simulator) {
-#if defined(INTERBLOCK_SIMULATOR)
+#if defined(INTERBLOCK_SIMULATOR) || defined(INTERBLOCK_SMALL_TESTS)
   return on_simulator;
 #else
   return on_gpu;

@@ -52,7 +52,7 @@ inline witness read_record(const log_record& record, u64 what, const std::vector
 inline std::string sentence(const witness& found) {
   const fault& f = found.what;
   const std::string where = concat("rank ", f.rank, " (block ", f.block, ", thread ", f.thread, ")");
-  const std::string who = concat("\"", f.object, "\": ", f.task ? concat("task ", *f.task, " on ") : "", where);
+  std::string who = concat("\"", f.object, "\": ", f.task ? concat("task ", *f.task, " on ") : "", where);
   switch (f.kind) {
     case fault_kind::stalled:
       return concat(who, " waits for ", found.awaited, found.source.empty() ? "" : ", expected from ", found.source);
@@ -60,6 +60,8 @@ inline std::string sentence(const witness& found) {
       return concat(who, " skipped wait or finish, or left the loop of tasks early");
     case fault_kind::out_of_range:
       return concat(who, " used element ", f.element, ", but there are only ", f.wanted);
+    case fault_kind::written_twice:
+      return concat(who, " filled element ", f.element, ", which was filled before in this launch");
     case fault_kind::too_little_shared:
       return concat("\"", f.object, "\" needs ", f.wanted, " bytes of dynamic shared memory, but the launch has ",
                     f.seen, "; pass shared_bytes() in <<<>>>, or use the dataflow's launch");
@@ -67,11 +69,11 @@ inline std::string sentence(const witness& found) {
       return "two launches used the workspace at once, or a block did not call enter exactly once; give each stream a "
              "workspace of its own";
     case fault_kind::foreign_workspace:
-      return "the workspace's bytes were overwritten, or used with another layout; call reset";
+      return "the workspace's bytes were overwritten, or used with another layout";
     case fault_kind::too_many_blocks:
       return "the grid has more than 2147483647 blocks; launch fewer, and let each do several items";
     case fault_kind::not_reset:
-      return "an earlier launch on these bytes failed; call reset";
+      return "an earlier launch on these bytes failed";
   }
   return who;
 }

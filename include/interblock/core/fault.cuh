@@ -70,7 +70,7 @@ INTERBLOCK_DEVICE void raise(const Group& group, const fault_site& site) {
 /// simulator.
 template <class Group>
 INTERBLOCK_DEVICE bool in_range(const Group& group, const placement& object, usize index) {
-  if (!platform::checks_indices || index < object.count) return true;
+  if (!platform::checks_use || index < object.count) return true;
   raise(group, {fault_kind::out_of_range, object.object, index, object.count});
   return false;
 }

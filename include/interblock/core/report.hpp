@@ -41,8 +41,8 @@ struct report {
                             " queued behind this, at rank ",
                             detail::abridged(queued, ", ", [](const fault& waiter) { return waiter.rank; }));
     }
-    if (still_running) all += "\n  the kernel has not ended: a block is busy in code that is not the library's";
-    return all;
+    if (still_running) return all + "\n  the kernel has not ended: a block is busy in code that is not the library's";
+    return all + "\n  until reset is called, launches on this workspace do nothing";
   }
 };
 

@@ -16,6 +16,7 @@ enum class fault_kind : detail::u8 {
   stalled = 1,        ///< a wait gave up
   unfinished_task,    ///< a block skipped `wait` or `finish`, or left its loop of tasks early
   out_of_range,       ///< an index was past the end of its object
+  written_twice,      ///< a cell was filled twice in one launch
   too_little_shared,  ///< the launch has less dynamic shared memory than its dataflow needs
   overlap,            ///< two launches used the workspace at once
   foreign_workspace,  ///< the bytes were overwritten, or used with another layout

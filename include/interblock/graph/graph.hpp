@@ -81,8 +81,8 @@ class graph {
 
   void require_known(task_id id) const {
     if (id >= 0 && (id < size() || (id >= detail::first_join && id - detail::first_join < joins_))) return;
-    detail::fail(errc::invalid_argument, "unknown ", detail::node_name(id), ": the graph has ", size(), " tasks and ",
-                 joins_, " joins; to depend on a later task, add both and then call add_edge");
+    detail::fail(errc::invalid_argument, "unknown ", detail::node_name(id), " (tasks so far: ", size(),
+                 ", joins: ", joins_, "); an edge can be added only after both of its ends");
   }
 
   static void require_room(std::size_t wanted, std::size_t limit, const char* what) {

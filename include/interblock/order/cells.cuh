@@ -33,6 +33,9 @@ class cells {
     if constexpr (is_ordered) group.sync();
     if (group.thread_rank() != 0 || !detail::in_range(group, where_, i)) return;
     const detail::launch_view& launch = detail::access::view(group);
+    if (detail::platform::checks_use && tag_of(detail::platform::load_relaxed(cell(launch, i))) == launch.epoch) {
+      return detail::raise(group, {fault_kind::written_twice, where_.object, i});
+    }
     detail::chaos_delay(launch.epoch, i);
     if constexpr (is_ordered) detail::platform::fence_release();  // edge "put": publishes to get()
     INTERBLOCK_UNROLL

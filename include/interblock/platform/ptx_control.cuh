@@ -81,6 +81,7 @@ INTERBLOCK_DEVICE u8* pinned_shared(u8* address, u32 zero) {
 
 template <class T>
 INTERBLOCK_DEVICE T* pinned_generic(T* address, u32 zero) {
+  // NOLINTNEXTLINE(performance-no-int-to-ptr): hiding where the pointer came from is the purpose
   return reinterpret_cast<T*>(reinterpret_cast<u64>(address) ^ (u64{zero} << 32 | zero));
 }
 
@@ -99,9 +100,9 @@ INTERBLOCK_DEVICE u64 nanoseconds() {
 }
 
 #if defined(NDEBUG)
-inline constexpr bool checks_indices = false;
+inline constexpr bool checks_use = false;
 #else
-inline constexpr bool checks_indices = true;
+inline constexpr bool checks_use = true;
 #endif
 
 /// How often a wait polls at full speed before it starts to rest and to count time: about 70 microseconds.

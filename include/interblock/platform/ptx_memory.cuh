@@ -13,7 +13,6 @@
 #define INTERBLOCK_ACQUIRE_FENCE "fence.acq_rel.gpu;"
 #endif
 
-// NOLINTBEGIN(readability-non-const-parameter): the assembly writes through these pointers
 namespace interblock::detail::platform {
 
 INTERBLOCK_DEVICE u32 load_relaxed(const u32* address) {
@@ -92,7 +91,6 @@ INTERBLOCK_DEVICE void fence_acquire() { asm volatile(INTERBLOCK_ACQUIRE_FENCE :
 INTERBLOCK_DEVICE void fence_release_for_host() { asm volatile("fence.acq_rel.sys;" ::: "memory"); }
 
 }  // namespace interblock::detail::platform
-// NOLINTEND(readability-non-const-parameter)
 
 #undef INTERBLOCK_RELEASE_FENCE
 #undef INTERBLOCK_ACQUIRE_FENCE

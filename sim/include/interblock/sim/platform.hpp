@@ -90,7 +90,7 @@ T* pinned_generic(T* address, u32 /*zero*/) {
 inline u32 cycles() { return static_cast<u32>(machine::now()); }
 inline u64 nanoseconds() { return machine::now(); }
 
-inline constexpr bool checks_indices = true;
+inline constexpr bool checks_use = true;
 inline constexpr int eager_polls = 1;
 
 class stopwatch {
