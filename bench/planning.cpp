@@ -19,7 +19,7 @@ void chain(ib::graph& graph, int id, int /*tasks*/, std::minstd_rand& /*random*/
 }
 
 void tree(ib::graph& graph, int id, int tasks, std::minstd_rand& /*random*/) {
-  const int inner = id - (tasks + 1) / 2;
+  const int inner = id - tasks / 2 - 1;
   inner < 0 ? graph.add() : graph.add({2 * inner, 2 * inner + 1});
 }
 
@@ -29,7 +29,7 @@ void wavefront(ib::graph& graph, int id, int /*tasks*/, std::minstd_rand& /*rand
 }
 
 void layers(ib::graph& graph, int id, int /*tasks*/, std::minstd_rand& random) {
-  constexpr int width = 4096;
+  constexpr int width = 10'000;
   const auto pick = [&] { return (id / width - 1) * width + static_cast<int>(random() % width); };
   id < width ? graph.add() : graph.add({pick(), pick()});
 }

@@ -100,9 +100,9 @@ bool scheduler::test_spinners() {
   std::set<const void*> long_tested;
   for (const auto& resident : blocks_) {
     for (thread& member : resident->threads) {
-      if (member.state != thread::status::spinning) continue;
-      spinners.push_back(&member);
-      if (member.patience == long_run) long_tested.insert(member.loop);
+      if (member.state == thread::status::spinning) spinners.push_back(&member);
+      // It may be asleep, in the middle of its long run.
+      if (member.state != thread::status::exited && member.patience == long_run) long_tested.insert(member.loop);
     }
   }
   bool any = false;

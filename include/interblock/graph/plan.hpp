@@ -28,14 +28,12 @@ class planner {
     for (u32 level = 0; level < levels.size(); ++level) width = std::max(width, levels[level].size());
 
     try_depth_first(deep, width);
-    const u32 spread = divide_up(resident_, 2U);
-    if (width > spread) consider(cut_levels(shape, levels, spread));
     consider(cut_levels(shape, levels, resident_));
     // The order within a level decides whether a wavefront is cut into rows or into columns.
     for (u32 level = 0; level < levels.size(); ++level) {
       std::reverse(levels.nodes.begin() + levels.starts[level], levels.nodes.begin() + levels.starts[level + 1]);
     }
-    if (width <= spread) consider(cut_levels(shape, levels, resident_));
+    if (2 * width <= resident_) consider(cut_levels(shape, levels, resident_));
     choose_blocks(width);
   }
 
@@ -54,7 +52,7 @@ class planner {
 
   /// Doubles the grain for as long as that pays, starting below the one that would leave a strand for each block.
   void try_depth_first(const std::vector<u32>& deep, u32 width) {
-    constexpr int most_tries = 4;
+    const int most_tries = 2 * shape_.nodes_with_one_consumer() > shape_.nodes() ? 4 : 1;  // the grain matters in trees
     constexpr u32 largest = 64;  // longer strands save little more, and balance worse if fewer blocks fit than planned
     constexpr float upper_grain = cost_model::hop;  // more work in series would cost more than the hop that it saves
     double work = 0;

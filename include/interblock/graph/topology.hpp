@@ -1,6 +1,7 @@
 // A graph in the form that the planner reads: nodes numbered densely, tasks before joins, each with its inputs.
 #pragma once
 
+#include <algorithm>
 #include <numeric>
 
 #include <interblock/graph/graph.hpp>
@@ -68,6 +69,7 @@ class topology {
   [[nodiscard]] float cost(u32 node) const { return is_join(node) ? 0 : infos_[node].cost; }
   [[nodiscard]] bool is_kept(u32 task) const { return kept_[task]; }
   [[nodiscard]] bool is_sink(u32 node) const { return consumers_[node] == 0; }
+  [[nodiscard]] usize nodes_with_one_consumer() const { return std::count(consumers_.begin(), consumers_.end(), 1); }
   /// Whether both are tasks, and no other edge leaves the `input` of `node`.
   [[nodiscard]] bool is_only_consumer(u32 node, u32 input) const {
     return consumers_[input] == 1 && !is_join(node) && !is_join(input);
