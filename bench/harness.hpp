@@ -17,6 +17,7 @@ struct setting {
   std::function<void()> enqueue;          // one evaluation, into the case's stream
   std::function<void()> collect = [] {};  // after the stream has ended: throws on a fault
   bool captured = true;
+  benchmark::UserCounters counters = {};  // reported beside the time
 };
 
 /// The data of a case, with two sets of inputs, so that a result left over from an earlier launch shows.
@@ -29,6 +30,8 @@ class workload {
 
   /// Also wipes the outputs.
   virtual void load_inputs(bool second_set) = 0;
+  /// Not timed. For a case whose evaluations use up their input.
+  virtual void before_batch() {}
   /// Whether the outputs are those of the second set.
   [[nodiscard]] virtual bool is_right() = 0;
 
@@ -85,12 +88,14 @@ inline void measure(benchmark::State& state, workload& data, const prepared& var
   data.load_inputs(false);
   variant.timed.run();
   while (state.KeepRunning()) {
+    data.before_batch();
     state.SetIterationTime(1e-6 * example::microseconds(data.stream, variant.timed.run) / variant.timed.evaluations);
   }
   data.load_inputs(true);
   variant.how.enqueue();
   variant.how.collect();
   if (!data.is_right()) state.SkipWithError("wrong result");
+  state.counters = variant.how.counters;
   state.SetLabel(variant.how.label);
 }
 
@@ -143,5 +148,8 @@ class bench_case {
 
 void register_node_graphs();
 void register_edit_distance();
+void register_chains();
+void register_scans();
+void register_solves(const std::vector<std::string>& files);
 
 }  // namespace bench

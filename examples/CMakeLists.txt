@@ -2,6 +2,8 @@ find_package(CLI11 REQUIRED CONFIG)
 find_package(ZLIB REQUIRED)
 find_library(EDLIB_LIBRARY NAMES libedlib.a edlib REQUIRED)
 find_path(KSEQ_INCLUDE_DIR htslib/kseq.h REQUIRED)
+find_path(FAST_MATRIX_MARKET_INCLUDE_DIR fast_matrix_market/fast_matrix_market.hpp
+          PATHS "${PROJECT_SOURCE_DIR}/.deps/fast_matrix_market/include" REQUIRED)
 
 # The plumbing is host code, and compiles much faster apart from the kernels.
 add_library(example_arguments STATIC common/arguments.cpp)
@@ -12,8 +14,16 @@ add_library(example_fasta STATIC edit_distance/fasta.cpp)
 target_include_directories(example_fasta SYSTEM PRIVATE "${KSEQ_INCLUDE_DIR}")
 target_link_libraries(example_fasta PRIVATE ZLIB::ZLIB)
 
+add_library(example_triangles STATIC triangular_solve/matrix.cpp triangular_solve/schedule.cpp)
+target_include_directories(example_triangles SYSTEM PRIVATE "${FAST_MATRIX_MARKET_INCLUDE_DIR}")
+
 interblock_program(first_graph SOURCES first_graph.cu)
 interblock_program(hierarchy SOURCES hierarchy.cu LIBRARIES example_arguments)
 interblock_program(hierarchy_traced SOURCES hierarchy.cu LIBRARIES example_arguments)
 target_compile_definitions(hierarchy_traced PRIVATE INTERBLOCK_TRACE)
 interblock_program(edit_distance SOURCES edit_distance/main.cu LIBRARIES example_arguments example_fasta ${EDLIB_LIBRARY})
+interblock_program(chain SOURCES chain.cu LIBRARIES example_arguments)
+interblock_program(scan SOURCES scan/main.cu LIBRARIES example_arguments CHECKED)
+interblock_program(compact SOURCES compact/main.cu LIBRARIES example_arguments CHECKED)
+interblock_program(split_k SOURCES split_k.cu LIBRARIES example_arguments CHECKED)
+interblock_program(triangular_solve SOURCES triangular_solve/main.cu LIBRARIES example_arguments example_triangles CHECKED)

@@ -21,10 +21,12 @@ install_packages() {
   "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${missing[@]}" >&2
 }
 
-pip_install() {
+run_pip() {
   [[ -x $deps/python/bin/pip ]] || python3 -m venv "$deps/python"
-  "$deps/python/bin/pip" install --quiet --disable-pip-version-check "$@" >&2
+  "$deps/python/bin/pip" --quiet --disable-pip-version-check "$@" >&2
 }
+
+pip_install() { run_pip install "$@"; }
 
 # is_at_least VERSION LEAST
 is_at_least() { [[ -n $1 ]] && printf '%s\n' "$2" "$1" | sort --check=quiet --version-sort; }
@@ -33,12 +35,22 @@ install_cuda() {
   local toolkit=$deps/cuda/nvidia/cu13
   PATH=$toolkit/bin:$PATH:/usr/local/cuda/bin
   is_at_least "$(nvcc --version 2>/dev/null | sed -n 's/.*release \([0-9.]*\).*/\1/p')" 12.8 && return
-  say "found no CUDA toolkit of version 12.8 or later: installing NVIDIA's 13.0 wheels into $deps/cuda (300 MB)"
-  pip_install --upgrade --target "$deps/cuda" 'cuda-toolkit[nvcc,cudart,cccl,crt,nvvm]==13.0.*'
-  # The wheels leave out two names that nvcc and CMake look for.
+  say "found no CUDA toolkit of version 12.8 or later: installing NVIDIA's 13.0 wheels into $deps/cuda (600 MB)"
+  pip_install --upgrade --target "$deps/cuda" 'cuda-toolkit[nvcc,cudart,cccl,crt,nvvm,cusparse,nvjitlink]==13.0.*'
+  # The wheels leave out the names that nvcc and CMake look for.
   ln -sfn lib "$toolkit/lib64"
   ln -sf libcudart.so.13 "$toolkit/lib/libcudart.so"
+  ln -sf libcusparse.so.12 "$toolkit/lib/libcusparse.so"
   hash -r
+}
+
+# Debian has no package of this header-only library. Its makers' source package on PyPI has the C++ headers.
+install_matrix_reader() {
+  local release=fast_matrix_market-1.7.6
+  [[ ! -d $deps/fast_matrix_market/include ]] || return 0
+  say "installing $release into $deps"
+  run_pip download --no-deps --no-binary fast_matrix_market --dest "$deps" "${release/-/==}"
+  tar -xzf "$deps/$release.tar.gz" -C "$deps" --strip-components 1 "$release/fast_matrix_market/include"
 }
 
 install_build_tools() {
@@ -51,6 +63,7 @@ install_build_tools() {
     PATH=$deps/python/bin:$PATH
   fi
   install_cuda
+  install_matrix_reader
 }
 
 install_linters() {

@@ -12,7 +12,8 @@ shellcheck --external-sources dev .ci/run tools/*.sh
 # Each source once. What only the GPU build has is parsed as CUDA, and brings the PTX side of the seam with it.
 cuda=$(dirname "$(dirname "$(readlink -f "$(command -v nvcc)")")")
 common="-std=c++17 -Iinclude -Iexamples -isystem $cuda/include -isystem $cuda/include/cccl"
-gpu_only=(bench/main.cu bench/edit_distance.cu bench/node_graphs.cu tests/support/gpu.cpp tests/compile/*.cu)
+common+=" -isystem .deps/fast_matrix_market/include"
+gpu_only=(bench/{main,chain,edit_distance,node_graphs,scans,solve}.cu tests/support/gpu.cpp tests/compile/*.cu)
 {
   for file in "${gpu_only[@]}"; do
     echo "$file -- $common -x cuda --cuda-path=$cuda --cuda-gpu-arch=sm_90 --cuda-host-only -Wno-unknown-cuda-version"

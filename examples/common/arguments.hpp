@@ -17,6 +17,7 @@ class program {
   ~program();
 
   void option(const std::string& name, int& value, int least, int most, const std::string& help);
+  void option(const std::string& name, long long& value, long long least, long long most, const std::string& help);
   void option(const std::string& name, std::string& value, const std::string& help);
   void file(const std::string& name, std::string& path, const std::string& help);
 

@@ -60,8 +60,12 @@ class captured {
 };
 
 #if defined(INTERBLOCK_SIMULATOR)
+inline constexpr bool on_simulator = true;
+
 inline std::string device_name() { return "the simulator"; }
 #else
+inline constexpr bool on_simulator = false;
+
 inline std::string device_name() {
   cudaDeviceProp properties{};
   must(cudaGetDeviceProperties(&properties, 0));

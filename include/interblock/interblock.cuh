@@ -4,6 +4,12 @@
 #include <interblock/core/enter.cuh>
 #include <interblock/graph/dataflow_ref.cuh>
 #include <interblock/order/cells.cuh>
+#include <interblock/order/counters.cuh>
+#include <interblock/order/mutexes.cuh>
+#include <interblock/order/prefix.cuh>
+#include <interblock/order/snapshots.cuh>
+#include <interblock/order/tickets.cuh>
+#include <interblock/order/turns.cuh>
 
 #if !defined(__CUDACC_RTC__)
 #include <interblock/core/launch.hpp>

@@ -1,8 +1,6 @@
 // Where in the source an access was made.
 #pragma once
 
-#include <boost/functional/hash.hpp>
-
 #include <string>
 #include <unordered_map>
 
@@ -23,9 +21,12 @@ class site_table {
 
  private:
   using key = std::pair<u32, const void*>;
+  struct key_hash {
+    std::size_t operator()(const key& site) const noexcept { return std::hash<const void*>{}(site.second) * 31 + site.first; }
+  };
 
   std::vector<key> sites_{{root, nullptr}};
-  std::unordered_map<key, u32, boost::hash<key>> numbers_;
+  std::unordered_map<key, u32, key_hash> numbers_;
   std::unordered_map<const void*, std::vector<std::string>>
       lines_;  // "file:line" through the inlined calls, inside out
 };

@@ -12,3 +12,14 @@ __global__ void use_everything(ib::dataflow_ref<int> flow, ib::cells<int> cells)
     task.finish(block);
   }
 }
+
+__global__ void use_order(ib::workspace_ref ws, ib::tickets tickets, ib::counters counters, ib::turns turns,
+                          ib::mutexes mutexes, ib::snapshots<int> snapshots, ib::prefix<int> prefix) {
+  auto block = ib::enter(ws);
+  for (const auto item : tickets.below(block, 9)) {
+    turns.wait(block, 0, item);
+    if (const auto guard = mutexes.try_lock(block, 0)) snapshots.publish(block, 0, snapshots.read(block, 1));
+    turns.pass(block, 0, item);
+    counters.add(block, 0, prefix.exclusive(block, item, 1, 0, [](int a, int b) { return a + b; }));
+  }
+}

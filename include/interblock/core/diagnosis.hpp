@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <functional>
+#include <tuple>
 #include <unordered_map>
 
 #include <interblock/core/report.hpp>
@@ -23,28 +24,54 @@ struct witness {
 /// Restates a witness in the terms of the object's owner, who knows more than the log.
 using interpreter = std::function<void(witness&)>;
 
+/// What a wait was for, in words. Rounds are logged as their tags, which are 1 more.
+inline std::string awaited_text(awaiting awaits, const fault& f) {
+  const std::string element = concat("element ", f.element);
+  switch (awaits) {
+    case awaiting::epoch:
+      return concat(element, " (wanted epoch ", f.wanted, ", saw ", f.seen, ")");
+    case awaiting::round:
+      return concat(element, " (wanted round ", f.wanted - 1, ", saw ",
+                    f.seen == 0 ? "none" : std::to_string(f.seen - 1), f.seen > f.wanted ? ": it was overwritten)" : ")");
+    case awaiting::count:
+      return concat(element, " to count to ", f.wanted, " (saw ", f.seen, ")");
+    case awaiting::turn:
+      return concat("turn ", f.wanted, " of ", element, " (turn ", f.seen, " was neither passed on nor skipped)");
+    case awaiting::lock:
+      return concat("the lock of ", element, " (number ", static_cast<u32>(f.wanted - f.seen), " in line)");
+    case awaiting::tile:
+      return concat("tile ", f.element, " (wanted epoch ", f.wanted, ", saw ", f.seen, ")");
+    case awaiting::record:
+      return concat(element, " to be whole (it mixes versions ", f.wanted, " and ", f.seen,
+                    ", so two groups published at once)");
+  }
+  return element;
+}
+
 inline witness read_record(const log_record& record, u64 what, const std::vector<std::string>& objects) {
   witness found;
   fault& f = found.what;
   f.kind = static_cast<fault_kind>(what & 0xFF);
   const usize object = (what >> 8) & 0xFF;
   f.object = object < objects.size() ? objects[object] : "an object of another layout";
-  f.thread = static_cast<int>(what >> 16);
+  f.thread = static_cast<int>((what >> 16) & 0xFFFF);
   f.rank = static_cast<int>(static_cast<u32>(record.who));
   f.block = static_cast<int>(record.who >> 32);
   f.element = record.element;
   f.wanted = record.wanted;
   f.seen = record.seen;
-  // Only a later launch can have written a later epoch, or counted further. The difference may have wrapped.
-  const bool from_later = f.seen != 0 && f.seen - f.wanted - 1 < (u64{1} << 32);
+  if (record.ticket != 0) f.ticket = record.ticket - 1;
+  // Only a later launch can have written a later epoch, or counted a join further. The difference may have wrapped.
+  const auto awaits = static_cast<awaiting>(what >> 32);
+  const bool from_later = (awaits == awaiting::epoch || awaits == awaiting::tile) && f.seen != 0 && f.seen - f.wanted - 1 < (u64{1} << 32);
   if (f.kind == fault_kind::stalled && from_later) f.kind = fault_kind::overlap;
   if (static_cast<u32>(record.parties) != nobody) f.task = static_cast<int>(static_cast<u32>(record.parties));
   found.expected = found.blocker = static_cast<u32>(record.parties >> 32);
   found.actor = static_cast<u32>(f.rank);
-  found.awaited = concat("element ", f.element, " (wanted epoch ", f.wanted, ", saw ", f.seen, ")");
+  found.awaited = awaited_text(awaits, f);
   if (found.expected != nobody) {
     f.expected_rank = static_cast<int>(found.expected);
-    found.source = concat("rank ", found.expected);
+    found.source = concat(awaits == awaiting::lock ? "its holder, rank " : "rank ", found.expected);
   }
   return found;
 }
@@ -52,7 +79,8 @@ inline witness read_record(const log_record& record, u64 what, const std::vector
 inline std::string sentence(const witness& found) {
   const fault& f = found.what;
   const std::string where = concat("rank ", f.rank, " (block ", f.block, ", thread ", f.thread, ")");
-  std::string who = concat("\"", f.object, "\": ", f.task ? concat("task ", *f.task, " on ") : "", where);
+  const std::string job = f.task ? concat("task ", *f.task, " on ") : f.ticket ? concat("ticket ", *f.ticket, " on ") : "";
+  std::string who = concat("\"", f.object, "\": ", job, where);
   switch (f.kind) {
     case fault_kind::stalled:
       return concat(who, " waits for ", found.awaited, found.source.empty() ? "" : ", expected from ", found.source);
@@ -61,7 +89,11 @@ inline std::string sentence(const witness& found) {
     case fault_kind::out_of_range:
       return concat(who, " used element ", f.element, ", but there are only ", f.wanted);
     case fault_kind::written_twice:
-      return concat(who, " filled element ", f.element, ", which was filled before in this launch");
+      return concat(who, " filled element ", f.element, ", which was filled before in this launch", f.wanted != 0 ? ", for this round or a later one" : "");
+    case fault_kind::too_many_arrivals:
+      return concat(who, " is arrival ", f.seen, " at element ", f.element, ", where ", f.wanted, " were expected");
+    case fault_kind::out_of_turn:
+      return concat(who, " passed on turn ", f.wanted, " of element ", f.element, ", but it is turn ", f.seen);
     case fault_kind::too_little_shared:
       return concat("\"", f.object, "\" needs ", f.wanted, " bytes of dynamic shared memory, but the launch has ",
                     f.seen, "; pass shared_bytes() in <<<>>>, or use the dataflow's launch");
@@ -78,7 +110,7 @@ inline std::string sentence(const witness& found) {
   return who;
 }
 
-/// Every whole record of the log, by rank.
+/// Every whole record of the log, by ticket and then by rank: in the order in which their work began.
 inline std::vector<witness> read_log(const fault_log& log, const std::vector<std::string>& objects) {
   std::vector<witness> found;
   const auto refusal = [&](fault_kind kind) {
@@ -95,7 +127,8 @@ inline std::vector<witness> read_log(const fault_log& log, const std::vector<std
     }
   }
   if (found.empty()) refusal(fault_kind::not_reset);
-  std::stable_sort(found.begin(), found.end(), [](auto& a, auto& b) { return a.what.rank < b.what.rank; });
+  const auto start = [](const witness& one) { return std::tie(one.what.ticket, one.what.rank, one.what.thread); };
+  std::sort(found.begin(), found.end(), [&](auto& a, auto& b) { return start(a) < start(b); });
   return found;
 }
 
@@ -154,7 +187,7 @@ class diagnosis {
   }
 
   /// Blames one wait for each actor that is expected and does not itself wait. Of the waits that expect nobody in
-  /// particular it blames the lowest rank, since blocks wait for lower ranks.
+  /// particular it blames the first, since blocks wait for lower tickets and ranks.
   void blame_chain_ends() {
     std::unordered_map<u32, bool> blamed;
     for (usize i = 0; i < found_.size(); ++i) {

@@ -35,7 +35,7 @@ INTERBLOCK_DEVICE void admit(const workspace_view& workspace, block_state& state
   const u64 step = entry_word::step(platform::grid_id());
   const u64 blocks = blocks_in_grid();
   const u64 fingerprint = seal(workspace.fingerprint, 0);
-  state = {0, nobody, 0, 0, 0, 0, platform::cycles()};
+  state = {0, nobody, 0, 0, 0, 0, {}, 0};
   platform::wait_for_previous_grid();
   chaos_delay(0, step);
 

@@ -11,10 +11,11 @@ struct alignas(16) block_state {
   u64 epoch;
   u32 rank;  // `nobody` if the block was refused
   u32 bank;
-  u32 logged;      // a bit for each warp that has logged a fault
-  u32 scratch;     // one thread's word for the whole block
-  u32 zero;        // for platform::pinned
-  u32 entered_at;  // in cycles
+  u32 logged;    // a bit for each warp that has logged a fault
+  u32 scratch;   // one thread's word for the whole block
+  u32 zero;      // for platform::pinned
+  u32 beats[3];  // when the block last showed an object's progress
+  u64 ticket;    // 1 more than the last that the whole block drew, or 0
 };
 
 INTERBLOCK_DEVICE block_state& this_block() {
@@ -30,6 +31,7 @@ struct fault_site {
   u64 seen = 0;
   u32 task = nobody;      // the task that the block is running
   u32 expected = nobody;  // who should have acted, in the object's own terms
+  awaiting awaits = awaiting::epoch;
 };
 
 /// Gives the other waiters `linger` nanoseconds to add their records, and traps.
@@ -37,7 +39,7 @@ INTERBLOCK_COLD void trap_after(u64 linger) {
   __threadfence_system();  // a trap does not wait for writes on their way
   constexpr u32 nap = 1'000'000;
   platform::stopwatch watch;
-  for (u64 slept = 0; slept < linger;) slept += watch.rest(nap);
+  for (u64 slept = 0; slept < linger;) slept += watch.rest(nap, nap);
   platform::trap();
 }
 
@@ -50,8 +52,9 @@ INTERBLOCK_DEVICE void log_fault(const workspace_view& workspace, const fault_si
   platform::store_for_host(&record.wanted, site.wanted);
   platform::store_for_host(&record.seen, site.seen);
   platform::store_for_host(&record.parties, site.task | u64{site.expected} << 32);
+  platform::store_for_host(&record.ticket, this_block().ticket);
   platform::fence_release_for_host();  // edge "logged": publishes the record to the host's read_log()
-  platform::store_for_host(&record.what, static_cast<u32>(site.kind) | site.object << 8 | thread_in_block() << 16);
+  platform::store_for_host(&record.what, static_cast<u32>(site.kind) | site.object << 8 | thread_in_block() << 16 | u64{static_cast<u8>(site.awaits)} << 32);
 }
 
 /// Logs a fault and raises the alarm. Of the threads of a whole-block group only the first to call leaves a record, and

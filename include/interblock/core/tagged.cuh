@@ -29,6 +29,9 @@ INTERBLOCK_HOST_DEVICE constexpr u128 tagged(u64 piece, u64 epoch) { return {pie
 INTERBLOCK_HOST_DEVICE constexpr u64 piece_of(u128 word) { return word.low; }
 INTERBLOCK_HOST_DEVICE constexpr u64 tag_of(u128 word) { return word.high; }
 
+/// The most bytes of a value that is passed or returned as such, and so lies in every thread's registers.
+inline constexpr usize most_bytes_by_value = 1024;
+
 /// An empty message still takes a word, for its tag.
 INTERBLOCK_HOST_DEVICE constexpr usize words_for(usize bytes) { return bytes == 0 ? 1 : divide_up<usize>(bytes, 8); }
 

@@ -16,7 +16,9 @@ enum class fault_kind : detail::u8 {
   stalled = 1,        ///< a wait gave up
   unfinished_task,    ///< a block skipped `wait` or `finish`, or left its loop of tasks early
   out_of_range,       ///< an index was past the end of its object
-  written_twice,      ///< a cell was filled twice in one launch
+  written_twice,      ///< a cell was filled twice in one launch, or in one round
+  too_many_arrivals,  ///< more groups arrived at a counter than were expected
+  out_of_turn,        ///< a group passed on a turn that it did not have
   too_little_shared,  ///< the launch has less dynamic shared memory than its dataflow needs
   overlap,            ///< two launches used the workspace at once
   foreign_workspace,  ///< the bytes were overwritten, or used with another layout
@@ -31,14 +33,18 @@ inline constexpr u32 nobody = ~u32{0};
 /// A waiter looks for an alarm this many times within the limit.
 inline constexpr u64 looks_per_limit = 32;
 
+/// What a wait is for, which gives `wanted` and `seen` their meaning.
+enum class awaiting : u8 { epoch, round, count, turn, lock, tile, record };
+
 /// One fault as the device writes it. Every member is a word of its own, written once.
 struct log_record {
-  u64 what;  // kind | object << 8 | thread << 16; written last, so not zero means that the record is whole
+  u64 what;  // kind | object << 8 | thread << 16 | awaiting << 32; written last, so if not zero the record is whole
   u64 who;   // rank | block index << 32
   u64 element;
   u64 wanted;
   u64 seen;
   u64 parties;  // the waiter's task | whom it expected << 32; `nobody` where that is not known
+  u64 ticket;   // as in `block_state`
 };
 
 /// Lives in mapped host memory, so that the host can read it without a CUDA call, and after a trap.
@@ -79,6 +85,11 @@ struct access {
   template <class Handle>
   static INTERBLOCK_HOST_DEVICE auto& view(Handle& handle) {
     return handle.view_;
+  }
+
+  template <class Object>
+  static constexpr const placement& place_of(const Object& handle) {
+    return handle.where_;
   }
 
   template <class Flow>

@@ -1,9 +1,7 @@
-// Values that are written once in a launch, and read by any block that started later.
+// Values that are written once, in a launch or in a round, and read by any block that started later.
 #pragma once
 
-#include <interblock/core/chaos.cuh>
-#include <interblock/core/tagged.cuh>
-#include <interblock/core/wait.cuh>
+#include <interblock/core/object.cuh>
 
 namespace interblock {
 
@@ -12,110 +10,171 @@ struct from_rank {
   int rank;
 };
 
-/// An array of cells of a trivially copyable, default-constructible `T`. Each launch finds them all empty.
-/// Takes 16 bytes of workspace for every 8 of `T` in each cell, and 128 more.
-template <class T, class Ordering = ordered>
-class cells {
-  static_assert(::cuda::std::is_trivially_copyable_v<T>, "a cell holds a trivially copyable value");
-  static_assert(sizeof(T) <= 1024, "a cell's value lies in every thread's registers; pass more through device memory");
+namespace detail {
 
-  using parts = detail::pieces<sizeof(T), alignof(T)>;
-  static constexpr bool is_ordered = detail::is_ordered<Ordering>::value;
-  static constexpr detail::u32 words = parts::count;
+/// Names a value of `round_cells`: written as `{index, round}`.
+struct cell_in_round {
+  usize index;
+  u64 round;
+
+  template <class Index, class Round>
+  INTERBLOCK_DEVICE cell_in_round(Index i, Round r) : index(static_cast<usize>(i)), round(static_cast<u64>(r)) {}
+};
+
+/// A cell is a run of tagged words. The tag is the launch's epoch. For rounds there is no room for both, so those cells
+/// lie in the bank that is cleared for each launch, and the tag is 1 more than the round.
+template <class T, class Ordering, class Key>
+class cell_array : public object {
+  static_assert(::cuda::std::is_trivially_copyable_v<T>, "a cell holds a trivially copyable value");
+  static_assert(sizeof(T) <= usize{1} << 20, "a cell holds at most 1 MB");
+
+  static constexpr bool in_rounds = ::cuda::std::is_same_v<Key, cell_in_round>;
+  static constexpr bool publishes = is_ordered<Ordering>::value;
+  static constexpr u32 words = words_of<T>;
 
  public:
-  [[nodiscard]] INTERBLOCK_HOST_DEVICE constexpr detail::usize size() const { return where_.count; }
-
-  /// Fills cell `i` with the `value` of the group's first thread, once in a launch. Waits for no other group.
+  /// Fills the cell with the `value` of the group's first thread. Waits for no other group.
   /// Publishes, unless `message_only`: all that the group wrote before.
   template <class Group>
-  INTERBLOCK_DEVICE void put(const Group& group, detail::usize i, const T& value) const {
-    if constexpr (is_ordered) group.sync();
-    if (group.thread_rank() != 0 || !detail::in_range(group, where_, i)) return;
-    const detail::launch_view& launch = detail::access::view(group);
-    if (detail::platform::checks_use && tag_of(detail::platform::load_relaxed(cell(launch, i))) == launch.epoch) {
-      return detail::raise(group, {fault_kind::written_twice, where_.object, i});
-    }
-    detail::chaos_delay(launch.epoch, i);
-    if constexpr (is_ordered) detail::platform::fence_release();  // edge "put": publishes to get()
-    INTERBLOCK_UNROLL
-    for (detail::u32 w = 0; w < words; ++w) {
-      detail::platform::store_relaxed(cell(launch, i) + w, detail::tagged(parts::read(&value, w), launch.epoch));
-    }
-    detail::heartbeat{detail::this_block().entered_at}.beat(pulse(launch));
+  INTERBLOCK_DEVICE void put(const Group& group, Key key, const T& value) const {
+    if constexpr (publishes) group.sync();
+    const cell at = find(group, key);
+    if (group.thread_rank() != 0 || !start_put(group, at, 0)) return;
+    send(at.words, value, at.tag);
+    show_progress(group);
   }
 
-  /// Waits for cell `i` of this launch and returns its value to every thread of `group`: as a `T` to a whole block,
-  /// which ends if the wait gives up, and as an `outcome<T>` to a smaller group.
-  /// Progress: the writer has a lower rank, or is another running thread of this block.
+  /// As `put`, for a value in shared or global memory, which all threads of the group copy together.
+  template <class Group>
+  INTERBLOCK_DEVICE void put_from(const Group& group, Key key, const T* source) const {
+    group.sync();
+    const cell at = find(group, key);
+    if (const u32 first = group.thread_rank(); first < words && start_put(group, at, first)) {
+      for (u32 w = first; w < words; w += group.size()) {
+        platform::store_relaxed(at.words + w, tagged(pieces_of<T>::read(source, w), at.tag));
+      }
+      if (first == 0) show_progress(group);
+    }
+    group.sync();  // the source may now change
+  }
+
+  /// Waits for the cell and returns its value to every thread of `group`: as a `T` to a whole block, which ends if the
+  /// wait gives up, and as an `outcome<T>` to a smaller group.
+  /// Progress: the writer has a lower rank or ticket, or is another running thread of this block.
   /// Sees, unless `message_only`: what the writer's group wrote before `put`.
   template <class Group>
-  [[nodiscard]] INTERBLOCK_DEVICE auto get(const Group& group, detail::usize i, from_rank writer = {-1}) const {
-    T value;
-    if constexpr (Group::whole_block) {
-      // Few threads poll, and shared memory takes the value to the others.
-      __shared__ detail::u64 staged[words];
-      bool ok = detail::in_range(group, where_, i);
-      for (detail::u32 w = group.thread_rank(); ok && w < words; w += group.size())
-        ok = await(group, i, w, writer, staged[w]);
-      detail::settle(group, ok);
-      INTERBLOCK_UNROLL
-      for (detail::u32 w = 0; w < words; ++w) parts::write(&value, w, staged[w]);
-      group.sync();  // before the next `get` writes there
-      return value;
-    } else {
-      bool ok = detail::in_range(group, where_, i);
-      for (detail::u32 w = 0; w < words; ++w) {
-        detail::u64 piece = 0;
-        ok = ok && await(group, i, w, writer, piece);
-        parts::write(&value, w, piece);
-      }
-      return outcome<T>{value, detail::settle(group, ok)};
-    }
+  [[nodiscard]] INTERBLOCK_DEVICE auto get(const Group& group, Key key, from_rank writer = {-1}) const {
+    return delivered<Group>(fetch<form::waiting>(group, find(group, key), writer));
+  }
+
+  template <class Group>
+  INTERBLOCK_DEVICE outcome<T> try_get(const Group& group, Key key) const {
+    return fetch<form::trying>(group, find(group, key), {-1});
+  }
+
+  /// As `get`, into shared or global memory, where all threads of the group can then read the value.
+  template <class Group>
+  INTERBLOCK_DEVICE auto get_into(const Group& group, Key key, T* target, from_rank writer = {-1}) const {
+    return delivered<Group>(outcome<void>{collect<form::waiting, T>(group, find(group, key), target, writer)});
+  }
+
+  /// If it returns false, parts of `*target` may have been overwritten.
+  template <class Group>
+  [[nodiscard]] INTERBLOCK_DEVICE bool try_get_into(const Group& group, Key key, T* target) const {
+    return collect<form::trying, T>(group, find(group, key), target, {-1});
   }
 
  private:
-  friend class layout;
+  friend class interblock::layout;
+  using object::object;
 
-  static INTERBLOCK_HOST_DEVICE constexpr detail::footprint footprint(detail::usize count) {
-    return {"cells", sizeof(T), detail::cache_line + count * words * sizeof(detail::u128), 0};
+  static INTERBLOCK_HOST_DEVICE constexpr detail::footprint footprint(usize count) {
+    const usize bytes = count * words * sizeof(u128);
+    return in_rounds ? needs("round_cells", sizeof(T), 0, bytes) : needs("cells", sizeof(T), bytes, 0);
   }
 
-  INTERBLOCK_HOST_DEVICE constexpr explicit cells(detail::placement where) : where_(where) {}
-
-  [[nodiscard]] INTERBLOCK_DEVICE detail::u32* pulse(const detail::launch_view& launch) const {
-    return launch.kept<detail::u32>(where_.kept);
-  }
-
-  [[nodiscard]] INTERBLOCK_DEVICE detail::u128* cell(const detail::launch_view& launch, detail::usize i) const {
-    return launch.kept<detail::u128>(where_.kept + detail::cache_line) + i * words;
-  }
+  struct cell {
+    usize index;
+    u128* words;
+    u64 tag;
+  };
 
   template <class Group>
-  INTERBLOCK_DEVICE bool await(const Group& group, detail::usize i, detail::u32 w, from_rank writer,
-                               detail::u64& piece) const {
-    const detail::launch_view& launch = detail::access::view(group);
-    detail::chaos_delay(launch.epoch, ~i);
-    detail::u128 word;
-    const auto ready = [&] {
-      return tag_of(word = detail::platform::load_relaxed(cell(launch, i) + w)) == launch.epoch;
-    };
-    const auto describe = [&] {
-      return detail::fault_site{fault_kind::stalled,
-                                where_.object,
-                                i,
-                                launch.epoch,
-                                tag_of(word),
-                                detail::nobody,
-                                static_cast<detail::u32>(writer.rank)};
-    };
-    if (!detail::wait_until(group, pulse(launch), ready, describe)) return false;
-    if constexpr (is_ordered) detail::platform::fence_acquire();  // edge "put": receives from put()
-    piece = piece_of(word);
+  [[nodiscard]] INTERBLOCK_DEVICE cell find(const Group& group, Key key) const {
+    if constexpr (in_rounds) {
+      return {key.index, cleared<u128>(group) + key.index * words, key.round + 1};
+    } else {
+      return {key, kept<u128>(group) + key * words, epoch(group)};
+    }
+  }
+
+  /// What a thread does before it writes words of a cell, from word `first` on.
+  template <class Group>
+  INTERBLOCK_DEVICE bool start_put(const Group& group, const cell& at, u32 first) const {
+    if (!has(group, at.index)) return false;
+    if constexpr (platform::checks_use) {
+      if (const u64 there = tag_of(platform::load_relaxed(at.words + first)); in_rounds ? there >= at.tag : there == at.tag) {
+        raise(group, fault(fault_kind::written_twice, at.index, in_rounds ? at.tag : 0, in_rounds ? there : 0));
+        return false;
+      }
+    }
+    chaos_delay(at.tag, at.index);
+    if constexpr (publishes) platform::fence_release();  // edge "put": publishes to take()
     return true;
   }
 
-  detail::placement where_;
+  /// One thread waits for the words of a `Part` of the cell, from word `first` on.
+  template <form Form, class Group, class Part>
+  INTERBLOCK_DEVICE bool take(const Group& group, const cell& at, u32 first, from_rank writer, room<Part>& into) const {
+    chaos_delay(at.tag, ~at.index);
+    u64 seen = 0;
+    const auto ready = [&] { return (seen = receive(at.words + first, at.tag, into)) == at.tag; };
+    const auto describe = [&] {
+      return stall(in_rounds ? awaiting::round : awaiting::epoch, at.index, at.tag, seen, writer.rank);
+    };
+    if (!await<Form>(group, ready, describe)) return false;
+    if constexpr (publishes) platform::fence_acquire();  // edge "put": receives from start_put()
+    return true;
+  }
+
+  /// Each word has one poller, which puts it into the `Target`.
+  template <form Form, class Target, class Group>
+  INTERBLOCK_DEVICE bool collect(const Group& group, const cell& at, void* target, from_rank writer) const {
+    group.sync();  // the target's readers are done
+    bool ok = has(group, at.index);
+    for (u32 w = group.thread_rank(); ok && w < words; w += group.size()) {
+      room<u64> piece;
+      ok = take<Form>(group, at, w, writer, piece);
+      pieces_of<Target>::write(target, w, piece.value);
+    }
+    return conclude<Form>(group, ok);
+  }
+
+  template <form Form, class Group>
+  INTERBLOCK_DEVICE outcome<T> fetch(const Group& group, const cell& at, from_rank writer) const {
+    if constexpr (within_warp<Group>) {
+      // The lanes' loads of one address travel as one.
+      room<T> mine;
+      const bool ok = conclude<Form>(group, has(group, at.index) && take<Form>(group, at, 0, writer, mine));
+      return {mine.value, ok};
+    } else {
+      const bool ok = collect<Form, u64[words]>(group, at, stage<Group, words>(), writer);
+      return {staged<T>(stage<Group, words>()).value, ok};
+    }
+  }
 };
+
+}  // namespace detail
+
+/// An array of cells of a trivially copyable `T`, each filled at most once in a launch. Each launch finds them empty.
+/// Takes 16 bytes of workspace for every 8 of `T` in each cell.
+template <class T, class Ordering = ordered>
+using cells = detail::cell_array<T, Ordering, detail::usize>;
+
+/// Cells that are filled again in each round, and named as `{index, round}`. Rounds rise, from 0 to at most 2^64 - 2. A
+/// value is gone once the next is put, so its writer must know by other means that the readers have it.
+/// Takes twice the workspace of `cells`.
+template <class T, class Ordering = ordered>
+using round_cells = detail::cell_array<T, Ordering, detail::cell_in_round>;
 
 }  // namespace interblock

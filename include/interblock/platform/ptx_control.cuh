@@ -92,6 +92,13 @@ INTERBLOCK_DEVICE u32 cycles() {
   return now;
 }
 
+/// The same counter with all its bits.
+INTERBLOCK_DEVICE u64 long_cycles() {
+  u64 now;
+  asm volatile("mov.u64 %0, %%clock64;" : "=l"(now));
+  return now;
+}
+
 /// A clock that all SMs share.
 INTERBLOCK_DEVICE u64 nanoseconds() {
   u64 now;
@@ -105,17 +112,19 @@ inline constexpr bool checks_use = false;
 inline constexpr bool checks_use = true;
 #endif
 
-/// How often a wait polls at full speed before it starts to rest and to count time: about 70 microseconds.
+/// How often a wait polls before it starts to count time (about 70 microseconds), and then between looks at the clock.
 inline constexpr int eager_polls = 256;
+inline constexpr int polls_between_rests = 16;
 
 /// Rests between polls, and measures the time for which the thread really ran.
 class stopwatch {
  public:
-  /// Returns the nanoseconds since the last call. A long gap means that the context was switched out or stopped in a
-  /// debugger, and then the thread that is waited for did not run either.
-  INTERBLOCK_DEVICE u32 rest(u32 /*at_most*/) {
+  /// Sleeps for about `nap` nanoseconds, and returns those since the last call. A long gap means that the context was
+  /// switched out or stopped in a debugger, and then the thread that is waited for did not run either.
+  INTERBLOCK_DEVICE u32 rest(u32 /*at_most*/, u32 nap) {
     constexpr u32 longest_gap = 50'000;
-    __nanosleep(256);
+    constexpr u32 longest_nap = 16'384;  // a sleep may last twice as long
+    if (nap != 0) __nanosleep(nap < longest_nap ? nap : longest_nap);
     const u32 before = last_;
     last_ = static_cast<u32>(nanoseconds());
     return last_ - before < longest_gap ? last_ - before : longest_gap;

@@ -21,6 +21,12 @@ INTERBLOCK_DEVICE u32 load_relaxed(const u32* address) {
   return value;
 }
 
+INTERBLOCK_DEVICE u64 load_relaxed(const u64* address) {
+  u64 value;
+  asm volatile("ld.relaxed.gpu.global.b64 %0, [%1];" : "=l"(value) : "l"(address) : "memory");
+  return value;
+}
+
 // The scalar .b128 form is atomic as a whole. The vector form, .v2.b64, is atomic only per element.
 INTERBLOCK_DEVICE u128 load_relaxed(const u128* address) {
   u128 value;
@@ -45,6 +51,10 @@ INTERBLOCK_DEVICE void store_relaxed(u32* address, u32 value) {
   asm volatile("st.relaxed.gpu.global.b32 [%0], %1;" ::"l"(address), "r"(value) : "memory");
 }
 
+INTERBLOCK_DEVICE void store_relaxed(u64* address, u64 value) {
+  asm volatile("st.relaxed.gpu.global.b64 [%0], %1;" ::"l"(address), "l"(value) : "memory");
+}
+
 INTERBLOCK_DEVICE void store_relaxed(u128* address, u128 value) {
   asm volatile("{ .reg .b128 t; mov.b128 t, {%1, %2}; st.relaxed.gpu.global.b128 [%0], t; }" ::"l"(address),
                "l"(value.low), "l"(value.high)
@@ -63,6 +73,16 @@ INTERBLOCK_DEVICE u64 fetch_add_relaxed(u64* address, u64 value) {
   return old;
 }
 
+/// Returns the old value, and writes only if that was `expected`.
+INTERBLOCK_DEVICE u64 compare_exchange_relaxed(u64* address, u64 expected, u64 desired) {
+  u64 old;
+  asm volatile("atom.relaxed.gpu.global.cas.b64 %0, [%1], %2, %3;"
+               : "=l"(old)
+               : "l"(address), "l"(expected), "l"(desired)
+               : "memory");
+  return old;
+}
+
 /// The forms that return nothing do not wait for a reply, and no later fence makes them acquire.
 INTERBLOCK_DEVICE void add_relaxed(u32* address, u32 value) {
   asm volatile("red.relaxed.gpu.global.add.u32 [%0], %1;" ::"l"(address), "r"(value) : "memory");
@@ -78,6 +98,7 @@ INTERBLOCK_DEVICE void or_relaxed(u64* address, u64 bits) {
 
 /// On shared memory, at the scope of the block.
 INTERBLOCK_DEVICE u32 fetch_or_shared(u32* address, u32 bits) { return atomicOr_block(address, bits); }
+INTERBLOCK_DEVICE u32 exchange_shared(u32* address, u32 value) { return atomicExch_block(address, value); }
 
 /// On mapped host memory, at the scope of the system.
 INTERBLOCK_DEVICE void store_for_host(u64* address, u64 value) {

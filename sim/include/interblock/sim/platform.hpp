@@ -32,6 +32,10 @@ INTERBLOCK_DEVICE T fetch_add_relaxed(T* address, machine::same<T> value) {
   return atomicAdd(address, value);
 }
 
+INTERBLOCK_DEVICE u64 compare_exchange_relaxed(u64* address, u64 expected, u64 desired) {
+  return atomicCAS(address, expected, desired);
+}
+
 template <class T>
 INTERBLOCK_DEVICE void add_relaxed(T* address, machine::same<T> value) {
   machine::modify_as<machine::add>(address, value, scope::device, machine::modification::form::reduce);
@@ -42,6 +46,7 @@ INTERBLOCK_DEVICE void or_relaxed(u64* address, u64 bits) {
 }
 
 INTERBLOCK_DEVICE u32 fetch_or_shared(u32* address, u32 bits) { return atomicOr_block(address, bits); }
+INTERBLOCK_DEVICE u32 exchange_shared(u32* address, u32 value) { return atomicExch_block(address, value); }
 
 INTERBLOCK_DEVICE void store_for_host(u64* address, u64 value) { store_relaxed(address, value, scope::system); }
 
@@ -88,14 +93,16 @@ T* pinned_generic(T* address, u32 /*zero*/) {
 }
 
 inline u32 cycles() { return static_cast<u32>(machine::now()); }
+inline u64 long_cycles() { return machine::now(); }
 inline u64 nanoseconds() { return machine::now(); }
 
 inline constexpr bool checks_use = true;
 inline constexpr int eager_polls = 1;
+inline constexpr int polls_between_rests = 1;
 
 class stopwatch {
  public:
-  u32 rest(u32 at_most) { return machine::rest(at_most); }
+  u32 rest(u32 at_most, u32 /*nap*/) { return machine::rest(at_most); }
 };
 
 }  // namespace interblock::detail::platform

@@ -1,0 +1,44 @@
+// Solves tril(A) x = 1 with solve.cuh, and prints the 2-norm of x.
+#include <cmath>
+#include <cstdio>
+
+#include "common/arguments.hpp"
+#include "common/runtime.hpp"
+#include "solve.cuh"
+
+namespace ib = interblock;
+
+namespace {
+
+/// The square of a finite double cannot overflow a long double.
+double norm_of(const std::vector<double>& x) {
+  long double squares = 0;
+  for (const long double value : x) squares += value * value;
+  return std::fabs(static_cast<double>(std::sqrt(squares)));  // a NaN may have a sign
+}
+
+void run(const std::string& path) {
+  const example::schedule plan{example::read_lower_triangle(path)};
+  const example::stream stream;
+  const example::triangular_solver<> solve{plan, stream};
+  const ib::buffer<double> b{std::vector<double>(plan.rows.size(), 1.0), stream};
+  const ib::buffer<double> x(plan.rows.size(), stream);
+  const auto enqueue = [&] { solve(b.data(), x.data(), stream); };
+  enqueue();
+  solve.check(stream);
+
+  std::printf("norm: %.12e\n", norm_of(x.read(stream)));
+  std::fprintf(stderr, "%zu rows in %d levels on %s\n", x.size(), plan.levels, example::device_name().c_str());
+#if !defined(INTERBLOCK_SIMULATOR)
+  std::fprintf(stderr, "%.1f us a solve\n", example::median_microseconds(stream, enqueue));
+#endif
+}
+
+}  // namespace
+
+int main(int argc, char** argv) {
+  example::program program{"Solves tril(A) x = 1 in one launch, and prints the 2-norm of x."};
+  std::string path;
+  program.file("FILE.mtx", path, "A square matrix in Matrix Market format");
+  return program.run(argc, argv, [&] { run(path); });
+}

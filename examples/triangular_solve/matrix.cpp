@@ -1,0 +1,111 @@
+#include "matrix.hpp"
+
+#include <fast_matrix_market/fast_matrix_market.hpp>
+
+#include <cctype>
+#include <cstring>
+#include <fstream>
+#include <numeric>
+
+namespace example {
+namespace {
+
+namespace fmm = fast_matrix_market;
+
+/// The library stops at the first character that is no part of a number, and so would take 1,5 and 1D2 for 1.
+struct number {
+  double value = 0;
+};
+
+const char* read_value(const char* at, const char* end, number& read, const fmm::read_options& options = {}) {
+  const char* after = fmm::read_value(at, end, read.value, options);
+  if (after != end && std::isspace(static_cast<unsigned char>(*after)) == 0) {
+    throw fmm::invalid_mm("\"" + std::string(at, std::strcspn(at, " \t\r\n")) + "\" is not a number like -1.5e2");
+  }
+  return after;
+}
+
+number operator-(number positive) { return {-positive.value}; }
+
+struct entry {
+  int row;
+  int column;
+  double value;
+};
+
+/// Takes the entries as they are read, so that memory follows what the file has and not what its header claims.
+struct collector {
+  using coordinate_type = std::int64_t;
+  using value_type = number;
+  static constexpr int flags = fmm::kAppending;
+
+  void handle(coordinate_type row, coordinate_type column, number read) const {
+    if (column <= row) entries->push_back({static_cast<int>(row), static_cast<int>(column), read.value});
+  }
+  [[nodiscard]] collector get_chunk_handler(std::int64_t /*offset*/) const { return *this; }
+
+  std::vector<entry>* entries;
+};
+
+std::vector<double> diagonal_of(const std::vector<entry>& entries, std::size_t rows) {
+  // With fewer entries than rows, one of the first is already missing.
+  std::vector<double> diagonal(std::min(rows, entries.size() + 1));
+  std::vector<bool> present(diagonal.size());
+  for (const entry& at : entries) {
+    if (at.row != at.column || static_cast<std::size_t>(at.row) >= diagonal.size()) continue;
+    diagonal[at.row] += at.value;
+    present[at.row] = true;
+  }
+  if (const std::size_t row = std::find(diagonal.begin(), diagonal.end(), 0.0) - diagonal.begin(); row < diagonal.size()) {
+    throw std::runtime_error("the diagonal entry of row " + std::to_string(row + 1) + " is " +
+                             (present[row] ? "zero" : "missing") + ", so the triangle is singular");
+  }
+  return diagonal;
+}
+
+lower_triangle compressed(const std::vector<entry>& entries, std::size_t rows) {
+  lower_triangle matrix;
+  matrix.diagonal = diagonal_of(entries, rows);
+  std::vector<std::size_t>& starts = matrix.row_starts;
+  starts.resize(rows + 1);
+  for (const entry& at : entries) starts[at.row] += at.column < at.row ? 1 : 0;
+  std::partial_sum(starts.begin(), starts.end(), starts.begin());
+  matrix.columns.resize(starts.back());
+  matrix.values.resize(starts.back());
+  for (auto at = entries.rbegin(); at != entries.rend(); ++at) {
+    if (at->column == at->row) continue;
+    const std::size_t place = --starts[at->row];
+    matrix.columns[place] = at->column;
+    matrix.values[place] = at->value;
+  }
+  return matrix;
+}
+
+lower_triangle read(std::istream& file) {
+  if (!file) throw std::runtime_error("cannot be read");
+  fmm::matrix_market_header header;
+  fmm::read_header(file, header);
+  const std::string shape = "the matrix is " + std::to_string(header.nrows) + " x " + std::to_string(header.ncols);
+  if (header.nrows != header.ncols) throw std::runtime_error(shape + ", which is not square");
+  if (header.nrows > std::numeric_limits<int>::max()) throw std::runtime_error(shape + ", but the limit is 2147483647 rows");
+
+  std::vector<entry> entries;
+  collector handler{&entries};
+  fmm::read_options options;
+  options.parallel_ok = false;
+  fmm::read_matrix_market_body(file, header, handler, number{1}, options);
+  return compressed(entries, header.nrows);
+}
+
+}  // namespace
+
+lower_triangle read_lower_triangle(const std::string& path) {
+  try {
+    std::ifstream file{path};
+    return read(file);
+  } catch (const std::exception& error) {
+    throw std::runtime_error(path + ": " + error.what());
+  }
+}
+
+}  // namespace example

@@ -1,0 +1,83 @@
+// What the handles of all objects in a workspace have in common.
+#pragma once
+
+#include <interblock/core/chaos.cuh>
+#include <interblock/core/values.cuh>
+
+namespace interblock::detail {
+
+/// An object's kept bytes start with a line for its pulse.
+class object {
+ public:
+  /// The number of elements.
+  [[nodiscard]] INTERBLOCK_HOST_DEVICE constexpr usize size() const { return where_.count; }
+
+ protected:
+  friend struct access;
+
+  INTERBLOCK_HOST_DEVICE constexpr explicit object(placement where) : where_(where) {}
+
+  static INTERBLOCK_HOST_DEVICE constexpr footprint needs(const char* kind, u64 variant, usize kept, usize cleared) {
+    return {kind, variant, cache_line + kept, cleared};
+  }
+
+  template <class Word, class Group>
+  [[nodiscard]] INTERBLOCK_DEVICE Word* kept(const Group& group) const {
+    return access::view(group).template kept<Word>(where_.kept + cache_line);
+  }
+
+  template <class Word, class Group>
+  [[nodiscard]] INTERBLOCK_DEVICE Word* cleared(const Group& group) const {
+    return access::view(group).template cleared<Word>(where_.cleared);
+  }
+
+  template <class Group>
+  [[nodiscard]] static INTERBLOCK_DEVICE u64 epoch(const Group& group) {
+    return access::view(group).epoch;
+  }
+
+  template <class Group>
+  [[nodiscard]] INTERBLOCK_DEVICE bool has(const Group& group, usize i) const {
+    return in_range(group, where_, i);
+  }
+
+  [[nodiscard]] INTERBLOCK_DEVICE fault_site fault(fault_kind kind, usize i, u64 wanted, u64 seen) const {
+    return {kind, where_.object, i, wanted, seen};
+  }
+
+  [[nodiscard]] INTERBLOCK_DEVICE fault_site stall(awaiting awaits, usize i, u64 wanted, u64 seen,
+                                                   u32 expected_rank = nobody) const {
+    return {fault_kind::stalled, where_.object, i, wanted, seen, nobody, expected_rank, awaits};
+  }
+
+  /// One thread's wait, or its single look.
+  template <form Form, class Group, class Ready, class Describe, class Nap = no_nap>
+  INTERBLOCK_DEVICE bool await(const Group& group, Ready ready, Describe describe, Nap nap = {}) const {
+    if constexpr (Form == form::waiting) {
+      return wait_until(group, pulse(group), ready, describe, nap);
+    } else {
+      return ready();
+    }
+  }
+
+  /// Beats the pulse, unless the block has just done so. Objects that share a slot only beat more often.
+  template <class Group>
+  INTERBLOCK_DEVICE void show_progress(const Group& group) const {
+    auto& slots = this_block().beats;
+    const u64 now = platform::long_cycles();
+    const u32 mark = static_cast<u32>(now >> beat_bits) * layout::max_objects + where_.object;
+    if (platform::exchange_shared(&slots[where_.object % (sizeof slots / sizeof slots[0])], mark) != mark) {
+      platform::store_relaxed(pulse(group), static_cast<u32>(now));  // relaxed: only its change matters
+    }
+  }
+
+ private:
+  template <class Group>
+  [[nodiscard]] INTERBLOCK_DEVICE u32* pulse(const Group& group) const {
+    return access::view(group).template kept<u32>(where_.kept);
+  }
+
+  placement where_;
+};
+
+}  // namespace interblock::detail

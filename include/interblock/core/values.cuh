@@ -1,0 +1,127 @@
+// Moves trivially copyable values: between the threads of a group, and in and out of tagged words.
+#pragma once
+
+#include <interblock/core/tagged.cuh>
+#include <interblock/core/wait.cuh>
+
+namespace interblock::detail {
+
+/// Room for a `T`, which need have no default constructor and no assignment.
+template <class T>
+union room {
+  static_assert(::cuda::std::is_trivially_copyable_v<T>, "a payload must be trivially copyable");
+  static_assert(sizeof(T) <= most_bytes_by_value,
+                "a value of more than 1,024 bytes does not fit into registers; use the _from and _into forms");
+
+  T value;
+
+  INTERBLOCK_DEVICE room() { __builtin_memset(static_cast<void*>(&value), 0, sizeof(T)); }
+  room(const room&) = default;
+  INTERBLOCK_DEVICE room& operator=(const room& other) { return set(other.value), *this; }
+  INTERBLOCK_DEVICE void set(const T& other) { __builtin_memcpy(static_cast<void*>(&value), &other, sizeof(T)); }
+};
+
+template <class T>
+using pieces_of = pieces<sizeof(T), alignof(T)>;
+
+template <class T>
+inline constexpr u32 words_of = words_for(sizeof(T));
+
+/// One thread writes all words of `value`.
+template <class T>
+INTERBLOCK_DEVICE void send(u128* words, const T& value, u64 tag) {
+  static_assert(sizeof(room<T>) == sizeof(T));  // brings its checks
+  INTERBLOCK_UNROLL
+  for (u32 w = 0; w < words_of<T>; ++w) platform::store_relaxed(words + w, tagged(pieces_of<T>::read(&value, w), tag));
+}
+
+/// One thread reads all words, in one trip. Returns `tag` if `into` is now whole, and otherwise a tag that differs.
+template <class T>
+INTERBLOCK_DEVICE u64 receive(const u128* words, u64 tag, room<T>& into) {
+  u64 seen = tag;
+  INTERBLOCK_UNROLL
+  for (u32 w = 0; w < words_of<T>; ++w) {
+    const u128 word = platform::load_relaxed(words + w);
+    pieces_of<T>::write(&into, w, piece_of(word));
+    if (tag_of(word) != tag) seen = tag_of(word);
+  }
+  return seen;
+}
+
+/// Applies a warp's shuffle, given as a function of 32 bits, to all of `value`.
+template <class T, class Shuffle>
+INTERBLOCK_DEVICE room<T> shuffled(const room<T>& value, Shuffle shuffle) {
+  room<T> result;
+  INTERBLOCK_UNROLL
+  for (u32 w = 0; w < words_of<T>; ++w) {
+    const u64 piece = pieces_of<T>::read(&value, w);
+    const u32 low = shuffle(static_cast<u32>(piece));
+    const u32 high = 8 * w + 4 < sizeof(T) ? shuffle(static_cast<u32>(piece >> 32)) : 0;
+    pieces_of<T>::write(&result, w, u64{high} << 32 | low);
+  }
+  return result;
+}
+
+/// Such a group has no shared memory of its own: many of one type run in a block.
+template <class Group>
+inline constexpr bool within_warp =
+    ::cuda::std::is_same_v<Group, warp_group> || ::cuda::std::is_same_v<Group, thread_group>;
+
+/// Shared memory that takes a value to all threads of a larger group. Every user starts with a barrier, which the readers
+/// of the value before have then passed.
+template <class Group, u32 Words>
+INTERBLOCK_DEVICE u64* stage() {
+  __shared__ u64 words[Words];
+  return words;
+}
+
+template <class T>
+INTERBLOCK_DEVICE room<T> staged(const u64* words) {
+  room<T> result;
+  INTERBLOCK_UNROLL
+  for (u32 w = 0; w < words_of<T>; ++w) pieces_of<T>::write(&result, w, words[w]);
+  return result;
+}
+
+/// An operation is written once for both its forms.
+enum class form : bool { trying, waiting };
+
+template <form Form, class Group>
+INTERBLOCK_DEVICE bool conclude(const Group& group, bool ok) {
+  return Form == form::waiting ? settle(group, ok) : !group.any(!ok);
+}
+
+/// Every thread calls `work(room<T>&)`, between two barriers of the group, and says whether it succeeded. All get the
+/// value that the first thread left.
+template <class T, form Form, class Group, class Work>
+INTERBLOCK_DEVICE outcome<T> agree(const Group& group, Work work) {
+  room<T> mine;
+  group.sync();
+  const bool ok = work(mine);
+  if constexpr (::cuda::std::is_same_v<Group, thread_group>) {
+    return {mine.value, ok};
+  } else if constexpr (within_warp<Group>) {
+    const bool all = conclude<Form>(group, ok);
+    const u32 lanes = ~0U >> (warp_threads - group.size());
+    return {shuffled(mine, [&](u32 bits) { return __shfl_sync(lanes, bits, 0); }).value, all};
+  } else {
+    if (group.thread_rank() == 0) {
+      INTERBLOCK_UNROLL
+      for (u32 w = 0; w < words_of<T>; ++w) stage<Group, words_of<T>>()[w] = pieces_of<T>::read(&mine, w);
+    }
+    const bool all = conclude<Form>(group, ok);
+    return {staged<T>(stage<Group, words_of<T>>()).value, all};
+  }
+}
+
+/// What a wait returns: a whole block does not come back from a failure, so it gets the plain value.
+template <class Group, class T>
+INTERBLOCK_DEVICE auto delivered(const outcome<T>& result) {
+  if constexpr (!Group::whole_block) {
+    return result;
+  } else if constexpr (!::cuda::std::is_void_v<T>) {
+    return result.value;
+  }
+}
+
+}  // namespace interblock::detail

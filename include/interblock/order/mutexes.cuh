@@ -1,0 +1,128 @@
+// Fair locks, for a block, some warps, a warp, or threads on their own.
+#pragma once
+
+#include <interblock/core/object.cuh>
+
+namespace interblock {
+
+/// An array of locks, which groups get in the order in which they asked. Takes 16 bytes of workspace for each.
+///
+/// Progress: a holder waits for nothing, or only for locks that all take in one order.
+class mutexes : public detail::object {
+ public:
+  template <class Group>
+  class guard;
+
+  /// Waits for lock `i`, and returns a guard that holds it. A whole block ends if the wait gives up. A smaller group gets
+  /// a guard that is false, and must test it. Sees: what earlier holders wrote before they unlocked.
+  template <class Group>
+  INTERBLOCK_DEVICE guard<Group> lock(const Group& group, detail::usize i) const {
+    detail::u32 ticket = 0;
+    const bool ok = group.thread_rank() != 0 || (has(group, i) && queue_up(group, i, ticket));
+    return {*this, group, i, ticket, detail::settle(group, ok)};
+  }
+
+  /// The guard is false if the lock is held or waited for, and may be if it was a moment ago.
+  template <class Group>
+  INTERBLOCK_DEVICE guard<Group> try_lock(const Group& group, detail::usize i) const {
+    detail::u32 ticket = 0;
+    const bool ok = group.thread_rank() != 0 || (has(group, i) && take_if_free(group, i, ticket));
+    return {*this, group, i, ticket, detail::conclude<detail::form::trying>(group, ok)};
+  }
+
+ private:
+  friend class layout;
+  using object::object;
+
+  /// A ticket lock. Both halves of `line` are in one word, so that a free lock takes one trip. They are equal between
+  /// launches, and so need no clearing.
+  struct state {
+    detail::u64 line;    // [next ticket 32 | ticket being served 32]
+    detail::u64 holder;  // [its ticket 32 | its rank + 1], for reports alone
+  };
+  static constexpr detail::u64 one_ticket = detail::u64{1} << 32;
+
+  static INTERBLOCK_DEVICE detail::u32 high(detail::u64 word) { return static_cast<detail::u32>(word >> 32); }
+  static INTERBLOCK_DEVICE detail::u32 low(detail::u64 word) { return static_cast<detail::u32>(word); }
+
+  static INTERBLOCK_HOST_DEVICE constexpr detail::footprint footprint(detail::usize count) {
+    return needs("mutexes", 0, count * sizeof(state), 0);
+  }
+
+  template <class Group>
+  INTERBLOCK_DEVICE bool queue_up(const Group& group, detail::usize i, detail::u32& ticket) const {
+    state& mutex = kept<state>(group)[i];
+    detail::chaos_delay(epoch(group), i);
+    const detail::u64 line = detail::platform::fetch_add_relaxed(&mutex.line, one_ticket);
+    ticket = high(line);
+    detail::u32 served = low(line);
+    const auto ready = [&] { return (served = low(detail::platform::load_relaxed(&mutex.line))) == ticket; };
+    const auto describe = [&] {
+      const detail::u64 holder = detail::platform::load_relaxed(&mutex.holder);
+      return stall(detail::awaiting::lock, i, ticket, served, high(holder) == served ? low(holder) - 1 : detail::nobody);
+    };
+    const auto nap = [&] { return detail::nap_in_line(ticket - served); };
+    return (served == ticket || await<detail::form::waiting>(group, ready, describe, nap)) && hold(group, mutex, ticket);
+  }
+
+  template <class Group>
+  INTERBLOCK_DEVICE bool take_if_free(const Group& group, detail::usize i, detail::u32& ticket) const {
+    state& mutex = kept<state>(group)[i];
+    const detail::u64 line = detail::platform::load_relaxed(&mutex.line);
+    ticket = high(line);
+    detail::chaos_delay(ticket, i);
+    return low(line) == ticket &&
+           detail::platform::compare_exchange_relaxed(&mutex.line, line, line + one_ticket) == line &&
+           hold(group, mutex, ticket);
+  }
+
+  template <class Group>
+  static INTERBLOCK_DEVICE bool hold(const Group& group, state& mutex, detail::u32 ticket) {
+    detail::platform::fence_acquire();  // edge "unlocked": receives from leave(), through the tickets drawn since
+    detail::platform::store_relaxed(&mutex.holder, ticket * one_ticket + group.rank() + 1);
+    return true;
+  }
+
+  template <class Group>
+  INTERBLOCK_DEVICE void leave(const Group& group, detail::usize i, detail::u32 ticket) const {
+    group.sync();
+    if (group.thread_rank() != 0) return;
+    detail::chaos_delay(ticket, ~i);
+    detail::platform::fence_release();  // edge "unlocked": publishes the critical section to hold()
+    // When the low half wraps, its carry must not count as a ticket.
+    detail::platform::add_relaxed(&kept<state>(group)[i].line, ticket + 1 == 0 ? 1 - one_ticket : 1);
+    show_progress(group);
+  }
+};
+
+/// Holds a lock until the end of its scope, which all threads of the group reach together.
+template <class Group>
+class [[nodiscard]] mutexes::guard {
+ public:
+  guard(const guard&) = delete;
+  guard& operator=(const guard&) = delete;
+  INTERBLOCK_DEVICE ~guard() { unlock(); }
+
+  /// Whether it holds the lock.
+  INTERBLOCK_DEVICE explicit operator bool() const { return held_; }
+
+  /// Gives the lock up early. Publishes: all that the group wrote before.
+  INTERBLOCK_DEVICE void unlock() {
+    if (held_) locks_.leave(group_, i_, ticket_);
+    held_ = false;
+  }
+
+ private:
+  friend class mutexes;
+
+  INTERBLOCK_DEVICE guard(const mutexes& locks, const Group& group, detail::usize i, detail::u32 ticket, bool held)
+      : locks_(locks), group_(group), i_(i), ticket_(ticket), held_(held) {}
+
+  mutexes locks_;
+  Group group_;
+  detail::usize i_;
+  detail::u32 ticket_;  // in the group's first thread
+  bool held_;
+};
+
+}  // namespace interblock
