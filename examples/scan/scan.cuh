@@ -12,32 +12,34 @@ struct alignas(16) chunk {
   T items[size];
 };
 
-/// Each warp takes `Rows` rows of 32 chunks. The sums travel in the prefix itself, so it need publish nothing else.
+/// Each warp takes `Rows` rows of 32 chunks. The more bytes an SM holds while its blocks wait for earlier tiles, the closer
+/// the scan comes to a copy, so they wait in shared memory. The sums travel in the prefix, which need publish nothing else.
 template <class T, int Warps, int Rows>
 __global__ void __launch_bounds__(32 * Warps)
     scan_tile(ib::workspace_ref ws, ib::prefix<T, ib::message_only> prefix, const T* in, T* out, std::size_t size) {
   constexpr int row_items = 32 * chunk<T>::size;
+  __shared__ chunk<T> sums[Rows][32 * Warps];
   auto block = ib::enter(ws);
-  const int lane = block.thread_rank() % 32;
-  const std::size_t start = (std::size_t{Warps} * block.rank() + block.thread_rank() / 32) * Rows * row_items;
+  const int me = block.thread_rank();
+  const int lane = me % 32;
+  const std::size_t start = (std::size_t{Warps} * block.rank() + me / 32) * Rows * row_items;
   const std::size_t first = start + lane * chunk<T>::size;
   const bool whole = start + Rows * row_items <= size;
 
-  chunk<T> rows[Rows];
   if (whole) {
 #pragma unroll
-    for (int r = 0; r < Rows; ++r) rows[r] = *reinterpret_cast<const chunk<T>*>(in + first + r * row_items);
+    for (int r = 0; r < Rows; ++r) sums[r][me] = *reinterpret_cast<const chunk<T>*>(in + first + r * row_items);
   } else {
-#pragma unroll
     for (int k = 0; k < Rows * chunk<T>::size; ++k) {
       const std::size_t i = first + k / chunk<T>::size * row_items + k % chunk<T>::size;
-      rows[k / chunk<T>::size].items[k % chunk<T>::size] = i < size ? in[i] : 0;
+      sums[k / chunk<T>::size][me].items[k % chunk<T>::size] = i < size ? in[i] : 0;
     }
   }
 
   T warp_total = 0;
 #pragma unroll
-  for (chunk<T>& row : rows) {
+  for (int r = 0; r < Rows; ++r) {
+    chunk<T> row = sums[r][me];
     T mine = 0;
     for (T& item : row.items) item = mine += item;
     T so_far = mine;
@@ -48,19 +50,21 @@ __global__ void __launch_bounds__(32 * Warps)
     }
     for (T& item : row.items) item += warp_total + so_far - mine;
     warp_total += __shfl_sync(~0U, so_far, 31);
+    sums[r][me] = row;
   }
 
   const T before = sum_before_warp<Warps>(block, prefix, warp_total);
+  if (whole) {
 #pragma unroll
-  for (int r = 0; r < Rows; ++r) {
-    for (T& item : rows[r].items) item += before;
-    const std::size_t i = first + r * row_items;
-    if (whole) {
-      *reinterpret_cast<chunk<T>*>(out + i) = rows[r];
-    } else {
-      for (int k = 0; k < chunk<T>::size; ++k) {
-        if (i + k < size) out[i + k] = rows[r].items[k];
-      }
+    for (int r = 0; r < Rows; ++r) {
+      chunk<T> row = sums[r][me];
+      for (T& item : row.items) item += before;
+      *reinterpret_cast<chunk<T>*>(out + first + r * row_items) = row;
+    }
+  } else {
+    for (int k = 0; k < Rows * chunk<T>::size; ++k) {
+      const std::size_t i = first + k / chunk<T>::size * row_items + k % chunk<T>::size;
+      if (i < size) out[i] = before + sums[k / chunk<T>::size][me].items[k % chunk<T>::size];
     }
   }
 }

@@ -32,31 +32,31 @@ int width_for(std::size_t length) {
 schedule::schedule(const lower_triangle& matrix) : rows(matrix.rows()), diagonal(matrix.rows()) {
   const std::vector<int> level_of = levels_of(matrix);
   levels = level_of.empty() ? 0 : *std::max_element(level_of.begin(), level_of.end()) + 1;
-  std::vector<int> starts(levels + 1);
-  for (const int level : level_of) ++starts[level];
-  std::partial_sum(starts.begin(), starts.end(), starts.begin());
-  for (int row = matrix.rows() - 1; row >= 0; --row) rows[--starts[level_of[row]]] = row;
 
-  // Within a level the widest rows come first, so the first row of a slice decides its shape.
-  const auto key = [&](int row) { return std::pair{-width_for(length_of(matrix, row)), row}; };
-  const auto wider = [&](int a, int b) { return key(a) < key(b); };
+  // A counting sort. Within a level the widest rows come first, so the first row of a slice decides its shape.
+  constexpr std::size_t widths = 6;
+  const auto bin_of = [&](int row) { return widths * level_of[row] + __builtin_ctz(lanes / width_for(length_of(matrix, row))); };
+  std::vector<int> starts(widths * levels + 1);
+  std::vector<int> position_of(rows.size());
+  for (int row = 0; row < matrix.rows(); ++row) ++starts[bin_of(row)];
+  std::partial_sum(starts.begin(), starts.end(), starts.begin());
+  for (int row = matrix.rows() - 1; row >= 0; --row) rows[position_of[row] = --starts[bin_of(row)]] = row;
+
   std::size_t steps = 0;
   for (int level = 0; level < levels; ++level) {
-    std::sort(rows.begin() + starts[level], rows.begin() + starts[level + 1], wider);
-    for (int position = starts[level]; position < starts[level + 1]; position += static_cast<int>(slices.back().rows)) {
+    const int end = starts[widths * (level + 1)];
+    for (int position = starts[widths * level]; position < end; position += static_cast<int>(slices.back().rows)) {
       const std::size_t length = length_of(matrix, rows[position]);
       slice& next = slices.emplace_back();
       next.first_step = steps;
       next.width = width_for(length);
-      next.rows = std::min(lanes / width_for(length), starts[level + 1] - position);
+      next.rows = std::min(lanes / width_for(length), end - position);
       next.first_position = position;
       next.depth = static_cast<int>((length + lanes - 1) / lanes);
       steps += next.depth;
     }
   }
 
-  std::vector<int> position_of(rows.size());
-  for (int position = 0; position < matrix.rows(); ++position) position_of[rows[position]] = position;
   sources.assign(steps * lanes, -1);
   factors.resize(steps * lanes);
   for (const slice& part : slices) {

@@ -46,15 +46,14 @@ __global__ void __launch_bounds__(32 * Warps)
       const std::size_t entry = (mine.first_step + step) * 32 + lane;
       const int source = plan.sources[entry];
       const double factor = plan.factors[entry];
-      if (source < 0) break;
-      const ib::outcome<double> known = solved.get(block.thread(), source);
+      const ib::outcome<double> known = solved.get_each(block.warp(), source, source >= 0);
       ok = known.ok;
       rest -= factor * known.value;
     }
     for (int step = 1; step < width; step *= 2) rest += __shfl_xor_sync(~0U, rest, step);
 
     const double value = rest / diagonal;
-    if (__all_sync(~0U, ok) != 0 && leads) {
+    if (ok && leads) {
       solved.put(block.thread(), position, value);
       x[row] = value;
     }
@@ -86,9 +85,9 @@ class triangular_solver {
  private:
   /// Enough warps to have fetched a level by the time that its sources are known. More would only slow those at work.
   static std::size_t blocks_for(const schedule& plan) {
-    constexpr std::size_t levels_ahead = 12;
+    constexpr std::size_t levels_ahead = 24;
     const std::size_t warps = std::min(plan.slices.size(), levels_ahead * plan.slices.size() / std::max(plan.levels, 1));
-    return std::min<std::size_t>(warps / Warps + 2, 1024);
+    return std::min<std::size_t>(warps / Warps + 2, 4224 / Warps);
   }
 
   ib::buffer<slice> slices_;

@@ -5,6 +5,7 @@
 #include <functional>
 #include <tuple>
 #include <unordered_map>
+#include <unordered_set>
 
 #include <interblock/core/report.hpp>
 #include <interblock/platform/host.hpp>
@@ -17,6 +18,8 @@ struct witness {
   u32 expected = nobody;  // as the device logged it
   u32 actor = nobody;     // what cannot go on while this wait lasts: a rank, or a dataflow's strand
   u32 blocker = nobody;   // the actor that it waits for
+  bool timed_out = false;
+  bool part_of_block = false;
   std::string awaited;    // in words, such as "element 5"
   std::string source;     // in words, such as "rank 5"
 };
@@ -36,14 +39,16 @@ inline std::string awaited_text(awaiting awaits, const fault& f) {
     case awaiting::count:
       return concat(element, " to count to ", f.wanted, " (saw ", f.seen, ")");
     case awaiting::turn:
-      return concat("turn ", f.wanted, " of ", element, " (turn ", f.seen, " was neither passed on nor skipped)");
+      return concat("turn ", f.wanted, " of ", element,
+                    static_cast<u32>(f.wanted - f.seen) >> 31 != 0 ? concat(" (it is over: turn ", f.seen, " is up)")
+                    : concat(" (turn ", f.seen, " was neither passed on nor skipped)"));
     case awaiting::lock:
       return concat("the lock of ", element, " (number ", static_cast<u32>(f.wanted - f.seen), " in line)");
     case awaiting::tile:
       return concat("tile ", f.element, " (wanted epoch ", f.wanted, ", saw ", f.seen, ")");
     case awaiting::record:
       return concat(element, " to be whole (it mixes versions ", f.wanted, " and ", f.seen,
-                    ", so two groups published at once)");
+                    ": two groups may have published at once)");
   }
   return element;
 }
@@ -62,12 +67,14 @@ inline witness read_record(const log_record& record, u64 what, const std::vector
   f.seen = record.seen;
   if (record.ticket != 0) f.ticket = record.ticket - 1;
   // Only a later launch can have written a later epoch, or counted a join further. The difference may have wrapped.
-  const auto awaits = static_cast<awaiting>(what >> 32);
+  const auto awaits = static_cast<awaiting>((what >> 32) & 0xFF);
   const bool from_later = (awaits == awaiting::epoch || awaits == awaiting::tile) && f.seen != 0 && f.seen - f.wanted - 1 < (u64{1} << 32);
   if (f.kind == fault_kind::stalled && from_later) f.kind = fault_kind::overlap;
   if (static_cast<u32>(record.parties) != nobody) f.task = static_cast<int>(static_cast<u32>(record.parties));
   found.expected = found.blocker = static_cast<u32>(record.parties >> 32);
   found.actor = static_cast<u32>(f.rank);
+  found.timed_out = (what & log_record::timed_out) != 0;
+  found.part_of_block = (what & log_record::part_of_block) != 0;
   found.awaited = awaited_text(awaits, f);
   if (found.expected != nobody) {
     f.expected_rank = static_cast<int>(found.expected);
@@ -93,7 +100,9 @@ inline std::string sentence(const witness& found) {
     case fault_kind::too_many_arrivals:
       return concat(who, " is arrival ", f.seen, " at element ", f.element, ", where ", f.wanted, " were expected");
     case fault_kind::out_of_turn:
-      return concat(who, " passed on turn ", f.wanted, " of element ", f.element, ", but it is turn ", f.seen);
+      return concat(who, " passed on or skipped turn ", f.wanted, " of element ", f.element, ", which it did not have; turn ", f.seen, " is up");
+    case fault_kind::missing_warps:
+      return concat(where, " made a group of warps that needs ", f.wanted, " threads, but the block has ", f.seen);
     case fault_kind::too_little_shared:
       return concat("\"", f.object, "\" needs ", f.wanted, " bytes of dynamic shared memory, but the launch has ",
                     f.seen, "; pass shared_bytes() in <<<>>>, or use the dataflow's launch");
@@ -139,6 +148,7 @@ class diagnosis {
     for (usize i = 0; i < found_.size(); ++i) {
       found_[i].what.text = sentence(found_[i]);
       if (stalled(i)) waiting_.emplace(found_[i].actor, i);
+      if (found_[i].timed_out) timed_out_.insert(found_[i].what.object);
     }
   }
 
@@ -169,7 +179,7 @@ class diagnosis {
     return blocker == waiting_.end() || found_[i].blocker == found_[i].actor ? none : blocker->second;
   }
 
-  void blame(usize i, const char* remark = "") {
+  void blame(usize i, const std::string& remark = "") {
     is_cause_[i] = true;
     result_.causes.push_back(found_[i].what);
     result_.causes.back().text += remark;
@@ -182,26 +192,36 @@ class diagnosis {
       for (; i != none && reached_from[i] == none; i = next(i)) reached_from[i] = start;
       if (i == none || reached_from[i] != start) continue;
       result_.cycle = true;
-      for (; !is_cause_[i]; i = next(i)) blame(i);
+      for (; !is_cause_[i]; i = next(i)) {
+        blame(i, found_[i].part_of_block ? " (only a part of this block waits, so the rest may just be slow)" : "");
+      }
     }
   }
 
   /// Blames one wait for each actor that is expected and does not itself wait. Of the waits that expect nobody in
-  /// particular it blames the first, since blocks wait for lower tickets and ranks.
+  /// particular it blames the first, since blocks wait for lower tickets and ranks. That one may be healthy and have only
+  /// heard the alarm, so it also blames the first on each object whose limit ran out.
   void blame_chain_ends() {
-    std::unordered_map<u32, bool> blamed;
+    std::unordered_set<u32> blamed;
+    std::unordered_set<std::string> unexplained = timed_out_;
     for (usize i = 0; i < found_.size(); ++i) {
       const u32 blocker = found_[i].blocker;
-      if (next(i) != none || !blamed.emplace(blocker, true).second) continue;
-      blame(i, blocker == nobody || blocker == found_[i].actor
-                   ? ""
-                   : ", whose block is not waiting: it is busy, has left, or has not started");
+      const std::string& object = found_[i].what.object;
+      const bool first_on_object = unexplained.erase(object) != 0;
+      if (next(i) != none || !(blamed.insert(blocker).second || first_on_object)) continue;
+      std::string remark;
+      if (blocker != nobody && blocker != found_[i].actor) {
+        remark = ", whose block is not waiting: it is busy, has left, or has not started";
+      }
+      if (timed_out_.count(object) == 0) remark += " (no wait on this object reached the limit, so it may be healthy)";
+      blame(i, remark);
     }
   }
 
   std::vector<witness> found_;
   std::vector<bool> is_cause_;
   std::unordered_map<u32, usize> waiting_;  // by actor
+  std::unordered_set<std::string> timed_out_;  // objects
   report result_;
 };
 

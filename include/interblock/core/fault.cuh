@@ -43,7 +43,7 @@ INTERBLOCK_COLD void trap_after(u64 linger) {
   platform::trap();
 }
 
-INTERBLOCK_DEVICE void log_fault(const workspace_view& workspace, const fault_site& site) {
+INTERBLOCK_DEVICE void log_fault(const workspace_view& workspace, const fault_site& site, u64 flags) {
   const u32 slot = platform::fetch_add_relaxed(&workspace.head().faults, 1);  // relaxed: it only hands out records
   if (slot >= fault_log::capacity) return;
   log_record& record = workspace.log->records[slot];
@@ -54,19 +54,31 @@ INTERBLOCK_DEVICE void log_fault(const workspace_view& workspace, const fault_si
   platform::store_for_host(&record.parties, site.task | u64{site.expected} << 32);
   platform::store_for_host(&record.ticket, this_block().ticket);
   platform::fence_release_for_host();  // edge "logged": publishes the record to the host's read_log()
-  platform::store_for_host(&record.what, static_cast<u32>(site.kind) | site.object << 8 | thread_in_block() << 16 | u64{static_cast<u8>(site.awaits)} << 32);
+  platform::store_for_host(&record.what, static_cast<u32>(site.kind) | site.object << 8 | thread_in_block() << 16 | u64{static_cast<u8>(site.awaits)} << 32 | flags);
 }
 
 /// Logs a fault and raises the alarm. Of the threads of a whole-block group only the first to call leaves a record, and
 /// of smaller groups the first of each warp.
 template <class Group>
-INTERBLOCK_DEVICE void raise(const Group& group, const fault_site& site) {
+INTERBLOCK_DEVICE void raise(const Group& group, const fault_site& site, u64 flags = 0) {
   const workspace_view& workspace = access::view(group).workspace;
   const u32 mine = Group::whole_block ? ~0U : 1U << (thread_in_block() / warp_threads);
   if ((platform::fetch_or_shared(&this_block().logged, mine) & mine) == mine) return;
-  log_fault(workspace, site);
+  log_fault(workspace, site, flags | (Group::whole_block ? 0 : log_record::part_of_block));
   platform::or_relaxed(&workspace.head().entry, entry_word::fault_bit);  // relaxed: it carries no data
   if (workspace.action == on_fault::trap) trap_after(2 * workspace.limit / looks_per_limit);
+}
+
+/// Relaxed: the count of faults carries no data.
+INTERBLOCK_DEVICE bool alarm_is_raised(const workspace_view& workspace) {
+  return platform::load_relaxed(&workspace.head().faults) != 0;
+}
+
+template <class Group>
+INTERBLOCK_DEVICE void require_threads(const Group& block, u32 threads) {
+  if (!platform::checks_use || threads <= threads_in_block()) return;
+  raise(block, {fault_kind::missing_warps, 0, 0, threads, threads_in_block()});
+  platform::exit_thread();  // their barrier would never be complete
 }
 
 /// Whether `index` is inside the object; logs a fault if not. Checked unless NDEBUG is defined, and always on the

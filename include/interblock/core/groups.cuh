@@ -31,8 +31,13 @@ struct launch_view {
 
 INTERBLOCK_DEVICE u32 thread_in_block() { return (threadIdx.z * blockDim.y + threadIdx.y) * blockDim.x + threadIdx.x; }
 INTERBLOCK_DEVICE u32 threads_in_block() { return blockDim.x * blockDim.y * blockDim.z; }
+INTERBLOCK_DEVICE u32 first_lanes(int count) { return ~0U >> (warp_threads - count); }
 INTERBLOCK_DEVICE u32 block_in_grid() { return (blockIdx.z * gridDim.y + blockIdx.y) * gridDim.x + blockIdx.x; }
 INTERBLOCK_DEVICE u64 blocks_in_grid() { return u64{gridDim.x} * gridDim.y * gridDim.z; }
+
+/// In core/fault.cuh. Checked unless NDEBUG is defined, and always on the simulator.
+template <class Group>
+INTERBLOCK_DEVICE void require_threads(const Group& block, u32 threads);
 
 class group_base {
  public:
@@ -66,10 +71,10 @@ class warp_group : public detail::group_base {
   static constexpr bool whole_block = false;
 
   [[nodiscard]] INTERBLOCK_DEVICE int thread_rank() const {
-    return static_cast<int>(detail::thread_in_block() % detail::warp_threads);
+    return static_cast<int>(view_.thread % detail::warp_threads);
   }
   [[nodiscard]] INTERBLOCK_DEVICE int size() const {
-    const detail::u32 rest = detail::threads_in_block() - (detail::thread_in_block() & ~(detail::warp_threads - 1));
+    const detail::u32 rest = detail::threads_in_block() - (view_.thread & ~(detail::warp_threads - 1));
     return static_cast<int>(rest < detail::warp_threads ? rest : detail::warp_threads);
   }
   INTERBLOCK_DEVICE void sync() const { __syncwarp(lanes()); }
@@ -79,7 +84,7 @@ class warp_group : public detail::group_base {
   }
 
  private:
-  [[nodiscard]] INTERBLOCK_DEVICE detail::u32 lanes() const { return ~0U >> (detail::warp_threads - size()); }
+  [[nodiscard]] INTERBLOCK_DEVICE detail::u32 lanes() const { return detail::first_lanes(size()); }
 };
 
 /// The whole warps `First` to `First + Count - 1`, on the named barrier `Barrier`, which nothing else may be using.
@@ -97,7 +102,7 @@ class warps_group : public detail::group_base {
   /// Whether the calling thread belongs to the group. Only those that do may use it.
   [[nodiscard]] INTERBLOCK_DEVICE bool is_member() const { return thread_rank() >= 0 && thread_rank() < threads; }
   [[nodiscard]] INTERBLOCK_DEVICE int thread_rank() const {
-    return static_cast<int>(detail::thread_in_block() - First * detail::warp_threads);
+    return static_cast<int>(view_.thread - First * detail::warp_threads);
   }
   [[nodiscard]] INTERBLOCK_DEVICE int size() const { return threads; }
   INTERBLOCK_DEVICE void sync() const { detail::platform::sync_named<Barrier, threads>(); }
@@ -121,6 +126,7 @@ class block_group : public detail::group_base {
   [[nodiscard]] INTERBLOCK_DEVICE warp_group warp() const { return warp_group{view_}; }
   template <int First, int Count, int Barrier>
   [[nodiscard]] INTERBLOCK_DEVICE warps_group<First, Count, Barrier> warps() const {
+    detail::require_threads(*this, (First + Count) * detail::warp_threads);
     return warps_group<First, Count, Barrier>{view_};
   }
 };

@@ -50,14 +50,34 @@ class object {
     return {fault_kind::stalled, where_.object, i, wanted, seen, nobody, expected_rank, awaits};
   }
 
+  using alone = no_nap;
+
+  /// All `lanes` of a warp wait, each for words of its own, unless it is `done` from the start.
+  struct together {
+    u32 lanes;
+    bool done;
+  };
+
   /// One thread's wait, or its single look.
-  template <form Form, class Group, class Ready, class Describe, class Nap = no_nap>
+  template <form Form, class Group, class Ready, class Describe, class Nap = alone>
   INTERBLOCK_DEVICE bool await(const Group& group, Ready ready, Describe describe, Nap nap = {}) const {
     if constexpr (Form == form::waiting) {
       return wait_until(group, pulse(group), ready, describe, nap);
     } else {
       return ready();
     }
+  }
+
+  /// Lanes that leave a polling loop one by one run on apart, and take turns at every instruction. So they start in step.
+  template <form Form, class Group, class Ready, class Describe>
+  INTERBLOCK_DEVICE bool await(const Group& group, Ready ready, Describe describe, together warp) const {
+    bool done = warp.done;
+    const auto all_ready = [&] {
+      if (!done) done = ready();
+      return __all_sync(warp.lanes, static_cast<int>(done)) != 0;
+    };
+    if (Form == form::waiting && INTERBLOCK_LIKELY(poll_eagerly(all_ready))) return true;
+    return done || await<Form>(group, ready, describe);
   }
 
   /// Beats the pulse, unless the block has just done so. Objects that share a slot only beat more often.

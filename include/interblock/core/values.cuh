@@ -102,7 +102,7 @@ INTERBLOCK_DEVICE outcome<T> agree(const Group& group, Work work) {
     return {mine.value, ok};
   } else if constexpr (within_warp<Group>) {
     const bool all = conclude<Form>(group, ok);
-    const u32 lanes = ~0U >> (warp_threads - group.size());
+    const u32 lanes = first_lanes(group.size());
     return {shuffled(mine, [&](u32 bits) { return __shfl_sync(lanes, bits, 0); }).value, all};
   } else {
     if (group.thread_rank() == 0) {

@@ -52,13 +52,14 @@ INTERBLOCK_DEVICE bool wait_until(const Group& group, const u32* pulse, Ready re
   if (INTERBLOCK_LIKELY(poll_eagerly(ready, platform::eager_polls, nap))) return true;
 
   // Every waiter looks at the same two words, so it looks seldom: soon at first, then `looks_per_limit` times a limit.
-  // Relaxed: neither word carries data.
+  // Relaxed: the pulse carries no data.
   const workspace_view& workspace = access::view(group).workspace;
   constexpr u32 longest_interval = 1U << 30;
   platform::stopwatch watch;
   u32 interval = 1U << 14;
   u32 beats = platform::load_relaxed(pulse);
-  for (u64 quiet = 0; quiet < workspace.limit && platform::load_relaxed(&workspace.head().faults) == 0;) {
+  u64 quiet = 0;
+  while (quiet < workspace.limit && !alarm_is_raised(workspace)) {
     for (u32 rested = 0; rested < interval; rested += watch.rest(interval - rested, nap())) {
       if (poll_eagerly(ready, platform::polls_between_rests, nap)) return true;
     }
@@ -68,7 +69,7 @@ INTERBLOCK_DEVICE bool wait_until(const Group& group, const u32* pulse, Ready re
     if (interval < longest_interval && 2 * looks_per_limit * interval <= workspace.limit) interval *= 2;
   }
   if (ready()) return true;
-  raise(group, describe());
+  raise(group, describe(), quiet >= workspace.limit ? log_record::timed_out : 0);
   return false;
 }
 
@@ -102,4 +103,12 @@ class heartbeat {
 };
 
 }  // namespace detail
+
+/// Tells every thread of `group` whether a fault was logged in this launch. A loop on a `try_` form has no wait limit, so
+/// it should ask this, and leave: what it tries for may then never come.
+template <class Group>
+[[nodiscard]] INTERBLOCK_DEVICE bool launch_failed(const Group& group) {
+  return group.any(group.thread_rank() == 0 && detail::alarm_is_raised(detail::access::view(group).workspace));
+}
+
 }  // namespace interblock

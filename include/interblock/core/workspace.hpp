@@ -45,7 +45,7 @@ struct workspace_options {
 /// The device memory that a layout's objects live in, and the log that their faults are reported in.
 ///
 /// It serves one launch at a time, on any grid, and needs no clearing between launches or graph replays. Making one
-/// allocates the log, 448 KB of pinned host memory, so it cannot be captured. Destroying one waits for the device.
+/// allocates the log, 672 KB of pinned host memory, so it cannot be captured. Destroying one waits for the device.
 class workspace {
  public:
   static constexpr std::size_t alignment = detail::cache_line;

@@ -18,7 +18,8 @@ enum class fault_kind : detail::u8 {
   out_of_range,       ///< an index was past the end of its object
   written_twice,      ///< a cell was filled twice in one launch, or in one round
   too_many_arrivals,  ///< more groups arrived at a counter than were expected
-  out_of_turn,        ///< a group passed on a turn that it did not have
+  out_of_turn,        ///< a group passed on or skipped a turn that it did not have
+  missing_warps,      ///< a group of warps reaches past the last whole warp of its block
   too_little_shared,  ///< the launch has less dynamic shared memory than its dataflow needs
   overlap,            ///< two launches used the workspace at once
   foreign_workspace,  ///< the bytes were overwritten, or used with another layout
@@ -38,7 +39,10 @@ enum class awaiting : u8 { epoch, round, count, turn, lock, tile, record };
 
 /// One fault as the device writes it. Every member is a word of its own, written once.
 struct log_record {
-  u64 what;  // kind | object << 8 | thread << 16 | awaiting << 32; written last, so if not zero the record is whole
+  static constexpr u64 timed_out = u64{1} << 40;      // the wait reached the limit, and did not just hear the alarm
+  static constexpr u64 part_of_block = u64{1} << 41;  // the group was not the whole block
+
+  u64 what;  // kind | object << 8 | thread << 16 | awaiting << 32 | the above; written last: if not zero, all is there
   u64 who;   // rank | block index << 32
   u64 element;
   u64 wanted;
@@ -49,7 +53,7 @@ struct log_record {
 
 /// Lives in mapped host memory, so that the host can read it without a CUDA call, and after a trap.
 struct fault_log {
-  static constexpr u32 capacity = 8192;  // more than the blocks that any supported GPU holds at once
+  static constexpr u32 capacity = 12288;  // more than the warps that any supported GPU holds at once
   static constexpr u32 kinds = static_cast<u32>(fault_kind::not_reset) + 1;
 
   // By kind. `enter` refuses with a flag, since it cannot trust the header to hand out a record.

@@ -72,6 +72,20 @@ class cell_array : public object {
     return fetch<form::trying>(group, find(group, key), {-1});
   }
 
+  /// Gives each thread of `group` the cell that it names itself, or zero bytes if it is not `wanted`. A warp waits in step,
+  /// which is faster than a `get` by each of its threads.
+  /// Progress: as `get`, but no writer is in the caller's group.
+  template <class Group>
+  [[nodiscard]] INTERBLOCK_DEVICE auto get_each(const Group& group, Key key, bool wanted = true) const {
+    static_assert(!::cuda::std::is_same_v<Group, thread_group>, "a single thread calls get");
+    const cell at = find(group, key);
+    const bool valid = !wanted || has(group, at.index);
+    room<T> mine;
+    const u32 lanes = first_lanes(warp_group{access::view(group)}.size());
+    const bool ok = take<form::waiting>(group, at, 0, {-1}, mine, together{lanes, !wanted || !valid}) && valid;
+    return delivered<Group>(outcome<T>{mine.value, settle(group, ok)});
+  }
+
   /// As `get`, into shared or global memory, where all threads of the group can then read the value.
   template <class Group>
   INTERBLOCK_DEVICE auto get_into(const Group& group, Key key, T* target, from_rank writer = {-1}) const {
@@ -123,16 +137,17 @@ class cell_array : public object {
     return true;
   }
 
-  /// One thread waits for the words of a `Part` of the cell, from word `first` on.
-  template <form Form, class Group, class Part>
-  INTERBLOCK_DEVICE bool take(const Group& group, const cell& at, u32 first, from_rank writer, room<Part>& into) const {
+  /// A thread waits for the words of a `Part` of the cell, from word `first` on.
+  template <form Form, class Group, class Part, class Company = alone>
+  INTERBLOCK_DEVICE bool take(const Group& group, const cell& at, u32 first, from_rank writer, room<Part>& into,
+                              Company company = {}) const {
     chaos_delay(at.tag, ~at.index);
     u64 seen = 0;
     const auto ready = [&] { return (seen = receive(at.words + first, at.tag, into)) == at.tag; };
     const auto describe = [&] {
       return stall(in_rounds ? awaiting::round : awaiting::epoch, at.index, at.tag, seen, writer.rank);
     };
-    if (!await<Form>(group, ready, describe)) return false;
+    if (!await<Form>(group, ready, describe, company)) return false;
     if constexpr (publishes) platform::fence_acquire();  // edge "put": receives from start_put()
     return true;
   }
@@ -172,7 +187,8 @@ template <class T, class Ordering = ordered>
 using cells = detail::cell_array<T, Ordering, detail::usize>;
 
 /// Cells that are filled again in each round, and named as `{index, round}`. Rounds rise, from 0 to at most 2^64 - 2. A
-/// value is gone once the next is put, so its writer must know by other means that the readers have it.
+/// value is gone once the next is put, so its writer must know by other means that the readers have it. A new writer takes
+/// a cell over through an ordered hand-off.
 /// Takes twice the workspace of `cells`.
 template <class T, class Ordering = ordered>
 using round_cells = detail::cell_array<T, Ordering, detail::cell_in_round>;

@@ -21,7 +21,7 @@ class snapshots : public detail::object {
 
  public:
   /// Replaces record `i` with the `value` of the group's first thread. Waits for no other group. A record has one writer
-  /// at a time: two may leave it mixed, which no reader accepts.
+  /// at a time, and a new one takes over through an ordered hand-off. Two may leave it mixed, which no reader accepts.
   /// Publishes, unless `message_only`: all that the group wrote before.
   template <class Group>
   INTERBLOCK_DEVICE void publish(const Group& group, detail::usize i, const T& value) const {
@@ -53,7 +53,8 @@ class snapshots : public detail::object {
 
   /// Returns one whole version of record `i` to every thread of `group`, none older than the group has seen: as a `T` to
   /// a whole block, which ends if the wait gives up, and as an `outcome<T>` to a smaller group.
-  /// Progress: it waits only for a writer that is at work, and starts again if a writer overtakes it.
+  /// Progress: it waits only for a writer that is at work, and starts again if a writer overtakes it. So a writer that never
+  /// pauses can hold a reader up for as long as it writes.
   /// Sees, unless `message_only`: what the writer's group wrote before it published that version.
   template <class Group>
   [[nodiscard]] INTERBLOCK_DEVICE auto read(const Group& group, detail::usize i) const {
@@ -122,7 +123,7 @@ class snapshots : public detail::object {
                                  detail::u32 stride) const {
     if (detail::platform::checks_use && !detail::conclude<Form>(group, has(group, i))) return false;
     const detail::u128* value = at(group, i).value;
-    for (;;) {
+    for (detail::u32 attempt = 1;; ++attempt) {
       sighting mine{first, 0};
       sighting other{0, 0};
       bool mixed = false;
@@ -141,7 +142,10 @@ class snapshots : public detail::object {
       });
       if (!mixed && first < words && mine.version != leading.value) other = {0, leading.value}, mixed = true;
       if (!group.any(mixed)) return true;
-      if (Form == form::trying || !detail::settle(group, !mixed || outlast(group, i, mine, other))) return false;
+      if (Form == form::trying) return false;
+      // A reader that is overtaken again and again never waits long enough to hear an alarm.
+      const bool alarmed = attempt % 64 == 0 && launch_failed(group);
+      if (!detail::settle(group, !alarmed && (!mixed || outlast(group, i, mine, other)))) return false;
     }
   }
 

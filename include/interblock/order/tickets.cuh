@@ -7,8 +7,9 @@ namespace interblock {
 
 /// An array of dispensers, which each launch finds at 0. Takes 256 bytes of workspace for each.
 ///
-/// Whoever holds a lower ticket is running, so work on a ticket may wait for work on a lower one. Drawing never waits
-/// for another group, and publishes nothing.
+/// Whoever holds a lower ticket is running, so work on a ticket may wait for work on a lower one. A kernel must keep to
+/// one order: waits by rank and by ticket, or by two dispensers, can together form a cycle. Drawing never waits for
+/// another group, and publishes nothing.
 class tickets : public detail::object {
   template <class Group>
   class range;

@@ -25,6 +25,8 @@ struct turn_word {
 
   [[nodiscard]] INTERBLOCK_DEVICE bool can_mark(u32 turn) const { return turn - base() < window; }
 
+  [[nodiscard]] INTERBLOCK_DEVICE bool is_marked(u32 turn) const { return can_mark(turn) && (bits & mark(turn)) != 0; }
+
   static INTERBLOCK_DEVICE u64 mark(u32 turn) { return rotated(1, turn); }
 
   /// What the owner of `turn`, which is up, adds to end it.
@@ -128,6 +130,10 @@ class turns : public detail::object {
     bool ok = true;
     if (detail::turn_word line{}; group.thread_rank() == 0) {
       ok = approach<Form>(group, i, turn, true, line);
+      if (detail::platform::checks_use && ok && line.is_marked(turn)) {
+        detail::raise(group, fault(fault_kind::out_of_turn, i, turn, line.up()));
+        ok = false;
+      }
       if (ok) {
         // Relaxed: a skip has nothing to publish. With a full window of marks before it, it moves the window.
         detail::platform::add_relaxed(word(group, i), line.can_mark(turn) ? line.mark(turn) : line.end(turn));
