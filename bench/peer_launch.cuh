@@ -40,10 +40,6 @@ void launch_peer(void (*kernel)(Params...), int blocks, dim3 threads, chaining h
   example::must(cudaLaunchKernelEx(&config, kernel, args...));
 }
 
-inline int sm_count() {
-  int count = 0;
-  example::must(cudaDeviceGetAttribute(&count, cudaDevAttrMultiProcessorCount, 0));
-  return count;
-}
+using example::sm_count;
 
 }  // namespace bench

@@ -67,7 +67,8 @@ double analysis_microseconds(cudaStream_t stream, Analyse analyse) {
     const auto start = std::chrono::steady_clock::now();
     const auto kept = analyse();
     example::must(cudaStreamSynchronize(stream));
-    least = std::min(least, std::chrono::duration<double, std::micro>{std::chrono::steady_clock::now() - start}.count());
+    least =
+        std::min(least, std::chrono::duration<double, std::micro>{std::chrono::steady_clock::now() - start}.count());
   }
   return least;
 }
@@ -103,7 +104,8 @@ struct sparse_system {
     std::vector<double> host_values;
     for (int row = 0; row < from.rows(); ++row) {
       std::map<int, double> sorted{{row, from.diagonal[row]}};
-      for (std::size_t i = from.row_starts[row]; i < from.row_starts[row + 1]; ++i) sorted[from.columns[i]] += from.values[i];
+      for (std::size_t i = from.row_starts[row]; i < from.row_starts[row + 1]; ++i)
+        sorted[from.columns[i]] += from.values[i];
       for (const auto& [column, value] : sorted) host_columns.push_back(column), host_values.push_back(value);
       host_starts.push_back(static_cast<int>(host_columns.size()));
     }
@@ -123,7 +125,8 @@ struct sparse_system {
     must(cusparseSpMatSetAttribute(matrix.get(), CUSPARSE_SPMAT_FILL_MODE, &lower, sizeof lower));
     const auto vector = [&](double* elements) {
       return owned<cusparseDnVecDescr_t>(
-          [&](auto* made) { return cusparseCreateDnVec(made, from.rows(), elements, CUDA_R_64F); }, cusparseDestroyDnVec);
+          [&](auto* made) { return cusparseCreateDnVec(made, from.rows(), elements, CUDA_R_64F); },
+          cusparseDestroyDnVec);
     };
     b = vector(data.b.data());
     x = vector(data.x.data());
@@ -155,7 +158,8 @@ struct sparse_analysis {
   }
 
   ib::buffer<char> storage;
-  std::shared_ptr<cusparseSpSVDescr> found = owned<cusparseSpSVDescr_t>(cusparseSpSV_createDescr, cusparseSpSV_destroyDescr);
+  std::shared_ptr<cusparseSpSVDescr> found =
+      owned<cusparseSpSVDescr_t>(cusparseSpSV_createDescr, cusparseSpSV_destroyDescr);
 };
 
 std::vector<setting> with_cusparse(solve_workload& data) {
@@ -167,7 +171,9 @@ std::vector<setting> with_cusparse(solve_workload& data) {
 }
 
 void register_solve(const std::string& name, const std::function<lower_triangle()>& make) {
-  bench_case<solve_workload>{"solve/" + name, make}.variant("interblock", with_cells).variant("cusparse", with_cusparse);
+  bench_case<solve_workload>{"solve/" + name, make}
+      .variant("interblock", with_cells)
+      .variant("cusparse", with_cusparse);
 }
 
 }  // namespace

@@ -1,5 +1,6 @@
 // A matrix product whose inner dimension is split among blocks. Their partial tiles are summed in a fixed order, so the
-// result repeats bit for bit, which it would not with atomicAdd. Only two of each block's eight warps take part in that.
+// result repeats bit for bit, which it would not with atomicAdd. Only two of each block's eight warps take part in
+// that.
 #include <cstdio>
 #include <random>
 
@@ -25,7 +26,8 @@ struct product {
 
   [[nodiscard]] __host__ __device__ float partial(int row, int column, int split) const {
     float sum = 0;
-    for (int k = split * depth; k < (split + 1) * depth; ++k) sum = fmaf(a[row * splits * depth + k], b[k * size + column], sum);
+    for (int k = split * depth; k < (split + 1) * depth; ++k)
+      sum = fmaf(a[row * splits * depth + k], b[k * size + column], sum);
     return sum;
   }
 };
@@ -97,7 +99,8 @@ void run(int tiles_across, int splits) {
 }  // namespace
 
 int main(int argc, char** argv) {
-  example::program program{"Multiplies matrices with the inner dimension split among blocks, summing in a fixed order."};
+  example::program program{
+      "Multiplies matrices with the inner dimension split among blocks, summing in a fixed order."};
   int tiles = example::on_simulator ? 2 : 8;
   int splits = 64;
   program.option("--tiles", tiles, 1, 32, "Tiles of 16 x 16 along each side of the result");

@@ -44,6 +44,48 @@ TEST(Docs, BuildsAGraph) {
   EXPECT_TRUE(test::mentions(ib::to_dot(ib::plan{graph}), {"join 0"}));
 }
 
+__global__ void sum_rows(ib::workspace_ref ws, ib::tickets tickets, ib::counters done, const int* table, int rows,
+                         int* sums, int* total) {
+  auto warp = ib::enter(ws).warp();
+  for (const auto row : tickets.below(warp, rows)) {
+    if (warp.thread_rank() == 0) sums[row] = table[2 * row] + table[2 * row + 1];
+    if (done.arrive(warp, 0, rows) && warp.thread_rank() == 0) {
+      for (int i = 0; i < rows; ++i) *total += sums[i];  // the last to arrive sees all sums
+    }
+  }
+}
+
+__global__ void place_lists(ib::workspace_ref ws, ib::prefix<int> prefix, const int* lengths, int* offsets) {
+  auto block = ib::enter(ws);
+  const int tile = block.rank();
+  const int offset = prefix.exclusive(block, tile, lengths[tile], 0, [](int a, int b) { return a + b; });
+  if (block.thread_rank() == 0) offsets[tile] = offset;
+}
+
+__global__ void add_to_record(ib::workspace_ref ws, ib::mutexes locks, int* record) {
+  auto block = ib::enter(ws);
+  const auto guard = locks.lock(block, 0);
+  ++record[block.thread_rank()];
+}
+
+TEST(Docs, HandOffs) {
+  ib::layout layout;
+  const auto tickets = layout.add<ib::tickets>(1);
+  const auto done = layout.add<ib::counters>(1);
+  const auto prefix = layout.add<ib::prefix<int>>(4);
+  const auto locks = layout.add<ib::mutexes>(1);
+  const ib::workspace ws{layout, nullptr};
+  const ib::buffer<int> in{std::vector<int>{1, 2, 3, 4, 5, 6, 7, 8}, nullptr};
+  const ib::buffer<int> out(4, nullptr);
+  const ib::buffer<int> total(1, nullptr);
+  ib::launch(sum_rows, {2, 40}, nullptr, ws.ref(), tickets, done, in.data(), 4, out.data(), total.data());
+  ib::launch(place_lists, {4, 32}, nullptr, ws.ref(), prefix, in.data(), out.data());
+  ib::launch(add_to_record, {10, 4}, nullptr, ws.ref(), locks, out.data());
+  ws.check(nullptr);
+  EXPECT_EQ(total.read(nullptr).front(), 36);
+  EXPECT_EQ(out.read(nullptr), (std::vector<int>{10, 11, 13, 16}));
+}
+
 __global__ void wait_in_vain(ib::workspace_ref ws, ib::cells<int> baton) { (void)baton.get(ib::enter(ws), 0); }
 
 TEST(Docs, ReadsAReport) {

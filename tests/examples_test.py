@@ -1,6 +1,7 @@
-"""Runs the examples as a user would. BIN names their folder; DATA may name one with the real sequences."""
+"""Runs the examples as a user would. BIN names their folder; DATA may name one with the real inputs."""
 
 import gzip
+import math
 import os
 import random
 import subprocess
@@ -110,6 +111,103 @@ class EditDistance(Example):
             result = run("edit_distance", DATA / f"{name}.fasta", DATA / f"{name}_mutated.fasta")
             self.assertEqual(result.stdout, f"distance: {distance}\n")
             print(name, result.stderr, sep="\n")
+
+
+class SelfChecking(Example):
+    """These compare their result with the CPU's, and fail if it differs."""
+
+    def assert_agrees(self, *command):
+        result = run(*command)
+        self.assertEqual(result.returncode, 0, result.stderr)
+        self.assertIn("the CPU's", result.stdout)
+        print(result.stdout, end="")
+
+    def test_chain(self):
+        self.assert_agrees("chain")
+        self.assert_agrees("chain", "--blocks", 1)
+        self.assert_refused(run("chain", "--blocks", 0), "--blocks")
+
+    def test_scan_and_compact(self):
+        for program in ("scan", "compact"):
+            self.assert_agrees(program)
+            for size in (0, 1, 8191, 8193):
+                self.assert_agrees(program, "--size", size)
+            self.assert_refused(run(program, "--size", -1), "--size")
+
+    def test_split_k(self):
+        self.assert_agrees("split_k", "--tiles", 2, "--splits", 40)
+        self.assert_agrees("split_k", "--tiles", 1, "--splits", 1)
+
+
+def matrix_market(rows, entries, kind="real general"):
+    body = "".join(" ".join(map(str, entry)) + "\n" for entry in entries)
+    return f"%%MatrixMarket matrix coordinate {kind}\n{rows} {rows} {len(entries)}\n{body}"
+
+
+class TriangularSolve(Example):
+    def solve(self, text):
+        (self.folder / "a.mtx").write_bytes(text.encode())
+        return run("triangular_solve", self.folder / "a.mtx")
+
+    def norm(self, result):
+        self.assertRegex(result.stdout, r"^norm: \S+\n$", result.stderr)
+        return float(result.stdout.split()[1])
+
+    def test_rows_of_any_length_in_any_order(self):
+        generator = random.Random(2)
+        entries, x = [], []
+        for row in range(150):
+            columns = generator.sample(range(row), min(row, generator.choice((0, 1, 2, 3, 31, 32, 33, 149))))
+            factors = {column: generator.uniform(-0.1, 0.1) for column in columns}
+            x.append((1 - sum(factor * x[column] for column, factor in factors.items())) / 3)
+            entries += [(row + 1, column + 1, factor) for column, factor in {**factors, row: 3, 150: 9}.items()]
+        entries.append((151, 151, 1))
+        generator.shuffle(entries)
+        self.assertAlmostEqual(self.norm(self.solve(matrix_market(151, entries))), math.hypot(*x, 1), 11)
+
+    def test_extreme_values_pass_through(self):
+        for diagonal, factor, norm in (
+            (1, "nan", "nan"),
+            (1, "inf", "inf"),
+            ("inf", 1, "1.000000000000e+00"),
+            (1e-310, 1, "inf"),
+            (1e308, 0, "1.000000000000e+00"),
+        ):
+            result = self.solve(matrix_market(2, [(1, 1, diagonal), (2, 1, factor), (2, 2, 1)]))
+            self.assertEqual(result.stdout, f"norm: {norm}\n", (diagonal, factor))
+        # The reciprocal of this diagonal overflows, but the quotient is 0.
+        self.assertEqual(self.norm(self.solve(matrix_market(2, [(1, 1, 1), (2, 1, 1), (2, 2, 1e-310)]))), 1)
+
+    def test_reads_ordinary_files_like_clean_ones(self):
+        clean = matrix_market(2, [(1, 1, 0.25), (2, 1, 1), (2, 2, -1)], "real symmetric")
+        for text in (clean, clean.replace("\n", "\r\n"), clean.replace("\n", "\n\n"), clean.rstrip()):
+            self.assertEqual(self.norm(self.solve(text)), 5, text)
+
+    def test_names_a_bad_file(self):
+        self.assert_refused(run("triangular_solve", "absent.mtx"), "absent.mtx")
+        whole = matrix_market(2, [(1, 1, 1), (2, 2, 1)])
+        for text, cause in (
+            (whole.replace("2 2 2", "2 3 2"), "2 x 3, which is not square"),
+            (matrix_market(2, [(1, 1, 1), (2, 2, 0)]), "row 2 is zero"),
+            (matrix_market(2 * 10**9, [(1, 1, 1), (3, 3, 1)]), "row 2 is missing"),
+            (whole[:-6], "Truncated"),
+            (matrix_market(1, [(1, 1, "1,5")]), '"1,5" is not a number'),
+            (matrix_market(1, [(1, 1, "1D2")]), '"1D2" is not a number'),
+            ("", "Matrix Market"),
+        ):
+            self.assert_refused(self.solve(text), "a.mtx", cause)
+
+    @unittest.skipUnless(DATA.is_dir(), "the real matrices are not here")
+    def test_real_matrices(self):
+        for name, norm in (
+            ("bcsstk13", 7.548849538222e-05),
+            ("cryg2500", 6.795786627105e07),
+            ("ani4", 1.076039440008e02),
+            ("jagmesh7", 2.570992026436e01),
+        ):
+            result = run("triangular_solve", DATA / f"{name}.mtx")
+            self.assertAlmostEqual(self.norm(result) / norm, 1, 11)
+            print(name, result.stdout, end="")
 
 
 if __name__ == "__main__":

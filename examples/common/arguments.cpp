@@ -14,7 +14,8 @@ void program::option(const std::string& name, int& value, int least, int most, c
   parser_->add_option(name, value, help)->check(CLI::Range(least, most))->capture_default_str();
 }
 
-void program::option(const std::string& name, long long& value, long long least, long long most, const std::string& help) {
+void program::option(const std::string& name, long long& value, long long least, long long most,
+                     const std::string& help) {
   parser_->add_option(name, value, help)->check(CLI::Range(least, most))->capture_default_str();
 }
 

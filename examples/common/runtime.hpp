@@ -18,6 +18,12 @@ inline void must(cudaError_t status) {
   throw std::runtime_error(subject + std::string{cudaGetErrorString(status)});
 }
 
+inline int sm_count() {
+  int count = 0;
+  must(cudaDeviceGetAttribute(&count, cudaDevAttrMultiProcessorCount, 0));
+  return count;
+}
+
 template <class Handle>
 using owner = std::unique_ptr<std::remove_pointer_t<Handle>, cudaError_t (*)(Handle)>;
 

@@ -16,7 +16,8 @@ struct plus {
 
 /// The sum of `warp_total` over all earlier warps of the whole grid, in the order of the blocks' ranks.
 template <int Warps, class Total, class Sum, class Ordering>
-__device__ Sum sum_before_warp(const ib::block_group& block, const ib::prefix<Sum, Ordering>& prefix, Total warp_total) {
+__device__ Sum sum_before_warp(const ib::block_group& block, const ib::prefix<Sum, Ordering>& prefix,
+                               Total warp_total) {
   __shared__ Total totals[Warps];
   const int warp = block.thread_rank() / 32;
   if (block.thread_rank() % 32 == 0) totals[warp] = warp_total;

@@ -7,11 +7,12 @@
 
 namespace example {
 
-/// Each warp takes `Rows` rows of 32 elements. A tile writes over the elements of earlier ones, so it must know that they
-/// have been read: that is what the default ordering of the prefix adds to the count.
+/// Each warp takes `Rows` rows of 32 elements. A tile writes over the elements of earlier ones, so it must know that
+/// they have been read: that is what the default ordering of the prefix adds to the count.
 template <class T, class Keep, int Warps, int Rows>
-__global__ void __launch_bounds__(32 * Warps) compact_tile(ib::workspace_ref ws, ib::prefix<std::uint64_t> prefix, T* values,
-                                                           std::size_t size, Keep keep, std::uint64_t* new_size) {
+__global__ void __launch_bounds__(32 * Warps)
+    compact_tile(ib::workspace_ref ws, ib::prefix<std::uint64_t> prefix, T* values, std::size_t size, Keep keep,
+                 std::uint64_t* new_size) {
   __shared__ T survivors[Warps][32 * Rows];
   auto block = ib::enter(ws);
   const int lane = block.thread_rank() % 32;
@@ -42,7 +43,7 @@ __global__ void __launch_bounds__(32 * Warps) compact_tile(ib::workspace_ref ws,
 }
 
 /// Compacts arrays of `size` elements.
-template <class T, int Warps = 8, int Rows = 128 / sizeof(T)>
+template <class T, int Warps = 4, int Rows = 256 / sizeof(T)>
 class compactor {
  public:
   compactor(std::size_t size, cudaStream_t stream) : size_(size), tiles_(size, 32 * Warps * Rows, stream) {}

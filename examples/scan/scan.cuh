@@ -12,8 +12,9 @@ struct alignas(16) chunk {
   T items[size];
 };
 
-/// Each warp takes `Rows` rows of 32 chunks. The more bytes an SM holds while its blocks wait for earlier tiles, the closer
-/// the scan comes to a copy, so they wait in shared memory. The sums travel in the prefix, which need publish nothing else.
+/// Each warp takes `Rows` rows of 32 chunks. The more bytes an SM holds while its blocks wait for earlier tiles, the
+/// closer the scan comes to a copy, so they wait in shared memory. The sums travel in the prefix, which need publish
+/// nothing else.
 template <class T, int Warps, int Rows>
 __global__ void __launch_bounds__(32 * Warps)
     scan_tile(ib::workspace_ref ws, ib::prefix<T, ib::message_only> prefix, const T* in, T* out, std::size_t size) {
@@ -70,16 +71,17 @@ __global__ void __launch_bounds__(32 * Warps)
 }
 
 /// Sums arrays of `size` unsigned integers, which wrap. The arrays are aligned to 16 bytes, and may be the same.
-template <class T, int Warps = 8, int Rows = 8>
+template <class T, int Warps = 4, int Rows = 16>
 class scanner {
   static_assert(std::is_unsigned_v<T>);
 
  public:
-  scanner(std::size_t size, cudaStream_t stream) : size_(size), tiles_(size, 32 * Warps * Rows * chunk<T>::size, stream) {}
+  scanner(std::size_t size, cudaStream_t stream)
+      : size_(size), tiles_(size, 32 * Warps * Rows * chunk<T>::size, stream) {}
 
   void operator()(const T* in, T* out, cudaStream_t stream) const {
-    ib::launch(scan_tile<T, Warps, Rows>, {tiles_.prefix.size(), 32 * Warps}, stream, tiles_.ws.ref(), tiles_.prefix, in,
-               out, size_);
+    ib::launch(scan_tile<T, Warps, Rows>, {tiles_.prefix.size(), 32 * Warps}, stream, tiles_.ws.ref(), tiles_.prefix,
+               in, out, size_);
   }
 
   void check(cudaStream_t stream) const { tiles_.ws.check(stream); }

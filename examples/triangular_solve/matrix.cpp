@@ -56,7 +56,8 @@ std::vector<double> diagonal_of(const std::vector<entry>& entries, std::size_t r
     diagonal[at.row] += at.value;
     present[at.row] = true;
   }
-  if (const std::size_t row = std::find(diagonal.begin(), diagonal.end(), 0.0) - diagonal.begin(); row < diagonal.size()) {
+  if (const std::size_t row = std::find(diagonal.begin(), diagonal.end(), 0.0) - diagonal.begin();
+      row < diagonal.size()) {
     throw std::runtime_error("the diagonal entry of row " + std::to_string(row + 1) + " is " +
                              (present[row] ? "zero" : "missing") + ", so the triangle is singular");
   }
@@ -87,7 +88,8 @@ lower_triangle read(std::istream& file) {
   fmm::read_header(file, header);
   const std::string shape = "the matrix is " + std::to_string(header.nrows) + " x " + std::to_string(header.ncols);
   if (header.nrows != header.ncols) throw std::runtime_error(shape + ", which is not square");
-  if (header.nrows > std::numeric_limits<int>::max()) throw std::runtime_error(shape + ", but the limit is 2147483647 rows");
+  if (header.nrows > std::numeric_limits<int>::max())
+    throw std::runtime_error(shape + ", but the limit is 2147483647 rows");
 
   std::vector<entry> entries;
   collector handler{&entries};

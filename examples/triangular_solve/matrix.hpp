@@ -17,8 +17,8 @@ struct lower_triangle {
   [[nodiscard]] int rows() const { return static_cast<int>(diagonal.size()); }
 };
 
-/// The lower triangle of a square, real Matrix Market file of at most 2^31 - 1 rows. A pattern entry is 1, and entries in
-/// one place add up. Throws an error that starts with `path` for any other file, and for a zero or missing diagonal.
+/// The lower triangle of a square, real Matrix Market file of at most 2^31 - 1 rows. A pattern entry is 1, and entries
+/// in one place add up. Throws an error that starts with `path` for any other file, and for a zero or missing diagonal.
 lower_triangle read_lower_triangle(const std::string& path);
 
 }  // namespace example

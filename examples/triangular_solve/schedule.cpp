@@ -19,7 +19,9 @@ std::vector<int> levels_of(const lower_triangle& matrix) {
   return levels;
 }
 
-std::size_t length_of(const lower_triangle& matrix, int row) { return matrix.row_starts[row + 1] - matrix.row_starts[row]; }
+std::size_t length_of(const lower_triangle& matrix, int row) {
+  return matrix.row_starts[row + 1] - matrix.row_starts[row];
+}
 
 int width_for(std::size_t length) {
   int width = 1;
@@ -35,7 +37,9 @@ schedule::schedule(const lower_triangle& matrix) : rows(matrix.rows()), diagonal
 
   // A counting sort. Within a level the widest rows come first, so the first row of a slice decides its shape.
   constexpr std::size_t widths = 6;
-  const auto bin_of = [&](int row) { return widths * level_of[row] + __builtin_ctz(lanes / width_for(length_of(matrix, row))); };
+  const auto bin_of = [&](int row) {
+    return widths * level_of[row] + __builtin_ctz(lanes / width_for(length_of(matrix, row)));
+  };
   std::vector<int> starts(widths * levels + 1);
   std::vector<int> position_of(rows.size());
   for (int row = 0; row < matrix.rows(); ++row) ++starts[bin_of(row)];

@@ -5,8 +5,8 @@
 
 namespace example {
 
-/// A warp's job: rows of one level, which do not depend on each other. Each has `width` lanes, a power of two, so that all
-/// its entries are waited for at once; a row of more than 32 takes `depth` steps.
+/// A warp's job: rows of one level, which do not depend on each other. Each has `width` lanes, a power of two, so that
+/// all its entries are waited for at once; a row of more than 32 takes `depth` steps.
 struct alignas(16) slice {
   std::size_t first_step : 48;  // its entries start at 32 times this
   std::size_t width : 8;

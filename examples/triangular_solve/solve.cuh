@@ -2,9 +2,11 @@
 #pragma once
 
 #include <algorithm>
+#include <cfloat>
 
 #include <interblock/interblock.cuh>
 
+#include "common/runtime.hpp"
 #include "schedule.hpp"
 
 namespace example {
@@ -24,11 +26,11 @@ struct schedule_ref {
 /// A cell can hold any double, so NaN and infinity need no special case.
 using unknowns = ib::cells<double, ib::message_only>;
 
-/// A ticket stands for a slice for each warp. A row's sources lie in earlier slices: under a lower ticket, or in another
-/// warp of this block.
+/// A ticket stands for a slice for each warp. A row's sources lie in earlier slices: under a lower ticket, or in
+/// another warp of this block.
 template <int Warps>
-__global__ void __launch_bounds__(32 * Warps)
-    solve_rows(ib::workspace_ref ws, ib::tickets tickets, unknowns solved, schedule_ref plan, const double* b, double* x) {
+__global__ void __launch_bounds__(32 * Warps) solve_rows(ib::workspace_ref ws, ib::tickets tickets, unknowns solved,
+                                                         schedule_ref plan, const double* b, double* x) {
   auto block = ib::enter(ws);
   const int lane = block.thread_rank() % 32;
   for (const std::size_t ticket : tickets.below(block, (plan.slice_count + Warps - 1) / Warps)) {
@@ -39,21 +41,27 @@ __global__ void __launch_bounds__(32 * Warps)
     const bool leads = lane % width == 0 && lane / width < static_cast<int>(mine.rows);
     const int row = leads ? plan.rows[position] : 0;
     const double diagonal = leads ? plan.diagonal[position] : 1;
+    // A division would be a quarter of the time from one level to the next.
+    const double inverse = 1 / diagonal;
+    const bool invertible = fabs(inverse) >= DBL_MIN && fabs(inverse) <= DBL_MAX;
 
     bool ok = true;
     double rest = leads ? b[row] : 0;
-    for (int step = 0; ok && step < mine.depth; ++step) {
+    for (int step = 0; step < mine.depth; ++step) {
       const std::size_t entry = (mine.first_step + step) * 32 + lane;
       const int source = plan.sources[entry];
       const double factor = plan.factors[entry];
-      const ib::outcome<double> known = solved.get_each(block.warp(), source, source >= 0);
-      ok = known.ok;
-      rest -= factor * known.value;
+      if (ok && source >= 0) {
+        const ib::outcome<double> known = solved.get(block.thread(), source);
+        ok = known.ok;
+        rest -= factor * known.value;
+      }
+      __syncwarp();
     }
     for (int step = 1; step < width; step *= 2) rest += __shfl_xor_sync(~0U, rest, step);
 
-    const double value = rest / diagonal;
-    if (ok && leads) {
+    const double value = invertible ? rest * inverse : rest / diagonal;
+    if (__all_sync(~0U, static_cast<int>(ok)) != 0 && leads) {
       solved.put(block.thread(), position, value);
       x[row] = value;
     }
@@ -71,13 +79,13 @@ class triangular_solver {
         diagonal_(plan.diagonal, stream),
         sources_(plan.sources, stream),
         factors_(plan.factors, stream),
-        blocks(blocks_for(plan)),
+        blocks_(blocks_for(plan)),
         ws_(layout_, stream) {}
 
   void operator()(const double* b, double* x, cudaStream_t stream) const {
     const schedule_ref plan{slices_.data(),   slices_.size(),  rows_.data(),
                             diagonal_.data(), sources_.data(), factors_.data()};
-    ib::launch(solve_rows<Warps>, {blocks, 32 * Warps}, stream, ws_.ref(), tickets_, solved_, plan, b, x);
+    ib::launch(solve_rows<Warps>, {blocks_, 32 * Warps}, stream, ws_.ref(), tickets_, solved_, plan, b, x);
   }
 
   void check(cudaStream_t stream) const { ws_.check(stream); }
@@ -86,8 +94,10 @@ class triangular_solver {
   /// Enough warps to have fetched a level by the time that its sources are known. More would only slow those at work.
   static std::size_t blocks_for(const schedule& plan) {
     constexpr std::size_t levels_ahead = 24;
-    const std::size_t warps = std::min(plan.slices.size(), levels_ahead * plan.slices.size() / std::max(plan.levels, 1));
-    return std::min<std::size_t>(warps / Warps + 2, 4224 / Warps);
+    const std::size_t warps =
+        std::min(plan.slices.size(), levels_ahead * plan.slices.size() / std::max(plan.levels, 1));
+    constexpr std::size_t warps_per_sm = 32;
+    return std::min(warps, warps_per_sm * sm_count()) / Warps + 1;
   }
 
   ib::buffer<slice> slices_;
@@ -95,9 +105,7 @@ class triangular_solver {
   ib::buffer<double> diagonal_;
   ib::buffer<int> sources_;
   ib::buffer<double> factors_;
- public:
-  std::size_t blocks;
- private:
+  std::size_t blocks_;
   ib::layout layout_;
   ib::tickets tickets_ = layout_.add<ib::tickets>(1, "slices");
   unknowns solved_ = layout_.add<unknowns>(rows_.size(), "x, in the order of solving");

@@ -22,7 +22,9 @@ class site_table {
  private:
   using key = std::pair<u32, const void*>;
   struct key_hash {
-    std::size_t operator()(const key& site) const noexcept { return std::hash<const void*>{}(site.second) * 31 + site.first; }
+    std::size_t operator()(const key& site) const noexcept {
+      return std::hash<const void*>{}(site.second) * 31 + site.first;
+    }
   };
 
   std::vector<key> sites_{{root, nullptr}};

@@ -104,7 +104,6 @@ TEST(Cells, PublishOrdinaryWritesForEveryGroup) {
   });
 }
 
-
 template <class Kind>
 using CellsOf = testing::Test;
 TYPED_TEST_SUITE(CellsOf, test::every_group, );
@@ -115,8 +114,9 @@ struct page {
 
 /// Each member passes on an awkward value, and a page that it has added 1 to. Every other one takes them by trying.
 template <class Kind>
-__global__ void pass_payloads(ib::workspace_ref ws, test::checks expect, ib::cells<test::awkward, ib::message_only> small,
-                              ib::cells<page> large, page* pages, int* notes) {
+__global__ void pass_payloads(ib::workspace_ref ws, test::checks expect,
+                              ib::cells<test::awkward, ib::message_only> small, ib::cells<page> large, page* pages,
+                              int* notes) {
   Kind::run(ib::enter(ws), [&](const auto& group, int me) {
     page& mine = pages[me];
     expect(!small.try_get(group, me) && !large.try_get_into(group, me, &mine));

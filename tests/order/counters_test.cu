@@ -43,7 +43,8 @@ void expect_sums(int members, int launches) {
   const ib::buffer<int> launch(1, stream());
   const ib::buffer<tally> results(launches, stream());
   const auto direct = [&] {
-    rig.run(sum_at_last<Kind>, test::grid_of<Kind>(members), counters, slots.data(), members, launch.data(), results.data());
+    rig.run(sum_at_last<Kind>, test::grid_of<Kind>(members), counters, slots.data(), members, launch.data(),
+            results.data());
     ib::launch(next_launch, {1, 1}, stream(), launch.data());
   };
   rig.workspace();

@@ -67,7 +67,8 @@ TEST(Mutexes, AreHeldUntilTheLastWarpIsDoneEvenAtTheWrap) {
 }
 
 /// The warps ask in falling order while the first of them holds the lock.
-__global__ void queue_in_order(ib::workspace_ref ws, test::checks /*expect*/, ib::mutexes locks, std::size_t place, int* order) {
+__global__ void queue_in_order(ib::workspace_ref ws, test::checks /*expect*/, ib::mutexes locks, std::size_t place,
+                               int* order) {
   auto block = ib::enter(ws);
   if (block.thread_rank() % 32 != 0) return;
   const unsigned warps = block.size() / 32;

@@ -44,9 +44,10 @@ struct all_objects {
   ib::prefix<int> prefix;
 };
 
-constexpr const char* used_by_call[] = {"tickets", "round_cells", "round_cells", "round_cells", "round_cells", "counters",
-                                        "counters", "counters", "turns", "turns", "turns", "mutexes",
-                                        "mutexes", "snapshots", "snapshots", "snapshots", "prefix"};
+constexpr const char* used_by_call[] = {"tickets",   "round_cells", "round_cells", "round_cells", "round_cells",
+                                        "counters",  "counters",    "counters",    "turns",       "turns",
+                                        "turns",     "mutexes",     "mutexes",     "snapshots",   "snapshots",
+                                        "snapshots", "prefix"};
 
 /// Makes one call with the index 3, and expects it to fail if it can.
 __global__ void reach_past_the_end(ib::workspace_ref ws, test::checks expect, all_objects all, int* memory, int call) {
@@ -74,8 +75,8 @@ __global__ void reach_past_the_end(ib::workspace_ref ws, test::checks expect, al
 TEST(Objects, ReportAnIndexOutOfRangeInEveryCall) {
   if (!ib::detail::platform::checks_use) GTEST_SKIP() << "indices are checked only without NDEBUG";
   test::rig rig;
-  const all_objects all{rig.add<ib::tickets>(3), rig.add<ib::round_cells<int>>(3), rig.add<ib::counters>(3),
-                        rig.add<ib::turns>(3),   rig.add<ib::mutexes>(3),          rig.add<ib::snapshots<int>>(3),
+  const all_objects all{rig.add<ib::tickets>(3),    rig.add<ib::round_cells<int>>(3), rig.add<ib::counters>(3),
+                        rig.add<ib::turns>(3),      rig.add<ib::mutexes>(3),          rig.add<ib::snapshots<int>>(3),
                         rig.add<ib::prefix<int>>(3)};
   const ib::buffer<int> memory(1, stream());
   int call = 0;
@@ -83,6 +84,16 @@ TEST(Objects, ReportAnIndexOutOfRangeInEveryCall) {
     EXPECT_TRUE(test::mentions(rig.failure_of(reach_past_the_end, {1, 32}, all, memory.data(), call++).text(),
                                {"\"" + kind + " #", "used element 3, but there are only 3"}));
   }
+}
+
+__global__ void pair_up(ib::workspace_ref ws, test::checks /*expect*/) {
+  if (const auto pair = ib::enter(ws).warps<0, 2, 1>(); pair.is_member()) pair.sync();
+}
+
+TEST(Objects, ReportAGroupWhoseWarpsAreMissing) {
+  if (!ib::detail::platform::checks_use) GTEST_SKIP() << "checked only without NDEBUG";
+  EXPECT_TRUE(
+      test::mentions(test::rig{}.failure_of(pair_up, {1, 40}).text(), {"needs 64 threads, but the block has 40"}));
 }
 
 }  // namespace

@@ -75,7 +75,8 @@ TEST(Compaction, WorksInPlace) {
           compact.check(stream());
           const std::size_t expected = size > 2 ? size - 1 : size;
           EXPECT_EQ(kept.read(stream()).front(), expected);
-          EXPECT_EQ(example::sum_on_device(expected, mismatch<numbers_without_two>{values.data(), {}}, stream()), 0U) << size;
+          EXPECT_EQ(example::sum_on_device(expected, mismatch<numbers_without_two>{values.data(), {}}, stream()), 0U)
+              << size;
         }
       },
       1);

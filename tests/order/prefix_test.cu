@@ -56,12 +56,15 @@ __global__ void scan_side_by_side(ib::workspace_ref ws, test::checks expect, ib:
       const part init = part::between(0, first + 1);
       if (test::is_last(group)) notes[tile] = launch;
       ib::outcome<part> before{};
-      while (tile % 16 == 15 && !(before = prefix.try_exclusive(group, tile, mine, init, join_stretches{expect}, first))) {
+      while (tile % 16 == 15 &&
+             !(before = prefix.try_exclusive(group, tile, mine, init, join_stretches{expect}, first))) {
         __nanosleep(100);
       }
-      if (!before) before.value = test::value_of(prefix.exclusive(group, tile, mine, init, join_stretches{expect}, first));
+      if (!before)
+        before.value = test::value_of(prefix.exclusive(group, tile, mine, init, join_stretches{expect}, first));
       expect(before.value == part::between(0, tile + 1));
-      expect(notes[first] == launch && notes[tile - (tile != first ? 1 : 0)] == launch && notes[(first + tile) / 2] == launch);
+      expect(notes[first] == launch && notes[tile - (tile != first ? 1 : 0)] == launch &&
+             notes[(first + tile) / 2] == launch);
     }
   });
 }
@@ -113,8 +116,8 @@ void expect_scan_of_stretches() {
   const ib::buffer<int> garbage(1, stream());
   test::rig rig;
   const auto prefix = rig.add<ib::prefix<T, ib::message_only>>(size / values_per_tile);
-  rig.run(scan_plainly<T, join_stretches>, {prefix.size(), 32}, prefix, array.data(), array.data(), size, T::between(0, 0),
-          join_stretches{{garbage.data()}}, 0);
+  rig.run(scan_plainly<T, join_stretches>, {prefix.size(), 32}, prefix, array.data(), array.data(), size,
+          T::between(0, 0), join_stretches{{garbage.data()}}, 0);
   rig.expect_success();
   EXPECT_EQ(garbage.read(stream()).front(), 0);
   for (std::size_t i = 0; i < size; ++i) values[i] = T::between(0, i + 1);
@@ -131,7 +134,9 @@ struct differing_bits {
   const float* one;
   const float* other;
 
-  __device__ std::uint64_t operator()(std::size_t i) const { return __float_as_uint(one[i]) != __float_as_uint(other[i]) ? 1 : 0; }
+  __device__ std::uint64_t operator()(std::size_t i) const {
+    return __float_as_uint(one[i]) != __float_as_uint(other[i]) ? 1 : 0;
+  }
 };
 
 TEST(Prefix, RepeatsFloatsBitForBit) {
@@ -146,8 +151,8 @@ TEST(Prefix, RepeatsFloatsBitForBit) {
     test::rig rig;
     const auto prefix = rig.add<ib::prefix<float, ib::message_only>>(size / values_per_tile + 1);
     for (int repeat = 0; repeat < scaled(1000, 1); ++repeat, ++runs) {
-      rig.run(scan_plainly<float, example::plus>, {prefix.size(), 32}, prefix, in.data(), (runs == 0 ? first : again).data(),
-              size, 0.0F, example::plus{}, runs);
+      rig.run(scan_plainly<float, example::plus>, {prefix.size(), 32}, prefix, in.data(),
+              (runs == 0 ? first : again).data(), size, 0.0F, example::plus{}, runs);
       if (runs == 0) continue;
       ASSERT_EQ(example::sum_on_device(size, differing_bits{first.data(), again.data()}, stream()), 0U) << runs;
     }
@@ -170,6 +175,20 @@ TEST(Prefix, ReportsTheMissingTile) {
     ASSERT_EQ(found.causes.size(), 1U);
     EXPECT_EQ(found.causes[0].rank, missing + 1);
     EXPECT_TRUE(test::mentions(found.text(), {"\"offsets\"", "waits for tile " + std::to_string(missing) + " "}));
+  }
+}
+
+__global__ void scan_twice(ib::workspace_ref ws, test::checks /*expect*/, ib::prefix<int> prefix) {
+  auto block = ib::enter(ws);
+  for (const int aggregate : {1, 2}) (void)prefix.exclusive(block, 0, aggregate, 0, example::plus{});
+}
+
+TEST(Prefix, ReportsASecondScanOnTheSameTiles) {
+  if (!ib::detail::platform::checks_use) GTEST_SKIP() << "checked only without NDEBUG";
+  test::rig rig;
+  const auto prefix = rig.add<ib::prefix<int>>(1);
+  for (const int threads : {1, 40}) {
+    EXPECT_EQ(rig.failure_of(scan_twice, {1, threads}, prefix).causes.at(0).kind, ib::fault_kind::written_twice);
   }
 }
 

@@ -24,8 +24,8 @@ struct versioned {
 using wide = versioned<scaled(128, 9)>;
 using narrow = versioned<5>;
 
-/// Member 0 publishes the versions after `old` up to `last`, and the others read until they have that one. A wide record
-/// comes with an ordinary write.
+/// Member 0 publishes the versions after `old` up to `last`, and the others read until they have that one. A wide
+/// record comes with an ordinary write.
 template <class Kind>
 __global__ void watch(ib::workspace_ref ws, test::checks expect, ib::snapshots<wide> wides,
                       ib::snapshots<narrow, ib::message_only> narrows, wide* copies, int* notes, int old, int last) {
@@ -40,11 +40,13 @@ __global__ void watch(ib::workspace_ref ws, test::checks expect, ib::snapshots<w
       narrows.publish(group, 0, {{v, v, v, v, v}});
     }
     for (int seen = old, seen_narrow = old; me != 0 && (seen != last || seen_narrow != last); __nanosleep(50)) {
-      if (me % 2 == 0 ? wides.try_read_into(group, 1, &mine) : test::succeeds([&] { return wides.read_into(group, 1, &mine); })) {
+      if (me % 2 == 0 ? wides.try_read_into(group, 1, &mine)
+                      : test::succeeds([&] { return wides.read_into(group, 1, &mine); })) {
         expect(mine.is_whole() && mine.words[0] >= seen && notes[mine.words[0]] == mine.words[0]);
         seen = mine.words[0];
       }
-      const auto got = me % 2 == 0 ? ib::outcome<narrow>{test::value_of(narrows.read(group, 0)), true} : narrows.try_read(group, 0);
+      const auto got =
+          me % 2 == 0 ? ib::outcome<narrow>{test::value_of(narrows.read(group, 0)), true} : narrows.try_read(group, 0);
       if (!got) continue;
       expect(got.value.is_whole() && got.value.words[0] >= seen_narrow);
       seen_narrow = got.value.words[0];
@@ -62,7 +64,8 @@ void expect_whole_records(std::uint64_t first_number, int versions) {
   const ib::buffer<int> notes(2 * versions + 1, stream());
   rig.poke(narrows, 0, first_number);
   for (const int old : {0, versions}) {
-    rig.run(watch<Kind>, test::grid_of<Kind>(members), wides, narrows, copies.data(), notes.data(), old, old + versions);
+    rig.run(watch<Kind>, test::grid_of<Kind>(members), wides, narrows, copies.data(), notes.data(), old,
+            old + versions);
   }
   rig.expect_success();
 }
@@ -106,7 +109,7 @@ TEST(Snapshots, ReportWhatTwoWritersLeftMixed) {
   for (const int threads : {1, 2, 64}) {
     rig.poke(records, 7, 9);  // the version of the third word
     EXPECT_TRUE(test::mentions(rig.failure_of(read_mixture, {1, threads}, records).text(),
-                               {"\"state\"", "element 0 to be whole", "9", "two groups published at once"}));
+                               {"\"state\"", "element 0 to be whole", "9", "two groups may have published at once"}));
   }
 }
 

@@ -14,7 +14,8 @@ TYPED_TEST_SUITE(TicketsOf, test::every_group, );
 
 /// Each item waits for the one before, which ends only if tickets come in start order.
 template <class Kind>
-__global__ void count_items(ib::workspace_ref ws, test::checks expect, ib::tickets tickets, ib::cells<int> cells, int* done) {
+__global__ void count_items(ib::workspace_ref ws, test::checks expect, ib::tickets tickets, ib::cells<int> cells,
+                            int* done) {
   Kind::run(ib::enter(ws), [&](const auto& group, int /*me*/) {
     for (const auto item : tickets.below(group, cells.size(), 1)) {
       expect(item == 0 || test::value_of(cells.get(group, item - 1)) == static_cast<int>(item));
@@ -55,8 +56,8 @@ TEST(Tickets, Have64Bits) {
 }
 
 /// Phases of logical blocks on whatever blocks run: each takes the next cell's old value plus 1.
-__global__ void rotate_in_phases(ib::workspace_ref ws, test::checks /*expect*/, ib::tickets tickets, ib::counters finished,
-                                 int* halves, int size) {
+__global__ void rotate_in_phases(ib::workspace_ref ws, test::checks /*expect*/, ib::tickets tickets,
+                                 ib::counters finished, int* halves, int size) {
   auto block = ib::enter(ws);
   for (const auto ticket : tickets.below(block, finished.size() * size)) {
     const int phase = static_cast<int>(ticket / size);

@@ -1,5 +1,5 @@
-// Runs one body on every kind of group. A kind's `run` calls `body(group, member)`, where members are numbered through the
-// grid in the order of ranks, so each may wait for those before it.
+// Runs one body on every kind of group. A kind's `run` calls `body(group, member)`, where members are numbered through
+// the grid in the order of ranks, so each may wait for those before it.
 #pragma once
 
 #include "testing.cuh"

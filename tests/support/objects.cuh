@@ -45,7 +45,8 @@ class rig {
   /// Overwrites a word of an object's kept bytes, counted from behind its pulse.
   void poke(const ib::detail::object& target, std::size_t word, std::uint64_t value) {
     const ib::workspace_ref ref = workspace().ref();
-    auto* start = ib::detail::access::view(ref).base + ib::detail::access::place_of(target).kept + ib::detail::cache_line;
+    auto* start =
+        ib::detail::access::view(ref).base + ib::detail::access::place_of(target).kept + ib::detail::cache_line;
     ib::detail::copy_now(start + word * sizeof value, &value, sizeof value, cudaMemcpyHostToDevice, stream());
   }
 
@@ -64,8 +65,11 @@ constexpr std::uint64_t edges[] = {1ULL << 31, 1ULL << 32, 1ULL << 63, 0};
 
 /// A payload of an odd size that can be neither default-constructed nor assigned.
 struct awkward {
-  __host__ __device__ explicit awkward(int n) : bytes{static_cast<char>(n), 2, 3, 4, 5, 6, 7, 8, 9, 10, static_cast<char>(~n)} {}
-  [[nodiscard]] __device__ bool is(int n) const { return bytes[0] == static_cast<char>(n) && bytes[7] == 8 && bytes[10] == static_cast<char>(~n); }
+  __host__ __device__ explicit awkward(int n)
+      : bytes{static_cast<char>(n), 2, 3, 4, 5, 6, 7, 8, 9, 10, static_cast<char>(~n)} {}
+  [[nodiscard]] __device__ bool is(int n) const {
+    return bytes[0] == static_cast<char>(n) && bytes[7] == 8 && bytes[10] == static_cast<char>(~n);
+  }
 
   const char bytes[11];
 };

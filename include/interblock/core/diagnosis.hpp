@@ -20,8 +20,8 @@ struct witness {
   u32 blocker = nobody;   // the actor that it waits for
   bool timed_out = false;
   bool part_of_block = false;
-  std::string awaited;    // in words, such as "element 5"
-  std::string source;     // in words, such as "rank 5"
+  std::string awaited;  // in words, such as "element 5"
+  std::string source;   // in words, such as "rank 5"
 };
 
 /// Restates a witness in the terms of the object's owner, who knows more than the log.
@@ -35,13 +35,15 @@ inline std::string awaited_text(awaiting awaits, const fault& f) {
       return concat(element, " (wanted epoch ", f.wanted, ", saw ", f.seen, ")");
     case awaiting::round:
       return concat(element, " (wanted round ", f.wanted - 1, ", saw ",
-                    f.seen == 0 ? "none" : std::to_string(f.seen - 1), f.seen > f.wanted ? ": it was overwritten)" : ")");
+                    f.seen == 0 ? "none" : std::to_string(f.seen - 1),
+                    f.seen > f.wanted ? ": it was overwritten)" : ")");
     case awaiting::count:
       return concat(element, " to count to ", f.wanted, " (saw ", f.seen, ")");
     case awaiting::turn:
       return concat("turn ", f.wanted, " of ", element,
-                    static_cast<u32>(f.wanted - f.seen) >> 31 != 0 ? concat(" (it is over: turn ", f.seen, " is up)")
-                    : concat(" (turn ", f.seen, " was neither passed on nor skipped)"));
+                    static_cast<u32>(f.wanted - f.seen) >> 31 != 0
+                        ? concat(" (it is over: turn ", f.seen, " is up)")
+                        : concat(" (turn ", f.seen, " was neither passed on nor skipped)"));
     case awaiting::lock:
       return concat("the lock of ", element, " (number ", static_cast<u32>(f.wanted - f.seen), " in line)");
     case awaiting::tile:
@@ -68,7 +70,8 @@ inline witness read_record(const log_record& record, u64 what, const std::vector
   if (record.ticket != 0) f.ticket = record.ticket - 1;
   // Only a later launch can have written a later epoch, or counted a join further. The difference may have wrapped.
   const auto awaits = static_cast<awaiting>((what >> 32) & 0xFF);
-  const bool from_later = (awaits == awaiting::epoch || awaits == awaiting::tile) && f.seen != 0 && f.seen - f.wanted - 1 < (u64{1} << 32);
+  const bool from_later =
+      (awaits == awaiting::epoch || awaits == awaiting::tile) && f.seen != 0 && f.seen - f.wanted - 1 < (u64{1} << 32);
   if (f.kind == fault_kind::stalled && from_later) f.kind = fault_kind::overlap;
   if (static_cast<u32>(record.parties) != nobody) f.task = static_cast<int>(static_cast<u32>(record.parties));
   found.expected = found.blocker = static_cast<u32>(record.parties >> 32);
@@ -86,7 +89,9 @@ inline witness read_record(const log_record& record, u64 what, const std::vector
 inline std::string sentence(const witness& found) {
   const fault& f = found.what;
   const std::string where = concat("rank ", f.rank, " (block ", f.block, ", thread ", f.thread, ")");
-  const std::string job = f.task ? concat("task ", *f.task, " on ") : f.ticket ? concat("ticket ", *f.ticket, " on ") : "";
+  const std::string job = f.task     ? concat("task ", *f.task, " on ")
+                          : f.ticket ? concat("ticket ", *f.ticket, " on ")
+                                     : "";
   std::string who = concat("\"", f.object, "\": ", job, where);
   switch (f.kind) {
     case fault_kind::stalled:
@@ -96,11 +101,13 @@ inline std::string sentence(const witness& found) {
     case fault_kind::out_of_range:
       return concat(who, " used element ", f.element, ", but there are only ", f.wanted);
     case fault_kind::written_twice:
-      return concat(who, " filled element ", f.element, ", which was filled before in this launch", f.wanted != 0 ? ", for this round or a later one" : "");
+      return concat(who, " filled element ", f.element, ", which was filled before in this launch",
+                    f.wanted != 0 ? ", for this round or a later one" : "");
     case fault_kind::too_many_arrivals:
       return concat(who, " is arrival ", f.seen, " at element ", f.element, ", where ", f.wanted, " were expected");
     case fault_kind::out_of_turn:
-      return concat(who, " passed on or skipped turn ", f.wanted, " of element ", f.element, ", which it did not have; turn ", f.seen, " is up");
+      return concat(who, " passed on or skipped turn ", f.wanted, " of element ", f.element,
+                    ", which it did not have; turn ", f.seen, " is up");
     case fault_kind::missing_warps:
       return concat(where, " made a group of warps that needs ", f.wanted, " threads, but the block has ", f.seen);
     case fault_kind::too_little_shared:
@@ -199,8 +206,8 @@ class diagnosis {
   }
 
   /// Blames one wait for each actor that is expected and does not itself wait. Of the waits that expect nobody in
-  /// particular it blames the first, since blocks wait for lower tickets and ranks. That one may be healthy and have only
-  /// heard the alarm, so it also blames the first on each object whose limit ran out.
+  /// particular it blames the first, since blocks wait for lower tickets and ranks. That one may be healthy and have
+  /// only heard the alarm, so it also blames the first on each object whose limit ran out.
   void blame_chain_ends() {
     std::unordered_set<u32> blamed;
     std::unordered_set<std::string> unexplained = timed_out_;
@@ -220,7 +227,7 @@ class diagnosis {
 
   std::vector<witness> found_;
   std::vector<bool> is_cause_;
-  std::unordered_map<u32, usize> waiting_;  // by actor
+  std::unordered_map<u32, usize> waiting_;     // by actor
   std::unordered_set<std::string> timed_out_;  // objects
   report result_;
 };

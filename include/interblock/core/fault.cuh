@@ -54,7 +54,8 @@ INTERBLOCK_DEVICE void log_fault(const workspace_view& workspace, const fault_si
   platform::store_for_host(&record.parties, site.task | u64{site.expected} << 32);
   platform::store_for_host(&record.ticket, this_block().ticket);
   platform::fence_release_for_host();  // edge "logged": publishes the record to the host's read_log()
-  platform::store_for_host(&record.what, static_cast<u32>(site.kind) | site.object << 8 | thread_in_block() << 16 | u64{static_cast<u8>(site.awaits)} << 32 | flags);
+  platform::store_for_host(&record.what, static_cast<u32>(site.kind) | site.object << 8 | thread_in_block() << 16 |
+                                             u64{static_cast<u8>(site.awaits)} << 32 | flags);
 }
 
 /// Logs a fault and raises the alarm. Of the threads of a whole-block group only the first to call leaves a record, and

@@ -68,7 +68,8 @@ class object {
     }
   }
 
-  /// Lanes that leave a polling loop one by one run on apart, and take turns at every instruction. So they start in step.
+  /// Lanes that leave a polling loop one by one run on apart, and take turns at every instruction. So they start in
+  /// step.
   template <form Form, class Group, class Ready, class Describe>
   INTERBLOCK_DEVICE bool await(const Group& group, Ready ready, Describe describe, together warp) const {
     bool done = warp.done;

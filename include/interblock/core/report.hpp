@@ -14,18 +14,18 @@ namespace interblock {
 /// One block's part in a failed launch. A member that does not apply to the kind keeps its default.
 struct fault {
   fault_kind kind = fault_kind::stalled;
-  std::string object;                ///< the name given to the layout, or else the kind of object and its number
-  std::uint64_t element = 0;         ///< the index in the object; in a dataflow, the task or join waited for
-  std::uint64_t wanted = 0;          ///< the epoch, round, count or turn waited for; the object's size; bytes needed
-  std::uint64_t seen = 0;            ///< what was there instead
-  int rank = -1;                     ///< of the block
-  int block = -1;                    ///< its `blockIdx`, counted through all dimensions
-  int thread = -1;                   ///< likewise its `threadIdx`
-  std::optional<int> task;           ///< the task that the block was running
+  std::string object;                   ///< the name given to the layout, or else the kind of object and its number
+  std::uint64_t element = 0;            ///< the index in the object; in a dataflow, the task or join waited for
+  std::uint64_t wanted = 0;             ///< the epoch, round, count or turn waited for; the object's size; bytes needed
+  std::uint64_t seen = 0;               ///< what was there instead
+  int rank = -1;                        ///< of the block
+  int block = -1;                       ///< its `blockIdx`, counted through all dimensions
+  int thread = -1;                      ///< likewise its `threadIdx`
+  std::optional<int> task;              ///< the task that the block was running
   std::optional<std::uint64_t> ticket;  ///< the last that the whole block drew
-  std::optional<int> expected_rank;  ///< the block that should have acted
-  std::optional<int> expected_task;  ///< the task that should have finished
-  std::string text;                  ///< all of this in a sentence
+  std::optional<int> expected_rank;     ///< the block that should have acted
+  std::optional<int> expected_task;     ///< the task that should have finished
+  std::string text;                     ///< all of this in a sentence
 };
 
 struct report {

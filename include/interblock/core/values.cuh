@@ -67,8 +67,8 @@ template <class Group>
 inline constexpr bool within_warp =
     ::cuda::std::is_same_v<Group, warp_group> || ::cuda::std::is_same_v<Group, thread_group>;
 
-/// Shared memory that takes a value to all threads of a larger group. Every user starts with a barrier, which the readers
-/// of the value before have then passed.
+/// Shared memory that takes a value to all threads of a larger group. Every user starts with a barrier, which the
+/// readers of the value before have then passed.
 template <class Group, u32 Words>
 INTERBLOCK_DEVICE u64* stage() {
   __shared__ u64 words[Words];
@@ -91,6 +91,19 @@ INTERBLOCK_DEVICE bool conclude(const Group& group, bool ok) {
   return Form == form::waiting ? settle(group, ok) : !group.any(!ok);
 }
 
+/// As `conclude`, and gives every thread the value on the stage. A small one is fetched while the votes are counted.
+template <class T, form Form, class Group>
+INTERBLOCK_DEVICE outcome<T> conclude_with(const Group& group, bool ok, const u64* words) {
+  const bool failed = group.any(!ok);
+  room<T> result;
+  INTERBLOCK_UNROLL
+  for (u32 w = 0; w < words_of<T>; ++w) {
+    pieces_of<T>::write(&result, w, words_of<T> <= 4 ? platform::load_here(words + w) : words[w]);
+  }
+  if (Form == form::waiting) end_block_if<Group>(failed);
+  return {result.value, !failed};
+}
+
 /// Every thread calls `work(room<T>&)`, between two barriers of the group, and says whether it succeeded. All get the
 /// value that the first thread left.
 template <class T, form Form, class Group, class Work>
@@ -109,8 +122,7 @@ INTERBLOCK_DEVICE outcome<T> agree(const Group& group, Work work) {
       INTERBLOCK_UNROLL
       for (u32 w = 0; w < words_of<T>; ++w) stage<Group, words_of<T>>()[w] = pieces_of<T>::read(&mine, w);
     }
-    const bool all = conclude<Form>(group, ok);
-    return {staged<T>(stage<Group, words_of<T>>()).value, all};
+    return conclude_with<T, Form>(group, ok, stage<Group, words_of<T>>());
   }
 }
 

@@ -5,8 +5,8 @@
 
 namespace interblock {
 
-/// A value, or false. From a `try_` form, false means "not yet". From the wait of a group smaller than the block it means
-/// that the wait gave up: the fault is logged, and the caller should lead its block to the end of the kernel.
+/// A value, or false. From a `try_` form, false means "not yet". From the wait of a group smaller than the block it
+/// means that the wait gave up: the fault is logged, and the caller should lead its block to the end of the kernel.
 template <class T>
 struct [[nodiscard]] outcome {
   T value;
@@ -33,52 +33,78 @@ struct no_nap {
 /// ordered hand-off takes less than half a microsecond.
 INTERBLOCK_DEVICE u32 nap_in_line(u32 place) { return place <= 1 ? 0 : place < 1024 ? (place - 1) * 256 : ~0U; }
 
-/// A bounded number of polls at full speed: the start of every wait.
+/// A bounded number of polls at full speed.
 template <class Ready, class Nap = no_nap>
-INTERBLOCK_DEVICE bool poll_eagerly(Ready ready, int polls = platform::eager_polls, Nap nap = {}) {
+INTERBLOCK_DEVICE bool poll_eagerly(Ready ready, Nap nap = {}) {
   bool done = false;
   INTERBLOCK_NO_UNROLL
-  for (; !done && polls != 0; --polls) {
+  for (int polls = platform::eager_polls; !done && polls != 0; --polls) {
     done = ready();
     if (nap() != 0) break;
   }
   return done;
 }
 
+/// A waiter's account of how long its object has stood still.
+class patience {
+ public:
+  [[nodiscard]] INTERBLOCK_DEVICE bool is_spent() const { return interval_ == 0; }
+  [[nodiscard]] INTERBLOCK_DEVICE bool timed_out(const workspace_view& workspace) const {
+    return quiet_ >= workspace.limit;
+  }
+
+  /// Every waiter looks at the same two words, so it looks seldom: soon at first, then `looks_per_limit` times a limit.
+  INTERBLOCK_DEVICE void rest(const workspace_view& workspace, const u32* pulse, u32 nap) {
+    constexpr u32 longest_interval = 1U << 30;
+    if (rested_ >= interval_) {
+      const u32 latest = platform::load_relaxed(pulse);  // relaxed: the pulse carries no data
+      quiet_ = latest == beats_ && rested_ != never ? quiet_ + rested_ : 0;
+      beats_ = latest;
+      rested_ = 0;
+      if (interval_ < longest_interval && 2 * looks_per_limit * interval_ <= workspace.limit) interval_ *= 2;
+      if (timed_out(workspace) || alarm_is_raised(workspace)) interval_ = 0;
+    }
+    if (!is_spent()) rested_ += watch_.rest(interval_ - rested_, nap);
+  }
+
+ private:
+  static constexpr u32 never = ~0U;
+
+  platform::stopwatch watch_;
+  u32 interval_ = 1U << 14;
+  u32 rested_ = never;  // since the last look
+  u32 beats_ = 0;
+  u64 quiet_ = 0;
+};
+
 /// Polls `ready` until it holds. Gives up, logs `describe()` and returns false when `*pulse` has stood still for the
 /// limit, or when another block has raised the alarm. One thread's wait: `settle` makes it the group's.
 template <class Group, class Ready, class Describe, class Nap = no_nap>
 INTERBLOCK_DEVICE bool wait_until(const Group& group, const u32* pulse, Ready ready, Describe describe, Nap nap = {}) {
-  if (INTERBLOCK_LIKELY(poll_eagerly(ready, platform::eager_polls, nap))) return true;
-
-  // Every waiter looks at the same two words, so it looks seldom: soon at first, then `looks_per_limit` times a limit.
-  // Relaxed: the pulse carries no data.
   const workspace_view& workspace = access::view(group).workspace;
-  constexpr u32 longest_interval = 1U << 30;
-  platform::stopwatch watch;
-  u32 interval = 1U << 14;
-  u32 beats = platform::load_relaxed(pulse);
-  u64 quiet = 0;
-  while (quiet < workspace.limit && !alarm_is_raised(workspace)) {
-    for (u32 rested = 0; rested < interval; rested += watch.rest(interval - rested, nap())) {
-      if (poll_eagerly(ready, platform::polls_between_rests, nap)) return true;
+  patience waited;
+  INTERBLOCK_NO_UNROLL
+  while (INTERBLOCK_UNLIKELY(!poll_eagerly(ready, nap))) {
+    if (INTERBLOCK_UNLIKELY(waited.is_spent())) {
+      raise(group, describe(), waited.timed_out(workspace) ? log_record::timed_out : 0);
+      return false;
     }
-    const u32 latest = platform::load_relaxed(pulse);
-    quiet = latest == beats ? quiet + interval : 0;
-    beats = latest;
-    if (interval < longest_interval && 2 * looks_per_limit * interval <= workspace.limit) interval *= 2;
+    waited.rest(workspace, pulse, nap());
   }
-  if (ready()) return true;
-  raise(group, describe(), quiet >= workspace.limit ? log_record::timed_out : 0);
-  return false;
+  return true;
 }
 
-/// Synchronises the group after its threads' waits, and returns whether all succeeded. A whole block does not return
-/// from a failure: it ends, so that no code runs on a value that never came.
+/// A whole block does not return from a failure: it ends, so that no code runs on a value that never came.
+template <class Group>
+INTERBLOCK_DEVICE void end_block_if(bool failed) {
+  if (Group::whole_block && failed) platform::exit_thread();
+}
+
+/// Synchronises the group after its threads' waits, and returns whether all succeeded.
 template <class Group>
 INTERBLOCK_DEVICE bool settle(const Group& group, bool ok) {
   const bool failed = group.any(!ok);
-  if (Group::whole_block && failed) platform::exit_thread();
+  end_block_if<Group>(failed);
   return !failed;
 }
 
@@ -104,8 +130,8 @@ class heartbeat {
 
 }  // namespace detail
 
-/// Tells every thread of `group` whether a fault was logged in this launch. A loop on a `try_` form has no wait limit, so
-/// it should ask this, and leave: what it tries for may then never come.
+/// Tells every thread of `group` whether a fault was logged in this launch. A loop on a `try_` form has no wait limit,
+/// so it should ask this, and leave: what it tries for may then never come.
 template <class Group>
 [[nodiscard]] INTERBLOCK_DEVICE bool launch_failed(const Group& group) {
   return group.any(group.thread_rank() == 0 && detail::alarm_is_raised(detail::access::view(group).workspace));

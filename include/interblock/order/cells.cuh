@@ -72,30 +72,16 @@ class cell_array : public object {
     return fetch<form::trying>(group, find(group, key), {-1});
   }
 
-  /// Gives each thread of `group` the cell that it names itself, or zero bytes if it is not `wanted`. A warp waits in step,
-  /// which is faster than a `get` by each of its threads.
-  /// Progress: as `get`, but no writer is in the caller's group.
-  template <class Group>
-  [[nodiscard]] INTERBLOCK_DEVICE auto get_each(const Group& group, Key key, bool wanted = true) const {
-    static_assert(!::cuda::std::is_same_v<Group, thread_group>, "a single thread calls get");
-    const cell at = find(group, key);
-    const bool valid = !wanted || has(group, at.index);
-    room<T> mine;
-    const u32 lanes = first_lanes(warp_group{access::view(group)}.size());
-    const bool ok = take<form::waiting>(group, at, 0, {-1}, mine, together{lanes, !wanted || !valid}) && valid;
-    return delivered<Group>(outcome<T>{mine.value, settle(group, ok)});
-  }
-
   /// As `get`, into shared or global memory, where all threads of the group can then read the value.
   template <class Group>
   INTERBLOCK_DEVICE auto get_into(const Group& group, Key key, T* target, from_rank writer = {-1}) const {
-    return delivered<Group>(outcome<void>{collect<form::waiting, T>(group, find(group, key), target, writer)});
+    return delivered<Group>(outcome<void>{collect<form::waiting>(group, find(group, key), target, writer)});
   }
 
   /// If it returns false, parts of `*target` may have been overwritten.
   template <class Group>
   [[nodiscard]] INTERBLOCK_DEVICE bool try_get_into(const Group& group, Key key, T* target) const {
-    return collect<form::trying, T>(group, find(group, key), target, {-1});
+    return collect<form::trying>(group, find(group, key), target, {-1});
   }
 
  private:
@@ -127,7 +113,8 @@ class cell_array : public object {
   INTERBLOCK_DEVICE bool start_put(const Group& group, const cell& at, u32 first) const {
     if (!has(group, at.index)) return false;
     if constexpr (platform::checks_use) {
-      if (const u64 there = tag_of(platform::load_relaxed(at.words + first)); in_rounds ? there >= at.tag : there == at.tag) {
+      if (const u64 there = tag_of(platform::load_relaxed(at.words + first));
+          in_rounds ? there >= at.tag : there == at.tag) {
         raise(group, fault(fault_kind::written_twice, at.index, in_rounds ? at.tag : 0, in_rounds ? there : 0));
         return false;
       }
@@ -137,32 +124,44 @@ class cell_array : public object {
     return true;
   }
 
-  /// A thread waits for the words of a `Part` of the cell, from word `first` on.
-  template <form Form, class Group, class Part, class Company = alone>
-  INTERBLOCK_DEVICE bool take(const Group& group, const cell& at, u32 first, from_rank writer, room<Part>& into,
-                              Company company = {}) const {
+  /// A thread waits for the words of a `Part` of the cell, from word `first` on. `keep` gets what each poll read.
+  template <form Form, class Part, class Group, class Keep>
+  INTERBLOCK_DEVICE bool take(const Group& group, const cell& at, u32 first, from_rank writer, Keep keep) const {
     chaos_delay(at.tag, ~at.index);
     u64 seen = 0;
-    const auto ready = [&] { return (seen = receive(at.words + first, at.tag, into)) == at.tag; };
+    const auto ready = [&] {
+      room<Part> part;
+      seen = receive(at.words + first, at.tag, part);
+      keep(part);
+      return seen == at.tag;
+    };
     const auto describe = [&] {
       return stall(in_rounds ? awaiting::round : awaiting::epoch, at.index, at.tag, seen, writer.rank);
     };
-    if (!await<Form>(group, ready, describe, company)) return false;
+    if (!await<Form>(group, ready, describe)) return false;
     if constexpr (publishes) platform::fence_acquire();  // edge "put": receives from start_put()
     return true;
   }
 
-  /// Each word has one poller, which puts it into the `Target`.
-  template <form Form, class Target, class Group>
-  INTERBLOCK_DEVICE bool collect(const Group& group, const cell& at, void* target, from_rank writer) const {
-    group.sync();  // the target's readers are done
+  /// Each word has one poller, which calls `take_word` with its number.
+  template <class Group, class TakeWord>
+  INTERBLOCK_DEVICE bool share_out(const Group& group, const cell& at, TakeWord take_word) const {
+    group.sync();  // the readers of the words' destination are done
     bool ok = has(group, at.index);
-    for (u32 w = group.thread_rank(); ok && w < words; w += group.size()) {
-      room<u64> piece;
-      ok = take<Form>(group, at, w, writer, piece);
-      pieces_of<Target>::write(target, w, piece.value);
-    }
-    return conclude<Form>(group, ok);
+    INTERBLOCK_NO_UNROLL
+    for (u32 w = group.thread_rank(); ok && w < words; w += group.size()) ok = take_word(w);
+    return ok;
+  }
+
+  template <form Form, class Group>
+  INTERBLOCK_DEVICE bool collect(const Group& group, const cell& at, T* target, from_rank writer) const {
+    const auto take_word = [&](u32 w) {
+      u64 piece = 0;
+      const bool ok = take<Form, u64>(group, at, w, writer, [&](room<u64> read) { piece = read.value; });
+      pieces_of<T>::write(target, w, piece);
+      return ok;
+    };
+    return conclude<Form>(group, share_out(group, at, take_word));
   }
 
   template <form Form, class Group>
@@ -170,11 +169,16 @@ class cell_array : public object {
     if constexpr (within_warp<Group>) {
       // The lanes' loads of one address travel as one.
       room<T> mine;
-      const bool ok = conclude<Form>(group, has(group, at.index) && take<Form>(group, at, 0, writer, mine));
-      return {mine.value, ok};
+      const bool ok =
+          has(group, at.index) && take<Form, T>(group, at, 0, writer, [&](const room<T>& read) { mine = read; });
+      return {mine.value, conclude<Form>(group, ok)};
     } else {
-      const bool ok = collect<Form, u64[words]>(group, at, stage<Group, words>(), writer);
-      return {staged<T>(stage<Group, words>()).value, ok};
+      u64* pieces = stage<Group, words>();
+      const auto take_word = [&](u32 w) {
+        return take<Form, u64>(group, at, w, writer,
+                               [&](room<u64> read) { platform::store_here(pieces + w, read.value); });
+      };
+      return conclude_with<T, Form>(group, share_out(group, at, take_word), pieces);
     }
   }
 };
@@ -187,9 +191,8 @@ template <class T, class Ordering = ordered>
 using cells = detail::cell_array<T, Ordering, detail::usize>;
 
 /// Cells that are filled again in each round, and named as `{index, round}`. Rounds rise, from 0 to at most 2^64 - 2. A
-/// value is gone once the next is put, so its writer must know by other means that the readers have it. A new writer takes
-/// a cell over through an ordered hand-off.
-/// Takes twice the workspace of `cells`.
+/// value is gone once the next is put, so its writer must know by other means that the readers have it. A new writer
+/// takes a cell over through an ordered hand-off. Takes twice the workspace of `cells`.
 template <class T, class Ordering = ordered>
 using round_cells = detail::cell_array<T, Ordering, detail::cell_in_round>;
 

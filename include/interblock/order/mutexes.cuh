@@ -13,8 +13,8 @@ class mutexes : public detail::object {
   template <class Group>
   class guard;
 
-  /// Waits for lock `i`, and returns a guard that holds it. A whole block ends if the wait gives up. A smaller group gets
-  /// a guard that is false, and must test it. Sees: what earlier holders wrote before they unlocked.
+  /// Waits for lock `i`, and returns a guard that holds it. A whole block ends if the wait gives up. A smaller group
+  /// gets a guard that is false, and must test it. Sees: what earlier holders wrote before they unlocked.
   template <class Group>
   INTERBLOCK_DEVICE guard<Group> lock(const Group& group, detail::usize i) const {
     detail::u32 ticket = 0;
@@ -59,10 +59,12 @@ class mutexes : public detail::object {
     const auto ready = [&] { return (served = low(detail::platform::load_relaxed(&mutex.line))) == ticket; };
     const auto describe = [&] {
       const detail::u64 holder = detail::platform::load_relaxed(&mutex.holder);
-      return stall(detail::awaiting::lock, i, ticket, served, high(holder) == served ? low(holder) - 1 : detail::nobody);
+      return stall(detail::awaiting::lock, i, ticket, served,
+                   high(holder) == served ? low(holder) - 1 : detail::nobody);
     };
     const auto nap = [&] { return detail::nap_in_line(ticket - served); };
-    return (served == ticket || await<detail::form::waiting>(group, ready, describe, nap)) && hold(group, mutex, ticket);
+    return (served == ticket || await<detail::form::waiting>(group, ready, describe, nap)) &&
+           hold(group, mutex, ticket);
   }
 
   template <class Group>

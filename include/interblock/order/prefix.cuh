@@ -8,11 +8,11 @@ namespace interblock {
 /// An element for each tile of a scan over a trivially copyable `T`. Each launch finds them empty. Takes 16 bytes of
 /// workspace for every 8 of `T` in each tile, and a 31st more.
 ///
-/// The look-back is decoupled: a tile posts its aggregate before it waits for anything. But it does not end at whichever
-/// tile happens to be finished, which would make the order of operations depend on timing. The last of every 32 tiles
-/// also posts their sum, the last of every 32 such runs their sum, and so on. A tile combines at most 31 nodes from each
-/// level of that tree, always the same ones, so floating-point results repeat bit for bit. Only the group's size
-/// matters: with 32 threads or more it adds a level's nodes in pairs, and with fewer from left to right.
+/// The look-back is decoupled: a tile posts its aggregate before it waits for anything. But it does not end at
+/// whichever tile happens to be finished, which would make the order of operations depend on timing. The last of every
+/// 32 tiles also posts their sum, the last of every 32 such runs their sum, and so on. A tile combines at most 31 nodes
+/// from each level of that tree, always the same ones, so floating-point results repeat bit for bit. Only the group's
+/// size matters: with 32 threads or more it adds a level's nodes in pairs, and with fewer from left to right.
 template <class T, class Ordering = ordered>
 class prefix : public detail::object {
   using form = detail::form;
@@ -22,18 +22,18 @@ class prefix : public detail::object {
   static constexpr detail::u32 radix = detail::warp_threads;
 
  public:
-  /// Posts `aggregate` for `tile`, and returns `init` combined with the aggregates of the tiles `first` to `tile - 1`, in
-  /// that order: as a `T` to a whole block, which ends if the wait gives up, and as an `outcome<T>` to a smaller group.
-  /// `aggregate` and `init` are those of the group's first thread. A tile is posted once in a launch, so further scans
-  /// take further tiles, from a `first` of their own.
+  /// Posts `aggregate` for `tile`, and returns `init` combined with the aggregates of the tiles `first` to `tile - 1`,
+  /// in that order: as a `T` to a whole block, which ends if the wait gives up, and as an `outcome<T>` to a smaller
+  /// group. `aggregate` and `init` are those of the group's first thread. A tile is posted once in a launch, so further
+  /// scans take further tiles, from a `first` of their own.
   ///
   /// `combine(earlier, later)` is associative and need not commute. It sees only neighbouring runs of tiles, and is
   /// called by some threads only.
   /// Progress: the earlier tiles belong to lower ranks or tickets, or to other running threads of this block.
   /// Sees, unless `message_only`: what the groups of those tiles read and wrote before they called this.
   template <class Group, class Combine>
-  [[nodiscard]] INTERBLOCK_DEVICE auto exclusive(const Group& group, detail::usize tile, const T& aggregate, const T& init,
-                                                 Combine combine, detail::usize first = 0) const {
+  [[nodiscard]] INTERBLOCK_DEVICE auto exclusive(const Group& group, detail::usize tile, const T& aggregate,
+                                                 const T& init, Combine combine, detail::usize first = 0) const {
     return detail::delivered<Group>(look_back<form::waiting>(group, first, tile, aggregate, init, combine));
   }
 
@@ -65,7 +65,9 @@ class prefix : public detail::object {
     [[nodiscard]] INTERBLOCK_DEVICE detail::u128* node(detail::u32 in_run) const {
       return nodes + (first + mine - elders() + in_run) * words;
     }
-    [[nodiscard]] INTERBLOCK_DEVICE level above() const { return {nodes + size * words, size / radix, first / radix, mine / radix}; }
+    [[nodiscard]] INTERBLOCK_DEVICE level above() const {
+      return {nodes + size * words, size / radix, first / radix, mine / radix};
+    }
   };
 
   /// A node as a thread last read it.
@@ -80,8 +82,13 @@ class prefix : public detail::object {
     static constexpr bool is_warp = ::cuda::std::is_same_v<Team, warp_group>;
 
    public:
-    INTERBLOCK_DEVICE climber(const prefix& tree, const Group& group, detail::usize first, detail::usize tile, Combine& combine)
-        : tree_(tree), group_(group), first_(first), tile_(tile), combine_(combine),
+    INTERBLOCK_DEVICE climber(const prefix& tree, const Group& group, detail::usize first, detail::usize tile,
+                              Combine& combine)
+        : tree_(tree),
+          group_(group),
+          first_(first),
+          tile_(tile),
+          combine_(combine),
           lane_(Team{detail::access::view(group)}.thread_rank()) {}
 
     /// `result` comes in as the initial value. Only lane 0 has the result.
@@ -139,7 +146,8 @@ class prefix : public detail::object {
 
     /// Catches a second scan on the same tiles, where bytes can tell: the same aggregate may be posted again.
     INTERBLOCK_DEVICE bool is_new(const level& at, const T& aggregate) const {
-      constexpr bool comparable = ::cuda::std::has_unique_object_representations_v<T> || ::cuda::std::is_floating_point_v<T>;
+      constexpr bool comparable =
+          ::cuda::std::has_unique_object_representations_v<T> || ::cuda::std::is_floating_point_v<T>;
       if constexpr (detail::platform::checks_use && comparable) {
         reading there;
         bool same = true;
@@ -165,7 +173,8 @@ class prefix : public detail::object {
       const detail::u128* node = at.node(in_run);
       const auto describe = [&] {
         const detail::usize last_tile = first_ + ((at.mine - at.elders() + in_run + 1) << (5 * height)) - 1;
-        return tree_.stall(detail::awaiting::tile, last_tile, epoch(group_), tag_of(detail::platform::load_relaxed(node)));
+        return tree_.stall(detail::awaiting::tile, last_tile, epoch(group_),
+                           tag_of(detail::platform::load_relaxed(node)));
       };
       const bool ok = tree_.template await<Form>(group_, [&] { return look(node, into); }, describe, company);
       if constexpr (publishes) detail::platform::fence_acquire();  // edge "posted": receives from post()
@@ -178,8 +187,10 @@ class prefix : public detail::object {
         if (!take(at, height, lane_, mine, together{~0U, mine.whole || lane_ >= at.elders()})) return false;
         INTERBLOCK_UNROLL
         for (detail::u32 step = 1; step < radix; step *= 2) {
-          const room later = detail::shuffled(mine.node, [&](detail::u32 bits) { return __shfl_down_sync(~0U, bits, step); });
-          if (lane_ % (2 * step) == 0 && lane_ + step < at.elders()) mine.node.set(combine_(mine.node.value, later.value));
+          const room later =
+              detail::shuffled(mine.node, [&](detail::u32 bits) { return __shfl_down_sync(~0U, bits, step); });
+          if (lane_ % (2 * step) == 0 && lane_ + step < at.elders())
+            mine.node.set(combine_(mine.node.value, later.value));
         }
       } else {
         INTERBLOCK_NO_UNROLL
@@ -202,8 +213,8 @@ class prefix : public detail::object {
   };
 
   template <form Form, class Group, class Combine>
-  INTERBLOCK_DEVICE outcome<T> look_back(const Group& group, detail::usize first, detail::usize tile, const T& aggregate, const T& init,
-                                         Combine& combine) const {
+  INTERBLOCK_DEVICE outcome<T> look_back(const Group& group, detail::usize first, detail::usize tile,
+                                         const T& aggregate, const T& init, Combine& combine) const {
     return detail::agree<T, Form>(group, [&](room& result) {
       if (!has(group, tile) || !has(group, tile - first)) return false;
       result.set(init);

@@ -20,9 +20,9 @@ class snapshots : public detail::object {
   static constexpr detail::u32 words = detail::words_of<T>;
 
  public:
-  /// Replaces record `i` with the `value` of the group's first thread. Waits for no other group. A record has one writer
-  /// at a time, and a new one takes over through an ordered hand-off. Two may leave it mixed, which no reader accepts.
-  /// Publishes, unless `message_only`: all that the group wrote before.
+  /// Replaces record `i` with the `value` of the group's first thread. Waits for no other group. A record has one
+  /// writer at a time, and a new one takes over through an ordered hand-off. Two may leave it mixed, which no reader
+  /// accepts. Publishes, unless `message_only`: all that the group wrote before.
   template <class Group>
   INTERBLOCK_DEVICE void publish(const Group& group, detail::usize i, const T& value) const {
     if constexpr (publishes) group.sync();
@@ -51,11 +51,11 @@ class snapshots : public detail::object {
     group.sync();  // the source may now change
   }
 
-  /// Returns one whole version of record `i` to every thread of `group`, none older than the group has seen: as a `T` to
-  /// a whole block, which ends if the wait gives up, and as an `outcome<T>` to a smaller group.
-  /// Progress: it waits only for a writer that is at work, and starts again if a writer overtakes it. So a writer that never
-  /// pauses can hold a reader up for as long as it writes.
-  /// Sees, unless `message_only`: what the writer's group wrote before it published that version.
+  /// Returns one whole version of record `i` to every thread of `group`, none older than the group has seen: as a `T`
+  /// to a whole block, which ends if the wait gives up, and as an `outcome<T>` to a smaller group. Progress: it waits
+  /// only for a writer that is at work, and starts again if a writer overtakes it. So a writer that never pauses can
+  /// hold a reader up for as long as it writes. Sees, unless `message_only`: what the writer's group wrote before it
+  /// published that version.
   template <class Group>
   [[nodiscard]] INTERBLOCK_DEVICE auto read(const Group& group, detail::usize i) const {
     return detail::delivered<Group>(fetch<form::waiting>(group, i));

@@ -17,7 +17,8 @@ class tickets : public detail::object {
  public:
   /// Takes `count` consecutive tickets from dispenser `i`, and returns the first to every thread of `group`.
   template <class Group>
-  [[nodiscard]] INTERBLOCK_DEVICE detail::u64 draw(const Group& group, detail::usize i = 0, detail::u64 count = 1) const {
+  [[nodiscard]] INTERBLOCK_DEVICE detail::u64 draw(const Group& group, detail::usize i = 0,
+                                                   detail::u64 count = 1) const {
     const auto take = [&](detail::room<detail::u64>& first) {
       if (group.thread_rank() != 0) return true;
       first.value = ~detail::u64{0};  // ends a loop

@@ -9,8 +9,8 @@ namespace detail {
 /// The word of a line of turns: [base 32 | marks 32].
 ///
 /// A count alone would not do: a skip that came early would let a turn start too soon. So all turns before `base` are
-/// over, and bit `t % 32` marks that turn `t`, one of the next 32, was skipped. The first turn without a mark is up. Only
-/// its owner moves `base` and clears marks, and only a turn's owner sets its mark, so plain additions suffice.
+/// over, and bit `t % 32` marks that turn `t`, one of the next 32, was skipped. The first turn without a mark is up.
+/// Only its owner moves `base` and clears marks, and only a turn's owner sets its mark, so plain additions suffice.
 struct turn_word {
   static constexpr u32 window = 32;
 
@@ -40,9 +40,9 @@ struct turn_word {
 
 }  // namespace detail
 
-/// An array of lines, in each of which the turns 0, 1, 2, ... come up in order. Each launch starts at turn 0, and each turn
-/// up to the last that is waited for must be passed on or skipped, once. Turns wrap at 2^32. Takes 16 bytes of workspace
-/// for each line.
+/// An array of lines, in each of which the turns 0, 1, 2, ... come up in order. Each launch starts at turn 0, and each
+/// turn up to the last that is waited for must be passed on or skipped, once. Turns wrap at 2^32. Takes 16 bytes of
+/// workspace for each line.
 ///
 /// Progress: the earlier turns belong to lower ranks or tickets, or to other running threads of this block.
 class turns : public detail::object {
@@ -75,8 +75,8 @@ class turns : public detail::object {
     show_progress(group);
   }
 
-  /// Gives up `turn` in place of `wait` and `pass`, and publishes nothing. It waits, as `wait` does, only while more than
-  /// 31 turns lie between this one and the last that was passed on.
+  /// Gives up `turn` in place of `wait` and `pass`, and publishes nothing. It waits, as `wait` does, only while more
+  /// than 31 turns lie between this one and the last that was passed on.
   template <class Group>
   INTERBLOCK_DEVICE auto skip(const Group& group, detail::usize i, detail::u32 turn) const {
     return detail::delivered<Group>(outcome<void>{forgo<detail::form::waiting>(group, i, turn)});

@@ -112,26 +112,25 @@ inline constexpr bool checks_use = false;
 inline constexpr bool checks_use = true;
 #endif
 
-/// How often a wait polls before it starts to count time (about 70 microseconds), and then between looks at the clock.
+/// How often a wait polls between looks at the clock: for about 50 microseconds.
 inline constexpr int eager_polls = 256;
-inline constexpr int polls_between_rests = 16;
 
 /// Rests between polls, and measures the time for which the thread really ran.
 class stopwatch {
  public:
-  /// Sleeps for about `nap` nanoseconds, and returns those since the last call. A long gap means that the context was
-  /// switched out or stopped in a debugger, and then the thread that is waited for did not run either.
+  /// Sleeps for about `nap` nanoseconds, and returns those since the last call, or 0 at first. A long gap means that
+  /// the context was switched out or stopped in a debugger, and then the thread that is waited for did not run either.
   INTERBLOCK_DEVICE u32 rest(u32 /*at_most*/, u32 nap) {
-    constexpr u32 longest_gap = 50'000;
+    constexpr u32 longest_gap = 250'000;
     constexpr u32 longest_nap = 16'384;  // a sleep may last twice as long
     if (nap != 0) __nanosleep(nap < longest_nap ? nap : longest_nap);
     const u32 before = last_;
     last_ = static_cast<u32>(nanoseconds());
-    return last_ - before < longest_gap ? last_ - before : longest_gap;
+    return before == 0 ? 0 : last_ - before < longest_gap ? last_ - before : longest_gap;
   }
 
  private:
-  u32 last_ = static_cast<u32>(nanoseconds());
+  u32 last_ = 0;
 };
 
 }  // namespace interblock::detail::platform

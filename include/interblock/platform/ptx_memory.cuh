@@ -100,6 +100,11 @@ INTERBLOCK_DEVICE void or_relaxed(u64* address, u64 bits) {
 INTERBLOCK_DEVICE u32 fetch_or_shared(u32* address, u32 bits) { return atomicOr_block(address, bits); }
 INTERBLOCK_DEVICE u32 exchange_shared(u32* address, u32 value) { return atomicExch_block(address, value); }
 
+/// Ordinary accesses to shared memory, which the compiler leaves where they are written. It would move them behind the
+/// next branch, and so onto the path from one hand-off to the next.
+INTERBLOCK_DEVICE u64 load_here(const u64* address) { return *static_cast<const volatile u64*>(address); }
+INTERBLOCK_DEVICE void store_here(u64* address, u64 value) { *static_cast<volatile u64*>(address) = value; }
+
 /// On mapped host memory, at the scope of the system.
 INTERBLOCK_DEVICE void store_for_host(u64* address, u64 value) {
   asm volatile("st.relaxed.sys.global.b64 [%0], %1;" ::"l"(address), "l"(value) : "memory");

@@ -97,8 +97,10 @@ inline u64 long_cycles() { return machine::now(); }
 inline u64 nanoseconds() { return machine::now(); }
 
 inline constexpr bool checks_use = true;
+inline u64 load_here(const u64* address) { return *address; }
+inline void store_here(u64* address, u64 value) { *address = value; }
+
 inline constexpr int eager_polls = 1;
-inline constexpr int polls_between_rests = 1;
 
 class stopwatch {
  public:
