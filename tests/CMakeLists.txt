@@ -21,8 +21,10 @@ endfunction()
 # These build for both the GPU and the simulator: as they are, and with chaos, traces and a debug build's checks.
 one_unit(core_tests core_test.cu dataflow_test.cu export_test.cu fault_test.cu random_graph_test.cu warp_test.cu)
 one_unit(order_tests order/blame_test.cu order/cells_test.cu order/counters_test.cu order/mutexes_test.cu order/objects_test.cu
-         order/passes_test.cu order/prefix_test.cu order/snapshots_test.cu order/tickets_test.cu order/turns_test.cu)
-set(device_tests ${order_tests} ${core_tests})
+         order/passes_test.cu order/phases_test.cu order/prefix_test.cu order/snapshots_test.cu order/tickets_test.cu order/turns_test.cu)
+one_unit(resident_tests resident/barriers_test.cu resident/builds_test.cu resident/reductions_test.cu
+         resident/refusals_test.cu resident/semaphores_test.cu)
+set(device_tests ${order_tests} ${resident_tests} ${core_tests})
 
 if(INTERBLOCK_DEVELOP STREQUAL "gpu")
   add_library(test_main OBJECT support/gpu.cpp)
@@ -47,7 +49,10 @@ if(INTERBLOCK_DEVELOP STREQUAL "gpu")
   add_run(no-gpu device device-tests --gtest_filter=NoGpu.* ENVIRONMENT CUDA_VISIBLE_DEVICES=-1)
   add_run(device-in-8-sms device device-tests ENVIRONMENT INTERBLOCK_TEST_SMS=8)
   add_run(chaos-in-8-sms chaos chaos-tests ENVIRONMENT INTERBLOCK_TEST_SMS=8)
-  set_tests_properties(device chaos examples device-in-8-sms chaos-in-8-sms PROPERTIES RESOURCE_LOCK gpu)
+  interblock_program(unoptimised-tests SOURCES resident/builds_test.cu LIBRARIES test_main)
+  target_compile_options(unoptimised-tests PRIVATE -G -UNDEBUG)
+  add_run(unoptimised device unoptimised-tests)
+  set_tests_properties(device chaos examples unoptimised device-in-8-sms chaos-in-8-sms PROPERTIES RESOURCE_LOCK gpu)
 
   # Left out: tests that trap, that depend on the wait limit, or that need two kernels to run at once.
   interblock_program(small-tests SOURCES ${device_tests} LIBRARIES test_main)

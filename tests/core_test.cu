@@ -54,7 +54,7 @@ TEST(Workspace, RefusesWhatItCannotHold) {
 
   ib::layout endless;
   endless.add<ib::cells<int>>(~std::size_t{0});
-  EXPECT_TRUE(refuses(errc::too_large, {"18446744073709551615 elements"}, [&] { ib::workspace{endless, stream()}; }));
+  EXPECT_TRUE(refuses(errc::invalid_argument, {"-1 elements"}, [&] { ib::workspace{endless, stream()}; }));
 
   ib::layout terabyte;
   terabyte.add<ib::cells<int>>(ib::layout::max_elements);

@@ -6,10 +6,13 @@
 #include <interblock/order/cells.cuh>
 #include <interblock/order/counters.cuh>
 #include <interblock/order/mutexes.cuh>
+#include <interblock/order/phases.cuh>
 #include <interblock/order/prefix.cuh>
 #include <interblock/order/snapshots.cuh>
 #include <interblock/order/tickets.cuh>
 #include <interblock/order/turns.cuh>
+#include <interblock/resident/barriers.cuh>
+#include <interblock/resident/semaphores.cuh>
 
 #if !defined(__CUDACC_RTC__)
 #include <interblock/core/launch.hpp>

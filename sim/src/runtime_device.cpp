@@ -36,9 +36,13 @@ cudaError_t wait_for(const stream* only) {
 }
 
 cudaError_t enqueue_kernel(const cudaLaunchConfig_t& config, const void* kernel, std::function<void()> body) {
+  const bool cooperative =
+      std::any_of(config.attrs, config.attrs + config.numAttrs, [](const cudaLaunchAttribute& given) {
+        return given.id == cudaLaunchAttributeCooperative && given.val.cooperative != 0;
+      });
   stream_set& streams = stream_set::instance();
-  streams.submit(streams.find(config.stream),
-                 kernel_call{config.gridDim, config.blockDim, config.dynamicSmemBytes, kernel, std::move(body)});
+  streams.submit(streams.find(config.stream), kernel_call{config.gridDim, config.blockDim, config.dynamicSmemBytes,
+                                                          kernel, std::move(body), cooperative});
   return cudaSuccess;
 }
 

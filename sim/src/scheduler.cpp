@@ -130,7 +130,14 @@ void scheduler::start_block(const std::shared_ptr<launch>& grid) {
 }
 
 void scheduler::step() {
-  const auto has_unstarted = [&](const auto& grid) { return !free_sms_.empty() && grid->started < grid->blocks; };
+  // A cooperative grid starts only when all of it fits, and then has those SMs to itself.
+  u64 unclaimed = free_sms_.size();
+  for (const auto& grid : launches_)
+    unclaimed -= grid->call.cooperative && grid->started != 0 ? grid->blocks - grid->started : 0;
+  const auto has_unstarted = [&](const auto& grid) {
+    const u64 needed = !grid->call.cooperative ? 1 : grid->started == 0 ? grid->blocks : 0;
+    return grid->started < grid->blocks && unclaimed >= needed;
+  };
   u64 total = 0;
   for (const auto& grid : launches_) total += has_unstarted(grid) ? start_weight_ : 0;
   for (const auto& resident : blocks_) total += resident->ready.empty() ? 0 : resident->weight;

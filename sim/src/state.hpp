@@ -32,6 +32,7 @@ struct kernel_call {
   std::size_t shared_bytes = 0;
   const void* kernel = nullptr;
   std::function<void()> body;
+  bool cooperative = false;
 };
 
 struct launch {

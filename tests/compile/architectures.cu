@@ -13,6 +13,16 @@ __global__ void use_everything(ib::dataflow_ref<int> flow, ib::cells<int> cells)
   }
 }
 
+__global__ void use_steps(ib::workspace_ref ws, ib::barriers barriers, ib::semaphores semaphores, ib::phases phases,
+                          double* x) {
+  auto block = ib::enter(ws);
+  auto team = barriers.join(block);
+  team.all_reduce_into(x, x, team.sum(1), [](double a, double b) { return a * b; });
+  semaphores.acquire(block, 0);
+  for (const auto item : phases.run_while(block, 2, [](int phase) { return 3 - phase; })) x[item.index] = team.sum(*x);
+  team.leave();
+}
+
 __global__ void use_order(ib::workspace_ref ws, ib::tickets tickets, ib::counters counters, ib::turns turns,
                           ib::mutexes mutexes, ib::snapshots<int> snapshots, ib::prefix<int> prefix) {
   auto block = ib::enter(ws);

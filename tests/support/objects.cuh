@@ -20,10 +20,16 @@ class rig {
     return layout_.add<Object>(count, name);
   }
 
+  template <class Object>
+  Object add(const typename Object::shape& shape, const char* name = "") {
+    return layout_.add<Object>(shape, name);
+  }
+
   /// Starts `kernel(workspace, expect, args...)`. All objects must have been added before the first call.
   template <class Kernel, class... Args>
   void run(Kernel kernel, const ib::launch_config& config, Args... args) {
-    ib::launch(kernel, config, stream(), workspace().ref(), checks{failed_.data()}, args...);
+    const ib::workspace_ref ref = assumes_resident ? workspace().ref(ib::assume_resident) : workspace().ref();
+    ib::launch(kernel, config, stream(), ref, checks{failed_.data()}, args...);
   }
 
   void expect_success() {
@@ -53,12 +59,19 @@ class rig {
   ib::workspace& workspace() { return workspace_ ? *workspace_ : workspace_.emplace(layout_, stream(), options); }
 
   ib::workspace_options options;
+  bool assumes_resident = false;
 
  private:
   ib::layout layout_;
   std::optional<ib::workspace> workspace_;
   ib::buffer<int> failed_{1, stream()};
 };
+
+/// `wanted` blocks, or as many as fit at once.
+template <class Kernel>
+int fitting(Kernel kernel, ib::extent threads, int wanted) {
+  return std::min(wanted, ib::resident_blocks(kernel, threads, 0, stream()));
+}
 
 /// Where counters change sign or wrap.
 constexpr std::uint64_t edges[] = {1ULL << 31, 1ULL << 32, 1ULL << 63, 0};

@@ -32,6 +32,7 @@ struct fault_site {
   u32 task = nobody;      // the task that the block is running
   u32 expected = nobody;  // who should have acted, in the object's own terms
   awaiting awaits = awaiting::epoch;
+  team_fault reason = {};
 };
 
 /// Gives the other waiters `linger` nanoseconds to add their records, and traps.
@@ -55,7 +56,8 @@ INTERBLOCK_DEVICE void log_fault(const workspace_view& workspace, const fault_si
   platform::store_for_host(&record.ticket, this_block().ticket);
   platform::fence_release_for_host();  // edge "logged": publishes the record to the host's read_log()
   platform::store_for_host(&record.what, static_cast<u32>(site.kind) | site.object << 8 | thread_in_block() << 16 |
-                                             u64{static_cast<u8>(site.awaits)} << 32 | flags);
+                                             u64{static_cast<u8>(site.awaits)} << 32 | flags |
+                                             u64{static_cast<u8>(site.reason)} << 48);
 }
 
 /// Logs a fault and raises the alarm. Of the threads of a whole-block group only the first to call leaves a record, and

@@ -75,32 +75,60 @@ struct checked_kernel {
                "raising a kernel's shared memory");
   }
 
-  /// How many blocks the whole device holds at once. A hint: fewer SMs may be free.
-  [[nodiscard]] int blocks_at_once() const {
+  /// Other kernels may hold some of the stream's SMs.
+  [[nodiscard]] int blocks_at_once(cudaStream_t stream) const {
     int per_sm = 0;
     const auto threads = static_cast<int>(block.x * block.y * block.z);
     check_cuda(cudaOccupancyMaxActiveBlocksPerMultiprocessor(&per_sm, address, threads, shared_bytes),
                "asking how many blocks fit");
-    return per_sm * device_attribute(cudaDevAttrMultiProcessorCount);
+    const int partition = platform::partition_sms(stream);
+    return per_sm * (partition != 0 ? partition : device_attribute(cudaDevAttrMultiProcessorCount));
   }
 };
 
-/// `overlap` lets the blocks start while the previous kernel ends. The kernel must then call `enter` first.
+enum class starting : u8 {
+  plainly,
+  early,     // while the previous kernel ends; the kernel must call `enter` first
+  together,  // cooperatively
+};
+
+template <class Param>
+bool lacks_residency(const Param& argument) {
+  if constexpr (std::is_same_v<Param, workspace_ref>) return access::view(argument).lacks_residency;
+  return false;
+}
+
+template <class Param>
+const Param& vouched_for(const Param& argument) {
+  return argument;
+}
+inline workspace_ref vouched_for(const workspace_ref& workspace) { return as_resident(workspace); }
+
 template <class... Params, class... Args>
-void start(void (*kernel)(Params...), const checked_kernel& checked, extent grid, bool overlap, cudaStream_t stream,
+void start(void (*kernel)(Params...), const checked_kernel& checked, extent grid, starting how, cudaStream_t stream,
            Args&&... args) {
   static_assert(sizeof...(Params) == sizeof...(Args), "the kernel takes another number of arguments");
   constexpr int most_blocks = 0x7FFF'FFFF;
-  cudaLaunchAttribute early{};
-  early.id = cudaLaunchAttributeProgrammaticStreamSerialization;
-  early.val.programmaticStreamSerializationAllowed = 1;
-  const cudaLaunchConfig_t config{checked_shape(grid, dim3{most_blocks, 65535, 65535}, most_blocks, "grid", "blocks"),
-                                  checked.block,
-                                  checked.shared_bytes,
-                                  stream,
-                                  &early,
-                                  overlap && checked.can_overlap ? 1U : 0U};
-  const auto typed = [&](Params... converted) { return platform::start_kernel(config, kernel, converted...); };
+  const dim3 blocks = checked_shape(grid, dim3{most_blocks, 65535, 65535}, most_blocks, "grid", "blocks");
+  const auto typed = [&](Params... converted) {
+    if ((lacks_residency(converted) || ...)) how = starting::together;
+    cudaLaunchAttribute attribute{};
+    if (how == starting::together) {
+      if (const int fit = checked.blocks_at_once(stream); grid.x * grid.y * grid.z > fit) {
+        fail(errc::too_large, "a grid of ", shape_text(grid),
+             " blocks, but its workspace has objects that need them all at once, and only ", fit,
+             " of this kernel fit on this stream");
+      }
+      attribute.id = cudaLaunchAttributeCooperative;
+      attribute.val.cooperative = 1;
+    } else {
+      attribute.id = cudaLaunchAttributeProgrammaticStreamSerialization;
+      attribute.val.programmaticStreamSerializationAllowed = 1;
+    }
+    const bool special = how == starting::together || (how == starting::early && checked.can_overlap);
+    const cudaLaunchConfig_t config{blocks, checked.block, checked.shared_bytes, stream, &attribute, special ? 1U : 0U};
+    return platform::start_kernel<Params...>(config, kernel, vouched_for(converted)...);
+  };
   check_cuda(typed(std::forward<Args>(args)...), "launching a kernel");
 }
 
@@ -108,10 +136,19 @@ void start(void (*kernel)(Params...), const checked_kernel& checked, extent grid
 
 /// As `kernel<<<grid, block, shared_bytes, stream>>>(args...)`, but it also runs on the simulator, and throws an error
 /// that names the cause if the launch is refused. Does not wait, and can be captured.
+///
+/// If an argument is the `ref()` of a workspace that needs residency, the launch is cooperative, and the grid must fit.
 template <class... Params, class... Args>
 void launch(void (*kernel)(Params...), const launch_config& config, cudaStream_t stream, Args&&... args) {
   const detail::checked_kernel checked{detail::platform::kernel_address(kernel), config.block, config.shared_bytes};
-  detail::start(kernel, checked, config.grid, false, stream, std::forward<Args>(args)...);
+  detail::start(kernel, checked, config.grid, detail::starting::plainly, stream, std::forward<Args>(args)...);
+}
+
+/// How many blocks of `kernel` fit at once on the SMs that `stream` can use: the largest grid for a cooperative launch.
+template <class... Params>
+[[nodiscard]] int resident_blocks(void (*kernel)(Params...), extent block, std::size_t shared_bytes,
+                                  cudaStream_t stream) {
+  return detail::checked_kernel{detail::platform::kernel_address(kernel), block, shared_bytes}.blocks_at_once(stream);
 }
 
 }  // namespace interblock

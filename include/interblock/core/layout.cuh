@@ -19,12 +19,32 @@ struct header {
   line lines[2];
 };
 
+/// A number that the user gave, and the range that it must lie in.
+struct bound {
+  const char* what = nullptr;
+  u64 value = 0;
+  u64 least = 0;
+  u64 most = 0;
+
+  [[nodiscard]] INTERBLOCK_HOST_DEVICE constexpr bool holds() const { return least <= value && value <= most; }
+};
+
 /// What an object needs. `kept` bytes stay from launch to launch; `cleared` bytes are zero at the start of each.
 struct footprint {
   const char* kind;
   u64 variant;  // whatever else tells two objects of one kind apart
   usize kept;
   usize cleared;
+  bool residency = false;
+  bound broken = {};  // the first that does not hold, if any
+
+  [[nodiscard]] INTERBLOCK_HOST_DEVICE constexpr footprint resident() const {
+    return {kind, variant, kept, cleared, true, broken};
+  }
+
+  [[nodiscard]] INTERBLOCK_HOST_DEVICE constexpr footprint within(bound limit) const {
+    return {kind, variant, kept, cleared, residency, broken.holds() ? limit : broken};
+  }
 };
 
 /// Where an object was put.
@@ -59,6 +79,12 @@ class layout {
     return Object{place(Object::footprint(count), count, name)};
   }
 
+  /// The same for an object that takes more than a count.
+  template <class Object>
+  INTERBLOCK_HOST_DEVICE constexpr Object add(const typename Object::shape& shape, const char* name = "") {
+    return Object{place(Object::footprint(shape), shape.count, name), shape};
+  }
+
   /// The size of a workspace with this layout.
   [[nodiscard]] INTERBLOCK_HOST_DEVICE constexpr detail::usize bytes() const { return kept_ + 2 * cleared_; }
 
@@ -68,7 +94,9 @@ class layout {
 
   INTERBLOCK_HOST_DEVICE constexpr detail::placement place(detail::footprint need, detail::usize count,
                                                            const char* name) {
-    if (count > largest_count_) largest_count_ = count;
+    if (broken_.holds()) broken_ = need.broken;
+    if (broken_.holds()) broken_ = {"elements in an object", count, 0, max_elements};
+    residency_ = residency_ || need.residency;
     if (objects_ < max_objects) {
       names_[objects_] = name;
       kinds_[objects_] = need.kind;
@@ -90,7 +118,8 @@ class layout {
   const char* names_[max_objects] = {};
   const char* kinds_[max_objects] = {};
   int objects_ = 0;
-  detail::usize largest_count_ = 0;
+  detail::bound broken_;
+  bool residency_ = false;
   detail::usize kept_ = sizeof(detail::header);
   detail::usize cleared_ = 0;
   detail::u64 fingerprint_ = 0x696E746572626C6BULL;

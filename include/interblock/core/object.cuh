@@ -41,6 +41,14 @@ class object {
     return in_range(group, where_, i);
   }
 
+  /// Logs a fault if not.
+  template <class Group>
+  [[nodiscard]] INTERBLOCK_DEVICE bool is_resident(const Group& group) const {
+    if (INTERBLOCK_LIKELY(!access::view(group).workspace.lacks_residency)) return true;
+    raise(group, fault(fault_kind::not_resident, 0, 0, 0));
+    return false;
+  }
+
   [[nodiscard]] INTERBLOCK_DEVICE fault_site fault(fault_kind kind, usize i, u64 wanted, u64 seen) const {
     return {kind, where_.object, i, wanted, seen};
   }

@@ -24,6 +24,7 @@ struct fault {
   std::optional<int> task;              ///< the task that the block was running
   std::optional<std::uint64_t> ticket;  ///< the last that the whole block drew
   std::optional<int> expected_rank;     ///< the block that should have acted
+  std::optional<int> expected_member;   ///< the member of a team that should have arrived
   std::optional<int> expected_task;     ///< the task that should have finished
   std::string text;                     ///< all of this in a sentence
 };

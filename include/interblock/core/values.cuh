@@ -62,6 +62,16 @@ INTERBLOCK_DEVICE room<T> shuffled(const room<T>& value, Shuffle shuffle) {
   return result;
 }
 
+/// A whole warp combines the values of its first `count` lanes, in pairs of neighbours, into that of lane 0.
+template <class T, class Combine>
+INTERBLOCK_DEVICE void fold_lanes(room<T>& mine, u32 lane, u32 count, Combine& combine) {
+  INTERBLOCK_UNROLL
+  for (u32 step = 1; step < warp_threads; step *= 2) {
+    const room<T> later = shuffled(mine, [&](u32 bits) { return __shfl_down_sync(~0U, bits, step); });
+    if (lane % (2 * step) == 0 && lane + step < count) mine.set(combine(mine.value, later.value));
+  }
+}
+
 /// Such a group has no shared memory of its own: many of one type run in a block.
 template <class Group>
 inline constexpr bool within_warp =

@@ -36,6 +36,11 @@ inline u64 latest_epoch(const workspace_view& workspace, cudaStream_t stream) {
 
 }  // namespace detail
 
+struct assume_resident_t {
+  explicit assume_resident_t() = default;
+};
+inline constexpr assume_resident_t assume_resident{};
+
 struct workspace_options {
   /// A wait gives up when its object has shown no progress for this long. From 1 ms to a year.
   std::chrono::nanoseconds wait_limit = std::chrono::seconds{10};
@@ -73,6 +78,11 @@ class workspace {
   }
 
   [[nodiscard]] workspace_ref ref() const noexcept { return ref_; }
+
+  /// For a kernel whose waiting blocks the caller knows to run at once, though `launch` does not start it
+  /// cooperatively.
+  [[nodiscard]] workspace_ref ref(assume_resident_t /*promise*/) const noexcept { return detail::as_resident(ref_); }
+
   [[nodiscard]] std::size_t bytes() const noexcept { return view().banks + 2 * view().bank_bytes; }
 
   /// Waits for `stream`, and throws the report if a launch has failed since the last `reset`. If a block of the failed
@@ -131,9 +141,11 @@ class workspace {
       detail::fail(errc::too_large, "a layout of ", objects.objects_, " objects, but the limit is ",
                    layout::max_objects, "; every object is an array, so merge those of one type");
     }
-    if (objects.largest_count_ > layout::max_elements) {
-      detail::fail(errc::too_large, "an object of ", objects.largest_count_, " elements, but the limit is ",
-                   layout::max_elements);
+    if (const detail::bound& limit = objects.broken_; !limit.holds()) {
+      const auto given = static_cast<long long>(limit.value);  // a negative number has wrapped
+      detail::fail(given < static_cast<long long>(limit.least) ? errc::invalid_argument : errc::too_large,
+                   "a layout with ", given, " ", limit.what, ", but there must be from ", limit.least, " to ",
+                   limit.most);
     }
     if (options.wait_limit < std::chrono::milliseconds{1} || options.wait_limit > std::chrono::hours{24 * 366}) {
       detail::fail(errc::invalid_argument, "a wait limit of ", options.wait_limit.count(),
@@ -145,7 +157,7 @@ class workspace {
     }
     detail::access::view(ref_) = {
         nullptr,       nullptr,          objects.fingerprint_, static_cast<detail::u64>(options.wait_limit.count()),
-        objects.kept_, objects.cleared_, options.action};
+        objects.kept_, objects.cleared_, options.action,       objects.residency_};
   }
 
   void adopt(void* memory, cudaStream_t stream) {

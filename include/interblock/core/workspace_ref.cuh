@@ -20,6 +20,8 @@ enum class fault_kind : detail::u8 {
   too_many_arrivals,  ///< more groups arrived at a counter than were expected
   out_of_turn,        ///< a group passed on or skipped a turn that it did not have
   missing_warps,      ///< a group of warps reaches past the last whole warp of its block
+  not_resident,       ///< an object needs all blocks at once, but the launch does not promise that
+  bad_team,           ///< a group joined a team, or made a call on it, against the rules
   too_little_shared,  ///< the launch has less dynamic shared memory than its dataflow needs
   overlap,            ///< two launches used the workspace at once
   foreign_workspace,  ///< the bytes were overwritten, or used with another layout
@@ -35,14 +37,33 @@ inline constexpr u32 nobody = ~u32{0};
 inline constexpr u64 looks_per_limit = 32;
 
 /// What a wait is for, which gives `wanted` and `seen` their meaning.
-enum class awaiting : u8 { epoch, round, count, turn, lock, tile, record };
+enum class awaiting : u8 { epoch, round, count, turn, lock, tile, record, member, phase, permits };
+
+/// What is wrong in a `bad_team`. core/witness.hpp gives `wanted` and `seen` their meaning.
+enum class team_fault : u8 {
+  misplaced,
+  past_the_grid,
+  joined_twice,
+  other_size,
+  other_group,
+  did_not_wait,
+  did_not_arrive,
+  has_left,
+  too_many_bytes,
+  no_sender,
+};
+
+/// A report names at most this many of the members that a barrier waits for.
+inline constexpr u32 most_named_absent = 64;
 
 /// One fault as the device writes it. Every member is a word of its own, written once.
 struct log_record {
   static constexpr u64 timed_out = u64{1} << 40;      // the wait reached the limit, and did not just hear the alarm
   static constexpr u64 part_of_block = u64{1} << 41;  // the group was not the whole block
+  static constexpr u64 further = u64{1} << 42;        // a wait with a record of its own has one more to blame
 
-  u64 what;  // kind | object << 8 | thread << 16 | awaiting << 32 | the above; written last: if not zero, all is there
+  // kind | object << 8 | thread << 16 | awaiting << 32 | the above | team_fault << 48
+  u64 what;  // written last: if not zero, all is there
   u64 who;   // rank | block index << 32
   u64 element;
   u64 wanted;
@@ -70,6 +91,7 @@ struct workspace_view {
   usize banks;       // where the two banks of cleared bytes start
   usize bank_bytes;  // the size of each
   on_fault action;
+  bool lacks_residency;  // the layout needs it, and neither `launch` nor the caller has vouched for it
 
   [[nodiscard]] INTERBLOCK_HOST_DEVICE header& head() const { return *reinterpret_cast<header*>(base); }
 };
@@ -105,6 +127,13 @@ struct access {
     return objects.place(need, count, name);
   }
 };
+
+/// The device cannot tell by itself: the registers that show a cooperative launch keep their value through later
+/// ordinary launches of the same kernel.
+INTERBLOCK_HOST_DEVICE workspace_ref as_resident(workspace_ref workspace) {
+  access::view(workspace).lacks_residency = false;
+  return workspace;
+}
 
 }  // namespace detail
 }  // namespace interblock

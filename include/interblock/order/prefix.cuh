@@ -185,13 +185,7 @@ class prefix : public detail::object {
     INTERBLOCK_DEVICE bool sum_elders(const level& at, int height, reading& mine) const {
       if constexpr (is_warp) {
         if (!take(at, height, lane_, mine, together{~0U, mine.whole || lane_ >= at.elders()})) return false;
-        INTERBLOCK_UNROLL
-        for (detail::u32 step = 1; step < radix; step *= 2) {
-          const room later =
-              detail::shuffled(mine.node, [&](detail::u32 bits) { return __shfl_down_sync(~0U, bits, step); });
-          if (lane_ % (2 * step) == 0 && lane_ + step < at.elders())
-            mine.node.set(combine_(mine.node.value, later.value));
-        }
+        detail::fold_lanes(mine.node, lane_, at.elders(), combine_);
       } else {
         INTERBLOCK_NO_UNROLL
         for (detail::u32 in_run = 0; in_run < at.elders(); ++in_run) {

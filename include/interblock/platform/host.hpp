@@ -1,7 +1,7 @@
-// The host side of the seam. The simulator implements the CUDA runtime calls that the library makes, so only the start
-// of a kernel differs: it needs the types of the arguments.
+// The host side of the seam. The simulator implements the CUDA runtime calls that the library makes, so little differs.
 #pragma once
 
+#include <cuda.h>
 #include <cuda_runtime_api.h>
 
 #include <interblock/platform/base.cuh>
@@ -26,6 +26,27 @@ cudaError_t start_kernel(const cudaLaunchConfig_t& config, void (*kernel)(Params
 #else
   void* addresses[] = {static_cast<void*>(&args)..., nullptr};
   return cudaLaunchKernelExC(&config, kernel_address(kernel), addresses);
+#endif
+}
+
+/// The SMs of the green context that `stream` belongs to, or 0 if it belongs to none.
+inline int partition_sms([[maybe_unused]] cudaStream_t stream) {
+#if defined(INTERBLOCK_SIMULATOR)
+  return 0;
+#else
+  // Looked up at run time, so that programs need not link the driver.
+  const auto entry = [](const char* name) {
+    void* found = nullptr;
+    return cudaGetDriverEntryPointByVersion(name, &found, 12040, cudaEnableDefault) == cudaSuccess ? found : nullptr;
+  };
+  static const auto context_of = reinterpret_cast<decltype(&cuStreamGetGreenCtx)>(entry("cuStreamGetGreenCtx"));
+  static const auto share_of = reinterpret_cast<decltype(&cuGreenCtxGetDevResource)>(entry("cuGreenCtxGetDevResource"));
+  CUgreenCtx context = nullptr;
+  CUdevResource share{};
+  const bool green = context_of != nullptr && context_of(stream, &context) == CUDA_SUCCESS && context != nullptr;
+  return green && share_of(context, &share, CU_DEV_RESOURCE_TYPE_SM) == CUDA_SUCCESS
+             ? static_cast<int>(share.sm.smCount)
+             : 0;
 #endif
 }
 

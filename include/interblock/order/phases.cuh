@@ -1,0 +1,259 @@
+// Grid-wide steps that need no residency: phases of logical blocks, on however many real ones are running.
+#pragma once
+
+#include <interblock/core/object.cuh>
+
+namespace interblock {
+
+/// One logical block of one phase.
+struct phase_item {
+  int phase;
+  int index;
+};
+
+/// An array of jobs, each of which runs once in a launch. Takes 1,536 bytes of workspace for each.
+///
+/// Groups draw a job's items by ticket, phase after phase, in a range-based loop. An item starts when all of the phases
+/// before it are finished, and sees what they wrote. It is finished when the loop moves on, so the loop must run to its
+/// end. That end means only that no item is left to draw, or, for a group smaller than the block, that a wait gave up.
+///
+/// Progress: an item waits only for lower tickets. Items of one phase must not wait for later ones.
+class phases : public detail::object {
+  template <class Schedule>
+  class range;
+  template <class Group>
+  class cursor;
+  template <class Group>
+  class fixed;
+  template <class Group, class Next>
+  class adaptive;
+
+ public:
+  /// `count` phases of `size` items each, as job `i`. All groups give the same numbers.
+  template <class Group>
+  [[nodiscard]] INTERBLOCK_DEVICE range<fixed<Group>> run(const Group& group, int count, int size,
+                                                          detail::usize i = 0) const {
+    return {{{*this, group, i}, count, size}};
+  }
+
+  /// A first phase of `size` items, as job `i`. When a phase is finished, all threads of one group call `next(phase)`,
+  /// and see what its items wrote. The first thread returns the size of the next phase, or 0 to stop, and what the
+  /// group wrote is published to that phase. A job has at most 2^31 - 1 phases.
+  template <class Group, class Next>
+  [[nodiscard]] INTERBLOCK_DEVICE range<adaptive<Group, Next>> run_while(const Group& group, int size, Next next,
+                                                                         detail::usize i = 0) const {
+    return {{{*this, group, i}, size, next}};
+  }
+
+ private:
+  friend class layout;
+  using object::object;
+
+  /// Neighbouring lines of L2 slow each other down.
+  struct job {
+    alignas(detail::cache_line) detail::u64 tickets;
+    detail::u8 gap[detail::cache_line];
+    alignas(detail::cache_line) detail::u64 finished;
+    detail::u8 second_gap[detail::cache_line];
+    alignas(detail::cache_line) detail::u128 latest;  // of `run_while`: {the tickets up to its end, phase << 32 | size}
+    detail::u8 third_gap[detail::cache_line];
+  };
+
+  static INTERBLOCK_HOST_DEVICE constexpr detail::footprint footprint(detail::usize count) {
+    return needs("phases", 0, 0, count * sizeof(job));
+  }
+};
+
+/// Its own iterator. A `Schedule` has `first()` and `next()`, which return an item whose index is -1 at the end.
+template <class Schedule>
+class phases::range {
+  struct sentinel {};
+
+ public:
+  INTERBLOCK_DEVICE range(const Schedule& schedule) : schedule_(schedule) {}
+
+  [[nodiscard]] INTERBLOCK_DEVICE range begin() const {
+    range started{*this};
+    started.item_ = started.schedule_.first();
+    return started;
+  }
+  [[nodiscard]] INTERBLOCK_DEVICE sentinel end() const { return {}; }
+
+  INTERBLOCK_DEVICE phase_item operator*() const { return item_; }
+  INTERBLOCK_DEVICE bool operator!=(sentinel /*end*/) const { return item_.index >= 0; }
+  INTERBLOCK_DEVICE range& operator++() {
+    item_ = schedule_.next();
+    return *this;
+  }
+
+ private:
+  Schedule schedule_;
+  phase_item item_{};
+};
+
+/// What both schedules do. Only the group's first thread touches the job.
+template <class Group>
+class phases::cursor : public phases {
+ public:
+  INTERBLOCK_DEVICE cursor(const phases& jobs, const Group& group, detail::usize i)
+      : phases(jobs), group_(group), i_(i) {}
+
+ protected:
+  static constexpr int none = -1;
+
+  [[nodiscard]] INTERBLOCK_DEVICE job& state() const { return cleared<job>(group_)[i_]; }
+
+  /// Relaxed: tickets need only be distinct.
+  [[nodiscard]] INTERBLOCK_DEVICE detail::u64 draw() const {
+    detail::chaos_delay(epoch(group_), i_);
+    return detail::platform::fetch_add_relaxed(&state().tickets, 1);
+  }
+
+  INTERBLOCK_DEVICE void note(detail::u64 ticket) const {
+    if constexpr (Group::whole_block) detail::this_block().ticket = ticket + 1;
+  }
+
+  /// Gives all threads the item that `find(phase_item&)` leaves, after a barrier of the group.
+  template <class Find>
+  INTERBLOCK_DEVICE phase_item share(Find find) const {
+    const auto found = detail::agree<phase_item, detail::form::waiting>(group_, [&](detail::room<phase_item>& item) {
+      item.value.index = none;
+      return group_.thread_rank() != 0 || (has(group_, i_) && find(item.value));
+    });
+    return found ? found.value : phase_item{0, none};
+  }
+
+  Group group_;
+  detail::usize i_;
+};
+
+template <class Group>
+class phases::fixed : cursor<Group> {
+ public:
+  INTERBLOCK_DEVICE fixed(const cursor<Group>& at, int count, int size)
+      : cursor<Group>(at), size_(size), total_(count > 0 && size > 0 ? detail::u64{size_} * count : 0) {}
+
+  INTERBLOCK_DEVICE phase_item first() {
+    return this->share([&](phase_item& item) { return reach(this->draw(), item); });
+  }
+
+  INTERBLOCK_DEVICE phase_item next() {
+    return this->share([&](phase_item& item) {
+      const detail::u64 ticket = this->draw();  // in flight during the fence
+      detail::platform::fence_release();        // edge "finished": publishes to reach(), through later additions
+      detail::platform::add_relaxed(&this->state().finished, 1);
+      this->show_progress(this->group_);
+      return reach(ticket, item);
+    });
+  }
+
+ private:
+  /// No item finishes before the phases before its own have, so the count tells when those are over.
+  INTERBLOCK_DEVICE bool reach(detail::u64 ticket, phase_item& item) {
+    if (ticket >= total_) return true;
+    this->note(ticket);
+    if (ticket - start_ >= size_) {
+      phase_ = ticket - start_ < detail::u64{2} * size_ ? phase_ + 1 : static_cast<int>(ticket / size_);
+      start_ = detail::u64{size_} * phase_;
+      detail::u64 seen = 0;
+      const auto ready = [&] { return (seen = detail::platform::load_relaxed(&this->state().finished)) >= start_; };
+      const auto describe = [&] {
+        return this->stall(detail::awaiting::phase, this->i_, seen / size_, size_ - seen % size_);
+      };
+      if (!this->template await<detail::form::waiting>(this->group_, ready, describe)) return false;
+      detail::platform::fence_acquire();  // edge "finished": receives from next()
+    }
+    item = {phase_, static_cast<int>(ticket - start_)};
+    return true;
+  }
+
+  detail::u32 size_;
+  detail::u64 total_;
+  int phase_ = 0;          // the latest that is known to have begun
+  detail::u64 start_ = 0;  // its first ticket
+};
+
+/// The group that finishes a phase announces the next. An announcement stands until that phase is finished, so the
+/// holder of a ticket in it cannot miss it, and a block that starts late needs none of the earlier ones.
+template <class Group, class Next>
+class phases::adaptive : cursor<Group> {
+ public:
+  INTERBLOCK_DEVICE adaptive(const cursor<Group>& at, int size, const Next& decide)
+      : cursor<Group>(at), decide_(decide), known_(announcement(0, 0, size)) {}
+
+  INTERBLOCK_DEVICE phase_item first() {
+    return hand_out([&] { return this->draw(); });
+  }
+
+  INTERBLOCK_DEVICE phase_item next() {
+    const Group& group = this->group_;
+    detail::u64 ticket = 0;
+    bool last = false;
+    group.sync();
+    if (group.thread_rank() == 0) {
+      ticket = this->draw();              // in flight during the fence
+      detail::platform::fence_release();  // edge "ended": publishes to the phase's last finisher
+      last = detail::platform::fetch_add_relaxed(&this->state().finished, 1) + 1 == known_.low;
+      if (last) detail::platform::fence_acquire();  // edge "ended": receives from the phase's other items
+      this->show_progress(group);
+    }
+    if (group.any(last)) announce(decide_(phase_));
+    return hand_out([&] { return ticket; });
+  }
+
+ private:
+  static constexpr int most_phases = 0x7FFF'FFFF;
+
+  static INTERBLOCK_DEVICE detail::u128 announcement(detail::u64 start, int phase, int wanted) {
+    const detail::u32 size = wanted > 0 ? wanted : 0;
+    return {start + size, static_cast<detail::u64>(phase) << 32 | size};
+  }
+  static INTERBLOCK_DEVICE detail::u32 size_of(detail::u128 phase) { return static_cast<detail::u32>(phase.high); }
+  static INTERBLOCK_DEVICE int number_of(detail::u128 phase) { return static_cast<int>(phase.high >> 32); }
+
+  INTERBLOCK_DEVICE void announce(int size) {
+    this->group_.sync();
+    if (this->group_.thread_rank() != 0) return;
+    if (size > 0 && phase_ + 1 == most_phases) {
+      detail::raise(this->group_, this->fault(fault_kind::out_of_range, most_phases, most_phases, 0));
+      size = 0;
+    }
+    known_ = announcement(known_.low, phase_ + 1, size);
+    detail::chaos_delay(known_.low, ~this->i_);
+    detail::platform::fence_release();  // edge "announced": publishes to reach() the whole phase, and the decision
+    detail::platform::store_relaxed(&this->state().latest, known_);
+  }
+
+  template <class Ticket>
+  INTERBLOCK_DEVICE phase_item hand_out(Ticket ticket) {
+    const phase_item item = this->share([&](phase_item& found) { return reach(ticket(), found); });
+    phase_ = item.phase;
+    return item;
+  }
+
+  INTERBLOCK_DEVICE bool reach(detail::u64 ticket, phase_item& item) {
+    const auto settles = [&] { return ticket < known_.low || size_of(known_) == 0; };
+    this->note(ticket);
+    if (!settles()) {
+      const auto ready = [&] {
+        const detail::u128 latest = detail::platform::load_relaxed(&this->state().latest);
+        if (latest.high > known_.high) known_ = latest;
+        return settles();
+      };
+      const auto describe = [&] {
+        const detail::u64 finished = detail::platform::load_relaxed(&this->state().finished);
+        return this->stall(detail::awaiting::phase, this->i_, number_of(known_), known_.low - finished);
+      };
+      if (!this->template await<detail::form::waiting>(this->group_, ready, describe)) return false;
+      detail::platform::fence_acquire();  // edge "announced": receives from announce()
+    }
+    if (size_of(known_) != 0) item = {number_of(known_), static_cast<int>(ticket - (known_.low - size_of(known_)))};
+    return true;
+  }
+
+  Next decide_;
+  detail::u128 known_;  // the latest announcement that the first thread has seen
+  int phase_ = 0;       // of the item in hand
+};
+
+}  // namespace interblock

@@ -1,0 +1,186 @@
+// Barriers for any team of groups, with all-reduce and broadcast.
+#pragma once
+
+#include <interblock/resident/posted_rounds.cuh>
+
+namespace interblock {
+
+/// A group's handle on its team, from `barriers::join`. Pass it on by reference.
+///
+/// The team goes through rounds. In each, all members make the same call, but for those that leave; `arrive` and `wait`
+/// together are one `sync`. Values are those of a group's first thread, and results go to all threads. A whole block
+/// ends if a call fails, and gets the plain result. A smaller group gets an `outcome`, and all its later calls fail
+/// too.
+///
+/// Progress: all members run at once. Publishes: all that the group wrote before. Sees: what every member did.
+template <class Group>
+class team : detail::posted_rounds<Group> {
+  using base = detail::posted_rounds<Group>;
+  using form = detail::form;
+  using typename base::status;
+
+ public:
+  /// Waits until all members have arrived.
+  INTERBLOCK_DEVICE auto sync() {
+    arrive();
+    return wait();
+  }
+
+  /// The first half of `sync`. Waits for no other group.
+  INTERBLOCK_DEVICE void arrive() {
+    if (!start_round(status::arrived)) return;
+    this->group_.sync();
+    this->signal();
+  }
+
+  /// The second half.
+  INTERBLOCK_DEVICE auto wait() {
+    const bool ok = this->may_go(status::arrived, status::between_rounds) && this->template complete<form::waiting>();
+    return detail::delivered<Group>(outcome<void>{ok});
+  }
+
+  /// If it returns true, it has taken the place of `wait`.
+  [[nodiscard]] INTERBLOCK_DEVICE bool try_wait() {
+    return this->may_go(status::arrived, status::arrived) && this->template complete<form::trying>() &&
+           this->may_go(status::arrived, status::between_rounds);
+  }
+
+  /// Arrives, whatever call the others make in this round, and takes no further part. Brings no value, and does not
+  /// wait.
+  INTERBLOCK_DEVICE void leave() {
+    if (!start_round(status::gone)) return;
+    if (this->thread() == 0) this->mark(true);
+    this->group_.sync();
+    this->say_farewell();
+    this->signal(true);
+  }
+
+  /// How many members stayed after the last round that the group waited for.
+  [[nodiscard]] INTERBLOCK_DEVICE int members() const {
+    return this->has_failed() ? 0 : static_cast<int>(this->count_members());
+  }
+
+  /// A `sync` that combines the members' values in the order of their numbers. `combine(earlier, later)` is
+  /// associative, need not commute, and may be called by any thread. Timing has no say in the order of operations, and
+  /// all members get the same bits.
+  template <class T, class Combine>
+  [[nodiscard]] INTERBLOCK_DEVICE auto all_reduce(const T& value, Combine combine) {
+    return detail::delivered<Group>(reduce(value, combine));
+  }
+
+  /// `all_reduce` with `+`. A 32-bit integer wraps, and rides in the word that counts the arrivals.
+  template <class T>
+  [[nodiscard]] INTERBLOCK_DEVICE auto sum(const T& value) {
+    if constexpr (::cuda::std::is_integral_v<T> && sizeof(T) == sizeof(detail::u32)) {
+      const auto round = start_round() ? this->gather(value) : outcome<detail::tally>{};
+      return detail::delivered<Group>(outcome<T>{static_cast<T>(round.value.sum), round.ok});
+    } else {
+      return all_reduce(value, [](const T& earlier, const T& later) { return static_cast<T>(earlier + later); });
+    }
+  }
+
+  /// `all_reduce` of each of `count` elements in shared or global memory, by all threads of the group together.
+  /// `target` is the group's own, and may be `source`.
+  template <class T, class Combine>
+  INTERBLOCK_DEVICE auto all_reduce_into(const T* source, T* target, detail::usize count, Combine combine) {
+    bool ok = start_round() && this->template has_room_for<T>(count);
+    if (ok) {
+      this->group_.sync();
+      const auto top = this->template climb<T>(count, [&](detail::usize e) { return source[e]; }, combine);
+      ok = top.ok;
+      for (detail::usize e = this->thread(); ok && e < count; e += this->group_.size()) {
+        const detail::room<T> total = top.value.template fold<T>(e, combine);
+        __builtin_memcpy(static_cast<void*>(target + e), &total, sizeof(T));
+      }
+      this->group_.sync();
+    }
+    return detail::delivered<Group>(outcome<void>{ok});
+  }
+
+  /// A `sync` that gives all members the value of member `from`.
+  template <class T>
+  [[nodiscard]] INTERBLOCK_DEVICE auto broadcast(const T& value, int from) {
+    const bool ok = start_round() && this->template has_room_for<T>(1) &&
+                    (static_cast<detail::u32>(from) < this->size_ ||
+                     this->refuse(detail::team_fault::no_sender, this->size_, static_cast<detail::u32>(from)));
+    return detail::delivered<Group>(ok ? this->spread(value, from) : outcome<T>{value, false});
+  }
+
+ private:
+  friend class barriers;
+  using base::base;
+
+  INTERBLOCK_DEVICE bool start_round(status then = status::between_rounds) {
+    ++this->arrivals_;
+    return this->may_go(status::between_rounds, then);
+  }
+
+  template <class T, class Combine>
+  INTERBLOCK_DEVICE outcome<T> reduce(const T& value, Combine& combine) {
+    if (!start_round() || !this->template has_room_for<T>(1)) return {value, false};
+    if constexpr (detail::words_of<T> <= detail::most_tagged_words && !detail::within_warp<Group>) {
+      if (INTERBLOCK_LIKELY(this->can_tag())) {
+        const outcome<T> total = this->exchange(value, combine);
+        if (INTERBLOCK_LIKELY(total.ok) || this->has_failed()) return total;
+      }
+    }
+    const auto top = this->template climb<T>(1, [&](detail::usize /*element*/) { return value; }, combine);
+    if (!top) return {value, false};
+    return {top.value.template fold<T>(0, combine).value, true};
+  }
+};
+
+/// An array of barriers, each for one team in a launch. It needs residency, so `launch` starts kernels on its workspace
+/// cooperatively.
+class barriers : public detail::object {
+ public:
+  /// What `layout::add` takes: `{teams, most_members}` or `{teams, most_members, most_bytes}`.
+  struct shape {
+    /// A team has from 1 to `most_members` members, at most 65,535. Each brings at most `most_bytes` to a round, at
+    /// most 1 MB.
+    template <class Teams, class Members, class Bytes = int>
+    INTERBLOCK_HOST_DEVICE constexpr shape(Teams teams, Members most_members, Bytes most_bytes = 16)
+        : count(teams), members(most_members), bytes(most_bytes) {}
+
+   private:
+    friend class barriers;
+    friend class layout;
+    detail::usize count, members, bytes;
+  };
+
+  /// Makes `group` member number `member` of the team of `size` at barrier `i`, once in a launch. All members give the
+  /// same size, and are groups of one kind and size. Waits for no other group.
+  template <class Group>
+  [[nodiscard]] INTERBLOCK_DEVICE team<Group> join(const Group& group, detail::usize i, int member, int size) const {
+    return {*this, space_, group, i, static_cast<detail::u32>(member), static_cast<detail::u32>(size)};
+  }
+
+  /// The team of all blocks, numbered by rank, at barrier 0.
+  [[nodiscard]] INTERBLOCK_DEVICE team<block_group> join(const block_group& block) const {
+    return join(block, 0, block.rank(), static_cast<int>(detail::blocks_in_grid()));
+  }
+
+ private:
+  friend class layout;
+
+  static INTERBLOCK_HOST_DEVICE constexpr detail::team_space space_of(const shape& wanted) {
+    return {static_cast<detail::u32>(wanted.members), static_cast<detail::u32>(wanted.bytes)};
+  }
+
+  INTERBLOCK_HOST_DEVICE constexpr barriers(detail::placement where, const shape& wanted)
+      : object(where), space_(space_of(wanted)) {}
+
+  static INTERBLOCK_HOST_DEVICE constexpr detail::footprint footprint(const shape& wanted) {
+    const detail::team_space space = space_of(wanted);
+    return needs("barriers", wanted.members << 32 | wanted.bytes, wanted.count * space.kept_bytes,
+                 wanted.count * space.cleared_bytes)
+        .resident()
+        .within({"members of a team", wanted.members, 1, 0xFFFF})
+        .within({"bytes of a member's value", wanted.bytes, 0, 1 << 20})
+        .within({"members of all teams", wanted.count * wanted.members, 0, detail::u64{1} << 32});
+  }
+
+  detail::team_space space_;
+};
+
+}  // namespace interblock

@@ -1,0 +1,164 @@
+// One group's place in a team: joining it, the checks on its calls, and who is missing when a round does not end.
+#pragma once
+
+#include <interblock/core/object.cuh>
+#include <interblock/resident/team_space.cuh>
+
+namespace interblock::detail {
+
+template <class Group>
+class membership : protected object {
+ public:
+  INTERBLOCK_DEVICE membership(const object& barriers, const team_space& space, const Group& group, usize i, u32 member,
+                               u32 size)
+      : object(barriers), space_(space), group_(group), i_(i), member_(member), size_(size) {
+    if (!is_resident(group)) {
+      give_up();
+    } else if (i >= object::size()) {
+      raise(group, fault(fault_kind::out_of_range, i, object::size(), 0));
+      give_up();
+    } else if (member >= size || size > space.most_members) {
+      refuse(team_fault::misplaced, size, member, space.most_members);
+    } else if (Group::whole_block && size > blocks_in_grid()) {
+      refuse(team_fault::past_the_grid, size, blocks_in_grid());
+    } else if constexpr (platform::checks_use) {
+      failed_ = !settle(group, group.thread_rank() != 0 || fits_in());
+    } else if (group.thread_rank() == 0) {
+      platform::store_relaxed(&marks()[member].rank, u64{1} + group.rank());  // relaxed: only reports read it
+    }
+  }
+
+  membership(const membership&) = delete;
+  membership& operator=(const membership&) = delete;
+  ~membership() = default;
+
+ protected:
+  enum class status : u8 { between_rounds, arrived, gone };
+
+  /// Whether the group may make a call that takes it `from` one status `to` another.
+  INTERBLOCK_DEVICE bool may_go(status from, status to) {
+    if (has_failed()) return false;
+    if (platform::checks_use && status_ != from) {
+      return refuse(status_ == status::gone      ? team_fault::has_left
+                    : status_ == status::arrived ? team_fault::did_not_wait
+                                                 : team_fault::did_not_arrive);
+    }
+    status_ = to;
+    return true;
+  }
+
+  [[nodiscard]] INTERBLOCK_DEVICE bool has_failed() const { return !Group::whole_block && failed_; }
+
+  /// Notes the result of a wait of the whole group.
+  INTERBLOCK_DEVICE bool keep_on(bool ok) { return ok || give_up(); }
+
+  /// All threads of the group call it. Returns false.
+  INTERBLOCK_DEVICE bool refuse(team_fault reason, u64 wanted = 0, u64 seen = 0, u32 most = nobody) {
+    complain(reason, wanted, seen, most);
+    return give_up();
+  }
+
+  /// The least size of any member's group, which all therefore agree on. Only a block's last warp can be short.
+  [[nodiscard]] INTERBLOCK_DEVICE u32 width() const {
+    if constexpr (::cuda::std::is_same_v<Group, warp_group>) {
+      return (threads_in_block() - 1) % warp_threads + 1;
+    } else {
+      return group_.size();
+    }
+  }
+
+  [[nodiscard]] INTERBLOCK_DEVICE u32 thread() const { return group_.thread_rank(); }
+
+  template <class T>
+  [[nodiscard]] INTERBLOCK_DEVICE T* cleared_at(u32 offset) const {
+    return reinterpret_cast<T*>(cleared<u8>(group_) + i_ * space_.cleared_bytes + offset);
+  }
+
+  /// Relaxed: what matters of a mark, that its member has left, is written before the release of its last arrival.
+  INTERBLOCK_DEVICE void mark(bool leaves) const {
+    platform::store_relaxed(&marks()[member_].arrivals, 2 * arrivals_ + (leaves ? 1 : 0));
+    show_progress(group_);
+  }
+
+  /// After a round: whether `member` left in it, or before. It may have left since.
+  [[nodiscard]] INTERBLOCK_DEVICE bool has_left(u32 member) const {
+    const u64 seen = platform::load_relaxed(&marks()[member].arrivals);
+    return seen % 2 != 0 && seen / 2 <= arrivals_;
+  }
+
+  /// One thread's wait within a round.
+  template <form Form, class Ready>
+  INTERBLOCK_DEVICE bool await_members(Ready ready) const {
+    chaos_delay(arrivals_, ~member_);
+    return await<Form>(group_, ready, [&] { return roll_call(); });
+  }
+
+  team_space space_;
+  Group group_;
+  usize i_;
+  u32 member_;
+  u32 size_;
+  u64 arrivals_ = 0;
+
+ private:
+  [[nodiscard]] INTERBLOCK_DEVICE team_head& head() const { return *cleared_at<team_head>(cache_line); }
+  [[nodiscard]] INTERBLOCK_DEVICE member_mark* marks() const { return cleared_at<member_mark>(space_.marks_at); }
+
+  INTERBLOCK_DEVICE bool give_up() {
+    end_block_if<Group>(true);
+    failed_ = true;
+    return false;
+  }
+
+  INTERBLOCK_DEVICE bool complain(team_fault reason, u64 wanted, u64 seen, u32 most = nobody) const {
+    fault_site site = fault(fault_kind::bad_team, i_, wanted, seen);
+    site.expected = most;
+    site.reason = reason;
+    raise(group_, site);
+    return false;
+  }
+
+  /// Whether the member is new, and agrees with those before it. Relaxed: both words stand for themselves.
+  [[nodiscard]] INTERBLOCK_DEVICE bool fits_in() const {
+    if (platform::fetch_add_relaxed(&marks()[member_].rank, u64{1} + group_.rank()) != 0) {
+      return complain(team_fault::joined_twice, size_, member_);
+    }
+    const u64 mine = u64{width()} << 32 | size_;
+    const u64 theirs = platform::compare_exchange_relaxed(&head().terms, 0, mine);
+    if (theirs == 0 || theirs == mine) return true;
+    return static_cast<u32>(theirs) != size_ ? complain(team_fault::other_size, size_, static_cast<u32>(theirs))
+                                             : complain(team_fault::other_group, width(), theirs >> 32);
+  }
+
+  [[nodiscard]] INTERBLOCK_DEVICE u32 next_missing(u32 member) const {
+    INTERBLOCK_NO_UNROLL
+    for (; member < size_; ++member) {
+      const u64 seen = platform::load_relaxed(&marks()[member].arrivals);
+      if (seen % 2 == 0 && seen / 2 < arrivals_) break;
+    }
+    return member;
+  }
+
+  [[nodiscard]] INTERBLOCK_DEVICE fault_site absence(u32 member) const {
+    const u64 rank = member < size_ ? platform::load_relaxed(&marks()[member].rank) : 0;
+    return stall(awaiting::member, i_, arrivals_ - 1, member < size_ ? member : nobody, static_cast<u32>(rank) - 1);
+  }
+
+  /// Every waiter names the first member that is missing. The first to give up also logs the others.
+  [[nodiscard]] INTERBLOCK_DEVICE fault_site roll_call() const {
+    const u32 first = next_missing(0);
+    if (platform::fetch_add_relaxed(&head().roll_calls, 1) == 0) {
+      u32 member = first;
+      INTERBLOCK_NO_UNROLL
+      for (u32 named = 1; named < most_named_absent && (member = next_missing(member + 1)) < size_; ++named) {
+        log_fault(access::view(group_).workspace, absence(member), log_record::further);
+      }
+    }
+    return absence(first);
+  }
+
+  status status_ = status::between_rounds;
+  bool failed_ = false;
+};
+
+}  // namespace interblock::detail

@@ -1,0 +1,49 @@
+// The bytes of one barrier, and how their use depends on the size of its team.
+#pragma once
+
+#include <interblock/platform/base.cuh>
+
+namespace interblock::detail {
+
+/// L2 serves one access to a line at a time, and neighbouring lines slow each other down.
+inline constexpr u32 counter_spacing = 2 * cache_line;
+
+/// A team's members are dealt to this many shards, and each shard's counter has as many copies. A member adds to all
+/// copies of its shard, and polls one copy of every shard. So about 66 members add to a counter, and as many poll it.
+INTERBLOCK_HOST_DEVICE constexpr u32 shards_for(u32 size) {
+  return size <= 160 ? 1 : size <= 320 ? 4 : size <= 640 ? 8 : 16;
+}
+
+/// A small value of a team of up to this size travels in tagged words, with a copy for every 16 readers.
+inline constexpr u32 most_tagged_members = 256;
+inline constexpr u32 most_tagged_words = 2;
+INTERBLOCK_HOST_DEVICE constexpr u32 tagged_copies_for(u32 size) { return divide_up<u32>(size, 16); }
+
+/// It follows the first counter, on a line that the rounds do not touch.
+struct team_head {
+  u64 terms;       // in checked builds: the size and the group size that the first member gave
+  u32 roll_calls;  // how many waiters have given up
+};
+
+struct member_mark {
+  u64 arrivals;  // twice their number, and 1 more if the last was to leave
+  u64 rank;      // 1 more than its block's, once it has joined
+};
+
+/// Cleared for each launch: counters, marks and tagged words. Kept: a value for each member, twice.
+struct team_space {
+  u32 most_members;
+  u32 most_bytes;
+  u32 value_spacing = round_up<u32>(most_bytes, sizeof(u128));
+  u32 marks_at = shards_for(most_members) * shards_for(most_members) * counter_spacing;
+  u32 tagged_at = marks_at + round_up<u32>(most_members * sizeof(member_mark), cache_line);
+  u32 cleared_bytes = round_up(tagged_at + tagged_bytes(most_members), counter_spacing);
+  usize kept_bytes = usize{2} * most_members * value_spacing;
+
+  static INTERBLOCK_HOST_DEVICE constexpr u32 tagged_bytes(u32 members) {
+    const u32 size = members < most_tagged_members ? members : most_tagged_members;
+    return 2 * tagged_copies_for(size) * most_tagged_words * size * sizeof(u128);
+  }
+};
+
+}  // namespace interblock::detail
