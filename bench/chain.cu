@@ -2,28 +2,16 @@
 #include <cuda/atomic>
 #include <cuda/semaphore>
 
-#include <interblock/interblock.cuh>
-
 #include "common/five.cuh"
-#include "harness.hpp"
+#include "one_object.hpp"
 
 namespace bench {
 namespace {
 
-namespace ib = interblock;
 using example::five;
 using example::must;
 
 constexpr int threads = 128;
-
-template <class Object>
-struct one_object {
-  one_object(std::size_t count, cudaStream_t stream) : handle(layout.add<Object>(count)), ws(layout, stream) {}
-
-  ib::layout layout;
-  Object handle;
-  ib::workspace ws;
-};
 
 /// Every thread leaves a trace of the value that its block saw.
 __host__ __device__ unsigned digest(const five& value, unsigned thread) {
@@ -64,12 +52,8 @@ __global__ void __launch_bounds__(threads)
 
 template <class Ordering>
 std::vector<setting> with_cells(chain_workload& data) {
-  const auto own = std::make_shared<one_object<ib::cells<five, Ordering>>>(data.blocks, data.stream);
-  const auto enqueue = [own, &data] {
-    ib::launch(chain_of_cells<Ordering>, {data.blocks, threads}, data.stream, own->ws.ref(), own->handle,
-               data.start.data(), data.seen.data());
-  };
-  return {{"", enqueue, [own, &data] { own->ws.check(data.stream); }}};
+  return on_one_object<ib::cells<five, Ordering>>(data.blocks, data.stream, chain_of_cells<Ordering>,
+                                                  {data.blocks, threads}, data.start.data(), data.seen.data());
 }
 
 struct alignas(32) flagged {
@@ -131,11 +115,7 @@ __global__ void __launch_bounds__(threads) add_under_mutex(ib::workspace_ref ws,
 }
 
 std::vector<setting> with_mutex(mutex_workload& data) {
-  const auto own = std::make_shared<one_object<ib::mutexes>>(1, data.stream);
-  const auto enqueue = [own, &data] {
-    ib::launch(add_under_mutex, {data.blocks, threads}, data.stream, own->ws.ref(), own->handle, data.record.data());
-  };
-  return {{"", enqueue, [own, &data] { own->ws.check(data.stream); }}};
+  return on_one_object<ib::mutexes>(1, data.stream, add_under_mutex, {data.blocks, threads}, data.record.data());
 }
 
 // NOLINTNEXTLINE(bugprone-dynamic-static-initializers): its constructor is constexpr

@@ -36,6 +36,7 @@ class workload {
   [[nodiscard]] virtual bool is_right() = 0;
 
   example::stream stream;
+  int steps = 1;  // in an evaluation; the time of one is reported
 };
 
 namespace internal {
@@ -89,7 +90,8 @@ inline void measure(benchmark::State& state, workload& data, const prepared& var
   variant.timed.run();
   while (state.KeepRunning()) {
     data.before_batch();
-    state.SetIterationTime(1e-6 * example::microseconds(data.stream, variant.timed.run) / variant.timed.evaluations);
+    state.SetIterationTime(1e-6 * example::microseconds(data.stream, variant.timed.run) / variant.timed.evaluations /
+                           data.steps);
   }
   data.load_inputs(true);
   variant.how.enqueue();
@@ -148,7 +150,9 @@ class bench_case {
 
 void register_node_graphs();
 void register_edit_distance();
+void register_barriers();
 void register_chains();
+void register_conjugate_gradient();
 void register_scans();
 void register_solves(const std::vector<std::string>& files);
 

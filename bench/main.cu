@@ -22,6 +22,8 @@ int main(int argc, char** argv) {
   bench::register_chains();
   bench::register_scans();
   bench::register_solves(files);
+  bench::register_barriers();
+  bench::register_conjugate_gradient();
   benchmark::RunSpecifiedBenchmarks();
   bench::release();
   benchmark::Shutdown();

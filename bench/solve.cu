@@ -11,10 +11,10 @@ namespace bench {
 namespace {
 
 namespace ib = interblock;
-using example::lower_triangle;
+using example::sparse_matrix;
 
-lower_triangle laplacian(int side, int dimensions) {
-  lower_triangle matrix;
+sparse_matrix laplacian(int side, int dimensions) {
+  sparse_matrix matrix;
   const int rows = static_cast<int>(std::lround(std::pow(side, dimensions)));
   for (int row = 0; row < rows; ++row) {
     for (int stride = rows / side; stride != 0; stride /= side) {
@@ -29,7 +29,7 @@ lower_triangle laplacian(int side, int dimensions) {
 }
 
 struct solve_workload : workload {
-  explicit solve_workload(const std::function<lower_triangle()>& make) : matrix(make()), expected(sides[1]) {
+  explicit solve_workload(const std::function<sparse_matrix()>& make) : matrix(make()), expected(sides[1]) {
     for (int row = 0; row < matrix.rows(); ++row) {
       for (std::size_t i = matrix.row_starts[row]; i < matrix.row_starts[row + 1]; ++i) {
         expected[row] -= matrix.values[i] * expected[matrix.columns[i]];
@@ -52,7 +52,7 @@ struct solve_workload : workload {
                       [&](double one, double other) { return std::fabs(one - other) <= 1e-10 * largest; });
   }
 
-  lower_triangle matrix;
+  sparse_matrix matrix;
   std::vector<double> sides[2] = {std::vector<double>(matrix.rows(), 1.0), std::vector<double>(matrix.rows(), 3.0)};
   std::vector<double> expected;
   ib::buffer<double> b{sides[0], stream};
@@ -98,7 +98,7 @@ std::shared_ptr<std::remove_pointer_t<Handle>> owned(Create create, Destroy dest
 /// The system in cuSPARSE's terms: compressed rows with the diagonal, already on the device.
 struct sparse_system {
   explicit sparse_system(solve_workload& data) {
-    const lower_triangle& from = data.matrix;
+    const sparse_matrix& from = data.matrix;
     std::vector<int> host_starts{0};
     std::vector<int> host_columns;
     std::vector<double> host_values;
@@ -170,7 +170,7 @@ std::vector<setting> with_cusparse(solve_workload& data) {
   return {only};
 }
 
-void register_solve(const std::string& name, const std::function<lower_triangle()>& make) {
+void register_solve(const std::string& name, const std::function<sparse_matrix()>& make) {
   bench_case<solve_workload>{"solve/" + name, make}
       .variant("interblock", with_cells)
       .variant("cusparse", with_cusparse);
@@ -184,7 +184,8 @@ void register_solves(const std::vector<std::string>& files) {
   register_solve("64x64x64", [] { return laplacian(64, 3); });
   register_solve("128x128x128", [] { return laplacian(128, 3); });
   for (const std::string& path : files) {
-    register_solve(std::filesystem::path{path}.stem(), [path] { return example::read_lower_triangle(path); });
+    register_solve(std::filesystem::path{path}.stem(),
+                   [path] { return example::read_matrix(path, example::part::lower); });
   }
 }
 

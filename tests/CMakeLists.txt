@@ -20,8 +20,9 @@ endfunction()
 
 # These build for both the GPU and the simulator: as they are, and with chaos, traces and a debug build's checks.
 one_unit(core_tests core_test.cu dataflow_test.cu export_test.cu fault_test.cu random_graph_test.cu warp_test.cu)
-one_unit(order_tests order/blame_test.cu order/cells_test.cu order/counters_test.cu order/mutexes_test.cu order/objects_test.cu
-         order/passes_test.cu order/phases_test.cu order/prefix_test.cu order/snapshots_test.cu order/tickets_test.cu order/turns_test.cu)
+one_unit(order_tests order/cells_test.cu order/counters_test.cu order/mutexes_test.cu order/objects_test.cu
+         order/passes_test.cu order/phases_test.cu order/prefix_test.cu order/snapshots_test.cu order/tickets_test.cu order/turns_test.cu
+         order/blame_test.cu)
 one_unit(resident_tests resident/barriers_test.cu resident/builds_test.cu resident/reductions_test.cu
          resident/refusals_test.cu resident/semaphores_test.cu)
 set(device_tests ${order_tests} ${resident_tests} ${core_tests})

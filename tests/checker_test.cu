@@ -265,4 +265,30 @@ TEST(VectorClock, AgreesWithAPlainMap) {
   }
 }
 
+/// Thread 0 answers thread 1 if `answers`. Thread 1 only tries, and never sleeps.
+__global__ void try_for_an_answer(ib::workspace_ref ws, ib::counters counters, bool answers) {
+  const auto me = ib::enter(ws).thread();
+  if (threadIdx.x == 0) {
+    if (counters.wait(me, 0, 1) && answers) counters.add(me, 1);
+    return;
+  }
+  counters.add(me, 0);
+  while (!counters.try_wait(me, 1, 1)) {
+  }
+}
+
+TEST(TryLoop, EndsOrIsReported) {
+  for (const bool answers : {true, false}) {
+    const auto findings = ib::sim::explore([&] {
+      ib::layout layout;
+      const auto counters = layout.add<ib::counters>(2);
+      const ib::workspace ws{layout, nullptr};
+      ib::launch(try_for_an_answer, {1, 2}, nullptr, ws.ref(), counters, answers);
+      ws.check(nullptr);
+    });
+    ASSERT_EQ(findings.empty(), answers);
+    EXPECT_TRUE(answers || test::mentions(findings[0].text, {"thread 1 loops on a try_ call"}));
+  }
+}
+
 }  // namespace

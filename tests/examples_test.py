@@ -138,6 +138,15 @@ class SelfChecking(Example):
         self.assert_agrees("split_k", "--tiles", 2, "--splits", 40)
         self.assert_agrees("split_k", "--tiles", 1, "--splits", 1)
 
+    def test_top_k(self):
+        self.assert_agrees("top_k")
+        for rows, columns, k, blocks in ((1, 1, 1, 1), (3, 10, 20, 2), (20, 300, 1, 8), (2, 3000, 999, 5)):
+            self.assert_agrees("top_k", "--rows", rows, "--columns", columns, "--k", k, "--blocks", blocks)
+
+    def test_busy_gpu(self):
+        self.assert_agrees("busy_gpu")
+        self.assert_agrees("busy_gpu", "--phases", 3, "--blocks", 1)
+
 
 def matrix_market(rows, entries, kind="real general"):
     body = "".join(" ".join(map(str, entry)) + "\n" for entry in entries)
@@ -193,6 +202,7 @@ class TriangularSolve(Example):
             (whole[:-6], "Truncated"),
             (matrix_market(1, [(1, 1, "1,5")]), '"1,5" is not a number'),
             (matrix_market(1, [(1, 1, "1D2")]), '"1D2" is not a number'),
+            (matrix_market(1, [(1, 1, 1, 1)], "complex general"), "must be real"),
             ("", "Matrix Market"),
         ):
             self.assert_refused(self.solve(text), "a.mtx", cause)
@@ -208,6 +218,47 @@ class TriangularSolve(Example):
             result = run("triangular_solve", DATA / f"{name}.mtx")
             self.assertAlmostEqual(self.norm(result) / norm, 1, 11)
             print(name, result.stdout, end="")
+
+
+class ConjugateGradient(Example):
+    def solve(self, rows, entries, *options, kind="real symmetric"):
+        (self.folder / "a.mtx").write_text(matrix_market(rows, entries, kind))
+        return run("conjugate_gradient", self.folder / "a.mtx", *options)
+
+    def iterations(self, result):
+        self.assertRegex(result.stdout, r"^iterations: \d+\nresidual: \S+\n$", result.stderr)
+        self.assertLess(float(result.stdout.split()[3]), 1e-8)
+        return int(result.stdout.split()[1])
+
+    def test_laplacian(self):
+        result = run("conjugate_gradient")
+        self.assertGreater(self.iterations(result), 10)
+        print(result.stdout, result.stderr)
+        self.assertEqual(self.iterations(run("conjugate_gradient", "--side", 1)), 1)
+        self.assert_refused(run("conjugate_gradient", "--side", 4096), "16777216 rows", "on chip")
+
+    def test_takes_an_iteration_for_each_distinct_eigenvalue(self):
+        # Each pair of rows, once scaled, has the eigenvalues 0.5 and 1.5.
+        entries = [entry for i in range(1, 600, 2) for entry in ((i, i, 1), (i + 1, i, 1), (i + 1, i + 1, 4))]
+        self.assertEqual(self.iterations(self.solve(600, entries)), 2)
+        self.assert_refused(self.solve(600, entries, "--iterations", 1), "no convergence in 1 ")
+
+    def test_names_what_is_wrong_with_a_matrix(self):
+        lopsided = [(1, 1, 2), (2, 1, 1), (2, 2, 2)]
+        self.assert_refused(self.solve(2, lopsided, kind="real general"), "row 1, column 2", "not symmetric")
+        self.assert_refused(self.solve(2, [(1, 1, 1), (2, 2, -1)]), "row 2, column 2", "not positive definite")
+        self.assert_refused(self.solve(2, [(1, 1, 1), (2, 1, -2), (2, 2, 1)]), "not positive definite")
+        self.assert_refused(self.solve(2, [(1, 1, 1), (2, 1, "nan"), (2, 2, 1)]), "not finite")
+        self.assert_refused(self.solve(0, []), "0 rows")
+
+    @unittest.skipUnless(DATA.is_dir(), "the real matrices are not here")
+    def test_real_matrices(self):
+        if "simulator" in run("hierarchy", "--depth", 1).stdout:
+            self.skipTest("too many iterations for the simulator")
+        for name in ("ani4", "bcsstk13"):
+            result = run("conjugate_gradient", DATA / f"{name}.mtx")
+            self.assertLess(self.iterations(result), 2000)
+            print(name, result.stdout, result.stderr)
 
 
 if __name__ == "__main__":

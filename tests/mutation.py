@@ -23,10 +23,30 @@ def fences_in_source(include):
     return found
 
 
-def run(tests, **settings):
+def run(tests, only="*", **settings):
+    command = [tests, "--gtest_fail_fast", f"--gtest_filter={only}"]
     return subprocess.run(
-        [tests, "--gtest_fail_fast"], env=os.environ | settings, capture_output=True, text=True, check=False
+        command, env=os.environ | settings, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, check=False
     )
+
+
+def first_suites(output):
+    """For each fence that was executed, the suite that did so first."""
+    suites, suite = {}, ""
+    for test, fence in re.findall(r"^\[ RUN      \] (\w+)|^fence (\S+)$", output, re.MULTILINE):
+        if test:
+            suite = test
+        else:
+            suites.setdefault(fence, suite)
+    return suites
+
+
+def first_failure(tests, place, suite):
+    for only in (f"{suite}*", "*"):
+        output = run(tests, only, INTERBLOCK_SIM_WEAKEN=place).stdout
+        if failed := re.search(r"^\[  FAILED  \] ([\w/.]+)", output, re.MULTILINE):
+            return failed[1]
+    return None
 
 
 def main():
@@ -38,7 +58,8 @@ def main():
     unchanged = run(args.tests, INTERBLOCK_SIM_LIST_FENCES="1")
     if unchanged.returncode != 0:
         sys.exit(f"the tests fail with no fence left out:\n{unchanged.stdout}")
-    executed = set(re.findall(r"^fence (\S+)$", unchanged.stderr, re.MULTILINE))
+    suites = first_suites(unchanged.stdout)
+    executed = set(suites)
     fences = fences_in_source(args.include)
     if not fences or executed != set(fences):
         sys.exit(
@@ -50,9 +71,8 @@ def main():
         if call in UNSEEN:
             print(f"listed    {place}: {UNSEEN[call]}")
             continue
-        output = run(args.tests, INTERBLOCK_SIM_WEAKEN=place).stdout
-        failed = re.search(r"^\[  FAILED  \] (\S+)", output, re.MULTILINE)
-        print(f"caught    {place} by {failed[1]}" if failed else f"SURVIVED  {place}")
+        failed = first_failure(args.tests, place, suites[place])
+        print(f"caught    {place} by {failed}" if failed else f"SURVIVED  {place}")
         survivors += not failed
     sys.exit(survivors != 0)
 

@@ -24,7 +24,12 @@ void program::option(const std::string& name, std::string& value, const std::str
 }
 
 void program::file(const std::string& name, std::string& path, const std::string& help) {
-  parser_->add_option(name, path, help)->required()->check(CLI::ExistingFile);
+  optional_file(name, path, help);
+  parser_->get_option(name)->required();
+}
+
+void program::optional_file(const std::string& name, std::string& path, const std::string& help) {
+  parser_->add_option(name, path, help)->check(CLI::ExistingFile);
 }
 
 int program::run(int argc, char** argv, const std::function<void()>& body) {

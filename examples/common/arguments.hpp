@@ -20,6 +20,7 @@ class program {
   void option(const std::string& name, long long& value, long long least, long long most, const std::string& help);
   void option(const std::string& name, std::string& value, const std::string& help);
   void file(const std::string& name, std::string& path, const std::string& help);
+  void optional_file(const std::string& name, std::string& path, const std::string& help);
 
   /// Parses the arguments and runs `body`. An exception becomes a message and the exit status 1.
   int run(int argc, char** argv, const std::function<void()>& body);

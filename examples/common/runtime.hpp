@@ -18,11 +18,14 @@ inline void must(cudaError_t status) {
   throw std::runtime_error(subject + std::string{cudaGetErrorString(status)});
 }
 
-inline int sm_count() {
-  int count = 0;
-  must(cudaDeviceGetAttribute(&count, cudaDevAttrMultiProcessorCount, 0));
-  return count;
+inline int device_attribute(cudaDeviceAttr which) {
+  int value = 0;
+  must(cudaDeviceGetAttribute(&value, which, 0));
+  return value;
 }
+
+inline int sm_count() { return device_attribute(cudaDevAttrMultiProcessorCount); }
+inline std::size_t most_shared_bytes() { return device_attribute(cudaDevAttrMaxSharedMemoryPerBlockOptin); }
 
 template <class Handle>
 using owner = std::unique_ptr<std::remove_pointer_t<Handle>, cudaError_t (*)(Handle)>;

@@ -18,7 +18,7 @@ double norm_of(const std::vector<double>& x) {
 }
 
 void run(const std::string& path) {
-  const example::schedule plan{example::read_lower_triangle(path)};
+  const example::schedule plan{example::read_matrix(path, example::part::lower)};
   const example::stream stream;
   const example::triangular_solver<> solve{plan, stream};
   const ib::buffer<double> b{std::vector<double>(plan.rows.size(), 1.0), stream};

@@ -9,7 +9,7 @@ namespace {
 constexpr int lanes = 32;
 
 /// A row's level is the length of the longest chain of rows that it waits for.
-std::vector<int> levels_of(const lower_triangle& matrix) {
+std::vector<int> levels_of(const sparse_matrix& matrix) {
   std::vector<int> levels(matrix.rows());
   for (int row = 0; row < matrix.rows(); ++row) {
     for (std::size_t i = matrix.row_starts[row]; i < matrix.row_starts[row + 1]; ++i) {
@@ -19,7 +19,7 @@ std::vector<int> levels_of(const lower_triangle& matrix) {
   return levels;
 }
 
-std::size_t length_of(const lower_triangle& matrix, int row) {
+std::size_t length_of(const sparse_matrix& matrix, int row) {
   return matrix.row_starts[row + 1] - matrix.row_starts[row];
 }
 
@@ -31,7 +31,7 @@ int width_for(std::size_t length) {
 
 }  // namespace
 
-schedule::schedule(const lower_triangle& matrix) : rows(matrix.rows()), diagonal(matrix.rows()) {
+schedule::schedule(const sparse_matrix& matrix) : rows(matrix.rows()), diagonal(matrix.rows()) {
   const std::vector<int> level_of = levels_of(matrix);
   levels = level_of.empty() ? 0 : *std::max_element(level_of.begin(), level_of.end()) + 1;
 

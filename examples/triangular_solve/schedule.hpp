@@ -1,7 +1,7 @@
 // The analysis: orders the rows of a triangle by level, and lays them out for warps.
 #pragma once
 
-#include "matrix.hpp"
+#include "common/matrix.hpp"
 
 namespace example {
 
@@ -17,7 +17,8 @@ struct alignas(16) slice {
 
 /// A row's *position* is its place in the order of solving.
 struct schedule {
-  explicit schedule(const lower_triangle& matrix);
+  /// `matrix` has nothing above its diagonal.
+  explicit schedule(const sparse_matrix& matrix);
 
   int levels = 0;
   std::vector<slice> slices;

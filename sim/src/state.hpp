@@ -78,6 +78,7 @@ struct thread {
   std::vector<reading> readings;
   u32 fruitless = 0;           // atomic reads in a row that showed nothing new
   u32 patience = 0;            // how many more of those it takes to park the thread
+  u32 misses = 0;              // try_ calls in a row that failed while nothing else could run
   const void* loop = nullptr;  // the instruction that made the last of them
   std::optional<timer_queue::iterator> alarm;
 };

@@ -17,6 +17,20 @@ std::uint32_t rest(std::uint32_t at_most) {
   return static_cast<u32>(device.now() - before);
 }
 
+// Each rest is longer than the last, so that a loop of tries neither outlasts a wait limit at once nor takes for ever
+// to.
+void missed() {
+  constexpr u32 step = 100;
+  constexpr u32 most_misses = 1 << 17;
+  const u32 longest = step * (service{}.caller.misses + 1);
+  const bool in_vain = rest(longest) >= longest;
+  const service call;
+  call.caller.misses = in_vain ? call.caller.misses + 1 : 0;
+  if (call.caller.misses == most_misses) {
+    scheduler::instance().trap(call.caller, "loops on a try_ call that keeps failing, and nothing else can run");
+  }
+}
+
 void sleep(std::uint64_t nanoseconds) {
   const service call;
   scheduler::instance().sleep(call.caller, thread::status::sleeping, nanoseconds);

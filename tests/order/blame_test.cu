@@ -10,7 +10,6 @@ __global__ void try_beside_a_waiter(ib::workspace_ref ws, test::checks expect, i
   if (block.rank() == 1) (void)prefix.exclusive(block, 2, 1, 0, example::plus{});
   while (!ib::launch_failed(block)) {
     expect(!prefix.try_exclusive(block, 1, 1, 0, example::plus{}));
-    test::pause_for(100);
   }
 }
 

@@ -87,6 +87,29 @@ TEST(Objects, ReportAnIndexOutOfRangeInEveryCall) {
   }
 }
 
+__global__ void reach_before_the_start(ib::workspace_ref ws, test::checks expect, ib::round_cells<int> cells,
+                                       ib::prefix<int> prefix, int call) {
+  const auto me = ib::enter(ws).warp();
+  if (call == 0) expect(!cells.get(me, {-1, 0}));
+  if (call == 1) expect(!cells.get(me, {0, -1}));
+  if (call == 2) expect(!prefix.exclusive(me, 0, 0, 0, example::plus{}, 2));
+}
+
+TEST(Objects, ReportWhatLiesBeforeTheStartOrOutsideTheWorkspace) {
+  if (!ib::detail::platform::checks_use) GTEST_SKIP() << "checked only without NDEBUG";
+  test::rig rig;
+  const auto cells = rig.add<ib::round_cells<int>>(3);
+  const auto prefix = rig.add<ib::prefix<int>>(3);
+  int call = 0;
+  for (const char* text :
+       {"used element -1,", "used round -1 of element 0", "posted tile 0 to a scan that starts at tile 2"}) {
+    EXPECT_TRUE(test::mentions(rig.failure_of(reach_before_the_start, {1, 32}, cells, prefix, call++).text(), {text}));
+  }
+  const auto late = rig.add<ib::prefix<int>>(3);
+  EXPECT_TRUE(test::mentions(rig.failure_of(reach_before_the_start, {1, 32}, cells, late, 2).text(),
+                             {"added after the workspace was made"}));
+}
+
 __global__ void pair_up(ib::workspace_ref ws, test::checks /*expect*/) {
   if (const auto pair = ib::enter(ws).warps<0, 2, 1>(); pair.is_member()) pair.sync();
 }

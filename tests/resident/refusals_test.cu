@@ -53,7 +53,7 @@ TEST(Residency, IsCheckedOnTheDeviceEvenWhereTheGridWouldFit) {
 #if defined(INTERBLOCK_SIMULATOR)
     ib::launch(start_unawares, {2, 1}, stream(), hidden_ref{ws}, barriers, semaphores, joins, ran.data());
 #else
-    start_unawares<<<2, 1, 0, stream()> > >({ws}, barriers, semaphores, joins, ran.data());
+    start_unawares<<<2, 1, 0, stream()>>>({ws}, barriers, semaphores, joins, ran.data());
 #endif
   };
   for (const bool joins : {true, false}) {
@@ -83,9 +83,28 @@ TEST(StuckBarrier, NamesEveryBlockThatDidNotArrive) {
     EXPECT_EQ(found.queued.size(), 2U);
     EXPECT_TRUE(mentions(found.text(),
                          {"\"steps\"", joins ? "round 1 of element 0" : "round 0 of element 0",
-                          joins ? "member 6, rank 6, whose block is not waiting" : "member 6, which has not joined"}));
+                          joins ? "member 6, rank 6, whose block was not waiting" : "member 6, which has not joined"}));
   }
   EXPECT_TRUE(mentions(rig.failure_of(desert, {8, 32}, barriers, 0, true, false).text(), {"different calls"}));
+}
+
+__global__ void come_late(ib::workspace_ref ws, test::checks /*expect*/, ib::barriers barriers) {
+  auto block = ib::enter(ws);
+  auto team = barriers.join(block.thread(), 0, block.rank() * 10 + block.thread_rank(), 40);
+  (void)team.sum(1.0F);
+  while (block.rank() == 2 && !ib::launch_failed(block)) test::pause_for(1000);
+  if (block.rank() == 2) test::pause_for(20'000);
+  if (team.sync()) (void)team.sync();
+}
+
+TEST(StuckBarrier, BlamesMembersThatWereOnlySlowAndSeesNoCycle) {
+  test::rig rig;
+  const auto barriers = rig.add<ib::barriers>({1, 40});
+  const ib::report found = rig.failure_of(come_late, {4, 10}, barriers);
+  EXPECT_FALSE(found.cycle);
+  EXPECT_EQ(found.causes.size(), 10U) << found.text();
+  for (const ib::fault& cause : found.causes)
+    EXPECT_TRUE(mentions(cause.text, {"round 1 of", ", rank 2, whose block"}));
 }
 
 struct terms {

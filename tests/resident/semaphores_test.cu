@@ -71,6 +71,25 @@ TEST(Semaphores, CarrySignalsFromLaterBlocksAndReportAShortage) {
   test::on_each_schedule(body, 3, 3);
 }
 
+/// The first warp comes to the block's turn while the second still queues for its own.
+__global__ void take_as_warps_then_as_block(ib::workspace_ref ws, test::checks expect, ib::semaphores semaphores,
+                                            ib::mutexes mutexes) {
+  auto block = ib::enter(ws);
+  if (block.thread_rank() >= 32) test::pause_for(20);
+  if (semaphores.acquire(block.warp(), 0)) semaphores.release(block.warp(), 0);
+  semaphores.acquire(block, 0);
+  if (block.thread_rank() >= 32) test::pause_for(20);
+  expect(static_cast<bool>(mutexes.lock(block.warp(), 0)));
+  const auto guard = mutexes.lock(block, 0);
+}
+
+TEST(Semaphores, LikeMutexesAreTakenOnlyWhenTheWholeGroupIsThere) {
+  test::rig rig;
+  const auto semaphores = rig.add<ib::semaphores>({1, 1});
+  rig.run(take_as_warps_then_as_block, {1, 64}, semaphores, rig.add<ib::mutexes>(1));
+  rig.expect_success();
+}
+
 __global__ void circulate(ib::workspace_ref ws, test::checks expect, ib::semaphores semaphores, std::uint64_t edge) {
   auto block = ib::enter(ws);
   auto* words = ib::detail::access::view(block).cleared<std::uint64_t>(0);

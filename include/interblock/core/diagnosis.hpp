@@ -14,7 +14,7 @@ class diagnosis {
   explicit diagnosis(std::vector<witness> found) : found_(std::move(found)), is_cause_(found_.size(), false) {
     for (usize i = 0; i < found_.size(); ++i) {
       found_[i].what.text = sentence(found_[i]);
-      if (stalled(i) && !found_[i].further) waiting_.emplace(found_[i].actor, i);
+      if (stalled(i) && !found_[i].further && !found_[i].late) waiting_.emplace(found_[i].actor, i);
       if (found_[i].timed_out) timed_out_.insert(found_[i].what.object);
     }
   }
@@ -72,16 +72,16 @@ class diagnosis {
     std::unordered_set<std::string> blamed;
     std::unordered_set<std::string> unexplained = timed_out_;
     for (usize i = 0; i < found_.size(); ++i) {
+      if (found_[i].late && !timed_out_.empty()) continue;
       const u32 blocker = found_[i].blocker;
       const std::string& object = found_[i].what.object;
       const bool first_on_object = unexplained.erase(object) != 0;
-      // A member that has not joined has no rank to go by.
-      const std::optional<int> member = blocker == nobody ? found_[i].what.expected_member : std::nullopt;
+      const std::optional<int> member = found_[i].what.expected_member;
       const std::string culprit = member ? concat(object, " ", found_[i].what.element, " ", *member) : concat(blocker);
       if (next(i) != none || !(blamed.insert(culprit).second || first_on_object)) continue;
       std::string remark;
       if (blocker != nobody && blocker != found_[i].actor) {
-        remark = ", whose block is not waiting: it is busy, has left, or has not started";
+        remark = ", whose block was not waiting: it was busy, had left, or had not started";
       }
       if (timed_out_.count(object) == 0) remark += " (no wait on this object reached the limit, so it may be healthy)";
       blame(i, remark);

@@ -88,8 +88,10 @@ INTERBLOCK_DEVICE void require_threads(const Group& block, u32 threads) {
 /// simulator.
 template <class Group>
 INTERBLOCK_DEVICE bool in_range(const Group& group, const placement& object, usize index) {
-  if (!platform::checks_use || index < object.count) return true;
-  raise(group, {fault_kind::out_of_range, object.object, index, object.count});
+  if (!platform::checks_use) return true;
+  const bool placed = object.kept < access::view(group).workspace.banks;
+  if (placed && index < object.count) return true;
+  raise(group, {placed ? fault_kind::out_of_range : fault_kind::foreign_workspace, object.object, index, object.count});
   return false;
 }
 

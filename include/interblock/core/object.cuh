@@ -41,6 +41,15 @@ class object {
     return in_range(group, where_, i);
   }
 
+  /// A check on the caller's use, which is made as that of an index is. Logs `site` if it fails.
+  template <class Group>
+  [[nodiscard]] static INTERBLOCK_DEVICE bool require(const Group& group, bool holds, fault_site site,
+                                                      awaiting subject) {
+    site.awaits = subject;
+    if (platform::checks_use && !holds) raise(group, site);
+    return !platform::checks_use || holds;
+  }
+
   /// Logs a fault if not.
   template <class Group>
   [[nodiscard]] INTERBLOCK_DEVICE bool is_resident(const Group& group) const {
@@ -66,13 +75,19 @@ class object {
     bool done;
   };
 
+  /// Passes on whether one thread's single look succeeded.
+  static INTERBLOCK_DEVICE bool tried(bool succeeded) {
+    if (!succeeded) platform::missed();
+    return succeeded;
+  }
+
   /// One thread's wait, or its single look.
   template <form Form, class Group, class Ready, class Describe, class Nap = alone>
   INTERBLOCK_DEVICE bool await(const Group& group, Ready ready, Describe describe, Nap nap = {}) const {
     if constexpr (Form == form::waiting) {
       return wait_until(group, pulse(group), ready, describe, nap);
     } else {
-      return ready();
+      return tried(ready());
     }
   }
 

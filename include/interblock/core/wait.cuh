@@ -49,10 +49,13 @@ INTERBLOCK_DEVICE bool poll_eagerly(Ready ready, Nap nap = {}) {
 class patience {
  public:
   [[nodiscard]] INTERBLOCK_DEVICE bool is_spent() const { return interval_ == 0; }
-  [[nodiscard]] INTERBLOCK_DEVICE bool timed_out(const workspace_view& workspace) const {
-    return quiet_ >= workspace.limit;
+
+  /// Why it is spent, for the log.
+  [[nodiscard]] INTERBLOCK_DEVICE u64 flags(const workspace_view& workspace) const {
+    return quiet_ >= workspace.limit ? log_record::timed_out : rested_ == never ? log_record::late : 0;
   }
 
+  /// Rests, or looks at the pulse and the alarm: never both, since what a poll saw before a look may be out of date.
   /// Every waiter looks at the same two words, so it looks seldom: soon at first, then `looks_per_limit` times a limit.
   INTERBLOCK_DEVICE void rest(const workspace_view& workspace, const u32* pulse, u32 nap) {
     constexpr u32 longest_interval = 1U << 30;
@@ -60,11 +63,12 @@ class patience {
       const u32 latest = platform::load_relaxed(pulse);  // relaxed: the pulse carries no data
       quiet_ = latest == beats_ && rested_ != never ? quiet_ + rested_ : 0;
       beats_ = latest;
-      rested_ = 0;
       if (interval_ < longest_interval && 2 * looks_per_limit * interval_ <= workspace.limit) interval_ *= 2;
-      if (timed_out(workspace) || alarm_is_raised(workspace)) interval_ = 0;
+      if (quiet_ >= workspace.limit || alarm_is_raised(workspace)) interval_ = 0;
+      if (!is_spent()) rested_ = 0;
+    } else {
+      rested_ += watch_.rest(interval_ - rested_, nap);
     }
-    if (!is_spent()) rested_ += watch_.rest(interval_ - rested_, nap);
   }
 
  private:
@@ -86,7 +90,7 @@ INTERBLOCK_DEVICE bool wait_until(const Group& group, const u32* pulse, Ready re
   INTERBLOCK_NO_UNROLL
   while (INTERBLOCK_UNLIKELY(!poll_eagerly(ready, nap))) {
     if (INTERBLOCK_UNLIKELY(waited.is_spent())) {
-      raise(group, describe(), waited.timed_out(workspace) ? log_record::timed_out : 0);
+      raise(group, describe(), waited.flags(workspace));
       return false;
     }
     waited.rest(workspace, pulse, nap());

@@ -19,6 +19,8 @@ struct witness {
   bool timed_out = false;
   bool part_of_block = false;
   bool further = false;
+  bool late = false;
+  awaiting awaits = {};
   team_fault reason = {};
   std::string awaited;  // in words, such as "element 5"
   std::string source;   // in words, such as "rank 5"
@@ -78,7 +80,7 @@ inline witness read_record(const log_record& record, u64 what, const std::vector
   f.seen = record.seen;
   if (record.ticket != 0) f.ticket = record.ticket - 1;
   // Only a later launch can have written a later epoch, or counted a join further. The difference may have wrapped.
-  const auto awaits = static_cast<awaiting>((what >> 32) & 0xFF);
+  const awaiting awaits = found.awaits = static_cast<awaiting>((what >> 32) & 0xFF);
   const bool from_later =
       (awaits == awaiting::epoch || awaits == awaiting::tile) && f.seen != 0 && f.seen - f.wanted - 1 < (u64{1} << 32);
   if (f.kind == fault_kind::stalled && from_later) f.kind = fault_kind::overlap;
@@ -87,6 +89,7 @@ inline witness read_record(const log_record& record, u64 what, const std::vector
   found.actor = static_cast<u32>(f.rank);
   found.timed_out = (what & log_record::timed_out) != 0;
   found.part_of_block = (what & log_record::part_of_block) != 0;
+  found.late = (what & log_record::late) != 0;
   found.further = (what & log_record::further) != 0;
   found.reason = static_cast<team_fault>((what >> 48) & 0xFF);
   if (f.kind != fault_kind::stalled) return found;
@@ -96,6 +99,7 @@ inline witness read_record(const log_record& record, u64 what, const std::vector
   if (found.expected != nobody) {
     f.expected_rank = static_cast<int>(found.expected);
     found.source = concat(awaits == awaiting::lock ? "its holder, rank " : "rank ", found.expected);
+    if (found.expected == found.actor) found.source += " (the waiter's own block)";
   }
   if (f.expected_member) {
     found.source = concat("member ", *f.expected_member, ", ", f.expected_rank ? found.source : "which has not joined");
@@ -151,7 +155,10 @@ inline std::string sentence(const witness& found) {
     case fault_kind::unfinished_task:
       return concat(who, " skipped wait or finish, or left the loop of tasks early");
     case fault_kind::out_of_range:
-      return concat(who, " used element ", f.element, ", but there are only ", f.wanted);
+      if (found.awaits == awaiting::round) return concat(who, " used round -1 of element ", f.element);
+      if (found.awaits == awaiting::tile)
+        return concat(who, " posted tile ", f.element, " to a scan that starts at tile ", f.wanted);
+      return concat(who, " used element ", static_cast<long long>(f.element), ", but there are only ", f.wanted);
     case fault_kind::written_twice:
       return concat(who, " filled element ", f.element, ", which was filled before in this launch",
                     f.wanted != 0 ? ", for this round or a later one" : "");
@@ -175,6 +182,8 @@ inline std::string sentence(const witness& found) {
       return "two launches used the workspace at once, or a block did not call enter exactly once; give each stream a "
              "workspace of its own";
     case fault_kind::foreign_workspace:
+      if (f.rank >= 0)
+        return concat(where, " used a handle from another layout, or one that was added after the workspace was made");
       return "the workspace's bytes were overwritten, or used with another layout";
     case fault_kind::too_many_blocks:
       return "the grid has more than 2147483647 blocks; launch fewer, and let each do several items";

@@ -61,6 +61,7 @@ struct log_record {
   static constexpr u64 timed_out = u64{1} << 40;      // the wait reached the limit, and did not just hear the alarm
   static constexpr u64 part_of_block = u64{1} << 41;  // the group was not the whole block
   static constexpr u64 further = u64{1} << 42;        // a wait with a record of its own has one more to blame
+  static constexpr u64 late = u64{1} << 43;           // the wait began after the alarm, so it is no cause
 
   // kind | object << 8 | thread << 16 | awaiting << 32 | the above | team_fault << 48
   u64 what;  // written last: if not zero, all is there

@@ -108,10 +108,17 @@ class cell_array : public object {
     }
   }
 
+  /// Round -1 would have the tag of an empty cell.
+  template <class Group>
+  [[nodiscard]] INTERBLOCK_DEVICE bool exists(const Group& group, const cell& at) const {
+    return has(group, at.index) &&
+           require(group, at.tag != 0, fault(fault_kind::out_of_range, at.index, 0, 0), awaiting::round);
+  }
+
   /// What a thread does before it writes words of a cell, from word `first` on.
   template <class Group>
   INTERBLOCK_DEVICE bool start_put(const Group& group, const cell& at, u32 first) const {
-    if (!has(group, at.index)) return false;
+    if (!exists(group, at)) return false;
     if constexpr (platform::checks_use) {
       if (const u64 there = tag_of(platform::load_relaxed(at.words + first));
           in_rounds ? there >= at.tag : there == at.tag) {
@@ -147,7 +154,7 @@ class cell_array : public object {
   template <class Group, class TakeWord>
   INTERBLOCK_DEVICE bool share_out(const Group& group, const cell& at, TakeWord take_word) const {
     group.sync();  // the readers of the words' destination are done
-    bool ok = has(group, at.index);
+    bool ok = exists(group, at);
     INTERBLOCK_NO_UNROLL
     for (u32 w = group.thread_rank(); ok && w < words; w += group.size()) ok = take_word(w);
     return ok;
@@ -170,7 +177,7 @@ class cell_array : public object {
       // The lanes' loads of one address travel as one.
       room<T> mine;
       const bool ok =
-          has(group, at.index) && take<Form, T>(group, at, 0, writer, [&](const room<T>& read) { mine = read; });
+          exists(group, at) && take<Form, T>(group, at, 0, writer, [&](const room<T>& read) { mine = read; });
       return {mine.value, conclude<Form>(group, ok)};
     } else {
       u64* pieces = stage<Group, words>();

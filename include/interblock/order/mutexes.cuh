@@ -17,6 +17,7 @@ class mutexes : public detail::object {
   /// gets a guard that is false, and must test it. Sees: what earlier holders wrote before they unlocked.
   template <class Group>
   INTERBLOCK_DEVICE guard<Group> lock(const Group& group, detail::usize i) const {
+    group.sync();  // or the lock could be held for threads that still queue for it in smaller groups
     detail::u32 ticket = 0;
     const bool ok = group.thread_rank() != 0 || (has(group, i) && queue_up(group, i, ticket));
     return {*this, group, i, ticket, detail::settle(group, ok)};
@@ -25,8 +26,9 @@ class mutexes : public detail::object {
   /// The guard is false if the lock is held or waited for, and may be if it was a moment ago.
   template <class Group>
   INTERBLOCK_DEVICE guard<Group> try_lock(const Group& group, detail::usize i) const {
+    group.sync();
     detail::u32 ticket = 0;
-    const bool ok = group.thread_rank() != 0 || (has(group, i) && take_if_free(group, i, ticket));
+    const bool ok = group.thread_rank() != 0 || (has(group, i) && tried(take_if_free(group, i, ticket)));
     return {*this, group, i, ticket, detail::conclude<detail::form::trying>(group, ok)};
   }
 

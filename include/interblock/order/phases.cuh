@@ -242,7 +242,8 @@ class phases::adaptive : cursor<Group> {
       };
       const auto describe = [&] {
         const detail::u64 finished = detail::platform::load_relaxed(&this->state().finished);
-        return this->stall(detail::awaiting::phase, this->i_, number_of(known_), known_.low - finished);
+        const detail::u64 unfinished = finished < known_.low ? known_.low - finished : 0;
+        return this->stall(detail::awaiting::phase, this->i_, number_of(known_), unfinished);
       };
       if (!this->template await<detail::form::waiting>(this->group_, ready, describe)) return false;
       detail::platform::fence_acquire();  // edge "announced": receives from announce()

@@ -210,7 +210,8 @@ class prefix : public detail::object {
   INTERBLOCK_DEVICE outcome<T> look_back(const Group& group, detail::usize first, detail::usize tile,
                                          const T& aggregate, const T& init, Combine& combine) const {
     return detail::agree<T, Form>(group, [&](room& result) {
-      if (!has(group, tile) || !has(group, tile - first)) return false;
+      const detail::fault_site early = fault(fault_kind::out_of_range, tile, first, 0);
+      if (!has(group, tile) || !require(group, first <= tile, early, detail::awaiting::tile)) return false;
       result.set(init);
       if (group.size() >= static_cast<int>(radix)) {
         return group.thread_rank() >= static_cast<int>(radix) ||

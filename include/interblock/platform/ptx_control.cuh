@@ -6,6 +6,7 @@
 #define INTERBLOCK_COLD __device__ __noinline__ inline
 #define INTERBLOCK_NO_UNROLL _Pragma("unroll 1")
 #define INTERBLOCK_UNROLL _Pragma("unroll")
+#define INTERBLOCK_UNROLL_BY_4 _Pragma("unroll 4")
 
 namespace interblock::detail::platform {
 
@@ -114,6 +115,9 @@ inline constexpr bool checks_use = true;
 
 /// How often a wait polls between looks at the clock: for about 50 microseconds.
 inline constexpr int eager_polls = 256;
+
+/// A single look found nothing. The simulator then lets other threads run, and time pass.
+INTERBLOCK_DEVICE void missed() {}
 
 /// Rests between polls, and measures the time for which the thread really ran.
 class stopwatch {

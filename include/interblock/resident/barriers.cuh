@@ -111,7 +111,7 @@ class team : detail::posted_rounds<Group> {
   using base::base;
 
   INTERBLOCK_DEVICE bool start_round(status then = status::between_rounds) {
-    ++this->arrivals_;
+    this->arrivals_ = (this->arrivals_ | (base::most_levels - 1)) + 1;
     return this->may_go(status::between_rounds, then);
   }
 

@@ -42,14 +42,14 @@ class counted_rounds : public membership<Group> {
   template <form Form>
   INTERBLOCK_DEVICE bool complete() {
     u64 seen = 0;
-    const bool over = conclude<Form>(group_, poll<Form>(seen));
+    const bool over = !group_.any(!poll<Form>(seen));
     if (over) advance(seen);
     return Form == form::waiting ? this->keep_on(over) : over;
   }
 
   /// A whole round, to which the first thread brings `addend`.
   INTERBLOCK_DEVICE outcome<tally> gather(u32 addend) {
-    const auto result = agree<tally, form::waiting>(group_, [&](room<tally>& total) {
+    const auto result = agree<tally, form::trying>(group_, [&](room<tally>& total) {
       if (shards_ != 1 && thread() < shards_) addend = __shfl_sync(first_lanes(shards_), addend, 0);
       signal(false, addend);
       u64 seen = 0;

@@ -12,7 +12,7 @@ class membership : protected object {
   INTERBLOCK_DEVICE membership(const object& barriers, const team_space& space, const Group& group, usize i, u32 member,
                                u32 size)
       : object(barriers), space_(space), group_(group), i_(i), member_(member), size_(size) {
-    if (!is_resident(group)) {
+    if (!is_resident(group) || !has(group, i)) {
       give_up();
     } else if (i >= object::size()) {
       raise(group, fault(fault_kind::out_of_range, i, object::size(), 0));
@@ -49,8 +49,13 @@ class membership : protected object {
 
   [[nodiscard]] INTERBLOCK_DEVICE bool has_failed() const { return !Group::whole_block && failed_; }
 
-  /// Notes the result of a wait of the whole group.
-  INTERBLOCK_DEVICE bool keep_on(bool ok) { return ok || give_up(); }
+  /// Takes the place of `settle`, once the whole group knows how its waits went. A block that is about to end needs
+  /// none of its registers, so the roll call does not raise their number.
+  INTERBLOCK_DEVICE bool keep_on(bool ok) {
+    if (INTERBLOCK_LIKELY(ok)) return true;
+    if (thread() == 0) roll_call();
+    return give_up();
+  }
 
   /// All threads of the group call it. Returns false.
   INTERBLOCK_DEVICE bool refuse(team_fault reason, u64 wanted = 0, u64 seen = 0, u32 most = nobody) {
@@ -90,7 +95,7 @@ class membership : protected object {
   template <form Form, class Ready>
   INTERBLOCK_DEVICE bool await_members(Ready ready) const {
     chaos_delay(arrivals_, ~member_);
-    return await<Form>(group_, ready, [&] { return roll_call(); });
+    return await<Form>(group_, ready, [&] { return absence(next_missing(0)); });
   }
 
   team_space space_;
@@ -98,6 +103,8 @@ class membership : protected object {
   usize i_;
   u32 member_;
   u32 size_;
+  // A reduction may take several arrivals. Each call starts at the next multiple of this, so reports can count calls.
+  static constexpr u64 most_levels = 4;
   u64 arrivals_ = 0;
 
  private:
@@ -141,20 +148,21 @@ class membership : protected object {
 
   [[nodiscard]] INTERBLOCK_DEVICE fault_site absence(u32 member) const {
     const u64 rank = member < size_ ? platform::load_relaxed(&marks()[member].rank) : 0;
-    return stall(awaiting::member, i_, arrivals_ - 1, member < size_ ? member : nobody, static_cast<u32>(rank) - 1);
+    return stall(awaiting::member, i_, arrivals_ / most_levels - 1, member < size_ ? member : nobody,
+                 static_cast<u32>(rank) - 1);
   }
 
-  /// Every waiter names the first member that is missing. The first to give up also logs the others.
-  [[nodiscard]] INTERBLOCK_DEVICE fault_site roll_call() const {
-    const u32 first = next_missing(0);
-    if (platform::fetch_add_relaxed(&head().roll_calls, 1) == 0) {
-      u32 member = first;
-      INTERBLOCK_NO_UNROLL
-      for (u32 named = 1; named < most_named_absent && (member = next_missing(member + 1)) < size_; ++named) {
-        log_fault(access::view(group_).workspace, absence(member), log_record::further);
-      }
+  /// Every waiter has named the first member that is missing. One also logs the others, unless that would crowd out the
+  /// waiters' own records.
+  INTERBLOCK_DEVICE void roll_call() const {
+    const workspace_view& workspace = access::view(group_).workspace;
+    if (platform::fetch_add_relaxed(&head().roll_calls, 1) != 0) return;
+    if (platform::load_relaxed(&workspace.head().faults) > fault_log::capacity / 2) return;
+    u32 member = next_missing(0);
+    INTERBLOCK_NO_UNROLL
+    for (u32 named = 1; named < most_named_absent && (member = next_missing(member + 1)) < size_; ++named) {
+      log_fault(workspace, absence(member), log_record::further);
     }
-    return absence(first);
   }
 
   status status_ = status::between_rounds;

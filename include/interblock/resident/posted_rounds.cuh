@@ -35,6 +35,7 @@ class posted_rounds : public tagged_rounds<Group> {
       const int start = __ffs(static_cast<int>(filled)) - 1;
       const int end = static_cast<int>(radix) - __clz(static_cast<int>(filled));
       room<T> total = load<T>(first + usize{spacing} * start, element);
+      INTERBLOCK_UNROLL_BY_4
       for (int slot = start + 1; slot < end; ++slot) {
         const room<T> next = load<T>(first + usize{spacing} * slot, element);
         if ((filled >> slot & 1) != 0) total.set(combine(total.value, next.value));

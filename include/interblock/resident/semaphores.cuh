@@ -27,6 +27,7 @@ class semaphores : public detail::object {
   /// group gets an `outcome<void>`. Sees: what the groups that have released wrote before.
   template <class Group>
   INTERBLOCK_DEVICE auto acquire(const Group& group, detail::usize i, detail::u32 count = 1) const {
+    group.sync();  // or permits could be held for threads that still queue for them in smaller groups
     const bool ok = group.thread_rank() != 0 || (is_resident(group) && has(group, i) && queue_up(group, i, count));
     return detail::delivered<Group>(outcome<void>{detail::settle(group, ok)});
   }
@@ -34,7 +35,8 @@ class semaphores : public detail::object {
   /// False if too few permits are free, and it may be if that was so a moment ago or another group has just taken some.
   template <class Group>
   [[nodiscard]] INTERBLOCK_DEVICE bool try_acquire(const Group& group, detail::usize i, detail::u32 count = 1) const {
-    return !group.any(group.thread_rank() == 0 && !(has(group, i) && take_if_free(group, i, count)));
+    group.sync();
+    return !group.any(group.thread_rank() == 0 && !(has(group, i) && tried(take_if_free(group, i, count))));
   }
 
   /// Adds `count` permits, which the group need not have held. Publishes: all that the group wrote before.

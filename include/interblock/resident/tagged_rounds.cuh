@@ -54,7 +54,7 @@ class tagged_rounds : public counted_rounds<Group> {
         results[warp * spacing + words_of<T>] = whole ? 0 : 1;
       }
     }
-    ok = this->keep_on(settle(group_, ok));
+    ok = this->keep_on(!group_.any(!ok));
     set_ ^= 1;
 
     INTERBLOCK_UNROLL

@@ -26,7 +26,7 @@ struct team_head {
 };
 
 struct member_mark {
-  u64 arrivals;  // twice their number, and 1 more if the last was to leave
+  u64 arrivals;  // twice their count, and 1 more if the last was to leave
   u64 rank;      // 1 more than its block's, once it has joined
 };
 

@@ -72,6 +72,7 @@ const warp_values& meet_warp(std::uint32_t mask, std::uint64_t value, bool order
 
 /// Sleeps until something that the thread has lately read changes, or for `at_most` ns. Returns the time that passed.
 std::uint32_t rest(std::uint32_t at_most);
+void missed();
 void sleep(std::uint64_t nanoseconds);
 std::uint64_t now();
 

@@ -6,6 +6,7 @@
 #define INTERBLOCK_COLD inline
 #define INTERBLOCK_NO_UNROLL
 #define INTERBLOCK_UNROLL
+#define INTERBLOCK_UNROLL_BY_4
 
 namespace interblock::detail::platform {
 
@@ -76,6 +77,7 @@ using machine::dynamic_shared;
 using machine::dynamic_shared_bytes;
 using machine::exit_thread;
 using machine::grid_id;
+using machine::missed;
 using machine::sm_id;
 using machine::trap;
 

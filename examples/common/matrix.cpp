@@ -40,11 +40,13 @@ struct collector {
   static constexpr int flags = fmm::kAppending;
 
   void handle(coordinate_type row, coordinate_type column, number read) const {
-    if (column <= row) entries->push_back({static_cast<int>(row), static_cast<int>(column), read.value});
+    if (wanted == part::whole || column <= row)
+      entries->push_back({static_cast<int>(row), static_cast<int>(column), read.value});
   }
   [[nodiscard]] collector get_chunk_handler(std::int64_t /*offset*/) const { return *this; }
 
   std::vector<entry>* entries;
+  part wanted;
 };
 
 std::vector<double> diagonal_of(const std::vector<entry>& entries, std::size_t rows) {
@@ -59,17 +61,17 @@ std::vector<double> diagonal_of(const std::vector<entry>& entries, std::size_t r
   if (const std::size_t row = std::find(diagonal.begin(), diagonal.end(), 0.0) - diagonal.begin();
       row < diagonal.size()) {
     throw std::runtime_error("the diagonal entry of row " + std::to_string(row + 1) + " is " +
-                             (present[row] ? "zero" : "missing") + ", so the triangle is singular");
+                             (present[row] ? "zero" : "missing"));
   }
   return diagonal;
 }
 
-lower_triangle compressed(const std::vector<entry>& entries, std::size_t rows) {
-  lower_triangle matrix;
+sparse_matrix compressed(const std::vector<entry>& entries, std::size_t rows) {
+  sparse_matrix matrix;
   matrix.diagonal = diagonal_of(entries, rows);
   std::vector<std::size_t>& starts = matrix.row_starts;
   starts.resize(rows + 1);
-  for (const entry& at : entries) starts[at.row] += at.column < at.row ? 1 : 0;
+  for (const entry& at : entries) starts[at.row] += at.column != at.row ? 1 : 0;
   std::partial_sum(starts.begin(), starts.end(), starts.begin());
   matrix.columns.resize(starts.back());
   matrix.values.resize(starts.back());
@@ -82,17 +84,18 @@ lower_triangle compressed(const std::vector<entry>& entries, std::size_t rows) {
   return matrix;
 }
 
-lower_triangle read(std::istream& file) {
+sparse_matrix read(std::istream& file, part wanted) {
   if (!file) throw std::runtime_error("cannot be read");
   fmm::matrix_market_header header;
   fmm::read_header(file, header);
   const std::string shape = "the matrix is " + std::to_string(header.nrows) + " x " + std::to_string(header.ncols);
+  if (header.field == fmm::complex) throw std::runtime_error("the matrix is complex, but must be real");
   if (header.nrows != header.ncols) throw std::runtime_error(shape + ", which is not square");
   if (header.nrows > std::numeric_limits<int>::max())
     throw std::runtime_error(shape + ", but the limit is 2147483647 rows");
 
   std::vector<entry> entries;
-  collector handler{&entries};
+  collector handler{&entries, wanted};
   fmm::read_options options;
   options.parallel_ok = false;
   fmm::read_matrix_market_body(file, header, handler, number{1}, options);
@@ -101,10 +104,10 @@ lower_triangle read(std::istream& file) {
 
 }  // namespace
 
-lower_triangle read_lower_triangle(const std::string& path) {
+sparse_matrix read_matrix(const std::string& path, part wanted) {
   try {
     std::ifstream file{path};
-    return read(file);
+    return read(file, wanted);
   } catch (const std::exception& error) {
     throw std::runtime_error(path + ": " + error.what());
   }
