@@ -3,14 +3,16 @@
 
 #include <cstdint>
 
+#include "common/runtime.hpp"
 #include "common/tiles.cuh"
 
 namespace example {
 
 /// Each warp takes `Rows` rows of 32 elements. A tile writes over the elements of earlier ones, so it must know that
-/// they have been read: that is what the default ordering of the prefix adds to the count.
+/// they have been read: that is what the default ordering of the prefix adds to the count. The bounds
+/// keep registers from holding fewer blocks on an SM than shared memory does.
 template <class T, class Keep, int Warps, int Rows>
-__global__ void __launch_bounds__(32 * Warps)
+__global__ void __launch_bounds__(32 * Warps, 24 / Warps)
     compact_tile(ib::workspace_ref ws, ib::prefix<std::uint64_t> prefix, T* values, std::size_t size, Keep keep,
                  std::uint64_t* new_size) {
   __shared__ T survivors[Warps][32 * Rows];
@@ -50,8 +52,11 @@ class compactor {
 
   template <class Keep>
   void operator()(T* values, Keep keep, std::uint64_t* new_size, cudaStream_t stream) const {
-    ib::launch(compact_tile<T, Keep, Warps, Rows>, {tiles_.prefix.size(), 32 * Warps}, stream, tiles_.ws.ref(),
-               tiles_.prefix, values, size_, keep, new_size);
+    // While every block has an SM to itself, twice the warps get through a tile sooner.
+    const bool few = tiles_.prefix.size() <= static_cast<std::size_t>(sm_count());
+    ib::launch(few ? compact_tile<T, Keep, 2 * Warps, Rows / 2> : compact_tile<T, Keep, Warps, Rows>,
+               {tiles_.prefix.size(), (few ? 64 : 32) * Warps}, stream, tiles_.ws.ref(), tiles_.prefix, values, size_,
+               keep, new_size);
   }
 
   void check(cudaStream_t stream) const { tiles_.ws.check(stream); }

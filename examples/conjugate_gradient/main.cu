@@ -4,7 +4,7 @@
 #include <map>
 
 #include "common/arguments.hpp"
-#include "common/matrix.hpp"
+#include "matrices.cuh"
 #include "solver.cuh"
 
 namespace ib = interblock;
@@ -13,27 +13,14 @@ namespace {
 
 constexpr double tolerance = 1e-10;
 
-/// A matrix whose diagonal is 1.
-struct unit_matrix {
-  const std::size_t* row_starts;
-  const int* columns;
-  const double* values;
-
-  __host__ __device__ double times(const double* v, int row) const {
-    double sum = v[row];
-    for (std::size_t i = row_starts[row]; i < row_starts[row + 1]; ++i) sum += values[i] * v[columns[i]];
-    return sum;
-  }
-};
-
-template <class Matrix>
-void solve(const Matrix& on_device, const Matrix& on_host, const std::vector<double>& b, int most_iterations,
-           cudaStream_t stream) {
+/// `times(x, row)` is the CPU's product.
+template <class Matrix, class Times>
+void solve(const example::cg_solver<Matrix>& solver, const Matrix& a, Times times, const std::vector<double>& b,
+           int most_iterations, cudaStream_t stream) {
   const int rows = static_cast<int>(b.size());
-  const example::cg_solver<Matrix> solver{rows, stream};
   const ib::buffer<double> device_b{b, stream};
   const ib::buffer<double> device_x(rows, stream);
-  const auto enqueue = [&] { solver(on_device, device_b.data(), device_x.data(), tolerance, most_iterations, stream); };
+  const auto enqueue = [&] { solver(a, device_b.data(), device_x.data(), tolerance, most_iterations, stream); };
   enqueue();
   const example::cg_result result = solver.result(stream);
   const std::string iterations = std::to_string(result.iterations) + " iterations";
@@ -44,7 +31,7 @@ void solve(const Matrix& on_device, const Matrix& on_host, const std::vector<dou
   double rr = 0;
   double bb = 0;
   for (int row = 0; row < rows; ++row) {
-    rr += std::pow(b[row] - on_host.times(x.data(), row), 2);
+    rr += std::pow(b[row] - times(x.data(), row), 2);
     bb += b[row] * b[row];
   }
   // Rounding lets the true residual drift from the one that the iteration carries along.
@@ -90,15 +77,19 @@ void run(const std::string& path, int side, int most_iterations) {
   const example::stream stream;
   if (path.empty()) {
     const example::laplacian a{side};
-    return solve(a, a, std::vector<double>(side * side, 1.0), most_iterations, stream);
+    const auto times = [&](const double* x, int row) { return a.times(x, row, row); };
+    return solve({side * side, stream}, a, times, std::vector<double>(side * side, 1.0), most_iterations, stream);
   }
   example::sparse_matrix a = example::read_matrix(path, example::part::whole);
   const std::vector<double> b = equilibrate(a, path);
-  const ib::buffer<std::size_t> row_starts{a.row_starts, stream};
-  const ib::buffer<int> columns{a.columns, stream};
-  const ib::buffer<double> values{a.values, stream};
-  solve(unit_matrix{row_starts.data(), columns.data(), values.data()},
-        unit_matrix{a.row_starts.data(), a.columns.data(), a.values.data()}, b, most_iterations, stream);
+  const auto times = [&](const double* x, int row) {
+    double sum = x[row];
+    for (std::size_t i = a.row_starts[row]; i < a.row_starts[row + 1]; ++i) sum += a.values[i] * x[a.columns[i]];
+    return sum;
+  };
+  const example::cg_solver<example::unit_matrix> solver{a.rows(), stream};
+  const example::divided_matrix divided{a, solver.rows_per_block(), stream};
+  solve(solver, divided.ref(), times, b, most_iterations, stream);
 }
 
 }  // namespace

@@ -128,7 +128,7 @@ struct old_member : ib::detail::posted_rounds<ib::block_group> {
     ++arrivals_;
     const unsigned counted = gather(value).value.sum;
     ++arrivals_;
-    return counted == value * size_ && exchange(value, add).value == counted;
+    return counted == value * size_ && exchange<true>(value, add).value == counted;
   }
 
   static constexpr int barriers_size = 4;

@@ -70,6 +70,9 @@ __global__ void reduce_in_every_way(ib::workspace_ref ws, test::checks expect, i
       if (test::is_last(group)) notes[me] = round, span[0] = span[1] = mine;
       expect(test::value_of(team.all_reduce(leads ? mine : affine{}, chained{expect})) == totals[round]);
       expect(notes[last] == round);
+      for (int again = 0; again < 3; ++again) {
+        expect(test::value_of(team.sum(1.0 * again, ib::message_only{})) == again * (who.size - who.first(round)));
+      }
       expect(test::value_of(team.sum(leads ? -3 : 9)) == -3 * (who.size - who.first(round)));
       expect(test::succeeds([&] { return team.all_reduce_into(span, span, 2, chained{expect}); }));
       expect(span[0] == totals[round] && span[1] == totals[round]);

@@ -110,7 +110,7 @@ class object {
     auto& slots = this_block().beats;
     const u64 now = platform::long_cycles();
     const u32 mark = static_cast<u32>(now >> beat_bits) * layout::max_objects + where_.object;
-    if (platform::exchange_shared(&slots[where_.object % (sizeof slots / sizeof slots[0])], mark) != mark) {
+    if (platform::replace_shared(&slots[where_.object % (sizeof slots / sizeof slots[0])], mark)) {
       platform::store_relaxed(pulse(group), static_cast<u32>(now));  // relaxed: only its change matters
     }
   }

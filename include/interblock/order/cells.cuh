@@ -155,6 +155,10 @@ class cell_array : public object {
   INTERBLOCK_DEVICE bool share_out(const Group& group, const cell& at, TakeWord take_word) const {
     group.sync();  // the readers of the words' destination are done
     bool ok = exists(group, at);
+    // Without the loop, a hand-off is 20 ns shorter.
+    if (words == 1 || (words <= warp_threads && INTERBLOCK_LIKELY(group.size() >= static_cast<int>(words)))) {
+      return ok && (group.thread_rank() >= static_cast<int>(words) || take_word(group.thread_rank()));
+    }
     INTERBLOCK_NO_UNROLL
     for (u32 w = group.thread_rank(); ok && w < words; w += group.size()) ok = take_word(w);
     return ok;

@@ -93,6 +93,11 @@ INTERBLOCK_DEVICE u32 cycles() {
   return now;
 }
 
+INTERBLOCK_DEVICE void idle_for(u32 count) {
+  for (const u32 start = cycles(); cycles() - start < count;) {
+  }
+}
+
 /// The same counter with all its bits.
 INTERBLOCK_DEVICE u64 long_cycles() {
   u64 now;

@@ -98,7 +98,11 @@ INTERBLOCK_DEVICE void or_relaxed(u64* address, u64 bits) {
 
 /// On shared memory, at the scope of the block.
 INTERBLOCK_DEVICE u32 fetch_or_shared(u32* address, u32 bits) { return atomicOr_block(address, bits); }
-INTERBLOCK_DEVICE u32 exchange_shared(u32* address, u32 value) { return atomicExch_block(address, value); }
+
+/// Returns whether that changed the word. It looks first, since a warp's exchanges on one word take turns.
+INTERBLOCK_DEVICE bool replace_shared(u32* address, u32 value) {
+  return *static_cast<volatile u32*>(address) != value && atomicExch_block(address, value) != value;
+}
 
 /// Ordinary accesses to shared memory, which the compiler leaves where they are written. It would move them behind the
 /// next branch, and so onto the path from one hand-off to the next.

@@ -23,6 +23,7 @@ class team : detail::posted_rounds<Group> {
   /// Waits until all members have arrived.
   INTERBLOCK_DEVICE auto sync() {
     arrive();
+    this->hold_back();
     return wait();
   }
 
@@ -63,19 +64,22 @@ class team : detail::posted_rounds<Group> {
   /// A `sync` that combines the members' values in the order of their numbers. `combine(earlier, later)` is
   /// associative, need not commute, and may be called by any thread. Timing has no say in the order of operations, and
   /// all members get the same bits.
-  template <class T, class Combine>
-  [[nodiscard]] INTERBLOCK_DEVICE auto all_reduce(const T& value, Combine combine) {
-    return detail::delivered<Group>(reduce(value, combine));
+  ///
+  /// With `message_only{}` it carries the values alone: it need publish nothing, and so is no barrier for other data.
+  template <class T, class Combine, class Ordering = ordered>
+  [[nodiscard]] INTERBLOCK_DEVICE auto all_reduce(const T& value, Combine combine, Ordering /*ordering*/ = {}) {
+    return detail::delivered<Group>(reduce<detail::is_ordered<Ordering>::value>(value, combine));
   }
 
   /// `all_reduce` with `+`. A 32-bit integer wraps, and rides in the word that counts the arrivals.
-  template <class T>
-  [[nodiscard]] INTERBLOCK_DEVICE auto sum(const T& value) {
+  template <class T, class Ordering = ordered>
+  [[nodiscard]] INTERBLOCK_DEVICE auto sum(const T& value, Ordering ordering = {}) {
     if constexpr (::cuda::std::is_integral_v<T> && sizeof(T) == sizeof(detail::u32)) {
       const auto round = start_round() ? this->gather(value) : outcome<detail::tally>{};
       return detail::delivered<Group>(outcome<T>{static_cast<T>(round.value.sum), round.ok});
     } else {
-      return all_reduce(value, [](const T& earlier, const T& later) { return static_cast<T>(earlier + later); });
+      return all_reduce(
+          value, [](const T& earlier, const T& later) { return static_cast<T>(earlier + later); }, ordering);
     }
   }
 
@@ -115,12 +119,12 @@ class team : detail::posted_rounds<Group> {
     return this->may_go(status::between_rounds, then);
   }
 
-  template <class T, class Combine>
+  template <bool Publishes, class T, class Combine>
   INTERBLOCK_DEVICE outcome<T> reduce(const T& value, Combine& combine) {
     if (!start_round() || !this->template has_room_for<T>(1)) return {value, false};
     if constexpr (detail::words_of<T> <= detail::most_tagged_words && !detail::within_warp<Group>) {
       if (INTERBLOCK_LIKELY(this->can_tag())) {
-        const outcome<T> total = this->exchange(value, combine);
+        const outcome<T> total = this->template exchange<Publishes>(value, combine);
         if (INTERBLOCK_LIKELY(total.ok) || this->has_failed()) return total;
       }
     }
@@ -149,7 +153,8 @@ class barriers : public detail::object {
   };
 
   /// Makes `group` member number `member` of the team of `size` at barrier `i`, once in a launch. All members give the
-  /// same size, and are groups of one kind and size. Waits for no other group.
+  /// same size, and are groups of one kind and size. Waits for no other group. Threads outside a group of
+  /// warps may call it too, and get a team whose calls all fail at once.
   template <class Group>
   [[nodiscard]] INTERBLOCK_DEVICE team<Group> join(const Group& group, detail::usize i, int member, int size) const {
     return {*this, space_, group, i, static_cast<detail::u32>(member), static_cast<detail::u32>(size)};

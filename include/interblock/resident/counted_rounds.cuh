@@ -38,6 +38,11 @@ class counted_rounds : public membership<Group> {
     if (thread() == 0 && !leaves) this->mark(false);
   }
 
+  /// Between an arrival and a wait that follows at once. Polls that come too soon slow down the arrivals on their way.
+  INTERBLOCK_DEVICE void hold_back() const {
+    if (thread() < shards_) platform::idle_for(shards_ == 1 ? 70 : 200);
+  }
+
   /// Whether the round is over, for the whole group.
   template <form Form>
   INTERBLOCK_DEVICE bool complete() {
@@ -52,6 +57,7 @@ class counted_rounds : public membership<Group> {
     const auto result = agree<tally, form::trying>(group_, [&](room<tally>& total) {
       if (shards_ != 1 && thread() < shards_) addend = __shfl_sync(first_lanes(shards_), addend, 0);
       signal(false, addend);
+      hold_back();
       u64 seen = 0;
       const bool ok = poll<form::waiting>(seen);
       const u32 sum = static_cast<u32>((seen - before_) >> 32);

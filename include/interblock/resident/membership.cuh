@@ -12,7 +12,8 @@ class membership : protected object {
   INTERBLOCK_DEVICE membership(const object& barriers, const team_space& space, const Group& group, usize i, u32 member,
                                u32 size)
       : object(barriers), space_(space), group_(group), i_(i), member_(member), size_(size) {
-    if (!is_resident(group) || !has(group, i)) {
+    const bool outsider = !Group::whole_block && !within_warp<Group> && thread() >= width();
+    if (outsider || !is_resident(group) || !has(group, i)) {
       give_up();
     } else if (i >= object::size()) {
       raise(group, fault(fault_kind::out_of_range, i, object::size(), 0));
@@ -80,6 +81,7 @@ class membership : protected object {
   }
 
   /// Relaxed: what matters of a mark, that its member has left, is written before the release of its last arrival.
+  /// Other marks come after the arrival, since a store before the fence would prolong it.
   INTERBLOCK_DEVICE void mark(bool leaves) const {
     platform::store_relaxed(&marks()[member_].arrivals, 2 * arrivals_ + (leaves ? 1 : 0));
     show_progress(group_);

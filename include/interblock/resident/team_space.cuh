@@ -14,10 +14,11 @@ INTERBLOCK_HOST_DEVICE constexpr u32 shards_for(u32 size) {
   return size <= 160 ? 1 : size <= 320 ? 4 : size <= 640 ? 8 : 16;
 }
 
-/// A small value of a team of up to this size travels in tagged words, with a copy for every 16 readers.
+/// A small value of a team of up to this size travels in tagged words, in several copies.
 inline constexpr u32 most_tagged_members = 256;
 inline constexpr u32 most_tagged_words = 2;
-INTERBLOCK_HOST_DEVICE constexpr u32 tagged_copies_for(u32 size) { return divide_up<u32>(size, 16); }
+inline constexpr u32 readers_of_a_copy = 16;
+INTERBLOCK_HOST_DEVICE constexpr u32 tagged_copies_for(u32 size) { return divide_up(size, readers_of_a_copy); }
 
 /// It follows the first counter, on a line that the rounds do not touch.
 struct team_head {

@@ -47,7 +47,7 @@ INTERBLOCK_DEVICE void or_relaxed(u64* address, u64 bits) {
 }
 
 INTERBLOCK_DEVICE u32 fetch_or_shared(u32* address, u32 bits) { return atomicOr_block(address, bits); }
-INTERBLOCK_DEVICE u32 exchange_shared(u32* address, u32 value) { return atomicExch_block(address, value); }
+INTERBLOCK_DEVICE bool replace_shared(u32* address, u32 value) { return atomicExch_block(address, value) != value; }
 
 INTERBLOCK_DEVICE void store_for_host(u64* address, u64 value) { store_relaxed(address, value, scope::system); }
 
@@ -95,6 +95,7 @@ T* pinned_generic(T* address, u32 /*zero*/) {
 }
 
 inline u32 cycles() { return static_cast<u32>(machine::now()); }
+inline void idle_for(u32 /*count*/) {}
 inline u64 long_cycles() { return machine::now(); }
 inline u64 nanoseconds() { return machine::now(); }
 
