@@ -86,6 +86,51 @@ TEST(Docs, HandOffs) {
   EXPECT_EQ(out.read(nullptr), (std::vector<int>{10, 11, 13, 16}));
 }
 
+__global__ void smooth(ib::workspace_ref ws, ib::barriers barriers, float* values, int* rounds) {
+  auto block = ib::enter(ws);
+  auto team = barriers.join(block);
+  const int me = block.rank();
+  const int next = (me + 1) % static_cast<int>(gridDim.x);
+  for (int round = 1;; ++round) {
+    const float step = (values[next] - values[me]) / 2;
+    const float unrest = team.sum(step * step);  // also a barrier: all have read
+    if (unrest < 1e-6F) return;                  // the same bits in every block, so all return together
+    if (block.thread_rank() == 0) values[me] += step;
+    if (block.thread_rank() == 0 && me == 0) *rounds = round;
+    team.sync();
+  }
+}
+
+void smooth_all(float* values, int blocks, int* rounds, cudaStream_t stream) {
+  ib::layout layout;
+  const auto barriers = layout.add<ib::barriers>({1, blocks}, "smoothing");
+  const ib::workspace ws{layout, stream};
+  ib::launch(smooth, {blocks, 128}, stream, ws.ref(), barriers, values, rounds);
+  ws.check(stream);
+}
+
+__global__ void add_pairs(ib::workspace_ref ws, ib::phases phases, int* values, int size) {
+  auto me = ib::enter(ws).thread();
+  const auto next = [&](int phase) { return size >> (phase + 2); };
+  for (const auto [phase, i] : phases.run_while(me, size / 2, next)) values[i] += values[i + (size >> (phase + 1))];
+}
+
+TEST(Docs, GridWideSteps) {
+  const ib::buffer<float> values{std::vector<float>{0, 4, 8}, nullptr};
+  const ib::buffer<int> rounds(1, nullptr);
+  smooth_all(values.data(), 3, rounds.data(), nullptr);
+  for (const float value : values.read(nullptr)) EXPECT_NEAR(value, 4, 0.01);
+  EXPECT_GT(rounds.read(nullptr).front(), 5);
+
+  ib::layout layout;
+  const auto phases = layout.add<ib::phases>(1);
+  const ib::workspace ws{layout, nullptr};
+  const ib::buffer<int> terms{std::vector<int>(64, 3), nullptr};
+  ib::launch(add_pairs, {3, 5}, nullptr, ws.ref(), phases, terms.data(), 64);
+  ws.check(nullptr);
+  EXPECT_EQ(terms.read(nullptr).front(), 192);
+}
+
 __global__ void wait_in_vain(ib::workspace_ref ws, ib::cells<int> baton) { (void)baton.get(ib::enter(ws), 0); }
 
 TEST(Docs, ReadsAReport) {
