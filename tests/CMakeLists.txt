@@ -41,12 +41,16 @@ interblock_program(device-tests SOURCES ${device_tests} LIBRARIES test_main CHEC
 interblock_program(chaos-tests SOURCES ${device_tests} LIBRARIES test_main CHECKED)
 target_compile_definitions(chaos-tests PRIVATE INTERBLOCK_CHAOS=1 INTERBLOCK_TRACE)
 target_compile_options(chaos-tests PRIVATE -UNDEBUG)
+foreach(tests device-tests chaos-tests)
+  target_compile_options(${tests} PRIVATE $<$<COMPILE_LANGUAGE:CXX>:-O1>)  # they take longer to compile than to run
+endforeach()
 add_run(device device device-tests)
 add_run(chaos chaos chaos-tests)
 add_run(examples examples Python3::Interpreter "${CMAKE_CURRENT_SOURCE_DIR}/examples_test.py"
         ENVIRONMENT "BIN=${CMAKE_RUNTIME_OUTPUT_DIRECTORY}" "DATA=${INTERBLOCK_DATA}")
 
 if(INTERBLOCK_DEVELOP STREQUAL "gpu")
+  set_target_properties(chaos-tests PROPERTIES EXCLUDE_FROM_ALL ON)  # ./dev test builds it where it can run
   add_run(no-gpu device device-tests --gtest_filter=NoGpu.* ENVIRONMENT CUDA_VISIBLE_DEVICES=-1)
   add_run(device-in-8-sms device device-tests ENVIRONMENT INTERBLOCK_TEST_SMS=8)
   add_run(chaos-in-8-sms chaos chaos-tests ENVIRONMENT INTERBLOCK_TEST_SMS=8)
@@ -69,6 +73,8 @@ if(INTERBLOCK_DEVELOP STREQUAL "gpu")
 
   add_library(every-architecture OBJECT compile/architectures.cu)
   target_link_libraries(every-architecture PRIVATE interblock::interblock)
+  target_compile_definitions(every-architecture PRIVATE INTERBLOCK_CHAOS=1 INTERBLOCK_TRACE)
+  target_compile_options(every-architecture PRIVATE -UNDEBUG)
   set_target_properties(every-architecture PROPERTIES CUDA_ARCHITECTURES "75-real;80-real;100-real;120-real")
 else()
   one_unit(host_tests plan_test.cu simulator_test.cu)

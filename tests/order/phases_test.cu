@@ -99,23 +99,37 @@ TEST(Phases, CountPast32Bits) {
   rig.expect_success();
 }
 
-__global__ void walk_off(ib::workspace_ref ws, test::checks /*expect*/, ib::phases phases, bool fixed) {
+/// Items 0 and 1 of phase 1 leave the loop, or else stay in it until the launch has failed.
+__global__ void walk_off(ib::workspace_ref ws, test::checks /*expect*/, ib::phases phases, bool fixed, bool leaves) {
   auto block = ib::enter(ws);
-  const auto work = [](auto items) {
+  const auto work = [&](auto&& items) {
     for (const auto [phase, i] : items) {
-      if (phase == 1 && i < 2) return;
+      if (phase != 1 || i >= 2) continue;
+      while (!leaves && !ib::launch_failed(block)) test::pause_for(1000);
+      return;
     }
   };
   fixed ? work(phases.run(block, 3, 5)) : work(phases.run_while(block, 5, [](int /*phase*/) { return 5; }));
+}
+
+__global__ void disagree(ib::workspace_ref ws, test::checks /*expect*/, ib::phases phases) {
+  auto block = ib::enter(ws);
+  for ([[maybe_unused]] const auto item : phases.run(block, 1, 5 + block.rank())) {
+  }
 }
 
 TEST(Phases, ReportItemsThatAreNeverFinished) {
   test::rig rig;
   const auto phases = rig.add<ib::phases>(1, "sweeps");
   for (const bool fixed : {true, false}) {
-    EXPECT_TRUE(test::mentions(rig.failure_of(walk_off, {4, 2}, phases, fixed).text(),
+    EXPECT_TRUE(test::mentions(rig.failure_of(walk_off, {4, 2}, phases, fixed, false).text(),
                                {"\"sweeps\": ticket 10", "phase 1 of element 0 to end (2 of its items"}));
+    EXPECT_TRUE(test::mentions(rig.failure_of(walk_off, {1, 2}, phases, fixed, true).text(),
+                               {"left the loop of job 0 in item 0 of phase 1"}));
   }
+  if (!ib::detail::platform::checks_use) return;
+  EXPECT_TRUE(
+      test::mentions(rig.failure_of(disagree, {2, 2}, phases).text(), {"ran job 0 as 1 phases of", "also run as"}));
 }
 
 }  // namespace

@@ -104,9 +104,9 @@ TYPED_TEST(ReductionsOf, CombineInOrderWhoeverLeaves) {
 
 TEST(Reductions, HoldAtEverySizeThatChangesTheAlgorithm) {
   const auto sizes = scaled(0, 1) == 0 ? std::vector<int>{1, 32, 33, 64, 65, 129, 161, 255, 256, 257, 1024, 1025}
-                                       : std::vector<int>{1, 67, 161};
+                                       : std::vector<int>{1, 35, 161};
   for (const int wanted : sizes) {
-    const int threads = scaled(wanted > 300 ? 32 : 128, wanted > 100 ? 4 : 64);
+    const int threads = scaled(wanted > 300 ? 32 : 128, wanted > 100 ? 4 : 32);
     test::on_each_schedule(
         [&] {
           const int size = test::fitting(reduce_in_every_way<test::blocks>, threads, wanted);
@@ -114,6 +114,21 @@ TEST(Reductions, HoldAtEverySizeThatChangesTheAlgorithm) {
         },
         1, wanted);
   }
+}
+
+__global__ void chain_all(ib::workspace_ref ws, test::checks expect, ib::barriers barriers, affine total) {
+  auto block = ib::enter(ws);
+  expect(barriers.join(block).all_reduce(affine::from(block.rank(), 1), chained{expect}) == total);
+}
+
+TEST(Reductions, KeepTheOrderAcrossTheWarpsThatRead) {
+  constexpr int size = 67;
+  const auto body = [] {
+    test::rig rig;
+    rig.run(chain_all, {size, 64}, rig.add<ib::barriers>({1, size}), attendance{size, 0}.total(1));
+    rig.expect_success();
+  };
+  test::on_each_schedule(body, 1, size);
 }
 
 __global__ void add_replayed(ib::workspace_ref ws, test::checks expect, ib::barriers barriers, const int* r,

@@ -167,6 +167,30 @@ TEST(BadTeam, ACallAgainstTheRulesIsReportedAndEndsTheMembership) {
   }
 }
 
+__global__ void talk_past_each_other(ib::workspace_ref ws, test::checks expect, ib::barriers barriers, int step) {
+  __shared__ int span[2];
+  auto block = ib::enter(ws);
+  auto team = barriers.join(block);
+  const bool odd = block.rank() == 1;
+  team.sync();
+  if (step == 0) (void)team.broadcast(1, block.rank());
+  if (step == 1) odd ? (void)team.sum(1LL) : (void)team.sum(1.0);
+  if (step == 2) odd ? team.sync() : (void)team.sum(1);
+  if (step == 3) team.all_reduce_into(span, span, odd ? 1 : 2, [](int a, int b) { return a | b; });
+  if (step == 4) odd ? (void)team.sum(1.0) : (void)team.sum(1.0, ib::message_only{});
+  expect(false);
+}
+
+TEST(BadTeam, DifferentCallsInOneRoundAreReported) {
+  if (!ib::detail::platform::checks_use) GTEST_SKIP() << "checked only without NDEBUG";
+  test::rig rig;
+  const auto barriers = rig.add<ib::barriers>({1, 2});
+  for (int step = 0; step < 5; ++step) {
+    EXPECT_TRUE(
+        mentions(rig.failure_of(talk_past_each_other, {2, 32}, barriers, step).text(), {"different calls in round 1"}));
+  }
+}
+
 TEST(BadTeam, ALayoutPastALimitIsRefused) {
   const auto with = [](const ib::barriers::shape& shape) {
     return [=] {
@@ -176,6 +200,7 @@ TEST(BadTeam, ALayoutPastALimitIsRefused) {
     };
   };
   EXPECT_TRUE(test::refuses(errc::invalid_argument, {"0 members of a team", "from 1 to 65535"}, with({1, 0})));
+  EXPECT_TRUE(test::refuses(errc::invalid_argument, {"-1 teams"}, with({-1, 4})));
   EXPECT_TRUE(test::refuses(errc::too_large, {"65536 members of a team"}, with({1, 65536})));
   EXPECT_TRUE(test::refuses(errc::too_large, {"1048577 bytes"}, with({1, 2, (1 << 20) + 1})));
   EXPECT_TRUE(test::refuses(errc::too_large, {"members of all teams"}, with({1LL << 35, 2})));

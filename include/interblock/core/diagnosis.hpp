@@ -81,7 +81,7 @@ class diagnosis {
       if (next(i) != none || !(blamed.insert(culprit).second || first_on_object)) continue;
       std::string remark;
       if (blocker != nobody && blocker != found_[i].actor) {
-        remark = ", whose block was not waiting: it was busy, had left, or had not started";
+        remark = ", whose block was not waiting: it was busy, had returned, or had not started";
       }
       if (timed_out_.count(object) == 0) remark += " (no wait on this object reached the limit, so it may be healthy)";
       blame(i, remark);

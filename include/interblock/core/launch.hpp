@@ -117,7 +117,7 @@ void start(void (*kernel)(Params...), const checked_kernel& checked, extent grid
       if (const int fit = checked.blocks_at_once(stream); grid.x * grid.y * grid.z > fit) {
         fail(errc::too_large, "a grid of ", shape_text(grid),
              " blocks, but its workspace has objects that need them all at once, and only ", fit,
-             " of this kernel fit on this stream");
+             " of this kernel fit on this stream; see resident_blocks and assume_resident");
       }
       attribute.id = cudaLaunchAttributeCooperative;
       attribute.val.cooperative = 1;

@@ -102,7 +102,9 @@ inline witness read_record(const log_record& record, u64 what, const std::vector
     if (found.expected == found.actor) found.source += " (the waiter's own block)";
   }
   if (f.expected_member) {
-    found.source = concat("member ", *f.expected_member, ", ", f.expected_rank ? found.source : "which has not joined");
+    found.source = concat(
+        "member ", *f.expected_member, ", ",
+        f.expected_rank ? found.source : "which has not joined: it has returned, or does not fit beside the others");
   }
   return found;
 }
@@ -127,6 +129,9 @@ inline std::string team_text(const witness& found) {
       return concat(joined, " with a team of ", wanted, ", but another member gave the size ", seen);
     case team_fault::other_group:
       return concat(joined, " as a group of ", wanted, " threads, but another member has ", seen);
+    case team_fault::other_call:
+      return concat("and another member made different calls in round ", f.wanted, at,
+                    ": of another kind, type, count, sender or ordering");
     case team_fault::did_not_wait:
       return concat("began a round", at, " before it had waited for the last");
     case team_fault::did_not_arrive:
@@ -175,6 +180,11 @@ inline std::string sentence(const witness& found) {
                     "workspace's ref() as an argument of its own, or pass ref(assume_resident)");
     case fault_kind::bad_team:
       return concat(who, " ", team_text(found));
+    case fault_kind::bad_job:
+      if (found.awaits == awaiting::phase)
+        return concat(who, " left the loop of job ", f.element, " in item ", f.seen, " of phase ", f.wanted);
+      return concat(who, " ran job ", f.element, " as ", f.wanted >> 32, " phases of ", static_cast<u32>(f.wanted),
+                    ", but it was also run as ", f.seen >> 32, " of ", static_cast<u32>(f.seen));
     case fault_kind::too_little_shared:
       return concat("\"", f.object, "\" needs ", f.wanted, " bytes of dynamic shared memory, but the launch has ",
                     f.seen, "; pass shared_bytes() in <<<>>>, or use the dataflow's launch");

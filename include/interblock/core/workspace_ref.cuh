@@ -22,6 +22,7 @@ enum class fault_kind : detail::u8 {
   missing_warps,      ///< a group of warps reaches past the last whole warp of its block
   not_resident,       ///< an object needs all blocks at once, but the launch does not promise that
   bad_team,           ///< a group joined a team, or made a call on it, against the rules
+  bad_job,            ///< a group left a loop of phases early, or gave other numbers than the rest
   too_little_shared,  ///< the launch has less dynamic shared memory than its dataflow needs
   overlap,            ///< two launches used the workspace at once
   foreign_workspace,  ///< the bytes were overwritten, or used with another layout
@@ -46,6 +47,7 @@ enum class team_fault : u8 {
   joined_twice,
   other_size,
   other_group,
+  other_call,
   did_not_wait,
   did_not_arrive,
   has_left,

@@ -155,13 +155,16 @@ class cell_array : public object {
   INTERBLOCK_DEVICE bool share_out(const Group& group, const cell& at, TakeWord take_word) const {
     group.sync();  // the readers of the words' destination are done
     bool ok = exists(group, at);
-    // Without the loop, a hand-off is 20 ns shorter.
-    if (words == 1 || (words <= warp_threads && INTERBLOCK_LIKELY(group.size() >= static_cast<int>(words)))) {
-      return ok && (group.thread_rank() >= static_cast<int>(words) || take_word(group.thread_rank()));
+    const u32 first = group.thread_rank();
+    // Where each thread has one word at most, a loop would add 20 ns to the hand-off.
+    if constexpr (words > 1) {
+      if (INTERBLOCK_UNLIKELY(group.size() < static_cast<int>(words))) {
+        INTERBLOCK_NO_UNROLL
+        for (u32 w = first; ok && w < words; w += group.size()) ok = take_word(w);
+        return ok;
+      }
     }
-    INTERBLOCK_NO_UNROLL
-    for (u32 w = group.thread_rank(); ok && w < words; w += group.size()) ok = take_word(w);
-    return ok;
+    return ok && (first >= words || take_word(first));
   }
 
   template <form Form, class Group>

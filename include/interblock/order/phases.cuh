@@ -52,6 +52,7 @@ class phases : public detail::object {
   /// Neighbouring lines of L2 slow each other down.
   struct job {
     alignas(detail::cache_line) detail::u64 tickets;
+    detail::u64 terms;  // of `run`, in checked builds: count << 32 | size
     detail::u8 gap[detail::cache_line];
     alignas(detail::cache_line) detail::u64 finished;
     detail::u8 second_gap[detail::cache_line];
@@ -64,31 +65,37 @@ class phases : public detail::object {
   }
 };
 
-/// Its own iterator. A `Schedule` has `first()` and `next()`, which return an item whose index is -1 at the end.
+/// A `Schedule` has `first()` and `next()`, which return an item whose index is -1 at the end.
 template <class Schedule>
 class phases::range {
   struct sentinel {};
 
+  struct iterator {
+    range& owner;
+
+    INTERBLOCK_DEVICE phase_item operator*() const { return owner.item_; }
+    INTERBLOCK_DEVICE bool operator!=(sentinel /*end*/) const { return owner.item_.index >= 0; }
+    INTERBLOCK_DEVICE void operator++() { owner.item_ = owner.schedule_.next(); }
+  };
+
  public:
   INTERBLOCK_DEVICE range(const Schedule& schedule) : schedule_(schedule) {}
+  range(const range&) = delete;
+  range& operator=(const range&) = delete;
 
-  [[nodiscard]] INTERBLOCK_DEVICE range begin() const {
-    range started{*this};
-    started.item_ = started.schedule_.first();
-    return started;
+  INTERBLOCK_DEVICE ~range() {
+    if (item_.index >= 0) schedule_.abandon(item_);
+  }
+
+  [[nodiscard]] INTERBLOCK_DEVICE iterator begin() {
+    item_ = schedule_.first();
+    return {*this};
   }
   [[nodiscard]] INTERBLOCK_DEVICE sentinel end() const { return {}; }
 
-  INTERBLOCK_DEVICE phase_item operator*() const { return item_; }
-  INTERBLOCK_DEVICE bool operator!=(sentinel /*end*/) const { return item_.index >= 0; }
-  INTERBLOCK_DEVICE range& operator++() {
-    item_ = schedule_.next();
-    return *this;
-  }
-
  private:
   Schedule schedule_;
-  phase_item item_{};
+  phase_item item_{0, -1};
 };
 
 /// What both schedules do. Only the group's first thread touches the job.
@@ -97,6 +104,14 @@ class phases::cursor : public phases {
  public:
   INTERBLOCK_DEVICE cursor(const phases& jobs, const Group& group, detail::usize i)
       : phases(jobs), group_(group), i_(i) {}
+
+  /// Leaving the loop early is no mistake once the launch has failed.
+  INTERBLOCK_DEVICE void abandon(phase_item item) const {
+    if (detail::alarm_is_raised(detail::access::view(group_).workspace)) return;
+    detail::fault_site site = fault(fault_kind::bad_job, i_, item.phase, item.index);
+    site.awaits = detail::awaiting::phase;
+    detail::raise(group_, site);
+  }
 
  protected:
   static constexpr int none = -1;
@@ -128,13 +143,13 @@ class phases::cursor : public phases {
 };
 
 template <class Group>
-class phases::fixed : cursor<Group> {
+class phases::fixed : public cursor<Group> {
  public:
   INTERBLOCK_DEVICE fixed(const cursor<Group>& at, int count, int size)
       : cursor<Group>(at), size_(size), total_(count > 0 && size > 0 ? detail::u64{size_} * count : 0) {}
 
   INTERBLOCK_DEVICE phase_item first() {
-    return this->share([&](phase_item& item) { return reach(this->draw(), item); });
+    return this->share([&](phase_item& item) { return agrees() && reach(this->draw(), item); });
   }
 
   INTERBLOCK_DEVICE phase_item next() {
@@ -148,6 +163,15 @@ class phases::fixed : cursor<Group> {
   }
 
  private:
+  /// Relaxed: the word stands for itself.
+  [[nodiscard]] INTERBLOCK_DEVICE bool agrees() const {
+    if (!detail::platform::checks_use || total_ == 0) return true;
+    const detail::u64 mine = total_ / size_ << 32 | size_;
+    const detail::u64 theirs = detail::platform::compare_exchange_relaxed(&this->state().terms, 0, mine);
+    return this->require(this->group_, theirs == 0 || theirs == mine,
+                         this->fault(fault_kind::bad_job, this->i_, mine, theirs), {});
+  }
+
   /// No item finishes before the phases before its own have, so the count tells when those are over.
   INTERBLOCK_DEVICE bool reach(detail::u64 ticket, phase_item& item) {
     if (ticket >= total_) return true;
@@ -176,7 +200,7 @@ class phases::fixed : cursor<Group> {
 /// The group that finishes a phase announces the next. An announcement stands until that phase is finished, so the
 /// holder of a ticket in it cannot miss it, and a block that starts late needs none of the earlier ones.
 template <class Group, class Next>
-class phases::adaptive : cursor<Group> {
+class phases::adaptive : public cursor<Group> {
  public:
   INTERBLOCK_DEVICE adaptive(const cursor<Group>& at, int size, const Next& decide)
       : cursor<Group>(at), decide_(decide), known_(announcement(0, 0, size)) {}

@@ -10,8 +10,13 @@
 #include <cuda_runtime_api.h>  // lets a host compiler build graphs and plans
 #endif
 
-#define INTERBLOCK_DEVICE __device__ __forceinline__
-#define INTERBLOCK_HOST_DEVICE __host__ __device__ __forceinline__
+#if defined(INTERBLOCK_SIMULATOR)
+#define INTERBLOCK_INLINE inline  // forcing it would double the time to compile
+#else
+#define INTERBLOCK_INLINE __forceinline__
+#endif
+#define INTERBLOCK_DEVICE __device__ INTERBLOCK_INLINE
+#define INTERBLOCK_HOST_DEVICE __host__ __device__ INTERBLOCK_INLINE
 #define INTERBLOCK_LIKELY(condition) (__builtin_expect(static_cast<long>(condition), 1) != 0)
 #define INTERBLOCK_UNLIKELY(condition) (__builtin_expect(static_cast<long>(condition), 0) != 0)
 

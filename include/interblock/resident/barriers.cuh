@@ -29,7 +29,7 @@ class team : detail::posted_rounds<Group> {
 
   /// The first half of `sync`. Waits for no other group.
   INTERBLOCK_DEVICE void arrive() {
-    if (!start_round(status::arrived)) return;
+    if (!start_round(signature<char>(call::sync), status::arrived)) return;
     this->group_.sync();
     this->signal();
   }
@@ -49,7 +49,7 @@ class team : detail::posted_rounds<Group> {
   /// Arrives, whatever call the others make in this round, and takes no further part. Brings no value, and does not
   /// wait.
   INTERBLOCK_DEVICE void leave() {
-    if (!start_round(status::gone)) return;
+    if (!count_round(status::gone)) return;
     if (this->thread() == 0) this->mark(true);
     this->group_.sync();
     this->say_farewell();
@@ -75,7 +75,7 @@ class team : detail::posted_rounds<Group> {
   template <class T, class Ordering = ordered>
   [[nodiscard]] INTERBLOCK_DEVICE auto sum(const T& value, Ordering ordering = {}) {
     if constexpr (::cuda::std::is_integral_v<T> && sizeof(T) == sizeof(detail::u32)) {
-      const auto round = start_round() ? this->gather(value) : outcome<detail::tally>{};
+      const auto round = start_round(signature<T>(call::sum)) ? this->gather(value) : outcome<detail::tally>{};
       return detail::delivered<Group>(outcome<T>{static_cast<T>(round.value.sum), round.ok});
     } else {
       return all_reduce(
@@ -87,7 +87,7 @@ class team : detail::posted_rounds<Group> {
   /// `target` is the group's own, and may be `source`.
   template <class T, class Combine>
   INTERBLOCK_DEVICE auto all_reduce_into(const T* source, T* target, detail::usize count, Combine combine) {
-    bool ok = start_round() && this->template has_room_for<T>(count);
+    bool ok = start_round(signature<T>(call::reduce_span, count)) && this->template has_room_for<T>(count);
     if (ok) {
       this->group_.sync();
       const auto top = this->template climb<T>(count, [&](detail::usize e) { return source[e]; }, combine);
@@ -104,7 +104,7 @@ class team : detail::posted_rounds<Group> {
   /// A `sync` that gives all members the value of member `from`.
   template <class T>
   [[nodiscard]] INTERBLOCK_DEVICE auto broadcast(const T& value, int from) {
-    const bool ok = start_round() && this->template has_room_for<T>(1) &&
+    const bool ok = start_round(signature<T>(call::broadcast, from)) && this->template has_room_for<T>(1) &&
                     (static_cast<detail::u32>(from) < this->size_ ||
                      this->refuse(detail::team_fault::no_sender, this->size_, static_cast<detail::u32>(from)));
     return detail::delivered<Group>(ok ? this->spread(value, from) : outcome<T>{value, false});
@@ -114,14 +114,27 @@ class team : detail::posted_rounds<Group> {
   friend class barriers;
   using base::base;
 
-  INTERBLOCK_DEVICE bool start_round(status then = status::between_rounds) {
+  enum class call : detail::u8 { sync, sum, reduce, reduce_span, broadcast };
+
+  template <class T>
+  static INTERBLOCK_DEVICE detail::u64 signature(call kind, detail::u64 argument = 0) {
+    const detail::u64 type = 2 * sizeof(T) + (::cuda::std::is_floating_point_v<T> ? 1 : 0);
+    return detail::hash_step(detail::hash_step(type << 8, static_cast<detail::u64>(kind)), argument);
+  }
+
+  INTERBLOCK_DEVICE bool start_round(detail::u64 call_made, status then = status::between_rounds) {
+    return count_round(then) && this->agrees_on(call_made);
+  }
+
+  INTERBLOCK_DEVICE bool count_round(status then) {
     this->arrivals_ = (this->arrivals_ | (base::most_levels - 1)) + 1;
     return this->may_go(status::between_rounds, then);
   }
 
   template <bool Publishes, class T, class Combine>
   INTERBLOCK_DEVICE outcome<T> reduce(const T& value, Combine& combine) {
-    if (!start_round() || !this->template has_room_for<T>(1)) return {value, false};
+    if (!start_round(signature<T>(call::reduce, Publishes)) || !this->template has_room_for<T>(1))
+      return {value, false};
     if constexpr (detail::words_of<T> <= detail::most_tagged_words && !detail::within_warp<Group>) {
       if (INTERBLOCK_LIKELY(this->can_tag())) {
         const outcome<T> total = this->template exchange<Publishes>(value, combine);
@@ -180,6 +193,7 @@ class barriers : public detail::object {
     return needs("barriers", wanted.members << 32 | wanted.bytes, wanted.count * space.kept_bytes,
                  wanted.count * space.cleared_bytes)
         .resident()
+        .within({"teams", wanted.count, 0, layout::max_elements})
         .within({"members of a team", wanted.members, 1, 0xFFFF})
         .within({"bytes of a member's value", wanted.bytes, 0, 1 << 20})
         .within({"members of all teams", wanted.count * wanted.members, 0, detail::u64{1} << 32});

@@ -48,6 +48,12 @@ class membership : protected object {
     return true;
   }
 
+  /// In checked builds: whether all members that have begun this round made a call with this `signature`.
+  INTERBLOCK_DEVICE bool agrees_on(u64 signature) {
+    return !platform::checks_use || settle(group_, thread() != 0 || is_the_call(static_cast<u32>(signature >> 32))) ||
+           give_up();
+  }
+
   [[nodiscard]] INTERBLOCK_DEVICE bool has_failed() const { return !Group::whole_block && failed_; }
 
   /// Takes the place of `settle`, once the whole group knows how its waits went. A block that is about to end needs
@@ -137,6 +143,17 @@ class membership : protected object {
     if (theirs == 0 || theirs == mine) return true;
     return static_cast<u32>(theirs) != size_ ? complain(team_fault::other_size, size_, static_cast<u32>(theirs))
                                              : complain(team_fault::other_group, width(), theirs >> 32);
+  }
+
+  /// Relaxed: nobody begins a round before all have been here in the last.
+  [[nodiscard]] INTERBLOCK_DEVICE bool is_the_call(u32 signature) const {
+    const u64 mine = arrivals_ / most_levels << 32 | signature;
+    u64 seen = 0;
+    while (seen >> 32 != mine >> 32) {
+      const u64 found = platform::compare_exchange_relaxed(&head().call, seen, mine);
+      seen = found == seen ? mine : found;
+    }
+    return seen == mine || seen == 0 || complain(team_fault::other_call, arrivals_ / most_levels - 1, 0);
   }
 
   [[nodiscard]] INTERBLOCK_DEVICE u32 next_missing(u32 member) const {

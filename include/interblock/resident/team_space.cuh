@@ -23,6 +23,7 @@ INTERBLOCK_HOST_DEVICE constexpr u32 tagged_copies_for(u32 size) { return divide
 /// It follows the first counter, on a line that the rounds do not touch.
 struct team_head {
   u64 terms;       // in checked builds: the size and the group size that the first member gave
+  u64 call;        // likewise: the latest round, and the signature of its call
   u32 roll_calls;  // how many waiters have given up
 };
 
