@@ -113,7 +113,7 @@ template <class Workload>
 class bench_case {
  public:
   template <class... Args>
-  explicit bench_case(std::string name, Args... args)
+  explicit bench_case(std::string name, const Args&... args)
       : name_(std::move(name)), make_([=] { return std::make_unique<Workload>(args...); }) {}
 
   const bench_case& variant(const std::string& name,

@@ -94,15 +94,21 @@ enum class starting : u8 {
 
 template <class Param>
 bool lacks_residency(const Param& argument) {
-  if constexpr (std::is_same_v<Param, workspace_ref>) return access::view(argument).lacks_residency;
-  return false;
+  if constexpr (std::is_same_v<Param, workspace_ref>) {
+    return access::view(argument).lacks_residency;
+  } else {
+    return false;
+  }
 }
 
 template <class Param>
-const Param& vouched_for(const Param& argument) {
-  return argument;
+Param vouched_for(const Param& argument) {
+  if constexpr (std::is_same_v<Param, workspace_ref>) {
+    return as_resident(argument);
+  } else {
+    return argument;
+  }
 }
-inline workspace_ref vouched_for(const workspace_ref& workspace) { return as_resident(workspace); }
 
 template <class... Params, class... Args>
 void start(void (*kernel)(Params...), const checked_kernel& checked, extent grid, starting how, cudaStream_t stream,

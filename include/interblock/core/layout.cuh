@@ -82,7 +82,7 @@ class layout {
   /// The same for an object that takes more than a count.
   template <class Object>
   INTERBLOCK_HOST_DEVICE constexpr Object add(const typename Object::shape& shape, const char* name = "") {
-    return Object{place(Object::footprint(shape), shape.count, name), shape};
+    return Object{place(Object::footprint(shape), shape.count_, name), shape};
   }
 
   /// The size of a workspace with this layout.

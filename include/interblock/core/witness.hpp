@@ -31,7 +31,7 @@ using interpreter = std::function<void(witness&)>;
 
 /// What a wait was for, in words. Rounds are logged as their tags, which are 1 more.
 inline std::string awaited_text(awaiting awaits, const fault& f) {
-  const std::string element = concat("element ", f.element);
+  std::string element = concat("element ", f.element);
   switch (awaits) {
     case awaiting::epoch:
       return concat(element, " (wanted epoch ", f.wanted, ", saw ", f.seen, ")");
@@ -114,7 +114,7 @@ inline std::string team_text(const witness& found) {
   const auto wanted = static_cast<int>(f.wanted);
   const auto seen = static_cast<int>(f.seen);
   const std::string joined = concat("joined element ", f.element);
-  const std::string at = concat(" at element ", f.element);
+  std::string at = concat(" at element ", f.element);
   switch (found.reason) {
     case team_fault::misplaced:
       return concat(joined, " as member ", seen, " of a team of ", wanted, ", but ",

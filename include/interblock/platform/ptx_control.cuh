@@ -10,15 +10,17 @@
 
 namespace interblock::detail::platform {
 
+/// Aligned, as `__syncthreads` is: a group's threads make each call together. Of the other form ptxas emits a second
+/// copy for diverged warps, and compute-sanitizer reports warps that meet at different copies.
 template <int Barrier, int Threads>
 INTERBLOCK_DEVICE void sync_named() {
-  asm volatile("barrier.sync %0, %1;" ::"n"(Barrier), "n"(Threads) : "memory");
+  asm volatile("barrier.sync.aligned %0, %1;" ::"n"(Barrier), "n"(Threads) : "memory");
 }
 
 template <int Barrier, int Threads>
 INTERBLOCK_DEVICE bool sync_named_or(bool vote) {
   u32 any;
-  asm volatile("{ .reg .pred p; setp.ne.u32 p, %1, 0; barrier.red.or.pred p, %2, %3, p; selp.u32 %0, 1, 0, p; }"
+  asm volatile("{ .reg .pred p; setp.ne.u32 p, %1, 0; barrier.red.or.aligned.pred p, %2, %3, p; selp.u32 %0, 1, 0, p; }"
                : "=r"(any)
                : "r"(u32{vote}), "n"(Barrier), "n"(Threads)
                : "memory");

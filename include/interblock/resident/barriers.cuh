@@ -157,12 +157,12 @@ class barriers : public detail::object {
     /// most 1 MB.
     template <class Teams, class Members, class Bytes = int>
     INTERBLOCK_HOST_DEVICE constexpr shape(Teams teams, Members most_members, Bytes most_bytes = 16)
-        : count(teams), members(most_members), bytes(most_bytes) {}
+        : count_(teams), members_(most_members), bytes_(most_bytes) {}
 
    private:
     friend class barriers;
     friend class layout;
-    detail::usize count, members, bytes;
+    detail::usize count_, members_, bytes_;
   };
 
   /// Makes `group` member number `member` of the team of `size` at barrier `i`, once in a launch. All members give the
@@ -182,7 +182,7 @@ class barriers : public detail::object {
   friend class layout;
 
   static INTERBLOCK_HOST_DEVICE constexpr detail::team_space space_of(const shape& wanted) {
-    return {static_cast<detail::u32>(wanted.members), static_cast<detail::u32>(wanted.bytes)};
+    return {static_cast<detail::u32>(wanted.members_), static_cast<detail::u32>(wanted.bytes_)};
   }
 
   INTERBLOCK_HOST_DEVICE constexpr barriers(detail::placement where, const shape& wanted)
@@ -190,13 +190,13 @@ class barriers : public detail::object {
 
   static INTERBLOCK_HOST_DEVICE constexpr detail::footprint footprint(const shape& wanted) {
     const detail::team_space space = space_of(wanted);
-    return needs("barriers", wanted.members << 32 | wanted.bytes, wanted.count * space.kept_bytes,
-                 wanted.count * space.cleared_bytes)
+    return needs("barriers", wanted.members_ << 32 | wanted.bytes_, wanted.count_ * space.kept_bytes,
+                 wanted.count_ * space.cleared_bytes)
         .resident()
-        .within({"teams", wanted.count, 0, layout::max_elements})
-        .within({"members of a team", wanted.members, 1, 0xFFFF})
-        .within({"bytes of a member's value", wanted.bytes, 0, 1 << 20})
-        .within({"members of all teams", wanted.count * wanted.members, 0, detail::u64{1} << 32});
+        .within({"teams", wanted.count_, 0, layout::max_elements})
+        .within({"members of a team", wanted.members_, 1, 0xFFFF})
+        .within({"bytes of a member's value", wanted.bytes_, 0, 1 << 20})
+        .within({"members of all teams", wanted.count_ * wanted.members_, 0, detail::u64{1} << 32});
   }
 
   detail::team_space space_;

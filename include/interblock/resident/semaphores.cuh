@@ -15,12 +15,12 @@ class semaphores : public detail::object {
   /// What `layout::add` takes: `{count, initial}`, with fewer than 2^32 permits at first.
   struct shape {
     template <class Count, class Permits>
-    INTERBLOCK_HOST_DEVICE constexpr shape(Count semaphores, Permits initial) : count(semaphores), permits(initial) {}
+    INTERBLOCK_HOST_DEVICE constexpr shape(Count semaphores, Permits initial) : count_(semaphores), permits_(initial) {}
 
    private:
     friend class semaphores;
     friend class layout;
-    detail::usize count, permits;
+    detail::usize count_, permits_;
   };
 
   /// Waits for `count` permits of semaphore `i`, and takes them. A whole block ends if the wait gives up, and a smaller
@@ -60,12 +60,12 @@ class semaphores : public detail::object {
   };
 
   INTERBLOCK_HOST_DEVICE constexpr semaphores(detail::placement where, const shape& wanted)
-      : object(where), initial_(static_cast<detail::u32>(wanted.permits)) {}
+      : object(where), initial_(static_cast<detail::u32>(wanted.permits_)) {}
 
   static INTERBLOCK_HOST_DEVICE constexpr detail::footprint footprint(const shape& wanted) {
-    return needs("semaphores", wanted.permits, 0, wanted.count * sizeof(state))
+    return needs("semaphores", wanted.permits_, 0, wanted.count_ * sizeof(state))
         .resident()
-        .within({"initial permits", wanted.permits, 0, 0xFFFF'FFFF});
+        .within({"initial permits", wanted.permits_, 0, 0xFFFF'FFFF});
   }
 
   /// How many more must be given before the first `asked` permits exist.
