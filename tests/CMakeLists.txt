@@ -89,4 +89,5 @@ else()
   add_run(gallery gallery checker-tests --gtest_filter=Gallery.*)
   add_run(mutation mutation Python3::Interpreter "${CMAKE_CURRENT_SOURCE_DIR}/mutation.py" $<TARGET_FILE:device-tests>
           "${PROJECT_SOURCE_DIR}/include")
+  set_tests_properties(mutation PROPERTIES COST 100)  # the longest, so it starts first
 endif()
