@@ -8,9 +8,6 @@ add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;-Wshadow;-Werror;-W
 
 if(INTERBLOCK_DEVELOP STREQUAL "gpu")
   set(CMAKE_CUDA_STANDARD 17)
-  if(NOT DEFINED ENV{CUDAARCHS})
-    set(CMAKE_CUDA_ARCHITECTURES "75-virtual;90" CACHE STRING "Machine code for sm_90, and PTX for every other card")
-  endif()
   enable_language(CUDA)
 elseif(NOT INTERBLOCK_DEVELOP STREQUAL "sim")
   message(FATAL_ERROR "INTERBLOCK_DEVELOP is \"${INTERBLOCK_DEVELOP}\", but it must be gpu, sim or empty")

@@ -86,12 +86,6 @@ struct checked_kernel {
   }
 };
 
-enum class starting : u8 {
-  plainly,
-  early,     // while the previous kernel ends; the kernel must call `enter` first
-  together,  // cooperatively
-};
-
 template <class Param>
 bool lacks_residency(const Param& argument) {
   if constexpr (std::is_same_v<Param, workspace_ref>) {
@@ -110,16 +104,17 @@ Param vouched_for(const Param& argument) {
   }
 }
 
+/// `overlap` lets the blocks start while the previous kernel ends. The kernel must then call `enter` first.
 template <class... Params, class... Args>
-void start(void (*kernel)(Params...), const checked_kernel& checked, extent grid, starting how, cudaStream_t stream,
+void start(void (*kernel)(Params...), const checked_kernel& checked, extent grid, bool overlap, cudaStream_t stream,
            Args&&... args) {
   static_assert(sizeof...(Params) == sizeof...(Args), "the kernel takes another number of arguments");
   constexpr int most_blocks = 0x7FFF'FFFF;
   const dim3 blocks = checked_shape(grid, dim3{most_blocks, 65535, 65535}, most_blocks, "grid", "blocks");
   const auto typed = [&](Params... converted) {
-    if ((lacks_residency(converted) || ...)) how = starting::together;
+    const bool cooperative = (lacks_residency(converted) || ...);
     cudaLaunchAttribute attribute{};
-    if (how == starting::together) {
+    if (cooperative) {
       if (const int fit = checked.blocks_at_once(stream); grid.x * grid.y * grid.z > fit) {
         fail(errc::too_large, "a grid of ", shape_text(grid),
              " blocks, but its workspace has objects that need them all at once, and only ", fit,
@@ -131,7 +126,7 @@ void start(void (*kernel)(Params...), const checked_kernel& checked, extent grid
       attribute.id = cudaLaunchAttributeProgrammaticStreamSerialization;
       attribute.val.programmaticStreamSerializationAllowed = 1;
     }
-    const bool special = how == starting::together || (how == starting::early && checked.can_overlap);
+    const bool special = cooperative || (overlap && checked.can_overlap);
     const cudaLaunchConfig_t config{blocks, checked.block, checked.shared_bytes, stream, &attribute, special ? 1U : 0U};
     return platform::start_kernel<Params...>(config, kernel, vouched_for(converted)...);
   };
@@ -147,7 +142,7 @@ void start(void (*kernel)(Params...), const checked_kernel& checked, extent grid
 template <class... Params, class... Args>
 void launch(void (*kernel)(Params...), const launch_config& config, cudaStream_t stream, Args&&... args) {
   const detail::checked_kernel checked{detail::platform::kernel_address(kernel), config.block, config.shared_bytes};
-  detail::start(kernel, checked, config.grid, detail::starting::plainly, stream, std::forward<Args>(args)...);
+  detail::start(kernel, checked, config.grid, false, stream, std::forward<Args>(args)...);
 }
 
 /// How many blocks of `kernel` fit at once on the SMs that `stream` can use: the largest grid for a cooperative launch.

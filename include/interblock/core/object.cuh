@@ -69,9 +69,8 @@ class object {
 
   using alone = no_nap;
 
-  /// All `lanes` of a warp wait, each for words of its own, unless it is `done` from the start.
+  /// All lanes of a whole warp wait, each for words of its own, unless it is `done` from the start.
   struct together {
-    u32 lanes;
     bool done;
   };
 
@@ -98,7 +97,7 @@ class object {
     bool done = warp.done;
     const auto all_ready = [&] {
       if (!done) done = ready();
-      return __all_sync(warp.lanes, static_cast<int>(done)) != 0;
+      return __all_sync(~0U, static_cast<int>(done)) != 0;
     };
     if (Form == form::waiting && INTERBLOCK_LIKELY(poll_eagerly(all_ready))) return true;
     return done || await<Form>(group, ready, describe);

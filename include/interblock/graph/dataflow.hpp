@@ -68,8 +68,7 @@ class dataflow {
                                          shared_bytes(block.shared_bytes)};
     const int blocks =
         plan_.blocks() >= plan_.strands() ? plan_.blocks() : std::min(plan_.blocks(), checked.blocks_at_once(stream));
-    detail::start(kernel, checked, std::max(blocks, 1), detail::starting::early, stream, ref_,
-                  std::forward<Args>(args)...);
+    detail::start(kernel, checked, std::max(blocks, 1), true, stream, ref_, std::forward<Args>(args)...);
   }
 
   /// For a launch of the caller's own, on any grid: `kernel<<<grid, threads, flow.shared_bytes(),

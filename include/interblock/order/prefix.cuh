@@ -184,7 +184,7 @@ class prefix : public detail::object {
     /// Leaves the sum in `mine` of lane 0.
     INTERBLOCK_DEVICE bool sum_elders(const level& at, int height, reading& mine) const {
       if constexpr (is_warp) {
-        if (!take(at, height, lane_, mine, together{~0U, mine.whole || lane_ >= at.elders()})) return false;
+        if (!take(at, height, lane_, mine, together{mine.whole || lane_ >= at.elders()})) return false;
         detail::fold_lanes(mine.node, lane_, at.elders(), combine_);
       } else {
         INTERBLOCK_NO_UNROLL
