@@ -1,4 +1,4 @@
-// The cases in which all blocks go through rounds together: barrier, phases and all_reduce.
+// The cases in which all blocks go through rounds together: barrier, phases, halo and all_reduce.
 #include <cuda/barrier>
 
 #include "grid_peers.cuh"
@@ -111,6 +111,39 @@ __global__ void __launch_bounds__(threads) exchange_in_phases(ib::workspace_ref 
 
 std::vector<setting> with_phases(exchange_workload& data) {
   return on_one_object<ib::phases>(1, data.stream, exchange_in_phases, {data.blocks, threads}, data.job());
+}
+
+struct alignas(8) halo {
+  unsigned words[threads];
+};
+
+using halo_channels = ib::channels<halo, ib::message_only>;
+
+/// The words travel in a message, so only the last round's go to global memory.
+__global__ void __launch_bounds__(threads) exchange_halos(ib::workspace_ref ws, halo_channels channels, exchange job) {
+  __shared__ halo mine;
+  __shared__ halo theirs;
+  auto block = ib::enter(ws);
+  const unsigned me = block.rank();
+  const unsigned next = me + 1 == job.blocks ? 0 : me + 1;
+  auto out = channels.sender(block, me);
+  auto in = channels.receiver(block, next);
+  const unsigned start = *job.seed;
+  unsigned wrong = 0;
+#pragma unroll 1
+  for (int round = 0; round < rounds; ++round) {
+    mine.words[threadIdx.x] = exchange::word(start, round, me * threads + threadIdx.x);
+    out.send_from(&mine);
+    if (!in.receive_into(&theirs)) return;
+    wrong |= theirs.words[threadIdx.x] ^ exchange::word(start, round, next * threads + threadIdx.x);
+  }
+  job.write(start, rounds - 1, me);
+  if (wrong != 0) *job.errors = 1;
+}
+
+std::vector<setting> with_channels(exchange_workload& data) {
+  return on_one_object<halo_channels>(halo_channels::shape{data.blocks, channel_capacity}, data.stream, exchange_halos,
+                                      {data.blocks, threads}, data.job());
 }
 
 template <bool Crowded>
@@ -235,6 +268,7 @@ void register_sum(const std::string& type) {
 }  // namespace
 
 void register_barriers() {
+  bench_case<exchange_workload>{"halo/132", 132}.variant("interblock", with_channels).variant("grid_sync", with_grid_sync);
   for (const int blocks : {132, 528, 2112}) {
     bench_case<exchange_workload>{"barrier/" + std::to_string(blocks), blocks}
         .variant("interblock", with_barrier)

@@ -1,8 +1,8 @@
 // The cases in which blocks act one after another: chain and mutex.
-#include <cuda/atomic>
 #include <cuda/semaphore>
 
 #include "common/five.cuh"
+#include "flag_peers.cuh"
 #include "one_object.hpp"
 
 namespace bench {
@@ -64,18 +64,10 @@ struct alignas(32) flagged {
 /// `links[0].flag` hands out the places in the chain, and block n writes `links[n + 1]`.
 template <bool PollRelaxed>
 __global__ void __launch_bounds__(threads) chain_of_flags(flagged* links, const five* start, unsigned* seen) {
-  using flag_ref = cuda::atomic_ref<unsigned, cuda::thread_scope_device>;
   __shared__ unsigned n;
   if (threadIdx.x == 0) {
     const unsigned place = n = atomicAdd(&links[0].flag, 1);
-    const flag_ref flag{links[place].flag};
-    while (flag.load(PollRelaxed ? cuda::memory_order_relaxed : cuda::memory_order_acquire) == 0) {
-    }
-#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 900
-    if (PollRelaxed) asm volatile("fence.acquire.gpu;" ::: "memory");
-#else
-    if (PollRelaxed) cuda::atomic_thread_fence(cuda::memory_order_acquire, cuda::thread_scope_device);
-#endif
+    acquire_flag<PollRelaxed>(links[place].flag, [](unsigned flag) { return flag != 0; });
   }
   __syncthreads();
   const five value = example::stirred(n == 0 ? *start : links[n].value, n);

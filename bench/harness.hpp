@@ -30,13 +30,14 @@ class workload {
 
   /// Also wipes the outputs.
   virtual void load_inputs(bool second_set) = 0;
-  /// Not timed. For a case whose evaluations use up their input.
+  /// Not timed. For a case whose evaluations use up their input, or that has several trials.
   virtual void before_batch() {}
   /// Whether the outputs are those of the second set.
   [[nodiscard]] virtual bool is_right() = 0;
 
   example::stream stream;
   int steps = 1;  // in an evaluation; the time of one is reported
+  int trials = 1;  // batches, whose median is reported
 };
 
 namespace internal {
@@ -89,9 +90,12 @@ inline void measure(benchmark::State& state, workload& data, const prepared& var
   data.load_inputs(false);
   variant.timed.run();
   while (state.KeepRunning()) {
-    data.before_batch();
-    state.SetIterationTime(1e-6 * example::microseconds(data.stream, variant.timed.run) / variant.timed.evaluations /
-                           data.steps);
+    std::vector<double> times(data.trials);
+    for (double& time : times) {
+      data.before_batch();
+      time = example::microseconds(data.stream, variant.timed.run);
+    }
+    state.SetIterationTime(1e-6 * example::median(times) / variant.timed.evaluations / data.steps);
   }
   data.load_inputs(true);
   variant.how.enqueue();
@@ -152,6 +156,9 @@ void register_node_graphs();
 void register_edit_distance();
 void register_barriers();
 void register_chains();
+void register_channels();
+void register_streams();
+void register_queues();
 void register_conjugate_gradient();
 void register_scans();
 void register_solves(const std::vector<std::string>& files);

@@ -24,6 +24,9 @@ int main(int argc, char** argv) {
   bench::register_solves(files);
   bench::register_barriers();
   bench::register_conjugate_gradient();
+  bench::register_channels();
+  bench::register_streams();
+  bench::register_queues();
   benchmark::RunSpecifiedBenchmarks();
   bench::release();
   benchmark::Shutdown();

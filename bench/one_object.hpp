@@ -9,6 +9,9 @@ namespace bench {
 
 namespace ib = interblock;
 
+/// Of every channel in the benchmark.
+inline constexpr int channel_capacity = 16;
+
 /// Launches `kernel(workspace, object, args...)`.
 template <class Object, class Shape, class Kernel, class... Args>
 std::vector<setting> on_one_object(const Shape& shape, cudaStream_t stream, Kernel kernel,

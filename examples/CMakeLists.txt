@@ -2,6 +2,7 @@ find_package(CLI11 REQUIRED CONFIG)
 find_package(ZLIB REQUIRED)
 find_library(EDLIB_LIBRARY NAMES libedlib.a edlib REQUIRED)
 find_path(KSEQ_INCLUDE_DIR htslib/kseq.h REQUIRED)
+find_path(STB_INCLUDE_DIR stb_image_write.h PATH_SUFFIXES stb REQUIRED)
 find_path(FAST_MATRIX_MARKET_INCLUDE_DIR fast_matrix_market/fast_matrix_market.hpp
           PATHS "${PROJECT_SOURCE_DIR}/.deps/fast_matrix_market/include" REQUIRED)
 
@@ -18,6 +19,10 @@ add_library(example_matrices STATIC common/matrix.cpp triangular_solve/schedule.
 target_include_directories(example_matrices PRIVATE .)
 target_include_directories(example_matrices SYSTEM PRIVATE "${FAST_MATRIX_MARKET_INCLUDE_DIR}")
 
+add_library(example_picture STATIC heat/picture.cpp)
+target_include_directories(example_picture SYSTEM PRIVATE "${STB_INCLUDE_DIR}")
+target_compile_options(example_picture PRIVATE -O0)
+
 interblock_program(first_graph SOURCES first_graph.cu)
 interblock_program(hierarchy SOURCES hierarchy.cu LIBRARIES example_arguments)
 interblock_program(hierarchy_traced SOURCES hierarchy.cu LIBRARIES example_arguments)
@@ -31,3 +36,6 @@ interblock_program(triangular_solve SOURCES triangular_solve/main.cu LIBRARIES e
 interblock_program(conjugate_gradient SOURCES conjugate_gradient/main.cu LIBRARIES example_arguments example_matrices CHECKED)
 interblock_program(top_k SOURCES top_k.cu LIBRARIES example_arguments CHECKED)
 interblock_program(busy_gpu SOURCES busy_gpu.cu LIBRARIES example_arguments CHECKED)
+interblock_program(heat SOURCES heat/main.cu LIBRARIES example_arguments example_picture CHECKED)
+interblock_program(bfs SOURCES bfs/main.cu LIBRARIES example_arguments example_matrices CHECKED)
+interblock_program(server SOURCES server.cu LIBRARIES example_arguments CHECKED)

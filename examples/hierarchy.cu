@@ -14,11 +14,13 @@ namespace ib = interblock;
 using example::node_word;
 using example::record;
 using example::record_words;
+using example::salt;
 
 namespace {
 
 // Everything that a parent needs is in its children's messages, so no fence is needed either.
 using tree_flow = ib::dataflow<record, ib::message_only>;
+using tree_stream = ib::streaming_dataflow<record, ib::message_only>;
 
 __global__ void __launch_bounds__(record_words)
     evaluate(tree_flow::ref_type flow, const record* leaf_inputs, record* outputs) {
@@ -33,22 +35,42 @@ __global__ void __launch_bounds__(record_words)
   }
 }
 
+/// The same for every step of a run in which each parent works on what its children made a step earlier.
+__global__ void __launch_bounds__(record_words) evolve(tree_stream::ref_type flow, const record* leaf_inputs) {
+  auto block = ib::enter(flow.workspace());
+  for (auto task : flow.tasks(block)) {
+    const record* inputs = task.inputs().empty() ? leaf_inputs + 2 * task.id() : task.inputs().data();
+    task.wait(block);
+    task.output().words[threadIdx.x] = node_word(inputs, salt(task.id(), task.step()), threadIdx.x);
+    task.finish(block);
+  }
+}
+
 /// The leaves come first, then each layer above them, so node `leaves + i` has the children `2i` and `2i + 1`.
-ib::graph make_tree(int leaves) {
+ib::graph make_tree(int leaves, ib::delay late = {}) {
   ib::graph tree;
-  for (int i = 0; i < leaves; ++i) tree.add();
-  for (int i = 0; i < leaves - 1; ++i) tree.add({2 * i, 2 * i + 1});
+  for (int i = 0; i < 2 * leaves - 1; ++i) tree.add();
+  for (int child = 0; child < 2 * leaves - 2; ++child) tree.add_edge(child, leaves + child / 2, late);
   return tree;
 }
 
+std::vector<record> random_inputs(int leaves) {
+  std::vector<record> inputs(2 * leaves);
+  std::mt19937 random{1};
+  for (record& input : inputs) std::generate_n(input.words, record_words, std::ref(random));
+  return inputs;
+}
+
 std::vector<record> evaluate_on_host(const std::vector<record>& leaf_inputs) {
-  const int leaves = static_cast<int>(leaf_inputs.size() / 2);
-  std::vector<record> outputs(2 * leaves - 1);
-  for (int node = 0; node < 2 * leaves - 1; ++node) {
-    const record* inputs = node < leaves ? &leaf_inputs[2 * node] : &outputs[2 * (node - leaves)];
-    for (int i = 0; i < record_words; ++i) outputs[node].words[i] = node_word(inputs, node, i);
-  }
+  std::vector<record> outputs(leaf_inputs.size() - 1);
+  example::step_tree(leaf_inputs, outputs, outputs, 0);
   return outputs;
+}
+
+void require_same(const std::vector<record>& outputs, const std::vector<record>& expected) {
+  if (std::memcmp(outputs.data(), expected.data(), expected.size() * sizeof(record)) != 0) {
+    throw std::runtime_error("the outputs differ from the CPU's");
+  }
 }
 
 #if !defined(INTERBLOCK_SIMULATOR)
@@ -86,10 +108,7 @@ void write_file(const std::string& path, const std::string& text) {
 
 void run(int depth, const std::string& dot_path, const std::string& trace_path) {
   const int leaves = 1 << (depth - 1);
-  std::vector<record> inputs(2 * leaves);
-  std::mt19937 random{1};
-  for (record& input : inputs) std::generate_n(input.words, record_words, std::ref(random));
-
+  const std::vector<record> inputs = random_inputs(leaves);
   const example::stream stream;
   const tree_flow flow{make_tree(leaves), stream};
   const ib::buffer<record> leaf_inputs{inputs, stream};
@@ -98,9 +117,7 @@ void run(int depth, const std::string& dot_path, const std::string& trace_path) 
   flow.check(stream);
 
   const std::vector<record> expected = evaluate_on_host(inputs);
-  if (std::memcmp(outputs.read(stream).data(), expected.data(), expected.size() * sizeof(record)) != 0) {
-    throw std::runtime_error("the outputs differ from the CPU's");
-  }
+  require_same(outputs.read(stream), expected);
   if (!dot_path.empty()) write_file(dot_path, ib::to_dot(flow.plan()));
   if (!trace_path.empty()) write_file(trace_path, ib::to_trace(flow, stream));
   std::printf("%zu nodes in %d strands on %s: all outputs match the CPU's\n", expected.size(), flow.plan().strands(),
@@ -110,15 +127,41 @@ void run(int depth, const std::string& dot_path, const std::string& trace_path) 
 #endif
 }
 
+void run_steps(int depth, int steps) {
+  const int leaves = 1 << (depth - 1);
+  const std::vector<record> inputs = random_inputs(leaves);
+  ib::graph tree = make_tree(leaves, ib::delay{1});
+  for (int node = 0; node < tree.size(); ++node) tree.keep(node);
+
+  const example::stream stream;
+  const tree_stream flow{tree, stream};
+  const ib::buffer<record> leaf_inputs{inputs, stream};
+  const auto enqueue = [&] { flow.launch(evolve, record_words, steps, stream, leaf_inputs.data()); };
+  enqueue();
+  require_same(flow.results(stream), example::tree_after(inputs, depth, steps));
+  std::printf("%d nodes for %d steps on %s: all outputs match the CPU's\n", tree.size(), steps,
+              example::device_name().c_str());
+#if !defined(INTERBLOCK_SIMULATOR)
+  std::printf("%.3f us a step\n", example::microseconds(stream, enqueue) / steps);
+#endif
+}
+
 }  // namespace
 
 int main(int argc, char** argv) {
   example::program program{"Evaluates a binary tree of block-sized nodes in one launch."};
   int depth = 11;
   program.option("--depth", depth, 1, 22, "Layers of the tree");
+  int steps = 0;
+  program.option("--steps", steps, 1, std::numeric_limits<int>::max(),
+                 "Run this many steps in the launch, each parent a step behind its children");
   std::string dot_path;
   std::string trace_path;
   program.option("--dot", dot_path, "Write the plan here, for Graphviz");
   program.option("--trace", trace_path, "Write the run here, for Perfetto (hierarchy_traced only)");
-  return program.run(argc, argv, [&] { run(depth, dot_path, trace_path); });
+  return program.run(argc, argv, [&] {
+    if (steps == 0) return run(depth, dot_path, trace_path);
+    if (!dot_path.empty() || !trace_path.empty()) throw std::runtime_error("--steps excludes --dot and --trace");
+    run_steps(depth, steps);
+  });
 }

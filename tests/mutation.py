@@ -7,11 +7,11 @@ import subprocess
 import sys
 from pathlib import Path
 
-# Fences whose absence the simulator cannot see, by the name of the call, each with the reason.
+# Fences whose absence the simulator cannot see, by the name of their edge, each with the reason.
 UNSEEN = {
-    "fence_release_for_host": "it orders a fault record for the host, which reads the log only while no fiber runs",
+    "logged": "it orders a fault record for the host, which reads the log only while no fiber runs",
 }
-CALL = re.compile(r"platform::(\w*(?:release|acquire)\w*)\(")
+CALL = re.compile(r'platform::\w*(?:release|acquire)\w*\((?:.*edge "(\w+)")?')
 
 
 def fences_in_source(include):
@@ -67,9 +67,9 @@ def main():
         )
 
     survivors = 0
-    for place, call in fences.items():
-        if call in UNSEEN:
-            print(f"listed    {place}: {UNSEEN[call]}")
+    for place, edge in fences.items():
+        if edge in UNSEEN:
+            print(f"listed    {place}: {UNSEEN[edge]}")
             continue
         failed = first_failure(args.tests, place, suites[place])
         print(f"caught    {place} by {failed}" if failed else f"SURVIVED  {place}")

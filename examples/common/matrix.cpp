@@ -66,51 +66,77 @@ std::vector<double> diagonal_of(const std::vector<entry>& entries, std::size_t r
   return diagonal;
 }
 
-sparse_matrix compressed(const std::vector<entry>& entries, std::size_t rows) {
-  sparse_matrix matrix;
-  matrix.diagonal = diagonal_of(entries, rows);
-  std::vector<std::size_t>& starts = matrix.row_starts;
+/// Calls `put(place, entry)` for each entry off the diagonal, row by row, after `reserve(count)`.
+template <class Index, class Reserve, class Put>
+void compress(const std::vector<entry>& entries, std::size_t rows, std::vector<Index>& starts, Reserve reserve, Put put) {
   starts.resize(rows + 1);
   for (const entry& at : entries) starts[at.row] += at.column != at.row ? 1 : 0;
   std::partial_sum(starts.begin(), starts.end(), starts.begin());
-  matrix.columns.resize(starts.back());
-  matrix.values.resize(starts.back());
+  reserve(starts.back());
   for (auto at = entries.rbegin(); at != entries.rend(); ++at) {
-    if (at->column == at->row) continue;
-    const std::size_t place = --starts[at->row];
-    matrix.columns[place] = at->column;
-    matrix.values[place] = at->value;
+    if (at->column != at->row) put(--starts[at->row], *at);
   }
-  return matrix;
 }
 
-sparse_matrix read(std::istream& file, part wanted) {
-  if (!file) throw std::runtime_error("cannot be read");
+struct contents {
   fmm::matrix_market_header header;
+  std::vector<entry> entries;
+};
+
+contents read(const std::string& path, part wanted, std::int64_t most_rows) {
+  std::ifstream file{path};
+  if (!file) throw std::runtime_error("cannot be read");
+  contents found;
+  fmm::matrix_market_header& header = found.header;
   fmm::read_header(file, header);
   const std::string shape = "the matrix is " + std::to_string(header.nrows) + " x " + std::to_string(header.ncols);
   if (header.field == fmm::complex) throw std::runtime_error("the matrix is complex, but must be real");
   if (header.nrows != header.ncols) throw std::runtime_error(shape + ", which is not square");
-  if (header.nrows > std::numeric_limits<int>::max())
-    throw std::runtime_error(shape + ", but the limit is 2147483647 rows");
+  if (header.nrows > most_rows) {
+    throw std::runtime_error(shape + ", but the limit is " + std::to_string(most_rows) + " rows");
+  }
 
-  std::vector<entry> entries;
-  collector handler{&entries, wanted};
+  collector handler{&found.entries, wanted};
   fmm::read_options options;
   options.parallel_ok = false;
   fmm::read_matrix_market_body(file, header, handler, number{1}, options);
-  return compressed(entries, header.nrows);
+  return found;
 }
 
 }  // namespace
 
-sparse_matrix read_matrix(const std::string& path, part wanted) {
-  try {
-    std::ifstream file{path};
-    return read(file, wanted);
-  } catch (const std::exception& error) {
-    throw std::runtime_error(path + ": " + error.what());
+sparse_matrix read_matrix(const std::string& path, part wanted) try {
+  const auto [header, entries] = read(path, wanted, std::numeric_limits<int>::max());
+  sparse_matrix matrix;
+  matrix.diagonal = diagonal_of(entries, header.nrows);
+  const auto reserve = [&](std::size_t count) {
+    matrix.columns.resize(count);
+    matrix.values.resize(count);
+  };
+  compress(entries, header.nrows, matrix.row_starts, reserve, [&](std::size_t place, const entry& at) {
+    matrix.columns[place] = at.column;
+    matrix.values[place] = at.value;
+  });
+  return matrix;
+} catch (const std::exception& error) {
+  throw std::runtime_error(path + ": " + error.what());
+}
+
+sparse_pattern read_pattern(const std::string& path) try {
+  auto [header, entries] = read(path, part::whole, 1 << 27);
+  if (header.nrows == 0) throw std::runtime_error("the matrix has no rows");
+  if (header.format == fmm::array) {
+    entries.erase(std::remove_if(entries.begin(), entries.end(), [](const entry& at) { return at.value == 0; }),
+                  entries.end());
   }
+  if (entries.size() > std::numeric_limits<int>::max()) throw std::runtime_error("the limit is 2147483647 entries");
+  sparse_pattern pattern;
+  compress(
+      entries, header.nrows, pattern.row_starts, [&](int count) { pattern.columns.resize(count); },
+      [&](int place, const entry& at) { pattern.columns[place] = at.column; });
+  return pattern;
+} catch (const std::exception& error) {
+  throw std::runtime_error(path + ": " + error.what());
 }
 
 }  // namespace example

@@ -23,4 +23,16 @@ enum class part : bool { lower, whole };
 /// up. Throws an error that starts with `path` for any other file, and for a zero or missing diagonal.
 sparse_matrix read_matrix(const std::string& path, part wanted);
 
+/// The places of a matrix's entries, in compressed rows: row i has an edge to each of its columns.
+struct sparse_pattern {
+  std::vector<int> row_starts{0};
+  std::vector<int> columns;
+
+  [[nodiscard]] int rows() const { return static_cast<int>(row_starts.size() - 1); }
+};
+
+/// As `read_matrix`, but with any diagonal, from 1 to 2^27 rows, and fewer than 2^31 entries. Values play no part, except
+/// that a zero in a file of the format "array" is no entry.
+sparse_pattern read_pattern(const std::string& path);
+
 }  // namespace example

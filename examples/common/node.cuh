@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <vector>
 
 #include <interblock/interblock.cuh>
 
@@ -29,6 +30,30 @@ __host__ __device__ inline std::uint32_t node_word(const record& left, const rec
 __host__ __device__ inline std::uint32_t node_word(const record* inputs, int node, unsigned i) {
   const auto* in = static_cast<const std::uint32_t*>(__builtin_assume_aligned(inputs, alignof(record)));
   return mix(mix(in[2 * i], in[2 * i + 1]), in[(37 * i + 11) % (2 * record_words)] + node);
+}
+
+/// Stands for the node in `node_word`, so that its output differs from step to step.
+__host__ __device__ inline int salt(int node, int step) { return node ^ step; }
+
+/// One step of a binary tree whose leaves come first. Parents read `before`, which may be `outputs` itself.
+inline void step_tree(const std::vector<record>& leaf_inputs, const std::vector<record>& before,
+                      std::vector<record>& outputs, int step) {
+  const int leaves = static_cast<int>(leaf_inputs.size() / 2);
+  for (int node = 0; node < 2 * leaves - 1; ++node) {
+    const record* inputs = node < leaves ? &leaf_inputs[2 * node] : &before[2 * (node - leaves)];
+    for (int i = 0; i < record_words; ++i) outputs[node].words[i] = node_word(inputs, salt(node, step), i);
+  }
+}
+
+/// The last outputs of a tree whose parents are a step behind their children. Only the last `depth` steps bear on them.
+inline std::vector<record> tree_after(const std::vector<record>& leaf_inputs, int depth, int steps) {
+  std::vector<record> outputs(leaf_inputs.size() - 1);
+  std::vector<record> before(outputs.size());
+  for (int step = steps < depth ? 0 : steps - depth; step < steps; ++step) {
+    before.swap(outputs);
+    step_tree(leaf_inputs, before, outputs, step);
+  }
+  return outputs;
 }
 
 }  // namespace example

@@ -68,6 +68,11 @@ class captured {
   std::shared_ptr<std::remove_pointer_t<cudaGraphExec_t>> replay_;
 };
 
+inline double median(std::vector<double> values) {
+  std::sort(values.begin(), values.end());
+  return (values[(values.size() - 1) / 2] + values[values.size() / 2]) / 2;
+}
+
 #if defined(INTERBLOCK_SIMULATOR)
 inline constexpr bool on_simulator = true;
 
@@ -106,8 +111,7 @@ double median_microseconds(cudaStream_t in, Enqueue&& enqueue, int runs = 5) {
   enqueue();
   std::vector<double> times(runs);
   for (double& time : times) time = microseconds(in, enqueue);
-  std::sort(times.begin(), times.end());
-  return times[runs / 2];
+  return median(times);
 }
 #endif
 

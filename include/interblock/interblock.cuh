@@ -3,6 +3,8 @@
 
 #include <interblock/core/enter.cuh>
 #include <interblock/graph/dataflow_ref.cuh>
+#include <interblock/graph/streaming_ref.cuh>
+#include <interblock/graph/work_queue.cuh>
 #include <interblock/order/cells.cuh>
 #include <interblock/order/counters.cuh>
 #include <interblock/order/mutexes.cuh>
@@ -12,6 +14,8 @@
 #include <interblock/order/tickets.cuh>
 #include <interblock/order/turns.cuh>
 #include <interblock/resident/barriers.cuh>
+#include <interblock/resident/channels.cuh>
+#include <interblock/resident/host_wire.cuh>
 #include <interblock/resident/semaphores.cuh>
 
 #if !defined(__CUDACC_RTC__)
@@ -19,4 +23,6 @@
 #include <interblock/core/workspace.hpp>
 #include <interblock/graph/dataflow.hpp>
 #include <interblock/graph/export.hpp>
+#include <interblock/graph/streaming_dataflow.hpp>
+#include <interblock/resident/host_channels.hpp>
 #endif

@@ -26,6 +26,7 @@ struct scoped_clocks {
 
 struct thread_knowledge {
   vector_clock seen;
+  vector_clock proxied;   // what its bulk copies come after: the past at its last proxy fence
   scoped_clocks fenced;   // what its release fences covered: a later atomic write passes that on
   scoped_clocks pending;  // what its atomic reads have come across: a later acquire fence takes that in
 };
@@ -107,6 +108,19 @@ class causality {
     if (releases(ordering) && wide) mine.fenced.device = mine.fenced.block;
   }
 
+  /// Stricter than the model, in which the fence may be another thread's.
+  void proxy_fence(const thread& by) { of(by).proxied = past(by); }
+
+  template <class Access>
+  void through_proxy(const thread& by, Access access) {
+    std::swap(of(by).seen, of(by).proxied);
+    access();
+    std::swap(of(by).seen, of(by).proxied);
+  }
+
+  void tell_host(const thread& by) { host_.join(of(by).fenced.device); }
+  void hear_from_host(const thread& by) { of(by).pending.device.join(host_); }
+
   static bool acquires(order ordering) { return ordering != order::relaxed && ordering != order::release; }
   static bool releases(order ordering) { return ordering != order::relaxed && ordering != order::acquire; }
 
@@ -143,6 +157,7 @@ class causality {
   std::vector<block_record> blocks_;
   std::vector<resident> residents_;  // by SM
   vector_clock last_sequential_;
+  vector_clock host_;
 };
 
 }  // namespace interblock::sim::detail

@@ -102,6 +102,12 @@ void checker::plain_access(const thread& by, const void* address, std::size_t by
   if (is_device_memory(by, address)) record(by, address, bytes, {{}, 0, 0, writes, strength::plain, 0}, code);
 }
 
+// Shared memory is taken to be the caller's to fence.
+void checker::bulk_access(const thread& by, const void* address, std::size_t bytes, bool writes, const void* code) {
+  const auto access = [&] { plain_access(by, address, bytes, writes, code); };
+  is_shared(by, address) ? access() : causes_.through_proxy(by, access);
+}
+
 history& checker::record_atomic(const thread& by, const atomic_access& access, bool writes) {
   const strength level = access.reach == scope::block ? strength::block : strength::device;
   const auto address = reinterpret_cast<std::uintptr_t>(access.address);

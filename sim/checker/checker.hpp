@@ -28,6 +28,10 @@ class checker final : public observer {
   void overwritten(span bytes) override { global_.forget(bytes); }
   void synchronised(const std::vector<thread*>& members) override { causes_.synchronise(members); }
   void fenced(const thread& by, order ordering, scope reach) override { causes_.fence(by, ordering, reach); }
+  void proxy_fenced(const thread& by) override { causes_.proxy_fence(by); }
+  void told_host(const thread& by) override { causes_.tell_host(by); }
+  void heard_from_host(const thread& by) override { causes_.hear_from_host(by); }
+  void bulk_access(const thread& by, const void* address, std::size_t bytes, bool writes, const void* code) override;
   std::string locate(const thread& by, const void* code) override;
   bits loaded(const thread& by, const atomic_access& access, bits latest, bool may_be_stale) override;
   void stored(const thread& by, const atomic_access& access, bits old, std::optional<modification::form> kind) override;

@@ -132,4 +132,29 @@ void library_fence(order ordering, scope reach, site where) {
   fence(ordering, reach);
 }
 
+void tell_host() {
+  const service call;
+  if (observer* checker = scheduler::instance().checker) checker->told_host(call.caller);
+}
+
+void hear_from_host() {
+  const service call;
+  if (observer* checker = scheduler::instance().checker) checker->heard_from_host(call.caller);
+}
+
+void bulk_copy(void* to, const void* from, std::size_t bytes) {
+  const service call;
+  if (observer* checker = scheduler::instance().checker) {
+    checker->bulk_access(call.caller, from, bytes, false, __builtin_return_address(0));
+    checker->bulk_access(call.caller, to, bytes, true, __builtin_return_address(0));
+  }
+  std::memcpy(to, from, bytes);
+}
+
+void proxy_fence(site where) {
+  const service call;
+  observer* checker = scheduler::instance().checker;
+  if (!is_left_out(where) && checker != nullptr) checker->proxy_fenced(call.caller);
+}
+
 }  // namespace interblock::sim::detail

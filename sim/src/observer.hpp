@@ -24,6 +24,10 @@ class observer {
   /// `members` passed a barrier. It orders nothing for threads that have exited.
   virtual void synchronised(const std::vector<thread*>& members) = 0;
   virtual void fenced(const thread& by, order ordering, scope reach) = 0;
+  virtual void proxy_fenced(const thread& by) = 0;
+  virtual void told_host(const thread& by) = 0;
+  virtual void heard_from_host(const thread& by) = 0;
+  virtual void bulk_access(const thread& by, const void* address, std::size_t bytes, bool writes, const void* code) = 0;
 
   /// The file and line of `code`, which `by` is executing.
   virtual std::string locate(const thread& by, const void* code) = 0;

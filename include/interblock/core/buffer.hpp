@@ -22,10 +22,12 @@ struct mapped_deleter {
 
 /// Host memory that kernels reach through the same address.
 template <class T>
-std::unique_ptr<T, mapped_deleter> make_mapped() {
+std::unique_ptr<T, mapped_deleter> make_mapped(usize count = 1) {
   void* memory = nullptr;
-  check_cuda(cudaHostAlloc(&memory, sizeof(T), cudaHostAllocMapped), "pinning ", sizeof(T), " bytes of host memory");
-  return std::unique_ptr<T, mapped_deleter>{new (memory) T{}};
+  const usize bytes = count * sizeof(T);
+  check_cuda(cudaHostAlloc(&memory, bytes, cudaHostAllocMapped), "pinning ", bytes, " bytes of host memory");
+  std::uninitialized_value_construct_n(static_cast<T*>(memory), count);
+  return std::unique_ptr<T, mapped_deleter>{static_cast<T*>(memory)};
 }
 
 /// Copies after the work in `stream`, and waits, so that the host's side of the copy may then be used or freed.

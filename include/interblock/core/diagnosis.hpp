@@ -4,7 +4,7 @@
 #include <unordered_map>
 #include <unordered_set>
 
-#include <interblock/core/witness.hpp>
+#include <interblock/core/log_reader.hpp>
 
 namespace interblock::detail {
 

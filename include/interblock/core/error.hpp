@@ -21,6 +21,7 @@ enum class errc : detail::u8 {
   no_device,         ///< no GPU, or no driver for it
   cuda,              ///< any other failure of a CUDA call
   fault,             ///< a launch failed; `error::report()` says how
+  stalled,           ///< the host gave up waiting for a kernel, on a channel
 };
 
 class error : public std::runtime_error {

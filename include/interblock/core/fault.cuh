@@ -32,7 +32,7 @@ struct fault_site {
   u32 task = nobody;      // the task that the block is running
   u32 expected = nobody;  // who should have acted, in the object's own terms
   awaiting awaits = awaiting::epoch;
-  team_fault reason = {};
+  misuse reason = {};
 };
 
 /// Gives the other waiters `linger` nanoseconds to add their records, and traps.

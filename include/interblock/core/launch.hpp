@@ -86,21 +86,18 @@ struct checked_kernel {
   }
 };
 
+template <class Param, class = void>
+inline constexpr bool has_workspace = false;
 template <class Param>
-bool lacks_residency(const Param& argument) {
-  if constexpr (std::is_same_v<Param, workspace_ref>) {
-    return access::view(argument).lacks_residency;
+inline constexpr bool has_workspace<Param, std::void_t<decltype(access::workspace_of(std::declval<Param&>()))>> = true;
+
+/// Promises residency to an argument's workspace, and returns whether that was lacking.
+template <class Param>
+bool vouch_for(Param& argument) {
+  if constexpr (has_workspace<Param>) {
+    return std::exchange(access::view(access::workspace_of(argument)).lacks_residency, false);
   } else {
     return false;
-  }
-}
-
-template <class Param>
-Param vouched_for(const Param& argument) {
-  if constexpr (std::is_same_v<Param, workspace_ref>) {
-    return as_resident(argument);
-  } else {
-    return argument;
   }
 }
 
@@ -112,7 +109,7 @@ void start(void (*kernel)(Params...), const checked_kernel& checked, extent grid
   constexpr int most_blocks = 0x7FFF'FFFF;
   const dim3 blocks = checked_shape(grid, dim3{most_blocks, 65535, 65535}, most_blocks, "grid", "blocks");
   const auto typed = [&](Params... converted) {
-    const bool cooperative = (lacks_residency(converted) || ...);
+    const bool cooperative = (int{vouch_for(converted)} + ... + 0) != 0;
     cudaLaunchAttribute attribute{};
     if (cooperative) {
       if (const int fit = checked.blocks_at_once(stream); grid.x * grid.y * grid.z > fit) {
@@ -128,7 +125,7 @@ void start(void (*kernel)(Params...), const checked_kernel& checked, extent grid
     }
     const bool special = cooperative || (overlap && checked.can_overlap);
     const cudaLaunchConfig_t config{blocks, checked.block, checked.shared_bytes, stream, &attribute, special ? 1U : 0U};
-    return platform::start_kernel<Params...>(config, kernel, vouched_for(converted)...);
+    return platform::start_kernel<Params...>(config, kernel, converted...);
   };
   check_cuda(typed(std::forward<Args>(args)...), "launching a kernel");
 }

@@ -16,6 +16,7 @@ struct header {
 
   alignas(cache_line) u64 entry;
   u32 faults;  // how many faults were logged: not zero tells every wait to give up
+  u32 idling;  // a pulse that counts for every object: it beats while a group waits for the host
   line lines[2];
 };
 
@@ -55,6 +56,11 @@ struct placement {
   u32 object;  // its place in the layout, for reports
 };
 
+template <class Object, class = void>
+inline constexpr bool has_shape = false;
+template <class Object>
+inline constexpr bool has_shape<Object, decltype(void(sizeof(typename Object::shape)))> = true;
+
 /// The library's way into the private parts of its public classes.
 struct access;
 
@@ -76,7 +82,11 @@ class layout {
   /// `name`, which must live until the workspace is made.
   template <class Object>
   INTERBLOCK_HOST_DEVICE constexpr Object add(detail::usize count, const char* name = "") {
-    return Object{place(Object::footprint(count), count, name)};
+    if constexpr (detail::has_shape<Object>) {
+      return add<Object>(typename Object::shape{count}, name);
+    } else {
+      return Object{place(Object::footprint(count), count, name)};
+    }
   }
 
   /// The same for an object that takes more than a count.

@@ -67,18 +67,17 @@ class object {
     return {fault_kind::stalled, where_.object, i, wanted, seen, nobody, expected_rank, awaits};
   }
 
+  [[nodiscard]] INTERBLOCK_DEVICE fault_site misused(fault_kind kind, misuse reason, usize i, u64 wanted = 0,
+                                                     u64 seen = 0) const {
+    return {kind, where_.object, i, wanted, seen, nobody, nobody, {}, reason};
+  }
+
   using alone = no_nap;
 
   /// All lanes of a whole warp wait, each for words of its own, unless it is `done` from the start.
   struct together {
     bool done;
   };
-
-  /// Passes on whether one thread's single look succeeded.
-  static INTERBLOCK_DEVICE bool tried(bool succeeded) {
-    if (!succeeded) platform::missed();
-    return succeeded;
-  }
 
   /// One thread's wait, or its single look.
   template <form Form, class Group, class Ready, class Describe, class Nap = alone>
@@ -114,12 +113,12 @@ class object {
     }
   }
 
- private:
   template <class Group>
   [[nodiscard]] INTERBLOCK_DEVICE u32* pulse(const Group& group) const {
     return access::view(group).template kept<u32>(where_.kept);
   }
 
+ private:
   placement where_;
 };
 

@@ -40,7 +40,11 @@ template <usize Bytes, usize Alignment>
 class pieces {
   template <bool Wide, class A, class B>
   using either = ::cuda::std::conditional_t<Wide, A, B>;
+
+ public:
   using unit = either<Alignment >= 8, u64, either<Alignment == 4, u32, either<Alignment == 2, u16, u8>>>;
+
+ private:
   static constexpr u32 units = Bytes / sizeof(unit);
   static constexpr u32 per_piece = 8 / sizeof(unit);
 

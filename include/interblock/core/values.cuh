@@ -101,15 +101,37 @@ INTERBLOCK_DEVICE bool conclude(const Group& group, bool ok) {
   return Form == form::waiting ? settle(group, ok) : !group.any(!ok);
 }
 
-/// As `conclude`, and gives every thread the value on the stage. A small one is fetched while the votes are counted.
-template <class T, form Form, class Group>
-INTERBLOCK_DEVICE outcome<T> conclude_with(const Group& group, bool ok, const u64* words) {
-  const bool failed = group.any(!ok);
+/// How a call on a stream of values went. `over`: the other side has ended the stream.
+enum class verdict : u32 { done, over, failed };
+
+/// As `conclude`, for the worst of the threads' verdicts. `trouble` is `group.any(mine != verdict::done)`.
+template <form Form, class Group>
+INTERBLOCK_DEVICE verdict worst(const Group& group, verdict mine, bool trouble) {
+  if (INTERBLOCK_LIKELY(!trouble)) return verdict::done;
+  return conclude<Form>(group, mine != verdict::failed) ? verdict::over : verdict::failed;
+}
+
+template <form Form, class Group>
+INTERBLOCK_DEVICE verdict worst(const Group& group, verdict mine) {
+  return worst<Form>(group, mine, group.any(mine != verdict::done));
+}
+
+/// As `staged`, right after a vote. A small value is fetched while the votes are counted.
+template <class T>
+INTERBLOCK_DEVICE room<T> staged_early(const u64* words) {
   room<T> result;
   INTERBLOCK_UNROLL
   for (u32 w = 0; w < words_of<T>; ++w) {
     pieces_of<T>::write(&result, w, words_of<T> <= 4 ? platform::load_here(words + w) : words[w]);
   }
+  return result;
+}
+
+/// As `conclude`, and gives every thread the value on the stage.
+template <class T, form Form, class Group>
+INTERBLOCK_DEVICE outcome<T> conclude_with(const Group& group, bool ok, const u64* words) {
+  const bool failed = group.any(!ok);
+  const room<T> result = staged_early<T>(words);
   if (Form == form::waiting) end_block_if<Group>(failed);
   return {result.value, !failed};
 }

@@ -35,14 +35,20 @@ INTERBLOCK_DEVICE u32 nap_in_line(u32 place) { return place <= 1 ? 0 : place < 1
 
 /// A bounded number of polls at full speed.
 template <class Ready, class Nap = no_nap>
-INTERBLOCK_DEVICE bool poll_eagerly(Ready ready, Nap nap = {}) {
+INTERBLOCK_DEVICE bool poll_eagerly(Ready ready, Nap nap = {}, int most = platform::eager_polls) {
   bool done = false;
   INTERBLOCK_NO_UNROLL
-  for (int polls = platform::eager_polls; !done && polls != 0; --polls) {
+  for (int polls = most < platform::eager_polls ? most : platform::eager_polls; !done && polls != 0; --polls) {
     done = ready();
     if (nap() != 0) break;
   }
   return done;
+}
+
+/// Passes on whether one thread's single look succeeded.
+INTERBLOCK_DEVICE bool tried(bool succeeded) {
+  if (!succeeded) platform::missed();
+  return succeeded;
 }
 
 /// A waiter's account of how long its object has stood still.
@@ -56,11 +62,12 @@ class patience {
   }
 
   /// Rests, or looks at the pulse and the alarm: never both, since what a poll saw before a look may be out of date.
-  /// Every waiter looks at the same two words, so it looks seldom: soon at first, then `looks_per_limit` times a limit.
+  /// Every waiter looks at the same words, so it looks seldom: soon at first, then `looks_per_limit` times a limit.
   INTERBLOCK_DEVICE void rest(const workspace_view& workspace, const u32* pulse, u32 nap) {
     constexpr u32 longest_interval = 1U << 30;
     if (rested_ >= interval_) {
-      const u32 latest = platform::load_relaxed(pulse);  // relaxed: the pulse carries no data
+      // Relaxed: a pulse carries no data.
+      const u32 latest = platform::load_relaxed(pulse) + platform::load_relaxed(&workspace.head().idling);
       quiet_ = latest == beats_ && rested_ != never ? quiet_ + rested_ : 0;
       beats_ = latest;
       if (interval_ < longest_interval && 2 * looks_per_limit * interval_ <= workspace.limit) interval_ *= 2;

@@ -12,6 +12,9 @@
 namespace interblock {
 namespace detail {
 
+template <class T>
+class flow_owner;
+
 /// Sets a zeroed header as if launches had run up to `epoch`. Byte by byte, so that it can be captured.
 inline void start_at(const workspace_view& workspace, u64 turn, u64 epoch, cudaStream_t stream) {
   header head{};
@@ -131,8 +134,8 @@ class workspace {
   }
 
  private:
-  template <class, class>
-  friend class dataflow;
+  template <class>
+  friend class detail::flow_owner;
 
   [[nodiscard]] const detail::workspace_view& view() const noexcept { return detail::access::view(ref_); }
 

@@ -23,6 +23,9 @@ enum class fault_kind : detail::u8 {
   not_resident,       ///< an object needs all blocks at once, but the launch does not promise that
   bad_team,           ///< a group joined a team, or made a call on it, against the rules
   bad_job,            ///< a group left a loop of phases early, or gave other numbers than the rest
+  bad_channel,        ///< a group opened an end of a channel, or made a call on it, against the rules
+  bad_queue,          ///< a group left a work queue's loop early, or produced for it against the rules
+  overflow,           ///< a work queue was full
   too_little_shared,  ///< the launch has less dynamic shared memory than its dataflow needs
   overlap,            ///< two launches used the workspace at once
   foreign_workspace,  ///< the bytes were overwritten, or used with another layout
@@ -38,10 +41,27 @@ inline constexpr u32 nobody = ~u32{0};
 inline constexpr u64 looks_per_limit = 32;
 
 /// What a wait is for, which gives `wanted` and `seen` their meaning.
-enum class awaiting : u8 { epoch, round, count, turn, lock, tile, record, member, phase, permits };
+enum class awaiting : u8 {
+  epoch,
+  round,
+  count,
+  turn,
+  lock,
+  tile,
+  record,
+  member,
+  phase,
+  permits,
+  message,
+  room,
+  item,
+  slot,
+  step,
+  reader,
+};
 
-/// What is wrong in a `bad_team`. core/witness.hpp gives `wanted` and `seen` their meaning.
-enum class team_fault : u8 {
+/// What is wrong in a `bad_team`, a `bad_channel` or a `bad_queue`. core/sentences.hpp gives `wanted` and `seen` their meaning.
+enum class misuse : u8 {
   misplaced,
   past_the_grid,
   joined_twice,
@@ -53,7 +73,18 @@ enum class team_fault : u8 {
   has_left,
   too_many_bytes,
   no_sender,
+  second_sender,
+  second_receiver,
+  sent_after_close,
+  slot_is_held,
+  no_slot_is_held,
+  left_queue,
+  extra_producer,
+  pushed_after_close,
 };
+
+/// Stands for the object in a fault of a host channel, which has no place in a layout.
+inline constexpr u32 host_channel_object = 0xFF;
 
 /// A report names at most this many of the members that a barrier waits for.
 inline constexpr u32 most_named_absent = 64;
@@ -65,7 +96,7 @@ struct log_record {
   static constexpr u64 further = u64{1} << 42;        // a wait with a record of its own has one more to blame
   static constexpr u64 late = u64{1} << 43;           // the wait began after the alarm, so it is no cause
 
-  // kind | object << 8 | thread << 16 | awaiting << 32 | the above | team_fault << 48
+  // kind | object << 8 | thread << 16 | awaiting << 32 | the above | misuse << 48
   u64 what;  // written last: if not zero, all is there
   u64 who;   // rank | block index << 32
   u64 element;
@@ -119,6 +150,13 @@ struct access {
   template <class Object>
   static constexpr const placement& place_of(const Object& handle) {
     return handle.where_;
+  }
+
+  /// Of a kernel's argument that is a workspace's handle, or has one in it.
+  static workspace_ref& workspace_of(workspace_ref& handle) { return handle; }
+  template <class Flow>
+  static auto workspace_of(Flow& flow) -> decltype(workspace_of(flow.resident_workspace_)) {
+    return flow.resident_workspace_;
   }
 
   template <class Flow>

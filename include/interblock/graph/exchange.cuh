@@ -5,18 +5,16 @@
 // barrier form one chain, so the receiving block sees all that the sending block wrote or had seen.
 #pragma once
 
-#include <interblock/core/chaos.cuh>
-#include <interblock/core/tagged.cuh>
 #include <interblock/core/wait.cuh>
 #include <interblock/graph/steps.cuh>
+#include <interblock/graph/task.cuh>
 
 namespace interblock::detail {
 
 /// `Bytes` is the size of a message, or 0 where edges only order.
 template <usize Bytes, bool Ordered>
 class exchange {
-  // Messages lie side by side from a 16-byte boundary, so the lowest set bit of their size is their alignment.
-  using parts = pieces<Bytes, Bytes == 0 ? 8 : Bytes & (~Bytes + 1)>;
+  using parts = slot_pieces<Bytes>;
   static constexpr u32 words = parts::count;
   // The polls that a thread has in flight. Each takes six registers, so only long messages get many.
   static constexpr u32 batch = words <= 32 ? 1 : words <= 128 ? 2 : 4;

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <cstdint>
 #include <initializer_list>
+#include <utility>
 #include <vector>
 
 #include <interblock/core/error.hpp>
@@ -20,6 +21,11 @@ struct task_info {
   float cost = 100;  ///< a guess at its running time in nanoseconds, for the planner
 };
 
+/// By how many steps an edge of a streaming dataflow is late: from 0 to 2^20.
+struct delay {
+  int steps = 0;
+};
+
 namespace detail {
 
 inline constexpr task_id first_join = 1 << 30;
@@ -28,6 +34,7 @@ inline std::string node_name(task_id id) {
   return id < first_join ? concat("task ", id) : concat("join ", id - first_join);
 }
 
+class delayed_graph;
 class topology;
 
 }  // namespace detail
@@ -60,6 +67,17 @@ class graph {
     edges_.push_back({from, to});
   }
 
+  /// For a `streaming_dataflow`: in each step, `to` gets what `from` made that many steps earlier.
+  void add_edge(task_id from, task_id to, delay late) {
+    if (constexpr int most = 1 << 20; late.steps < 0 || late.steps > most) {
+      detail::fail(late.steps < 0 ? errc::invalid_argument : errc::too_large, "a delay of ", late.steps,
+                   " steps, but it must be from 0 to ", most);
+    }
+    if (delays_.size() == delays_.capacity()) delays_.reserve(2 * delays_.size() + 1);  // so that nothing fails below
+    add_edge(from, to);
+    if (late.steps != 0) delays_.emplace_back(edges_.size() - 1, late.steps);
+  }
+
   /// Keeps the task's output for the host to read. Outputs that no task takes as an input are kept in any case.
   void keep(task_id task) {
     require_known(task);
@@ -72,6 +90,7 @@ class graph {
   [[nodiscard]] int size() const noexcept { return static_cast<int>(tasks_.size()); }
 
  private:
+  friend class detail::delayed_graph;
   friend class detail::topology;
 
   struct edge {
@@ -114,6 +133,7 @@ class graph {
 
   std::vector<task_info> tasks_;
   std::vector<edge> edges_;
+  std::vector<std::pair<std::uint32_t, std::uint32_t>> delays_;  // an edge's number, and its steps
   std::vector<task_id> kept_;
   int joins_ = 0;
 };

@@ -10,11 +10,7 @@ class strand_runner {
  public:
   INTERBLOCK_DEVICE strand_runner(const block_group& block, const flow_view& flow)
       : block_(block), flow_(flow), heart_(platform::cycles()) {
-    const u32 available = platform::dynamic_shared_bytes();
-    if (available < flow.shared_bytes) abandon({fault_kind::too_little_shared, 0, 0, flow.shared_bytes, available});
-    // The flow takes the end of dynamic shared memory, and leaves the start to the kernel.
-    slots_ = platform::dynamic_shared() + ((available - flow.shared_bytes) & ~u32{sizeof(u128) - 1});
-    if constexpr (Alignment > sizeof(u128)) slots_ += (0 - reinterpret_cast<usize>(slots_)) % Alignment;
+    slots_ = flow_shared_memory<Alignment>(block, flow.shared_bytes);
     any_slots_ = platform::pinned_generic(slots_, this_block().zero);
     slots_ = platform::pinned_shared(slots_, this_block().zero);
     at_ = page();
@@ -25,32 +21,33 @@ class strand_runner {
 
   /// Tasks that were skipped would otherwise go unnoticed if no other strand waits for them.
   INTERBLOCK_DEVICE ~strand_runner() {
-    if (phase_ != phase::done) raise(block_, unfinished());
+    if (phase_ != task_phase::done) raise(block_, unfinished(head_.id));
   }
 
   [[nodiscard]] INTERBLOCK_DEVICE const step& head() const { return head_; }
+  [[nodiscard]] INTERBLOCK_DEVICE u32 time_step() const { return 0; }
   [[nodiscard]] INTERBLOCK_DEVICE u8* output() const { return slots_ + head_.output_slot() * u32{Bytes}; }
   [[nodiscard]] INTERBLOCK_DEVICE const u8* inputs() const { return inputs_; }
   [[nodiscard]] INTERBLOCK_DEVICE u32 input_count() const { return input_count_; }
 
   INTERBLOCK_DEVICE void wait() {
-    if (phase_ != phase::started) return;
+    if (phase_ != task_phase::started) return;
     links().gather(slots_);
-    phase_ = phase::ready;
+    phase_ = task_phase::ready;
     trace(&trace_record::ready);
   }
 
   INTERBLOCK_DEVICE void finish() {
-    if (phase_ == phase::finished) return;
-    if (phase_ != phase::ready) abandon(unfinished());
+    if (phase_ == task_phase::finished) return;
+    if (phase_ != task_phase::ready) abandon(block_, unfinished(head_.id));
     block_.sync();  // the output is whole, and the inputs' slots are free
     links().publish(output(), targets_);
-    phase_ = phase::finished;
+    phase_ = task_phase::finished;
     trace(&trace_record::finished);
   }
 
   INTERBLOCK_DEVICE void leave_task() {
-    if (phase_ != phase::finished) abandon(unfinished());
+    if (phase_ != task_phase::finished) abandon(block_, unfinished(head_.id));
     at_ += head_.words();
     heart_.beat(flow_.pulse);
     head_ = next_;
@@ -61,7 +58,7 @@ class strand_runner {
     for (; INTERBLOCK_UNLIKELY(head_.has(step::spilled | step::hidden | step::jump | step::end)); head_ = *at_) {
       if (head_.has(step::jump | step::end)) {
         if (turn_page()) continue;
-        phase_ = phase::done;
+        phase_ = task_phase::done;
         return false;
       }
       u8* spill = flow_.spill + u64{links().extra().spill} * Bytes;
@@ -81,26 +78,14 @@ class strand_runner {
   INTERBLOCK_DEVICE void start_task() {
     targets_ = links().read_targets();
     next_ = at_[head_.words()];
-    phase_ = phase::started;
+    phase_ = task_phase::started;
     trace(&trace_record::started);
   }
 
  private:
-  // In a plain loop the compiler knows the phase at every call, and the checks on it cost nothing.
-  enum class phase : u32 { started, ready, finished, done };
-
   [[nodiscard]] INTERBLOCK_DEVICE bool leader() const { return block_.thread_rank() == 0; }
   [[nodiscard]] INTERBLOCK_DEVICE exchange<Bytes, Ordered> links() const { return {block_, flow_, head_, at_}; }
   [[nodiscard]] INTERBLOCK_DEVICE step* page() const { return reinterpret_cast<step*>(slots_ + flow_.slot_bytes); }
-
-  [[nodiscard]] INTERBLOCK_DEVICE fault_site unfinished() const {
-    return {fault_kind::unfinished_task, 0, head_.id, 0, 0, head_.id};
-  }
-
-  [[noreturn]] INTERBLOCK_DEVICE void abandon(const fault_site& site) const {
-    raise(block_, site);
-    platform::exit_thread();
-  }
 
   /// Ranks are handed out in order too, so then they serve as tickets. With fewer blocks even the first strand needs a
   /// ticket: a block that went on from its rank to a later strand could wait for one whose block has not started.
@@ -166,7 +151,7 @@ class strand_runner {
   typename exchange<Bytes, Ordered>::targets targets_{};
   step next_{};
   step head_{0, 1, 0, step::end};  // the end of no strand, which its word tells from the end of a real one
-  phase phase_ = phase::started;
+  task_phase phase_ = task_phase::started;
 };
 
 }  // namespace interblock::detail

@@ -54,15 +54,16 @@ class cutter {
   std::vector<u32> tails_;  // by strand
 };
 
-/// The most work, in nanoseconds, that a cluster of `cut_depth_first` may hold.
+/// The most work, in nanoseconds, that a cluster of `cluster_depth_first` may hold.
 struct grain {
   float bottom;  // one that waits for nothing
   float upper;   // one that waits
 };
 
 /// Merges each task with the clusters that feed it alone, from the leaves up and as far as the grain allows. In a tree
-/// that packs the bottom into subtrees, and lets one hop cover several of the levels above.
-inline schedule cut_depth_first(const topology& shape, const std::vector<u32>& order, grain most) {
+/// that packs the bottom into subtrees, and lets one hop cover several of the levels above. Clusters come after
+/// their inputs.
+inline node_lists cluster_depth_first(const topology& shape, const std::vector<u32>& order, grain most) {
   struct cluster {
     float work;
     bool waits;
@@ -93,15 +94,19 @@ inline schedule cut_depth_first(const topology& shape, const std::vector<u32>& o
   for (auto node = order.rbegin(); node != order.rend(); ++node) {
     leader[*node] = leader[*node] == *node ? --number : leader[leader[*node]];
   }
-  const node_lists clusters =
-      group_nodes(count, order.size(), [&](usize i) { return leader[order[i]]; }, [&](usize i) { return order[i]; });
+  return group_nodes(count, order.size(), [&](usize i) { return leader[order[i]]; }, [&](usize i) { return order[i]; });
+}
 
+inline schedule cut_depth_first(const topology& shape, const std::vector<u32>& order, grain most) {
+  const node_lists clusters = cluster_depth_first(shape, order, most);
   cutter cut{shape};
   std::vector<bool> rides(shape.nodes());
-  for (u32 i = 0; i < count; ++i) {
+  for (u32 i = 0; i < clusters.size(); ++i) {
     const node_range members = clusters[i];
     cut.place(members);
-    if (!under[members.last[-1]].waits) continue;
+    usize edges = 0;
+    for (const u32 node : members) edges += shape.inputs(node).size();
+    if (edges < members.size()) continue;  // a tree that takes nothing from outside
     for (const u32 node : node_range{members.first + 1, members.last}) rides[node] = true;
   }
   schedule made = std::move(cut).finish(clusters.nodes);

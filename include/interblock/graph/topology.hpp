@@ -49,6 +49,11 @@ class topology {
         kept_(infos_.size(), true),
         consumers_(nodes(), 0) {
     const auto& edges = source.edges_;
+    if (!source.delays_.empty()) {
+      const auto& delayed = edges[source.delays_.front().first];
+      fail(errc::invalid_argument, "the edge from ", node_name(delayed.from), " to ", node_name(delayed.to),
+           " has a delay, so the graph needs a streaming_dataflow");
+    }
     inputs_ = group_nodes(
         nodes(), edges.size(), [&](usize i) { return node_of(edges[i].to); },
         [&](usize i) { return node_of(edges[i].from); });

@@ -9,15 +9,15 @@ namespace interblock::detail {
 
 /// `path` holds the nodes from which `again` was reached once more, each an input of the one before.
 template <class Path>
-[[noreturn]] void fail_with_cycle(const topology& shape, const Path& path, u32 again) {
+[[noreturn]] void fail_with_cycle(const topology& shape, const Path& path, u32 again, const char* advice) {
   std::vector<u32> cycle{again};
   for (auto at = path.rbegin(); at->node != again; ++at) cycle.push_back(at->node);
   const auto name = [&](u32 node) { return node_name(shape.id_of(node)); };
-  fail(errc::cycle, "the graph has a cycle: ", abridged(cycle, " -> ", name), " -> ", name(again));
+  fail(errc::cycle, "the graph has a cycle: ", abridged(cycle, " -> ", name), " -> ", name(again), advice);
 }
 
 /// Walks back from each node that nothing depends on, with a stack of its own. Throws if there is a cycle.
-inline std::vector<u32> walk_depth_first(const topology& shape) {
+inline std::vector<u32> walk_depth_first(const topology& shape, const char* advice = "") {
   enum class mark : u8 { unseen, open, done };
   struct frame {
     u32 node;
@@ -37,7 +37,7 @@ inline std::vector<u32> walk_depth_first(const topology& shape) {
       frame& top = path.back();
       if (const node_range inputs = shape.inputs(top.node); top.next_input < inputs.size()) {
         const u32 input = inputs.first[top.next_input++];
-        if (marks[input] == mark::open) fail_with_cycle(shape, path, input);
+        if (marks[input] == mark::open) fail_with_cycle(shape, path, input, advice);
         if (marks[input] != mark::done) open(input);
       } else {
         marks[top.node] = mark::done;

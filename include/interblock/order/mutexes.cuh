@@ -28,7 +28,7 @@ class mutexes : public detail::object {
   INTERBLOCK_DEVICE guard<Group> try_lock(const Group& group, detail::usize i) const {
     group.sync();
     detail::u32 ticket = 0;
-    const bool ok = group.thread_rank() != 0 || (has(group, i) && tried(take_if_free(group, i, ticket)));
+    const bool ok = group.thread_rank() != 0 || (has(group, i) && detail::tried(take_if_free(group, i, ticket)));
     return {*this, group, i, ticket, detail::conclude<detail::form::trying>(group, ok)};
   }
 

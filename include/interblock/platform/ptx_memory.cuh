@@ -6,11 +6,11 @@
 
 // One-way fences need sm_90 and PTX 8.6. ptxas accepts them for older targets, but emits an illegal instruction.
 #if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 900 && (__CUDACC_VER_MAJOR__ * 100 + __CUDACC_VER_MINOR__ >= 1208)
-#define INTERBLOCK_RELEASE_FENCE "fence.release.gpu;"
-#define INTERBLOCK_ACQUIRE_FENCE "fence.acquire.gpu;"
+#define INTERBLOCK_RELEASE_FENCE "fence.release"
+#define INTERBLOCK_ACQUIRE_FENCE "fence.acquire"
 #else
-#define INTERBLOCK_RELEASE_FENCE "fence.acq_rel.gpu;"
-#define INTERBLOCK_ACQUIRE_FENCE "fence.acq_rel.gpu;"
+#define INTERBLOCK_RELEASE_FENCE "fence.acq_rel"
+#define INTERBLOCK_ACQUIRE_FENCE "fence.acq_rel"
 #endif
 
 namespace interblock::detail::platform {
@@ -114,11 +114,41 @@ INTERBLOCK_DEVICE void store_for_host(u64* address, u64 value) {
   asm volatile("st.relaxed.sys.global.b64 [%0], %1;" ::"l"(address), "l"(value) : "memory");
 }
 
-INTERBLOCK_DEVICE void fence_release() { asm volatile(INTERBLOCK_RELEASE_FENCE ::: "memory"); }
+INTERBLOCK_DEVICE u64 load_from_host(const u64* address) {
+  u64 value;
+  asm volatile("ld.relaxed.sys.global.b64 %0, [%1];" : "=l"(value) : "l"(address) : "memory");
+  return value;
+}
 
-INTERBLOCK_DEVICE void fence_acquire() { asm volatile(INTERBLOCK_ACQUIRE_FENCE ::: "memory"); }
+/// Each half is atomic by itself, as the host's accesses are.
+INTERBLOCK_DEVICE void store_for_host(u128* address, u128 value) {
+  asm volatile("st.relaxed.sys.global.v2.b64 [%0], {%1, %2};" ::"l"(address), "l"(value.low), "l"(value.high)
+               : "memory");
+}
 
-INTERBLOCK_DEVICE void fence_release_for_host() { asm volatile("fence.acq_rel.sys;" ::: "memory"); }
+INTERBLOCK_DEVICE u128 load_from_host(const u128* address) {
+  u128 value;
+  asm volatile("ld.relaxed.sys.global.v2.b64 {%0, %1}, [%2];"
+               : "=l"(value.low), "=l"(value.high)
+               : "l"(address)
+               : "memory");
+  return value;
+}
+
+INTERBLOCK_DEVICE void fence_release() { asm volatile(INTERBLOCK_RELEASE_FENCE ".gpu;" ::: "memory"); }
+
+INTERBLOCK_DEVICE void fence_acquire() { asm volatile(INTERBLOCK_ACQUIRE_FENCE ".gpu;" ::: "memory"); }
+
+INTERBLOCK_DEVICE void fence_release_for_host() { asm volatile(INTERBLOCK_RELEASE_FENCE ".sys;" ::: "memory"); }
+
+INTERBLOCK_DEVICE void fence_acquire_from_host() { asm volatile(INTERBLOCK_ACQUIRE_FENCE ".sys;" ::: "memory"); }
+
+/// Orders the ordinary accesses that the thread has seen before its later bulk copies, which use the async proxy.
+INTERBLOCK_DEVICE void fence_acquire_for_bulk_copies() {
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 900
+  asm volatile("fence.proxy.async.global;" ::: "memory");
+#endif
+}
 
 }  // namespace interblock::detail::platform
 

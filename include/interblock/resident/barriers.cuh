@@ -106,7 +106,7 @@ class team : detail::posted_rounds<Group> {
   [[nodiscard]] INTERBLOCK_DEVICE auto broadcast(const T& value, int from) {
     const bool ok = start_round(signature<T>(call::broadcast, from)) && this->template has_room_for<T>(1) &&
                     (static_cast<detail::u32>(from) < this->size_ ||
-                     this->refuse(detail::team_fault::no_sender, this->size_, static_cast<detail::u32>(from)));
+                     this->refuse(detail::misuse::no_sender, this->size_, static_cast<detail::u32>(from)));
     return detail::delivered<Group>(ok ? this->spread(value, from) : outcome<T>{value, false});
   }
 

@@ -19,9 +19,9 @@ class membership : protected object {
       raise(group, fault(fault_kind::out_of_range, i, object::size(), 0));
       give_up();
     } else if (member >= size || size > space.most_members) {
-      refuse(team_fault::misplaced, size, member, space.most_members);
+      refuse(misuse::misplaced, size, member, space.most_members);
     } else if (Group::whole_block && size > blocks_in_grid()) {
-      refuse(team_fault::past_the_grid, size, blocks_in_grid());
+      refuse(misuse::past_the_grid, size, blocks_in_grid());
     } else if constexpr (platform::checks_use) {
       failed_ = !settle(group, group.thread_rank() != 0 || fits_in());
     } else if (group.thread_rank() == 0) {
@@ -40,9 +40,9 @@ class membership : protected object {
   INTERBLOCK_DEVICE bool may_go(status from, status to) {
     if (has_failed()) return false;
     if (platform::checks_use && status_ != from) {
-      return refuse(status_ == status::gone      ? team_fault::has_left
-                    : status_ == status::arrived ? team_fault::did_not_wait
-                                                 : team_fault::did_not_arrive);
+      return refuse(status_ == status::gone      ? misuse::has_left
+                    : status_ == status::arrived ? misuse::did_not_wait
+                                                 : misuse::did_not_arrive);
     }
     status_ = to;
     return true;
@@ -65,7 +65,7 @@ class membership : protected object {
   }
 
   /// All threads of the group call it. Returns false.
-  INTERBLOCK_DEVICE bool refuse(team_fault reason, u64 wanted = 0, u64 seen = 0, u32 most = nobody) {
+  INTERBLOCK_DEVICE bool refuse(misuse reason, u64 wanted = 0, u64 seen = 0, u32 most = nobody) {
     complain(reason, wanted, seen, most);
     return give_up();
   }
@@ -125,7 +125,7 @@ class membership : protected object {
     return false;
   }
 
-  INTERBLOCK_DEVICE bool complain(team_fault reason, u64 wanted, u64 seen, u32 most = nobody) const {
+  INTERBLOCK_DEVICE bool complain(misuse reason, u64 wanted, u64 seen, u32 most = nobody) const {
     fault_site site = fault(fault_kind::bad_team, i_, wanted, seen);
     site.expected = most;
     site.reason = reason;
@@ -136,13 +136,13 @@ class membership : protected object {
   /// Whether the member is new, and agrees with those before it. Relaxed: both words stand for themselves.
   [[nodiscard]] INTERBLOCK_DEVICE bool fits_in() const {
     if (platform::fetch_add_relaxed(&marks()[member_].rank, u64{1} + group_.rank()) != 0) {
-      return complain(team_fault::joined_twice, size_, member_);
+      return complain(misuse::joined_twice, size_, member_);
     }
     const u64 mine = u64{width()} << 32 | size_;
     const u64 theirs = platform::compare_exchange_relaxed(&head().terms, 0, mine);
     if (theirs == 0 || theirs == mine) return true;
-    return static_cast<u32>(theirs) != size_ ? complain(team_fault::other_size, size_, static_cast<u32>(theirs))
-                                             : complain(team_fault::other_group, width(), theirs >> 32);
+    return static_cast<u32>(theirs) != size_ ? complain(misuse::other_size, size_, static_cast<u32>(theirs))
+                                             : complain(misuse::other_group, width(), theirs >> 32);
   }
 
   /// Relaxed: nobody begins a round before all have been here in the last.
@@ -153,7 +153,7 @@ class membership : protected object {
       const u64 found = platform::compare_exchange_relaxed(&head().call, seen, mine);
       seen = found == seen ? mine : found;
     }
-    return seen == mine || seen == 0 || complain(team_fault::other_call, arrivals_ / most_levels - 1, 0);
+    return seen == mine || seen == 0 || complain(misuse::other_call, arrivals_ / most_levels - 1, 0);
   }
 
   [[nodiscard]] INTERBLOCK_DEVICE u32 next_missing(u32 member) const {

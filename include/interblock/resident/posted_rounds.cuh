@@ -47,7 +47,7 @@ class posted_rounds : public tagged_rounds<Group> {
   template <class T>
   INTERBLOCK_DEVICE bool has_room_for(usize count) {
     const u32 most = this->space_.most_bytes;
-    return count <= most / sizeof(T) || this->refuse(team_fault::too_many_bytes, count * sizeof(T), most);
+    return count <= most / sizeof(T) || this->refuse(misuse::too_many_bytes, count * sizeof(T), most);
   }
 
   /// Posts `source(0)` to `source(count - 1)`, and climbs to the top level. The caller has counted the arrival.
@@ -72,7 +72,7 @@ class posted_rounds : public tagged_rounds<Group> {
     if (member_ == from) fill<T>(0, 1, [&](usize /*element*/) { return value; });
     const outcome<tally> round = this->gather(0);
     const bool left = round && round.value.members != size_ && this->has_left(from);
-    if (!round || (left && !this->refuse(team_fault::no_sender, size_, from))) return {value, false};
+    if (!round || (left && !this->refuse(misuse::no_sender, size_, from))) return {value, false};
     return {load<T>(slot(this->parity_ ^ 1, 0), 0).value, true};
   }
 

@@ -36,7 +36,7 @@ class semaphores : public detail::object {
   template <class Group>
   [[nodiscard]] INTERBLOCK_DEVICE bool try_acquire(const Group& group, detail::usize i, detail::u32 count = 1) const {
     group.sync();
-    return !group.any(group.thread_rank() == 0 && !(has(group, i) && tried(take_if_free(group, i, count))));
+    return !group.any(group.thread_rank() == 0 && !(has(group, i) && detail::tried(take_if_free(group, i, count))));
   }
 
   /// Adds `count` permits, which the group need not have held. Publishes: all that the group wrote before.

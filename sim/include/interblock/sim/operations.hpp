@@ -56,6 +56,14 @@ std::uint64_t modify(atomic_access access, const modification& change);
 void fence(order ordering, scope reach);
 void library_fence(order ordering, scope reach, site where);
 
+/// The checker does not follow the host. It takes it that the host passes on all that any thread has released to it.
+void tell_host();
+void hear_from_host();
+
+/// A copy between global and shared memory through the async proxy, which is complete when the call returns.
+void bulk_copy(void* to, const void* from, std::size_t bytes);
+void proxy_fence(site where);
+
 /// `threads` is 0 for the whole block. Returns how many threads voted true, and how many took part.
 struct votes {
   int yes;

@@ -49,7 +49,23 @@ INTERBLOCK_DEVICE void or_relaxed(u64* address, u64 bits) {
 INTERBLOCK_DEVICE u32 fetch_or_shared(u32* address, u32 bits) { return atomicOr_block(address, bits); }
 INTERBLOCK_DEVICE bool replace_shared(u32* address, u32 value) { return atomicExch_block(address, value) != value; }
 
-INTERBLOCK_DEVICE void store_for_host(u64* address, u64 value) { store_relaxed(address, value, scope::system); }
+inline void store_for_host(u64* address, u64 value) {
+  machine::tell_host();
+  store_relaxed(address, value, scope::system);
+}
+
+inline u64 load_from_host(const u64* address) {
+  const u64 value = load_relaxed(address);
+  machine::hear_from_host();
+  return value;
+}
+
+inline void store_for_host(u128* address, u128 value) {
+  store_for_host(&address->high, value.high);
+  store_for_host(&address->low, value.low);
+}
+
+inline u128 load_from_host(const u128* address) { return {load_from_host(&address->low), load_from_host(&address->high)}; }
 
 inline void fence_release(const char* file = __builtin_FILE(), int line = __builtin_LINE()) {
   machine::library_fence(order::release, scope::device, {file, line});
@@ -61,6 +77,14 @@ inline void fence_acquire(const char* file = __builtin_FILE(), int line = __buil
 
 inline void fence_release_for_host(const char* file = __builtin_FILE(), int line = __builtin_LINE()) {
   machine::library_fence(order::release, scope::system, {file, line});
+}
+
+inline void fence_acquire_from_host(const char* file = __builtin_FILE(), int line = __builtin_LINE()) {
+  machine::library_fence(order::acquire, scope::system, {file, line});
+}
+
+inline void fence_acquire_for_bulk_copies(const char* file = __builtin_FILE(), int line = __builtin_LINE()) {
+  machine::proxy_fence({file, line});
 }
 
 template <int Barrier, int Threads>

@@ -1,0 +1,244 @@
+// The cases whose work is found on the way: bfs and queue.
+#include <cooperative_groups.h>
+#include <cuda/semaphore>
+
+#include "bfs/search.cuh"
+#include "one_object.hpp"
+#include "peer_launch.cuh"
+
+namespace bench {
+namespace {
+
+using example::must;
+using example::search_graph;
+using example::visit;
+
+constexpr int threads = 128;
+
+/// One lane adds the counts of all to `*end`. Returns where the caller's items go.
+__device__ unsigned append_in_warp(unsigned* end, unsigned count) {
+  const unsigned lane = threadIdx.x % 32;
+  unsigned through_mine = count;
+  for (unsigned step = 1; step < 32; step *= 2) {
+    const unsigned earlier = __shfl_up_sync(~0U, through_mine, step);
+    if (lane >= step) through_mine += earlier;
+  }
+  const unsigned first = lane == 31 && through_mine != 0 ? atomicAdd(end, through_mine) : 0;
+  return __shfl_sync(~0U, first, 31) + through_mine - count;
+}
+
+constexpr int side = 2048;
+constexpr int levels = 2 * side - 1;
+
+/// The frontiers of three levels in turn: one is read, one is written, and one is emptied.
+struct frontiers {
+  static constexpr int spacing = 64;  // between counts
+
+  search_graph graph;
+  int* vertices;
+  unsigned* counts;
+
+  /// Returns whether the level had any vertex. A thread's first is fetched beside the count.
+  __device__ bool expand(int level) const {
+    const int* from = vertices + level % 3 * side * side;
+    int* to = vertices + (level + 1) % 3 * side * side;
+    unsigned i = blockIdx.x * blockDim.x + threadIdx.x;
+    int vertex = level == 0 ? 0 : from[i];
+    const unsigned count = level == 0 ? 1 : counts[level % 3 * spacing];
+    if (i == 0) counts[(level + 2) % 3 * spacing] = 0;
+    if (i == 0 && level == 0) graph.depths[0] = 0;
+    while (__any_sync(~0U, i < count)) {
+      int edge = i < count ? graph.row_starts[vertex] : 0;
+      const int end = i < count ? graph.row_starts[vertex + 1] : 0;
+      for (; __any_sync(~0U, edge < end); edge += search_graph::edges_at_once) {
+        visit found[search_graph::edges_at_once];
+        const int number = graph.relax(edge, end, level + 1, found);
+        const unsigned place = append_in_warp(&counts[(level + 1) % 3 * spacing], number);
+        for (int k = 0; k < number; ++k) to[place + k] = found[k].vertex;
+      }
+      i += gridDim.x * blockDim.x;
+      if (i < count) vertex = from[i];
+    }
+    return count != 0;
+  }
+};
+
+__global__ void expand_level(frontiers job, int level, chaining how) {
+  follow_previous_kernel(how);
+  job.expand(level);
+}
+
+__global__ void expand_all(frontiers job) {
+  for (int level = 0; job.expand(level); ++level) cooperative_groups::this_grid().sync();
+}
+
+example::sparse_pattern grid_graph() {
+  example::sparse_pattern grid;
+  for (int vertex = 0; vertex < side * side; ++vertex) {
+    if (vertex >= side) grid.columns.push_back(vertex - side);
+    if (vertex % side != 0) grid.columns.push_back(vertex - 1);
+    if (vertex % side != side - 1) grid.columns.push_back(vertex + 1);
+    if (vertex < side * (side - 1)) grid.columns.push_back(vertex + side);
+    grid.row_starts.push_back(static_cast<int>(grid.columns.size()));
+  }
+  return grid;
+}
+
+/// Every evaluation starts by forgetting the depths, so none can be left over.
+struct bfs_workload : workload {
+  void load_inputs(bool /*second_set*/) override { searcher.forget(stream); }
+
+  bool is_right() override {
+    int vertex = 0;
+    for (const unsigned depth : searcher.depths(stream)) {
+      if (static_cast<int>(depth) != vertex / side + vertex % side) return false;
+      ++vertex;
+    }
+    return true;
+  }
+
+  /// Also readies the search.
+  [[nodiscard]] frontiers start() const {
+    searcher.forget(stream);
+    must(cudaMemsetAsync(counts.data(), 0, counts.size() * sizeof(unsigned), stream));
+    return {searcher.graph(), vertices.data(), counts.data()};
+  }
+
+  example::searcher searcher{grid_graph(), stream};
+  ib::buffer<int> vertices{std::size_t{3} * side * side, stream};
+  ib::buffer<unsigned> counts{std::size_t{3} * frontiers::spacing, stream};
+};
+
+std::vector<setting> search_with_queue(bfs_workload& data) {
+  return {{"", [&data] { data.searcher.enqueue(data.stream, ib::detail::knob("BLOCKS", 132)); }}};
+}
+
+/// The kernels are told the number of levels, which a real search would have to find out.
+std::vector<setting> search_by_levels(bfs_workload& data, std::initializer_list<chaining> ways) {
+  std::vector<setting> settings;
+  for (const int block_threads : {32, 64, 128}) {
+    for (const chaining how : ways) {
+      const int blocks = side / block_threads;
+      settings.push_back({std::to_string(blocks) + " blocks of " + std::to_string(block_threads) + label(how), [=, &data] {
+                            const frontiers job = data.start();
+                            if (how == chaining::cooperative) {
+                              return launch_peer(expand_all, blocks, block_threads, how, data.stream, job);
+                            }
+                            for (int level = 0; level < levels; ++level) {
+                              launch_peer(expand_level, blocks, block_threads, how, data.stream, job, level, how);
+                            }
+                          }});
+    }
+  }
+  return settings;
+}
+
+constexpr unsigned tree_items = (1U << 22) - 1;
+
+/// Item n finds the items 2n and 2n + 1, and does nothing else.
+__device__ int children_of(unsigned item, unsigned (&children)[2]) {
+  children[0] = 2 * item;
+  children[1] = 2 * item + 1;
+  return item != 0 && 2 * item < tree_items ? 2 : 0;
+}
+
+struct queue_workload : workload {
+  void load_inputs(bool /*second_set*/) override { sum.write({0}, stream); }
+  bool is_right() override { return sum.read(stream).front() == tree_items * (tree_items + 1ULL) / 2; }
+
+  ib::buffer<unsigned long long> sum{1, stream};
+};
+
+__device__ void add_up(unsigned long long* sum, unsigned long long mine) {
+  for (int step = 16; step != 0; step /= 2) mine += __shfl_down_sync(~0U, mine, step);
+  if (threadIdx.x % 32 == 0) atomicAdd(sum, mine);
+}
+
+using item_queue = ib::work_queue<unsigned, ib::message_only>;
+
+__global__ void __launch_bounds__(threads) unfold_in_queue(ib::workspace_ref ws, item_queue queue, unsigned long long* sum) {
+  auto block = ib::enter(ws);
+  if (block.rank() == 0) queue.producer(block).push(1, threadIdx.x == 0);
+  unsigned long long mine = 0;
+  for (auto batch : queue.batches(block)) {
+    const unsigned item = batch.has_item() ? batch.item() : 0;
+    unsigned children[2];
+    batch.push_many(children, children_of(item, children));
+    mine += item;
+  }
+  add_up(sum, mine);
+}
+
+std::vector<setting> unfold_with_queue(queue_workload& data) {
+  return on_one_object<item_queue>(tree_items, data.stream, unfold_in_queue, {int(ib::detail::knob("QB", 8)) * sm_count(), threads},
+                                   data.sum.data());
+}
+
+/// All zeros is a ring with the first item in it. It is as long as the tree, so it never wraps.
+struct locked_ring {
+  unsigned head;
+  unsigned tail;
+  unsigned finished;
+  unsigned items[tree_items + 1];
+};
+
+// NOLINTNEXTLINE(bugprone-dynamic-static-initializers): its constructor is constexpr
+__device__ cuda::binary_semaphore<cuda::thread_scope_device> ring_lock{1};
+
+/// A block takes the lock once for each batch: it pushes what the last one found, and pops the next.
+__global__ void unfold_under_lock(locked_ring* ring, unsigned long long* sum) {
+  __shared__ unsigned found;
+  __shared__ uint3 state;
+  unsigned long long mine = 0;
+  unsigned item = 0;
+  for (unsigned taken = 0;;) {
+    if (threadIdx.x == 0) found = 0;
+    __syncthreads();
+    unsigned children[2];
+    const int count = children_of(item, children);
+    const unsigned place = append_in_warp(&found, count);
+    if (threadIdx.x == 0) {
+      ring_lock.acquire();
+      state = {ring->head, ring->tail + 1, ring->finished + taken};
+    }
+    __syncthreads();
+    const uint3 now = state;
+    const unsigned tail = now.y + found;
+    for (int k = 0; k < count; ++k) ring->items[now.y + place + k] = children[k];
+    taken = min(tail - now.x, blockDim.x);
+    if (threadIdx.x == 0) ring->head = now.x + taken, ring->tail = tail - 1, ring->finished = now.z;
+    __syncthreads();
+    if (threadIdx.x == 0) ring_lock.release();
+    if (now.z == tail) break;
+    item = threadIdx.x >= taken ? 0 : now.x + threadIdx.x == 0 ? 1 : ring->items[now.x + threadIdx.x];
+    mine += item;
+  }
+  add_up(sum, mine);
+}
+
+std::vector<setting> unfold_with_lock(queue_workload& data) {
+  const auto ring = std::make_shared<ib::buffer<locked_ring>>(1, data.stream);
+  std::vector<setting> settings;
+  for (const int blocks : {1, 2, 8, sm_count()}) {
+    for (const int block_threads : {threads, 1024}) {
+      settings.push_back({std::to_string(blocks) + " blocks of " + std::to_string(block_threads), [=, &data] {
+                            must(cudaMemsetAsync(ring->data(), 0, offsetof(locked_ring, items), data.stream));
+                            unfold_under_lock<<<blocks, block_threads, 0, data.stream>>>(ring->data(), data.sum.data());
+                          }});
+    }
+  }
+  return settings;
+}
+
+}  // namespace
+
+void register_queues() {
+  bench_case<bfs_workload>{"bfs"}
+      .variant("interblock", search_with_queue)
+      .variant("graph_pdl",
+               [](bfs_workload& data) { return search_by_levels(data, {chaining::pdl_early, chaining::pdl_late}); })
+      .variant("grid_sync", [](bfs_workload& data) { return search_by_levels(data, {chaining::cooperative}); });
+  bench_case<queue_workload>{"queue"}.variant("interblock", unfold_with_queue).variant("locked_ring", unfold_with_lock);
+}
+
+}  // namespace bench

@@ -1,0 +1,121 @@
+// What the host's owners of a dataflow and of a streaming one have in common.
+#pragma once
+
+#include <interblock/core/launch.hpp>
+#include <interblock/core/workspace.hpp>
+#include <interblock/graph/graph.hpp>
+#include <interblock/graph/task.cuh>
+
+namespace interblock {
+
+struct dataflow_options : workspace_options {
+  std::string name = "dataflow";  ///< in reports
+};
+
+/// The blocks of a dataflow's kernel: their shape, and the dynamic shared memory that the kernel wants for itself.
+struct block_config {
+  extent threads;
+  std::size_t shared_bytes = 0;
+
+  template <class Shape, std::enable_if_t<std::is_convertible_v<Shape, extent>, int> = 0>
+  block_config(Shape shape, std::size_t own_shared_bytes = 0) : threads(shape), shared_bytes(own_shared_bytes) {}
+};
+
+namespace detail {
+
+inline int most_resident_blocks() {
+  return device_attribute(cudaDevAttrMultiProcessorCount) * device_attribute(cudaDevAttrMaxBlocksPerMultiprocessor);
+}
+
+inline usize most_shared_bytes() {
+  return static_cast<usize>(device_attribute(cudaDevAttrMaxSharedMemoryPerBlockOptin));
+}
+
+/// What a flow needs on the device.
+struct flow_needs {
+  footprint bytes;        // its kept ones start with the pulse, on a line of its own, and then the mailboxes
+  usize shared_bytes;     // of each block
+  u32 tasks;              // in the graph
+  std::vector<u32> kept;  // the tasks that have the first mailboxes, in rising order
+};
+
+template <class T>
+class flow_owner {
+ public:
+  /// The dynamic shared memory of a launch whose kernel uses the first `own_bytes` itself.
+  [[nodiscard]] std::size_t shared_bytes(std::size_t own_bytes = 0) const noexcept {
+    return round_up(own_bytes, sizeof(u128)) + needs_.shared_bytes;
+  }
+
+  /// As those of `workspace`.
+  void check(cudaStream_t stream) const { workspace_.check(stream); }
+  [[nodiscard]] std::optional<report> poll() const { return workspace_.poll(); }
+  void reset(cudaStream_t stream) { workspace_.reset(stream); }
+
+  /// Calls `check`, and returns the last output of a kept task from the latest launch.
+  [[nodiscard]] T result(task_id task, cudaStream_t stream) const {
+    const auto found = std::lower_bound(needs_.kept.begin(), needs_.kept.end(), static_cast<u32>(task));
+    if (found == needs_.kept.end() || *found != static_cast<u32>(task)) {
+      fail(errc::invalid_argument, "the output of ", node_name(task), " is not kept",
+           task >= 0 && static_cast<u32>(task) < needs_.tasks ? "; call graph::keep before planning"
+                                                              : ": the graph has no such task");
+    }
+    return read_mailboxes(found - needs_.kept.begin(), 1, stream).front();
+  }
+
+  /// Likewise the outputs of all kept tasks, in the order of their ids.
+  [[nodiscard]] auto results(cudaStream_t stream) const { return read_mailboxes(0, needs_.kept.size(), stream); }
+
+ protected:
+  using message = message_traits<T>;
+  static constexpr usize message_words = words_for(message::bytes);
+
+  flow_owner(flow_needs needs, cudaStream_t stream, const dataflow_options& options)
+      : needs_(std::move(needs)), workspace_(layout_of(needs_.bytes, options.name), stream, options) {}
+
+  /// Where the kept bytes go on behind the pulse and `count` mailboxes.
+  static usize behind_mailboxes(usize count) {
+    return cache_line + round_up(count * message_words * sizeof(u128), cache_line);
+  }
+
+  [[nodiscard]] const workspace& space() const noexcept { return workspace_; }
+  [[nodiscard]] u8* kept_bytes() const noexcept { return workspace_.view().base + sizeof(header); }
+  [[nodiscard]] u128* mailboxes() const noexcept { return reinterpret_cast<u128*>(kept_bytes() + cache_line); }
+  void interpret_with(interpreter interpret) { workspace_.interpret_ = std::move(interpret); }
+
+ private:
+  static layout layout_of(const footprint& bytes, const std::string& name) {
+    layout objects;
+    access::place(objects, bytes, 1, name.c_str());
+    return objects;
+  }
+
+  [[nodiscard]] auto read_mailboxes(usize first, usize count, cudaStream_t stream) const {
+    static_assert(!std::is_void_v<T>, "the tasks of a dataflow<void> have no outputs");
+    check(stream);
+    const u64 epoch = latest_epoch(workspace_.view(), stream);
+    std::vector<u128> words(count * message_words);
+    copy_now(words.data(), mailboxes() + first * message_words, words.size() * sizeof(u128), cudaMemcpyDeviceToHost,
+             stream);
+    std::vector<T> outputs;
+    outputs.reserve(count);
+    const auto output = std::make_unique<std::aligned_storage_t<sizeof(T), alignof(T)>>();  // T may lack a constructor
+    for (usize i = 0; i < words.size(); ++i) {
+      if (epoch == 0 || tag_of(words[i]) != epoch) {
+        fail(errc::invalid_argument, "task ", needs_.kept[first + i / message_words],
+             " has no output: the dataflow was not launched since it was made or reset, or the kernel did not ",
+             "run its loop of tasks");
+      }
+      const auto piece = static_cast<u32>(i % message_words);
+      pieces<sizeof(T), alignof(T)>::write(output.get(), piece, piece_of(words[i]));
+      if (piece + 1 == message_words) outputs.push_back(*reinterpret_cast<const T*>(output.get()));
+    }
+    return outputs;
+  }
+
+  flow_needs needs_;
+  workspace workspace_;
+};
+
+}  // namespace detail
+}  // namespace interblock

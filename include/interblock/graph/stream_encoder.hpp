@@ -1,0 +1,178 @@
+// Turns the plan of a streaming dataflow into the tables that its blocks read.
+#pragma once
+
+#include <interblock/graph/slots.hpp>
+#include <interblock/graph/stream_format.cuh>
+#include <interblock/graph/stream_plan.hpp>
+
+namespace interblock::detail {
+
+struct stream_program {
+  std::vector<stream_task> tasks;  // with one more at the end, which blocks fetch but do not run
+  std::vector<stream_ring> rings;
+  std::vector<u32> mailbox_of;
+  std::vector<stream_link> links;
+  std::vector<stream_origin> origins;
+  std::vector<stream_strand> strands;
+  std::vector<u32> readers;
+  std::vector<u32> kept;
+  std::vector<delayed_graph::edge> delayed;  // in the order of their initial values
+  u64 ring_words = 0;
+  usize slot_bytes = 0;
+  u32 period = 1;
+  u32 longest_delay = 0;
+};
+
+class stream_encoder {
+ public:
+  stream_encoder(const graph& tasks, u32 most_strands, usize message_bytes, usize shared_bytes)
+      : source_(tasks),
+        plan_(source_, most_strands),
+        message_bytes_(message_bytes),
+        most_slots_(message_bytes == 0 ? nobody : static_cast<u32>(shared_bytes / message_bytes)),
+        place_of_(source_.tasks()),
+        direct_edge_(source_.tasks(), nobody),
+        input_slot_(source_.tasks(), slot_map::none),
+        output_slot_(source_.tasks()) {
+    for (u32 place = 0; place < source_.tasks(); ++place) place_of_[order()[place]] = place;
+  }
+
+  stream_program run(bool has_initial_values) && {
+    made_.period = plan_.period;
+    made_.kept = source_.kept();
+    // Messages that wait on chip must leave room for the others.
+    for (u32 spare = spare_slots(); !place_messages(spare); spare /= 2) {
+    }
+    place_rings();
+    write_tasks(has_initial_values);
+    write_strands();
+    return std::move(made_);
+  }
+
+ private:
+  using edge = delayed_graph::edge;
+
+  [[nodiscard]] const std::vector<u32>& order() const { return plan_.strands.nodes; }
+  [[nodiscard]] const edge& edge_at(u32 i) const { return source_.edges()[i]; }
+  [[nodiscard]] bool is_direct(u32 i) const { return direct_edge_[edge_at(i).from] == i; }
+  [[nodiscard]] u32 bytes_of(u32 slots) const { return static_cast<u32>(slots * message_bytes_); }
+
+  [[nodiscard]] u32 spare_slots() const {
+    return message_bytes_ == 0 ? nobody / 2 : slot_budget::for_messages(message_bytes_, most_slots_ * message_bytes_).held;
+  }
+
+  /// A task writes its output straight into the inputs of its first consumer in the same strand and pass, if there is
+  /// room for those among the first `spare` slots. Returns whether all fit into shared memory.
+  bool place_messages(u32 spare) {
+    std::fill(direct_edge_.begin(), direct_edge_.end(), nobody);
+    std::fill(input_slot_.begin(), input_slot_.end(), slot_map::none);
+    for (auto task = order().rbegin(); task != order().rend(); ++task) {
+      for (const u32 i : source_.inputs(*task)) {
+        const edge& link = edge_at(i);
+        if (plan_.age(link) == 0 && plan_.strand_of[link.from] == plan_.strand_of[link.to]) direct_edge_[link.from] = i;
+      }
+    }
+    slot_map slots;
+    for (u32 now = 0; now < source_.tasks(); ++now) {
+      const u32 task = order()[now];
+      const u32 inputs = source_.inputs(task).size();
+      if (constexpr u32 most_inputs = 0xFFFF; inputs > most_inputs || inputs >= most_slots_) {
+        fail(errc::too_large, node_name(static_cast<task_id>(task)), " has ", inputs, " inputs of ", message_bytes_,
+             " bytes, but in a streaming dataflow they and its output lie in shared memory, which holds ",
+             std::min(most_slots_, most_inputs + 1), " such messages");
+      }
+      if (message_bytes_ == 0) continue;
+      if (input_slot_[task] == slot_map::none) input_slot_[task] = slots.take(inputs, now, now);
+      if (const u32 i = direct_edge_[task]; i != nobody) {
+        const node_range theirs = source_.inputs(edge_at(i).to);
+        u32& run = input_slot_[edge_at(i).to];
+        if (run == slot_map::none) run = slots.take(theirs.size(), now, place_of_[edge_at(i).to], spare);
+        output_slot_[task] = run + static_cast<u32>(std::lower_bound(theirs.begin(), theirs.end(), i) - theirs.begin());
+        if (run != slot_map::none) continue;
+      }
+      direct_edge_[task] = nobody;
+      output_slot_[task] = slots.take(1, now, now);
+    }
+    made_.slot_bytes = round_up(slots.high_water() * message_bytes_, sizeof(u128));
+    return slots.high_water() <= most_slots_;
+  }
+
+  /// A writer is less than two periods ahead of its readers.
+  void place_rings() {
+    made_.rings.resize(source_.tasks() + 1);
+    for (u32 i = 0; i < source_.edges().size(); ++i) {
+      u32& mask = made_.rings[place_of_[edge_at(i).from]].mask;
+      while (!is_direct(i) && mask + 1 < plan_.age(edge_at(i)) + 2 * plan_.period) mask = 2 * mask + 1;
+    }
+    for (stream_ring& ring : made_.rings) {
+      ring.start = static_cast<u32>(made_.ring_words);
+      made_.ring_words += ring.mask == 0 ? 0 : (u64{ring.mask} + 1) * words_for(message_bytes_);
+    }
+    if (made_.ring_words > nobody) {
+      fail(errc::too_large, "the messages under way between blocks need ", made_.ring_words * sizeof(u128),
+           " bytes, but the limit is 64 GB; shorten the delays or the messages");
+    }
+  }
+
+  void write_tasks(bool has_initial_values) {
+    made_.mailbox_of.assign(source_.tasks(), nobody);
+    for (u32 i = 0; i < made_.kept.size(); ++i) made_.mailbox_of[place_of_[made_.kept[i]]] = i;
+    for (const u32 task : order()) {
+      const node_range inputs = source_.inputs(task);
+      const auto first = static_cast<u32>(made_.links.size());
+      u32 ring_inputs = 0;
+      for (const bool direct : {false, true}) {
+        for (u32 k = 0; k < inputs.size(); ++k) {
+          if (is_direct(inputs.first[k]) != direct) continue;
+          write_input(edge_at(inputs.first[k]), input_slot_[task] + k, has_initial_values);
+          ring_inputs += direct ? 0 : 1;
+        }
+      }
+      const task_info& info = plan_.shape.info(task);
+      made_.tasks.push_back({task, info.word, plan_.lag[task], inputs.size() << 16 | info.kind, first, ring_inputs,
+                             bytes_of(input_slot_[task]), bytes_of(output_slot_[task])});
+    }
+    made_.tasks.emplace_back();
+  }
+
+  void write_input(const edge& link, u32 slot, bool has_initial_values) {
+    const bool has_initial = has_initial_values && link.delay != 0;
+    made_.links.push_back({made_.rings[place_of_[link.from]], plan_.age(link), bytes_of(slot)});
+    made_.origins.push_back({link.delay, has_initial ? static_cast<u32>(made_.delayed.size()) : nobody, link.from,
+                             plan_.strand_of[link.from]});
+    if (has_initial) made_.delayed.push_back(link);
+    made_.longest_delay = std::max(made_.longest_delay, link.delay);
+  }
+
+  void write_strands() {
+    const node_lists readers = group_nodes(
+        plan_.strands.size(), source_.edges().size(), [&](usize i) { return plan_.strand_of[edge_at(i).from]; },
+        [&](usize i) { return plan_.strand_of[edge_at(i).to]; });
+    std::vector<u32> last_read(plan_.strands.size(), nobody);
+    for (u32 strand = 0; strand < plan_.strands.size(); ++strand) {
+      stream_strand row{plan_.strands.starts[strand], static_cast<u32>(made_.readers.size()), nobody, 0};
+      for (const u32 task : plan_.strands[strand]) {
+        row.least_lag = std::min(row.least_lag, plan_.lag[task]);
+        row.most_lag = std::max(row.most_lag, plan_.lag[task]);
+      }
+      made_.strands.push_back(row);
+      for (const u32 reader : readers[strand]) {
+        if (reader != strand && std::exchange(last_read[reader], strand) != strand) made_.readers.push_back(reader);
+      }
+    }
+    made_.strands.push_back({source_.tasks(), static_cast<u32>(made_.readers.size()), nobody, 0});
+  }
+
+  delayed_graph source_;
+  stream_plan plan_;
+  usize message_bytes_;
+  u32 most_slots_;
+  // By task.
+  std::vector<u32> place_of_;
+  std::vector<u32> direct_edge_;
+  std::vector<u32> input_slot_;
+  std::vector<u32> output_slot_;
+  stream_program made_;
+};
+
+}  // namespace interblock::detail

@@ -1,0 +1,133 @@
+// The host's owner of a graph that runs step after step in one launch.
+#pragma once
+
+#include <interblock/graph/flow_owner.hpp>
+#include <interblock/graph/stream_encoder.hpp>
+#include <interblock/graph/streaming_ref.cuh>
+
+namespace interblock {
+
+/// As `dataflow`, but a launch runs any number of steps of the graph, pipelined, in the same memory. In step s an edge
+/// with the delay d brings the output of step s - d, and before step d its initial value. The results are those of a
+/// serial run. The graph has no joins, and every cycle in it has a delay.
+template <class T, class Ordering = ordered>
+class streaming_dataflow : public detail::flow_owner<T> {
+  using owner = detail::flow_owner<T>;
+  using typename owner::message;
+
+ public:
+  using ref_type = streaming_ref<T, Ordering>;
+
+  /// Returns the initial value of a delayed edge.
+  using initial_values = std::function<T(task_id from, task_id to)>;
+
+  /// Every initial value is all zeros.
+  streaming_dataflow(const graph& tasks, cudaStream_t stream, const dataflow_options& options = {})
+      : streaming_dataflow(tasks, initial_values{}, stream, options) {}
+
+  streaming_dataflow(const graph& tasks, const initial_values& initial, cudaStream_t stream,
+                     const dataflow_options& options = {})
+      : streaming_dataflow(encode(tasks, static_cast<bool>(initial)), initial, stream, options) {}
+
+  /// Starts `kernel(ref(steps), args...)` cooperatively, on as many blocks as are useful and fit. Every launch begins at
+  /// step 0. Does not wait, and can be captured.
+  template <class... Params, class... Args>
+  void launch(void (*kernel)(ref_type, Params...), const block_config& block, long long steps, cudaStream_t stream,
+              Args&&... args) const {
+    const detail::checked_kernel checked{detail::platform::kernel_address(kernel), block.threads,
+                                         owner::shared_bytes(block.shared_bytes)};
+    const int blocks = std::max(std::min(strands(), checked.blocks_at_once(stream)), 1);
+    detail::start(kernel, checked, blocks, false, stream, ref(steps), std::forward<Args>(args)...);
+  }
+
+  /// For `interblock::launch` on a grid of the caller's choosing, which must fit at once. From 1 to 2^31 - 1 steps.
+  [[nodiscard]] ref_type ref(long long steps) const {
+    if (constexpr int most = std::numeric_limits<int>::max(); steps < 1 || steps > most) {
+      detail::fail(steps < 1 ? errc::invalid_argument : errc::too_large, "a launch of ", steps,
+                   " steps, but there must be from 1 to ", most);
+    }
+    ref_type made = ref_;
+    made.view_.steps = static_cast<detail::u32>(steps);
+    return made;
+  }
+
+  /// For a launch whose blocks the caller knows to run at once.
+  [[nodiscard]] ref_type ref(long long steps, assume_resident_t promise) const {
+    ref_type made = ref(steps);
+    made.resident_workspace_ = owner::space().ref(promise);
+    return made;
+  }
+
+  /// The most blocks that get work.
+  [[nodiscard]] int strands() const noexcept { return static_cast<int>(ref_.view_.strands); }
+
+  /// All device memory that the dataflow holds.
+  [[nodiscard]] std::size_t device_bytes() const noexcept {
+    std::size_t bytes = owner::space().bytes();
+    for (const auto& table : tables_) bytes += table.size();
+    return bytes;
+  }
+
+ private:
+  streaming_dataflow(const detail::stream_program& encoded, const initial_values& initial, cudaStream_t stream,
+                     const dataflow_options& options)
+      : owner(needs_of(encoded), stream, options) {
+    ref_.resident_workspace_ = owner::space().ref();
+    ref_.view_ = {upload(encoded.tasks, stream),
+                  upload(encoded.rings, stream),
+                  upload(encoded.mailbox_of, stream),
+                  upload(encoded.links, stream),
+                  upload(encoded.origins, stream),
+                  upload(encoded.strands, stream),
+                  upload(encoded.readers, stream),
+                  upload(pieces_of(encoded, initial), stream),
+                  reinterpret_cast<detail::u32*>(owner::kept_bytes()),
+                  owner::mailboxes(),
+                  static_cast<detail::u32>(encoded.strands.size() - 1),
+                  encoded.period,
+                  encoded.longest_delay,
+                  static_cast<detail::u32>(owner::shared_bytes()),
+                  0};
+  }
+
+  static detail::stream_program encode(const graph& tasks, bool has_initial_values) {
+    const std::size_t for_slots = detail::most_shared_bytes() - sizeof(detail::block_state) - sizeof(detail::u128) -
+                                  detail::alignment_slack(message::alignment);
+    const auto most_strands = static_cast<detail::u32>(detail::knob("STRANDS", detail::most_resident_blocks()));
+    return detail::stream_encoder{tasks, most_strands, message::bytes, for_slots}.run(has_initial_values);
+  }
+
+  static detail::flow_needs needs_of(const detail::stream_program& encoded) {
+    const std::size_t cleared = detail::progress_bytes(static_cast<detail::u32>(encoded.strands.size() - 1)) +
+                                encoded.ring_words * sizeof(detail::u128);
+    return {detail::footprint{"dataflow", message::bytes, owner::behind_mailboxes(encoded.kept.size()), cleared}.resident(),
+            detail::alignment_slack(message::alignment) + encoded.slot_bytes,
+            static_cast<detail::u32>(encoded.mailbox_of.size()), encoded.kept};
+  }
+
+  static std::vector<detail::u64> pieces_of(const detail::stream_program& encoded, const initial_values& initial) {
+    std::vector<detail::u64> all(encoded.delayed.size() * owner::message_words);
+    if constexpr (!std::is_void_v<T>) {
+      auto piece = all.begin();
+      for (const detail::delayed_graph::edge& link : encoded.delayed) {
+        const T value = initial(static_cast<task_id>(link.from), static_cast<task_id>(link.to));
+        for (detail::u32 w = 0; w < owner::message_words; ++w) {
+          *piece++ = detail::pieces<sizeof(T), alignof(T)>::read(&value, w);
+        }
+      }
+    }
+    return all;
+  }
+
+  template <class Row>
+  const Row* upload(const std::vector<Row>& rows, cudaStream_t stream) {
+    detail::u8* bytes = tables_.emplace_back(rows.size() * sizeof(Row), stream).data();
+    detail::copy_now(bytes, rows.data(), rows.size() * sizeof(Row), cudaMemcpyHostToDevice, stream);
+    return reinterpret_cast<const Row*>(bytes);
+  }
+
+  std::vector<buffer<detail::u8>> tables_;
+  ref_type ref_{};
+};
+
+}  // namespace interblock

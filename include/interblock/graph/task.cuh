@@ -1,0 +1,118 @@
+// A task as its kernel sees it, and the loop over a block's tasks. A *runner* is one block's way through a flow.
+#pragma once
+
+#include <cuda/std/span>
+
+#include <interblock/core/enter.cuh>
+#include <interblock/core/tagged.cuh>
+
+namespace interblock::detail {
+
+template <class T>
+struct message_traits {
+  static_assert(::cuda::std::is_trivially_copyable_v<T>, "a message is trivially copyable");
+  static_assert(alignof(T) <= cache_line, "a message is aligned to 128 bytes at most");
+  static constexpr usize bytes = sizeof(T);
+  static constexpr usize alignment = alignof(T);
+};
+
+template <>
+struct message_traits<void> {
+  static constexpr usize bytes = 0;
+  static constexpr usize alignment = 1;
+};
+
+/// Valid for one round of the loop.
+template <class T, class Runner>
+class running_task {
+ public:
+  INTERBLOCK_DEVICE explicit running_task(Runner& runner) : runner_(runner) {}
+
+  [[nodiscard]] INTERBLOCK_DEVICE int id() const { return static_cast<int>(runner_.head().id); }
+  [[nodiscard]] INTERBLOCK_DEVICE int kind() const { return static_cast<int>(runner_.head().kind()); }
+  [[nodiscard]] INTERBLOCK_DEVICE u32 word() const { return runner_.head().word; }
+
+  /// The time step, from 0. In a dataflow that does not stream it is always 0.
+  [[nodiscard]] INTERBLOCK_DEVICE int step() const { return static_cast<int>(runner_.time_step()); }
+
+  /// Waits for the task's inputs and joins. The whole block calls it. If it gives up, the block ends.
+  /// Sees: `inputs()`; in an ordered flow also all writes of all tasks that this one comes after.
+  /// It is no barrier for what the block itself wrote since the last `finish`.
+  INTERBLOCK_DEVICE void wait(const block_group& /*block*/) const { runner_.wait(); }
+
+  /// The outputs of the task's inputs, side by side in the order given. Their number is known from the start; the
+  /// values may be read between `wait` and `finish`.
+  [[nodiscard]] INTERBLOCK_DEVICE auto inputs() const {
+    static_assert(!::cuda::std::is_void_v<T>, "the tasks of a dataflow<void> have no messages");
+    return ::cuda::std::span<const T>{reinterpret_cast<const T*>(runner_.inputs()), runner_.input_count()};
+  }
+
+  /// The task's message, in shared memory and not initialised. Any threads write it, at any time before `finish`.
+  [[nodiscard]] INTERBLOCK_DEVICE auto& output() const {
+    static_assert(!::cuda::std::is_void_v<T>, "the tasks of a dataflow<void> have no messages");
+    return *reinterpret_cast<T*>(runner_.output());
+  }
+
+  /// Hands the output on. The whole block calls it. It is a barrier of the block, and waits for no other block.
+  INTERBLOCK_DEVICE void finish(const block_group& /*block*/) const { runner_.finish(); }
+
+ private:
+  Runner& runner_;
+};
+
+template <class T, class Runner>
+class task_range {
+ public:
+  struct sentinel {};
+  struct iterator {
+    Runner& runner;
+
+    INTERBLOCK_DEVICE running_task<T, Runner> operator*() const {
+      runner.start_task();
+      return running_task<T, Runner>{runner};
+    }
+    INTERBLOCK_DEVICE void operator++() const { runner.leave_task(); }
+    // The search stands here, and not in both `begin` and `++`, so that the kernel has one copy of its code.
+    INTERBLOCK_DEVICE bool operator!=(sentinel /*end*/) const { return runner.find_task(); }
+  };
+
+  template <class View>
+  INTERBLOCK_DEVICE task_range(const block_group& block, const View& flow) : runner_(block, flow) {}
+
+  INTERBLOCK_DEVICE iterator begin() { return {runner_}; }
+  [[nodiscard]] INTERBLOCK_DEVICE sentinel end() const { return {}; }
+
+ private:
+  Runner runner_;
+};
+
+/// In a plain loop the compiler knows the phase at every call, and the checks on it cost nothing.
+enum class task_phase : u32 { started, ready, finished, done };
+
+INTERBLOCK_DEVICE fault_site unfinished(u32 task) { return {fault_kind::unfinished_task, 0, task, 0, 0, task}; }
+
+[[noreturn]] INTERBLOCK_DEVICE void abandon(const block_group& block, const fault_site& site) {
+  raise(block, site);
+  platform::exit_thread();
+}
+
+/// Messages lie side by side from a 16-byte boundary, so the lowest set bit of their size is their alignment.
+template <usize Bytes>
+using slot_pieces = pieces<Bytes, Bytes == 0 ? 8 : Bytes & (~Bytes + 1)>;
+
+/// What a flow must ask for beyond its slots, to align them.
+INTERBLOCK_HOST_DEVICE constexpr usize alignment_slack(usize alignment) {
+  return alignment > sizeof(u128) ? alignment : 0;
+}
+
+/// A flow takes the last `bytes` of dynamic shared memory, and leaves the start to the kernel.
+template <usize Alignment>
+INTERBLOCK_DEVICE u8* flow_shared_memory(const block_group& block, u32 bytes) {
+  const u32 available = platform::dynamic_shared_bytes();
+  if (available < bytes) abandon(block, {fault_kind::too_little_shared, 0, 0, bytes, available});
+  u8* start = platform::dynamic_shared() + ((available - bytes) & ~u32{sizeof(u128) - 1});
+  if constexpr (Alignment > sizeof(u128)) start += (0 - reinterpret_cast<usize>(start)) % Alignment;
+  return start;
+}
+
+}  // namespace interblock::detail

@@ -1,0 +1,102 @@
+// What a channel's sender and receiver have in common.
+#pragma once
+
+#include <interblock/resident/channel_wire.cuh>
+
+namespace interblock::detail {
+
+/// A group copies `Bytes` bytes in units of `Unit`, with several loads in flight for each thread.
+template <usize Bytes, class Unit, class Group>
+INTERBLOCK_DEVICE void copy_in_units(const Group& group, void* to, const void* from) {
+  constexpr u32 units = Bytes / sizeof(Unit);
+  constexpr u32 batch = 4;
+  const auto at = [](auto* bytes, u32 i) { return __builtin_assume_aligned(bytes + i * sizeof(Unit), sizeof(Unit)); };
+  const u32 stride = group.size();
+  INTERBLOCK_NO_UNROLL
+  for (u32 first = group.thread_rank(); first < units; first += batch * stride) {
+    Unit held[batch] = {};
+    INTERBLOCK_UNROLL
+    for (u32 b = 0; b < batch; ++b) {
+      const u32 i = first + b * stride;
+      if (i < units) __builtin_memcpy(&held[b], at(static_cast<const u8*>(from), i), sizeof(Unit));
+    }
+    INTERBLOCK_UNROLL
+    for (u32 b = 0; b < batch; ++b) {
+      const u32 i = first + b * stride;
+      if (i < units) __builtin_memcpy(at(static_cast<u8*>(to), i), &held[b], sizeof(Unit));
+    }
+  }
+}
+
+template <class T, class Group>
+INTERBLOCK_DEVICE void copy_together(const Group& group, T* to, const T* from) {
+  if ((reinterpret_cast<usize>(to) | reinterpret_cast<usize>(from) | sizeof(T)) % sizeof(u128) == 0) {
+    copy_in_units<round_up(sizeof(T), sizeof(u128)), u128>(group, to, from);
+  } else {
+    copy_in_units<sizeof(T), typename pieces_of<T>::unit>(group, to, from);
+  }
+}
+
+/// Every thread of the group has the same cursor and stance.
+template <class T, class Group, class Wire>
+class channel_end {
+ public:
+  channel_end(const channel_end&) = delete;
+  channel_end& operator=(const channel_end&) = delete;
+
+ protected:
+  enum class stance : u32 { ready, holding, closed, broken };
+
+  static constexpr bool in_place = travels_in_place<T>;
+  static constexpr u32 words = words_of<T>;
+
+  INTERBLOCK_DEVICE channel_end(const Group& group, const Wire& wire, side which) : group_(group), wire_(wire) {
+    const outcome<cursor> opened =
+        agree<cursor, form::waiting>(group, [&](room<cursor>& at) { return !leads() || wire_.open(group, which, at); });
+    if constexpr (Wire::reaches_host) at_ = {position::of(opened.value.position), opened.value.slot};
+    const bool closed = Wire::reaches_host && (opened.value.position & position::closed) != 0;
+    stance_ = !opened ? stance::broken : closed ? stance::closed : stance::ready;
+  }
+
+  INTERBLOCK_DEVICE ~channel_end() {
+    if (leads() && stance_ != stance::broken) wire_.put_down(group_, at_, stance_ == stance::closed);
+  }
+
+  [[nodiscard]] INTERBLOCK_DEVICE bool leads() const { return group_.thread_rank() == 0; }
+  INTERBLOCK_DEVICE void advance() { at_.advance(static_cast<u32>(ring_slots<T>(wire_.capacity()))); }
+
+  /// Whether the end stands as a call needs. If not, it is broken from then on, and a whole block ends.
+  INTERBLOCK_DEVICE bool stands(stance needed) {
+    if (INTERBLOCK_LIKELY(stance_ == needed)) return true;
+    if (leads() && stance_ != stance::broken) {
+      wire_.complain(group_, needed == stance::holding    ? misuse::no_slot_is_held
+                             : stance_ == stance::holding ? misuse::slot_is_held
+                                                          : misuse::sent_after_close);
+    }
+    stance_ = stance::broken;
+    return settle(group_, false);
+  }
+
+  /// Whether the call succeeded. A wait that gave up breaks the end.
+  template <form Form>
+  INTERBLOCK_DEVICE bool note(verdict result) {
+    if (Form == form::waiting && result == verdict::failed) stance_ = stance::broken;
+    return result == verdict::done;
+  }
+
+  /// Gives the group a message to work on in place.
+  INTERBLOCK_DEVICE T* hold(u32 slot) {
+    static_assert(!Wire::reaches_host, "a host channel has no messages in place");
+    stance_ = stance::holding;
+    platform::fence_acquire_for_bulk_copies();  // edge "proxy": receives the place's ordinary reads and writes
+    return wire_.place(group_, slot);
+  }
+
+  Group group_;
+  Wire wire_;
+  cursor at_;
+  stance stance_;
+  u32 theirs_ = 0;  // the other side's count, as the first thread last saw it
+};
+
+}  // namespace interblock::detail

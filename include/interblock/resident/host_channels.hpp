@@ -1,0 +1,205 @@
+// The host's side of a channel to or from a running kernel.
+#pragma once
+
+#include <interblock/core/workspace.hpp>
+#include <interblock/resident/host_wire.cuh>
+
+namespace interblock {
+namespace detail {
+
+/// Owns a channel's memory, and waits for the kernel.
+class host_end {
+ public:
+  host_end(const host_end&) = delete;
+  host_end& operator=(const host_end&) = delete;
+
+  /// Waits for the stream, and makes the channel empty and open. Needed after a fault, as the workspace's `reset` is.
+  void reset() {
+    check_cuda(cudaMemsetAsync(end_.data(), 0, sizeof(resting_end), stream_), "zeroing a channel");
+    check_cuda(cudaStreamSynchronize(stream_), "waiting for the stream");
+    std::fill_n(memory_.get(), credit_words + (ring_.capacity + 1) * words_, u128{});
+    at_ = {};
+    closed_ = ended_ = false;
+  }
+
+ protected:
+  host_end(const workspace& owner, long long capacity, u32 words, cudaStream_t stream)
+      : owner_(owner), stream_(stream), words_(words) {
+    if (capacity < 1 || capacity > static_cast<long long>(most_channel_capacity)) {
+      fail(capacity < 1 ? errc::invalid_argument : errc::too_large, "a channel with a capacity of ", capacity,
+           " messages, but it must be from 1 to ", most_channel_capacity);
+    }
+    memory_ = make_mapped<u128>(credit_words + (capacity + 1) * words);
+    end_ = buffer<resting_end>{1, stream};
+    ring_ = {memory_.get() + credit_words, &memory_->low, end_.data(), static_cast<u32>(capacity)};
+  }
+
+  ~host_end() = default;
+
+  template <class Ref>
+  [[nodiscard]] Ref make_ref() const {
+    Ref made{};
+    access::view(made) = ring_;
+    return made;
+  }
+
+  [[nodiscard]] u128* slot() const { return ring_.words + usize{at_.slot} * words_; }
+
+  /// One look. CUDA promises that a kernel starts only while the host asks about it.
+  template <class Ready>
+  bool look(Ready ready) const {
+    if (ready()) return true;
+    if (cudaStreamQuery(stream_) != cudaErrorNotReady || owner_.poll()) owner_.check(stream_);
+    return ready();
+  }
+
+  /// Throws the kernel's report, or if the stream is idle, or after the wait limit. Counts only time that it ran for.
+  template <class Ready>
+  void await(const char* what, Ready ready) const {
+    using clock = std::chrono::steady_clock;
+    constexpr int eager_polls = platform::simulated ? 1 : 1 << 15;
+    constexpr std::chrono::nanoseconds longest_gap = std::chrono::microseconds{500};
+    const workspace_ref handle = owner_.ref();
+    const std::chrono::nanoseconds limit{access::view(handle).limit};
+    for (std::chrono::nanoseconds waited{}; waited < limit;) {
+      const auto start = clock::now();
+      for (int i = 0; i < eager_polls; ++i) {
+        if (ready()) return;
+      }
+      const bool idle = cudaStreamQuery(stream_) != cudaErrorNotReady;
+      if (look(ready)) return;
+      if (idle) fail(errc::stalled, "the host waits for ", what, ", but no kernel is running in the channel's stream");
+      waited += std::min<std::chrono::nanoseconds>(clock::now() - start, longest_gap);
+    }
+    fail(errc::stalled, "the host has waited for ", what, " for the wait limit of ", limit.count() / 1'000'000, " ms");
+  }
+
+  host_ring ring_{};
+  cursor at_;
+  bool closed_ = false;  // by the host
+  bool ended_ = false;   // by the kernel
+
+ private:
+  static constexpr usize credit_words = cache_line / sizeof(u128);
+
+  const workspace& owner_;
+  cudaStream_t stream_;
+  u32 words_;
+  std::unique_ptr<u128, mapped_deleter> memory_;
+  buffer<resting_end> end_;
+};
+
+}  // namespace detail
+
+/// The host's end of a channel to the kernels that run on `owner` in `stream`, for messages of up to 1,024 bytes. One
+/// host thread uses it at a time. Messages outlast a launch. Destroying it closes it, and waits for the device.
+template <class T, class Ordering = ordered>
+class host_sender : public detail::host_end {
+ public:
+  /// `owner` must outlive it. Allocates, so make it before the kernel starts.
+  host_sender(const workspace& owner, long long capacity, cudaStream_t stream)
+      : host_end(owner, capacity, detail::words_of<T>, stream) {}
+  ~host_sender() { close(); }
+
+  [[nodiscard]] from_host<T, Ordering> ref() const noexcept { return make_ref<from_host<T, Ordering>>(); }
+
+  /// Waits for room. Publishes, unless `message_only`: all that the thread wrote before.
+  void send(const T& value) {
+    require_open();
+    await("room in a channel", [&] { return has_room(); });
+    write(&value, 0);
+  }
+
+  [[nodiscard]] bool try_send(const T& value) {
+    require_open();
+    if (!look([&] { return has_room(); })) return false;
+    write(&value, 0);
+    return true;
+  }
+
+  /// The kernel's `receive` fails once it has taken all messages. Never waits.
+  void close() noexcept {
+    if (!std::exchange(closed_, true)) write(nullptr, detail::position::closed);
+  }
+
+ private:
+  void require_open() const {
+    if (closed_) detail::fail(errc::invalid_argument, "a send after close; reset the channel to use it again");
+  }
+
+  [[nodiscard]] bool has_room() const {
+    const detail::u32 credit = detail::position::of(detail::platform::load_from_device(ring_.credit));
+    return (at_.position - credit) / detail::position::step < ring_.capacity;
+  }
+
+  void write(const T* value, detail::u32 flags) noexcept {
+    for (detail::u32 w = 0; w < detail::words_of<T>; ++w) {
+      const detail::u128 halves = detail::split_word(value != nullptr ? detail::pieces_of<T>::read(value, w) : 0,
+                                                     at_.position | detail::position::filled | flags);
+      detail::platform::store_for_device(slot()[w].low, halves.low);  // edge "inbound": publishes to host_wire
+      detail::platform::store_for_device(slot()[w].high, halves.high);
+    }
+    at_.advance(ring_.capacity + 1);
+  }
+};
+
+/// The host's end of a channel from such kernels. Otherwise as `host_sender`.
+template <class T, class Ordering = ordered>
+class host_receiver : public detail::host_end {
+ public:
+  host_receiver(const workspace& owner, long long capacity, cudaStream_t stream)
+      : host_end(owner, capacity, detail::words_of<T>, stream) {}
+  ~host_receiver() { close(); }
+
+  [[nodiscard]] to_host<T, Ordering> ref() const noexcept { return make_ref<to_host<T, Ordering>>(); }
+
+  /// Waits for the next message. Returns none once the kernel has closed the channel and it is empty.
+  /// Sees, unless `message_only`: what the sender's group wrote before.
+  [[nodiscard]] std::optional<T> receive() {
+    std::optional<T> message;
+    await("a message", [&] { return take(message); });
+    return message;
+  }
+
+  [[nodiscard]] std::optional<T> try_receive() {
+    std::optional<T> message;
+    look([&] { return take(message); });
+    return message;
+  }
+
+  /// Whether a call has found the channel closed and empty.
+  [[nodiscard]] bool ended() const noexcept { return ended_; }
+
+  /// The kernel's sends fail, at the latest once the channel is full. What it has sent can still be received.
+  void close() noexcept {
+    closed_ = true;
+    give_credit();
+  }
+
+ private:
+  void give_credit() const noexcept {
+    detail::platform::store_for_device(*ring_.credit, at_.position | (closed_ ? detail::position::closed : 0));
+  }
+
+  /// Whether the next message, or the end, has come.
+  bool take(std::optional<T>& message) {
+    std::aligned_storage_t<sizeof(T), alignof(T)> bytes;  // T may lack a constructor
+    detail::u64 differences = 0;
+    for (detail::u32 w = 0; w < detail::words_of<T>; ++w) {
+      // Edge "outbound": receives from host_wire.
+      const detail::u128 word = detail::joined_word(
+          {detail::platform::load_from_device(&slot()[w].low), detail::platform::load_from_device(&slot()[w].high)});
+      differences = detail::tag_of(word) ^ (at_.position | detail::position::filled);
+      if (differences != 0 && differences != detail::position::closed) return false;
+      detail::pieces_of<T>::write(&bytes, w, detail::piece_of(word));
+    }
+    ended_ = differences != 0;
+    if (ended_) return true;
+    message.emplace(*reinterpret_cast<const T*>(&bytes));
+    at_.advance(ring_.capacity + 1);
+    give_credit();
+    return true;
+  }
+};
+
+}  // namespace interblock

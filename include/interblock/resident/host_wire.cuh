@@ -1,0 +1,148 @@
+// A kernel's side of a channel to or from the host.
+#pragma once
+
+#include <interblock/resident/receiver.cuh>
+#include <interblock/resident/sender.cuh>
+
+namespace interblock {
+namespace detail {
+
+/// The host's accesses are atomic up to 8 bytes, so each half of a word has 4 bytes of the piece, and the tag.
+INTERBLOCK_HOST_DEVICE constexpr u128 split_word(u64 piece, u32 tag) {
+  return {u64{tag} << 32 | static_cast<u32>(piece), u64{tag} << 32 | piece >> 32};
+}
+
+/// The tag is 0 unless both halves have the same.
+INTERBLOCK_HOST_DEVICE constexpr u128 joined_word(u128 halves) {
+  return tagged(halves.high << 32 | static_cast<u32>(halves.low),
+                halves.low >> 32 == halves.high >> 32 ? halves.low >> 32 : 0);
+}
+
+/// The kernel's end between uses. In device memory, and all zero at first.
+struct resting_end {
+  u64 opener;  // 1 more than the rank of the group that has it open
+  cursor at;   // its position has the flag `closed`
+};
+
+struct host_ring {
+  u128* words;  // in mapped host memory, as is the count
+  u64* credit;
+  resting_end* end;
+  u32 capacity;
+};
+
+/// As `channel_wire`. Its waits show progress on every object of the workspace, since the host may rightly be silent for
+/// ever, and other blocks may be waiting for this one.
+template <class T>
+class host_wire {
+  static_assert(sizeof(room<T>) == sizeof(T));  // brings its checks
+
+ public:
+  static constexpr bool reaches_host = true;
+
+  INTERBLOCK_DEVICE explicit host_wire(const host_ring& ring) : ring_(ring), heart_(platform::cycles()) {}
+
+  /// Relaxed: whoever hands the end on to another group orders that.
+  template <class Group>
+  INTERBLOCK_DEVICE bool open(const Group& group, side which, room<cursor>& at) const {
+    const u64 first = platform::compare_exchange_relaxed(&ring_.end->opener, 0, u64{1} + group.rank());
+    if (first != 0) complain(group, which == side::sender ? misuse::second_sender : misuse::second_receiver, first - 1);
+    if (first == 0) at.value = ring_.end->at;
+    return first == 0;
+  }
+
+  template <class Group>
+  INTERBLOCK_DEVICE void put_down(const Group& /*group*/, cursor at, bool closed) const {
+    ring_.end->at = {at.position | (closed ? position::closed : 0), at.slot};
+    platform::store_relaxed(&ring_.end->opener, u64{0});
+  }
+
+  [[nodiscard]] INTERBLOCK_DEVICE u32 capacity() const { return ring_.capacity; }
+  [[nodiscard]] INTERBLOCK_DEVICE u128* words(u32 slot) const { return ring_.words + slot * words_of<T>; }
+
+  [[nodiscard]] INTERBLOCK_DEVICE u32 read_count(side /*receiver*/) const {
+    return static_cast<u32>(platform::load_from_host(ring_.credit));
+  }
+  INTERBLOCK_DEVICE void write_count(side /*receiver*/, u32 count) const {
+    platform::store_for_host(ring_.credit, u64{count});
+  }
+  static INTERBLOCK_DEVICE u128 read_word(const u128* word) { return joined_word(platform::load_from_host(word)); }
+  static INTERBLOCK_DEVICE void write_word(u128* word, u64 piece, u32 tag) {
+    platform::store_for_host(word, split_word(piece, tag));
+  }
+
+  static INTERBLOCK_DEVICE void publish() {
+    platform::fence_release_for_host();  // edge "outbound": publishes to host_receiver
+  }
+  static INTERBLOCK_DEVICE void take_in() {
+    platform::fence_acquire_from_host();  // edge "inbound": receives from host_sender
+  }
+
+  template <form Form, class Group, class Ready>
+  INTERBLOCK_DEVICE bool await_side(const Group& group, side other, u32 wanted, Ready ready) const {
+    const auto idle = [&] { return beat(group), ready(); };
+    if constexpr (Form == form::trying) {
+      return tried(idle());
+    } else {
+      const awaiting awaits = other == side::sender ? awaiting::message : awaiting::room;
+      return wait_until(group, pulse(group), idle, [&] {
+        return fault_site{fault_kind::stalled, host_channel_object, 0, wanted, 1, nobody, nobody, awaits};
+      });
+    }
+  }
+
+  template <class Group>
+  INTERBLOCK_DEVICE void beat(const Group& group) const {
+    heart_.beat(pulse(group));
+  }
+
+  template <class Group>
+  INTERBLOCK_DEVICE void complain(const Group& group, misuse reason, u64 seen = 0) const {
+    raise(group, {fault_kind::bad_channel, host_channel_object, 0, 0, seen, nobody, nobody, {}, reason});
+  }
+
+ private:
+  template <class Group>
+  static INTERBLOCK_DEVICE u32* pulse(const Group& group) {
+    return &access::view(group).workspace.head().idling;
+  }
+
+  host_ring ring_;
+  mutable heartbeat heart_;
+};
+
+}  // namespace detail
+
+/// The handle of a `host_sender` that a kernel takes by value.
+template <class T, class Ordering = ordered>
+class from_host {
+ public:
+  /// Makes `group` the receiver, from where the last one stopped. Its waits have no limit.
+  template <class Group>
+  [[nodiscard]] INTERBLOCK_DEVICE detail::receiver<T, Ordering, Group, detail::host_wire<T>> receiver(
+      const Group& group) const {
+    return {group, detail::host_wire<T>{view_}};
+  }
+
+ private:
+  friend struct detail::access;
+  detail::host_ring view_;
+};
+
+/// The handle of a `host_receiver` that a kernel takes by value.
+template <class T, class Ordering = ordered>
+class to_host {
+ public:
+  /// Makes `group` the sender, from where the last one stopped. Its waits have no limit.
+  template <class Group>
+  [[nodiscard]] INTERBLOCK_DEVICE detail::sender<T, Ordering, Group, detail::host_wire<T>> sender(
+      const Group& group) const {
+    return {group, detail::host_wire<T>{view_}};
+  }
+
+ private:
+  friend struct detail::access;
+  detail::host_ring view_;
+};
+
+}  // namespace interblock

@@ -1,0 +1,180 @@
+// The receiving end of a channel. resident/sender.cuh explains the credit.
+#pragma once
+
+#include <interblock/resident/channel_end.cuh>
+
+namespace interblock::detail {
+
+/// All threads of its group make each call together. A call that waits fails once the channel is closed and empty. If
+/// it gives up, it ends a whole block, and fails for a smaller group. Progress: the sender runs, and sends or closes.
+template <class T, class Ordering, class Group, class Wire>
+class receiver : public channel_end<T, Group, Wire> {
+  using end = channel_end<T, Group, Wire>;
+  using end::at_;
+  using end::group_;
+  using end::in_place;
+  using end::leads;
+  using end::stance_;
+  using end::theirs_;
+  using end::wire_;
+  using end::words;
+  using typename end::stance;
+
+ public:
+  INTERBLOCK_DEVICE receiver(const Group& group, const Wire& wire) : end(group, wire, side::receiver) {}
+
+  /// Waits for the next message, and returns it to every thread of the group.
+  /// Sees, unless `message_only`: what the sender's group wrote before it sent that message, or closed the channel.
+  INTERBLOCK_DEVICE outcome<T> receive() { return get<form::waiting>(); }
+  INTERBLOCK_DEVICE outcome<T> try_receive() { return get<form::trying>(); }
+
+  /// As `receive`, into shared or global memory, where all threads of the group can then read the message. If it returns
+  /// false, `*target` may have been overwritten.
+  [[nodiscard]] INTERBLOCK_DEVICE bool receive_into(T* target) { return get_into<form::waiting>(target); }
+  [[nodiscard]] INTERBLOCK_DEVICE bool try_receive_into(T* target) { return get_into<form::trying>(target); }
+
+  /// Waits for the next message, and returns its place in global memory, or null. Any threads of the group read it, by
+  /// ordinary loads or by bulk copies that are complete before `pop`.
+  [[nodiscard]] INTERBLOCK_DEVICE const T* peek() { return look<form::waiting>(); }
+  [[nodiscard]] INTERBLOCK_DEVICE const T* try_peek() { return look<form::trying>(); }
+
+  /// Gives the message's place back. Waits for no other group.
+  INTERBLOCK_DEVICE void pop() {
+    if (!end::stands(stance::holding)) return;
+    stance_ = stance::ready;
+    if constexpr (in_place) {
+      group_.sync();
+      if (gives_credit()) platform::fence_release();  // edge "vacated": publishes the reads to sender::find_room()
+      give_credit();
+    }
+  }
+
+  /// Whether a call has found the channel closed and empty.
+  [[nodiscard]] INTERBLOCK_DEVICE bool ended() const { return stance_ == stance::closed; }
+
+ private:
+  [[nodiscard]] INTERBLOCK_DEVICE bool may_start() { return !ended() && end::stands(stance::ready); }
+
+  /// Not the first thread, which polls.
+  [[nodiscard]] INTERBLOCK_DEVICE bool gives_credit() const { return group_.thread_rank() == group_.size() - 1; }
+
+  INTERBLOCK_DEVICE void give_credit() {
+    end::advance();
+    if (!gives_credit()) return;
+    chaos_delay(at_.position, ~u64{0});
+    wire_.write_count(side::receiver, at_.position);
+    wire_.beat(group_);
+  }
+
+  template <form Form>
+  INTERBLOCK_DEVICE bool accept(verdict result) {
+    if (result == verdict::over) stance_ = stance::closed;
+    if (!end::template note<Form>(result)) return false;
+    if constexpr (!in_place) give_credit();
+    return true;
+  }
+
+  template <form Form, class Ready>
+  INTERBLOCK_DEVICE bool await(Ready ready) const {
+    chaos_delay(at_.position, group_.thread_rank());
+    return wire_.template await_side<Form>(group_, side::sender, at_.position / position::step, ready);
+  }
+
+  /// A thread waits for `Count` words from word `first` on. `keep(w, piece)` gets what each poll read.
+  template <form Form, u32 Count, class Keep>
+  INTERBLOCK_DEVICE verdict take(u32 first, Keep keep) const {
+    const u128* from = wire_.words(at_.slot) + first;
+    u32 differences = 0;
+    const auto ready = [&] {
+      differences = 0;
+      INTERBLOCK_UNROLL
+      for (u32 w = 0; w < Count; ++w) {
+        const u128 word = Wire::read_word(from + w);
+        keep(first + w, piece_of(word));
+        differences |= static_cast<u32>(tag_of(word)) ^ (at_.position | position::filled);
+      }
+      return (differences & ~position::closed) == 0;
+    };
+    if (!await<Form>(ready)) return verdict::failed;
+    if constexpr (is_ordered<Ordering>::value) Wire::take_in();
+    return differences == 0 ? verdict::done : verdict::over;
+  }
+
+  /// Each word has one poller, which calls `take_word` with its number.
+  template <class TakeWord>
+  INTERBLOCK_DEVICE verdict share_out(TakeWord take_word) const {
+    group_.sync();  // the readers of the words' destination are done
+    verdict mine = verdict::done;
+    u32 w = group_.thread_rank();
+    if (w >= words) return mine;
+    INTERBLOCK_NO_UNROLL
+    do {
+      mine = take_word(w);
+    } while (words > 1 && INTERBLOCK_UNLIKELY((w += group_.size()) < words && mine == verdict::done));
+    return mine;
+  }
+
+  template <form Form>
+  INTERBLOCK_DEVICE outcome<T> get() {
+    room<T> mine;
+    if (!may_start()) return {mine.value, false};
+    if constexpr (within_warp<Group>) {
+      // The lanes' loads of one address travel as one.
+      const verdict own = take<Form, words>(0, [&](u32 w, u64 piece) { pieces_of<T>::write(&mine, w, piece); });
+      return {mine.value, accept<Form>(worst<Form>(group_, own))};
+    } else {
+      u64* pieces = stage<Group, words>();
+      const verdict own = share_out([&](u32 first) {
+        return take<Form, 1>(first, [&](u32 w, u64 piece) { platform::store_here(pieces + w, piece); });
+      });
+      const bool trouble = group_.any(own != verdict::done);
+      mine = staged_early<T>(pieces);
+      return {mine.value, accept<Form>(worst<Form>(group_, own, trouble))};
+    }
+  }
+
+  /// The first thread's part of finding a message in place.
+  template <form Form>
+  INTERBLOCK_DEVICE verdict find_message() {
+    const auto ready = [&] { return (theirs_ = wire_.read_count(side::sender)) != at_.position; };
+    if (theirs_ == at_.position && !await<Form>(ready)) return verdict::failed;
+    Wire::take_in();
+    return position::of(theirs_) != at_.position ? verdict::done : verdict::over;
+  }
+
+  /// Ends with a barrier.
+  template <form Form>
+  INTERBLOCK_DEVICE bool has_message() {
+    return may_start() && accept<Form>(worst<Form>(group_, leads() ? find_message<Form>() : verdict::done));
+  }
+
+  template <form Form>
+  INTERBLOCK_DEVICE bool get_into(T* target) {
+    if constexpr (in_place) {
+      if (!has_message<Form>()) return false;
+      copy_together(group_, target, wire_.place(group_, at_.slot));
+      stance_ = stance::holding;
+      pop();
+      return true;
+    } else {
+      const auto take_word = [&](u32 w) {
+        u64 latest = 0;
+        const verdict own = take<Form, 1>(w, [&](u32 /*w*/, u64 piece) { latest = piece; });
+        pieces_of<T>::write(target, w, latest);
+        return own;
+      };
+      return may_start() && accept<Form>(worst<Form>(group_, share_out(take_word)));
+    }
+  }
+
+  template <form Form>
+  INTERBLOCK_DEVICE const T* look() {
+    if constexpr (in_place) {
+      return has_message<Form>() ? end::hold(at_.slot) : nullptr;
+    } else {
+      return get_into<Form>(wire_.place(group_, 1)) ? end::hold(1) : nullptr;
+    }
+  }
+};
+
+}  // namespace interblock::detail

@@ -1,0 +1,187 @@
+// The sending end of a channel.
+//
+// The receiver's count is the credit. For tagged words it is relaxed: a slot has one writer, and the receiver counts a
+// message only once it has seen the tag of every word. A message in place is ordinary data, so both counts are ordered.
+#pragma once
+
+#include <interblock/resident/channel_end.cuh>
+
+namespace interblock::detail {
+
+/// All threads of its group make each call together. A call that waits ends a whole block if it gives up, and tells a
+/// smaller group so. Progress: the receiver runs, and takes a message in the end.
+template <class T, class Ordering, class Group, class Wire>
+class sender : public channel_end<T, Group, Wire> {
+  using end = channel_end<T, Group, Wire>;
+  using end::at_;
+  using end::group_;
+  using end::in_place;
+  using end::leads;
+  using end::stance_;
+  using end::theirs_;
+  using end::wire_;
+  using end::words;
+  using typename end::stance;
+
+  static constexpr bool publishes = is_ordered<Ordering>::value || in_place;
+
+ public:
+  INTERBLOCK_DEVICE sender(const Group& group, const Wire& wire) : end(group, wire, side::sender) {
+    if constexpr (Wire::reaches_host) theirs_ = at_.position - wire_.capacity() * position::step;
+  }
+
+  /// Waits for room, and sends the `value` of the group's first thread.
+  /// Publishes, unless `message_only`: all that the group wrote before.
+  INTERBLOCK_DEVICE auto send(const T& value) { return answer(put<form::waiting>(value)); }
+  [[nodiscard]] INTERBLOCK_DEVICE bool try_send(const T& value) { return put<form::trying>(value); }
+
+  /// As `send`, for a value in shared or global memory, which all threads of the group copy together.
+  INTERBLOCK_DEVICE auto send_from(const T* source) { return answer(put_from<form::waiting>(source)); }
+  [[nodiscard]] INTERBLOCK_DEVICE bool try_send_from(const T* source) { return put_from<form::trying>(source); }
+
+  /// Waits for room, and returns the next message's place in global memory, or null if the wait gave up. Any threads of
+  /// the group fill it, by ordinary writes or by bulk copies that are complete before `commit`.
+  [[nodiscard]] INTERBLOCK_DEVICE T* claim() { return reserve<form::waiting>(); }
+  [[nodiscard]] INTERBLOCK_DEVICE T* try_claim() { return reserve<form::trying>(); }
+
+  /// Sends the claimed message. Waits for no other group.
+  INTERBLOCK_DEVICE void commit() {
+    if (!end::stands(stance::holding)) return;
+    stance_ = stance::ready;
+    group_.sync();
+    if constexpr (in_place) {
+      end::advance();
+      if (leads()) announce(0);
+      look_ahead();
+    } else {
+      spread(wire_.place(group_, 0));
+    }
+  }
+
+  /// Ends the stream, behind the messages that are under way. Never waits, and publishes as `send` does. Closing again
+  /// does nothing.
+  INTERBLOCK_DEVICE void close() {
+    if (stance_ == stance::closed || !end::stands(stance::ready)) return;
+    stance_ = stance::closed;
+    group_.sync();
+    if constexpr (in_place) {
+      if (leads()) announce(position::closed);
+    } else {
+      write_words(group_.thread_rank(), group_.size(), position::closed, [](u32 /*w*/) { return u64{0}; });
+    }
+  }
+
+ private:
+  /// The host may close its end, so there even a whole block is told whether the message went.
+  static INTERBLOCK_DEVICE auto answer(bool ok) {
+    if constexpr (Wire::reaches_host) {
+      return ok;
+    } else {
+      return delivered<Group>(outcome<void>{ok});
+    }
+  }
+
+  [[nodiscard]] INTERBLOCK_DEVICE u32 under_way() const {
+    return (at_.position - position::of(theirs_)) / position::step;
+  }
+  [[nodiscard]] INTERBLOCK_DEVICE bool is_stopped() const {
+    return Wire::reaches_host && (theirs_ & position::closed) != 0;
+  }
+
+  /// The first thread's part.
+  template <form Form>
+  INTERBLOCK_DEVICE verdict find_room() {
+    const auto ready = [&] {
+      theirs_ = wire_.read_count(side::receiver);
+      return under_way() < wire_.capacity() || is_stopped();
+    };
+    if (INTERBLOCK_UNLIKELY(under_way() >= wire_.capacity()) &&
+        !wire_.template await_side<Form>(group_, side::receiver, wire_.capacity(), ready)) {
+      return verdict::failed;
+    }
+    if constexpr (in_place) platform::fence_acquire();  // edge "vacated": receives from receiver::pop()
+    return is_stopped() ? verdict::over : verdict::done;
+  }
+
+  /// Ends with a barrier.
+  template <form Form>
+  INTERBLOCK_DEVICE bool has_room() {
+    return end::stands(stance::ready) &&
+           end::template note<Form>(worst<Form>(group_, leads() ? find_room<Form>() : verdict::done));
+  }
+
+  /// Comes after each message. It asks for credit before that runs out, so that the answer is there by the next send.
+  INTERBLOCK_DEVICE void look_ahead() {
+    if (!leads()) return;
+    wire_.beat(group_);
+    if (2 * under_way() > wire_.capacity()) theirs_ = wire_.read_count(side::receiver);
+  }
+
+  INTERBLOCK_DEVICE void announce(u32 flags) const {
+    chaos_delay(at_.position, flags);
+    Wire::publish();
+    wire_.write_count(side::sender, at_.position | flags);
+  }
+
+  template <class Piece>
+  INTERBLOCK_DEVICE void write_words(u32 first, u32 stride, u32 flags, Piece piece) const {
+    if (first >= words) return;
+    chaos_delay(at_.position, first);
+    if constexpr (publishes) Wire::publish();
+    const u32 tag = at_.position | position::filled | flags;
+    u32 w = first;
+    INTERBLOCK_NO_UNROLL
+    do {
+      Wire::write_word(wire_.words(at_.slot) + w, piece(w), tag);
+    } while (INTERBLOCK_UNLIKELY((w += stride) < words));
+  }
+
+  /// The group has room, and has passed a barrier since it wrote the source.
+  INTERBLOCK_DEVICE void spread(const T* source) {
+    write_words(group_.thread_rank(), group_.size(), 0, [&](u32 w) { return pieces_of<T>::read(source, w); });
+    end::advance();
+    look_ahead();
+    group_.sync();  // the source may now change
+  }
+
+  /// The first thread sends at once, and the group learns afterwards how it went.
+  template <form Form>
+  INTERBLOCK_DEVICE bool put(const T& value) {
+    static_assert(sizeof(room<T>) == sizeof(T));  // brings its checks
+    if (!end::stands(stance::ready)) return false;
+    if constexpr (publishes) group_.sync();
+    const verdict mine = leads() ? find_room<Form>() : verdict::done;
+    if (leads() && mine == verdict::done) {
+      chaos_delay(at_.position, 0);
+      if constexpr (publishes) Wire::publish();
+      INTERBLOCK_UNROLL
+      for (u32 w = 0; w < words; ++w) {
+        Wire::write_word(wire_.words(at_.slot) + w, pieces_of<T>::read(&value, w), at_.position | position::filled);
+      }
+    }
+    if (!end::template note<Form>(worst<Form>(group_, mine))) return false;
+    end::advance();
+    look_ahead();
+    return true;
+  }
+
+  template <form Form>
+  INTERBLOCK_DEVICE bool put_from(const T* source) {
+    if (!has_room<Form>()) return false;
+    if constexpr (in_place) {
+      copy_together(group_, wire_.place(group_, at_.slot), source);
+      stance_ = stance::holding;
+      commit();
+    } else {
+      spread(source);
+    }
+    return true;
+  }
+
+  template <form Form>
+  INTERBLOCK_DEVICE T* reserve() {
+    return has_room<Form>() ? end::hold(in_place ? at_.slot : 0) : nullptr;
+  }
+};
+
+}  // namespace interblock::detail
