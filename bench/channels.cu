@@ -60,6 +60,8 @@ struct hop_workload : workload {
   int trial_ = 0;
 };
 
+template <class S> __device__ __forceinline__ bool test_ok(S& out, const five& v) { if constexpr (std::is_void_v<decltype(out.send(v))>) return out.send(v), true; else return bool(out.send(v)); }
+
 template <class Ordering, int Mode = 0>
 __global__ void hop_by_channels(ib::workspace_ref ws, ib::channels<five, Ordering> channels, rally job) {
   auto block = ib::enter(ws);
@@ -68,13 +70,13 @@ __global__ void hop_by_channels(ib::workspace_ref ws, ib::channels<five, Orderin
   if (side < 0) return;
   auto out = channels.sender(player, side);
   auto in = channels.receiver(player, 1 - side);
-  five value = *job.start;
+  if (side == 0 && !test_ok(out, stirred(*job.start, 0))) return;
 #pragma unroll 1
-  for (int hop = 0; hop <= round_trips - side; ++hop) {
-    if (hop + side != 0) value = in.receive().value;
-    if (hop == round_trips) *job.result = value;
-    else (void)out.send(stirred(value, side));
+  for (int left = round_trips - 1 + side; left != 0; --left) {
+    const auto message = in.receive();
+    if (!message || !test_ok(out, stirred(message.value, side))) return;
   }
+  if (side == 0) *job.result = in.receive().value;
 }
 
 template <class Ordering, int Mode = 0, int Threads = 1>
@@ -95,18 +97,21 @@ __global__ void hop_by_flags(flagged* boxes, rally job) {
   if (side < 0) return;
   flagged& out = boxes[side];
   flagged& in = boxes[1 - side];
-  five value = *job.start;
-#pragma unroll 1
-  for (unsigned hop = 0; hop + side <= round_trips; ++hop) {
-    if (hop + side != 0) {
-      acquire_flag<PollRelaxed>(in.flag, [&](unsigned flag) { return flag == hop + side; });
-      value = in.value;
-    }
-    if (hop == round_trips) break;
+  unsigned sent = 0;
+  unsigned received = 0;
+  const auto send = [&](const five& value) {
     out.value = stirred(value, side);
-    flag_ref{out.flag}.store(hop + 1, cuda::memory_order_release);
-  }
-  if (side == 0) *job.result = value;
+    flag_ref{out.flag}.store(++sent, cuda::memory_order_release);
+  };
+  const auto receive = [&] {
+    ++received;
+    acquire_flag<PollRelaxed>(in.flag, [&](unsigned flag) { return flag == received; });
+    return in.value;
+  };
+  if (side == 0) send(*job.start);
+#pragma unroll 1
+  for (int left = round_trips - 1 + side; left != 0; --left) send(receive());
+  if (side == 0) *job.result = receive();
 }
 
 std::vector<setting> with_flags(hop_workload& data) {

@@ -1,8 +1,8 @@
 // The cases whose work is found on the way: bfs and queue.
 #include <cooperative_groups.h>
-#include <cuda/semaphore>
 
 #include "bfs/search.cuh"
+#include "flag_peers.cuh"
 #include "one_object.hpp"
 #include "peer_launch.cuh"
 
@@ -176,14 +176,13 @@ std::vector<setting> unfold_with_queue(queue_workload& data) {
 
 /// All zeros is a ring with the first item in it. It is as long as the tree, so it never wraps.
 struct locked_ring {
-  unsigned head;
+  unsigned tickets;  // the lock is fair, or idle blocks would keep it from those that have items to push
+  alignas(128) unsigned turn;
+  alignas(128) unsigned head;
   unsigned tail;
   unsigned finished;
   unsigned items[tree_items + 1];
 };
-
-// NOLINTNEXTLINE(bugprone-dynamic-static-initializers): its constructor is constexpr
-__device__ cuda::binary_semaphore<cuda::thread_scope_device> ring_lock{1};
 
 /// A block takes the lock once for each batch: it pushes what the last one found, and pops the next.
 __global__ void unfold_under_lock(locked_ring* ring, unsigned long long* sum) {
@@ -191,14 +190,15 @@ __global__ void unfold_under_lock(locked_ring* ring, unsigned long long* sum) {
   __shared__ uint3 state;
   unsigned long long mine = 0;
   unsigned item = 0;
-  for (unsigned taken = 0;;) {
+  for (unsigned taken = 0, ticket = 0;;) {
     if (threadIdx.x == 0) found = 0;
     __syncthreads();
     unsigned children[2];
     const int count = children_of(item, children);
     const unsigned place = append_in_warp(&found, count);
     if (threadIdx.x == 0) {
-      ring_lock.acquire();
+      ticket = atomicAdd(&ring->tickets, 1);
+      acquire_flag<true>(ring->turn, [&](unsigned turn) { return turn == ticket; });
       state = {ring->head, ring->tail + 1, ring->finished + taken};
     }
     __syncthreads();
@@ -208,7 +208,7 @@ __global__ void unfold_under_lock(locked_ring* ring, unsigned long long* sum) {
     taken = min(tail - now.x, blockDim.x);
     if (threadIdx.x == 0) ring->head = now.x + taken, ring->tail = tail - 1, ring->finished = now.z;
     __syncthreads();
-    if (threadIdx.x == 0) ring_lock.release();
+    if (threadIdx.x == 0) flag_ref{ring->turn}.store(ticket + 1, cuda::memory_order_release);
     if (now.z == tail) break;
     item = threadIdx.x >= taken ? 0 : now.x + threadIdx.x == 0 ? 1 : ring->items[now.x + threadIdx.x];
     mine += item;
@@ -219,7 +219,7 @@ __global__ void unfold_under_lock(locked_ring* ring, unsigned long long* sum) {
 std::vector<setting> unfold_with_lock(queue_workload& data) {
   const auto ring = std::make_shared<ib::buffer<locked_ring>>(1, data.stream);
   std::vector<setting> settings;
-  for (const int blocks : {1, 2, 8, sm_count()}) {
+  for (const int blocks : {1, 2, 4, 16}) {
     for (const int block_threads : {threads, 1024}) {
       settings.push_back({std::to_string(blocks) + " blocks of " + std::to_string(block_threads), [=, &data] {
                             must(cudaMemsetAsync(ring->data(), 0, offsetof(locked_ring, items), data.stream));

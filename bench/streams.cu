@@ -3,6 +3,9 @@
 
 #include "node_peers.cuh"
 
+#ifndef MINB
+#define MINB 1
+#endif
 namespace bench {
 namespace {
 
@@ -63,7 +66,7 @@ struct stream_workload : workload {
 };
 
 template <class Ordering>
-__global__ void __launch_bounds__(record_words) step_in_flow(ib::streaming_ref<record, Ordering> flow, stepping job) {
+__global__ void __launch_bounds__(record_words, MINB) step_in_flow(ib::streaming_ref<record, Ordering> flow, stepping job) {
   auto block = ib::enter(flow.workspace());
   for (auto task : flow.tasks(block)) {
     const record* inputs = task.inputs().empty() ? job.leaf_inputs + 2 * task.id() : task.inputs().data();

@@ -25,7 +25,7 @@ __global__ void answer(ib::workspace_ref ws, test::checks /*expect*/, ib::from_h
 struct host_mover : ib::detail::host_end {
   static void move(host_end& end, unsigned position) {
     const ib::detail::host_ring& ring = end.*&host_mover::ring_;
-    const ib::detail::resting_end resting{0, end.*&host_mover::at_ = {position, 0}};
+    const ib::detail::cursor resting = end.*&host_mover::at_ = {position, 0};
     ib::detail::copy_now(ring.end, &resting, sizeof resting, cudaMemcpyHostToDevice, stream());
     *ring.credit = position;
   }
@@ -73,6 +73,19 @@ TEST(HostChannels, KeepTheirMessagesFromLaunchToLaunch) {
   for (int n = 0; n < 3; ++n) EXPECT_TRUE(server.answers(n));
   server.rig.expect_success();
   EXPECT_TRUE(test::refuses(ib::errc::stalled, {"a message", "no kernel"}, [&] { return server.replies.receive(); }));
+}
+
+TEST(HostChannels, EndAKernelThatWaitsOnEitherWhenTheyAreDestroyed) {
+  test::rig rig;
+  for (const int unanswered : {0, 2}) {
+    {
+      ib::host_sender<awkward> requests{rig.workspace(), 3, stream()};
+      const ib::host_receiver<awkward> replies{rig.workspace(), 1, stream()};
+      rig.run(answer, {1, 1}, requests.ref(), replies.ref(), 9);
+      for (int n = 0; n < unanswered; ++n) requests.send(awkward{n});
+    }
+    rig.expect_success();
+  }
 }
 
 TEST(HostChannels, RefuseACapacityOfZeroAndASecondReceiver) {

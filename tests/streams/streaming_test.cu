@@ -40,10 +40,9 @@ struct reading {
 
 reading initial_reading(int from, int to) { return {{static_cast<unsigned>(from), static_cast<unsigned>(to), 5}}; }
 
-template <class Input>
-__host__ __device__ unsigned blend(int task, int step, int i, std::size_t count, Input input) {
+__host__ __device__ unsigned blend(int task, int step, int i, const reading* inputs, std::size_t count) {
   unsigned word = task * 977U + step * 13U + i;
-  for (std::size_t k = 0; k < count; ++k) word = (word ^ word >> 11) * 0x9E3779B1U + input(k).words[(i + 1) % 3];
+  for (std::size_t k = 0; k < count; ++k) word = (word ^ word >> 11) * 0x9E3779B1U + inputs[k].words[(i + 1) % 3];
   return word;
 }
 
@@ -56,7 +55,7 @@ __global__ void blend_steps(ib::streaming_ref<reading, Ordering> flow, unsigned*
     const auto inputs = task.inputs();
     for (int i = block.thread_rank(); i < 3; i += block.size()) {
       const bool marked = task.kind() == task.id() % 65536 && task.word() == ~static_cast<unsigned>(task.id());
-      const unsigned word = blend(task.id(), task.step(), i, inputs.size(), [&](std::size_t k) { return inputs[k]; });
+      const unsigned word = blend(task.id(), task.step(), i, inputs.data(), inputs.size());
       task.output().words[i] = marked ? word : 0;
       if (i == task.step() % 3) totals[task.id()] += word;
     }
@@ -67,16 +66,18 @@ __global__ void blend_steps(ib::streaming_ref<reading, Ordering> flow, unsigned*
 struct serial_run {
   serial_run(const timed_graph& timed, int steps, int longest_delay, bool has_initial) : totals(timed.inputs.size()) {
     std::vector<std::vector<reading>> past(longest_delay + 1, std::vector<reading>(totals.size()));
+    std::vector<reading> inputs;
     for (int step = 0; step < steps; ++step) {
       for (int place = 0; place < timed.graph.size(); ++place) {
         const int task = timed.id(place);
-        const auto input = [&](std::size_t k) {
-          const auto [from, delay] = timed.inputs[task][k];
-          if (step >= delay) return past[(step - delay) % (longest_delay + 1)][from];
-          return has_initial ? initial_reading(from, task) : reading{};
-        };
+        inputs.clear();
+        for (const auto [from, delay] : timed.inputs[task]) {
+          inputs.push_back(step >= delay ? past[(step - delay) % (longest_delay + 1)][from]
+                           : has_initial ? initial_reading(from, task)
+                                         : reading{});
+        }
         reading& made = past[step % (longest_delay + 1)][task];
-        for (int i = 0; i < 3; ++i) made.words[i] = blend(task, step, i, timed.inputs[task].size(), input);
+        for (int i = 0; i < 3; ++i) made.words[i] = blend(task, step, i, inputs.data(), inputs.size());
         totals[task] += made.words[step % 3];
       }
     }
@@ -220,6 +221,33 @@ TEST(Streaming, AReportNamesTheTaskAndItsStep) {
   subject.flow.reset(stream());
   subject.run();
   subject.flow.check(stream());
+}
+
+TEST(Streaming, LongDelaysTakeNoTime) {
+  timed_graph timed{4};
+  for (int task = 1; task < 4; ++task) timed.connect(task - 1, task, 1 << 12);
+  EXPECT_LT(ib::detail::stream_plan(ib::detail::delayed_graph{timed.graph}, 1).lag[0], 20U);
+  const ib::streaming_dataflow<reading> flow{timed.graph, initial_reading, stream()};
+  expect_serial(flow, serial_run{timed, 3, 1 << 12, true}, 3, 2);
+}
+
+__global__ void run_loops(ib::streaming_ref<void> flow, ib::workspace_ref entered, int loops) {
+  auto block = ib::enter(entered);
+  for (int loop = 0; loop < loops; ++loop) {
+    for (auto task : flow.tasks(block)) {
+      task.wait(block);
+      task.finish(block);
+    }
+  }
+}
+
+TEST(Streaming, ASecondLoopAndAnotherWorkspaceAreReported) {
+  const plain_chain subject;
+  subject.flow.launch(run_loops, 2, 3, stream(), subject.flow.workspace().ref(), 2);
+  EXPECT_TRUE(mentions(test::report_of(subject.flow).text(), {"ran it twice"}));
+  const ib::workspace other{ib::layout{}, stream()};
+  subject.flow.launch(run_loops, 2, 3, stream(), other.ref(), 1);
+  EXPECT_TRUE(mentions(test::report_of(other).text(), {"another layout or dataflow"}));
 }
 
 TEST(Streaming, RefusesWhatItCannotRun) {

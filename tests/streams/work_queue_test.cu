@@ -155,14 +155,15 @@ TEST(WorkQueue, SurvivesEveryWrap) {
   rig.expect_success();
 }
 
-enum class queue_misdeed : std::uint8_t { none, multiplies, leaves, no_producer, all_produce, pushes_after_close };
+enum class queue_misdeed : std::uint8_t { none, multiplies, leaves, no_producer, all_produce, pushes_after_close, floods };
 
 __global__ void misuse_queue(ib::workspace_ref ws, test::checks /*expect*/, number_queue queue, queue_misdeed what) {
   auto block = ib::enter(ws);
   if ((block.rank() == 0 && what != queue_misdeed::no_producer) || what == queue_misdeed::all_produce) {
     auto out = queue.producer(block);
     if (what == queue_misdeed::pushes_after_close) out.close();
-    out.push(1);
+    const int one = 1;
+    out.push_many(&one, what == queue_misdeed::floods ? 1 << 30 : 1);
   }
   for (auto batch : queue.batches(block)) {
     if (what == queue_misdeed::leaves) break;
@@ -183,6 +184,7 @@ TEST(WorkQueue, NamesItsCapacityWhenEveryWorkerPushesAndNamesEachMisuse) {
     EXPECT_TRUE(says(queue_misdeed::no_producer, {"producers not opened: 1"}));
     EXPECT_TRUE(says(queue_misdeed::all_produce, {"producer 2, but the layout gives the queue 1"}));
     EXPECT_TRUE(says(queue_misdeed::pushes_after_close, {"after close"}));
+    EXPECT_TRUE(says(queue_misdeed::floods, {"1073741824 items at once", "1048576"}));
     rig.run(misuse_queue, {4, 3}, queue, queue_misdeed::none);
     rig.expect_success();
   }

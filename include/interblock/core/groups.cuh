@@ -29,6 +29,10 @@ struct launch_view {
   }
 };
 
+/// Also in a block's short last warp, whose missing lanes count as exited. A mask that is not a constant makes each of a
+/// warp's collectives about a hundred cycles slower.
+inline constexpr u32 all_lanes = ~0U;
+
 INTERBLOCK_DEVICE u32 thread_in_block() { return (threadIdx.z * blockDim.y + threadIdx.y) * blockDim.x + threadIdx.x; }
 INTERBLOCK_DEVICE u32 threads_in_block() { return blockDim.x * blockDim.y * blockDim.z; }
 INTERBLOCK_DEVICE u32 first_lanes(int count) { return ~0U >> (warp_threads - count); }
@@ -77,14 +81,11 @@ class warp_group : public detail::group_base {
     const detail::u32 rest = detail::threads_in_block() - (view_.thread & ~(detail::warp_threads - 1));
     return static_cast<int>(rest < detail::warp_threads ? rest : detail::warp_threads);
   }
-  INTERBLOCK_DEVICE void sync() const { __syncwarp(lanes()); }
+  INTERBLOCK_DEVICE void sync() const { __syncwarp(detail::all_lanes); }
   [[nodiscard]] INTERBLOCK_DEVICE bool any(bool vote) const {
     sync();  // a vote alone orders no memory
-    return __any_sync(lanes(), static_cast<int>(vote)) != 0;
+    return __any_sync(detail::all_lanes, static_cast<int>(vote)) != 0;
   }
-
- private:
-  [[nodiscard]] INTERBLOCK_DEVICE detail::u32 lanes() const { return detail::first_lanes(size()); }
 };
 
 /// The whole warps `First` to `First + Count - 1`, on the named barrier `Barrier`, which nothing else may be using.

@@ -14,8 +14,6 @@ struct warp_part {
     count = rest < warp_threads ? rest : warp_threads;
   }
 
-  [[nodiscard]] INTERBLOCK_DEVICE u32 mask() const { return first_lanes(static_cast<int>(count)); }
-
   u32 lane;
   u32 warp;
   u32 count;
@@ -26,7 +24,7 @@ template <class Group, class Visit>
 INTERBLOCK_DEVICE void for_each_warp(const Group& group, const warp_part<Group>& part, u32 value, Visit visit) {
   group.sync();
   if constexpr (within_warp<Group>) {
-    visit(0, __shfl_sync(part.mask(), value, static_cast<int>(part.count - 1)));
+    visit(0, __shfl_sync(all_lanes, value, static_cast<int>(part.count - 1)));
   } else {
     u64* values = stage<Group, warp_threads>();
     if (part.lane + 1 == part.count) values[part.warp] = value;
@@ -52,7 +50,7 @@ INTERBLOCK_DEVICE share count_up(const Group& group, u32 mine) {
     u32 through_mine = mine;
     INTERBLOCK_UNROLL
     for (u32 step = 1; step < warp_threads; step *= 2) {
-      const u32 earlier = __shfl_up_sync(part.mask(), through_mine, step);
+      const u32 earlier = __shfl_up_sync(all_lanes, through_mine, step);
       if (part.lane >= step) through_mine += earlier;
     }
     share counted{through_mine - mine, 0};
@@ -72,7 +70,7 @@ INTERBLOCK_DEVICE u32 first_where(const Group& group, bool holds) {
   } else {
     const warp_part<Group> part{group};
     u32 first = nobody;
-    for_each_warp(group, part, __ballot_sync(part.mask(), static_cast<int>(holds)), [&](u32 warp, u32 votes) {
+    for_each_warp(group, part, __ballot_sync(all_lanes, static_cast<int>(holds)), [&](u32 warp, u32 votes) {
       if (first == nobody && votes != 0) first = warp * warp_threads + __ffs(static_cast<int>(votes)) - 1;
     });
     return first;

@@ -90,6 +90,8 @@ inline std::string misuse_text(const witness& found) {
     case misuse::no_sender:
       return concat("expected a broadcast", at, " from member ", seen, ", which ",
                     f.seen < f.wanted ? "has left" : "is not in", " the team of ", wanted);
+    case misuse::too_many_items:
+      return concat("pushed ", f.seen, " items at once, but a thread's limit is ", most_items_at_once);
     case misuse::second_sender:
     case misuse::second_receiver:
       return concat("opened a second ", found.reason == misuse::second_sender ? "sender" : "receiver", at,
@@ -121,7 +123,7 @@ inline std::string sentence(const witness& found) {
     case fault_kind::stalled:
       return concat(who, " waits for ", found.awaited, found.source.empty() ? "" : ", expected from ", found.source);
     case fault_kind::unfinished_task:
-      return concat(who, " skipped wait or finish, or left the loop of tasks early");
+      return concat(who, " skipped wait or finish, left the loop of tasks early, or ran it twice");
     case fault_kind::out_of_range:
       if (found.awaits == awaiting::round) return concat(who, " used round -1 of element ", f.element);
       if (found.awaits == awaiting::tile)
@@ -161,7 +163,7 @@ inline std::string sentence(const witness& found) {
              "workspace of its own";
     case fault_kind::foreign_workspace:
       if (f.rank >= 0)
-        return concat(where, " used a handle from another layout, or one that was added after the workspace was made");
+        return concat(where, " used a handle from another layout or dataflow, or one that was added after the workspace was made");
       return "the workspace's bytes were overwritten, or used with another layout";
     case fault_kind::too_many_blocks:
       return "the grid has more than 2147483647 blocks; launch fewer, and let each do several items";

@@ -101,19 +101,14 @@ INTERBLOCK_DEVICE bool conclude(const Group& group, bool ok) {
   return Form == form::waiting ? settle(group, ok) : !group.any(!ok);
 }
 
-/// How a call on a stream of values went. `over`: the other side has ended the stream.
-enum class verdict : u32 { done, over, failed };
+/// How one thread's part of a call on a stream of values went. `over`: the other side has ended the stream. Any other
+/// number is a failure too.
+enum class verdict : u32 { done, failed, over };
 
-/// As `conclude`, for the worst of the threads' verdicts. `trouble` is `group.any(mine != verdict::done)`.
+/// For a group in which some thread's verdict is not `done`: whether none has failed. Otherwise as `conclude`.
 template <form Form, class Group>
-INTERBLOCK_DEVICE verdict worst(const Group& group, verdict mine, bool trouble) {
-  if (INTERBLOCK_LIKELY(!trouble)) return verdict::done;
-  return conclude<Form>(group, mine != verdict::failed) ? verdict::over : verdict::failed;
-}
-
-template <form Form, class Group>
-INTERBLOCK_DEVICE verdict worst(const Group& group, verdict mine) {
-  return worst<Form>(group, mine, group.any(mine != verdict::done));
+INTERBLOCK_DEVICE bool is_just_over(const Group& group, verdict mine) {
+  return conclude<Form>(group, mine == verdict::done || mine == verdict::over);
 }
 
 /// As `staged`, right after a vote. A small value is fetched while the votes are counted.
@@ -147,8 +142,7 @@ INTERBLOCK_DEVICE outcome<T> agree(const Group& group, Work work) {
     return {mine.value, ok};
   } else if constexpr (within_warp<Group>) {
     const bool all = conclude<Form>(group, ok);
-    const u32 lanes = first_lanes(group.size());
-    return {shuffled(mine, [&](u32 bits) { return __shfl_sync(lanes, bits, 0); }).value, all};
+    return {shuffled(mine, [&](u32 bits) { return __shfl_sync(all_lanes, bits, 0); }).value, all};
   } else {
     if (group.thread_rank() == 0) {
       INTERBLOCK_UNROLL

@@ -14,6 +14,7 @@ namespace detail {
 
 template <class T>
 class flow_owner;
+class host_end;
 
 /// Sets a zeroed header as if launches had run up to `epoch`. Byte by byte, so that it can be captured.
 inline void start_at(const workspace_view& workspace, u64 turn, u64 epoch, cudaStream_t stream) {
@@ -136,6 +137,7 @@ class workspace {
  private:
   template <class>
   friend class detail::flow_owner;
+  friend class detail::host_end;
 
   [[nodiscard]] const detail::workspace_view& view() const noexcept { return detail::access::view(ref_); }
 
@@ -175,6 +177,8 @@ class workspace {
   workspace_ref ref_{};
   std::vector<std::string> names_;
   detail::interpreter interpret_;
+  // Freeing it waits for the device, so it must wait until every channel is closed.
+  mutable std::vector<std::shared_ptr<void>> channel_memory_;
 };
 
 }  // namespace interblock

@@ -81,7 +81,11 @@ enum class misuse : u8 {
   left_queue,
   extra_producer,
   pushed_after_close,
+  too_many_items,
 };
+
+/// In one thread's push to a work queue, so that the sum over a group fits into 32 bits.
+inline constexpr u32 most_items_at_once = 1U << 20;
 
 /// Stands for the object in a fault of a host channel, which has no place in a layout.
 inline constexpr u32 host_channel_object = 0xFF;

@@ -43,7 +43,7 @@ class dataflow : public detail::flow_owner<T> {
 
   /// All device memory that the dataflow holds.
   [[nodiscard]] std::size_t device_bytes() const noexcept {
-    return owner::space().bytes() + steps_.size() * sizeof(detail::u128) + trace_.size() * sizeof(detail::trace_record);
+    return owner::workspace().bytes() + steps_.size() * sizeof(detail::u128) + trace_.size() * sizeof(detail::trace_record);
   }
 
   [[nodiscard]] const interblock::plan& plan() const noexcept { return plan_; }
@@ -59,7 +59,7 @@ class dataflow : public detail::flow_owner<T> {
 #if defined(INTERBLOCK_TRACE)
     trace_ = buffer<detail::trace_record>{detail::access::view(plan_)->shape.tasks(), stream};
 #endif
-    ref_.workspace_ = owner::space().ref();
+    ref_.workspace_ = owner::workspace().ref();
     ref_.view_ = {steps_.data(),
                   reinterpret_cast<detail::u32*>(owner::kept_bytes()),
                   owner::mailboxes(),

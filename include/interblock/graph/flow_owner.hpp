@@ -47,6 +47,9 @@ class flow_owner {
     return round_up(own_bytes, sizeof(u128)) + needs_.shared_bytes;
   }
 
+  /// For a host channel to the flow's kernel.
+  [[nodiscard]] const interblock::workspace& workspace() const noexcept { return workspace_; }
+
   /// As those of `workspace`.
   void check(cudaStream_t stream) const { workspace_.check(stream); }
   [[nodiscard]] std::optional<report> poll() const { return workspace_.poll(); }
@@ -78,7 +81,6 @@ class flow_owner {
     return cache_line + round_up(count * message_words * sizeof(u128), cache_line);
   }
 
-  [[nodiscard]] const workspace& space() const noexcept { return workspace_; }
   [[nodiscard]] u8* kept_bytes() const noexcept { return workspace_.view().base + sizeof(header); }
   [[nodiscard]] u128* mailboxes() const noexcept { return reinterpret_cast<u128*>(kept_bytes() + cache_line); }
   void interpret_with(interpreter interpret) { workspace_.interpret_ = std::move(interpret); }
@@ -114,7 +116,7 @@ class flow_owner {
   }
 
   flow_needs needs_;
-  workspace workspace_;
+  interblock::workspace workspace_;
 };
 
 }  // namespace detail

@@ -74,10 +74,13 @@ class queue_ring : public object {
     return number <= producers_;
   }
 
+  /// The first lap finds its slots zeroed.
+  [[nodiscard]] INTERBLOCK_DEVICE bool is_unused(u64 ticket) const { return ticket < size(); }
+
   template <class Group>
   [[nodiscard]] INTERBLOCK_DEVICE bool is_free(const Group& group, u64 ticket) const {
     room<T> unused;
-    return ticket < size() || receive(slot(group, ticket), vacant(ticket), unused) == vacant(ticket);
+    return is_unused(ticket) || receive(slot(group, ticket), vacant(ticket), unused) == vacant(ticket);
   }
 
   template <class Group>

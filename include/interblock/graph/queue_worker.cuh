@@ -33,24 +33,37 @@ class queue_worker {
   /// Every thread pushes its own `count` items.
   INTERBLOCK_DEVICE bool push(const T* items, u32 count) {
     if (!working_) return false;
+    if (INTERBLOCK_UNLIKELY(count > most_items_at_once)) {
+      ring_.complain(group_, misuse::too_many_items, count);
+      count = 0;
+    }
     const share place = count_up(group_, count);
     if (place.total == 0) return true;
     const u64 first = from_first<u64>(group_, leads() ? ring_.reserve(group_, place.total) : 0) + place.before;
     if (Ordered && count != 0) platform::fence_release();  // edge "pushed": publishes to poll()
-    for (u32 written = 0;;) {
+    u32 written = 0;
+    if (INTERBLOCK_LIKELY(ring_.is_unused(first + count - 1))) {
+      INTERBLOCK_NO_UNROLL
+      for (; written < count; ++written) ring_.fill(group_, first + written, items[written]);
+    }
+    for (heart_.beat(ring_.pulse(group_));;) {
       INTERBLOCK_NO_UNROLL
       for (; written < count && ring_.is_free(group_, first + written); ++written) {
         ring_.fill(group_, first + written, items[written]);
       }
-      if (leads()) heart_.beat(ring_.pulse(group_));
       if (INTERBLOCK_LIKELY(!group_.any(written < count))) return true;
       if (!wait_for_slot(written < count, first + written)) return working_ = false;
+      heart_.beat(ring_.pulse(group_));
     }
   }
 
   /// Counts the last batch as done, and waits for the next. False once the work is over, or the wait has given up.
   INTERBLOCK_DEVICE bool pop() {
     if (!working_) return false;
+    last_ticket_ = has_item_ ? mine() : last_ticket_;
+    uncounted_ += has_item_ ? 1 : 0;
+    ++batches_;
+    heart_.beat(ring_.pulse(group_));
     if (!group_.any(ticket_ != ticket::none)) draw();
     // Counting takes a fence, so a busy group puts it off. The work cannot be over while it has an item.
     const auto has_batch = [&] { return group_.any(poll()); };
@@ -117,14 +130,8 @@ class queue_worker {
 
   INTERBLOCK_DEVICE bool hand_out() {
     has_item_ = ticket_ == ticket::redeemed;
-    if (has_item_) {
-      item_ = next_;
-      ticket_ = ticket::none;
-      last_ticket_ = mine();
-      ++uncounted_;
-    }
-    ++batches_;
-    if (leads()) heart_.beat(ring_.pulse(group_));
+    item_ = next_;
+    ticket_ = has_item_ ? ticket::none : ticket_;
     return true;
   }
 
@@ -138,41 +145,38 @@ class queue_worker {
 
   /// Whether the item of the group's lowest open ticket has come. If any of its items is needed to make room, that one
   /// is sure to come.
-  struct lookout {
-    const queue_worker& worker;
-    u32 lowest;
+  INTERBLOCK_DEVICE bool has_come(u32 lowest) const {
+    room<T> unused;
+    return lowest != nobody && ring_.has_come(group_, first_ticket_ + lowest, unused);
+  }
 
-    INTERBLOCK_DEVICE bool operator()() const {
-      room<T> unused;
-      return lowest != nobody && worker.ring_.has_come(worker.group_, worker.first_ticket_ + lowest, unused);
-    }
-  };
-
-  INTERBLOCK_DEVICE lookout watch() const { return {*this, first_where(group_, ticket_ == ticket::awaited)}; }
+  INTERBLOCK_DEVICE u32 lowest_open() const { return first_where(group_, ticket_ == ticket::awaited); }
 
   /// One thread watches for the whole group. False if the work is over, or the wait gave up.
   INTERBLOCK_DEVICE bool wait_for_item() const {
-    const lookout has_come = watch();
+    const u32 lowest = lowest_open();
     verdict result = verdict::done;
     if (leads()) {
       bool over = false;
-      if (!ring_.await_item(group_, [&] { return has_come() || (over = ring_.is_over(group_)); })) {
+      if (!ring_.await_item(group_, [&] { return has_come(lowest) || (over = ring_.is_over(group_)); })) {
         result = verdict::failed;
       } else if (over) {
         if constexpr (Ordered) platform::fence_acquire();  // edge "over": receives from queue_ring::finish()
         result = verdict::over;
       }
     }
-    return worst<form::waiting>(group_, result) == verdict::done;
+    if (!group_.any(result != verdict::done)) return true;
+    is_just_over<form::waiting>(group_, result);
+    return false;
   }
 
   /// The first `blocked` thread waits for the slot of its ticket. The ring may have come round to an item that this very
   /// group is to take, so the group takes its items out meanwhile.
   INTERBLOCK_DEVICE bool wait_for_slot(bool blocked, u64 pushing) {
     poll();
-    const lookout has_come = watch();
+    const u32 lowest = lowest_open();
     const bool waits = first_where(group_, blocked) == static_cast<u32>(group_.thread_rank());
-    const auto ready = [&] { return ring_.is_free(group_, pushing) || has_come(); };
+    const auto ready = [&] { return ring_.is_free(group_, pushing) || has_come(lowest); };
     return settle(group_, !waits || (ring_.may_wait_for_slot(group_, pushing) && ring_.await_slot(group_, ready)));
   }
 

@@ -10,7 +10,7 @@ class strand_runner {
  public:
   INTERBLOCK_DEVICE strand_runner(const block_group& block, const flow_view& flow)
       : block_(block), flow_(flow), heart_(platform::cycles()) {
-    slots_ = flow_shared_memory<Alignment>(block, flow.shared_bytes);
+    slots_ = flow_shared_memory<Alignment>(block, flow.pulse, flow.shared_bytes);
     any_slots_ = platform::pinned_generic(slots_, this_block().zero);
     slots_ = platform::pinned_shared(slots_, this_block().zero);
     at_ = page();
@@ -24,7 +24,9 @@ class strand_runner {
     if (phase_ != task_phase::done) raise(block_, unfinished(head_.id));
   }
 
-  [[nodiscard]] INTERBLOCK_DEVICE const step& head() const { return head_; }
+  [[nodiscard]] INTERBLOCK_DEVICE u32 id() const { return head_.id; }
+  [[nodiscard]] INTERBLOCK_DEVICE u32 kind() const { return head_.kind(); }
+  [[nodiscard]] INTERBLOCK_DEVICE u32 word() const { return head_.word; }
   [[nodiscard]] INTERBLOCK_DEVICE u32 time_step() const { return 0; }
   [[nodiscard]] INTERBLOCK_DEVICE u8* output() const { return slots_ + head_.output_slot() * u32{Bytes}; }
   [[nodiscard]] INTERBLOCK_DEVICE const u8* inputs() const { return inputs_; }

@@ -8,9 +8,7 @@
 namespace interblock::detail {
 
 struct stream_program {
-  std::vector<stream_task> tasks;  // with one more at the end, which blocks fetch but do not run
-  std::vector<stream_ring> rings;
-  std::vector<u32> mailbox_of;
+  std::vector<stream_task> tasks;
   std::vector<stream_link> links;
   std::vector<stream_origin> origins;
   std::vector<stream_strand> strands;
@@ -20,7 +18,6 @@ struct stream_program {
   u64 ring_words = 0;
   usize slot_bytes = 0;
   u32 period = 1;
-  u32 longest_delay = 0;
 };
 
 class stream_encoder {
@@ -29,7 +26,7 @@ class stream_encoder {
       : source_(tasks),
         plan_(source_, most_strands),
         message_bytes_(message_bytes),
-        most_slots_(message_bytes == 0 ? nobody : static_cast<u32>(shared_bytes / message_bytes)),
+        most_slots_(static_cast<u32>(std::min<usize>(shared_bytes / std::max<usize>(message_bytes, 1), most_stream_slots))),
         place_of_(source_.tasks()),
         direct_edge_(source_.tasks(), nobody),
         input_slot_(source_.tasks(), slot_map::none),
@@ -76,12 +73,15 @@ class stream_encoder {
     for (u32 now = 0; now < source_.tasks(); ++now) {
       const u32 task = order()[now];
       const u32 inputs = source_.inputs(task).size();
-      if (constexpr u32 most_inputs = 0xFFFF; inputs > most_inputs || inputs >= most_slots_) {
+      if (inputs >= most_slots_) {
         fail(errc::too_large, node_name(static_cast<task_id>(task)), " has ", inputs, " inputs of ", message_bytes_,
              " bytes, but in a streaming dataflow they and its output lie in shared memory, which holds ",
-             std::min(most_slots_, most_inputs + 1), " such messages");
+             most_slots_, " such messages");
       }
-      if (message_bytes_ == 0) continue;
+      if (message_bytes_ == 0) {
+        input_slot_[task] = 0;
+        continue;
+      }
       if (input_slot_[task] == slot_map::none) input_slot_[task] = slots.take(inputs, now, now);
       if (const u32 i = direct_edge_[task]; i != nobody) {
         const node_range theirs = source_.inputs(edge_at(i).to);
@@ -97,14 +97,15 @@ class stream_encoder {
     return slots.high_water() <= most_slots_;
   }
 
-  /// A writer is less than two periods ahead of its readers.
+  /// A writer is less than three periods ahead of its readers.
   void place_rings() {
-    made_.rings.resize(source_.tasks() + 1);
+    rings_.resize(source_.tasks());
     for (u32 i = 0; i < source_.edges().size(); ++i) {
-      u32& mask = made_.rings[place_of_[edge_at(i).from]].mask;
-      while (!is_direct(i) && mask + 1 < plan_.age(edge_at(i)) + 2 * plan_.period) mask = 2 * mask + 1;
+      u32& mask = rings_[edge_at(i).from].mask;
+      while (!is_direct(i) && mask + 1 < plan_.age(edge_at(i)) + 3 * plan_.period) mask = 2 * mask + 1;
     }
-    for (stream_ring& ring : made_.rings) {
+    for (const u32 task : order()) {
+      stream_ring& ring = rings_[task];
       ring.start = static_cast<u32>(made_.ring_words);
       made_.ring_words += ring.mask == 0 ? 0 : (u64{ring.mask} + 1) * words_for(message_bytes_);
     }
@@ -115,52 +116,56 @@ class stream_encoder {
   }
 
   void write_tasks(bool has_initial_values) {
-    made_.mailbox_of.assign(source_.tasks(), nobody);
-    for (u32 i = 0; i < made_.kept.size(); ++i) made_.mailbox_of[place_of_[made_.kept[i]]] = i;
     for (const u32 task : order()) {
       const node_range inputs = source_.inputs(task);
-      const auto first = static_cast<u32>(made_.links.size());
+      const auto first_origin = static_cast<u32>(made_.origins.size());
       u32 ring_inputs = 0;
       for (const bool direct : {false, true}) {
         for (u32 k = 0; k < inputs.size(); ++k) {
           if (is_direct(inputs.first[k]) != direct) continue;
-          write_input(edge_at(inputs.first[k]), input_slot_[task] + k, has_initial_values);
-          ring_inputs += direct ? 0 : 1;
+          const edge& link = edge_at(inputs.first[k]);
+          const u32 slot = input_slot_[task] + k;
+          const bool has_initial = has_initial_values && link.delay != 0;
+          made_.origins.push_back({slot, link.delay, has_initial ? static_cast<u32>(made_.delayed.size()) : nobody,
+                                   link.from, plan_.strand_of[link.from]});
+          if (has_initial) made_.delayed.push_back(link);
+          if (!direct) made_.links.push_back({rings_[link.from], plan_.age(link), ring_inputs++ << 16 | slot});
         }
       }
-      const task_info& info = plan_.shape.info(task);
-      made_.tasks.push_back({task, info.word, plan_.lag[task], inputs.size() << 16 | info.kind, first, ring_inputs,
-                             bytes_of(input_slot_[task]), bytes_of(output_slot_[task])});
+      const stream_head head{task,         plan_.lag[task],
+                             bytes_of(input_slot_[task]), bytes_of(output_slot_[task]),
+                             rings_[task], inputs.size() << 16 | ring_inputs,
+                             static_cast<u32>(made_.links.size())};
+      made_.tasks.push_back({head, plan_.shape.info(task).word, plan_.shape.info(task).kind, first_origin, nobody});
     }
+    for (u32 i = 0; i < made_.kept.size(); ++i) made_.tasks[place_of_[made_.kept[i]]].mailbox = i;
     made_.tasks.emplace_back();
-  }
-
-  void write_input(const edge& link, u32 slot, bool has_initial_values) {
-    const bool has_initial = has_initial_values && link.delay != 0;
-    made_.links.push_back({made_.rings[place_of_[link.from]], plan_.age(link), bytes_of(slot)});
-    made_.origins.push_back({link.delay, has_initial ? static_cast<u32>(made_.delayed.size()) : nobody, link.from,
-                             plan_.strand_of[link.from]});
-    if (has_initial) made_.delayed.push_back(link);
-    made_.longest_delay = std::max(made_.longest_delay, link.delay);
+    made_.links.resize(made_.links.size() + spare_links);
   }
 
   void write_strands() {
     const node_lists readers = group_nodes(
         plan_.strands.size(), source_.edges().size(), [&](usize i) { return plan_.strand_of[edge_at(i).from]; },
         [&](usize i) { return plan_.strand_of[edge_at(i).to]; });
+    const auto open_row = [&](u32 first_task) -> stream_strand& {
+      const u32 first_link = first_task == 0 ? 0 : made_.tasks[first_task - 1].head.end_link;
+      return made_.strands.emplace_back(
+          stream_strand{first_task, first_link, static_cast<u32>(made_.readers.size()), nobody, 0, 0});
+    };
     std::vector<u32> last_read(plan_.strands.size(), nobody);
     for (u32 strand = 0; strand < plan_.strands.size(); ++strand) {
-      stream_strand row{plan_.strands.starts[strand], static_cast<u32>(made_.readers.size()), nobody, 0};
+      stream_strand& row = open_row(plan_.strands.starts[strand]);
       for (const u32 task : plan_.strands[strand]) {
         row.least_lag = std::min(row.least_lag, plan_.lag[task]);
         row.most_lag = std::max(row.most_lag, plan_.lag[task]);
+        row.first_plain = std::max(row.first_plain, plan_.lag[task]);
+        for (const u32 i : source_.inputs(task)) row.first_plain = std::max(row.first_plain, plan_.lag[task] + edge_at(i).delay);
       }
-      made_.strands.push_back(row);
       for (const u32 reader : readers[strand]) {
         if (reader != strand && std::exchange(last_read[reader], strand) != strand) made_.readers.push_back(reader);
       }
     }
-    made_.strands.push_back({source_.tasks(), static_cast<u32>(made_.readers.size()), nobody, 0});
+    open_row(source_.tasks());
   }
 
   delayed_graph source_;
@@ -172,6 +177,7 @@ class stream_encoder {
   std::vector<u32> direct_edge_;
   std::vector<u32> input_slot_;
   std::vector<u32> output_slot_;
+  std::vector<stream_ring> rings_;
   stream_program made_;
 };
 

@@ -9,35 +9,52 @@
 
 namespace interblock::detail {
 
-struct alignas(16) stream_task {
-  u32 id;
-  u32 word;
-  u32 lag;
-  u32 shape;  // [inputs 16 | kind 16]
-
-  u32 first_input;  // in the flow's links and origins, where those that come through a ring are first
-  u32 ring_inputs;
-  u32 input_bytes;  // from the start of the slots, as is the next
-  u32 output_bytes;
-
-  [[nodiscard]] INTERBLOCK_HOST_DEVICE u32 kind() const { return shape & 0xFFFF; }
-  [[nodiscard]] INTERBLOCK_HOST_DEVICE u32 inputs() const { return shape >> 16; }
-};
+inline constexpr u32 most_stream_slots = 0xFFFF;
 
 /// A task's outputs of the last few passes, as tagged words. The tag is 1 more than the pass.
-struct alignas(8) stream_ring {
+struct stream_ring {
   u32 start;  // in words
   u32 mask;   // 1 less than its slots; 0 where a task has no ring
 };
 
-struct alignas(16) stream_link {
-  stream_ring from;
-  u32 age;  // in passes
-  u32 to;   // in bytes, from the start of the slots
+/// What a block holds in registers while it runs a task.
+struct alignas(16) stream_head {
+  u32 id;
+  u32 lag;
+  u32 inputs_at;  // in bytes, from the start of the slots, as is the next
+  u32 output_at;
+  stream_ring ring;
+  u32 counts;    // [inputs 16 | those of them that come through rings 16]
+  u32 end_link;  // where its links end, and those of the next task start
+
+  [[nodiscard]] INTERBLOCK_HOST_DEVICE u32 inputs() const { return counts >> 16; }
+  [[nodiscard]] INTERBLOCK_HOST_DEVICE u32 ring_inputs() const { return counts & 0xFFFF; }
 };
 
-/// What only the first steps, and reports, need to know of an input.
+struct stream_task {
+  stream_head head;
+  u32 word;
+  u32 kind;
+  u32 first_origin;
+  u32 mailbox;  // `nobody` unless it is kept
+};
+
+/// An input that comes through a ring.
+struct alignas(16) stream_link {
+  stream_ring from;
+  u32 age;    // in passes
+  u32 place;  // [its number among the task's links 16 | slot 16]
+
+  [[nodiscard]] INTERBLOCK_HOST_DEVICE u32 number() const { return place >> 16; }
+  [[nodiscard]] INTERBLOCK_HOST_DEVICE u32 slot() const { return place & 0xFFFF; }
+};
+
+/// A thread fetches a link before it knows whether the task has so many, so this many more follow the last.
+inline constexpr u32 spare_links = 1024;
+
+/// What only the first steps, and reports, need to know of an input. A task's links have its first origins.
 struct stream_origin {
+  u32 slot;
   u32 delay;
   u32 initial;  // its place among the initial values, or `nobody` for zeros
   u32 task;
@@ -46,9 +63,11 @@ struct stream_origin {
 
 struct stream_strand {
   u32 first_task;
+  u32 first_link;
   u32 first_reader;  // in the flow's list of the strands that read each strand's rings
   u32 least_lag;
   u32 most_lag;
+  u32 first_plain;  // the first pass in which all its tasks are past their initial values
 };
 
 /// A flow's cleared bytes start with each strand's count of finished passes, on a sector of its own.
@@ -60,19 +79,16 @@ INTERBLOCK_HOST_DEVICE constexpr usize progress_bytes(u32 strands) {
 
 /// What a kernel knows of a streaming dataflow.
 struct stream_view {
-  const stream_task* tasks;
-  const stream_ring* rings;  // by task, as are the next
-  const u32* mailbox_of;     // `nobody` unless it is kept
+  const stream_task* tasks;  // with one more at the end, as has the table of strands
   const stream_link* links;
   const stream_origin* origins;
-  const stream_strand* strand_table;  // with one more at the end
+  const stream_strand* strand_table;
   const u32* readers;
   const u64* initial;  // in pieces
   u32* pulse;
   u128* mailboxes;
   u32 strands;
-  u32 period;         // a block compares its progress with its readers' once in this many passes
-  u32 longest_delay;  // of any edge
+  u32 period;  // a block compares its progress with its readers' once in this many passes: a power of two
   u32 shared_bytes;
   u32 steps;
 };

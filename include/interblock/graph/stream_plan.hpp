@@ -12,9 +12,8 @@ class stream_plan {
  public:
   stream_plan(const delayed_graph& source, u32 most_strands) : shape(source.forward()), source_(source) {
     const double pass_time = cut(most_strands);
-    // Comparing progress takes a trip, and looking less often takes longer rings.
-    constexpr double checkpoint_every = 8 * cost_model::trip;
-    period = static_cast<u32>(knob("PERIOD", std::clamp(checkpoint_every / pass_time, 1.0, 6.0)));
+    // Comparing progress takes time, and doing it less often takes longer rings.
+    period = static_cast<u32>(knob("PERIOD", pass_time < 4 * cost_model::hop ? 4 : 1));
     // A word is asked for a task ahead, and must have had a hop's time to arrive by then.
     choose_lags(static_cast<u32>(knob("SLACK", pass_time < 2 * cost_model::hop ? 3 : 2)));
   }
@@ -29,6 +28,8 @@ class stream_plan {
   u32 period = 1;
 
  private:
+  static constexpr double bookkeeping = 130;  // of a task, in nanoseconds
+
   /// A block's waits overlap with its work.
   struct load {
     double work = 0;
@@ -42,11 +43,12 @@ class stream_plan {
   /// of a pass.
   double cut(u32 most_strands) {
     const std::vector<u32> deep = walk_depth_first(shape, "; in a streaming dataflow, give one of its edges a delay");
-    double work = 0;
-    for (u32 task = 0; task < shape.tasks(); ++task) work += shape.cost(task) + cost_model::bookkeeping;
+    double costs = 0;
+    for (u32 task = 0; task < shape.tasks(); ++task) costs += shape.cost(task);
+    const double work = costs + shape.tasks() * bookkeeping;
     const double quickest = knob("QUICK", cost_model::hop);  // no pass is shorter than that by much
-    const auto most_work = static_cast<float>(std::max(quickest - cost_model::bookkeeping, work / most_strands / 2));
-    const node_lists clusters = cluster_depth_first(shape, deep, {most_work, most_work - float{cost_model::trip}});
+    const auto most_cost = static_cast<float>(std::max(quickest, work / most_strands / knob("GRAIN", 4)) * costs / std::max(work, 1.0));
+    const node_lists clusters = cluster_depth_first(shape, deep, {most_cost, most_cost * float(knob("UPPER", 0.5))});
 
     std::vector<u32> cluster_of(shape.tasks());
     std::vector<u32> level(clusters.size(), 0);
@@ -60,7 +62,7 @@ class stream_plan {
           waits = waits || cluster_of[input] != i;
         }
         waits = waits || source_.inputs(task).size() != shape.inputs(task).size();
-        loads[i] = loads[i] + load{shape.cost(task) + cost_model::bookkeeping, waits ? cost_model::trip : 0};
+        loads[i] = loads[i] + load{shape.cost(task) + bookkeeping, waits ? cost_model::trip : 0};
       }
     }
     const node_lists levels = group_nodes(
@@ -101,7 +103,8 @@ class stream_plan {
         source_.loops(), edges.size(), [&](usize i) { return source_.loop_of(edges[i].to); },
         [](usize i) { return static_cast<u32>(i); });
     const auto gap = [&](const delayed_graph::edge& link) {
-      return (strand_of[link.from] == strand_of[link.to] ? 0LL : slack) - link.delay;
+      constexpr u32 most_made_up = 4;  // a block goes through all passes between its tasks' lags, even for one step
+      return (strand_of[link.from] == strand_of[link.to] ? 0LL : slack) - std::min(link.delay, most_made_up);
     };
     constexpr long long unset = std::numeric_limits<long long>::max();
     std::vector<long long> earliest(source_.loops(), 0);

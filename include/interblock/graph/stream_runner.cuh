@@ -1,42 +1,57 @@
-// One block's way through a streaming dataflow.
+// One block's way through a streaming dataflow, pass after pass.
 //
 // A ring's credit is its readers' count of finished passes. It is relaxed: each word has one writer, and a reader counts
-// a pass only once it has seen the tag of every word. In an ordered flow a message is fenced as in graph/exchange.cuh.
+// a pass only once it has seen the tag of every word.
 #pragma once
 
-#include <interblock/core/wait.cuh>
-#include <interblock/graph/stream_format.cuh>
-#include <interblock/graph/task.cuh>
+#include <interblock/graph/stream_exchange.cuh>
 
 namespace interblock::detail {
 
+/// What a block needs only now and then. It lies in shared memory, to leave the registers to the kernel.
+struct stream_course {
+  u32 first_strand;
+  u32 end_strand;
+  u32 first_reader;
+  u32 end_reader;
+  u32 first_pass;
+  u32 first_plain;  // the passes in which every task has a step that is neither early nor its last
+  u32 end_plain;
+  u32 end_pass;
+};
+
+/// A block with a single task keeps all that it knows of it in registers. A warp that has its scheduler to itself takes
+/// about four cycles for an instruction and thirteen for a branch, so a plain pass has as few of either as it can.
 template <usize Bytes, usize Alignment, bool Ordered>
 class stream_runner {
-  using parts = slot_pieces<Bytes>;
-  static constexpr u32 words = parts::count;
-
  public:
   INTERBLOCK_DEVICE stream_runner(const block_group& block, const stream_view& flow)
-      : block_(block), flow_(flow), heart_(platform::cycles()) {
-    const launch_view& launch = access::view(block);
-    if (launch.workspace.lacks_residency) abandon(block, {fault_kind::not_resident, 0, 0});
-    slots_ = platform::pinned_shared(flow_shared_memory<Alignment>(block, flow.shared_bytes), this_block().zero);
-    rings_ = launch.cleared<u128>(progress_bytes(flow.strands));
-    first_task_ = flow.strand_table[own_strands_.first].first_task;
-    end_task_ = flow.strand_table[own_strands_.end].first_task;
-    u32 least_lag = nobody;
-    u32 most_lag = 0;
-    INTERBLOCK_NO_UNROLL
-    for (u32 strand = own_strands_.first; strand < own_strands_.end; ++strand) {
-      const stream_strand& lags = flow.strand_table[strand];
-      least_lag = lags.least_lag < least_lag ? lags.least_lag : least_lag;
-      most_lag = lags.most_lag > most_lag ? lags.most_lag : most_lag;
+      : block_(block),
+        flow_(flow),
+        links_(block, flow,
+               platform::pinned_shared(flow_shared_memory<Alignment>(block, flow.pulse, flow.shared_bytes),
+                                       this_block().zero)),
+        heart_(platform::cycles()) {
+    if (access::view(block).workspace.lacks_residency) abandon(block, {fault_kind::not_resident, 0, 0});
+    const strand_share mine{block, flow};
+    const stream_strand& first = flow.strand_table[mine.first];
+    const stream_strand& end = flow.strand_table[mine.end];
+    task_ = flow.tasks + first.first_task;
+    head_ = task_->head;
+    block.sync();
+    if (block.any(block.thread_rank() == 0 && !set_course(mine))) abandon(block, unfinished(head_.id));
+    left_ = others_ = end.first_task - first.first_task - 1;
+    first_link_ = first.first_link;
+    end_link_ = end.first_link;
+    pass_ = course().first_pass;
+    end_plain_ = course().end_plain;
+    links_.aim(first_link_, 1);
+    links_.expect(course().first_plain - 1);
+    if (const u32 reader = first.first_reader + block.thread_rank(); reader < end.first_reader) {
+      reader_ = flow.readers[reader];
     }
-    end_pass_ = first_task_ == end_task_ ? 0 : most_lag + flow.steps;
-    next_pass_ = checkpoint_ = least_lag - least_lag % flow.period;
-    next_task_ = first_task_;
-    next_ = flow.tasks[first_task_];
-    ask_ahead(first_poll(next_, next_pass_));
+    if (const u32 strand = mine.first + block.thread_rank(); strand < mine.end) strand_ = strand;
+    has_more_ = mine.end - mine.first > threads() || end.first_reader - first.first_reader > threads();
   }
 
   stream_runner(const stream_runner&) = delete;
@@ -46,48 +61,40 @@ class stream_runner {
     if (phase_ != task_phase::done) raise(block_, unfinished(head_.id));
   }
 
-  [[nodiscard]] INTERBLOCK_DEVICE const stream_task& head() const { return head_; }
+  [[nodiscard]] INTERBLOCK_DEVICE u32 id() const { return head_.id; }
+  [[nodiscard]] INTERBLOCK_DEVICE u32 kind() const { return task_->kind; }
+  [[nodiscard]] INTERBLOCK_DEVICE u32 word() const { return task_->word; }
   [[nodiscard]] INTERBLOCK_DEVICE u32 time_step() const { return pass_ - head_.lag; }
-  [[nodiscard]] INTERBLOCK_DEVICE u8* output() const { return slots_ + head_.output_bytes; }
-  [[nodiscard]] INTERBLOCK_DEVICE const u8* inputs() const { return slots_ + head_.input_bytes; }
+  [[nodiscard]] INTERBLOCK_DEVICE u8* output() const { return links_.slots() + head_.output_at; }
+  [[nodiscard]] INTERBLOCK_DEVICE const u8* inputs() const { return links_.slots() + head_.inputs_at; }
   [[nodiscard]] INTERBLOCK_DEVICE u32 input_count() const { return head_.inputs(); }
 
   /// Goes on to the next task that has a step in its pass. False at the end of the flow.
   INTERBLOCK_DEVICE bool find_task() {
-    for (;;) {
-      if (INTERBLOCK_UNLIKELY(next_pass_ >= checkpoint_) && !pass_checkpoint()) return false;
-      head_ = next_;
-      pass_ = next_pass_;
-      ring_ = flow_.rings[task_ = next_task_];
-      if (++next_task_ == end_task_) {
-        next_task_ = first_task_;
-        ++next_pass_;
-      }
-      next_ = flow_.tasks[next_task_];
-      if (INTERBLOCK_LIKELY(time_step() < flow_.steps)) return true;
-      ask_ahead(first_poll(next_, next_pass_));
+    if (INTERBLOCK_LIKELY(pass_ < event_)) return true;
+    for (;; advance()) {
+      if (left_ == others_ && !start_pass()) return phase_ = task_phase::done, false;
+      if (time_step() < flow_.steps) return true;
     }
   }
 
   INTERBLOCK_DEVICE void start_task() { phase_ = task_phase::started; }
 
-  /// A thread asks for its first word of a task's inputs one task ahead, so the trip to L2 overlaps with the work.
   INTERBLOCK_DEVICE void wait() {
     if (phase_ != task_phase::started) return;
     phase_ = task_phase::ready;
-    const poll following = first_poll(next_, next_pass_);
-    const bool early = time_step() < flow_.longest_delay;
-    if (head_.ring_inputs == 0 && !early) return ask_ahead(following);
+    if (head_.ring_inputs() == 0 && is_plain()) return;
     chaos_delay(pass_, head_.id);
-    bool ok = !early && head_.ring_inputs * words <= stride();
-    if (INTERBLOCK_LIKELY(ok) && ahead_.from != nullptr) {
-      ok = INTERBLOCK_LIKELY(ahead_.is(word_)) ||
-           poll_eagerly([&] { return ahead_.is(word_ = platform::load_relaxed(ahead_.from)); });
-      deliver(ahead_, word_);
-      acquire();
+    if (INTERBLOCK_LIKELY(is_plain())) {
+      const bool incomplete = block_.any(!links_.take_ahead() || !links_.covers(head_.ring_inputs()));
+      if (others_ != 0) {
+        const bool wraps = head_.end_link == end_link_;
+        links_.aim(wraps ? first_link_ : head_.end_link, wraps ? 1 : 0);
+      }
+      links_.ask_ahead(pass_);
+      if (INTERBLOCK_LIKELY(!incomplete)) return;
     }
-    ask_ahead(following);
-    if (INTERBLOCK_UNLIKELY(block_.any(!ok))) settle(block_, gather());
+    settle(block_, links_.gather(*task_, pass_, !is_plain()));
   }
 
   INTERBLOCK_DEVICE void finish() {
@@ -95,168 +102,137 @@ class stream_runner {
     if (phase_ != task_phase::ready) abandon(block_, unfinished(head_.id));
     phase_ = task_phase::finished;
     block_.sync();  // the output is whole, and the inputs' slots are free
-    if (INTERBLOCK_UNLIKELY(Bytes != 0 && time_step() + 1 == flow_.steps)) keep();
-    if (ring_.mask == 0) return;
-    if (last() < words) {
-      chaos_delay(pass_, ~u64{head_.id});
-      if constexpr (Ordered) platform::fence_release();  // edge "streamed": publishes to acquire()
-      send(rings_ + (ring_.start + (pass_ & ring_.mask) * words), pass_ + 1);
+    if (head_.ring.mask == 0 && is_plain()) return;
+    if (INTERBLOCK_LIKELY(head_.ring.mask != 0)) links_.publish(output(), head_.ring, pass_);
+    if constexpr (Bytes != 0) {
+      if (INTERBLOCK_UNLIKELY(time_step() + 1 == flow_.steps) && task_->mailbox != nobody) {
+        links_.keep(output(), task_->mailbox);
+      }
+      block_.sync();  // the output's slot is free
     }
-    if constexpr (Bytes != 0) block_.sync();  // the output's slot is free
   }
 
   INTERBLOCK_DEVICE void leave_task() {
     if (phase_ != task_phase::finished) abandon(block_, unfinished(head_.id));
-    heart_.beat(flow_.pulse);
+    advance();
   }
 
  private:
-  /// One word of an input.
-  struct poll {
-    const u128* from = nullptr;
-    u32 tag = 0;
-    u32 message = 0;  // in bytes, from the start of the slots
-    u32 piece = 0;
-
-    [[nodiscard]] INTERBLOCK_DEVICE bool is(const u128& word) const { return static_cast<u32>(tag_of(word)) == tag; }
-  };
-
-  [[nodiscard]] INTERBLOCK_DEVICE u32 first() const { return static_cast<u32>(block_.thread_rank()); }
-  [[nodiscard]] INTERBLOCK_DEVICE u32 stride() const { return static_cast<u32>(block_.size()); }
-  /// The block's last threads send, and its first poll.
-  [[nodiscard]] INTERBLOCK_DEVICE u32 last() const { return stride() - 1 - first(); }
-
-  /// Of the block that is `offset` ranks later.
-  [[nodiscard]] INTERBLOCK_DEVICE u32 first_strand(u32 offset) const {
-    return static_cast<u32>((u64{access::view(block_).rank} + offset) * flow_.strands / blocks_in_grid());
+  [[nodiscard]] static INTERBLOCK_DEVICE stream_course& course() {
+    __shared__ stream_course shared;
+    return shared;
   }
 
-  [[nodiscard]] INTERBLOCK_DEVICE u32 rank_of(u32 strand) const {
-    return static_cast<u32>(((strand + 1) * blocks_in_grid() - 1) / flow_.strands);
-  }
+  [[nodiscard]] INTERBLOCK_DEVICE bool is_plain() const { return event_ != 0; }
+  [[nodiscard]] INTERBLOCK_DEVICE u32 threads() const { return static_cast<u32>(block_.size()); }
 
   [[nodiscard]] INTERBLOCK_DEVICE u32* progress(u32 strand) const {
     return access::view(block_).cleared<u32>(0) + strand * progress_words;
   }
 
-  /// Word `index` of all that come to `task` through rings.
-  [[nodiscard]] INTERBLOCK_DEVICE poll poll_for(const stream_task& task, u32 pass, u32 index) const {
-    const stream_link link = flow_.links[task.first_input + index / words];
-    const u32 sent = pass - link.age;
-    return {rings_ + (link.from.start + (sent & link.from.mask) * words + index % words), sent + 1, link.to,
-            index % words};
+  INTERBLOCK_DEVICE void advance() {
+    const bool wraps = left_ == 0;
+    pass_ += wraps ? 1 : 0;
+    if (others_ != 0) {
+      task_ += wraps ? -static_cast<int>(others_) : 1;
+      left_ = wraps ? others_ : left_ - 1;
+      head_ = task_->head;
+    }
+    heart_.beat(flow_.pulse);
   }
 
-  [[nodiscard]] INTERBLOCK_DEVICE poll first_poll(const stream_task& task, u32 pass) const {
-    return first() < task.ring_inputs * words ? poll_for(task, pass, first()) : poll{};
-  }
-
-  INTERBLOCK_DEVICE void ask_ahead(const poll& following) {
-    ahead_ = following;
-    platform::load_relaxed_if(following.from != nullptr, following.from, word_);
-  }
-
-  INTERBLOCK_DEVICE void deliver(const poll& wanted, const u128& word) const {
-    parts::write(slots_ + wanted.message, wanted.piece, piece_of(word));
-  }
-
-  INTERBLOCK_DEVICE void acquire() const {
-    if constexpr (Ordered) platform::fence_acquire();  // edge "streamed": receives from finish()
-  }
-
-  /// The general case of a wait, with initial values and a limit.
-  [[nodiscard]] INTERBLOCK_DEVICE bool gather() const {
-    const u32 inputs = time_step() < flow_.longest_delay ? head_.inputs() : head_.ring_inputs;
+  /// Returns false if the block has run its loop before in this launch.
+  INTERBLOCK_DEVICE bool set_course(const strand_share& mine) const {
+    u32 least_lag = nobody;
+    u32 most_lag = 0;
+    u32 first_plain = 0;
     INTERBLOCK_NO_UNROLL
-    for (u32 index = first(); index < inputs * words; index += stride()) {
-      const stream_origin& origin = flow_.origins[head_.first_input + index / words];
-      const poll wanted = poll_for(head_, pass_, index);
-      u128 word{};
-      if (time_step() < flow_.longest_delay && time_step() < origin.delay) {
-        if (origin.initial != nobody) word = tagged(flow_.initial[usize{origin.initial} * words + wanted.piece], 0);
-      } else if (index >= head_.ring_inputs * words) {
-        continue;  // its task has left it in the slot
-      } else if (!wait_until(
-                     block_, flow_.pulse, [&] { return wanted.is(word = platform::load_relaxed(wanted.from)); },
-                     [&] {
-                       return fault_site{fault_kind::stalled, 0, origin.task, time_step() - origin.delay, 0, head_.id,
-                                         rank_of(origin.strand), awaiting::step};
-                     })) {
+    for (u32 strand = mine.first; strand < mine.end; ++strand) {
+      const stream_strand& row = flow_.strand_table[strand];
+      least_lag = row.least_lag < least_lag ? row.least_lag : least_lag;
+      most_lag = row.most_lag > most_lag ? row.most_lag : most_lag;
+      first_plain = row.first_plain > first_plain ? row.first_plain : first_plain;
+    }
+    const bool idle = mine.first == mine.end;
+    course() = {mine.first,
+                mine.end,
+                flow_.strand_table[mine.first].first_reader,
+                flow_.strand_table[mine.end].first_reader,
+                least_lag & (0 - flow_.period),
+                first_plain,
+                least_lag + flow_.steps - 1,
+                idle ? 0 : most_lag + flow_.steps};
+    return idle || platform::load_relaxed(progress(mine.first)) != nobody;
+  }
+
+  /// Comes before a pass that is not plain, or is the first of its period. False once the block has no pass left.
+  INTERBLOCK_DEVICE bool start_pass() {
+    bool plain = true;
+    if (INTERBLOCK_UNLIKELY(!is_plain() || pass_ >= end_plain_)) {
+      if (pass_ >= course().end_pass) {
+        show_passes(nobody, course().first_strand);
         return false;
       }
-      deliver(wanted, word);
+      plain = pass_ >= course().first_plain && pass_ < end_plain_;
     }
-    acquire();
+    if (INTERBLOCK_LIKELY((pass_ & (flow_.period - 1)) == 0)) keep_pace();
+    const u32 next_period = (pass_ | (flow_.period - 1)) + 1;
+    event_ = !plain ? 0 : next_period < end_plain_ ? next_period : end_plain_;
     return true;
   }
 
-  INTERBLOCK_DEVICE void send(u128* to, u64 tag) const {
-    u32 piece = last();
+  INTERBLOCK_DEVICE void show_passes(u32 count, u32 from_strand) const {
     INTERBLOCK_NO_UNROLL
-    do {
-      platform::store_relaxed(to + piece, tagged(parts::read(output(), piece), tag));
-    } while (INTERBLOCK_UNLIKELY((piece += stride()) < words));
-  }
-
-  /// Leaves a kept task's last output for the host.
-  INTERBLOCK_DEVICE void keep() const {
-    const u32 mailbox = flow_.mailbox_of[task_];
-    if (mailbox == nobody) return;
-    if (last() < words) send(flow_.mailboxes + usize{mailbox} * words, access::view(block_).epoch);
-    block_.sync();
-  }
-
-  /// Tells the writers of the block's inputs how far it has come, and waits until its readers have finished the period
-  /// before the last. False once the block has no pass left.
-  INTERBLOCK_DEVICE bool pass_checkpoint() {
-    const bool done = next_pass_ >= end_pass_;
-    chaos_delay(next_pass_, done);
-    INTERBLOCK_NO_UNROLL
-    for (u32 strand = own_strands_.first + last(); strand < own_strands_.end; strand += stride()) {
-      platform::store_relaxed(progress(strand), done ? nobody : next_pass_);
+    for (u32 strand = from_strand + block_.thread_rank(); strand < course().end_strand; strand += threads()) {
+      platform::store_relaxed(progress(strand), count);
     }
-    if (done) return phase_ = task_phase::done, false;
-    bool ok = true;
+  }
+
+  /// Shows the block's progress, and waits until its readers have finished all but the last two periods. A thread asks
+  /// about its first reader a period ahead, and as a rule that answer is enough.
+  INTERBLOCK_DEVICE void keep_pace() {
+    chaos_delay(pass_, 0);
+    if (strand_ != nobody) platform::store_relaxed(progress(strand_), pass_);
+    const u32 wanted = pass_ < 2 * flow_.period ? 0 : pass_ - 2 * flow_.period;
+    if (INTERBLOCK_UNLIKELY(block_.any(has_more_ || (reader_ != nobody && reader_passes_ < wanted)))) {
+      show_passes(pass_, course().first_strand + threads());
+      settle(block_, await_readers(wanted));
+    }
+    if (reader_ != nobody) reader_passes_ = platform::load_relaxed(progress(reader_));
+  }
+
+  [[nodiscard]] INTERBLOCK_DEVICE bool await_readers(u32 wanted) const {
     INTERBLOCK_NO_UNROLL
-    for (u32 i = readers_.first + last(); ok && i < readers_.end; i += stride()) {
+    for (u32 i = course().first_reader + block_.thread_rank(); i < course().end_reader; i += threads()) {
       const u32 strand = flow_.readers[i];
-      const u32 wanted = next_pass_ < flow_.period ? 0 : next_pass_ - flow_.period;
-      ok = wait_until(
-          block_, flow_.pulse, [&] { return platform::load_relaxed(progress(strand)) >= wanted; },
-          [&] { return fault_site{fault_kind::stalled, 0, 0, 0, 0, nobody, rank_of(strand), awaiting::reader}; });
+      const auto ready = [&] { return platform::load_relaxed(progress(strand)) >= wanted; };
+      const auto describe = [&] {
+        return fault_site{fault_kind::stalled, 0, 0, 0, 0, nobody, strand_share::rank_of(flow_, strand), awaiting::reader};
+      };
+      if (!wait_until(block_, flow_.pulse, ready, describe)) return false;
     }
-    checkpoint_ = next_pass_ + flow_.period < end_pass_ ? next_pass_ + flow_.period : end_pass_;
-    return settle(block_, ok);
+    return true;
   }
-
-  struct run {
-    u32 first;
-    u32 end;
-  };
 
   block_group block_;
   stream_view flow_;
+  stream_exchange<Bytes, Ordered> links_;
   heartbeat heart_;
-  run own_strands_{first_strand(0), first_strand(1)};
-  run readers_{flow_.strand_table[own_strands_.first].first_reader, flow_.strand_table[own_strands_.end].first_reader};
-  u8* slots_;
-  u128* rings_;
-  u32 first_task_;
-  u32 end_task_;
-  u32 end_pass_;
-  u32 checkpoint_;  // the next pass that starts with one
+  u32 others_;  // the block's tasks, less one
+  u32 first_link_;
+  u32 end_link_;
+  u32 end_plain_;
+  u32 strand_ = nobody;  // the thread's first of the block's own, and of their readers
+  u32 reader_ = nobody;
+  bool has_more_;  // of either than threads
 
-  stream_task head_{};
-  stream_ring ring_{};
-  u32 task_ = 0;
-  u32 pass_ = 0;
+  const stream_task* task_;
+  u32 left_;  // in the pass, after this task
+  u32 pass_;
+  u32 event_ = 0;  // the next pass that needs `start_pass`, or 0 during one that is not plain
+  u32 reader_passes_ = 0;
+  stream_head head_;
   task_phase phase_ = task_phase::started;
-
-  stream_task next_;
-  u32 next_task_;
-  u32 next_pass_;
-  poll ahead_;
-  u128 word_{};
 };
 
 }  // namespace interblock::detail

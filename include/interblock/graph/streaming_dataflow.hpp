@@ -54,7 +54,7 @@ class streaming_dataflow : public detail::flow_owner<T> {
   /// For a launch whose blocks the caller knows to run at once.
   [[nodiscard]] ref_type ref(long long steps, assume_resident_t promise) const {
     ref_type made = ref(steps);
-    made.resident_workspace_ = owner::space().ref(promise);
+    made.resident_workspace_ = owner::workspace().ref(promise);
     return made;
   }
 
@@ -63,7 +63,7 @@ class streaming_dataflow : public detail::flow_owner<T> {
 
   /// All device memory that the dataflow holds.
   [[nodiscard]] std::size_t device_bytes() const noexcept {
-    std::size_t bytes = owner::space().bytes();
+    std::size_t bytes = owner::workspace().bytes();
     for (const auto& table : tables_) bytes += table.size();
     return bytes;
   }
@@ -72,10 +72,8 @@ class streaming_dataflow : public detail::flow_owner<T> {
   streaming_dataflow(const detail::stream_program& encoded, const initial_values& initial, cudaStream_t stream,
                      const dataflow_options& options)
       : owner(needs_of(encoded), stream, options) {
-    ref_.resident_workspace_ = owner::space().ref();
+    ref_.resident_workspace_ = owner::workspace().ref();
     ref_.view_ = {upload(encoded.tasks, stream),
-                  upload(encoded.rings, stream),
-                  upload(encoded.mailbox_of, stream),
                   upload(encoded.links, stream),
                   upload(encoded.origins, stream),
                   upload(encoded.strands, stream),
@@ -85,13 +83,12 @@ class streaming_dataflow : public detail::flow_owner<T> {
                   owner::mailboxes(),
                   static_cast<detail::u32>(encoded.strands.size() - 1),
                   encoded.period,
-                  encoded.longest_delay,
                   static_cast<detail::u32>(owner::shared_bytes()),
                   0};
   }
 
   static detail::stream_program encode(const graph& tasks, bool has_initial_values) {
-    const std::size_t for_slots = detail::most_shared_bytes() - sizeof(detail::block_state) - sizeof(detail::u128) -
+    const std::size_t for_slots = detail::most_shared_bytes() - sizeof(detail::block_state) - sizeof(detail::stream_course) - sizeof(detail::u128) -
                                   detail::alignment_slack(message::alignment);
     const auto most_strands = static_cast<detail::u32>(detail::knob("STRANDS", detail::most_resident_blocks()));
     return detail::stream_encoder{tasks, most_strands, message::bytes, for_slots}.run(has_initial_values);
@@ -102,7 +99,7 @@ class streaming_dataflow : public detail::flow_owner<T> {
                                 encoded.ring_words * sizeof(detail::u128);
     return {detail::footprint{"dataflow", message::bytes, owner::behind_mailboxes(encoded.kept.size()), cleared}.resident(),
             detail::alignment_slack(message::alignment) + encoded.slot_bytes,
-            static_cast<detail::u32>(encoded.mailbox_of.size()), encoded.kept};
+            static_cast<detail::u32>(encoded.tasks.size() - 1), encoded.kept};
   }
 
   static std::vector<detail::u64> pieces_of(const detail::stream_program& encoded, const initial_values& initial) {

@@ -28,9 +28,9 @@ class running_task {
  public:
   INTERBLOCK_DEVICE explicit running_task(Runner& runner) : runner_(runner) {}
 
-  [[nodiscard]] INTERBLOCK_DEVICE int id() const { return static_cast<int>(runner_.head().id); }
-  [[nodiscard]] INTERBLOCK_DEVICE int kind() const { return static_cast<int>(runner_.head().kind()); }
-  [[nodiscard]] INTERBLOCK_DEVICE u32 word() const { return runner_.head().word; }
+  [[nodiscard]] INTERBLOCK_DEVICE int id() const { return static_cast<int>(runner_.id()); }
+  [[nodiscard]] INTERBLOCK_DEVICE int kind() const { return static_cast<int>(runner_.kind()); }
+  [[nodiscard]] INTERBLOCK_DEVICE u32 word() const { return runner_.word(); }
 
   /// The time step, from 0. In a dataflow that does not stream it is always 0.
   [[nodiscard]] INTERBLOCK_DEVICE int step() const { return static_cast<int>(runner_.time_step()); }
@@ -105,9 +105,11 @@ INTERBLOCK_HOST_DEVICE constexpr usize alignment_slack(usize alignment) {
   return alignment > sizeof(u128) ? alignment : 0;
 }
 
-/// A flow takes the last `bytes` of dynamic shared memory, and leaves the start to the kernel.
+/// A flow takes the last `bytes` of dynamic shared memory, and leaves the start to the kernel. Its `pulse` tells whether
+/// the block has entered the flow's own workspace.
 template <usize Alignment>
-INTERBLOCK_DEVICE u8* flow_shared_memory(const block_group& block, u32 bytes) {
+INTERBLOCK_DEVICE u8* flow_shared_memory(const block_group& block, const u32* pulse, u32 bytes) {
+  if (pulse != access::view(block).kept<u32>(sizeof(header))) abandon(block, {fault_kind::foreign_workspace, 0, 0});
   const u32 available = platform::dynamic_shared_bytes();
   if (available < bytes) abandon(block, {fault_kind::too_little_shared, 0, 0, bytes, available});
   u8* start = platform::dynamic_shared() + ((available - bytes) & ~u32{sizeof(u128) - 1});

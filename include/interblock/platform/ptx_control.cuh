@@ -78,14 +78,21 @@ INTERBLOCK_DEVICE u32 dynamic_shared_bytes() {
 /// again at each use, from special registers that are slow to read. `zero` is a 0 that it cannot see through.
 INTERBLOCK_DEVICE u32 pinned(u32 value, u32 zero) { return value ^ zero; }
 
-INTERBLOCK_DEVICE u8* pinned_shared(u8* address, u32 zero) {
-  return static_cast<u8*>(__cvta_shared_to_generic(pinned(static_cast<u32>(__cvta_generic_to_shared(address)), zero)));
+template <class T>
+INTERBLOCK_DEVICE T* pinned_shared(T* address, u32 zero) {
+  return static_cast<T*>(__cvta_shared_to_generic(pinned(static_cast<u32>(__cvta_generic_to_shared(address)), zero)));
 }
 
 template <class T>
 INTERBLOCK_DEVICE T* pinned_generic(T* address, u32 zero) {
   // NOLINTNEXTLINE(performance-no-int-to-ptr): hiding where the pointer came from is the purpose
   return reinterpret_cast<T*>(reinterpret_cast<u64>(address) ^ (u64{zero} << 32 | zero));
+}
+
+/// For a pointer into either kind of memory.
+template <class T>
+INTERBLOCK_DEVICE T* pinned_if_shared(T* address, u32 zero) {
+  return __isShared(address) != 0 ? pinned_shared(address, zero) : address;
 }
 
 /// This SM's cycle counter: cheap to read, and about a nanosecond a tick.

@@ -50,38 +50,49 @@ class channel_end {
   static constexpr bool in_place = travels_in_place<T>;
   static constexpr u32 words = words_of<T>;
 
-  INTERBLOCK_DEVICE channel_end(const Group& group, const Wire& wire, side which) : group_(group), wire_(wire) {
+  INTERBLOCK_DEVICE channel_end(const Group& group, const Wire& wire, side which) : group_(group), wire_(wire), zero_(this_block().zero) {
     const outcome<cursor> opened =
         agree<cursor, form::waiting>(group, [&](room<cursor>& at) { return !leads() || wire_.open(group, which, at); });
     if constexpr (Wire::reaches_host) at_ = {position::of(opened.value.position), opened.value.slot};
     const bool closed = Wire::reaches_host && (opened.value.position & position::closed) != 0;
-    stance_ = !opened ? stance::broken : closed ? stance::closed : stance::ready;
+    stance_ = !Group::whole_block && !opened ? stance::broken : closed ? stance::closed : stance::ready;
   }
 
   INTERBLOCK_DEVICE ~channel_end() {
-    if (leads() && stance_ != stance::broken) wire_.put_down(group_, at_, stance_ == stance::closed);
+    if (leads() && stance_ != stance::broken) wire_.put_down(at_, stance_ == stance::closed);
   }
 
   [[nodiscard]] INTERBLOCK_DEVICE bool leads() const { return group_.thread_rank() == 0; }
+  template <class U>
+  [[nodiscard]] INTERBLOCK_DEVICE U* pinned(U* address) const {
+    return platform::pinned_if_shared(address, zero_);
+  }
   INTERBLOCK_DEVICE void advance() { at_.advance(static_cast<u32>(ring_slots<T>(wire_.capacity()))); }
 
-  /// Whether the end stands as a call needs. If not, it is broken from then on, and a whole block ends.
-  INTERBLOCK_DEVICE bool stands(stance needed) {
-    if (INTERBLOCK_LIKELY(stance_ == needed)) return true;
+  /// One thread's verdict on a call that needs another stance.
+  INTERBLOCK_DEVICE verdict object_to(stance needed) const {
     if (leads() && stance_ != stance::broken) {
       wire_.complain(group_, needed == stance::holding    ? misuse::no_slot_is_held
                              : stance_ == stance::holding ? misuse::slot_is_held
                                                           : misuse::sent_after_close);
     }
-    stance_ = stance::broken;
-    return settle(group_, false);
+    return verdict::failed;
   }
 
-  /// Whether the call succeeded. A wait that gave up breaks the end.
+  /// Whether the end stands as a call needs. If not, it is broken from then on, and a whole block ends.
+  INTERBLOCK_DEVICE bool stands(stance needed) {
+    if (INTERBLOCK_LIKELY(stance_ == needed)) return true;
+    fail<form::waiting>(object_to(needed));
+    return false;
+  }
+
+  /// Ends a call in which some thread's verdict is not `done`, and returns whether the stream is over. A wait that gave
+  /// up breaks the end.
   template <form Form>
-  INTERBLOCK_DEVICE bool note(verdict result) {
-    if (Form == form::waiting && result == verdict::failed) stance_ = stance::broken;
-    return result == verdict::done;
+  INTERBLOCK_DEVICE bool fail(verdict mine) {
+    const bool over = is_just_over<Form>(group_, mine);
+    if (Form == form::waiting && !over) stance_ = stance::broken;
+    return over;
   }
 
   /// Gives the group a message to work on in place.
@@ -94,6 +105,7 @@ class channel_end {
 
   Group group_;
   Wire wire_;
+  u32 zero_;  // for platform::pinned
   cursor at_;
   stance stance_;
   u32 theirs_ = 0;  // the other side's count, as the first thread last saw it

@@ -44,6 +44,8 @@ INTERBLOCK_HOST_DEVICE constexpr usize ring_slots(usize capacity) {
 
 enum class side : u32 { sender, receiver };
 
+INTERBLOCK_DEVICE misuse second(side which) { return which == side::sender ? misuse::second_sender : misuse::second_receiver; }
+
 template <class T>
 class channel_wire : public object {
   static_assert(::cuda::std::is_trivially_copyable_v<T>, "a message is trivially copyable");
@@ -85,7 +87,8 @@ class channel_wire : public object {
   INTERBLOCK_DEVICE channel_wire(const object& channels, const Group& group, usize i, u32 capacity)
       : object(channels),
         i_(i),
-        lines_(reinterpret_cast<line*>(cleared<u8>(group) + i * cleared_bytes(capacity))),
+        lines_(platform::pinned_generic(reinterpret_cast<line*>(cleared<u8>(group) + i * cleared_bytes(capacity)),
+                                        this_block().zero)),
         capacity_(capacity),
         heart_(platform::cycles()) {}
 
@@ -95,16 +98,15 @@ class channel_wire : public object {
     if (!is_resident(group) || !has(group, i_)) return false;
     // Relaxed: it carries no data.
     const u64 first = platform::compare_exchange_relaxed(&line_of(which).opener, 0, u64{1} + group.rank());
-    if (first != 0) complain(group, which == side::sender ? misuse::second_sender : misuse::second_receiver, first - 1);
+    if (first != 0) complain(group, second(which), first - 1);
     return first == 0;
   }
 
-  template <class Group>
-  INTERBLOCK_DEVICE void put_down(const Group& /*group*/, cursor /*at*/, bool /*closed*/) const {}
+  INTERBLOCK_DEVICE void put_down(cursor /*at*/, bool /*closed*/) const {}
 
   [[nodiscard]] INTERBLOCK_DEVICE u32 capacity() const { return capacity_; }
-  [[nodiscard]] INTERBLOCK_DEVICE u128* words(u32 slot) const {
-    return reinterpret_cast<u128*>(lines_ + 2) + slot * words_of<T>;
+  [[nodiscard]] INTERBLOCK_DEVICE u128* word(u32 slot, u32 w) const {
+    return reinterpret_cast<u128*>(lines_ + 2) + (slot * words_of<T> + w);
   }
 
   /// A slot for a large message. For small ones there is a place for each side to put one together in.

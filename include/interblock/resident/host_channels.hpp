@@ -7,7 +7,7 @@
 namespace interblock {
 namespace detail {
 
-/// Owns a channel's memory, and waits for the kernel.
+/// What the host's two ends have in common: the memory, and the way to wait for the kernel.
 class host_end {
  public:
   host_end(const host_end&) = delete;
@@ -15,9 +15,10 @@ class host_end {
 
   /// Waits for the stream, and makes the channel empty and open. Needed after a fault, as the workspace's `reset` is.
   void reset() {
-    check_cuda(cudaMemsetAsync(end_.data(), 0, sizeof(resting_end), stream_), "zeroing a channel");
+    check_cuda(cudaMemsetAsync(ring_.end, 0, sizeof *ring_.end, stream_), "zeroing a channel");
     check_cuda(cudaStreamSynchronize(stream_), "waiting for the stream");
-    std::fill_n(memory_.get(), credit_words + (ring_.capacity + 1) * words_, u128{});
+    std::fill_n(ring_.words, (usize{ring_.capacity} + 1) * words_, u128{});
+    *ring_.credit = 0;
     at_ = {};
     closed_ = ended_ = false;
   }
@@ -29,9 +30,11 @@ class host_end {
       fail(capacity < 1 ? errc::invalid_argument : errc::too_large, "a channel with a capacity of ", capacity,
            " messages, but it must be from 1 to ", most_channel_capacity);
     }
-    memory_ = make_mapped<u128>(credit_words + (capacity + 1) * words);
-    end_ = buffer<resting_end>{1, stream};
-    ring_ = {memory_.get() + credit_words, &memory_->low, end_.data(), static_cast<u32>(capacity)};
+    constexpr usize credit_words = cache_line / sizeof(u128);
+    const std::shared_ptr<u128> mapped = make_mapped<u128>(credit_words + (capacity + 1) * words);
+    const auto end = std::make_shared<buffer<u64>>(1, stream);
+    owner.channel_memory_.insert(owner.channel_memory_.end(), {mapped, end});
+    ring_ = {mapped.get() + credit_words, &mapped->low, end->data(), static_cast<u32>(capacity)};
   }
 
   ~host_end() = default;
@@ -45,11 +48,11 @@ class host_end {
 
   [[nodiscard]] u128* slot() const { return ring_.words + usize{at_.slot} * words_; }
 
-  /// One look. CUDA promises that a kernel starts only while the host asks about it.
+  /// One look.
   template <class Ready>
   bool look(Ready ready) const {
     if (ready()) return true;
-    if (cudaStreamQuery(stream_) != cudaErrorNotReady || owner_.poll()) owner_.check(stream_);
+    is_running();
     return ready();
   }
 
@@ -66,9 +69,9 @@ class host_end {
       for (int i = 0; i < eager_polls; ++i) {
         if (ready()) return;
       }
-      const bool idle = cudaStreamQuery(stream_) != cudaErrorNotReady;
-      if (look(ready)) return;
-      if (idle) fail(errc::stalled, "the host waits for ", what, ", but no kernel is running in the channel's stream");
+      const bool running = is_running();
+      if (ready()) return;
+      if (!running) fail(errc::stalled, "the host waits for ", what, ", but no kernel is running in the channel's stream");
       waited += std::min<std::chrono::nanoseconds>(clock::now() - start, longest_gap);
     }
     fail(errc::stalled, "the host has waited for ", what, " for the wait limit of ", limit.count() / 1'000'000, " ms");
@@ -80,25 +83,30 @@ class host_end {
   bool ended_ = false;   // by the kernel
 
  private:
-  static constexpr usize credit_words = cache_line / sizeof(u128);
+  /// Throws if the launch has failed. CUDA promises that a kernel starts only while the host asks about it like this.
+  bool is_running() const {
+    const cudaError_t status = cudaStreamQuery(stream_);
+    if (owner_.poll()) owner_.check(stream_);
+    if (status != cudaErrorNotReady) check_cuda(status, "running the stream");
+    return status == cudaErrorNotReady;
+  }
 
   const workspace& owner_;
   cudaStream_t stream_;
   u32 words_;
-  std::unique_ptr<u128, mapped_deleter> memory_;
-  buffer<resting_end> end_;
 };
 
 }  // namespace detail
 
 /// The host's end of a channel to the kernels that run on `owner` in `stream`, for messages of up to 1,024 bytes. One
-/// host thread uses it at a time. Messages outlast a launch. Destroying it closes it, and waits for the device.
+/// host thread uses it at a time. Messages outlast a launch. Destroying it closes it, and its memory goes with `owner`.
 template <class T, class Ordering = ordered>
 class host_sender : public detail::host_end {
  public:
-  /// `owner` must outlive it. Allocates, so make it before the kernel starts.
+  /// `owner` must stay where it is for as long. Allocates, so make it before the kernel starts.
   host_sender(const workspace& owner, long long capacity, cudaStream_t stream)
       : host_end(owner, capacity, detail::words_of<T>, stream) {}
+  host_sender(const workspace&&, long long, cudaStream_t) = delete;
   ~host_sender() { close(); }
 
   [[nodiscard]] from_host<T, Ordering> ref() const noexcept { return make_ref<from_host<T, Ordering>>(); }
@@ -149,6 +157,7 @@ class host_receiver : public detail::host_end {
  public:
   host_receiver(const workspace& owner, long long capacity, cudaStream_t stream)
       : host_end(owner, capacity, detail::words_of<T>, stream) {}
+  host_receiver(const workspace&&, long long, cudaStream_t) = delete;
   ~host_receiver() { close(); }
 
   [[nodiscard]] to_host<T, Ordering> ref() const noexcept { return make_ref<to_host<T, Ordering>>(); }

@@ -18,16 +18,10 @@ INTERBLOCK_HOST_DEVICE constexpr u128 joined_word(u128 halves) {
                 halves.low >> 32 == halves.high >> 32 ? halves.low >> 32 : 0);
 }
 
-/// The kernel's end between uses. In device memory, and all zero at first.
-struct resting_end {
-  u64 opener;  // 1 more than the rank of the group that has it open
-  cursor at;   // its position has the flag `closed`
-};
-
 struct host_ring {
   u128* words;  // in mapped host memory, as is the count
   u64* credit;
-  resting_end* end;
+  u64* end;  // in device memory: the kernel's cursor between uses, or `in_use` and a rank
   u32 capacity;
 };
 
@@ -42,23 +36,24 @@ class host_wire {
 
   INTERBLOCK_DEVICE explicit host_wire(const host_ring& ring) : ring_(ring), heart_(platform::cycles()) {}
 
-  /// Relaxed: whoever hands the end on to another group orders that.
+  /// Relaxed: the word is all that passes from one user of the end to the next.
   template <class Group>
   INTERBLOCK_DEVICE bool open(const Group& group, side which, room<cursor>& at) const {
-    const u64 first = platform::compare_exchange_relaxed(&ring_.end->opener, 0, u64{1} + group.rank());
-    if (first != 0) complain(group, which == side::sender ? misuse::second_sender : misuse::second_receiver, first - 1);
-    if (first == 0) at.value = ring_.end->at;
-    return first == 0;
+    for (u64 expected = 0;;) {
+      const u64 found = platform::compare_exchange_relaxed(ring_.end, expected, in_use | static_cast<u32>(group.rank()));
+      at.value = {static_cast<u32>(found), static_cast<u32>(found >> 32)};
+      if (found == expected) return true;
+      if ((found & in_use) != 0) return complain(group, second(which), static_cast<u32>(found)), false;
+      expected = found;
+    }
   }
 
-  template <class Group>
-  INTERBLOCK_DEVICE void put_down(const Group& /*group*/, cursor at, bool closed) const {
-    ring_.end->at = {at.position | (closed ? position::closed : 0), at.slot};
-    platform::store_relaxed(&ring_.end->opener, u64{0});
+  INTERBLOCK_DEVICE void put_down(cursor at, bool closed) const {
+    platform::store_relaxed(ring_.end, u64{at.slot} << 32 | at.position | (closed ? position::closed : 0));
   }
 
   [[nodiscard]] INTERBLOCK_DEVICE u32 capacity() const { return ring_.capacity; }
-  [[nodiscard]] INTERBLOCK_DEVICE u128* words(u32 slot) const { return ring_.words + slot * words_of<T>; }
+  [[nodiscard]] INTERBLOCK_DEVICE u128* word(u32 slot, u32 w) const { return ring_.words + (slot * words_of<T> + w); }
 
   [[nodiscard]] INTERBLOCK_DEVICE u32 read_count(side /*receiver*/) const {
     return static_cast<u32>(platform::load_from_host(ring_.credit));
@@ -102,6 +97,8 @@ class host_wire {
   }
 
  private:
+  static constexpr u64 in_use = u64{1} << 63;
+
   template <class Group>
   static INTERBLOCK_DEVICE u32* pulse(const Group& group) {
     return &access::view(group).workspace.head().idling;

@@ -44,7 +44,7 @@ class receiver : public channel_end<T, Group, Wire> {
     stance_ = stance::ready;
     if constexpr (in_place) {
       group_.sync();
-      if (gives_credit()) platform::fence_release();  // edge "vacated": publishes the reads to sender::find_room()
+      if (leads()) platform::fence_release();  // edge "vacated": publishes the reads to sender::find_room()
       give_credit();
     }
   }
@@ -53,37 +53,48 @@ class receiver : public channel_end<T, Group, Wire> {
   [[nodiscard]] INTERBLOCK_DEVICE bool ended() const { return stance_ == stance::closed; }
 
  private:
-  [[nodiscard]] INTERBLOCK_DEVICE bool may_start() { return !ended() && end::stands(stance::ready); }
-
-  /// Not the first thread, which polls.
-  [[nodiscard]] INTERBLOCK_DEVICE bool gives_credit() const { return group_.thread_rank() == group_.size() - 1; }
+  /// A wait shows its progress first, since nothing should stand between a message and the reply to it.
+  template <form Form>
+  [[nodiscard]] INTERBLOCK_DEVICE bool may_start() {
+    if constexpr (Form == form::waiting) wire_.beat(group_);
+    return INTERBLOCK_LIKELY(stance_ == stance::ready) || (!ended() && end::stands(stance::ready));
+  }
 
   INTERBLOCK_DEVICE void give_credit() {
     end::advance();
-    if (!gives_credit()) return;
     chaos_delay(at_.position, ~u64{0});
-    wire_.write_count(side::receiver, at_.position);
-    wire_.beat(group_);
+    if (leads()) wire_.write_count(side::receiver, at_.position);
   }
 
+  /// `trouble` says whether some thread's verdict is not `done`.
   template <form Form>
-  INTERBLOCK_DEVICE bool accept(verdict result) {
-    if (result == verdict::over) stance_ = stance::closed;
-    if (!end::template note<Form>(result)) return false;
+  INTERBLOCK_DEVICE bool accept(verdict mine, bool trouble) {
+    if (INTERBLOCK_UNLIKELY(trouble)) {
+      if (end::template fail<Form>(mine)) stance_ = stance::closed;
+      return false;
+    }
+    if constexpr (Form == form::trying) wire_.beat(group_);
     if constexpr (!in_place) give_credit();
     return true;
   }
 
+  template <form Form>
+  INTERBLOCK_DEVICE bool accept(verdict mine) {
+    return accept<Form>(mine, group_.any(mine != verdict::done));
+  }
+
+  /// The first polls stand outside the loop of the wait, since entering that takes 50 cycles.
   template <form Form, class Ready>
   INTERBLOCK_DEVICE bool await(Ready ready) const {
     chaos_delay(at_.position, group_.thread_rank());
-    return wire_.template await_side<Form>(group_, side::sender, at_.position / position::step, ready);
+    return (Form == form::waiting && !Wire::reaches_host && INTERBLOCK_LIKELY(poll_eagerly(ready))) ||
+           wire_.template await_side<Form>(group_, side::sender, at_.position / position::step, ready);
   }
 
   /// A thread waits for `Count` words from word `first` on. `keep(w, piece)` gets what each poll read.
   template <form Form, u32 Count, class Keep>
   INTERBLOCK_DEVICE verdict take(u32 first, Keep keep) const {
-    const u128* from = wire_.words(at_.slot) + first;
+    const u128* from = wire_.word(at_.slot, first);
     u32 differences = 0;
     const auto ready = [&] {
       differences = 0;
@@ -95,41 +106,43 @@ class receiver : public channel_end<T, Group, Wire> {
       }
       return (differences & ~position::closed) == 0;
     };
-    if (!await<Form>(ready)) return verdict::failed;
+    await<Form>(ready);
     if constexpr (is_ordered<Ordering>::value) Wire::take_in();
-    return differences == 0 ? verdict::done : verdict::over;
+    static_assert(static_cast<u32>(verdict::over) == position::closed);
+    return static_cast<verdict>(differences);
   }
 
   /// Each word has one poller, which calls `take_word` with its number.
   template <class TakeWord>
   INTERBLOCK_DEVICE verdict share_out(TakeWord take_word) const {
     group_.sync();  // the readers of the words' destination are done
+    const u32 first = group_.thread_rank();
+    // Where each thread has one word at most, a loop would lengthen the hand-off.
+    if (words == 1 || INTERBLOCK_LIKELY(group_.size() >= static_cast<int>(words))) {
+      return first < words ? take_word(first) : verdict::done;
+    }
     verdict mine = verdict::done;
-    u32 w = group_.thread_rank();
-    if (w >= words) return mine;
     INTERBLOCK_NO_UNROLL
-    do {
-      mine = take_word(w);
-    } while (words > 1 && INTERBLOCK_UNLIKELY((w += group_.size()) < words && mine == verdict::done));
+    for (u32 w = first; w < words && mine == verdict::done; w += group_.size()) mine = take_word(w);
     return mine;
   }
 
   template <form Form>
   INTERBLOCK_DEVICE outcome<T> get() {
     room<T> mine;
-    if (!may_start()) return {mine.value, false};
+    if (!may_start<Form>()) return {mine.value, false};
     if constexpr (within_warp<Group>) {
       // The lanes' loads of one address travel as one.
       const verdict own = take<Form, words>(0, [&](u32 w, u64 piece) { pieces_of<T>::write(&mine, w, piece); });
-      return {mine.value, accept<Form>(worst<Form>(group_, own))};
+      return {mine.value, accept<Form>(own)};
     } else {
-      u64* pieces = stage<Group, words>();
+      u64* pieces = end::pinned(stage<Group, words>());
       const verdict own = share_out([&](u32 first) {
         return take<Form, 1>(first, [&](u32 w, u64 piece) { platform::store_here(pieces + w, piece); });
       });
       const bool trouble = group_.any(own != verdict::done);
       mine = staged_early<T>(pieces);
-      return {mine.value, accept<Form>(worst<Form>(group_, own, trouble))};
+      return {mine.value, accept<Form>(own, trouble)};
     }
   }
 
@@ -145,7 +158,7 @@ class receiver : public channel_end<T, Group, Wire> {
   /// Ends with a barrier.
   template <form Form>
   INTERBLOCK_DEVICE bool has_message() {
-    return may_start() && accept<Form>(worst<Form>(group_, leads() ? find_message<Form>() : verdict::done));
+    return may_start<Form>() && accept<Form>(leads() ? find_message<Form>() : verdict::done);
   }
 
   template <form Form>
@@ -157,13 +170,14 @@ class receiver : public channel_end<T, Group, Wire> {
       pop();
       return true;
     } else {
+      target = end::pinned(target);
       const auto take_word = [&](u32 w) {
         u64 latest = 0;
         const verdict own = take<Form, 1>(w, [&](u32 /*w*/, u64 piece) { latest = piece; });
         pieces_of<T>::write(target, w, latest);
         return own;
       };
-      return may_start() && accept<Form>(worst<Form>(group_, share_out(take_word)));
+      return may_start<Form>() && accept<Form>(share_out(take_word));
     }
   }
 

@@ -27,7 +27,7 @@ class sender : public channel_end<T, Group, Wire> {
 
  public:
   INTERBLOCK_DEVICE sender(const Group& group, const Wire& wire) : end(group, wire, side::sender) {
-    if constexpr (Wire::reaches_host) theirs_ = at_.position - wire_.capacity() * position::step;
+    if constexpr (Wire::reaches_host) theirs_ = at_.position - most();
   }
 
   /// Waits for room, and sends the `value` of the group's first thread.
@@ -52,7 +52,7 @@ class sender : public channel_end<T, Group, Wire> {
     if constexpr (in_place) {
       end::advance();
       if (leads()) announce(0);
-      look_ahead();
+      wire_.beat(group_);
     } else {
       spread(wire_.place(group_, 0));
     }
@@ -81,40 +81,37 @@ class sender : public channel_end<T, Group, Wire> {
     }
   }
 
+  /// In steps of a position, as is the next.
   [[nodiscard]] INTERBLOCK_DEVICE u32 under_way() const {
-    return (at_.position - position::of(theirs_)) / position::step;
+    return at_.position - (Wire::reaches_host ? position::of(theirs_) : theirs_);
   }
+  [[nodiscard]] INTERBLOCK_DEVICE u32 most() const { return wire_.capacity() * position::step; }
   [[nodiscard]] INTERBLOCK_DEVICE bool is_stopped() const {
     return Wire::reaches_host && (theirs_ & position::closed) != 0;
   }
 
-  /// The first thread's part.
+  /// The first thread looks for credit only once it has used up what it knew of. The others pass.
   template <form Form>
   INTERBLOCK_DEVICE verdict find_room() {
-    const auto ready = [&] {
-      theirs_ = wire_.read_count(side::receiver);
-      return under_way() < wire_.capacity() || is_stopped();
-    };
-    if (INTERBLOCK_UNLIKELY(under_way() >= wire_.capacity()) &&
-        !wire_.template await_side<Form>(group_, side::receiver, wire_.capacity(), ready)) {
-      return verdict::failed;
+    if (INTERBLOCK_UNLIKELY(stance_ != stance::ready || (leads() && (under_way() >= most() || is_stopped())))) {
+      if (stance_ != stance::ready) return end::object_to(stance::ready);
+      const auto ready = [&] {
+        theirs_ = wire_.read_count(side::receiver);
+        return under_way() < most() || is_stopped();
+      };
+      if (!wire_.template await_side<Form>(group_, side::receiver, wire_.capacity(), ready)) return verdict::failed;
+      if (is_stopped()) return verdict::over;
+      if constexpr (in_place) platform::fence_acquire();  // edge "vacated": receives from receiver::pop()
     }
-    if constexpr (in_place) platform::fence_acquire();  // edge "vacated": receives from receiver::pop()
-    return is_stopped() ? verdict::over : verdict::done;
+    return verdict::done;
   }
 
-  /// Ends with a barrier.
+  /// Whether all threads' verdicts are `done`. It is a barrier.
   template <form Form>
-  INTERBLOCK_DEVICE bool has_room() {
-    return end::stands(stance::ready) &&
-           end::template note<Form>(worst<Form>(group_, leads() ? find_room<Form>() : verdict::done));
-  }
-
-  /// Comes after each message. It asks for credit before that runs out, so that the answer is there by the next send.
-  INTERBLOCK_DEVICE void look_ahead() {
-    if (!leads()) return;
-    wire_.beat(group_);
-    if (2 * under_way() > wire_.capacity()) theirs_ = wire_.read_count(side::receiver);
+  INTERBLOCK_DEVICE bool all_done(verdict mine) {
+    if (INTERBLOCK_LIKELY(!group_.any(mine != verdict::done))) return true;
+    end::template fail<Form>(mine);
+    return false;
   }
 
   INTERBLOCK_DEVICE void announce(u32 flags) const {
@@ -132,7 +129,7 @@ class sender : public channel_end<T, Group, Wire> {
     u32 w = first;
     INTERBLOCK_NO_UNROLL
     do {
-      Wire::write_word(wire_.words(at_.slot) + w, piece(w), tag);
+      Wire::write_word(wire_.word(at_.slot, w), piece(w), tag);
     } while (INTERBLOCK_UNLIKELY((w += stride) < words));
   }
 
@@ -140,7 +137,7 @@ class sender : public channel_end<T, Group, Wire> {
   INTERBLOCK_DEVICE void spread(const T* source) {
     write_words(group_.thread_rank(), group_.size(), 0, [&](u32 w) { return pieces_of<T>::read(source, w); });
     end::advance();
-    look_ahead();
+    wire_.beat(group_);
     group_.sync();  // the source may now change
   }
 
@@ -148,39 +145,38 @@ class sender : public channel_end<T, Group, Wire> {
   template <form Form>
   INTERBLOCK_DEVICE bool put(const T& value) {
     static_assert(sizeof(room<T>) == sizeof(T));  // brings its checks
-    if (!end::stands(stance::ready)) return false;
     if constexpr (publishes) group_.sync();
-    const verdict mine = leads() ? find_room<Form>() : verdict::done;
+    const verdict mine = find_room<Form>();
     if (leads() && mine == verdict::done) {
       chaos_delay(at_.position, 0);
       if constexpr (publishes) Wire::publish();
       INTERBLOCK_UNROLL
       for (u32 w = 0; w < words; ++w) {
-        Wire::write_word(wire_.words(at_.slot) + w, pieces_of<T>::read(&value, w), at_.position | position::filled);
+        Wire::write_word(wire_.word(at_.slot, 0) + w, pieces_of<T>::read(&value, w), at_.position | position::filled);
       }
     }
-    if (!end::template note<Form>(worst<Form>(group_, mine))) return false;
+    if (!all_done<Form>(mine)) return false;
     end::advance();
-    look_ahead();
+    wire_.beat(group_);
     return true;
   }
 
   template <form Form>
   INTERBLOCK_DEVICE bool put_from(const T* source) {
-    if (!has_room<Form>()) return false;
+    if (!all_done<Form>(find_room<Form>())) return false;
     if constexpr (in_place) {
       copy_together(group_, wire_.place(group_, at_.slot), source);
       stance_ = stance::holding;
       commit();
     } else {
-      spread(source);
+      spread(end::pinned(source));
     }
     return true;
   }
 
   template <form Form>
   INTERBLOCK_DEVICE T* reserve() {
-    return has_room<Form>() ? end::hold(in_place ? at_.slot : 0) : nullptr;
+    return all_done<Form>(find_room<Form>()) ? end::hold(in_place ? at_.slot : 0) : nullptr;
   }
 };
 

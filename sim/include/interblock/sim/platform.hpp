@@ -112,7 +112,14 @@ inline void let_next_grid_start() {}
 inline bool known_to_be_in_use(const void* resource) { return machine::used_by_another_launch(resource); }
 
 inline u32 pinned(u32 value, u32 /*zero*/) { return value; }
-inline u8* pinned_shared(u8* address, u32 /*zero*/) { return address; }
+template <class T>
+T* pinned_shared(T* address, u32 /*zero*/) {
+  return address;
+}
+template <class T>
+T* pinned_if_shared(T* address, u32 /*zero*/) {
+  return address;
+}
 template <class T>
 T* pinned_generic(T* address, u32 /*zero*/) {
   return address;
