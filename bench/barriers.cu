@@ -268,7 +268,9 @@ void register_sum(const std::string& type) {
 }  // namespace
 
 void register_barriers() {
-  bench_case<exchange_workload>{"halo/132", 132}.variant("interblock", with_channels).variant("grid_sync", with_grid_sync);
+  bench_case<exchange_workload>{"halo/132", 132}
+      .variant("interblock", with_channels)
+      .variant("grid_sync", with_grid_sync);
   for (const int blocks : {132, 528, 2112}) {
     bench_case<exchange_workload>{"barrier/" + std::to_string(blocks), blocks}
         .variant("interblock", with_barrier)

@@ -48,9 +48,7 @@ struct hop_workload : workload {
   [[nodiscard]] rally job() const { return {pair.data(), start.data(), result.data()}; }
 
   /// More than half of an SM's shared memory keeps the blocks apart.
-  [[nodiscard]] static ib::launch_config grid(int threads) {
-    return {sm_count(), threads, example::most_shared_bytes() * 3 / 5};
-  }
+  [[nodiscard]] static ib::launch_config grid() { return {sm_count(), 1, example::most_shared_bytes() * 3 / 5}; }
 
   ib::buffer<int2> pair{1, stream};
   ib::buffer<five> start{1, stream};
@@ -60,30 +58,27 @@ struct hop_workload : workload {
   int trial_ = 0;
 };
 
-template <class S> __device__ __forceinline__ bool test_ok(S& out, const five& v) { if constexpr (std::is_void_v<decltype(out.send(v))>) return out.send(v), true; else return bool(out.send(v)); }
-
-template <class Ordering, int Mode = 0>
+template <class Ordering>
 __global__ void hop_by_channels(ib::workspace_ref ws, ib::channels<five, Ordering> channels, rally job) {
-  auto block = ib::enter(ws);
-  const auto player = [&] { if constexpr (Mode == 0) return block.thread(); else if constexpr (Mode == 1) return block.warp(); else return block; }();
+  const auto player = ib::enter(ws).thread();
   const int side = job.side();
   if (side < 0) return;
   auto out = channels.sender(player, side);
   auto in = channels.receiver(player, 1 - side);
-  if (side == 0 && !test_ok(out, stirred(*job.start, 0))) return;
+  if (side == 0 && !out.send(stirred(*job.start, 0))) return;
 #pragma unroll 1
   for (int left = round_trips - 1 + side; left != 0; --left) {
     const auto message = in.receive();
-    if (!message || !test_ok(out, stirred(message.value, side))) return;
+    if (!message || !out.send(stirred(message.value, side))) return;
   }
   if (side == 0) *job.result = in.receive().value;
 }
 
-template <class Ordering, int Mode = 0, int Threads = 1>
+template <class Ordering>
 std::vector<setting> with_channels(hop_workload& data) {
   using channels = ib::channels<five, Ordering>;
-  return on_one_object<channels>(typename channels::shape{2, channel_capacity}, data.stream, hop_by_channels<Ordering, Mode>,
-                                 hop_workload::grid(Threads), data.job());
+  return on_one_object<channels>(typename channels::shape{2, channel_capacity}, data.stream, hop_by_channels<Ordering>,
+                                 hop_workload::grid(), data.job());
 }
 
 struct alignas(256) flagged {
@@ -119,7 +114,7 @@ std::vector<setting> with_flags(hop_workload& data) {
   const auto with = [&](const char* label, auto kernel) {
     return setting{label, [boxes, kernel, &data] {
                      example::must(cudaMemsetAsync(boxes->data(), 0, 2 * sizeof(flagged), data.stream));
-                     ib::launch(kernel, hop_workload::grid(1), data.stream, boxes->data(), data.job());
+                     ib::launch(kernel, hop_workload::grid(), data.stream, boxes->data(), data.job());
                    }};
   };
   return {with("acquiring polls", hop_by_flags<false>), with("relaxed polls", hop_by_flags<true>)};
@@ -146,7 +141,8 @@ struct bandwidth_workload : workload {
 /// From one block's shared memory to another's. Each message differs in its last word.
 template <class T>
 __global__ void __launch_bounds__(copy_threads)
-    copy_through(ib::workspace_ref ws, ib::channels<T, ib::message_only> channels, const unsigned* seed, unsigned* sum) {
+    copy_through(ib::workspace_ref ws, ib::channels<T, ib::message_only> channels, const unsigned* seed,
+                 unsigned* sum) {
   auto block = ib::enter(ws);
   T* message = ib::dynamic_shared<T>();
   unsigned& mark = message->words[sizeof(T) / 4 - 1];
@@ -167,11 +163,12 @@ __global__ void __launch_bounds__(copy_threads)
 template <int Bytes>
 void register_bandwidth() {
   using channels = ib::channels<payload<Bytes>, ib::message_only>;
-  bench_case<bandwidth_workload>{"bandwidth/" + std::to_string(Bytes)}.variant("interblock", [](bandwidth_workload& data) {
-    return on_one_object<channels>(typename channels::shape{1, channel_capacity}, data.stream,
-                                   copy_through<payload<Bytes>>, {2, copy_threads, example::most_shared_bytes() * 3 / 5},
-                                   data.seed.data(), data.sum.data());
-  });
+  bench_case<bandwidth_workload>{"bandwidth/" + std::to_string(Bytes)}.variant(
+      "interblock", [](bandwidth_workload& data) {
+        return on_one_object<channels>(
+            typename channels::shape{1, channel_capacity}, data.stream, copy_through<payload<Bytes>>,
+            {2, copy_threads, example::most_shared_bytes() * 3 / 5}, data.seed.data(), data.sum.data());
+      });
   if constexpr (Bytes < 65536) register_bandwidth<4 * Bytes>();
 }
 
@@ -180,9 +177,6 @@ void register_bandwidth() {
 void register_channels() {
   bench_case<hop_workload>{"hop"}
       .variant("interblock", with_channels<ib::message_only>)
-      .variant("x_warp", with_channels<ib::message_only, 1, 32>)
-      .variant("x_block32", with_channels<ib::message_only, 2, 32>)
-      .variant("x_block128", with_channels<ib::message_only, 2, 128>)
       .variant("interblock_ordered", with_channels<ib::ordered>)
       .variant("release_acquire", with_flags);
   register_bandwidth<64>();

@@ -36,7 +36,7 @@ class workload {
   [[nodiscard]] virtual bool is_right() = 0;
 
   example::stream stream;
-  int steps = 1;  // in an evaluation; the time of one is reported
+  int steps = 1;   // in an evaluation; the time of one is reported
   int trials = 1;  // batches, whose median is reported
 };
 

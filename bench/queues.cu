@@ -110,7 +110,7 @@ struct bfs_workload : workload {
 };
 
 std::vector<setting> search_with_queue(bfs_workload& data) {
-  return {{"", [&data] { data.searcher.enqueue(data.stream, ib::detail::knob("BLOCKS", 132)); }}};
+  return {{"", [&data] { data.searcher.enqueue(data.stream); }}};
 }
 
 /// The kernels are told the number of levels, which a real search would have to find out.
@@ -119,15 +119,16 @@ std::vector<setting> search_by_levels(bfs_workload& data, std::initializer_list<
   for (const int block_threads : {32, 64, 128}) {
     for (const chaining how : ways) {
       const int blocks = side / block_threads;
-      settings.push_back({std::to_string(blocks) + " blocks of " + std::to_string(block_threads) + label(how), [=, &data] {
-                            const frontiers job = data.start();
-                            if (how == chaining::cooperative) {
-                              return launch_peer(expand_all, blocks, block_threads, how, data.stream, job);
-                            }
-                            for (int level = 0; level < levels; ++level) {
-                              launch_peer(expand_level, blocks, block_threads, how, data.stream, job, level, how);
-                            }
-                          }});
+      settings.push_back(
+          {std::to_string(blocks) + " blocks of " + std::to_string(block_threads) + label(how), [=, &data] {
+             const frontiers job = data.start();
+             if (how == chaining::cooperative) {
+               return launch_peer(expand_all, blocks, block_threads, how, data.stream, job);
+             }
+             for (int level = 0; level < levels; ++level) {
+               launch_peer(expand_level, blocks, block_threads, how, data.stream, job, level, how);
+             }
+           }});
     }
   }
   return settings;
@@ -156,7 +157,8 @@ __device__ void add_up(unsigned long long* sum, unsigned long long mine) {
 
 using item_queue = ib::work_queue<unsigned, ib::message_only>;
 
-__global__ void __launch_bounds__(threads) unfold_in_queue(ib::workspace_ref ws, item_queue queue, unsigned long long* sum) {
+__global__ void __launch_bounds__(threads)
+    unfold_in_queue(ib::workspace_ref ws, item_queue queue, unsigned long long* sum) {
   auto block = ib::enter(ws);
   if (block.rank() == 0) queue.producer(block).push(1, threadIdx.x == 0);
   unsigned long long mine = 0;
@@ -170,7 +172,7 @@ __global__ void __launch_bounds__(threads) unfold_in_queue(ib::workspace_ref ws,
 }
 
 std::vector<setting> unfold_with_queue(queue_workload& data) {
-  return on_one_object<item_queue>(tree_items, data.stream, unfold_in_queue, {int(ib::detail::knob("QB", 8)) * sm_count(), threads},
+  return on_one_object<item_queue>(tree_items, data.stream, unfold_in_queue, {8 * sm_count(), threads},
                                    data.sum.data());
 }
 

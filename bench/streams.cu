@@ -3,9 +3,6 @@
 
 #include "node_peers.cuh"
 
-#ifndef MINB
-#define MINB 1
-#endif
 namespace bench {
 namespace {
 
@@ -66,7 +63,8 @@ struct stream_workload : workload {
 };
 
 template <class Ordering>
-__global__ void __launch_bounds__(record_words, MINB) step_in_flow(ib::streaming_ref<record, Ordering> flow, stepping job) {
+__global__ void __launch_bounds__(record_words, 16)
+    step_in_flow(ib::streaming_ref<record, Ordering> flow, stepping job) {
   auto block = ib::enter(flow.workspace());
   for (auto task : flow.tasks(block)) {
     const record* inputs = task.inputs().empty() ? job.leaf_inputs + 2 * task.id() : task.inputs().data();
@@ -82,7 +80,8 @@ template <class Ordering>
 std::vector<setting> with_flow(stream_workload& data) {
   ib::graph tree;
   for (int node = 0; node < data.nodes; ++node) tree.add();
-  for (int child = 0; child + 1 < data.nodes; ++child) tree.add_edge(child, data.tree.width(0) + child / 2, ib::delay{1});
+  for (int child = 0; child + 1 < data.nodes; ++child)
+    tree.add_edge(child, data.tree.width(0) + child / 2, ib::delay{1});
   const auto flow = std::make_shared<ib::streaming_dataflow<record, Ordering>>(tree, data.stream);
   return {{std::to_string(flow->strands()) + " strands",
            [flow, &data] { flow->launch(step_in_flow<Ordering>, record_words, time_steps, data.stream, data.job()); },
@@ -135,9 +134,8 @@ std::vector<setting> with_grid_sync(stream_workload& data) {
   for_each_shape(data, [&](const std::string& name, int blocks, dim3 threads, int each) {
     const auto kernel = each == 1 ? all_steps<1> : all_steps<4>;
     const int fitting = std::min(blocks, ib::resident_blocks(kernel, threads, 0, data.stream));
-    settings.push_back({name, [=, &data] {
-                          launch_peer(kernel, fitting, threads, chaining::cooperative, data.stream, data.job());
-                        }});
+    settings.push_back(
+        {name, [=, &data] { launch_peer(kernel, fitting, threads, chaining::cooperative, data.stream, data.job()); }});
   });
   return settings;
 }

@@ -43,9 +43,9 @@ interblock_program(device-tests SOURCES ${device_tests} LIBRARIES test_main CHEC
 interblock_program(chaos-tests SOURCES ${device_tests} LIBRARIES test_main CHECKED)
 target_compile_definitions(chaos-tests PRIVATE INTERBLOCK_CHAOS=1 INTERBLOCK_TRACE)
 target_compile_options(chaos-tests PRIVATE -UNDEBUG)
-foreach(tests device-tests chaos-tests)
-  target_compile_options(${tests} PRIVATE $<$<COMPILE_LANGUAGE:CXX>:-O1>)  # they take longer to compile than to run
-endforeach()
+# On the simulator they take longer to compile than to run, though the mutation run repeats the first.
+target_compile_options(device-tests PRIVATE $<$<COMPILE_LANGUAGE:CXX>:-Og>)
+target_compile_options(chaos-tests PRIVATE $<$<COMPILE_LANGUAGE:CXX>:-O0>)
 add_run(device device device-tests)
 add_run(chaos chaos chaos-tests)
 add_run(examples examples Python3::Interpreter "${CMAKE_CURRENT_SOURCE_DIR}/examples_test.py"

@@ -131,6 +131,75 @@ TEST(Docs, GridWideSteps) {
   EXPECT_EQ(terms.read(nullptr).front(), 192);
 }
 
+__global__ void square_and_sum(ib::workspace_ref ws, ib::channels<int> pipe, int* total) {
+  auto block = ib::enter(ws);
+  if (block.rank() == 0) {
+    auto out = pipe.sender(block, 0);
+    for (int n = 1; n <= 100; ++n) out.send(n * n);
+    out.close();
+  } else {
+    auto in = pipe.receiver(block, 0);
+    while (const auto square = in.receive()) {
+      if (block.thread_rank() == 0) *total += square.value;
+    }
+  }
+}
+
+TEST(Docs, SendsThroughAChannel) {
+  cudaStream_t stream = nullptr;
+  const ib::buffer<int> total(1, stream);
+  ib::layout layout;
+  const auto pipe = layout.add<ib::channels<int>>({/*channels*/ 1, /*capacity*/ 16}, "pipe");
+  const ib::workspace ws{layout, stream};
+  ib::launch(square_and_sum, {2, 32}, stream, ws.ref(), pipe, total.data());
+  ws.check(stream);
+  EXPECT_EQ(total.read(stream).front(), 338'350);
+}
+
+__global__ void count_leaves(ib::workspace_ref ws, ib::work_queue<int> queue, int* leaves) {
+  auto block = ib::enter(ws);
+  if (block.rank() == 0) queue.producer(block).push(6, block.thread_rank() == 0);
+  for (auto batch : queue.batches(block)) {
+    const int height = batch.has_item() ? batch.item() : -1;
+    if (height == 0) atomicAdd(leaves, 1);
+    const int halves[] = {height - 1, height - 1};
+    batch.push_many(halves, height > 0 ? 2 : 0);
+  }
+}
+
+TEST(Docs, FindsWorkOnTheWay) {
+  cudaStream_t stream = nullptr;
+  const ib::buffer<int> leaves(1, stream);
+  ib::layout layout;
+  const auto queue = layout.add<ib::work_queue<int>>(/*capacity*/ 1024, "subtrees");
+  const ib::workspace ws{layout, stream};
+  ib::launch(count_leaves, {20, 32}, stream, ws.ref(), queue, leaves.data());
+  ws.check(stream);
+  EXPECT_EQ(leaves.read(stream).front(), 64);
+}
+
+__global__ void fibonacci(ib::streaming_ref<int> flow) {
+  auto block = ib::enter(flow.workspace());
+  for (auto task : flow.tasks(block)) {
+    task.wait(block);
+    if (block.thread_rank() == 0) task.output() = task.inputs()[0] + task.inputs()[1];
+    task.finish(block);
+  }
+}
+
+TEST(Docs, StreamsAGraph) {
+  cudaStream_t stream = nullptr;
+  ib::graph graph;
+  const ib::task_id sum = graph.add();
+  graph.add_edge(sum, sum, ib::delay{1});
+  graph.add_edge(sum, sum, ib::delay{2});
+  const auto initial = [](ib::task_id /*from*/, ib::task_id /*to*/) { return 1; };
+  const ib::streaming_dataflow<int> flow{graph, initial, stream};
+  flow.launch(fibonacci, 32, /*steps*/ 10, stream);
+  const int last = flow.result(sum, stream);  // 144
+  EXPECT_EQ(last, 144);
+}
+
 __global__ void wait_in_vain(ib::workspace_ref ws, ib::cells<int> baton) { (void)baton.get(ib::enter(ws), 0); }
 
 TEST(Docs, ReadsAReport) {

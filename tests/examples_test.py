@@ -4,6 +4,7 @@ import gzip
 import math
 import os
 import random
+import struct
 import subprocess
 import sys
 import tempfile
@@ -51,6 +52,14 @@ class Hierarchy(Example):
     def test_matches_the_cpu(self):
         for depth in (1, 2, 9):
             self.assertRegex(run("hierarchy", "--depth", depth).stdout, f"^{2**depth - 1} nodes .* match the CPU's")
+
+    def test_runs_step_after_step(self):
+        for depth, steps in ((1, 1), (4, 2), (5, 40)):
+            result = run("hierarchy", "--depth", depth, "--steps", steps)
+            self.assertRegex(
+                result.stdout, f"^{2**depth - 1} nodes for {steps} steps .* match the CPU's", result.stderr
+            )
+        self.assert_refused(run("hierarchy", "--steps", 0), "--steps")
 
     def test_refuses_a_depth_out_of_range(self):
         self.assert_refused(run("hierarchy", "--depth", 23), "--depth", "22")
@@ -151,6 +160,63 @@ class SelfChecking(Example):
 def matrix_market(rows, entries, kind="real general"):
     body = "".join(" ".join(map(str, entry)) + "\n" for entry in entries)
     return f"%%MatrixMarket matrix coordinate {kind}\n{rows} {rows} {len(entries)}\n{body}"
+
+
+class Streams(Example):
+    def test_heat_writes_a_picture(self):
+        picture = self.folder / "plate.png"
+        for rows in (1, 19):
+            result = run("heat", "--rows", rows, "--steps", 12, "--out", picture)
+            self.assertIn("has the CPU's result", result.stdout, result.stderr)
+            self.assertEqual(struct.unpack(">4s12xII", picture.read_bytes()[:24]), (b"\x89PNG", 256, rows))
+        self.assert_refused(run("heat", "--steps", 1, "--out", self.folder / "no" / "a.png"), "cannot be written")
+
+    def test_server_answers(self):
+        self.assertIn("every reply is right", run("server", "--requests", 9).stdout)
+
+
+class Bfs(Example):
+    def search(self, text):
+        (self.folder / "a.mtx").write_bytes(text.encode())
+        return run("bfs", self.folder / "a.mtx")
+
+    def assert_finds(self, result, reached, greatest, total):
+        wanted = f"reached: {reached}\ngreatest depth: {greatest}\nsum of depths: {total}\n"
+        self.assertEqual(result.stdout, wanted, result.stderr)
+
+    def test_agrees_with_a_search_by_levels(self):
+        generator = random.Random(3)
+        edges = [(generator.randint(1, 300), generator.randint(1, 300)) for _ in range(500)]
+        edges += [(1, column) for column in range(20, 60)]
+        depths, frontier = {1: 0}, [1]
+        for row in frontier:
+            for column in {column for start, column in edges if start == row} - set(depths):
+                depths[column] = depths[row] + 1
+                frontier.append(column)
+        result = self.search(matrix_market(300, edges, "pattern general"))
+        self.assert_finds(result, len(depths), max(depths.values()), sum(depths.values()))
+
+    def test_reads_ordinary_files_like_clean_ones(self):
+        path = matrix_market(4, [(2, 1, 5), (3, 2, 0)], "real symmetric")
+        dense = "%%MatrixMarket matrix array real general\n3 3\n" + "\n".join("000100010") + "\n"
+        for spelling in (path, path.replace("\n", "\r\n"), path + "\n\n", dense):
+            self.assert_finds(self.search(spelling), 3, 2, 3)
+        self.assert_finds(self.search(matrix_market(1, [])), 1, 0, 0)
+
+    def test_names_a_bad_file(self):
+        self.assert_refused(self.search(matrix_market(0, [])), "a.mtx", "no rows")
+        self.assert_refused(self.search(matrix_market(2**27 + 1, [])), "limit is 134217728")
+        self.assert_refused(self.search(matrix_market(2, [(3, 1, 1)])), "a.mtx")
+
+    @unittest.skipUnless(DATA.is_dir(), "the real matrices are not here")
+    def test_real_matrices(self):
+        for name, *figures in (
+            ("bcsstk13", 2003, 11, 12394),
+            ("cryg2500", 2500, 97, 120100),
+            ("ani4", 3081, 76, 127726),
+            ("jagmesh7", 1138, 54, 31836),
+        ):
+            self.assert_finds(run("bfs", DATA / f"{name}.mtx"), *figures)
 
 
 class TriangularSolve(Example):

@@ -50,12 +50,13 @@ template <int Threads>
 __global__ void __launch_bounds__(Threads) search(ib::workspace_ref ws, visit_queue queue, search_graph graph) {
   auto block = ib::enter(ws);
   const auto warp = block.warp();
-  if (block.rank() == 0 && block.thread_rank() == 0) queue.producer(block.thread()).push({0, 0});
+  if (block.rank() == 0 && block.thread_rank() == 0) {
+    queue.producer(block.thread()).push({0, 0}, atomicMin(&graph.depths[0], 0) != 0);
+  }
   for (auto batch : queue.batches(warp)) {
     const visit from = batch.item();
     int edge = batch.has_item() ? graph.row_starts[from.vertex] : 0;
-    int end = batch.has_item() ? graph.row_starts[from.vertex + 1] : 0;
-    if (batch.has_item() && atomicMin(&graph.depths[from.vertex], from.depth) < from.depth) end = edge;  // overtaken
+    const int end = batch.has_item() ? graph.row_starts[from.vertex + 1] : 0;
     while (warp.any(edge < end)) {
       visit found[search_graph::edges_at_once];
       batch.push_many(found, graph.relax(edge, end, from.depth + 1, found));
@@ -80,10 +81,10 @@ class searcher {
     must(cudaMemsetAsync(depths_.data(), 0xFF, depths_.size() * sizeof(unsigned), stream));
   }
 
-  void enqueue(cudaStream_t stream, int blocks = sm_count()) const {
+  void enqueue(cudaStream_t stream) const {
     constexpr int threads = on_simulator ? 8 : 128;
     forget(stream);
-    ib::launch(search<threads>, {blocks, threads}, stream, ws_.ref(), queue_, graph());
+    ib::launch(search<threads>, {sm_count(), threads}, stream, ws_.ref(), queue_, graph());
   }
 
   [[nodiscard]] std::vector<unsigned> depths(cudaStream_t stream) const {
@@ -92,7 +93,8 @@ class searcher {
   }
 
  private:
-  static constexpr int least_capacity = on_simulator ? 1 << 12 : 1 << 16;  // a vertex may be in the queue more than once
+  static constexpr int least_capacity =
+      on_simulator ? 1 << 12 : 1 << 16;  // a vertex may be in the queue more than once
 
   ib::buffer<int> row_starts_;
   ib::buffer<int> columns_;

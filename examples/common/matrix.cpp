@@ -68,7 +68,8 @@ std::vector<double> diagonal_of(const std::vector<entry>& entries, std::size_t r
 
 /// Calls `put(place, entry)` for each entry off the diagonal, row by row, after `reserve(count)`.
 template <class Index, class Reserve, class Put>
-void compress(const std::vector<entry>& entries, std::size_t rows, std::vector<Index>& starts, Reserve reserve, Put put) {
+void compress(const std::vector<entry>& entries, std::size_t rows, std::vector<Index>& starts, Reserve reserve,
+              Put put) {
   starts.resize(rows + 1);
   for (const entry& at : entries) starts[at.row] += at.column != at.row ? 1 : 0;
   std::partial_sum(starts.begin(), starts.end(), starts.begin());

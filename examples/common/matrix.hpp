@@ -31,8 +31,8 @@ struct sparse_pattern {
   [[nodiscard]] int rows() const { return static_cast<int>(row_starts.size() - 1); }
 };
 
-/// As `read_matrix`, but with any diagonal, from 1 to 2^27 rows, and fewer than 2^31 entries. Values play no part, except
-/// that a zero in a file of the format "array" is no entry.
+/// As `read_matrix`, but with any diagonal, from 1 to 2^27 rows, and fewer than 2^31 entries. Values play no part,
+/// except that a zero in a file of the format "array" is no entry.
 sparse_pattern read_pattern(const std::string& path);
 
 }  // namespace example

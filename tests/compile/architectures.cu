@@ -33,3 +33,19 @@ __global__ void use_order(ib::workspace_ref ws, ib::tickets tickets, ib::counter
     counters.add(block, 0, prefix.exclusive(block, item, 1, 0, [](int a, int b) { return a + b; }));
   }
 }
+
+struct large {
+  int words[300];
+};
+
+__global__ void use_streams(ib::streaming_ref<int> flow, ib::channels<large> channels, ib::from_host<int> down,
+                            ib::to_host<int> up, ib::work_queue<int> queue) {
+  auto block = ib::enter(flow.workspace());
+  for (auto task : flow.tasks(block)) {
+    task.wait(block);
+    task.output() = task.inputs().front();
+    task.finish(block);
+  }
+  channels.sender(block, 0).send_from(channels.receiver(block, 1).peek());
+  for (auto batch : queue.batches(block)) batch.push(1, up.sender(block).send(down.receiver(block).receive().value));
+}

@@ -75,7 +75,8 @@ TEST(Channels, CarryLargeMessagesInPlace) {
 
 /// Each member sends to the next and receives from the one before, by value.
 template <class Kind>
-__global__ void pass_round(ib::workspace_ref ws, test::checks expect, ib::channels<test::awkward> channels, int* notes) {
+__global__ void pass_round(ib::workspace_ref ws, test::checks expect, ib::channels<test::awkward> channels,
+                           int* notes) {
   Kind::run(ib::enter(ws), [&](const auto& group, int me) {
     const int members = static_cast<int>(channels.size());
     const int before = (me + members - 1) % members;

@@ -25,7 +25,7 @@ __global__ void answer(ib::workspace_ref ws, test::checks /*expect*/, ib::from_h
 struct host_mover : ib::detail::host_end {
   static void move(host_end& end, unsigned position) {
     const ib::detail::host_ring& ring = end.*&host_mover::ring_;
-    const ib::detail::cursor resting = end.*&host_mover::at_ = {position, 0};
+    const ib::detail::cursor resting = end.*& host_mover::at_ = {position, 0};
     ib::detail::copy_now(ring.end, &resting, sizeof resting, cudaMemcpyHostToDevice, stream());
     *ring.credit = position;
   }
@@ -97,7 +97,8 @@ TEST(HostChannels, RefuseACapacityOfZeroAndASecondReceiver) {
                             [&] { return server.replies.receive(); }));
 }
 
-__global__ void count_for_ever(ib::workspace_ref ws, test::checks /*expect*/, ib::to_host<int, ib::message_only> counts) {
+__global__ void count_for_ever(ib::workspace_ref ws, test::checks /*expect*/,
+                               ib::to_host<int, ib::message_only> counts) {
   auto out = counts.sender(ib::enter(ws).thread());
   for (int n = 0; out.send(n);) ++n;
 }

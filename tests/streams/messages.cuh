@@ -33,7 +33,7 @@ constexpr unsigned short_of_edges[] = {(1U << 31) - 3 * ib::detail::position::st
 template <class T, class Group, class Wire>
 struct end_mover : ib::detail::channel_end<T, Group, Wire> {
   static __device__ void move(ib::detail::channel_end<T, Group, Wire>& end, ib::detail::side which, unsigned position) {
-    (end.*&end_mover::at_).position = end.*&end_mover::theirs_ = position;
+    (end.*&end_mover::at_).position = end.*& end_mover::theirs_ = position;
     (end.*&end_mover::wire_).write_count(which, position);
   }
 };

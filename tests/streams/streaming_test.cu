@@ -17,7 +17,8 @@ struct late_input {
 /// Its tasks are numbered so that an edge with no delay leads to a higher one, unless `mirrored`.
 struct timed_graph {
   explicit timed_graph(int tasks, bool mirror = false) : inputs(tasks), mirrored(mirror) {
-    for (int i = 0; i < tasks; ++i) graph.keep(graph.add({}, {static_cast<std::uint16_t>(i), ~static_cast<unsigned>(i)}));
+    for (int i = 0; i < tasks; ++i)
+      graph.keep(graph.add({}, {static_cast<std::uint16_t>(i), ~static_cast<unsigned>(i)}));
   }
 
   [[nodiscard]] int id(int place) const { return mirrored ? graph.size() - 1 - place : place; }
@@ -188,7 +189,8 @@ struct plain_chain {
   }
 
   void run(int slow = 0, int stuck = -1) const {
-    flow.launch(pass_plain_words, 3, scaled(1000, 12), stream(), test::checks{failed.data()}, words.data(), slow, stuck);
+    flow.launch(pass_plain_words, 3, scaled(1000, 12), stream(), test::checks{failed.data()}, words.data(), slow,
+                stuck);
   }
 
   ib::streaming_dataflow<void> flow{chain(), stream(), test::with_limit<ib::dataflow_options>(test::milliseconds{50})};
@@ -256,7 +258,8 @@ TEST(Streaming, RefusesWhatItCannotRun) {
   timed_graph timed{3};
   timed.connect(0, 1, 0);
   timed.connect(1, 0, 1);
-  EXPECT_TRUE(test::refuses(errc::invalid_argument, {"task 1 to task 0", "streaming_dataflow"}, [&] { ib::plan{timed.graph}; }));
+  EXPECT_TRUE(test::refuses(errc::invalid_argument, {"task 1 to task 0", "streaming_dataflow"},
+                            [&] { ib::plan{timed.graph}; }));
   EXPECT_TRUE(test::refuses(errc::invalid_argument, {"delay of -1"}, [&] { timed.connect(0, 1, -1); }));
   EXPECT_TRUE(test::refuses(errc::too_large, {"1048576"}, [&] { timed.connect(0, 1, 1 << 21); }));
   const flow fine{timed.graph, stream()};
@@ -268,7 +271,8 @@ TEST(Streaming, RefusesWhatItCannotRun) {
 
   timed_graph wide = timed;
   for (int i = 0; i < 30'000; ++i) wide.connect(0, 2, 0);
-  EXPECT_TRUE(test::refuses(errc::too_large, {"task 2 has 30000 inputs of 12 bytes"}, [&] { flow{wide.graph, stream()}; }));
+  EXPECT_TRUE(
+      test::refuses(errc::too_large, {"task 2 has 30000 inputs of 12 bytes"}, [&] { flow{wide.graph, stream()}; }));
   timed.connect(1, 2, 0);
   timed.connect(2, 1, 0);
   EXPECT_TRUE(test::refuses(errc::cycle, {"task 1 -> task 2", "a delay"}, [&] { flow{timed.graph, stream()}; }));

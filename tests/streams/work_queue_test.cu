@@ -115,15 +115,16 @@ __global__ void count_down(ib::workspace_ref ws, test::checks expect, number_que
   expect(!ib::launch_failed(block));
 }
 
-TEST(WorkQueue, NeverEndsEarlyOrOverflowsWhileItsItemsFit) {
+TEST(WorkQueue, NeitherEndsEarlyNorOverflowsWhileItsItemsFit) {
   const auto body = [] {
     constexpr int length = scaled(2'000, 12);
     test::rig rig;
     const auto queue = rig.add<number_queue>(3);
     EXPECT_EQ(queue.capacity(), 4U);
     for (const auto kernel : {count_down<false>, count_down<true>}) {
-      EXPECT_EQ(test::computed<int>([&](int* done) { rig.run(kernel, {scaled(50, 4), scaled(40, 3)}, queue, done, length); }),
-                3 * length);
+      EXPECT_EQ(
+          test::computed<int>([&](int* done) { rig.run(kernel, {scaled(50, 4), scaled(40, 3)}, queue, done, length); }),
+          3 * length);
     }
     rig.expect_success();
   };
@@ -155,7 +156,15 @@ TEST(WorkQueue, SurvivesEveryWrap) {
   rig.expect_success();
 }
 
-enum class queue_misdeed : std::uint8_t { none, multiplies, leaves, no_producer, all_produce, pushes_after_close, floods };
+enum class queue_misdeed : std::uint8_t {
+  none,
+  multiplies,
+  leaves,
+  no_producer,
+  all_produce,
+  pushes_after_close,
+  floods
+};
 
 __global__ void misuse_queue(ib::workspace_ref ws, test::checks /*expect*/, number_queue queue, queue_misdeed what) {
   auto block = ib::enter(ws);

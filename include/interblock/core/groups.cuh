@@ -29,8 +29,8 @@ struct launch_view {
   }
 };
 
-/// Also in a block's short last warp, whose missing lanes count as exited. A mask that is not a constant makes each of a
-/// warp's collectives about a hundred cycles slower.
+/// Also in a block's short last warp, whose missing lanes count as exited. A mask that is not a constant makes each of
+/// a warp's collectives about a hundred cycles slower.
 inline constexpr u32 all_lanes = ~0U;
 
 INTERBLOCK_DEVICE u32 thread_in_block() { return (threadIdx.z * blockDim.y + threadIdx.y) * blockDim.x + threadIdx.x; }

@@ -94,8 +94,8 @@ inline std::string misuse_text(const witness& found) {
       return concat("pushed ", f.seen, " items at once, but a thread's limit is ", most_items_at_once);
     case misuse::second_sender:
     case misuse::second_receiver:
-      return concat("opened a second ", found.reason == misuse::second_sender ? "sender" : "receiver", at,
-                    "; rank ", seen, " opened the first");
+      return concat("opened a second ", found.reason == misuse::second_sender ? "sender" : "receiver", at, "; rank ",
+                    seen, " opened the first");
     case misuse::sent_after_close:
       return concat("sent a message", at, " after close");
     case misuse::slot_is_held:
@@ -163,7 +163,9 @@ inline std::string sentence(const witness& found) {
              "workspace of its own";
     case fault_kind::foreign_workspace:
       if (f.rank >= 0)
-        return concat(where, " used a handle from another layout or dataflow, or one that was added after the workspace was made");
+        return concat(
+            where,
+            " used a handle from another layout or dataflow, or one that was added after the workspace was made");
       return "the workspace's bytes were overwritten, or used with another layout";
     case fault_kind::too_many_blocks:
       return "the grid has more than 2147483647 blocks; launch fewer, and let each do several items";

@@ -135,6 +135,8 @@ class heartbeat {
     last_ = now;
   }
 
+  [[nodiscard]] INTERBLOCK_DEVICE u32 last_look() const { return last_; }
+
  private:
   u32 last_;
 };

@@ -60,7 +60,8 @@ enum class awaiting : u8 {
   reader,
 };
 
-/// What is wrong in a `bad_team`, a `bad_channel` or a `bad_queue`. core/sentences.hpp gives `wanted` and `seen` their meaning.
+/// What is wrong in a `bad_team`, a `bad_channel` or a `bad_queue`. core/sentences.hpp gives `wanted` and `seen` their
+/// meaning.
 enum class misuse : u8 {
   misplaced,
   past_the_grid,

@@ -43,7 +43,8 @@ class dataflow : public detail::flow_owner<T> {
 
   /// All device memory that the dataflow holds.
   [[nodiscard]] std::size_t device_bytes() const noexcept {
-    return owner::workspace().bytes() + steps_.size() * sizeof(detail::u128) + trace_.size() * sizeof(detail::trace_record);
+    return owner::workspace().bytes() + steps_.size() * sizeof(detail::u128) +
+           trace_.size() * sizeof(detail::trace_record);
   }
 
   [[nodiscard]] const interblock::plan& plan() const noexcept { return plan_; }
@@ -80,7 +81,8 @@ class dataflow : public detail::flow_owner<T> {
   }
 
   static std::size_t flow_shared_bytes(const detail::program& encoded) {
-    return detail::alignment_slack(message::alignment) + slot_bytes(encoded) + encoded.page_words * sizeof(detail::u128);
+    return detail::alignment_slack(message::alignment) + slot_bytes(encoded) +
+           encoded.page_words * sizeof(detail::u128);
   }
 
   static std::shared_ptr<detail::program> encode(const interblock::plan& chosen) {
@@ -102,7 +104,8 @@ class dataflow : public detail::flow_owner<T> {
 
   /// The spill area lies behind the mailboxes.
   static detail::flow_needs needs_of(const interblock::plan& chosen, const detail::program& encoded) {
-    const std::size_t kept = owner::behind_mailboxes(encoded.senders.size()) + encoded.spilled_messages * message::bytes;
+    const std::size_t kept =
+        owner::behind_mailboxes(encoded.senders.size()) + encoded.spilled_messages * message::bytes;
     return {{"dataflow", message::bytes, kept, encoded.joins.bytes()},
             flow_shared_bytes(encoded),
             detail::access::view(chosen)->shape.tasks(),

@@ -15,10 +15,12 @@ class delayed_graph {
 
   explicit delayed_graph(const graph& source) : source_(source) {
     if (source.joins_ != 0) {
-      fail(errc::invalid_argument, "a streaming dataflow has no joins; use direct edges, or a task that takes them all");
+      fail(errc::invalid_argument,
+           "a streaming dataflow has no joins; use direct edges, or a task that takes them all");
     }
     edges_.reserve(source.edges_.size());
-    for (const auto& given : source.edges_) edges_.push_back({static_cast<u32>(given.from), static_cast<u32>(given.to), 0});
+    for (const auto& given : source.edges_)
+      edges_.push_back({static_cast<u32>(given.from), static_cast<u32>(given.to), 0});
     for (const auto& [index, steps] : source.delays_) edges_[index].delay = steps;
     inputs_ = group_nodes(
         tasks(), edges_.size(), [&](usize i) { return edges_[i].to; }, [](usize i) { return static_cast<u32>(i); });

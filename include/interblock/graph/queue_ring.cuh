@@ -37,7 +37,8 @@ class queue_ring : public object {
     u32 over;
   };
 
-  static INTERBLOCK_HOST_DEVICE constexpr detail::footprint footprint(usize capacity, usize producers, when_full policy) {
+  static INTERBLOCK_HOST_DEVICE constexpr detail::footprint footprint(usize capacity, usize producers,
+                                                                      when_full policy) {
     detail::footprint need = needs("work_queue", hash_step(sizeof(T), producers), 0,
                                    sizeof(control) + capacity * words_of<T> * sizeof(u128));
     need.residency = policy == when_full::wait;

@@ -8,13 +8,6 @@
 #include <interblock/core/lanes.cuh>
 #include <interblock/graph/queue_ring.cuh>
 
-#ifndef INTERBLOCK_QUICK
-#define INTERBLOCK_QUICK 4
-#endif
-#ifndef INTERBLOCK_EAGER
-#define INTERBLOCK_EAGER 64
-#endif
-
 namespace interblock::detail {
 
 template <class T, bool Ordered, class Group>
@@ -107,8 +100,8 @@ class queue_worker {
   enum class ticket : u32 { none, awaited, redeemed };
 
   static constexpr u32 most_uncounted = 1U << 20;  // batches, so that their items fit into 32 bits
-  static constexpr int polls_before_counting = INTERBLOCK_QUICK;
-  static constexpr int polls_before_watching = INTERBLOCK_EAGER;
+  static constexpr int polls_before_counting = 4;
+  static constexpr int polls_before_watching = within_warp<Group> ? 256 : 1;  // many pollers slow those that work
 
   [[nodiscard]] INTERBLOCK_DEVICE bool leads() const { return group_.thread_rank() == 0; }
   [[nodiscard]] INTERBLOCK_DEVICE u64 mine() const { return first_ticket_ + group_.thread_rank(); }
@@ -170,8 +163,8 @@ class queue_worker {
     return false;
   }
 
-  /// The first `blocked` thread waits for the slot of its ticket. The ring may have come round to an item that this very
-  /// group is to take, so the group takes its items out meanwhile.
+  /// The first `blocked` thread waits for the slot of its ticket. The ring may have come round to an item that this
+  /// very group is to take, so the group takes its items out meanwhile.
   INTERBLOCK_DEVICE bool wait_for_slot(bool blocked, u64 pushing) {
     poll();
     const u32 lowest = lowest_open();

@@ -26,7 +26,8 @@ class stream_encoder {
       : source_(tasks),
         plan_(source_, most_strands),
         message_bytes_(message_bytes),
-        most_slots_(static_cast<u32>(std::min<usize>(shared_bytes / std::max<usize>(message_bytes, 1), most_stream_slots))),
+        most_slots_(
+            static_cast<u32>(std::min<usize>(shared_bytes / std::max<usize>(message_bytes, 1), most_stream_slots))),
         place_of_(source_.tasks()),
         direct_edge_(source_.tasks(), nobody),
         input_slot_(source_.tasks(), slot_map::none),
@@ -55,7 +56,8 @@ class stream_encoder {
   [[nodiscard]] u32 bytes_of(u32 slots) const { return static_cast<u32>(slots * message_bytes_); }
 
   [[nodiscard]] u32 spare_slots() const {
-    return message_bytes_ == 0 ? nobody / 2 : slot_budget::for_messages(message_bytes_, most_slots_ * message_bytes_).held;
+    return message_bytes_ == 0 ? nobody / 2
+                               : slot_budget::for_messages(message_bytes_, most_slots_ * message_bytes_).held;
   }
 
   /// A task writes its output straight into the inputs of its first consumer in the same strand and pass, if there is
@@ -75,8 +77,8 @@ class stream_encoder {
       const u32 inputs = source_.inputs(task).size();
       if (inputs >= most_slots_) {
         fail(errc::too_large, node_name(static_cast<task_id>(task)), " has ", inputs, " inputs of ", message_bytes_,
-             " bytes, but in a streaming dataflow they and its output lie in shared memory, which holds ",
-             most_slots_, " such messages");
+             " bytes, but in a streaming dataflow they and its output lie in shared memory, which holds ", most_slots_,
+             " such messages");
       }
       if (message_bytes_ == 0) {
         input_slot_[task] = 0;
@@ -132,9 +134,12 @@ class stream_encoder {
           if (!direct) made_.links.push_back({rings_[link.from], plan_.age(link), ring_inputs++ << 16 | slot});
         }
       }
-      const stream_head head{task,         plan_.lag[task],
-                             bytes_of(input_slot_[task]), bytes_of(output_slot_[task]),
-                             rings_[task], inputs.size() << 16 | ring_inputs,
+      const stream_head head{task,
+                             plan_.lag[task],
+                             bytes_of(input_slot_[task]),
+                             bytes_of(output_slot_[task]),
+                             rings_[task],
+                             inputs.size() << 16 | ring_inputs,
                              static_cast<u32>(made_.links.size())};
       made_.tasks.push_back({head, plan_.shape.info(task).word, plan_.shape.info(task).kind, first_origin, nobody});
     }
@@ -159,7 +164,8 @@ class stream_encoder {
         row.least_lag = std::min(row.least_lag, plan_.lag[task]);
         row.most_lag = std::max(row.most_lag, plan_.lag[task]);
         row.first_plain = std::max(row.first_plain, plan_.lag[task]);
-        for (const u32 i : source_.inputs(task)) row.first_plain = std::max(row.first_plain, plan_.lag[task] + edge_at(i).delay);
+        for (const u32 i : source_.inputs(task))
+          row.first_plain = std::max(row.first_plain, plan_.lag[task] + edge_at(i).delay);
       }
       for (const u32 reader : readers[strand]) {
         if (reader != strand && std::exchange(last_read[reader], strand) != strand) made_.readers.push_back(reader);

@@ -34,7 +34,8 @@ class stream_exchange {
  public:
   INTERBLOCK_DEVICE stream_exchange(const block_group& block, const stream_view& flow, u8* slots)
       : block_(block), flow_(flow), slots_(slots) {
-    rings_ = platform::pinned_generic(access::view(block).cleared<u128>(progress_bytes(flow.strands)), this_block().zero);
+    rings_ =
+        platform::pinned_generic(access::view(block).cleared<u128>(progress_bytes(flow.strands)), this_block().zero);
   }
 
   [[nodiscard]] INTERBLOCK_DEVICE u8* slots() const { return slots_; }
@@ -47,30 +48,39 @@ class stream_exchange {
     to_ = link.number() == first() / words ? link.slot() * u32{Bytes} : nobody;
   }
 
-  /// Asks for that word, so that its trip to L2 overlaps with the work before it is needed.
-  INTERBLOCK_DEVICE void ask_ahead(u32 pass) {
-    expect(pass);
-    if (to_ != nobody) word_ = platform::load_relaxed(word_ahead());
+  /// Asks for that word if `wanted`, so that its trip to L2 overlaps with the task's work. `note_answer` follows that
+  /// work. With no branch round either, ptxas has no reason to copy the word, for which it would wait at once.
+  INTERBLOCK_DEVICE void ask_ahead(bool wanted, u32 pass) {
+    asked_ = wanted && to_ != nobody;
+    answer_ = {};
+    platform::load_relaxed_if(asked_, rings_ + word_in(ring_, pass - age_), answer_);
+    tag_ = wanted ? pass - age_ : tag_;
+  }
+
+  /// `late_zero` is a 0 that is not known before the work, or ptxas would move this up.
+  INTERBLOCK_DEVICE void note_answer(u32 late_zero) {
+    const auto held = [&](u64 bits) { return u64{platform::pinned(static_cast<u32>(bits), late_zero)}; };
+    piece_ = asked_ ? held(piece_of(answer_) >> 32) << 32 | held(piece_of(answer_)) : piece_;
+    seen_ = asked_ ? static_cast<u32>(held(tag_of(answer_))) : seen_;
   }
 
   /// In place of `ask_ahead`, before the first plain pass.
   INTERBLOCK_DEVICE void expect(u32 pass) { tag_ = pass - age_; }
 
-  /// Delivers the word, and returns whether it came soon.
-  [[nodiscard]] INTERBLOCK_DEVICE bool take_ahead() const {
-    bool ok = true;
-    if (to_ != nobody) {
-      deliver(to_, first() % words, word_);
-      if (INTERBLOCK_UNLIKELY(!has_tag(word_, tag_))) {
-        ok = poll_eagerly([&] { return fetch(word_ahead(), tag_, to_, first() % words); });
-      }
+  /// Delivers the word. Returns 0 if it came soon.
+  [[nodiscard]] INTERBLOCK_DEVICE u32 take_ahead() const {
+    u32 missing = 0;
+    if (to_ != nobody) parts::write(slots_ + to_, first() % words, piece_);
+    if (INTERBLOCK_UNLIKELY(to_ != nobody && seen_ != tag_)) {
+      const u128* from = rings_ + word_in(ring_, tag_);
+      missing = poll_eagerly([&] { return fetch(from, tag_, to_, first() % words); }) ? 0 : 1;
     }
     acquire();
-    return ok;
+    return missing;
   }
 
   /// Whether `take_ahead` gets all of so many inputs.
-  [[nodiscard]] INTERBLOCK_DEVICE bool covers(u32 inputs) const { return inputs * words <= stride(); }
+  [[nodiscard]] INTERBLOCK_DEVICE bool covers(u32 inputs) const { return inputs <= stride() / words; }
 
   /// One thread's part of the general case: any number of words, initial values, and the wait limit.
   [[nodiscard]] INTERBLOCK_DEVICE bool gather(const stream_task& task, u32 pass, bool may_be_early) const {
@@ -82,15 +92,21 @@ class stream_exchange {
       const u32 piece = index % words;
       if (may_be_early && step < origin.delay) {
         const u64 bits = origin.initial == nobody ? 0 : flow_.initial[usize{origin.initial} * words + piece];
-        deliver(origin.slot * u32{Bytes}, piece, tagged(bits, 0));
+        parts::write(slots_ + origin.slot * u32{Bytes}, piece, bits);
       } else if (index / words < task.head.ring_inputs()) {
         const stream_link link = flow_.links[task.head.end_link - task.head.ring_inputs() + index / words];
         const u32 tag = pass - link.age + 1;
         const u128* from = rings_ + (word_in(link.from, tag) + piece);
         const auto ready = [&] { return fetch(from, tag, link.slot() * u32{Bytes}, piece); };
         const auto describe = [&] {
-          return fault_site{fault_kind::stalled, 0, origin.task, step - origin.delay, 0, task.head.id,
-                            strand_share::rank_of(flow_, origin.strand), awaiting::step};
+          return fault_site{fault_kind::stalled,
+                            0,
+                            origin.task,
+                            step - origin.delay,
+                            0,
+                            task.head.id,
+                            strand_share::rank_of(flow_, origin.strand),
+                            awaiting::step};
         };
         if (!wait_until(block_, flow_.pulse, ready, describe)) return false;
       }
@@ -117,18 +133,12 @@ class stream_exchange {
   [[nodiscard]] INTERBLOCK_DEVICE u32 stride() const { return static_cast<u32>(block_.size()); }
 
   static INTERBLOCK_DEVICE u32 word_in(stream_ring ring, u32 tag) { return ring.start + (tag & ring.mask) * words; }
-  static INTERBLOCK_DEVICE bool has_tag(const u128& word, u32 tag) { return static_cast<u32>(tag_of(word)) == tag; }
-  [[nodiscard]] INTERBLOCK_DEVICE const u128* word_ahead() const { return rings_ + word_in(ring_, tag_); }
 
   /// Harmless if the word is not the right one yet: nobody reads the slot then.
-  INTERBLOCK_DEVICE void deliver(u32 to, u32 piece, const u128& word) const {
-    parts::write(slots_ + to, piece, piece_of(word));
-  }
-
   INTERBLOCK_DEVICE bool fetch(const u128* from, u32 tag, u32 to, u32 piece) const {
     const u128 word = platform::load_relaxed(from);
-    deliver(to, piece, word);
-    return has_tag(word, tag);
+    parts::write(slots_ + to, piece, piece_of(word));
+    return static_cast<u32>(tag_of(word)) == tag;
   }
 
   static INTERBLOCK_DEVICE void acquire() {
@@ -154,7 +164,10 @@ class stream_exchange {
   u32 age_ = 0;  // of its tag
   u32 to_ = nobody;
   u32 tag_ = 0;
-  u128 word_{};
+  u32 seen_ = 0;
+  u64 piece_ = 0;
+  bool asked_ = false;
+  u128 answer_{};
 };
 
 }  // namespace interblock::detail

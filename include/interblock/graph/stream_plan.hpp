@@ -6,16 +6,15 @@
 
 namespace interblock::detail {
 
-inline double knob(const char* name, double usual) { const char* v = std::getenv(name); return v ? std::atof(v) : usual; }  // TUNING
-
 class stream_plan {
  public:
   stream_plan(const delayed_graph& source, u32 most_strands) : shape(source.forward()), source_(source) {
     const double pass_time = cut(most_strands);
     // Comparing progress takes time, and doing it less often takes longer rings.
-    period = static_cast<u32>(knob("PERIOD", pass_time < 4 * cost_model::hop ? 4 : 1));
+    constexpr u32 few_strands = 512;  // whose rings stay in L2 at twice the length
+    period = pass_time >= 4 * cost_model::hop ? 2 : strands.size() > few_strands ? 4 : 8;
     // A word is asked for a task ahead, and must have had a hop's time to arrive by then.
-    choose_lags(static_cast<u32>(knob("SLACK", pass_time < 2 * cost_model::hop ? 3 : 2)));
+    choose_lags(pass_time < 2 * cost_model::hop ? 3 : 2);
   }
 
   /// How many passes lie between an edge's send and its receive.
@@ -30,29 +29,21 @@ class stream_plan {
  private:
   static constexpr double bookkeeping = 130;  // of a task, in nanoseconds
 
-  /// A block's waits overlap with its work.
-  struct load {
-    double work = 0;
-    double waits = 0;
-
-    [[nodiscard]] double time() const { return std::max(work, waits); }
-    load operator+(const load& other) const { return {work + other.work, waits + other.waits}; }
-  };
-
-  /// Packs clusters into strands, level by level, so that no strand waits for the end of its neighbour. Returns the time
-  /// of a pass.
+  /// Packs clusters into strands, level by level, so that no strand waits for the end of its neighbour. Returns the
+  /// time of a pass.
   double cut(u32 most_strands) {
     const std::vector<u32> deep = walk_depth_first(shape, "; in a streaming dataflow, give one of its edges a delay");
     double costs = 0;
     for (u32 task = 0; task < shape.tasks(); ++task) costs += shape.cost(task);
     const double work = costs + shape.tasks() * bookkeeping;
-    const double quickest = knob("QUICK", cost_model::hop);  // no pass is shorter than that by much
-    const auto most_cost = static_cast<float>(std::max(quickest, work / most_strands / knob("GRAIN", 4)) * costs / std::max(work, 1.0));
-    const node_lists clusters = cluster_depth_first(shape, deep, {most_cost, most_cost * float(knob("UPPER", 0.5))});
+    constexpr double quickest = cost_model::hop;  // no pass is shorter than that by much
+    const auto most_cost =
+        static_cast<float>(std::max(quickest, work / most_strands / 2) * costs / std::max(work, 1.0));
+    const node_lists clusters = cluster_depth_first(shape, deep, {most_cost, most_cost / 2});
 
     std::vector<u32> cluster_of(shape.tasks());
     std::vector<u32> level(clusters.size(), 0);
-    std::vector<load> loads(clusters.size());
+    std::vector<double> loads(clusters.size());
     for (u32 i = 0; i < clusters.size(); ++i) {
       for (const u32 task : clusters[i]) {
         cluster_of[task] = i;
@@ -62,15 +53,16 @@ class stream_plan {
           waits = waits || cluster_of[input] != i;
         }
         waits = waits || source_.inputs(task).size() != shape.inputs(task).size();
-        loads[i] = loads[i] + load{shape.cost(task) + bookkeeping, waits ? cost_model::trip : 0};
+        loads[i] += shape.cost(task) + bookkeeping + (waits ? cost_model::trip : 0);
       }
     }
     const node_lists levels = group_nodes(
-        clusters.size(), clusters.size(), [&](usize i) { return level[i]; }, [](usize i) { return static_cast<u32>(i); });
+        clusters.size(), clusters.size(), [&](usize i) { return level[i]; },
+        [](usize i) { return static_cast<u32>(i); });
 
-    double pass_time = std::max(quickest, work / most_strands);
-    for (const load& cluster : loads) pass_time = std::max(pass_time, cluster.time());
-    for (constexpr double growth = 1.05; !pack(clusters, levels.nodes, loads, pass_time, most_strands);) pass_time *= growth;
+    double pass_time = std::max(quickest, work / most_strands);  // a longer cluster gets a strand to itself
+    for (constexpr double growth = 1.05; !pack(clusters, levels.nodes, loads, pass_time, most_strands);)
+      pass_time *= growth;
     strand_of.resize(shape.tasks());
     for (u32 strand = 0; strand < strands.size(); ++strand) {
       for (const u32 task : strands[strand]) strand_of[task] = strand;
@@ -78,13 +70,13 @@ class stream_plan {
     return pass_time;
   }
 
-  bool pack(const node_lists& clusters, const std::vector<u32>& order, const std::vector<load>& loads, double pass_time,
-            u32 most_strands) {
+  bool pack(const node_lists& clusters, const std::vector<u32>& order, const std::vector<double>& loads,
+            double pass_time, u32 most_strands) {
     strands = {};
-    load packed;
+    double packed = 0;
     for (const u32 i : order) {
-      packed = packed + loads[i];
-      if (strands.size() == 0 || packed.time() > pass_time) {
+      packed += loads[i];
+      if (strands.size() == 0 || packed > pass_time) {
         if (strands.size() == most_strands) return false;
         strands.starts.emplace_back();
         packed = loads[i];
@@ -96,7 +88,8 @@ class stream_plan {
   }
 
   /// Makes an edge between strands at least `slack` passes old, and one within a strand as young as it can: at the age
-  /// 0 it stays on chip, whatever its delay. The tasks of a loop share one lag, so its edges are as old as their delays.
+  /// 0 it stays on chip, whatever its delay. The tasks of a loop share one lag, so its edges are as old as their
+  /// delays.
   void choose_lags(u32 slack) {
     const std::vector<delayed_graph::edge>& edges = source_.edges();
     const node_lists into = group_nodes(
@@ -125,7 +118,8 @@ class stream_plan {
     if (lag.empty()) return;
     const auto [least, most] = std::minmax_element(latest.begin(), latest.end());
     if (constexpr long long widest = 1 << 30; *most - *least > widest) return;
-    for (u32 task = 0; task < shape.tasks(); ++task) lag[task] = static_cast<u32>(latest[source_.loop_of(task)] - *least);
+    for (u32 task = 0; task < shape.tasks(); ++task)
+      lag[task] = static_cast<u32>(latest[source_.loop_of(task)] - *least);
 
     // Edges that skip many levels need long rings. Past a point it is better to do without the slack.
     constexpr u64 spare_slots_each = 16;

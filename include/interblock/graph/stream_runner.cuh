@@ -1,7 +1,7 @@
 // One block's way through a streaming dataflow, pass after pass.
 //
-// A ring's credit is its readers' count of finished passes. It is relaxed: each word has one writer, and a reader counts
-// a pass only once it has seen the tag of every word.
+// A ring's credit is its readers' count of finished passes. It is relaxed: each word has one writer, and a reader
+// counts a pass only once it has seen the tag of every word.
 #pragma once
 
 #include <interblock/graph/stream_exchange.cuh>
@@ -83,18 +83,8 @@ class stream_runner {
   INTERBLOCK_DEVICE void wait() {
     if (phase_ != task_phase::started) return;
     phase_ = task_phase::ready;
-    if (head_.ring_inputs() == 0 && is_plain()) return;
-    chaos_delay(pass_, head_.id);
-    if (INTERBLOCK_LIKELY(is_plain())) {
-      const bool incomplete = block_.any(!links_.take_ahead() || !links_.covers(head_.ring_inputs()));
-      if (others_ != 0) {
-        const bool wraps = head_.end_link == end_link_;
-        links_.aim(wraps ? first_link_ : head_.end_link, wraps ? 1 : 0);
-      }
-      links_.ask_ahead(pass_);
-      if (INTERBLOCK_LIKELY(!incomplete)) return;
-    }
-    settle(block_, links_.gather(*task_, pass_, !is_plain()));
+    if (head_.ring_inputs() != 0 || !is_plain()) receive();
+    links_.ask_ahead(head_.ring_inputs() != 0 && is_plain(), pass_);
   }
 
   INTERBLOCK_DEVICE void finish() {
@@ -115,6 +105,7 @@ class stream_runner {
   INTERBLOCK_DEVICE void leave_task() {
     if (phase_ != task_phase::finished) abandon(block_, unfinished(head_.id));
     advance();
+    links_.note_answer(heart_.last_look() & zero_);
   }
 
  private:
@@ -128,6 +119,20 @@ class stream_runner {
 
   [[nodiscard]] INTERBLOCK_DEVICE u32* progress(u32 strand) const {
     return access::view(block_).cleared<u32>(0) + strand * progress_words;
+  }
+
+  /// Ends with a barrier.
+  INTERBLOCK_DEVICE void receive() {
+    chaos_delay(pass_, head_.id);
+    if (INTERBLOCK_LIKELY(is_plain())) {
+      const bool incomplete = block_.any(links_.take_ahead() != 0 || !links_.covers(head_.ring_inputs()));
+      if (others_ != 0) {
+        const bool wraps = head_.end_link == end_link_;
+        links_.aim(wraps ? first_link_ : head_.end_link, wraps ? 1 : 0);
+      }
+      if (INTERBLOCK_LIKELY(!incomplete)) return;
+    }
+    settle(block_, links_.gather(*task_, pass_, !is_plain()));
   }
 
   INTERBLOCK_DEVICE void advance() {
@@ -207,7 +212,8 @@ class stream_runner {
       const u32 strand = flow_.readers[i];
       const auto ready = [&] { return platform::load_relaxed(progress(strand)) >= wanted; };
       const auto describe = [&] {
-        return fault_site{fault_kind::stalled, 0, 0, 0, 0, nobody, strand_share::rank_of(flow_, strand), awaiting::reader};
+        return fault_site{fault_kind::stalled, 0, 0, 0, 0, nobody, strand_share::rank_of(flow_, strand),
+                          awaiting::reader};
       };
       if (!wait_until(block_, flow_.pulse, ready, describe)) return false;
     }
@@ -218,6 +224,7 @@ class stream_runner {
   stream_view flow_;
   stream_exchange<Bytes, Ordered> links_;
   heartbeat heart_;
+  u32 zero_ = this_block().zero;
   u32 others_;  // the block's tasks, less one
   u32 first_link_;
   u32 end_link_;

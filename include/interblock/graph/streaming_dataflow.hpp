@@ -29,8 +29,8 @@ class streaming_dataflow : public detail::flow_owner<T> {
                      const dataflow_options& options = {})
       : streaming_dataflow(encode(tasks, static_cast<bool>(initial)), initial, stream, options) {}
 
-  /// Starts `kernel(ref(steps), args...)` cooperatively, on as many blocks as are useful and fit. Every launch begins at
-  /// step 0. Does not wait, and can be captured.
+  /// Starts `kernel(ref(steps), args...)` cooperatively, on as many blocks as are useful and fit. Every launch begins
+  /// at step 0. Does not wait, and can be captured.
   template <class... Params, class... Args>
   void launch(void (*kernel)(ref_type, Params...), const block_config& block, long long steps, cudaStream_t stream,
               Args&&... args) const {
@@ -88,18 +88,22 @@ class streaming_dataflow : public detail::flow_owner<T> {
   }
 
   static detail::stream_program encode(const graph& tasks, bool has_initial_values) {
-    const std::size_t for_slots = detail::most_shared_bytes() - sizeof(detail::block_state) - sizeof(detail::stream_course) - sizeof(detail::u128) -
+    const std::size_t for_slots = detail::most_shared_bytes() - sizeof(detail::block_state) -
+                                  sizeof(detail::stream_course) - sizeof(detail::u128) -
                                   detail::alignment_slack(message::alignment);
-    const auto most_strands = static_cast<detail::u32>(detail::knob("STRANDS", detail::most_resident_blocks()));
+    // The kernel's registers seldom leave room for more, and blocks that take several strands are less even.
+    const auto most_strands = static_cast<detail::u32>(
+        std::max(detail::most_resident_blocks() / 2, detail::device_attribute(cudaDevAttrMultiProcessorCount)));
     return detail::stream_encoder{tasks, most_strands, message::bytes, for_slots}.run(has_initial_values);
   }
 
   static detail::flow_needs needs_of(const detail::stream_program& encoded) {
     const std::size_t cleared = detail::progress_bytes(static_cast<detail::u32>(encoded.strands.size() - 1)) +
                                 encoded.ring_words * sizeof(detail::u128);
-    return {detail::footprint{"dataflow", message::bytes, owner::behind_mailboxes(encoded.kept.size()), cleared}.resident(),
-            detail::alignment_slack(message::alignment) + encoded.slot_bytes,
-            static_cast<detail::u32>(encoded.tasks.size() - 1), encoded.kept};
+    return {
+        detail::footprint{"dataflow", message::bytes, owner::behind_mailboxes(encoded.kept.size()), cleared}.resident(),
+        detail::alignment_slack(message::alignment) + encoded.slot_bytes,
+        static_cast<detail::u32>(encoded.tasks.size() - 1), encoded.kept};
   }
 
   static std::vector<detail::u64> pieces_of(const detail::stream_program& encoded, const initial_values& initial) {

@@ -105,8 +105,8 @@ INTERBLOCK_HOST_DEVICE constexpr usize alignment_slack(usize alignment) {
   return alignment > sizeof(u128) ? alignment : 0;
 }
 
-/// A flow takes the last `bytes` of dynamic shared memory, and leaves the start to the kernel. Its `pulse` tells whether
-/// the block has entered the flow's own workspace.
+/// A flow takes the last `bytes` of dynamic shared memory, and leaves the start to the kernel. Its `pulse` tells
+/// whether the block has entered the flow's own workspace.
 template <usize Alignment>
 INTERBLOCK_DEVICE u8* flow_shared_memory(const block_group& block, const u32* pulse, u32 bytes) {
   if (pulse != access::view(block).kept<u32>(sizeof(header))) abandon(block, {fault_kind::foreign_workspace, 0, 0});

@@ -109,8 +109,8 @@ class queue_range {
 /// items, and workers pop them and may push more. The workers' loops end when all producers have closed and every item
 /// is finished. Takes four times the item's size for each slot, and at least 32 bytes.
 ///
-/// Progress: any grid, if every producer is a group that is running or certain to start, such as one of the first ranks.
-/// A worker must not wait for the work on another item.
+/// Progress: any grid, if every producer is a group that is running or certain to start, such as one of the first
+/// ranks. A worker must not wait for the work on another item.
 template <class T, class Ordering = ordered>
 class work_queue {
   static constexpr bool is_ordered = detail::is_ordered<Ordering>::value;

@@ -14,17 +14,14 @@ INTERBLOCK_DEVICE void copy_in_units(const Group& group, void* to, const void* f
   const u32 stride = group.size();
   INTERBLOCK_NO_UNROLL
   for (u32 first = group.thread_rank(); first < units; first += batch * stride) {
-    Unit held[batch] = {};
+    // Past the end a thread copies its first unit again, since ptxas would move a load under the branch of its store.
+    const auto index = [&](u32 b) { return first + b * stride < units ? first + b * stride : first; };
+    Unit held[batch];
     INTERBLOCK_UNROLL
-    for (u32 b = 0; b < batch; ++b) {
-      const u32 i = first + b * stride;
-      if (i < units) __builtin_memcpy(&held[b], at(static_cast<const u8*>(from), i), sizeof(Unit));
-    }
+    for (u32 b = 0; b < batch; ++b)
+      __builtin_memcpy(&held[b], at(static_cast<const u8*>(from), index(b)), sizeof(Unit));
     INTERBLOCK_UNROLL
-    for (u32 b = 0; b < batch; ++b) {
-      const u32 i = first + b * stride;
-      if (i < units) __builtin_memcpy(at(static_cast<u8*>(to), i), &held[b], sizeof(Unit));
-    }
+    for (u32 b = 0; b < batch; ++b) __builtin_memcpy(at(static_cast<u8*>(to), index(b)), &held[b], sizeof(Unit));
   }
 }
 
@@ -50,7 +47,8 @@ class channel_end {
   static constexpr bool in_place = travels_in_place<T>;
   static constexpr u32 words = words_of<T>;
 
-  INTERBLOCK_DEVICE channel_end(const Group& group, const Wire& wire, side which) : group_(group), wire_(wire), zero_(this_block().zero) {
+  INTERBLOCK_DEVICE channel_end(const Group& group, const Wire& wire, side which)
+      : group_(group), wire_(wire), zero_(this_block().zero) {
     const outcome<cursor> opened =
         agree<cursor, form::waiting>(group, [&](room<cursor>& at) { return !leads() || wire_.open(group, which, at); });
     if constexpr (Wire::reaches_host) at_ = {position::of(opened.value.position), opened.value.slot};

@@ -44,7 +44,9 @@ INTERBLOCK_HOST_DEVICE constexpr usize ring_slots(usize capacity) {
 
 enum class side : u32 { sender, receiver };
 
-INTERBLOCK_DEVICE misuse second(side which) { return which == side::sender ? misuse::second_sender : misuse::second_receiver; }
+INTERBLOCK_DEVICE misuse second(side which) {
+  return which == side::sender ? misuse::second_sender : misuse::second_receiver;
+}
 
 template <class T>
 class channel_wire : public object {

@@ -6,9 +6,9 @@
 
 namespace interblock {
 
-/// An array of bounded first-in, first-out channels of a trivially copyable `T`, which each launch finds empty and open.
-/// Each has one sender and one receiver in a launch. A sender waits while its channel is full, perhaps for a later
-/// block, so this needs residency.
+/// An array of bounded first-in, first-out channels of a trivially copyable `T`, which each launch finds empty and
+/// open. Each has one sender and one receiver in a launch. A sender waits while its channel is full, perhaps for a
+/// later block, so this needs residency.
 ///
 /// Messages of up to 1,024 bytes travel as tagged words, and take four times their size in the workspace. Larger ones
 /// are written and read in place, take their size, and are always ordered.

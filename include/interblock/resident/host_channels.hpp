@@ -71,7 +71,8 @@ class host_end {
       }
       const bool running = is_running();
       if (ready()) return;
-      if (!running) fail(errc::stalled, "the host waits for ", what, ", but no kernel is running in the channel's stream");
+      if (!running)
+        fail(errc::stalled, "the host waits for ", what, ", but no kernel is running in the channel's stream");
       waited += std::min<std::chrono::nanoseconds>(clock::now() - start, longest_gap);
     }
     fail(errc::stalled, "the host has waited for ", what, " for the wait limit of ", limit.count() / 1'000'000, " ms");

@@ -25,8 +25,8 @@ struct host_ring {
   u32 capacity;
 };
 
-/// As `channel_wire`. Its waits show progress on every object of the workspace, since the host may rightly be silent for
-/// ever, and other blocks may be waiting for this one.
+/// As `channel_wire`. Its waits show progress on every object of the workspace, since the host may rightly be silent
+/// for ever, and other blocks may be waiting for this one.
 template <class T>
 class host_wire {
   static_assert(sizeof(room<T>) == sizeof(T));  // brings its checks
@@ -40,7 +40,8 @@ class host_wire {
   template <class Group>
   INTERBLOCK_DEVICE bool open(const Group& group, side which, room<cursor>& at) const {
     for (u64 expected = 0;;) {
-      const u64 found = platform::compare_exchange_relaxed(ring_.end, expected, in_use | static_cast<u32>(group.rank()));
+      const u64 found =
+          platform::compare_exchange_relaxed(ring_.end, expected, in_use | static_cast<u32>(group.rank()));
       at.value = {static_cast<u32>(found), static_cast<u32>(found >> 32)};
       if (found == expected) return true;
       if ((found & in_use) != 0) return complain(group, second(which), static_cast<u32>(found)), false;

@@ -28,8 +28,8 @@ class receiver : public channel_end<T, Group, Wire> {
   INTERBLOCK_DEVICE outcome<T> receive() { return get<form::waiting>(); }
   INTERBLOCK_DEVICE outcome<T> try_receive() { return get<form::trying>(); }
 
-  /// As `receive`, into shared or global memory, where all threads of the group can then read the message. If it returns
-  /// false, `*target` may have been overwritten.
+  /// As `receive`, into shared or global memory, where all threads of the group can then read the message. If it
+  /// returns false, `*target` may have been overwritten.
   [[nodiscard]] INTERBLOCK_DEVICE bool receive_into(T* target) { return get_into<form::waiting>(target); }
   [[nodiscard]] INTERBLOCK_DEVICE bool try_receive_into(T* target) { return get_into<form::trying>(target); }
 

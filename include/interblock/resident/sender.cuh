@@ -91,9 +91,13 @@ class sender : public channel_end<T, Group, Wire> {
   }
 
   /// The first thread looks for credit only once it has used up what it knew of. The others pass.
+  [[nodiscard]] INTERBLOCK_DEVICE bool knows_of_room() const {
+    return stance_ == stance::ready && (!leads() || (under_way() < most() && !is_stopped()));
+  }
+
   template <form Form>
   INTERBLOCK_DEVICE verdict find_room() {
-    if (INTERBLOCK_UNLIKELY(stance_ != stance::ready || (leads() && (under_way() >= most() || is_stopped())))) {
+    if (INTERBLOCK_UNLIKELY(!knows_of_room())) {
       if (stance_ != stance::ready) return end::object_to(stance::ready);
       const auto ready = [&] {
         theirs_ = wire_.read_count(side::receiver);
@@ -133,6 +137,16 @@ class sender : public channel_end<T, Group, Wire> {
     } while (INTERBLOCK_UNLIKELY((w += stride) < words));
   }
 
+  INTERBLOCK_DEVICE void write_value(const T& value) const {
+    if (!leads()) return;
+    chaos_delay(at_.position, 0);
+    if constexpr (publishes) Wire::publish();
+    INTERBLOCK_UNROLL
+    for (u32 w = 0; w < words; ++w) {
+      Wire::write_word(wire_.word(at_.slot, 0) + w, pieces_of<T>::read(&value, w), at_.position | position::filled);
+    }
+  }
+
   /// The group has room, and has passed a barrier since it wrote the source.
   INTERBLOCK_DEVICE void spread(const T* source) {
     write_words(group_.thread_rank(), group_.size(), 0, [&](u32 w) { return pieces_of<T>::read(source, w); });
@@ -146,14 +160,12 @@ class sender : public channel_end<T, Group, Wire> {
   INTERBLOCK_DEVICE bool put(const T& value) {
     static_assert(sizeof(room<T>) == sizeof(T));  // brings its checks
     if constexpr (publishes) group_.sync();
-    const verdict mine = find_room<Form>();
-    if (leads() && mine == verdict::done) {
-      chaos_delay(at_.position, 0);
-      if constexpr (publishes) Wire::publish();
-      INTERBLOCK_UNROLL
-      for (u32 w = 0; w < words; ++w) {
-        Wire::write_word(wire_.word(at_.slot, 0) + w, pieces_of<T>::read(&value, w), at_.position | position::filled);
-      }
+    // Two copies of the writes leave one branch between a message that came and the reply.
+    verdict mine = verdict::done;
+    if (INTERBLOCK_LIKELY(knows_of_room())) {
+      write_value(value);
+    } else if ((mine = find_room<Form>()) == verdict::done) {
+      write_value(value);
     }
     if (!all_done<Form>(mine)) return false;
     end::advance();

@@ -65,7 +65,9 @@ inline void store_for_host(u128* address, u128 value) {
   store_for_host(&address->low, value.low);
 }
 
-inline u128 load_from_host(const u128* address) { return {load_from_host(&address->low), load_from_host(&address->high)}; }
+inline u128 load_from_host(const u128* address) {
+  return {load_from_host(&address->low), load_from_host(&address->high)};
+}
 
 inline void fence_release(const char* file = __builtin_FILE(), int line = __builtin_LINE()) {
   machine::library_fence(order::release, scope::device, {file, line});
