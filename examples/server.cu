@@ -23,6 +23,7 @@ __global__ void serve(ib::workspace_ref ws, ib::from_host<five, ib::message_only
   while (const auto request = in.receive()) {
     if (!out.send(stirred(request.value, 0))) break;
   }
+  out.close();
 }
 
 __global__ void answer_once(five request, five* reply) { *reply = stirred(request, 0); }

@@ -12,7 +12,7 @@ shellcheck --external-sources dev .ci/run tools/*.sh
 # Each source once. What only the GPU build has is parsed as CUDA, and brings the PTX side of the seam with it.
 cuda=$(dirname "$(dirname "$(readlink -f "$(command -v nvcc)")")")
 common="-std=c++17 -Iinclude -Iexamples -isystem $cuda/include -isystem $cuda/include/cccl"
-common+=" -isystem .deps/fast_matrix_market/include"
+common+=" -isystem .deps/fast_matrix_market/include -isystem /usr/include/stb"
 gpu_only=(bench/{main,barriers,chain,channels,conjugate_gradient,edit_distance,node_graphs,queues,scans,solve,streams}.cu tests/support/gpu.cpp tests/compile/*.cu)
 {
   for file in "${gpu_only[@]}"; do

@@ -37,7 +37,8 @@ void sleep(std::uint64_t nanoseconds) {
 }
 
 std::uint64_t now() {
-  const service call;
+  std::optional<service> call;
+  if (running != nullptr) call.emplace();
   return scheduler::instance().now();
 }
 

@@ -61,7 +61,8 @@ void check_channel_faults() {
   EXPECT_TRUE(says(channel_misdeed::opens_twice, {"a second sender at element 0"}));
   EXPECT_TRUE(says(channel_misdeed::sends_while_holding, {"between claim and commit"}));
   EXPECT_TRUE(says(channel_misdeed::pops_nothing, {"pop without peek"}));
-  EXPECT_TRUE(says(channel_misdeed::both_receive, {"cycle", "message 0 of element 1, expected from rank 1"}));
+  EXPECT_TRUE(
+      says(channel_misdeed::both_receive, {"cycle", "message 0 of element 1, or for close, expected from rank 1"}));
   EXPECT_TRUE(says(channel_misdeed::overfills, {"cycle", "full at its capacity of 3, expected from rank 1"}));
   if (ib::detail::platform::checks_use) {
     EXPECT_TRUE(says(channel_misdeed::past_the_end, {"there are only 2"}));

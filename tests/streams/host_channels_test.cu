@@ -88,6 +88,15 @@ TEST(HostChannels, EndAKernelThatWaitsOnEitherWhenTheyAreDestroyed) {
   }
 }
 
+TEST(HostChannels, ResetEndsAWaitingKernel) {
+  answering_machine server;
+  server.start();
+  server.requests.reset();
+  server.requests.send(awkward{1});
+  server.start();
+  EXPECT_TRUE(test::mentions(test::report_of(server.rig.workspace()).text(), {"until the channel is reset"}));
+}
+
 TEST(HostChannels, RefuseACapacityOfZeroAndASecondReceiver) {
   answering_machine server;
   EXPECT_TRUE(test::refuses(ib::errc::invalid_argument, {"capacity of 0"},
@@ -130,7 +139,7 @@ __global__ void relay_through_host(ib::workspace_ref ws, test::checks expect, ib
 
 TEST(NoAlarm, WhileABlockIdlesOnAHostChannel) {
   test::rig rig;
-  rig.options = test::with_limit(test::milliseconds{scaled(50, 2)});
+  rig.options = test::with_limit(test::milliseconds{50});
   const auto done = rig.add<ib::cells<int>>(1);
   const ib::buffer<int> note(1, stream());
   ib::host_receiver<int> up{rig.workspace(), 1, stream()};

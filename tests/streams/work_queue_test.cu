@@ -163,7 +163,7 @@ enum class queue_misdeed : std::uint8_t {
   no_producer,
   all_produce,
   pushes_after_close,
-  floods
+  pushes_minus_one
 };
 
 __global__ void misuse_queue(ib::workspace_ref ws, test::checks /*expect*/, number_queue queue, queue_misdeed what) {
@@ -172,7 +172,7 @@ __global__ void misuse_queue(ib::workspace_ref ws, test::checks /*expect*/, numb
     auto out = queue.producer(block);
     if (what == queue_misdeed::pushes_after_close) out.close();
     const int one = 1;
-    out.push_many(&one, what == queue_misdeed::floods ? 1 << 30 : 1);
+    out.push_many(&one, what == queue_misdeed::pushes_minus_one ? -1 : 1);
   }
   for (auto batch : queue.batches(block)) {
     if (what == queue_misdeed::leaves) break;
@@ -193,7 +193,7 @@ TEST(WorkQueue, NamesItsCapacityWhenEveryWorkerPushesAndNamesEachMisuse) {
     EXPECT_TRUE(says(queue_misdeed::no_producer, {"producers not opened: 1"}));
     EXPECT_TRUE(says(queue_misdeed::all_produce, {"producer 2, but the layout gives the queue 1"}));
     EXPECT_TRUE(says(queue_misdeed::pushes_after_close, {"after close"}));
-    EXPECT_TRUE(says(queue_misdeed::floods, {"1073741824 items at once", "1048576"}));
+    EXPECT_TRUE(says(queue_misdeed::pushes_minus_one, {"-1 items at once", "1048576"}));
     rig.run(misuse_queue, {4, 3}, queue, queue_misdeed::none);
     rig.expect_success();
   }

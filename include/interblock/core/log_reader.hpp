@@ -14,9 +14,10 @@ inline witness read_record(const log_record& record, u64 what, const std::vector
   fault& f = found.what;
   f.kind = static_cast<fault_kind>(what & 0xFF);
   const usize object = (what >> 8) & 0xFF;
-  f.object = object < objects.size()         ? objects[object]
-             : object == host_channel_object ? "host channel"
-                                             : "an object of another layout";
+  found.on_host_channel = object == host_channel_object;
+  f.object = object < objects.size() ? objects[object]
+             : found.on_host_channel ? "host channel"
+                                     : "an object of another layout";
   f.thread = static_cast<int>((what >> 16) & 0xFFFF);
   f.rank = static_cast<int>(static_cast<u32>(record.who));
   f.block = static_cast<int>(record.who >> 32);

@@ -39,13 +39,15 @@ inline std::string awaited_text(awaiting awaits, const fault& f) {
     case awaiting::permits:
       return concat(f.wanted, " of the permits of ", element, " (", f.seen, " more must be released first)");
     case awaiting::message:
-      return concat("message ", f.wanted, " of ", element, f.seen == 0 ? ", which has no sender yet" : "");
+      return concat("message ", f.wanted, " of ", element,
+                    f.seen == 0 ? ", which has no sender yet" : ", or for close");
     case awaiting::room:
       return concat("room in ", element, ", which is full at its capacity of ", f.wanted,
                     f.seen == 0 ? " and has no receiver yet" : "");
     case awaiting::item:
       return concat("an item, or for the end (producers not opened: ", f.seen,
-                    "; items and open producers not finished: ", f.wanted, ")");
+                    "; items and open producers not finished: ", f.wanted,
+                    "; a block must close its producer before its loop, and all threads must make each push)");
     case awaiting::slot:
       return concat("room: the queue is full at its capacity of ", f.wanted);
     case awaiting::step:
@@ -61,7 +63,7 @@ inline std::string misuse_text(const witness& found) {
   const auto wanted = static_cast<int>(f.wanted);
   const auto seen = static_cast<int>(f.seen);
   const std::string joined = concat("joined element ", f.element);
-  std::string at = concat(" at element ", f.element);
+  std::string at = found.on_host_channel ? "" : concat(" at element ", f.element);
   switch (found.reason) {
     case misuse::misplaced:
       return concat(joined, " as member ", seen, " of a team of ", wanted, ", but ",
@@ -91,13 +93,13 @@ inline std::string misuse_text(const witness& found) {
       return concat("expected a broadcast", at, " from member ", seen, ", which ",
                     f.seen < f.wanted ? "has left" : "is not in", " the team of ", wanted);
     case misuse::too_many_items:
-      return concat("pushed ", f.seen, " items at once, but a thread's limit is ", most_items_at_once);
+      return concat("pushed ", seen, " items at once, but a thread may push from 0 to ", most_items_at_once);
     case misuse::second_sender:
     case misuse::second_receiver:
       return concat("opened a second ", found.reason == misuse::second_sender ? "sender" : "receiver", at, "; rank ",
                     seen, " opened the first");
     case misuse::sent_after_close:
-      return concat("sent a message", at, " after close");
+      return concat("sent a message", at, " after close", at.empty() ? ", which lasts until the channel is reset" : "");
     case misuse::slot_is_held:
       return concat("made another call", at, " between claim and commit, or between peek and pop");
     case misuse::no_slot_is_held:

@@ -61,7 +61,8 @@ class stream_exchange {
   INTERBLOCK_DEVICE void note_answer(u32 late_zero) {
     const auto held = [&](u64 bits) { return u64{platform::pinned(static_cast<u32>(bits), late_zero)}; };
     piece_ = asked_ ? held(piece_of(answer_) >> 32) << 32 | held(piece_of(answer_)) : piece_;
-    seen_ = asked_ ? static_cast<u32>(held(tag_of(answer_))) : seen_;
+    // The tag's upper half is 0. If it were unused, ptxas would take its register, and move the rest out of the way.
+    seen_ = asked_ ? static_cast<u32>(held(tag_of(answer_)) | held(tag_of(answer_) >> 32)) : seen_;
   }
 
   /// In place of `ask_ahead`, before the first plain pass.

@@ -20,9 +20,9 @@ class pushes {
  public:
   INTERBLOCK_DEVICE bool push(const T& item, bool wanted = true) { return push_many(&item, wanted ? 1 : 0); }
 
-  /// Costs no more trips than one `push`. `count` is at most 2^20.
+  /// Costs no more trips than one `push`. `count` is from 0 to 2^20.
   INTERBLOCK_DEVICE bool push_many(const T* items, int count) {
-    return static_cast<Derived*>(this)->put(items, count > 0 ? static_cast<u32>(count) : 0);
+    return static_cast<Derived*>(this)->put(items, static_cast<u32>(count));
   }
 
  private:

@@ -4,6 +4,8 @@
 #include <cuda.h>
 #include <cuda_runtime_api.h>
 
+#include <chrono>
+
 #include <interblock/platform/base.cuh>
 
 namespace interblock::detail::platform {
@@ -47,6 +49,22 @@ inline int partition_sms([[maybe_unused]] cudaStream_t stream) {
   return green && share_of(context, &share, CU_DEV_RESOURCE_TYPE_SM) == CUDA_SUCCESS
              ? static_cast<int>(share.sm.smCount)
              : 0;
+#endif
+}
+
+/// The nanoseconds that `step` takes. A long gap means that the thread did not run. On the simulator time is virtual.
+template <class Step>
+u64 time_of(Step step) {
+#if defined(INTERBLOCK_SIMULATOR)
+  const u64 start = sim::detail::now();
+  step();
+  return sim::detail::now() - start;
+#else
+  constexpr std::chrono::nanoseconds longest_gap = std::chrono::microseconds{500};
+  const auto start = std::chrono::steady_clock::now();
+  step();
+  const std::chrono::nanoseconds taken = std::chrono::steady_clock::now() - start;
+  return (taken < longest_gap ? taken : longest_gap).count();
 #endif
 }
 

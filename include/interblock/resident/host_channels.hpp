@@ -13,16 +13,6 @@ class host_end {
   host_end(const host_end&) = delete;
   host_end& operator=(const host_end&) = delete;
 
-  /// Waits for the stream, and makes the channel empty and open. Needed after a fault, as the workspace's `reset` is.
-  void reset() {
-    check_cuda(cudaMemsetAsync(ring_.end, 0, sizeof *ring_.end, stream_), "zeroing a channel");
-    check_cuda(cudaStreamSynchronize(stream_), "waiting for the stream");
-    std::fill_n(ring_.words, (usize{ring_.capacity} + 1) * words_, u128{});
-    *ring_.credit = 0;
-    at_ = {};
-    closed_ = ended_ = false;
-  }
-
  protected:
   host_end(const workspace& owner, long long capacity, u32 words, cudaStream_t stream)
       : owner_(owner), stream_(stream), words_(words) {
@@ -38,6 +28,16 @@ class host_end {
   }
 
   ~host_end() = default;
+
+  /// Waits for the stream.
+  void clear() {
+    check_cuda(cudaMemsetAsync(ring_.end, 0, sizeof *ring_.end, stream_), "zeroing a channel");
+    check_cuda(cudaStreamSynchronize(stream_), "waiting for the stream");
+    std::fill_n(ring_.words, (usize{ring_.capacity} + 1) * words_, u128{});
+    *ring_.credit = 0;
+    at_ = {};
+    closed_ = ended_ = false;
+  }
 
   template <class Ref>
   [[nodiscard]] Ref make_ref() const {
@@ -59,23 +59,26 @@ class host_end {
   /// Throws the kernel's report, or if the stream is idle, or after the wait limit. Counts only time that it ran for.
   template <class Ready>
   void await(const char* what, Ready ready) const {
-    using clock = std::chrono::steady_clock;
     constexpr int eager_polls = platform::simulated ? 1 : 1 << 15;
-    constexpr std::chrono::nanoseconds longest_gap = std::chrono::microseconds{500};
     const workspace_ref handle = owner_.ref();
-    const std::chrono::nanoseconds limit{access::view(handle).limit};
-    for (std::chrono::nanoseconds waited{}; waited < limit;) {
-      const auto start = clock::now();
-      for (int i = 0; i < eager_polls; ++i) {
-        if (ready()) return;
+    const u64 limit = access::view(handle).limit;
+    bool done = ready();
+    for (u64 waited = 0; !done;) {
+      if (waited >= limit) {
+        fail(errc::stalled, "the host has waited for ", what, " for the wait limit of ", limit / 1'000'000, " ms");
       }
-      const bool running = is_running();
-      if (ready()) return;
-      if (!running)
-        fail(errc::stalled, "the host waits for ", what, ", but no kernel is running in the channel's stream");
-      waited += std::min<std::chrono::nanoseconds>(clock::now() - start, longest_gap);
+      bool running = true;
+      waited += platform::time_of([&] {
+        for (int i = 0; i < eager_polls && !done; ++i) done = ready();
+        if (done) return;
+        running = is_running();
+        done = ready();
+      });
+      if (!done && !running) {
+        fail(errc::stalled, "the host waits for ", what, ", but no kernel is running in the channel's stream; it may ",
+             "have ended without close, or not have been launched there");
+      }
     }
-    fail(errc::stalled, "the host has waited for ", what, " for the wait limit of ", limit.count() / 1'000'000, " ms");
   }
 
   host_ring ring_{};
@@ -131,6 +134,9 @@ class host_sender : public detail::host_end {
     if (!std::exchange(closed_, true)) write(nullptr, detail::position::closed);
   }
 
+  /// Closes the channel, waits for the stream, and makes it empty and open. Needed after a fault.
+  void reset() { close(), clear(); }
+
  private:
   void require_open() const {
     if (closed_) detail::fail(errc::invalid_argument, "a send after close; reset the channel to use it again");
@@ -185,6 +191,8 @@ class host_receiver : public detail::host_end {
     closed_ = true;
     give_credit();
   }
+
+  void reset() { close(), clear(); }
 
  private:
   void give_credit() const noexcept {

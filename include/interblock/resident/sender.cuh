@@ -164,8 +164,9 @@ class sender : public channel_end<T, Group, Wire> {
     verdict mine = verdict::done;
     if (INTERBLOCK_LIKELY(knows_of_room())) {
       write_value(value);
-    } else if ((mine = find_room<Form>()) == verdict::done) {
-      write_value(value);
+    } else {
+      mine = find_room<Form>();
+      if (mine == verdict::done) write_value(value);
     }
     if (!all_done<Form>(mine)) return false;
     end::advance();

@@ -82,7 +82,7 @@ const warp_values& meet_warp(std::uint32_t mask, std::uint64_t value, bool order
 std::uint32_t rest(std::uint32_t at_most);
 void missed();
 void sleep(std::uint64_t nanoseconds);
-std::uint64_t now();
+std::uint64_t now();  // the host may ask too
 
 [[noreturn]] void exit_thread();
 [[noreturn]] void trap();
