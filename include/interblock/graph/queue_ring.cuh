@@ -121,9 +121,9 @@ class queue_ring : public object {
   [[nodiscard]] INTERBLOCK_DEVICE bool await_item(const Group& group, Ready ready) const {
     return await<form::waiting>(group, ready, [&] {
       const control& now = state(group);
-      const u64 closed = producers_ - platform::load_relaxed(&now.producers);
+      const u64 unopened = producers_ - platform::load_relaxed(&now.producers);
       const u64 finished = platform::load_relaxed(&now.finished.value);
-      return stall(awaiting::item, 0, pushed(group) + producers_ - finished - closed, closed);
+      return stall(awaiting::item, 0, pushed(group) + producers_ - finished - unopened, unopened);
     });
   }
 
