@@ -142,7 +142,7 @@ struct alignas(16) page {
   int words[size];
 };
 
-/// Each side uses bulk copies while the other does not, and then both do.
+/// The sender fills two messages in three by bulk copies. The receiver reads each both ways.
 __global__ void copy_in_bulk(ib::workspace_ref ws, test::checks expect, ib::channels<page> channels, int count) {
   __shared__ page staged;
   auto block = ib::enter(ws);
@@ -163,7 +163,7 @@ __global__ void copy_in_bulk(ib::workspace_ref ws, test::checks expect, ib::chan
   auto in = channels.receiver(block, 0);
   int r = 0;
   for (; const page* slot = in.peek(); ++r) {
-    if (test::is_last(block)) test::bulk_load(&staged, slot, sizeof(page));
+    if (test::is_last(block)) test::bulk_load(&staged, slot, sizeof(page), r);
     expect(slot->words[block.thread_rank()] == r);
     in.pop();
     each_word([&](int i) { expect(staged.words[i] == r); });
