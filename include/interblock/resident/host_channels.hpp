@@ -63,7 +63,8 @@ class host_end {
     const workspace_ref handle = owner_.ref();
     const u64 limit = access::view(handle).limit;
     bool done = ready();
-    for (u64 waited = 0; !done;) {
+    u64 waited = 0;
+    while (!done) {
       if (waited >= limit) {
         fail(errc::stalled, "the host has waited for ", what, " for the wait limit of ", limit / 1'000'000, " ms");
       }
