@@ -5,8 +5,8 @@
 
 namespace test {
 
-template <class Word, int Count, int Alignment = alignof(Word)>
-struct alignas(Alignment) numbered {
+template <class Word, int Count>
+struct numbered {
   template <class Group>
   __device__ void fill(const Group& group, int number) {
     for (int i = group.thread_rank(); i < Count; i += group.size()) words[i] = static_cast<Word>(number + i);

@@ -49,6 +49,14 @@ template <class... Parts>
   throw error(code, concat(parts...));
 }
 
+/// Throws unless the number holds. `subject` leads up to it, such as "a launch of".
+inline void require_within(const char* subject, const bound& limit) {
+  if (limit.holds()) return;
+  const auto given = static_cast<long long>(limit.value);  // a negative number has wrapped
+  fail(given < static_cast<long long>(limit.least) ? errc::invalid_argument : errc::too_large, subject, " ", given, " ",
+       limit.what, ", but there must be from ", limit.least, " to ", limit.most);
+}
+
 /// Throws unless `status` is success. `doing` names the attempt, such as "copying a result".
 template <class... Parts>
 void check_cuda(cudaError_t status, const Parts&... doing) {

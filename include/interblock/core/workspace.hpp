@@ -146,12 +146,7 @@ class workspace {
       detail::fail(errc::too_large, "a layout of ", objects.objects_, " objects, but the limit is ",
                    layout::max_objects, "; every object is an array, so merge those of one type");
     }
-    if (const detail::bound& limit = objects.broken_; !limit.holds()) {
-      const auto given = static_cast<long long>(limit.value);  // a negative number has wrapped
-      detail::fail(given < static_cast<long long>(limit.least) ? errc::invalid_argument : errc::too_large,
-                   "a layout with ", given, " ", limit.what, ", but there must be from ", limit.least, " to ",
-                   limit.most);
-    }
+    detail::require_within("a layout with", objects.broken_);
     if (options.wait_limit < std::chrono::milliseconds{1} || options.wait_limit > std::chrono::hours{24 * 366}) {
       detail::fail(errc::invalid_argument, "a wait limit of ", options.wait_limit.count(),
                    " ns, but it must lie between 1 ms and a year");

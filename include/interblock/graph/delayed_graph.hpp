@@ -44,7 +44,6 @@ class delayed_graph {
     for (usize i = 0; i < edges_.size(); ++i) {
       if (edges_[i].delay == 0 || !is_in_loop(edges_[i])) plain.edges_.push_back(source_.edges_[i]);
     }
-    plain.kept_ = source_.kept_;
     return topology{plain};
   }
 

@@ -69,10 +69,7 @@ class graph {
 
   /// For a `streaming_dataflow`: in each step, `to` gets what `from` made that many steps earlier.
   void add_edge(task_id from, task_id to, delay late) {
-    if (constexpr int most = 1 << 20; late.steps < 0 || late.steps > most) {
-      detail::fail(late.steps < 0 ? errc::invalid_argument : errc::too_large, "a delay of ", late.steps,
-                   " steps, but it must be from 0 to ", most);
-    }
+    detail::require_within("a delay of", {"steps", static_cast<detail::u64>(late.steps), 0, 1 << 20});
     if (delays_.size() == delays_.capacity()) delays_.reserve(2 * delays_.size() + 1);  // so that nothing fails below
     add_edge(from, to);
     if (late.steps != 0) delays_.emplace_back(edges_.size() - 1, late.steps);

@@ -42,10 +42,7 @@ class streaming_dataflow : public detail::flow_owner<T> {
 
   /// For `interblock::launch` on a grid of the caller's choosing, which must fit at once. From 1 to 2^31 - 1 steps.
   [[nodiscard]] ref_type ref(long long steps) const {
-    if (constexpr int most = std::numeric_limits<int>::max(); steps < 1 || steps > most) {
-      detail::fail(steps < 1 ? errc::invalid_argument : errc::too_large, "a launch of ", steps,
-                   " steps, but there must be from 1 to ", most);
-    }
+    detail::require_within("a launch of", {"steps", static_cast<detail::u64>(steps), 1, std::numeric_limits<int>::max()});
     ref_type made = ref_;
     made.view_.steps = static_cast<detail::u32>(steps);
     return made;

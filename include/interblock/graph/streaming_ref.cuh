@@ -15,7 +15,6 @@ class streaming_ref {
 
  public:
   [[nodiscard]] INTERBLOCK_HOST_DEVICE const workspace_ref& workspace() const { return resident_workspace_; }
-  [[nodiscard]] INTERBLOCK_HOST_DEVICE int steps() const { return static_cast<int>(view_.steps); }
 
   /// As `dataflow_ref::tasks`, with each of the block's tasks once for every step. All steps of a task run on one
   /// block, in order. Progress: needs residency, since a task that is far ahead waits for those that take its outputs.

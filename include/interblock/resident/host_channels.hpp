@@ -16,10 +16,7 @@ class host_end {
  protected:
   host_end(const workspace& owner, long long capacity, u32 words, cudaStream_t stream)
       : owner_(owner), stream_(stream), words_(words) {
-    if (capacity < 1 || capacity > static_cast<long long>(most_channel_capacity)) {
-      fail(capacity < 1 ? errc::invalid_argument : errc::too_large, "a channel with a capacity of ", capacity,
-           " messages, but it must be from 1 to ", most_channel_capacity);
-    }
+    require_within("a channel with a capacity of", {"messages", static_cast<u64>(capacity), 1, most_channel_capacity});
     constexpr usize credit_words = cache_line / sizeof(u128);
     const std::shared_ptr<u128> mapped = make_mapped<u128>(credit_words + (capacity + 1) * words);
     const auto end = std::make_shared<buffer<u64>>(1, stream);
