@@ -1,6 +1,8 @@
 // The whole library.
 #pragma once
 
+#include <interblock/cluster/cluster_channel.cuh>
+#include <interblock/cluster/cluster_shared.cuh>
 #include <interblock/core/enter.cuh>
 #include <interblock/graph/dataflow_ref.cuh>
 #include <interblock/graph/streaming_ref.cuh>
@@ -13,6 +15,9 @@
 #include <interblock/order/snapshots.cuh>
 #include <interblock/order/tickets.cuh>
 #include <interblock/order/turns.cuh>
+#include <interblock/placement/block_channel.cuh>
+#include <interblock/placement/roles.cuh>
+#include <interblock/placement/sm_roster.cuh>
 #include <interblock/resident/barriers.cuh>
 #include <interblock/resident/channels.cuh>
 #include <interblock/resident/host_wire.cuh>

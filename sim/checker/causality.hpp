@@ -3,7 +3,8 @@
 // A clock has a component for each block, which covers all its threads up to a barrier of the whole block, and one for
 // each thread that has synchronised in any other way. Most threads never do, and cost nothing. An atomic location has
 // one too: a write that is observed there, and those before it, precede what the observer does next, even without a
-// fence.
+// fence. So has an mbarrier, for the asynchronous stores that it counts. The component of a block or a thread has a
+// twin, the next number, which covers only its accesses to the block's own shared memory.
 #pragma once
 
 #include "clock.hpp"
@@ -41,33 +42,36 @@ class causality {
   void launch_ended(const launch& grid) { launches_[launch_of_.extract(&grid).mapped()].ended = ++now_; }
 
   void block_started(const block& started) {
-    if (residents_.size() <= started.sm) residents_.resize(started.sm + 1);
-    residents_[started.sm] = {
-        static_cast<u32>(blocks_.size()), std::vector<thread_knowledge>(started.threads.size()), {}};
-    blocks_.push_back({launch_of_.at(started.grid.get()), static_cast<u32>(started.number), components_++, {}});
+    if (residents_.size() <= started.slot) residents_.resize(started.slot + 1);
+    residents_[started.slot] = {
+        static_cast<u32>(blocks_.size()), std::vector<thread_knowledge>(started.threads.size()), {}, {}};
+    blocks_.push_back({launch_of_.at(started.grid.get()), static_cast<u32>(started.number), new_twins(), {}});
   }
 
-  void block_ended(const block& ended) { residents_[ended.sm] = {}; }
+  void block_ended(const block& ended) { residents_[ended.slot] = {}; }
 
-  [[nodiscard]] stamp now(const thread& by) const { return {now_, residents_[by.owner.sm].serial, by.number}; }
-  [[nodiscard]] thread_knowledge& of(const thread& by) { return residents_[by.owner.sm].threads[by.number]; }
+  [[nodiscard]] stamp now(const thread& by) const { return {now_, residents_[by.owner.slot].serial, by.number}; }
+  [[nodiscard]] thread_knowledge& of(const thread& by) { return residents_[by.owner.slot].threads[by.number]; }
   [[nodiscard]] int block_index(stamp event) const { return static_cast<int>(blocks_[event.block].index); }
   [[nodiscard]] bool same_launch(stamp a, stamp b) const { return blocks_[a.block].launch == blocks_[b.block].launch; }
 
   [[nodiscard]] const vector_clock& seen(const thread& by) const {
-    return residents_[by.owner.sm].threads[by.number].seen;
+    return residents_[by.owner.slot].threads[by.number].seen;
   }
+
+  [[nodiscard]] u32 serial(const block& resident_block) const { return residents_[resident_block.slot].serial; }
 
   /// Whether `earlier` happens before what `by` does next.
   [[nodiscard]] bool precedes(stamp earlier, const thread& by) const {
-    const resident& mine = residents_[by.owner.sm];
+    const resident& mine = residents_[by.owner.slot];
     if (earlier.block == mine.serial && earlier.thread == by.number) return true;
     const block_record& theirs = blocks_[earlier.block];
     if (launches_[theirs.launch].ended < launches_[blocks_[mine.serial].launch].started) return true;
-    if (seen(by)[theirs.component] >= earlier.time) return true;
-    const u32 own = earlier.thread < theirs.threads.size() ? theirs.threads[earlier.thread] : 0;
-    return own != 0 && seen(by)[own] >= earlier.time;
+    return covers(earlier, by, 0);
   }
+
+  /// The same, for an access to the shared memory of the block that made it, by the twins alone.
+  [[nodiscard]] bool precedes_in_own_shared(stamp earlier, const thread& by) const { return covers(earlier, by, 1); }
 
   u32 new_component() { return components_++; }
   void tick() { ++now_; }
@@ -91,6 +95,48 @@ class causality {
     for (const thread* member : members) of(*member).seen = all;
   }
 
+  void synchronise_across(const std::vector<thread*>& members) {
+    std::map<u32, std::vector<thread*>> by_block;
+    for (thread* member : members) by_block[member->owner.slot].push_back(member);
+    vector_clock all;
+    for (const auto& [slot, together] : by_block) {
+      synchronise(together);
+      all.join(seen(*together.front()));
+    }
+    for (const thread* member : members) of(*member).seen = all;
+  }
+
+  /// Lets the block's first thread stand for all, as its exit does.
+  const thread& pool_knowledge(const block& ended) {
+    for (const thread& member : ended.threads) of(ended.threads.front()).seen.join(seen(member));
+    return ended.threads.front();
+  }
+
+  /// Passes on what the block's threads, and the stores that its mbarriers counted, did in its shared memory.
+  void release_own_shared(const thread& by) {
+    const vector_clock known = past(by);
+    vector_clock& passed = of(by).fenced.device;
+    const block_record& own = blocks_[now(by).block];
+    passed.raise(own.component + 1, known[own.component]);
+    for (const u32 member : own.threads) passed.raise(member + 1, known[member]);
+    for (const auto& [word, stores] : residents_[by.owner.slot].mbarriers) {
+      passed.raise(stores.component, known[stores.component]);
+    }
+  }
+
+  /// Returns the component that covers the store.
+  u32 store_async(const block& target, const void* mbarrier) {
+    counted_stores& stores = residents_[target.slot].mbarriers[mbarrier];
+    stores = {stores.component != 0 ? stores.component : new_component(), ++now_};
+    return stores.component;
+  }
+
+  /// A protocol sends nothing for a phase before the one before it was seen, so all stores so far have arrived.
+  void see_phase(const thread& by, const void* mbarrier) {
+    const counted_stores stores = residents_[by.owner.slot].mbarriers[mbarrier];
+    of(by).pending.device.raise(stores.component, stores.latest);
+  }
+
   void fence(const thread& by, order ordering, scope reach) {
     thread_knowledge& mine = of(by);
     const bool wide = reach != scope::block;
@@ -98,7 +144,7 @@ class causality {
     if (acquires(ordering) && wide) mine.seen.join(mine.pending.device);
     if (ordering == order::seq_cst) {
       // Such fences have a total order, and each synchronises with the later ones whose scopes include each other.
-      vector_clock& in_block = residents_[by.owner.sm].last_sequential;
+      vector_clock& in_block = residents_[by.owner.slot].last_sequential;
       mine.seen.join(in_block);
       if (wide) mine.seen.join(last_sequential_);
       in_block = past(by);
@@ -137,16 +183,31 @@ class causality {
     std::vector<u32> threads;  // their components, or 0
   };
 
+  struct counted_stores {
+    u32 component = 0;
+    u64 latest = 0;
+  };
+
   struct resident {
     u32 serial = 0;
     std::vector<thread_knowledge> threads;
     vector_clock last_sequential;
+    std::map<const void*, counted_stores> mbarriers;
   };
+
+  u32 new_twins() { return (components_ += 2) - 2; }
+
+  [[nodiscard]] bool covers(stamp earlier, const thread& by, u32 twin) const {
+    const block_record& theirs = blocks_[earlier.block];
+    if (seen(by)[theirs.component + twin] >= earlier.time) return true;
+    const u32 own = earlier.thread < theirs.threads.size() ? theirs.threads[earlier.thread] : 0;
+    return own != 0 && seen(by)[own + twin] >= earlier.time;
+  }
 
   u32 component(const thread& by) {
     std::vector<u32>& known = blocks_[now(by).block].threads;
     if (known.size() <= by.number) known.resize(by.number + 1);
-    if (known[by.number] == 0) known[by.number] = components_++;
+    if (known[by.number] == 0) known[by.number] = new_twins();
     return known[by.number];
   }
 
@@ -155,7 +216,7 @@ class causality {
   std::map<const launch*, u32> launch_of_;
   std::vector<launch_record> launches_;
   std::vector<block_record> blocks_;
-  std::vector<resident> residents_;  // by SM
+  std::vector<resident> residents_;  // by slot
   vector_clock last_sequential_;
   vector_clock host_;
 };

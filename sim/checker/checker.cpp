@@ -1,5 +1,6 @@
 #include "checker.hpp"
 
+#include "clusters.hpp"
 #include "runtime.hpp"
 #include "scheduler.hpp"
 
@@ -15,6 +16,7 @@ std::uint8_t byte_mask(std::size_t offset, std::size_t bytes) {
 
 std::string describe(const access_record& access) {
   const char* verb = access.writes ? "write" : "read";
+  if (access.asynchronous) return "asynchronous write";
   if (access.level == strength::plain) return verb;
   return std::string{access.level == strength::block ? "block-scope atomic " : "atomic "} + verb;
 }
@@ -44,51 +46,70 @@ void checker::launch_ended(const launch& grid) {
 
 void checker::block_started(const block& started) {
   causes_.block_started(started);
-  if (residents_.size() <= started.sm) residents_.resize(started.sm + 1);
-  residents_[started.sm] = {
+  if (residents_.size() <= started.slot) residents_.resize(started.slot + 1);
+  residents_[started.slot] = {
       {}, std::vector<u32>(started.threads.size(), site_table::root), variables_.at(started.grid.get())};
 }
 
+/// A block's exit conflicts with every access that another block has made to its memory.
+void checker::check_departure(const block& ended) {
+  const thread& last = causes_.pool_knowledge(ended);
+  std::optional<access_record> late;
+  residents_[ended.slot].shared.for_each_record([&](const access_record& made) {
+    const bool is_first = !late || made.by.time < late->by.time;
+    if (is_first && made.by.block != causes_.serial(ended) && !made.precedes(causes_, last)) late = made;
+  });
+  if (!late || !reported_sites_.emplace(late->site, late->site).second) return;
+  finding found{
+      finding::type::absent_block,
+      {},
+      {},
+      "block " + std::to_string(ended.number) + " may exit before another block has done with its shared memory"};
+  found.accesses.push_back(describe_side(*late, found.text));
+  scheduler::instance().add_finding(std::move(found));
+}
+
 void checker::block_ended(const block& ended) {
+  if (ended.peers->members.size() > 1 && ended.alive == 0) check_departure(ended);
   causes_.block_ended(ended);
-  residents_[ended.sm] = {};
+  residents_[ended.slot] = {};
 }
 
 void checker::entered_function(const thread& by, const void* return_address) {
-  u32& stack = residents_[by.owner.sm].stacks[by.number];
+  u32& stack = residents_[by.owner.slot].stacks[by.number];
   stack = sites_.extend(stack, return_address);
 }
 
 void checker::left_function(const thread& by) {
-  u32& stack = residents_[by.owner.sm].stacks[by.number];
+  u32& stack = residents_[by.owner.slot].stacks[by.number];
   stack = sites_.caller_of(stack);
 }
 
 std::string checker::locate(const thread& by, const void* code) {
-  const auto [file, line] = sites_.locate(sites_.extend(residents_[by.owner.sm].stacks[by.number], code));
+  const auto [file, line] = sites_.locate(sites_.extend(residents_[by.owner.slot].stacks[by.number], code));
   return file + ":" + std::to_string(line);
 }
 
 bool checker::is_shared(const thread& by, const void* address) {
-  auto& dynamic = by.owner.dynamic_shared;
-  return by.owner.grid->static_shared.holds(address) ||
-         span{reinterpret_cast<char*>(dynamic.data()), dynamic.size() * sizeof(bits)}.holds(address);
+  return by.owner.grid->static_shared.holds(address) || by.owner.peers->holder(address);
 }
 
 bool checker::is_device_memory(const thread& by, const void* address) const {
   const span built_ins{reinterpret_cast<char*>(const_cast<coordinates*>(&here)), sizeof here};
   if (by.context.owns(address) || built_ins.holds(address)) return false;
-  return is_shared(by, address) || residents_[by.owner.sm].variables.holds(address) || is_allocated(address);
+  return is_shared(by, address) || residents_[by.owner.slot].variables.holds(address) || is_allocated(address);
 }
 
-shadow_memory& checker::shadow_for(const thread& by, const void* address) {
-  return is_shared(by, address) ? residents_[by.owner.sm].shared : global_;
+shadow_memory& checker::shadow_for(thread& by, const void* address, const void* code) {
+  const block* holder = by.owner.grid->static_shared.holds(address) ? &by.owner : reach(by, address, code);
+  return holder != nullptr ? residents_[holder->slot].shared : global_;
 }
 
-void checker::record(const thread& by, const void* address, std::size_t bytes, access_record access, const void* code) {
-  shadow_memory& shadow = shadow_for(by, address);
+void checker::record(thread& by, const void* address, std::size_t bytes, access_record access, const void* code) {
+  shadow_memory& shadow = shadow_for(by, address, code);
+  access.in_own_shared = &shadow == &residents_[by.owner.slot].shared;
   access.by = causes_.now(by);
-  access.site = sites_.extend(residents_[by.owner.sm].stacks[by.number], code);
+  access.site = sites_.extend(residents_[by.owner.slot].stacks[by.number], code);
   const auto start = reinterpret_cast<std::uintptr_t>(address);
   for (std::uintptr_t at = start; at < start + bytes; at += cell_bytes - at % cell_bytes) {
     access.bytes = byte_mask(at % cell_bytes, start + bytes - at);
@@ -98,29 +119,35 @@ void checker::record(const thread& by, const void* address, std::size_t bytes, a
   }
 }
 
-void checker::plain_access(const thread& by, const void* address, std::size_t bytes, bool writes, const void* code) {
+void checker::plain_access(thread& by, const void* address, std::size_t bytes, bool writes, const void* code) {
   if (is_device_memory(by, address)) record(by, address, bytes, {{}, 0, 0, writes, strength::plain, 0}, code);
 }
 
+void checker::stored_async(thread& by, const block& target, const void* address, std::size_t bytes,
+                           const void* mbarrier, const void* code) {
+  record(by, address, bytes, {{}, 0, 0, true, strength::plain, 0, false, true, causes_.store_async(target, mbarrier)},
+         code);
+}
+
 // Shared memory is taken to be the caller's to fence.
-void checker::bulk_access(const thread& by, const void* address, std::size_t bytes, bool writes, const void* code) {
+void checker::bulk_access(thread& by, const void* address, std::size_t bytes, bool writes, const void* code) {
   const auto access = [&] { plain_access(by, address, bytes, writes, code); };
   is_shared(by, address) ? access() : causes_.through_proxy(by, access);
 }
 
-history& checker::record_atomic(const thread& by, const atomic_access& access, bool writes) {
+history& checker::record_atomic(thread& by, const atomic_access& access, bool writes) {
   const strength level = access.reach == scope::block ? strength::block : strength::device;
   const auto address = reinterpret_cast<std::uintptr_t>(access.address);
-  cell& place = shadow_for(by, access.address).at(address);
+  cell& place = shadow_for(by, access.address, access.code).at(address);
   const std::size_t offset = address % cell_bytes;
   const u32 location = writes ? place.history_at(offset, access.bytes).component(causes_) : 0;
-  record(by, access.address, access.bytes, {{}, 0, 0, writes, level, static_cast<std::uint8_t>(access.bytes), location},
-         access.code);
+  record(by, access.address, access.bytes,
+         {{}, 0, 0, writes, level, static_cast<std::uint8_t>(access.bytes), false, false, location}, access.code);
   if (writes) place.forget_histories(byte_mask(offset, access.bytes), &place.history_at(offset, access.bytes));
   return place.history_at(offset, access.bytes);
 }
 
-bits checker::loaded(const thread& by, const atomic_access& access, bits latest, bool may_be_stale) {
+bits checker::loaded(thread& by, const atomic_access& access, bits latest, bool may_be_stale) {
   if (!is_device_memory(by, access.address)) return latest;
   constexpr u64 longest_lag = 7;
   scheduler& device = scheduler::instance();
@@ -128,8 +155,17 @@ bits checker::loaded(const thread& by, const atomic_access& access, bits latest,
   return record_atomic(by, access, false).read(causes_, by, access, latest, lag);
 }
 
-void checker::stored(const thread& by, const atomic_access& access, bits old, std::optional<modification::form> kind) {
+void checker::stored(thread& by, const atomic_access& access, bits old, std::optional<modification::form> kind) {
   if (is_device_memory(by, access.address)) record_atomic(by, access, true).append(causes_, by, access, old, kind);
+}
+
+/// Also adds a line about it to `text`.
+access checker::describe_side(const access_record& side, std::string& text) {
+  const auto [file, line] = sites_.locate(side.site);
+  access made{describe(side), causes_.block_index(side.by), static_cast<int>(side.by.thread), file, line};
+  text += "\n  " + file + ":" + std::to_string(line) + ": " + made.what + " by block " + std::to_string(made.block) +
+          ", thread " + std::to_string(made.thread);
+  return made;
 }
 
 void checker::report(const access_record& earlier, const access_record& later, bool shared) {
@@ -140,13 +176,7 @@ void checker::report(const access_record& earlier, const access_record& later, b
   finding found;
   found.text = std::string{"data race in "} + (shared ? "shared" : "global") + " memory";
   if (!causes_.same_launch(earlier.by, later.by)) found.text += ", between two launches";
-  for (const access_record* side : {&earlier, &later}) {
-    const auto [file, line] = sites_.locate(side->site);
-    const access& made = found.accesses.emplace_back(
-        access{describe(*side), causes_.block_index(side->by), static_cast<int>(side->by.thread), file, line});
-    found.text += "\n  " + file + ":" + std::to_string(line) + ": " + made.what + " by block " +
-                  std::to_string(made.block) + ", thread " + std::to_string(made.thread);
-  }
+  found.accesses = {describe_side(earlier, found.text), describe_side(later, found.text)};
   if (earlier.level != strength::plain && later.level != strength::plain) {
     found.text += earlier.size != later.size ? "\n  atomic accesses to the same bytes must have the same size"
                                              : "\n  block scope does not reach another block";

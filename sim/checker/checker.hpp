@@ -17,8 +17,8 @@ class checker final : public observer {
 
   void entered_function(const thread& by, const void* return_address);
   void left_function(const thread& by);
-  void plain_access(const thread& by, const void* address, std::size_t bytes, bool writes, const void* code);
-  /// Whether other threads can reach it: device memory, a `__device__` variable, or the block's shared memory.
+  void plain_access(thread& by, const void* address, std::size_t bytes, bool writes, const void* code);
+  /// Whether other threads can reach it: device memory, a `__device__` variable, or the cluster's shared memory.
   [[nodiscard]] bool is_device_memory(const thread& by, const void* address) const;
 
   void launch_started(const launch& grid) override;
@@ -27,14 +27,19 @@ class checker final : public observer {
   void block_ended(const block& ended) override;
   void overwritten(span bytes) override { global_.forget(bytes); }
   void synchronised(const std::vector<thread*>& members) override { causes_.synchronise(members); }
+  void synchronised_across(const std::vector<thread*>& members) override { causes_.synchronise_across(members); }
+  void released_own_shared(const thread& by) override { causes_.release_own_shared(by); }
+  void stored_async(thread& by, const block& target, const void* address, std::size_t bytes, const void* mbarrier,
+                    const void* code) override;
+  void saw_phase(const thread& by, const void* mbarrier) override { causes_.see_phase(by, mbarrier); }
   void fenced(const thread& by, order ordering, scope reach) override { causes_.fence(by, ordering, reach); }
   void proxy_fenced(const thread& by) override { causes_.proxy_fence(by); }
   void told_host(const thread& by) override { causes_.tell_host(by); }
   void heard_from_host(const thread& by) override { causes_.hear_from_host(by); }
-  void bulk_access(const thread& by, const void* address, std::size_t bytes, bool writes, const void* code) override;
+  void bulk_access(thread& by, const void* address, std::size_t bytes, bool writes, const void* code) override;
   std::string locate(const thread& by, const void* code) override;
-  bits loaded(const thread& by, const atomic_access& access, bits latest, bool may_be_stale) override;
-  void stored(const thread& by, const atomic_access& access, bits old, std::optional<modification::form> kind) override;
+  bits loaded(thread& by, const atomic_access& access, bits latest, bool may_be_stale) override;
+  void stored(thread& by, const atomic_access& access, bits old, std::optional<modification::form> kind) override;
 
  private:
   /// Every block's `__shared__` variables have the same addresses, so each block has a shadow of its own.
@@ -45,14 +50,16 @@ class checker final : public observer {
   };
 
   [[nodiscard]] static bool is_shared(const thread& by, const void* address);
-  shadow_memory& shadow_for(const thread& by, const void* address);
-  void record(const thread& by, const void* address, std::size_t bytes, access_record access, const void* code);
-  history& record_atomic(const thread& by, const atomic_access& access, bool writes);
+  shadow_memory& shadow_for(thread& by, const void* address, const void* code);
+  void check_departure(const block& ended);
+  access describe_side(const access_record& side, std::string& text);
+  void record(thread& by, const void* address, std::size_t bytes, access_record access, const void* code);
+  history& record_atomic(thread& by, const atomic_access& access, bool writes);
   void report(const access_record& earlier, const access_record& later, bool shared);
 
   causality causes_;
   shadow_memory global_;
-  std::vector<resident> residents_;  // by SM
+  std::vector<resident> residents_;  // by slot
   std::map<const launch*, span> variables_;
   site_table sites_;
   std::set<std::pair<u32, u32>> reported_sites_;

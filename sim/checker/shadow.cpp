@@ -44,12 +44,11 @@ void cell::add(group& same, const causality& causes, const thread& by, const acc
 }
 
 std::optional<access_record> cell::record(const causality& causes, const thread& by, const access_record& now) {
-  const auto is_observed = [&](const access_record& other) { return causes.seen(by)[other.location] >= other.by.time; };
   std::optional<access_record> race;
   for (group& earlier : groups_) {
     if (!conflicts(earlier, now)) continue;
     for (const access_record& other : earlier.records) {
-      if (!race && !atomic_together(other, now) && !is_observed(other) && !causes.precedes(other.by, by)) race = other;
+      if (!race && !atomic_together(other, now) && !other.precedes(causes, by)) race = other;
     }
   }
 

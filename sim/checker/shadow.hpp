@@ -15,14 +15,27 @@ struct access_record {
   std::uint8_t bytes;  // a bit for each of the 8
   bool writes;
   strength level;
-  std::uint8_t size;  // of an atomic access: only those of one size and place are atomic with each other
-  u32 location = 0;   // of an atomic write: its location's component in clocks
+  std::uint8_t size;           // of an atomic access: only those of one size and place are atomic with each other
+  bool in_own_shared = false;  // of the block that made it
+  bool asynchronous = false;   // nothing that its thread does later covers it
+  u32 location = 0;  // of an atomic write: its location's component in clocks; of an asynchronous one, its mbarrier's
+
+  /// Whether it happens before what `later` does next.
+  [[nodiscard]] bool precedes(const causality& causes, const thread& later) const {
+    return causes.seen(later)[location] >= by.time || (!asynchronous && causes.precedes(by, later)) ||
+           (in_own_shared && causes.precedes_in_own_shared(by, later));
+  }
 };
 
 class cell {
  public:
   /// Records `now`, which `by` makes. Returns an earlier access that it races with, if there is one.
   std::optional<access_record> record(const causality& causes, const thread& by, const access_record& now);
+
+  template <class Visit>
+  void for_each_record(Visit& visit) const {
+    for (const group& alike : groups_) std::for_each(alike.records.begin(), alike.records.end(), std::ref(visit));
+  }
 
   /// Of the atomic location of `bytes` bytes that starts at `offset` in the cell.
   history& history_at(std::size_t offset, std::size_t bytes);
@@ -50,6 +63,13 @@ class shadow_memory {
 
   cell& at(std::uintptr_t address);
   void forget(span bytes);
+
+  template <class Visit>
+  void for_each_record(Visit visit) const {
+    for (const auto& [number, cells] : pages_) {
+      for (const cell& place : cells) place.for_each_record(visit);
+    }
+  }
 
  private:
   static constexpr std::size_t page_bytes = 256;

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "clusters.hpp"
 #include "mutation.hpp"
 #include "scheduler.hpp"
 
@@ -34,6 +35,7 @@ void give_way(thread& self, const atomic_access& access) {
     self.fruitless = 0;
   }
   device.maybe_preempt(self);
+  reach(self, access.address, access.code);
 }
 
 void note_reading(thread& self, const atomic_access& access, bits value) {

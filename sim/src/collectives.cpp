@@ -38,7 +38,26 @@ bool complete_if_full(block& owner, u32 warp_number, std::size_t meeting_number)
   return true;
 }
 
+void complete_if_full(cluster& peers) {
+  if (peers.at_barrier.empty() || peers.at_barrier.size() < peers.alive) return;
+  scheduler& device = scheduler::instance();
+  if (device.checker != nullptr && !peers.releasing.empty()) device.checker->synchronised_across(peers.releasing);
+  peers.releasing.clear();
+  for (thread* member : std::exchange(peers.at_barrier, {})) device.wake(*member);
+}
+
 }  // namespace
+
+void cluster_barrier(bool orders_memory) {
+  const service call;
+  thread& self = call.caller;
+  cluster& peers = *self.owner.peers;
+  peers.at_barrier.push_back(&self);
+  if (orders_memory) peers.releasing.push_back(&self);
+  self.state = thread::status::at_cluster_barrier;
+  complete_if_full(peers);
+  self.context.suspend();
+}
 
 votes barrier(int id, int threads, bool vote) {
   const service call;
@@ -79,6 +98,8 @@ const warp_values& meet_warp(std::uint32_t mask, std::uint64_t value, bool order
 void leave_collectives(thread& leaver) {
   block& owner = leaver.owner;
   --owner.alive;
+  --owner.peers->alive;
+  complete_if_full(*owner.peers);
   for (meeting& at : owner.barriers) complete_if_full(owner, at);
   warp& lanes = owner.warps[leaver.number / 32];
   lanes.alive &= ~(1U << (leaver.number % 32));

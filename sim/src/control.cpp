@@ -47,7 +47,7 @@ std::vector<finding> explore(const std::function<void()>& test, const exploratio
   std::vector<finding> found;
   for (int seed = 1; seed <= (only_seed ? 1 : range.seeds) && found.empty(); ++seed) {
     for (auto blocks = sizes.begin(); blocks != sizes.end() && found.empty(); ++blocks) {
-      found = run_once(test, {*blocks, only_seed.value_or(seed)});
+      found = run_once(test, {*blocks, only_seed.value_or(seed), before.blocks_per_sm, before.clusters});
     }
   }
   configure(before);

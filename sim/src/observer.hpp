@@ -23,20 +23,25 @@ class observer {
 
   /// `members` passed a barrier. It orders nothing for threads that have exited.
   virtual void synchronised(const std::vector<thread*>& members) = 0;
+  /// The same for threads of several blocks.
+  virtual void synchronised_across(const std::vector<thread*>& members) = 0;
+  virtual void released_own_shared(const thread& by) = 0;
+  virtual void stored_async(thread& by, const block& target, const void* address, std::size_t bytes,
+                            const void* mbarrier, const void* code) = 0;
+  virtual void saw_phase(const thread& by, const void* mbarrier) = 0;
   virtual void fenced(const thread& by, order ordering, scope reach) = 0;
   virtual void proxy_fenced(const thread& by) = 0;
   virtual void told_host(const thread& by) = 0;
   virtual void heard_from_host(const thread& by) = 0;
-  virtual void bulk_access(const thread& by, const void* address, std::size_t bytes, bool writes, const void* code) = 0;
+  virtual void bulk_access(thread& by, const void* address, std::size_t bytes, bool writes, const void* code) = 0;
 
   /// The file and line of `code`, which `by` is executing.
   virtual std::string locate(const thread& by, const void* code) = 0;
 
   /// Returns the value that the load sees: `latest`, or an older one if `may_be_stale`.
-  virtual bits loaded(const thread& by, const atomic_access& access, bits latest, bool may_be_stale) = 0;
+  virtual bits loaded(thread& by, const atomic_access& access, bits latest, bool may_be_stale) = 0;
   /// Called before memory changes. `kind` is empty for a plain store.
-  virtual void stored(const thread& by, const atomic_access& access, bits old,
-                      std::optional<modification::form> kind) = 0;
+  virtual void stored(thread& by, const atomic_access& access, bits old, std::optional<modification::form> kind) = 0;
 };
 
 }  // namespace interblock::sim::detail

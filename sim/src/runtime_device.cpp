@@ -1,5 +1,4 @@
-// The CUDA runtime's calls about the device, kernels and errors. The device has an H100's limits, and an SM for each
-// resident block.
+// The CUDA runtime's calls about the device, kernels and errors. The device has an H100's limits on a block.
 #include <algorithm>
 #include <utility>
 
@@ -19,6 +18,22 @@ std::string& failure_text() {
   return *text;
 }
 
+const cudaLaunchAttributeValue* find_attribute(const cudaLaunchConfig_t& config, cudaLaunchAttributeID id) {
+  const cudaLaunchAttribute* end = config.attrs + config.numAttrs;
+  const auto* found =
+      std::find_if<const cudaLaunchAttribute*>(config.attrs, end, [&](auto& given) { return given.id == id; });
+  return found != end ? &found->val : nullptr;
+}
+
+dim3 cluster_of(const cudaLaunchConfig_t& config) {
+  const auto* given = find_attribute(config, cudaLaunchAttributeClusterDimension);
+  return given != nullptr ? dim3{given->clusterDim.x, given->clusterDim.y, given->clusterDim.z} : dim3{};
+}
+
+int blocks_at_once(const cudaLaunchConfig_t& config) {
+  return scheduler::instance().settings().resident_blocks / static_cast<int>(width_of(config.dynamicSmemBytes));
+}
+
 }  // namespace
 
 cudaError_t result(cudaError_t status) {
@@ -36,13 +51,11 @@ cudaError_t wait_for(const stream* only) {
 }
 
 cudaError_t enqueue_kernel(const cudaLaunchConfig_t& config, const void* kernel, std::function<void()> body) {
-  const bool cooperative =
-      std::any_of(config.attrs, config.attrs + config.numAttrs, [](const cudaLaunchAttribute& given) {
-        return given.id == cudaLaunchAttributeCooperative && given.val.cooperative != 0;
-      });
+  const auto* cooperative = find_attribute(config, cudaLaunchAttributeCooperative);
   stream_set& streams = stream_set::instance();
-  streams.submit(streams.find(config.stream), kernel_call{config.gridDim, config.blockDim, config.dynamicSmemBytes,
-                                                          kernel, std::move(body), cooperative});
+  streams.submit(streams.find(config.stream),
+                 kernel_call{config.gridDim, config.blockDim, config.dynamicSmemBytes, kernel, std::move(body),
+                             cooperative != nullptr && cooperative->cooperative != 0, cluster_of(config)});
   return cudaSuccess;
 }
 
@@ -85,9 +98,12 @@ cudaError_t cudaSetDevice(int device) { return sim::result(device == 0 ? cudaSuc
 cudaError_t cudaDeviceSynchronize() { return sim::wait_for(nullptr); }
 
 cudaError_t cudaDeviceGetAttribute(int* value, cudaDeviceAttr attr, int /*device*/) {
+  const interblock::sim::options& device = sim::scheduler::instance().settings();
   const std::pair<cudaDeviceAttr, int> known[] = {
-      {cudaDevAttrMultiProcessorCount, sim::scheduler::instance().settings().resident_blocks},
-      {cudaDevAttrMaxBlocksPerMultiprocessor, 1},
+      {cudaDevAttrMultiProcessorCount, device.resident_blocks / device.blocks_per_sm},
+      {cudaDevAttrMaxBlocksPerMultiprocessor, device.blocks_per_sm},
+      {cudaDevAttrClusterLaunch, device.clusters ? 1 : 0},
+      {cudaDevAttrMaxSharedMemoryPerMultiprocessor, sim::shared_bytes_of_an_sm},
       {cudaDevAttrMaxThreadsPerBlock, sim::most_threads},
       {cudaDevAttrMaxSharedMemoryPerBlockOptin, sim::most_shared},
       {cudaDevAttrWarpSize, 32}};
@@ -99,6 +115,7 @@ cudaError_t cudaDeviceGetAttribute(int* value, cudaDeviceAttr attr, int /*device
 
 cudaError_t cudaFuncGetAttributes(cudaFuncAttributes* attr, const void* /*func*/) {
   *attr = {};
+  attr->ptxVersion = 90;
   attr->maxThreadsPerBlock = sim::most_threads;
   attr->maxDynamicSharedSizeBytes = sim::most_shared;
   return cudaSuccess;
@@ -112,6 +129,23 @@ cudaError_t cudaFuncSetAttribute(const void* /*func*/, cudaFuncAttribute attr, i
 // NOLINTNEXTLINE(readability-identifier-naming): the toolkit's declaration has these names
 cudaError_t cudaOccupancyMaxActiveBlocksPerMultiprocessor(int* numBlocks, const void* /*func*/, int blockSize,
                                                           size_t dynamicSMemSize) {
-  *numBlocks = blockSize <= sim::most_threads && dynamicSMemSize <= sim::most_shared ? 1 : 0;
+  const bool fits = blockSize <= sim::most_threads && dynamicSMemSize <= sim::most_shared;
+  *numBlocks = fits ? sim::scheduler::instance().settings().blocks_per_sm / sim::width_of(dynamicSMemSize) : 0;
   return cudaSuccess;
 }
+
+// NOLINTBEGIN(readability-identifier-naming): likewise
+cudaError_t cudaOccupancyMaxPotentialClusterSize(int* clusterSize, const void* /*func*/,
+                                                 const cudaLaunchConfig_t* launchConfig) {
+  constexpr int most_blocks = 16;
+  *clusterSize = std::min(sim::blocks_at_once(*launchConfig), most_blocks);
+  return cudaSuccess;
+}
+
+cudaError_t cudaOccupancyMaxActiveClusters(int* numClusters, const void* /*func*/,
+                                           const cudaLaunchConfig_t* launchConfig) {
+  const dim3 shape = sim::cluster_of(*launchConfig);
+  *numClusters = sim::blocks_at_once(*launchConfig) / (shape.x * shape.y * shape.z);
+  return cudaSuccess;
+}
+// NOLINTEND(readability-identifier-naming)

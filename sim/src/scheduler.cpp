@@ -7,27 +7,14 @@
 #include <numeric>
 #include <stdexcept>
 
+#include "clusters.hpp"
 #include "collectives.hpp"
-#include "modules.hpp"
 
 namespace interblock::sim::detail {
 namespace {
 
 coordinates position;
 thread* resumed = nullptr;
-
-uint3 unflatten(u64 number, dim3 shape) {
-  return {static_cast<unsigned>(number % shape.x), static_cast<unsigned>(number / shape.x % shape.y),
-          static_cast<unsigned>(number / shape.x / shape.y)};
-}
-
-void run_kernel() {
-  thread& self = *resumed;
-  running = &self;
-  self.owner.grid->call.body();
-  running = nullptr;
-  scheduler::instance().exit(self);
-}
 
 template <class List, class Match>
 void erase_where(List& list, Match match) {
@@ -44,6 +31,14 @@ thread& running_or_abort() {
 
 thread* running = nullptr;
 const coordinates& here = position;
+
+void run_kernel() {
+  thread& self = *resumed;
+  running = &self;
+  self.owner.grid->call.body();
+  running = nullptr;
+  scheduler::instance().exit(self);
+}
 
 service::service() : caller(running_or_abort()) { running = nullptr; }
 
@@ -75,71 +70,25 @@ void scheduler::configure(const options& chosen) {
     throw std::invalid_argument("a simulator with " + std::to_string(chosen.resident_blocks) +
                                 " resident blocks, but it can have from 1 to " + std::to_string(most_blocks));
   }
+  constexpr int most_per_sm = 32;
+  if (chosen.blocks_per_sm < 1 || chosen.blocks_per_sm > most_per_sm ||
+      chosen.resident_blocks % chosen.blocks_per_sm != 0) {
+    throw std::invalid_argument("a simulator with " + std::to_string(chosen.blocks_per_sm) +
+                                " blocks on an SM, but that must be from 1 to 32, and divide the " +
+                                std::to_string(chosen.resident_blocks) + " resident blocks");
+  }
   options_ = chosen;
   engine_.seed(chosen.seed);
   now_ = launch_count_ = busy_steps_ = reported_ = 0;
   findings_.clear();
-  free_sms_.resize(chosen.resident_blocks);
-  std::iota(free_sms_.rbegin(), free_sms_.rend(), 0);
-}
-
-// Each launch gets a temperament of its own: some faults need blocks that start late, others threads that are cut off
-// at every atomic operation, others one block that runs far ahead.
-std::shared_ptr<launch> scheduler::start(kernel_call call) {
-  auto grid = std::make_shared<launch>();
-  grid->blocks = u64{call.grid.x} * call.grid.y * call.grid.z;
-  grid->static_shared = module_of(call.kernel).thread_storage;
-  grid->call = std::move(call);
-  grid->number = ++launch_count_;
-  switch (random(4)) {
-    case 0:
-      break;
-    case 1:
-      grid->first_block = grid->block_stride = grid->blocks - 1;
-      break;
-    default:
-      grid->first_block = random(grid->blocks);
-      grid->block_stride = 1 + random(grid->blocks);
-      while (std::gcd(grid->block_stride, grid->blocks) != 1) ++grid->block_stride;
-  }
-  start_weight_ = 1U << (4 * random(4));
-  preempt_one_in_ = 1U << (2 * random(3));
-  launches_.push_back(grid);
-  if (checker != nullptr) checker->launch_started(*grid);
-  return grid;
-}
-
-void scheduler::start_block(const std::shared_ptr<launch>& grid) {
-  const kernel_call& call = grid->call;
-  const u64 number = (grid->first_block + grid->started++ * grid->block_stride) % grid->blocks;
-  block& added = *blocks_.emplace_back(std::make_unique<block>(grid, number, free_sms_.back()));
-  free_sms_.pop_back();
-  added.index = unflatten(number, call.grid);
-  added.weight = 1U << (4 * random(3));
-  added.alive = call.block.x * call.block.y * call.block.z;
-  added.warps.resize((added.alive + 31) / 32);
-  constexpr u64 rubbish = 0xCDCD'CDCD'CDCD'CDCD;
-  added.dynamic_shared.assign((call.shared_bytes + sizeof(bits) - 1) / sizeof(bits), {rubbish, rubbish});
-  for (u32 i = 0; i < added.alive; ++i) {
-    thread& member = added.threads.emplace_back(added, i, run_kernel);
-    member.index = unflatten(i, call.block);
-    added.ready.push_back(&member);
-    added.warps[i / 32].alive |= 1U << (i % 32);
-  }
-  if (checker != nullptr) checker->block_started(added);
+  free_slots_.resize(chosen.resident_blocks);
+  std::iota(free_slots_.rbegin(), free_slots_.rend(), 0);
 }
 
 void scheduler::step() {
-  // A cooperative grid starts only when all of it fits, and then has those SMs to itself.
-  u64 unclaimed = free_sms_.size();
-  for (const auto& grid : launches_)
-    unclaimed -= grid->call.cooperative && grid->started != 0 ? grid->blocks - grid->started : 0;
-  const auto has_unstarted = [&](const auto& grid) {
-    const u64 needed = !grid->call.cooperative ? 1 : grid->started == 0 ? grid->blocks : 0;
-    return grid->started < grid->blocks && unclaimed >= needed;
-  };
-  u64 total = 0;
-  for (const auto& grid : launches_) total += has_unstarted(grid) ? start_weight_ : 0;
+  const u64 for_parcels = parcels_.empty() ? 0 : parcel_weight_;
+  u64 total = for_parcels;
+  for (const auto& grid : launches_) total += can_start_cluster(*grid) ? start_weight_ : 0;
   for (const auto& resident : blocks_) total += resident->ready.empty() ? 0 : resident->weight;
   constexpr u64 steps_per_sleeper = 1 << 14;
   busy_steps_ = total == 0 ? 0 : busy_steps_ + 1;
@@ -147,9 +96,11 @@ void scheduler::step() {
   if (busy_steps_ % steps_per_sleeper == 0) return wake_a_sleeper();
 
   u64 pick = random(total);
+  if (pick < for_parcels) return deliver_some();
+  pick -= for_parcels;
   for (const auto& grid : launches_) {
-    if (!has_unstarted(grid)) continue;
-    if (pick < start_weight_) return start_block(grid);
+    if (!can_start_cluster(*grid)) continue;
+    if (pick < start_weight_) return start_cluster(grid);
     pick -= start_weight_;
   }
   for (const auto& resident : blocks_) {
@@ -159,9 +110,18 @@ void scheduler::step() {
   }
 }
 
+void scheduler::deliver_some() {
+  for (u64 left = 1 + random(parcels_.size()); left != 0; --left) {
+    std::swap(parcels_[random(parcels_.size())], parcels_.back());
+    deliver(parcels_.back());
+    parcels_.pop_back();
+  }
+}
+
 void scheduler::give_turn(block& chosen) {
   constexpr u64 longest_turn = 256;
   switch_to(&chosen);
+  chosen.has_run = true;
   position = {{}, chosen.index, chosen.grid->call.block, chosen.grid->call.grid};
   turn_over_ = false;
   // One draw orders a whole turn: a draw for each switch would take as long as the switch.
@@ -203,7 +163,16 @@ void scheduler::remove_block(block& gone) {
   if (resident_ == &gone) switch_to(nullptr);
   for (thread& member : gone.threads) unwatch(member);
   if (checker != nullptr) checker->block_ended(gone);
-  free_sms_.push_back(gone.sm);
+  const std::size_t under_way = parcels_.size();
+  erase_where(parcels_, [&](const parcel& sent) { return sent.target == &gone; });
+  if (parcels_.size() != under_way) {
+    add_finding({finding::type::absent_block,
+                 {},
+                 {},
+                 "block " + std::to_string(gone.number) + " exited while an asynchronous store was on its way to it"});
+  }
+  gone.peers->members[gone.place] = nullptr;
+  for (u32 i = gone.grid->width; i-- != 0;) free_slots_.push_back(gone.slot + i);
   const std::shared_ptr<launch> grid = gone.grid;
   erase_where(blocks_, [&](const auto& resident) { return resident.get() == &gone; });
   if (++grid->ended != grid->blocks) return;
@@ -212,6 +181,7 @@ void scheduler::remove_block(block& gone) {
 }
 
 void scheduler::abandon_launches() {
+  parcels_.clear();
   for (const auto& grid : launches_) grid->blocks = grid->started;
   while (!blocks_.empty()) remove_block(*blocks_.back());
   for (const auto& grid : std::exchange(launches_, {})) {
@@ -244,9 +214,9 @@ void scheduler::exit(thread& caller) {
   std::abort();  // an exited thread is never resumed
 }
 
-void scheduler::trap(thread& caller, const std::string& reason) {
+void scheduler::trap(thread& caller, const std::string& reason, finding::type kind) {
   add_finding(
-      {finding::type::trap,
+      {kind,
        {},
        {},
        "block " + std::to_string(caller.owner.number) + ", thread " + std::to_string(caller.number) + " " + reason});

@@ -1,4 +1,4 @@
-// Decides which block starts and which thread runs, keeps the virtual clock, and knows when nothing can go on.
+// Decides which blocks start and which thread runs, keeps the virtual clock, and knows when nothing can go on.
 #pragma once
 
 #include <random>
@@ -49,8 +49,9 @@ class scheduler {
   /// Suspends until one of its readings changes. Returns at once if one has.
   void park(thread& caller, thread::status why, std::optional<u64> at_most);
   [[noreturn]] void exit(thread& caller);
-  [[noreturn]] void trap(thread& caller, const std::string& reason);
+  [[noreturn]] void trap(thread& caller, const std::string& reason, finding::type kind = finding::type::trap);
 
+  void post(const parcel& sent) { parcels_.push_back(sent); }
   void wake(thread& sleeper);
   void changed(const void* address);
 
@@ -64,7 +65,12 @@ class scheduler {
  private:
   scheduler();
 
-  void start_block(const std::shared_ptr<launch>& grid);
+  /// How many more blocks fit now that each take `width` slots.
+  [[nodiscard]] u64 room_for(u32 width) const;
+  [[nodiscard]] bool can_start_cluster(const launch& grid) const;
+  void start_cluster(const std::shared_ptr<launch>& grid);
+  block& start_block(const std::shared_ptr<launch>& grid, uint3 index);
+  void deliver_some();
   void give_turn(block& chosen);
   void switch_to(block* next);
   void remove_block(block& gone);
@@ -81,13 +87,15 @@ class scheduler {
   u64 launch_count_ = 0;
   u64 busy_steps_ = 0;      // since the last standstill
   u32 start_weight_ = 1;    // how eagerly blocks start
+  u32 parcel_weight_ = 1;   // how soon asynchronous stores arrive
   u32 preempt_one_in_ = 1;  // atomic operations
   bool turn_over_ = false;
   bool trapped_ = false;
 
   std::vector<std::shared_ptr<launch>> launches_;
   std::vector<std::unique_ptr<block>> blocks_;
-  std::vector<u32> free_sms_;
+  std::vector<u32> free_slots_;
+  std::vector<parcel> parcels_;
   block* resident_ = nullptr;  // whose static shared memory is in the thread-local storage
   std::vector<char> host_storage_;
 
@@ -108,6 +116,19 @@ class host_storage_guard {
   host_storage_guard(const host_storage_guard&) = delete;
   host_storage_guard& operator=(const host_storage_guard&) = delete;
 };
+
+inline uint3 unflatten(u64 number, dim3 shape) {
+  return {static_cast<unsigned>(number % shape.x), static_cast<unsigned>(number / shape.x % shape.y),
+          static_cast<unsigned>(number / shape.x / shape.y)};
+}
+
+/// What every fiber runs.
+void run_kernel();
+
+/// How many of an SM's slots a block with so much shared memory takes.
+u32 width_of(std::size_t shared_bytes);
+
+inline constexpr std::size_t shared_bytes_of_an_sm = 228 * 1024;
 
 /// The options that the environment asks for.
 std::optional<u64> environment_number(const char* name);

@@ -33,6 +33,7 @@ struct kernel_call {
   const void* kernel = nullptr;
   std::function<void()> body;
   bool cooperative = false;
+  dim3 cluster;
 };
 
 struct launch {
@@ -41,8 +42,10 @@ struct launch {
   u64 blocks = 0;
   u64 started = 0;
   u64 ended = 0;
-  u64 first_block = 0;  // the nth block to start is (first_block + n * block_stride) % blocks
-  u64 block_stride = 1;
+  u32 cluster_blocks = 1;
+  u64 first_cluster = 0;  // the nth cluster to start is (first_cluster + n * cluster_stride) % clusters
+  u64 cluster_stride = 1;
+  u32 width = 1;       // how many of an SM's slots a block takes
   span static_shared;  // the thread-local storage of the kernel's module
   std::vector<const void*> resources;
 
@@ -61,7 +64,16 @@ struct reading {
 };
 
 struct thread {
-  enum class status : std::uint8_t { ready, at_barrier, in_warp, resting, sleeping, spinning, exited };
+  enum class status : std::uint8_t {
+    ready,
+    at_barrier,
+    at_cluster_barrier,
+    in_warp,
+    resting,
+    sleeping,
+    spinning,
+    exited
+  };
 
   thread(block& parent, u32 place, void (*body)()) : owner(parent), number(place), context(body) {}
 
@@ -100,12 +112,46 @@ struct warp {
   std::vector<warp_meeting> meetings;  // several, where the warp has split by mask
 };
 
-struct block {
-  block(std::shared_ptr<launch> parent, u64 place, u32 slot) : grid(std::move(parent)), number(place), sm(slot) {}
+/// A launch without clusters has one for each block. Its memory stays until the last block is gone.
+class cluster {
+ public:
+  cluster(u32 blocks, std::size_t shared_bytes);
 
+  [[nodiscard]] char* memory_of(u32 place) const { return memory_.start + place * stride_; }
+  [[nodiscard]] std::optional<u32> holder(const void* address) const {
+    if (!memory_.holds(address)) return std::nullopt;
+    return static_cast<u32>((static_cast<const char*>(address) - memory_.start) / stride_);
+  }
+
+  std::vector<block*> members;  // null once gone
+  u32 alive = 0;                // threads
+  std::vector<thread*> at_barrier;
+  std::vector<thread*> releasing;  // those of them that order memory
+
+ private:
+  static constexpr std::size_t alike = 1024;  // the blocks' addresses agree modulo this
+
+  std::size_t stride_;
+  std::vector<char> storage_;
+  span memory_;
+};
+
+/// An asynchronous store on its way.
+struct parcel {
+  const block* target;
+  void* to;
+  bits value;
+  std::size_t bytes;
+  u64* mbarrier;
+};
+
+struct block {
   std::shared_ptr<launch> grid;
-  u64 number;  // in its grid
-  u32 sm;
+  std::shared_ptr<cluster> peers;
+  u64 number = 0;  // in its grid
+  u32 place = 0;   // in its cluster
+  u32 slot = 0;    // one of the device's places for a block
+  bool has_run = false;
   uint3 index{};
   u32 weight = 1;  // its share of the scheduler's turns
 
@@ -116,7 +162,6 @@ struct block {
   std::vector<warp> warps;
 
   std::vector<char> static_shared;  // while another block has the thread-local storage
-  std::vector<bits> dynamic_shared;
 };
 
 }  // namespace interblock::sim::detail

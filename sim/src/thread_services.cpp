@@ -54,9 +54,13 @@ void trap() {
 
 unsigned lane() { return service{}.caller.number % 32; }
 unsigned grid_id() { return static_cast<unsigned>(service{}.caller.owner.grid->number); }
-unsigned sm_id() { return service{}.caller.owner.sm; }
+unsigned sm_id() {
+  const service call;
+  return call.caller.owner.slot / scheduler::instance().settings().blocks_per_sm;
+}
 unsigned char* dynamic_shared() {
-  return reinterpret_cast<unsigned char*>(service{}.caller.owner.dynamic_shared.data());
+  const service call;
+  return reinterpret_cast<unsigned char*>(call.caller.owner.peers->memory_of(call.caller.owner.place));
 }
 unsigned dynamic_shared_bytes() { return static_cast<unsigned>(service{}.caller.owner.grid->call.shared_bytes); }
 

@@ -26,6 +26,7 @@ std::string describe_block(const block& stuck) {
   std::map<std::string, std::vector<u32>> doing;
   for (const thread& member : stuck.threads) {
     if (member.state == thread::status::at_barrier) doing["at a barrier"].push_back(member.number);
+    if (member.state == thread::status::at_cluster_barrier) doing["at the cluster's barrier"].push_back(member.number);
     if (member.state == thread::status::in_warp) doing["in a warp's collective"].push_back(member.number);
     if (member.state == thread::status::spinning) {
       observer* checker = scheduler::instance().checker;

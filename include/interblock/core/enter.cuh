@@ -7,7 +7,6 @@
 namespace interblock {
 namespace detail {
 
-inline constexpr u64 max_blocks = 0x7FFF'FFFF;
 inline constexpr u64 most_blocks_to_overlap = 1024;
 
 /// Says why the header was not as a block expected, and takes the block's step back, or refused launches would count on
@@ -29,8 +28,9 @@ INTERBLOCK_COLD void turn_away(header* head, fault_log* log, on_fault action, bo
   if (action == on_fault::trap) trap_after(0);
 }
 
-/// One thread's part of `enter`: a single round trip to L2, with the three accesses in flight together.
-INTERBLOCK_DEVICE void admit(const workspace_view& workspace, block_state& state) {
+/// One thread's part of `enter`: a single round trip to L2, with the three accesses in flight together. It takes
+/// `count` ranks.
+INTERBLOCK_DEVICE void admit(const workspace_view& workspace, block_state& state, u32 count) {
   header& head = workspace.head();
   const u64 step = entry_word::step(platform::grid_id());
   const u64 blocks = blocks_in_grid();
@@ -41,7 +41,7 @@ INTERBLOCK_DEVICE void admit(const workspace_view& workspace, block_state& state
 
   // Relaxed: ranks need only be distinct, and this launch's stamp was written before the launch began. The other stamp
   // may be changing, and is not used.
-  const u64 word = platform::fetch_add_relaxed(&head.entry, step);
+  const u64 word = platform::fetch_add_relaxed(&head.entry, count * step);
   const u128 even = platform::load_relaxed(&head.lines[0].stamp);
   const u128 odd = platform::load_relaxed(&head.lines[1].stamp);
 
@@ -57,14 +57,14 @@ INTERBLOCK_DEVICE void admit(const workspace_view& workspace, block_state& state
     // Both stamps are zero until the first launch has readied the second turn.
     const bool unstamped = (even.high | odd.high) == 0 && turn <= 1;
     const bool foreign = !unstamped && seal(even.high, 0) != fingerprint && seal(odd.high, 0) != fingerprint;
-    return turn_away(&head, workspace.log, workspace.action, foreign, word, step);
+    return turn_away(&head, workspace.log, workspace.action, foreign, word, count * step);
   }
 
   const u64 epoch = next_epoch(stamp.low);
   state.epoch = epoch;
   state.rank = rank;
   state.bank = bank;
-  if (rank + 1 == blocks) {
+  if (rank + count == blocks) {
     // The last block in readies the header for the next launch. Relaxed: the end of the kernel publishes both writes.
     // An addition, where a store could erase the fault bit.
     const u64 next_turn = (turn + 1) & entry_word::turn_mask;
@@ -84,6 +84,24 @@ INTERBLOCK_DEVICE void clear_idle_bank(launch_view launch) {
   }
 }
 
+/// All threads' part of `enter`, once the first has filled the block's state.
+INTERBLOCK_DEVICE block_group finish_entering(const workspace_view& workspace, void (*farewell)()) {
+  const block_state& state = this_block();
+  platform::wait_for_previous_grid();  // for the other threads
+  __syncthreads();
+  // No load can be moved above a branch that may end the thread, not even one through a __restrict__ pointer. So this
+  // also keeps the kernel's loads behind the wait for the previous grid.
+  if (state.rank == nobody) end_thread(farewell);
+
+  const launch_view launch{
+      workspace, state.epoch, state.rank, state.bank, platform::pinned(thread_in_block(), state.zero), farewell};
+  // Blocks that start early are dispatched more slowly and spread less evenly, which outweighs the gain on a large
+  // grid.
+  if (blocks_in_grid() <= most_blocks_to_overlap) platform::let_next_grid_start();
+  clear_idle_bank(launch);
+  return block_group{launch};
+}
+
 }  // namespace detail
 
 /// Joins the launch and returns the block as a group. Every thread of every block calls it once, before anything else.
@@ -93,21 +111,8 @@ INTERBLOCK_DEVICE void clear_idle_bank(launch_view launch) {
 /// it first waits for the previous grid. A grid has at most 2^31 - 1 blocks.
 INTERBLOCK_DEVICE block_group enter(const workspace_ref& workspace) {
   const detail::workspace_view& view = detail::access::view(workspace);
-  detail::block_state& state = detail::this_block();
-  if (detail::thread_in_block() == 0) detail::admit(view, state);
-  detail::platform::wait_for_previous_grid();  // for the other threads
-  __syncthreads();
-  // No load can be moved above a branch that may end the thread, not even one through a __restrict__ pointer. So this
-  // also keeps the kernel's loads behind the wait for the previous grid.
-  if (state.rank == detail::nobody) detail::platform::exit_thread();
-
-  const detail::launch_view launch{view, state.epoch, state.rank, state.bank,
-                                   detail::platform::pinned(detail::thread_in_block(), state.zero)};
-  // Blocks that start early are dispatched more slowly and spread less evenly, which outweighs the gain on a large
-  // grid.
-  if (detail::blocks_in_grid() <= detail::most_blocks_to_overlap) detail::platform::let_next_grid_start();
-  detail::clear_idle_bank(launch);
-  return block_group{launch};
+  if (detail::thread_in_block() == 0) detail::admit(view, detail::this_block(), 1);
+  return detail::finish_entering(view, nullptr);
 }
 
 }  // namespace interblock

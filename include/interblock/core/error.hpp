@@ -19,6 +19,7 @@ enum class errc : detail::u8 {
   too_large,         ///< past a limit of the library or of the device
   out_of_memory,     ///< of the device
   no_device,         ///< no GPU, or no driver for it
+  unsupported,       ///< the GPU, or the code that was compiled for it, has no clusters
   cuda,              ///< any other failure of a CUDA call
   fault,             ///< a launch failed; `error::report()` says how
   stalled,           ///< the host gave up waiting for a kernel, on a channel

@@ -77,11 +77,27 @@ INTERBLOCK_DEVICE bool alarm_is_raised(const workspace_view& workspace) {
   return platform::load_relaxed(&workspace.head().faults) != 0;
 }
 
+[[noreturn]] INTERBLOCK_DEVICE void end_thread(void (*farewell)()) {
+  if (farewell != nullptr) farewell();
+  platform::exit_thread();
+}
+
+[[noreturn]] INTERBLOCK_DEVICE void abandon(const block_group& block, const fault_site& site) {
+  raise(block, site);
+  end_thread(access::view(block).farewell);
+}
+
 template <class Group>
 INTERBLOCK_DEVICE void require_threads(const Group& block, u32 threads) {
   if (!platform::checks_use || threads <= threads_in_block()) return;
-  raise(block, {fault_kind::missing_warps, 0, 0, threads, threads_in_block()});
-  platform::exit_thread();  // their barrier would never be complete
+  abandon(block, {fault_kind::missing_warps, 0, 0, threads, threads_in_block()});  // their barrier would never fill
+}
+
+/// Returns how much dynamic shared memory there is.
+INTERBLOCK_DEVICE u32 require_shared(const block_group& block, u32 object, u32 bytes) {
+  const u32 available = platform::dynamic_shared_bytes();
+  if (available < bytes) abandon(block, {fault_kind::too_little_shared, object, 0, bytes, available});
+  return available;
 }
 
 /// Whether `index` is inside the object; logs a fault if not. Checked unless NDEBUG is defined, and always on the

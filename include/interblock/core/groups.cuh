@@ -15,8 +15,9 @@ struct launch_view {
   workspace_view workspace;
   u64 epoch;
   u32 rank;
-  u32 bank;    // 0 or 1
-  u32 thread;  // in the block
+  u32 bank;            // 0 or 1
+  u32 thread;          // in the block
+  void (*farewell)();  // what a thread of a cluster must do before it exits. The compiler knows it, so null is free.
 
   template <class T>
   [[nodiscard]] INTERBLOCK_DEVICE T* kept(usize offset) const {

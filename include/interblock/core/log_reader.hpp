@@ -9,15 +9,29 @@
 
 namespace interblock::detail {
 
+inline const char* name_outside_layout(u32 object) {
+  switch (object) {
+    case host_channel_object:
+      return "host channel";
+    case block_channel_object:
+      return "block channel";
+    case cluster_channel_object:
+      return "cluster channel";
+    case cluster_object:
+      return "cluster";
+    case roles_object:
+      return "roles";
+    default:
+      return "an object of another layout";
+  }
+}
+
 inline witness read_record(const log_record& record, u64 what, const std::vector<std::string>& objects) {
   witness found;
   fault& f = found.what;
   f.kind = static_cast<fault_kind>(what & 0xFF);
-  const usize object = (what >> 8) & 0xFF;
-  found.on_host_channel = object == host_channel_object;
-  f.object = object < objects.size() ? objects[object]
-             : found.on_host_channel ? "host channel"
-                                     : "an object of another layout";
+  found.object = (what >> 8) & 0xFF;
+  f.object = found.object < objects.size() ? objects[found.object] : name_outside_layout(found.object);
   f.thread = static_cast<int>((what >> 16) & 0xFFFF);
   f.rank = static_cast<int>(static_cast<u32>(record.who));
   f.block = static_cast<int>(record.who >> 32);
@@ -41,7 +55,7 @@ inline witness read_record(const log_record& record, u64 what, const std::vector
   if (f.kind != fault_kind::stalled) return found;
 
   if (awaits == awaiting::member && f.seen != nobody) f.expected_member = static_cast<int>(f.seen);
-  found.awaited = awaited_text(awaits, f);
+  found.awaited = awaited_text(found);
   if (found.expected != nobody) {
     f.expected_rank = static_cast<int>(found.expected);
     found.source = concat(awaits == awaiting::lock ? "its holder, rank " : "rank ", found.expected);

@@ -5,10 +5,16 @@
 
 namespace interblock::detail {
 
+inline std::string element_text(const witness& found) {
+  const bool on_chip = found.object == block_channel_object || found.object == cluster_channel_object;
+  return concat(on_chip ? "the member at byte " : "element ", found.what.element);
+}
+
 /// What a wait was for, in words. Rounds are logged as their tags, which are 1 more.
-inline std::string awaited_text(awaiting awaits, const fault& f) {
-  std::string element = concat("element ", f.element);
-  switch (awaits) {
+inline std::string awaited_text(const witness& found) {
+  const fault& f = found.what;
+  std::string element = element_text(found);
+  switch (found.awaits) {
     case awaiting::epoch:
       return concat(element, " (wanted epoch ", f.wanted, ", saw ", f.seen, ")");
     case awaiting::round:
@@ -54,6 +60,8 @@ inline std::string awaited_text(awaiting awaits, const fault& f) {
       return concat("step ", f.wanted, " of task ", f.element);
     case awaiting::reader:
       return "a block that takes its outputs to catch up";
+    case awaiting::peers:
+      return concat("round ", f.wanted, " of cluster ", f.element, " (", f.seen, " of its blocks did not come)");
   }
   return element;
 }
@@ -63,7 +71,7 @@ inline std::string misuse_text(const witness& found) {
   const auto wanted = static_cast<int>(f.wanted);
   const auto seen = static_cast<int>(f.seen);
   const std::string joined = concat("joined element ", f.element);
-  std::string at = found.on_host_channel ? "" : concat(" at element ", f.element);
+  std::string at = found.object == host_channel_object ? "" : " at " + element_text(found);
   switch (found.reason) {
     case misuse::misplaced:
       return concat(joined, " as member ", seen, " of a team of ", wanted, ", but ",
@@ -104,6 +112,12 @@ inline std::string misuse_text(const witness& found) {
       return concat("made another call", at, " between claim and commit, or between peek and pop");
     case misuse::no_slot_is_held:
       return concat("called commit without claim, or pop without peek,", at);
+    case misuse::not_the_holder:
+      return concat("opened an end", at, " that only the block that holds the channel can open");
+    case misuse::sends_to_itself:
+      return concat("opened a sender", at, " in its own block; use a block_channel");
+    case misuse::needs_cluster:
+      return concat("opened an end", at, " outside cluster_shared; use a block_channel, or interblock::channels");
     case misuse::left_queue:
       return "left the queue's loop before its end";
     case misuse::extra_producer:
@@ -140,7 +154,14 @@ inline std::string sentence(const witness& found) {
       return concat(who, " passed on or skipped turn ", f.wanted, " of element ", f.element,
                     ", which it did not have; turn ", f.seen, " is up");
     case fault_kind::missing_warps:
-      return concat(where, " made a group of warps that needs ", f.wanted, " threads, but the block has ", f.seen);
+      return concat(where, " made groups of warps that need ", f.wanted, " threads, but the block has ", f.seen);
+    case fault_kind::bad_shape:
+      if (f.wanted == 0) return concat("\"", f.object, "\" has a role for no block, or for too many");
+      if (found.object == roles_object)
+        return concat("the grid has ", f.seen, " blocks, but its roles are for a multiple of ", f.wanted);
+      if (f.seen == 0) return concat("the kernel runs without clusters", without_clusters);
+      return concat("the kernel's cluster_shared has ", f.wanted, " blocks, but its clusters have ", f.seen,
+                    "; use interblock::launch, or __cluster_dims__");
     case fault_kind::not_resident:
       return concat("\"", f.object,
                     "\" needs its blocks to run at once; start the kernel with interblock::launch, with the "
@@ -158,8 +179,10 @@ inline std::string sentence(const witness& found) {
       return concat(who, " ran job ", f.element, " as ", f.wanted >> 32, " phases of ", static_cast<u32>(f.wanted),
                     ", but it was also run as ", f.seen >> 32, " of ", static_cast<u32>(f.seen));
     case fault_kind::too_little_shared:
-      return concat("\"", f.object, "\" needs ", f.wanted, " bytes of dynamic shared memory, but the launch has ",
-                    f.seen, "; pass shared_bytes() in <<<>>>, or use the dataflow's launch");
+      return concat(
+          "\"", f.object, "\" needs ", f.wanted, " bytes of dynamic shared memory, but the launch has ", f.seen,
+          found.object < layout::max_objects ? "; pass shared_bytes() in <<<>>>, or use the dataflow's launch"
+                                             : "; pass its shared_bytes in <<<>>>, or use interblock::launch");
     case fault_kind::overlap:
       return "two launches used the workspace at once, or a block did not call enter exactly once; give each stream a "
              "workspace of its own";

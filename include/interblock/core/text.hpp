@@ -8,6 +8,11 @@
 
 namespace interblock::detail {
 
+/// Ends each sentence about clusters that are not there.
+inline constexpr const char* without_clusters =
+    ", which need sm_90 or later; use interblock::channels in place of cluster_channel, barriers for sync and "
+    "all_reduce, and roles for the memory";
+
 template <class Part>
 void append(std::string& text, const Part& part) {
   if constexpr (std::is_integral_v<Part>) {

@@ -127,7 +127,7 @@ template <class T, form Form, class Group>
 INTERBLOCK_DEVICE outcome<T> conclude_with(const Group& group, bool ok, const u64* words) {
   const bool failed = group.any(!ok);
   const room<T> result = staged_early<T>(words);
-  if (Form == form::waiting) end_block_if<Group>(failed);
+  if (Form == form::waiting) end_block_if(group, failed);
   return {result.value, !failed};
 }
 

@@ -63,7 +63,8 @@ class patience {
 
   /// Rests, or looks at the pulse and the alarm: never both, since what a poll saw before a look may be out of date.
   /// Every waiter looks at the same words, so it looks seldom: soon at first, then `looks_per_limit` times a limit.
-  INTERBLOCK_DEVICE void rest(const workspace_view& workspace, const u32* pulse, u32 nap) {
+  template <class Pulse>
+  INTERBLOCK_DEVICE void rest(const workspace_view& workspace, Pulse pulse, u32 nap) {
     constexpr u32 longest_interval = 1U << 30;
     if (rested_ >= interval_) {
       // Relaxed: a pulse carries no data.
@@ -88,10 +89,10 @@ class patience {
   u64 quiet_ = 0;
 };
 
-/// Polls `ready` until it holds. Gives up, logs `describe()` and returns false when `*pulse` has stood still for the
-/// limit, or when another block has raised the alarm. One thread's wait: `settle` makes it the group's.
-template <class Group, class Ready, class Describe, class Nap = no_nap>
-INTERBLOCK_DEVICE bool wait_until(const Group& group, const u32* pulse, Ready ready, Describe describe, Nap nap = {}) {
+/// Polls `ready` until it holds. Gives up, logs `describe()` and returns false when the word `pulse` has stood still
+/// for the limit, or when another block has raised the alarm. One thread's wait: `settle` makes it the group's.
+template <class Group, class Pulse, class Ready, class Describe, class Nap = no_nap>
+INTERBLOCK_DEVICE bool wait_until(const Group& group, Pulse pulse, Ready ready, Describe describe, Nap nap = {}) {
   const workspace_view& workspace = access::view(group).workspace;
   patience waited;
   INTERBLOCK_NO_UNROLL
@@ -107,15 +108,15 @@ INTERBLOCK_DEVICE bool wait_until(const Group& group, const u32* pulse, Ready re
 
 /// A whole block does not return from a failure: it ends, so that no code runs on a value that never came.
 template <class Group>
-INTERBLOCK_DEVICE void end_block_if(bool failed) {
-  if (Group::whole_block && failed) platform::exit_thread();
+INTERBLOCK_DEVICE void end_block_if(const Group& group, bool failed) {
+  if (Group::whole_block && failed) end_thread(access::view(group).farewell);
 }
 
 /// Synchronises the group after its threads' waits, and returns whether all succeeded.
 template <class Group>
 INTERBLOCK_DEVICE bool settle(const Group& group, bool ok) {
   const bool failed = group.any(!ok);
-  end_block_if<Group>(failed);
+  end_block_if(group, failed);
   return !failed;
 }
 
@@ -128,7 +129,8 @@ class heartbeat {
  public:
   INTERBLOCK_DEVICE explicit heartbeat(u32 since) : last_(since) {}
 
-  INTERBLOCK_DEVICE void beat(u32* pulse) {
+  template <class Pulse>
+  INTERBLOCK_DEVICE void beat(Pulse pulse) {
     constexpr u32 period = 1U << beat_bits;
     const u32 now = platform::cycles();
     if (((now ^ last_) & (0 - period)) != 0) platform::store_relaxed(pulse, now);  // relaxed: only its change matters

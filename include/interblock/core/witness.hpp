@@ -17,7 +17,7 @@ struct witness {
   bool part_of_block = false;
   bool further = false;
   bool late = false;
-  bool on_host_channel = false;
+  u32 object = 0;  // its number
   awaiting awaits = {};
   misuse reason = {};
   std::string awaited;  // in words, such as "element 5"

@@ -19,14 +19,15 @@ enum class fault_kind : detail::u8 {
   written_twice,      ///< a cell was filled twice in one launch, or in one round
   too_many_arrivals,  ///< more groups arrived at a counter than were expected
   out_of_turn,        ///< a group passed on or skipped a turn that it did not have
-  missing_warps,      ///< a group of warps reaches past the last whole warp of its block
+  missing_warps,      ///< a group of warps reaches past the last whole warp of its block, or warp roles do not fill it
+  bad_shape,          ///< the launch's grid or clusters are not those of its `roles` or `cluster_shared`
   not_resident,       ///< an object needs all blocks at once, but the launch does not promise that
   bad_team,           ///< a group joined a team, or made a call on it, against the rules
   bad_job,            ///< a group left a loop of phases early, or gave other numbers than the rest
   bad_channel,        ///< a group opened an end of a channel, or made a call on it, against the rules
   bad_queue,          ///< a group left a work queue's loop early, or produced for it against the rules
   overflow,           ///< a work queue was full
-  too_little_shared,  ///< the launch has less dynamic shared memory than its dataflow needs
+  too_little_shared,  ///< the launch has less dynamic shared memory than its dataflow or its roles need
   overlap,            ///< two launches used the workspace at once
   foreign_workspace,  ///< the bytes were overwritten, or used with another layout
   too_many_blocks,    ///< the grid has more blocks than a rank can count
@@ -58,6 +59,7 @@ enum class awaiting : u8 {
   slot,
   step,
   reader,
+  peers,
 };
 
 /// What is wrong in a `bad_team`, a `bad_channel` or a `bad_queue`. core/sentences.hpp gives `wanted` and `seen` their
@@ -79,6 +81,9 @@ enum class misuse : u8 {
   sent_after_close,
   slot_is_held,
   no_slot_is_held,
+  not_the_holder,
+  sends_to_itself,
+  needs_cluster,
   left_queue,
   extra_producer,
   pushed_after_close,
@@ -88,8 +93,12 @@ enum class misuse : u8 {
 /// In one thread's push to a work queue, so that the sum over a group fits into 32 bits.
 inline constexpr u32 most_items_at_once = 1U << 20;
 
-/// Stands for the object in a fault of a host channel, which has no place in a layout.
+/// Stand for the object in a fault of something that has no place in a layout.
 inline constexpr u32 host_channel_object = 0xFF;
+inline constexpr u32 block_channel_object = 0xFE;
+inline constexpr u32 cluster_channel_object = 0xFD;
+inline constexpr u32 cluster_object = 0xFC;
+inline constexpr u32 roles_object = 0xFB;
 
 /// A report names at most this many of the members that a barrier waits for.
 inline constexpr u32 most_named_absent = 64;
@@ -146,6 +155,9 @@ class workspace_ref {
 
 namespace detail {
 
+/// The base of `roles` and `cluster_shared`, by which `launch` knows them.
+struct casting_tag {};
+
 struct access {
   template <class Handle>
   static INTERBLOCK_HOST_DEVICE auto& view(Handle& handle) {
@@ -167,6 +179,16 @@ struct access {
   template <class Flow>
   static const auto& trace(const Flow& flow) {
     return flow.trace_;
+  }
+
+  template <class Casting>
+  static const auto& counts_of(const Casting& handle) {
+    return handle.counts_;
+  }
+
+  template <class Casting>
+  static u64 blocks_of(const Casting& handle) {
+    return handle.blocks();
   }
 
   static constexpr placement place(layout& objects, footprint need, usize count, const char* name) {

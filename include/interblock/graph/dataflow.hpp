@@ -30,11 +30,10 @@ class dataflow : public detail::flow_owner<T> {
   template <class... Params, class... Args>
   void launch(void (*kernel)(ref_type, Params...), const block_config& block, cudaStream_t stream,
               Args&&... args) const {
-    const detail::checked_kernel checked{detail::platform::kernel_address(kernel), block.threads,
-                                         owner::shared_bytes(block.shared_bytes)};
+    const detail::checked_kernel checked = owner::checked(kernel, block, stream, args...);
     const int blocks =
-        plan_.blocks() >= plan_.strands() ? plan_.blocks() : std::min(plan_.blocks(), checked.blocks_at_once(stream));
-    detail::start(kernel, checked, std::max(blocks, 1), true, stream, ref_, std::forward<Args>(args)...);
+        plan_.blocks() >= plan_.strands() ? plan_.blocks() : std::min(plan_.blocks(), checked.blocks_at_once());
+    detail::start(kernel, checked, std::max(blocks, 1), true, ref_, std::forward<Args>(args)...);
   }
 
   /// For a launch of the caller's own, on any grid: `kernel<<<grid, threads, flow.shared_bytes(),

@@ -27,10 +27,6 @@ inline int most_resident_blocks() {
   return device_attribute(cudaDevAttrMultiProcessorCount) * device_attribute(cudaDevAttrMaxBlocksPerMultiprocessor);
 }
 
-inline usize most_shared_bytes() {
-  return static_cast<usize>(device_attribute(cudaDevAttrMaxSharedMemoryPerBlockOptin));
-}
-
 /// What a flow needs on the device.
 struct flow_needs {
   footprint bytes;        // its kept ones start with the pulse, on a line of its own, and then the mailboxes
@@ -75,6 +71,12 @@ class flow_owner {
 
   flow_owner(flow_needs needs, cudaStream_t stream, const dataflow_options& options)
       : needs_(std::move(needs)), workspace_(layout_of(needs_.bytes, options.name), stream, options) {}
+
+  template <class Kernel, class... Args>
+  checked_kernel checked(Kernel kernel, const block_config& block, cudaStream_t stream, const Args&... args) const {
+    return {platform::kernel_address(kernel), block.threads, shared_bytes(block.shared_bytes),
+            demands{packing::dense, args...}, stream};
+  }
 
   /// Where the kept bytes go on behind the pulse and `count` mailboxes.
   static usize behind_mailboxes(usize count) {

@@ -34,15 +34,15 @@ class streaming_dataflow : public detail::flow_owner<T> {
   template <class... Params, class... Args>
   void launch(void (*kernel)(ref_type, Params...), const block_config& block, long long steps, cudaStream_t stream,
               Args&&... args) const {
-    const detail::checked_kernel checked{detail::platform::kernel_address(kernel), block.threads,
-                                         owner::shared_bytes(block.shared_bytes)};
-    const int blocks = std::max(std::min(strands(), checked.blocks_at_once(stream)), 1);
-    detail::start(kernel, checked, blocks, false, stream, ref(steps), std::forward<Args>(args)...);
+    const detail::checked_kernel checked = owner::checked(kernel, block, stream, args...);
+    const int blocks = std::max(std::min(strands(), checked.blocks_at_once()), 1);
+    detail::start(kernel, checked, blocks, false, ref(steps), std::forward<Args>(args)...);
   }
 
   /// For `interblock::launch` on a grid of the caller's choosing, which must fit at once. From 1 to 2^31 - 1 steps.
   [[nodiscard]] ref_type ref(long long steps) const {
-    detail::require_within("a launch of", {"steps", static_cast<detail::u64>(steps), 1, std::numeric_limits<int>::max()});
+    detail::require_within("a launch of",
+                           {"steps", static_cast<detail::u64>(steps), 1, std::numeric_limits<int>::max()});
     ref_type made = ref_;
     made.view_.steps = static_cast<detail::u32>(steps);
     return made;

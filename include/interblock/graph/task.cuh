@@ -91,30 +91,17 @@ enum class task_phase : u32 { started, ready, finished, done };
 
 INTERBLOCK_DEVICE fault_site unfinished(u32 task) { return {fault_kind::unfinished_task, 0, task, 0, 0, task}; }
 
-[[noreturn]] INTERBLOCK_DEVICE void abandon(const block_group& block, const fault_site& site) {
-  raise(block, site);
-  platform::exit_thread();
-}
-
 /// Messages lie side by side from a 16-byte boundary, so the lowest set bit of their size is their alignment.
 template <usize Bytes>
 using slot_pieces = pieces<Bytes, Bytes == 0 ? 8 : Bytes & (~Bytes + 1)>;
-
-/// What a flow must ask for beyond its slots, to align them.
-INTERBLOCK_HOST_DEVICE constexpr usize alignment_slack(usize alignment) {
-  return alignment > sizeof(u128) ? alignment : 0;
-}
 
 /// A flow takes the last `bytes` of dynamic shared memory, and leaves the start to the kernel. Its `pulse` tells
 /// whether the block has entered the flow's own workspace.
 template <usize Alignment>
 INTERBLOCK_DEVICE u8* flow_shared_memory(const block_group& block, const u32* pulse, u32 bytes) {
   if (pulse != access::view(block).kept<u32>(sizeof(header))) abandon(block, {fault_kind::foreign_workspace, 0, 0});
-  const u32 available = platform::dynamic_shared_bytes();
-  if (available < bytes) abandon(block, {fault_kind::too_little_shared, 0, 0, bytes, available});
-  u8* start = platform::dynamic_shared() + ((available - bytes) & ~u32{sizeof(u128) - 1});
-  if constexpr (Alignment > sizeof(u128)) start += (0 - reinterpret_cast<usize>(start)) % Alignment;
-  return start;
+  const u32 available = require_shared(block, 0, bytes);
+  return aligned_up<Alignment>(platform::dynamic_shared() + ((available - bytes) & ~u32{sizeof(u128) - 1}));
 }
 
 }  // namespace interblock::detail

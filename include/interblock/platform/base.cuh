@@ -36,6 +36,8 @@ struct alignas(16) u128 {
 
 inline constexpr u32 warp_threads = 32;
 inline constexpr usize cache_line = 128;
+inline constexpr u64 max_blocks = 0x7FFF'FFFF;
+inline constexpr u32 most_blocks_in_cluster = 16;
 
 template <class Integer>
 INTERBLOCK_HOST_DEVICE constexpr Integer divide_up(Integer value, Integer step) {
@@ -45,6 +47,16 @@ INTERBLOCK_HOST_DEVICE constexpr Integer divide_up(Integer value, Integer step) 
 template <class Integer>
 INTERBLOCK_HOST_DEVICE constexpr Integer round_up(Integer value, Integer step) {
   return divide_up(value, step) * step;
+}
+
+/// Dynamic shared memory is aligned to 16 bytes. What to ask for beyond its size, to place something stricter there.
+INTERBLOCK_HOST_DEVICE constexpr usize alignment_slack(usize alignment) {
+  return alignment > sizeof(u128) ? alignment : 0;
+}
+
+template <usize Alignment>
+INTERBLOCK_HOST_DEVICE u8* aligned_up(u8* start) {
+  return Alignment > sizeof(u128) ? start + (0 - reinterpret_cast<usize>(start)) % Alignment : start;
 }
 
 }  // namespace interblock::detail

@@ -5,7 +5,9 @@
 
 #if defined(INTERBLOCK_SIMULATOR)
 #include <interblock/sim/platform.hpp>
+#include <interblock/sim/platform_cluster.hpp>
 #else
+#include <interblock/platform/ptx_cluster.cuh>
 #include <interblock/platform/ptx_control.cuh>
 #include <interblock/platform/ptx_memory.cuh>
 #endif

@@ -44,7 +44,7 @@ class channel_end {
  protected:
   enum class stance : u32 { ready, holding, closed, broken };
 
-  static constexpr bool in_place = travels_in_place<T>;
+  static constexpr bool in_place = Wire::in_place;
   static constexpr u32 words = words_of<T>;
 
   INTERBLOCK_DEVICE channel_end(const Group& group, const Wire& wire, side which)
@@ -65,7 +65,10 @@ class channel_end {
   [[nodiscard]] INTERBLOCK_DEVICE U* pinned(U* address) const {
     return platform::pinned_if_shared(address, zero_);
   }
-  INTERBLOCK_DEVICE void advance() { at_.advance(static_cast<u32>(ring_slots<T>(wire_.capacity()))); }
+  INTERBLOCK_DEVICE void advance() {
+    at_.advance(wire_.slots());
+    if constexpr (Wire::pushes) wire_.advance();
+  }
 
   /// One thread's verdict on a call that needs another stance.
   INTERBLOCK_DEVICE verdict object_to(stance needed) const {
@@ -97,7 +100,7 @@ class channel_end {
   INTERBLOCK_DEVICE T* hold(u32 slot) {
     static_assert(!Wire::reaches_host, "a host channel has no messages in place");
     stance_ = stance::holding;
-    platform::fence_acquire_for_bulk_copies();  // edge "proxy": receives the place's ordinary reads and writes
+    Wire::ready_for_bulk_copies();
     return wire_.place(group_, slot);
   }
 

@@ -1,6 +1,8 @@
 // What the two ends of a channel share: the format of their words, and the memory that those lie in.
 //
-// The ends are written against a *wire*. This is the one between two groups; resident/host_wire.cuh has the other.
+// The ends are written against a *wire*. This is the one through global memory; others lead to the host, or lie in
+// shared memory. Its messages are tagged words, or lie `in_place`. There the sender writes them, or the wire `pushes`
+// them.
 #pragma once
 
 #include <interblock/core/object.cuh>
@@ -74,6 +76,8 @@ class channel_wire : public object {
 
  public:
   static constexpr bool reaches_host = false;
+  static constexpr bool in_place = travels_in_place<T>;
+  static constexpr bool pushes = false;
 
   static INTERBLOCK_HOST_DEVICE constexpr detail::footprint footprint(usize count, usize capacity) {
     constexpr usize most_bytes = usize{1} << 48;
@@ -107,6 +111,7 @@ class channel_wire : public object {
   INTERBLOCK_DEVICE void put_down(cursor /*at*/, bool /*closed*/) const {}
 
   [[nodiscard]] INTERBLOCK_DEVICE u32 capacity() const { return capacity_; }
+  [[nodiscard]] INTERBLOCK_DEVICE u32 slots() const { return static_cast<u32>(ring_slots<T>(capacity_)); }
   [[nodiscard]] INTERBLOCK_DEVICE u128* word(u32 slot, u32 w) const {
     return reinterpret_cast<u128*>(lines_ + 2) + (slot * words_of<T> + w);
   }
@@ -130,6 +135,11 @@ class channel_wire : public object {
 
   static INTERBLOCK_DEVICE void publish() { platform::fence_release(); }  // edge "carried": publishes to take_in()
   static INTERBLOCK_DEVICE void take_in() { platform::fence_acquire(); }  // edge "carried": receives from publish()
+  static INTERBLOCK_DEVICE void vacate() { platform::fence_release(); }   // edge "vacated": publishes to move_in()
+  static INTERBLOCK_DEVICE void move_in() { platform::fence_acquire(); }  // edge "vacated": receives from vacate()
+  static INTERBLOCK_DEVICE void ready_for_bulk_copies() {
+    platform::fence_acquire_for_bulk_copies();  // edge "proxy": receives the place's ordinary reads and writes
+  }
 
   /// One thread waits for the `other` side, or looks once.
   template <form Form, class Group, class Ready>

@@ -33,6 +33,8 @@ class host_wire {
 
  public:
   static constexpr bool reaches_host = true;
+  static constexpr bool in_place = false;
+  static constexpr bool pushes = false;
 
   INTERBLOCK_DEVICE explicit host_wire(const host_ring& ring) : ring_(ring), heart_(platform::cycles()) {}
 
@@ -54,6 +56,7 @@ class host_wire {
   }
 
   [[nodiscard]] INTERBLOCK_DEVICE u32 capacity() const { return ring_.capacity; }
+  [[nodiscard]] INTERBLOCK_DEVICE u32 slots() const { return static_cast<u32>(ring_slots<T>(ring_.capacity)); }
   [[nodiscard]] INTERBLOCK_DEVICE u128* word(u32 slot, u32 w) const { return ring_.words + (slot * words_of<T> + w); }
 
   [[nodiscard]] INTERBLOCK_DEVICE u32 read_count(side /*receiver*/) const {

@@ -120,7 +120,7 @@ class membership : protected object {
   [[nodiscard]] INTERBLOCK_DEVICE member_mark* marks() const { return cleared_at<member_mark>(space_.marks_at); }
 
   INTERBLOCK_DEVICE bool give_up() {
-    end_block_if<Group>(true);
+    end_block_if(group_, true);
     failed_ = true;
     return false;
   }

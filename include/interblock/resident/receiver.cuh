@@ -33,7 +33,7 @@ class receiver : public channel_end<T, Group, Wire> {
   [[nodiscard]] INTERBLOCK_DEVICE bool receive_into(T* target) { return get_into<form::waiting>(target); }
   [[nodiscard]] INTERBLOCK_DEVICE bool try_receive_into(T* target) { return get_into<form::trying>(target); }
 
-  /// Waits for the next message, and returns its place in global memory, or null. Any threads of the group read it, by
+  /// Waits for the next message, and returns its place, or null. Any threads of the group read it, by
   /// ordinary loads or by bulk copies that are complete before `pop`.
   [[nodiscard]] INTERBLOCK_DEVICE const T* peek() { return look<form::waiting>(); }
   [[nodiscard]] INTERBLOCK_DEVICE const T* try_peek() { return look<form::trying>(); }
@@ -42,11 +42,7 @@ class receiver : public channel_end<T, Group, Wire> {
   INTERBLOCK_DEVICE void pop() {
     if (!end::stands(stance::holding)) return;
     stance_ = stance::ready;
-    if constexpr (in_place) {
-      group_.sync();
-      if (leads()) platform::fence_release();  // edge "vacated": publishes the reads to sender::find_room()
-      give_credit();
-    }
+    if constexpr (in_place) give_place_back();
   }
 
   /// Whether a call has found the channel closed and empty.
@@ -64,6 +60,12 @@ class receiver : public channel_end<T, Group, Wire> {
     end::advance();
     chaos_delay(at_.position, ~u64{0});
     if (leads()) wire_.write_count(side::receiver, at_.position);
+  }
+
+  INTERBLOCK_DEVICE void give_place_back() {
+    group_.sync();
+    if (leads()) Wire::vacate();
+    give_credit();
   }
 
   /// `trouble` says whether some thread's verdict is not `done`.
@@ -131,7 +133,13 @@ class receiver : public channel_end<T, Group, Wire> {
   INTERBLOCK_DEVICE outcome<T> get() {
     room<T> mine;
     if (!may_start<Form>()) return {mine.value, false};
-    if constexpr (within_warp<Group>) {
+    if constexpr (in_place) {
+      if (!accept<Form>(leads() ? find_message<Form>() : verdict::done)) return {mine.value, false};
+      __builtin_memcpy(static_cast<void*>(&mine), __builtin_assume_aligned(wire_.place(group_, at_.slot), sizeof(u128)),
+                       sizeof(T));
+      give_place_back();
+      return {mine.value, true};
+    } else if constexpr (within_warp<Group>) {
       // The lanes' loads of one address travel as one.
       const verdict own = take<Form, words>(0, [&](u32 w, u64 piece) { pieces_of<T>::write(&mine, w, piece); });
       return {mine.value, accept<Form>(own)};
@@ -149,10 +157,15 @@ class receiver : public channel_end<T, Group, Wire> {
   /// The first thread's part of finding a message in place.
   template <form Form>
   INTERBLOCK_DEVICE verdict find_message() {
-    const auto ready = [&] { return (theirs_ = wire_.read_count(side::sender)) != at_.position; };
-    if (theirs_ == at_.position && !await<Form>(ready)) return verdict::failed;
-    Wire::take_in();
-    return position::of(theirs_) != at_.position ? verdict::done : verdict::over;
+    if constexpr (Wire::pushes) {
+      chaos_delay(at_.position, 0);
+      return wire_.template await_message<Form>(group_, at_.position / position::step);
+    } else {
+      const auto ready = [&] { return (theirs_ = wire_.read_count(side::sender)) != at_.position; };
+      if (theirs_ == at_.position && !await<Form>(ready)) return verdict::failed;
+      Wire::take_in();
+      return position::of(theirs_) != at_.position ? verdict::done : verdict::over;
+    }
   }
 
   /// Ends with a barrier.
@@ -166,8 +179,7 @@ class receiver : public channel_end<T, Group, Wire> {
     if constexpr (in_place) {
       if (!has_message<Form>()) return false;
       copy_together(group_, target, wire_.place(group_, at_.slot));
-      stance_ = stance::holding;
-      pop();
+      give_place_back();
       return true;
     } else {
       target = end::pinned(target);

@@ -23,7 +23,7 @@ class sender : public channel_end<T, Group, Wire> {
   using end::words;
   using typename end::stance;
 
-  static constexpr bool publishes = is_ordered<Ordering>::value || in_place;
+  static constexpr bool publishes = is_ordered<Ordering>::value || (in_place && !Wire::pushes);
 
  public:
   INTERBLOCK_DEVICE sender(const Group& group, const Wire& wire) : end(group, wire, side::sender) {
@@ -39,7 +39,7 @@ class sender : public channel_end<T, Group, Wire> {
   INTERBLOCK_DEVICE auto send_from(const T* source) { return answer(put_from<form::waiting>(source)); }
   [[nodiscard]] INTERBLOCK_DEVICE bool try_send_from(const T* source) { return put_from<form::trying>(source); }
 
-  /// Waits for room, and returns the next message's place in global memory, or null if the wait gave up. Any threads of
+  /// Waits for room, and returns the next message's place, or null if the wait gave up. Any threads of
   /// the group fill it, by ordinary writes or by bulk copies that are complete before `commit`.
   [[nodiscard]] INTERBLOCK_DEVICE T* claim() { return reserve<form::waiting>(); }
   [[nodiscard]] INTERBLOCK_DEVICE T* try_claim() { return reserve<form::trying>(); }
@@ -50,8 +50,8 @@ class sender : public channel_end<T, Group, Wire> {
     stance_ = stance::ready;
     group_.sync();
     if constexpr (in_place) {
+      if (leads()) announce(news::written);
       end::advance();
-      if (leads()) announce(0);
       wire_.beat(group_);
     } else {
       spread(wire_.place(group_, 0));
@@ -65,7 +65,7 @@ class sender : public channel_end<T, Group, Wire> {
     stance_ = stance::closed;
     group_.sync();
     if constexpr (in_place) {
-      if (leads()) announce(position::closed);
+      if (leads()) announce(news::end);
     } else {
       write_words(group_.thread_rank(), group_.size(), position::closed, [](u32 /*w*/) { return u64{0}; });
     }
@@ -105,7 +105,7 @@ class sender : public channel_end<T, Group, Wire> {
       };
       if (!wire_.template await_side<Form>(group_, side::receiver, wire_.capacity(), ready)) return verdict::failed;
       if (is_stopped()) return verdict::over;
-      if constexpr (in_place) platform::fence_acquire();  // edge "vacated": receives from receiver::pop()
+      if constexpr (in_place) Wire::move_in();
     }
     return verdict::done;
   }
@@ -118,10 +118,17 @@ class sender : public channel_end<T, Group, Wire> {
     return false;
   }
 
-  INTERBLOCK_DEVICE void announce(u32 flags) const {
-    chaos_delay(at_.position, flags);
-    Wire::publish();
-    wire_.write_count(side::sender, at_.position | flags);
+  enum class news : u8 { written, pushed, end };
+
+  /// One thread tells the receiver of a message in place, before the cursor advances.
+  INTERBLOCK_DEVICE void announce(news what) const {
+    chaos_delay(at_.position, static_cast<u64>(what));
+    if (publishes || what == news::written) Wire::publish();
+    if constexpr (Wire::pushes) {
+      what == news::end ? wire_.announce_end() : wire_.announce(what == news::pushed);
+    } else {
+      wire_.write_count(side::sender, at_.position + (what == news::end ? position::closed : position::step));
+    }
   }
 
   template <class Piece>
@@ -140,10 +147,18 @@ class sender : public channel_end<T, Group, Wire> {
   INTERBLOCK_DEVICE void write_value(const T& value) const {
     if (!leads()) return;
     chaos_delay(at_.position, 0);
-    if constexpr (publishes) Wire::publish();
-    INTERBLOCK_UNROLL
-    for (u32 w = 0; w < words; ++w) {
-      Wire::write_word(wire_.word(at_.slot, 0) + w, pieces_of<T>::read(&value, w), at_.position | position::filled);
+    if constexpr (Wire::pushes) {
+      wire_.push(value);
+      announce(news::pushed);
+    } else if constexpr (in_place) {
+      __builtin_memcpy(__builtin_assume_aligned(wire_.place(group_, at_.slot), sizeof(u128)), &value, sizeof(T));
+      announce(news::written);
+    } else {
+      if constexpr (publishes) Wire::publish();
+      INTERBLOCK_UNROLL
+      for (u32 w = 0; w < words; ++w) {
+        Wire::write_word(wire_.word(at_.slot, 0) + w, pieces_of<T>::read(&value, w), at_.position | position::filled);
+      }
     }
   }
 
@@ -177,7 +192,13 @@ class sender : public channel_end<T, Group, Wire> {
   template <form Form>
   INTERBLOCK_DEVICE bool put_from(const T* source) {
     if (!all_done<Form>(find_room<Form>())) return false;
-    if constexpr (in_place) {
+    if constexpr (Wire::pushes) {
+      wire_.push_from(group_, source);
+      if (leads()) announce(news::pushed);
+      end::advance();
+      wire_.beat(group_);
+      group_.sync();  // the source may now change
+    } else if constexpr (in_place) {
       copy_together(group_, wire_.place(group_, at_.slot), source);
       stance_ = stance::holding;
       commit();

@@ -12,6 +12,8 @@ namespace interblock::sim {
 struct options {
   int resident_blocks = 8;  ///< how many blocks run at once, from 1 to 4,096
   std::uint64_t seed = 1;   ///< decides the order in which blocks start and threads run, and which loads are stale
+  int blocks_per_sm = 1;    ///< from 1 to 32. A block with over half of an SM's shared memory takes all its places.
+  bool clusters = true;     ///< false stands for a GPU before sm_90
 };
 
 /// Finishes all work, forgets earlier findings, and applies `chosen` to the launches that follow. Before the first call
@@ -32,13 +34,14 @@ struct access {
 /// Something that the simulator holds against a kernel. It also makes the next wait for the device fail, with `text`.
 struct finding {
   enum class type : std::uint8_t {
-    race,      ///< found by the checker: two accesses conflict, and neither happens before the other
-    deadlock,  ///< no thread can go on
-    trap,      ///< a thread trapped, or used a barrier or a warp's collective wrongly
-    failure,   ///< in `explore`: the test threw
+    race,          ///< found by the checker: two accesses conflict, and neither happens before the other
+    deadlock,      ///< no thread can go on
+    trap,          ///< a thread trapped, or used a barrier or a warp's collective wrongly
+    absent_block,  ///< a thread reached the shared memory of a block of its cluster that may not be there
+    failure,       ///< in `explore`: the test threw
   };
   type kind = type::race;
-  std::vector<access> accesses;  ///< of a race: the earlier, then the later
+  std::vector<access> accesses;  ///< of a race: the earlier, then the later; of an absent block, the late one or none
   options replay;                ///< give these to `configure` to see it again
   std::string text;
 };
@@ -51,9 +54,9 @@ struct exploration {
   std::vector<int> resident_blocks = {1, 2, 3, 8};
 };
 
-/// Runs `test` under one set of options after another, up to the first run that has findings or throws, and returns
-/// that run's findings: none means that all runs passed. With INTERBLOCK_SIM_SEED or INTERBLOCK_SIM_BLOCKS in the
-/// environment it tries only that value.
+/// Runs `test` with one seed and number of resident blocks after another, up to the first run that has findings or
+/// throws, and returns that run's findings: none means that all runs passed. With INTERBLOCK_SIM_SEED or
+/// INTERBLOCK_SIM_BLOCKS in the environment it tries only that value.
 [[nodiscard]] std::vector<finding> explore(const std::function<void()>& test, const exploration& range = {});
 
 }  // namespace interblock::sim

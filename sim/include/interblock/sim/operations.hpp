@@ -78,6 +78,18 @@ struct warp_values {
 };
 const warp_values& meet_warp(std::uint32_t mask, std::uint64_t value, bool orders_memory);
 
+/// As in platform/ptx_cluster.cuh. Only dynamic shared memory can be reached from another block.
+unsigned blocks_in_cluster();
+unsigned block_in_cluster();
+unsigned block_holding(const void* shared);
+void* map_to_block(const void* shared, unsigned place);
+void cluster_barrier(bool orders_memory);
+void init_mbarrier(void* own, unsigned arrivals);
+void arrive_at(void* word, unsigned bytes);
+bool test_phase(const void* own, unsigned parity);
+void store_async(void* to, bits value, std::size_t bytes, void* word);
+void release_own_shared(site where);
+
 /// Sleeps until something that the thread has lately read changes, or for `at_most` ns. Returns the time that passed.
 std::uint32_t rest(std::uint32_t at_most);
 void missed();

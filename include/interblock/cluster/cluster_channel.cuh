@@ -1,0 +1,172 @@
+// A channel between two blocks of a cluster, in the receiver's shared memory.
+//
+// The sender pushes a message with asynchronous stores, which need no fence, and each completes a phase of a gate. The
+// receiver's count is the credit. There is a gate more than there are slots, so `close` never waits.
+#pragma once
+
+#include <interblock/cluster/chip_wire.cuh>
+
+namespace interblock {
+namespace detail {
+
+template <class T, int Capacity>
+struct cluster_ring {
+  // A slot to spare lets the receiver give credit for it at once, and fence its reads while it waits for the next.
+  static constexpr bool has_spare = sizeof(T) <= 64;
+  static constexpr u32 slot_count = Capacity + (has_spare ? 1 : 0);
+  static constexpr u32 gate_count = slot_count + 1;
+
+  INTERBLOCK_DEVICE cluster_ring() { list.enlist(gates, gate_count, 1); }
+
+  chip_ends ends;
+  inflow list;
+  gate gates[gate_count];
+  chip_slot<T> slots[slot_count];
+};
+
+template <class T, int Capacity, class Ordering, side Side>
+class cluster_wire : public chip_wire<Capacity, cluster_channel_object> {
+  using ring = cluster_ring<T, Capacity>;
+  using address = platform::chip_address;
+
+ public:
+  static constexpr bool pushes = true;
+
+  template <class Group>
+  INTERBLOCK_DEVICE cluster_wire(const Group& group, ring& shared)
+      : chip_wire<Capacity, cluster_channel_object>(group, shared.ends),
+        ring_(&shared),
+        gates_(platform::pinned(platform::chip_address_of(shared.gates), this_block().zero)),
+        slots_(platform::pinned(platform::chip_address_of(shared.slots), this_block().zero)),
+        gate_(gates_),
+        slot_(slots_) {}
+
+  /// PTX has no asynchronous store to the block's own memory.
+  template <class Group>
+  INTERBLOCK_DEVICE bool open(const Group& group, side which, room<cursor>& /*at*/) const {
+    if (!is_in_cluster(group)) return this->take_end(group, which, false, misuse::needs_cluster);
+    return Side == side::receiver ? this->take_end(group, which, this->is_own(group), misuse::not_the_holder)
+                                  : this->take_end(group, which, !this->is_own(group), misuse::sends_to_itself);
+  }
+
+  [[nodiscard]] INTERBLOCK_DEVICE u32 slots() const { return ring::slot_count; }
+
+  /// Addresses are kept ready, so that nothing is computed between a message and the reply.
+  INTERBLOCK_DEVICE void advance() {
+    slot_ = slot_ == slots_ + (ring::slot_count - 1) * sizeof(chip_slot<T>) ? slots_ : slot_ + sizeof(chip_slot<T>);
+    const bool lap = gate_ == gates_ + (ring::gate_count - 1) * sizeof(gate);
+    gate_ = lap ? gates_ : gate_ + sizeof(gate);
+    parity_ ^= lap ? 1 : 0;
+  }
+
+  template <class Group>
+  [[nodiscard]] INTERBLOCK_DEVICE T* place(const Group& /*group*/, u32 slot) const {
+    return Side == side::receiver ? platform::pointer_to<T>(slot_) : reinterpret_cast<T*>(ring_->slots + slot);
+  }
+
+  INTERBLOCK_DEVICE void push(const T& value) const { push_value(slot_, value, gate_); }
+
+  template <class Group>
+  INTERBLOCK_DEVICE void push_from(const Group& group, const T* source) const {
+    if (sizeof(T) % sizeof(u128) == 0 && reinterpret_cast<usize>(source) % sizeof(u128) == 0) {
+      push_pieces(group, [&](u32 i) {
+        u128 piece;
+        __builtin_memcpy(&piece, __builtin_assume_aligned(reinterpret_cast<const u128*>(source) + i, 16), sizeof piece);
+        return piece;
+      });
+    } else {
+      push_pieces(group, [&](u32 i) { return wide_piece<T>(source, i); });
+    }
+  }
+
+  /// One thread announces a message that was pushed, or that lies in place.
+  INTERBLOCK_DEVICE void announce(bool pushed) const { knock(gate_, pushed ? pushed_bytes<T> : 0, 1); }
+
+  INTERBLOCK_DEVICE void announce_end() const {
+    platform::store_async(gate_ + (sizeof(gate) - sizeof(gate::closes)), u32{1}, gate_);
+    knock(gate_, sizeof(gate::closes), 1);
+  }
+
+  /// One thread's part of finding message `number`.
+  template <form Form, class Group>
+  INTERBLOCK_DEVICE verdict await_message(const Group& group, u32 number) const {
+    constexpr int most_lingers = 16;
+    if constexpr (ring::has_spare) release_reads();
+    const bool came = (Form == form::waiting &&
+                       INTERBLOCK_LIKELY(poll_eagerly([&] { return platform::linger_for_phase(gate_, parity_); },
+                                                      no_nap{}, most_lingers))) ||
+                      this->template await_side<Form>(group, side::sender, number,
+                                                      [&] { return platform::test_phase(gate_, parity_); });
+    if (INTERBLOCK_UNLIKELY(!came)) return verdict::failed;
+    if constexpr (is_ordered<Ordering>::value) {
+      platform::fence_acquire_in_cluster();  // edge "crossed": receives from publish(), and the stores
+    } else {
+      platform::fence_acquire_shared();  // edge "pushed": receives the stores
+    }
+    return platform::pointer_to<gate>(gate_)->closes != 0 ? verdict::over : verdict::done;
+  }
+
+  static INTERBLOCK_DEVICE void publish() { platform::fence_release_in_cluster(); }  // edge "crossed"
+  static INTERBLOCK_DEVICE void vacate() {
+    if constexpr (!ring::has_spare) release_reads();
+  }
+  static INTERBLOCK_DEVICE void move_in() { platform::fence_acquire_shared(); }  // edge "read": from release_reads()
+
+ private:
+  static INTERBLOCK_DEVICE void release_reads() { platform::fence_release_own_shared(); }  // edge "read": to move_in()
+
+  template <class Group, class Piece>
+  INTERBLOCK_DEVICE void push_pieces(const Group& group, Piece piece) const {
+    constexpr u32 count = pushed_bytes<T> / sizeof(u128);
+    constexpr u32 batch = count > warp_threads ? 4 : 1;  // loads in flight
+    const u32 stride = group.size();
+    INTERBLOCK_NO_UNROLL
+    for (u32 first = group.thread_rank(); first < count; first += batch * stride) {
+      u128 held[batch];
+      INTERBLOCK_UNROLL
+      for (u32 b = 0; b < batch; ++b) held[b] = piece(first + b * stride < count ? first + b * stride : first);
+      INTERBLOCK_UNROLL
+      for (u32 b = 0; b < batch; ++b) {
+        const u32 i = first + b * stride;
+        if (i < count) platform::store_async(slot_ + i * sizeof(u128), held[b], gate_);
+      }
+    }
+  }
+
+  ring* ring_;
+  address gates_, slots_;
+  address gate_, slot_;  // of the next message
+  u32 parity_ = 0;
+};
+
+}  // namespace detail
+
+/// A member of a struct in `cluster_shared`. The block that holds it receives, and another block of the cluster sends.
+/// Its ends have the calls of those of `channels`, and its places lie in the receiver's shared memory.
+template <class T, int Capacity, class Ordering = ordered>
+class cluster_channel {
+  template <detail::side Side>
+  using wire = detail::cluster_wire<T, Capacity, Ordering, Side>;
+
+ public:
+  cluster_channel() = default;
+  cluster_channel(const cluster_channel&) = delete;
+  cluster_channel& operator=(const cluster_channel&) = delete;
+
+  template <class Group>
+  [[nodiscard]] INTERBLOCK_DEVICE detail::sender<T, Ordering, Group, wire<detail::side::sender>> sender(
+      const Group& group) {
+    return {group, {group, ring_}};
+  }
+
+  template <class Group>
+  [[nodiscard]] INTERBLOCK_DEVICE detail::receiver<T, Ordering, Group, wire<detail::side::receiver>> receiver(
+      const Group& group) {
+    return {group, {group, ring_}};
+  }
+
+ private:
+  detail::cluster_ring<T, Capacity> ring_;
+};
+
+}  // namespace interblock

@@ -1,0 +1,80 @@
+// The mbarriers at which other blocks' asynchronous stores arrive.
+//
+// No fence and no barrier waits for such a store, and it must not reach a block that has exited. A block may end in any
+// wait, and with messages unread. So it has a list of all its gates, each with a count that tells what is under way.
+#pragma once
+
+#include <interblock/core/casting.cuh>
+#include <interblock/core/values.cuh>
+
+namespace interblock::detail {
+
+struct alignas(16) gate {
+  u64 mbarrier;
+  u32 arrivals;  // in the last two phases
+  u32 closes;    // not 0 if the phase brings the end of a channel, and no message
+};
+
+/// Stands right before its gates.
+struct alignas(16) inflow {
+  u32 next;  // as `role_state::inflows`
+  u32 gates;
+  u32 senders;  // that arrive in each phase
+
+  /// For one thread, before the cluster's first barrier. The offset is 1 more, since 0 ends the list.
+  INTERBLOCK_DEVICE void enlist(gate* first, u32 count, u32 arrivals) {
+    *this = {this_role().inflows, count, arrivals};
+    this_role().inflows = static_cast<u32>(reinterpret_cast<u8*>(this) - platform::dynamic_shared()) + 1;
+    INTERBLOCK_NO_UNROLL
+    for (u32 i = 0; i < count; ++i) {
+      first[i].arrivals = first[i].closes = 0;
+      platform::init_mbarrier(platform::chip_address_of(first + i), arrivals);
+    }
+  }
+};
+
+/// A sender's arrival at another block's gate, where it has pushed `bytes`, or soon will.
+INTERBLOCK_DEVICE void knock(platform::chip_address at, u32 bytes, u32 senders) {
+  platform::arrive_at(at, bytes);
+  platform::count_round(at + sizeof(gate::mbarrier), 2 * senders - 1);  // relaxed: leaving the cluster publishes it
+}
+
+/// Piece `i` of a `T`, 16 bytes to each.
+template <class T, class Pieces = pieces_of<T>>
+INTERBLOCK_DEVICE u128 wide_piece(const void* value, u32 i) {
+  return {Pieces::read(value, 2 * i),
+          words_of<T> % 2 == 0 || 2 * i + 1 < words_of<T> ? Pieces::read(value, 2 * i + 1) : 0};
+}
+
+template <class T>
+inline constexpr u32 pushed_bytes = round_up(sizeof(T), sizeof(u128));
+
+/// One thread pushes all of `value`.
+template <class T>
+INTERBLOCK_DEVICE void push_value(platform::chip_address to, const T& value, platform::chip_address gate) {
+  INTERBLOCK_UNROLL
+  for (u32 i = 0; i < pushed_bytes<T> / sizeof(u128); ++i) {
+    platform::store_async(to + i * sizeof(u128), wide_piece<T>(&value, i), gate);
+  }
+}
+
+/// Waits for all stores to this block. Progress: no block pushes any more, so they are in the hardware's hands.
+INTERBLOCK_DEVICE void drain_inflows() {
+  INTERBLOCK_NO_UNROLL
+  for (u32 offset = this_role().inflows; offset != 0;) {
+    auto* list = reinterpret_cast<inflow*>(platform::dynamic_shared() + offset - 1);
+    auto* gates = reinterpret_cast<gate*>(list + 1);
+    INTERBLOCK_NO_UNROLL
+    for (u32 i = 0; i < list->gates; ++i) {
+      const platform::chip_address at = platform::chip_address_of(gates + i);
+      u32 arrivals = platform::load_relaxed(platform::chip_word{&gates[i].arrivals});
+      for (; arrivals % list->senders != 0; ++arrivals) platform::arrive_at(at, 0);  // for senders that gave up
+      while (!tried(platform::test_phase(at, arrivals == list->senders ? 0 : 1))) {
+      }
+    }
+    offset = list->next;
+  }
+  platform::fence_acquire_shared();  // edge "drained": receives the stores, before the memory is given up
+}
+
+}  // namespace interblock::detail

@@ -1,0 +1,199 @@
+// Whether the device can run a kernel in the shape that was asked for, and how many of its blocks fit.
+#pragma once
+
+#include <algorithm>
+#include <type_traits>
+
+#include <interblock/core/error.hpp>
+#include <interblock/platform/host.hpp>
+
+namespace interblock {
+
+/// A `dim3` that any integer converts to, so that `{blocks, 128}` needs no cast.
+struct extent {
+  long long x, y, z;
+
+  template <class Integer, std::enable_if_t<std::is_integral_v<Integer>, int> = 0>
+  extent(Integer count) : x(static_cast<long long>(count)), y(1), z(1) {}
+  extent(dim3 shape) : x(shape.x), y(shape.y), z(shape.z) {}
+};
+
+enum class packing : detail::u8 {
+  dense,             ///< as many blocks on an SM as fit
+  one_block_per_sm,  ///< of this launch. Each takes over half of the SM's shared memory, which leaves less for L1.
+};
+
+namespace detail {
+
+inline int device_attribute(cudaDeviceAttr attribute) {
+  int device = 0;
+  int value = 0;
+  check_cuda(cudaGetDevice(&device), "finding the GPU");
+  check_cuda(cudaDeviceGetAttribute(&value, attribute, device), "asking about the GPU");
+  return value;
+}
+
+inline usize most_shared_bytes() {
+  return static_cast<usize>(device_attribute(cudaDevAttrMaxSharedMemoryPerBlockOptin));
+}
+
+inline std::string shape_text(extent shape) {
+  return shape.y == 1 && shape.z == 1 ? concat(shape.x) : concat(shape.x, " x ", shape.y, " x ", shape.z);
+}
+
+inline dim3 checked_shape(extent shape, extent most, long long most_in_all, const char* whole, const char* parts) {
+  if (shape.x < 1 || shape.y < 1 || shape.z < 1) {
+    fail(errc::invalid_argument, "a ", whole, " of ", shape_text(shape), " ", parts, "; it needs at least one");
+  }
+  if (shape.x > most.x || shape.y > most.y || shape.z > most.z || shape.x * shape.y * shape.z > most_in_all) {
+    fail(errc::too_large, "a ", whole, " of ", shape_text(shape), " ", parts, ", but this kernel can have at most ",
+         most_in_all, ", within ", shape_text(most));
+  }
+  return {static_cast<unsigned>(shape.x), static_cast<unsigned>(shape.y), static_cast<unsigned>(shape.z)};
+}
+
+/// Whether it is `roles` or `cluster_shared`.
+template <class Arg>
+inline constexpr bool is_casting = std::is_base_of_v<casting_tag, Arg>;
+
+/// What a kernel's arguments ask of its launch.
+struct demands {
+  usize shared_bytes = 0;
+  u64 run = 1;  // the grid is a multiple of so many blocks
+  bool clustered = false;
+  packing sms = packing::dense;
+
+  template <class... Args>
+  explicit demands(packing chosen, const Args&... args) : sms(chosen) {
+    static_assert((int{is_casting<Args>} + ... + 0) <= 1, "a kernel takes one roles or cluster_shared at most");
+    (note(args), ...);
+  }
+
+ private:
+  template <class Arg>
+  void note([[maybe_unused]] const Arg& arg) {
+    if constexpr (is_casting<Arg>) {
+      for (const long long count : access::counts_of(arg)) {
+        require_within("a role for", {"blocks", static_cast<u64>(count), 1, max_blocks});
+      }
+      shared_bytes = Arg::shared_bytes;
+      run = access::blocks_of(arg);
+      clustered = Arg::clustered;
+    }
+  }
+};
+
+/// A kernel with a block shape, shared memory and clusters that the device can run on a stream.
+class checked_kernel {
+ public:
+  checked_kernel(const void* kernel, extent threads, usize dynamic_bytes, const demands& asked, cudaStream_t stream)
+      : address_(kernel), asked_(asked), stream_(stream) {
+    cudaFuncAttributes traits{};
+    check_cuda(cudaFuncGetAttributes(&traits, kernel), "loading a kernel");
+    block_ = checked_shape(threads, dim3{1024, 1024, 64}, traits.maxThreadsPerBlock, "block", "threads");
+    has_sm_90_code_ = traits.ptxVersion >= 90;
+    if (asked.clustered) require_clusters();
+    provide_shared(traits, dynamic_bytes);
+    if (asked.clustered) form_clusters(traits);
+  }
+
+  /// Whether its `enter` has the instruction that waits for the previous grid.
+  [[nodiscard]] bool can_overlap() const { return has_sm_90_code_; }
+
+  /// Other kernels may hold some of the stream's SMs.
+  [[nodiscard]] int blocks_at_once() const {
+    const auto run = static_cast<int>(std::min(asked_.run, max_blocks));
+    int fit = 0;
+    if (asked_.clustered) {
+      cudaLaunchAttribute attribute{};
+      const cudaLaunchConfig_t one = config(cluster_, &attribute);
+      check_cuda(cudaOccupancyMaxActiveClusters(&fit, address_, &one), "asking how many clusters fit");
+      return fit * run;
+    }
+    const auto threads = static_cast<int>(block_.x * block_.y * block_.z);
+    check_cuda(cudaOccupancyMaxActiveBlocksPerMultiprocessor(&fit, address_, threads, shared_bytes_),
+               "asking how many blocks fit");
+    const int partition = platform::partition_sms(stream_);
+    return fit * (partition != 0 ? partition : device_attribute(cudaDevAttrMultiProcessorCount)) / run * run;
+  }
+
+  [[nodiscard]] dim3 checked_grid(extent grid) const {
+    const dim3 blocks = checked_shape(grid, dim3{max_blocks, 65535, 65535}, max_blocks, "grid", "blocks");
+    if (blocks.x % cluster_.x != 0 || blocks.y % cluster_.y != 0 || blocks.z % cluster_.z != 0) {
+      fail(errc::invalid_argument, "a grid of ", shape_text(grid), " blocks, which clusters of ", shape_text(cluster_),
+           " do not divide; round it up, and let the spare blocks do no work");
+    }
+    if (grid.x * grid.y * grid.z % asked_.run != 0) {
+      fail(errc::invalid_argument, "a grid of ", shape_text(grid), " blocks, but its roles are for a multiple of ",
+           asked_.run);
+    }
+    return blocks;
+  }
+
+  /// Uses the first of `attributes` for a cluster's shape.
+  cudaLaunchConfig_t config(dim3 grid, cudaLaunchAttribute* attributes) const {
+    attributes->id = cudaLaunchAttributeClusterDimension;
+    attributes->val.clusterDim = {cluster_.x, cluster_.y, cluster_.z};
+    return {grid, block_, shared_bytes_, stream_, attributes, asked_.clustered ? 1U : 0U};
+  }
+
+ private:
+  void require_clusters() const {
+    const bool in_device = device_attribute(cudaDevAttrClusterLaunch) != 0;
+    if (in_device && has_sm_90_code_) return;
+    fail(errc::unsupported, in_device ? "the kernel was not compiled for clusters" : "this GPU has no clusters",
+         without_clusters);
+  }
+
+  void provide_shared(const cudaFuncAttributes& traits, usize own_bytes) {
+    shared_bytes_ = std::max(own_bytes + asked_.shared_bytes, own_bytes);  // the sum may have wrapped
+    if (asked_.sms == packing::one_block_per_sm) {
+      const usize over_half = device_attribute(cudaDevAttrMaxSharedMemoryPerMultiprocessor) / 2 + sizeof(u128);
+      shared_bytes_ = std::max(shared_bytes_, over_half - std::min(over_half, traits.sharedSizeBytes));
+    }
+    if (shared_bytes_ <= static_cast<usize>(traits.maxDynamicSharedSizeBytes)) return;
+
+    const usize most = most_shared_bytes();
+    if (shared_bytes_ > most - traits.sharedSizeBytes) {
+      fail(errc::too_large, "a block with ", shared_bytes_, " bytes of dynamic and ", traits.sharedSizeBytes,
+           " of static shared memory, but this device allows ", most, " in all",
+           asked_.shared_bytes != 0 ? concat("; its largest role takes ", asked_.shared_bytes) : "");
+    }
+    // To the most that is possible, so that launches from several host threads cannot lower it for each other.
+    check_cuda(cudaFuncSetAttribute(address_, cudaFuncAttributeMaxDynamicSharedMemorySize,
+                                    static_cast<int>(most - traits.sharedSizeBytes)),
+               "raising a kernel's shared memory");
+  }
+
+  /// Along x, unless the kernel has `__cluster_dims__`.
+  void form_clusters(const cudaFuncAttributes& traits) {
+    check_cuda(cudaFuncSetAttribute(address_, cudaFuncAttributeNonPortableClusterSizeAllowed, 1),
+               "allowing large clusters");
+    if (traits.requiredClusterWidth != 0) {
+      cluster_ = dim3(traits.requiredClusterWidth, traits.requiredClusterHeight, traits.requiredClusterDepth);
+      if (cluster_.x * cluster_.y * cluster_.z == asked_.run) return;
+      fail(errc::invalid_argument, "a cluster of ", asked_.run, " blocks, but the kernel's __cluster_dims__ are ",
+           shape_text(cluster_));
+    }
+    int most = 0;
+    const cudaLaunchConfig_t any{most_blocks_in_cluster, block_, shared_bytes_, stream_, nullptr, 0};
+    check_cuda(cudaOccupancyMaxPotentialClusterSize(&most, address_, &any), "asking how large a cluster can be");
+    most = std::min<int>(most, most_blocks_in_cluster);
+    if (asked_.run > static_cast<u64>(most)) {
+      fail(errc::too_large, "a cluster of ", asked_.run, " blocks, but on this stream this kernel can have at most ",
+           most, "; blocks of different clusters can use interblock::channels");
+    }
+    cluster_.x = static_cast<unsigned>(asked_.run);
+  }
+
+  const void* address_;
+  demands asked_;
+  cudaStream_t stream_;
+  dim3 block_;
+  dim3 cluster_;
+  usize shared_bytes_ = 0;
+  bool has_sm_90_code_ = false;
+};
+
+}  // namespace detail
+}  // namespace interblock

@@ -1,0 +1,68 @@
+// One kernel whose blocks, or whose warps, do different jobs.
+#pragma once
+
+#include <interblock/core/casting.cuh>
+#include <interblock/core/enter.cuh>
+
+namespace interblock {
+
+/// Gives each block of a grid a role, and each role a struct in shared memory. `roles<A, B>{1, 3}` makes the first of
+/// every four blocks an `A` and the others a `B`, by rank. A kernel takes it as an argument of its own, and `launch`
+/// then provides the memory.
+template <class... Ts>
+class roles : public detail::casting<0, Ts...> {
+  using casting = detail::casting<0, Ts...>;
+
+ public:
+  static constexpr bool clustered = false;
+  using casting::casting;
+
+  /// Calls the body of the block's role as `body(memory, index)`, where `index` counts the role's blocks from 0, in
+  /// the order in which they started. The memory is default-initialised. All threads call it, once.
+  template <class... Bodies>
+  INTERBLOCK_DEVICE void play(const block_group& block, Bodies... bodies) const {
+    const detail::u64 run = this->blocks();
+    if (run == 0 || detail::blocks_in_grid() % run != 0) {
+      detail::abandon(block, {fault_kind::bad_shape, detail::roles_object, 0, run, detail::blocks_in_grid()});
+    }
+    detail::require_shared(block, detail::roles_object, casting::shared_bytes);
+    const detail::u32 rank = block.rank();
+    const detail::u32 place = rank % static_cast<detail::u32>(run);
+    if (block.thread_rank() == 0) this->construct(place);
+    block.sync();
+    this->dispatch(rank / static_cast<detail::u32>(run), place, bodies...);
+  }
+};
+
+/// Splits a block into runs of so many `Threads`. The run number n is a group on the named barrier n + 1.
+template <int... Threads>
+struct warp_roles {
+  /// The size that the block must have.
+  static constexpr int threads = (Threads + ... + 0);
+
+  static_assert(((Threads > 0 && Threads % 32 == 0) && ...),
+                "a role is split inside a warp: each must have a multiple of 32 threads");
+  static_assert(threads <= 1024, "the roles have more threads than a block can, which is 1,024");
+  static_assert(sizeof...(Threads) >= 1 && sizeof...(Threads) <= 15, "there are named barriers for 1 to 15 roles");
+
+  /// Calls the body of the thread's role as `body(group)`. No barrier stands before or after. All threads call it.
+  template <class... Bodies>
+  static INTERBLOCK_DEVICE void play(const block_group& block, Bodies... bodies) {
+    static_assert(sizeof...(Bodies) == sizeof...(Threads), "give a body for each role");
+    if (block.size() != threads) {
+      detail::abandon(block, {fault_kind::missing_warps, 0, 0, threads, static_cast<detail::u64>(block.size())});
+    }
+    choose<0, 1, Threads...>(block, bodies...);
+  }
+
+ private:
+  template <int First, int Barrier, int Mine, int... Later, class Body, class... Bodies>
+  static INTERBLOCK_DEVICE void choose(const block_group& block, Body& body, Bodies&... later) {
+    if constexpr (sizeof...(Later) != 0) {
+      if (block.thread_rank() >= First + Mine) return choose<First + Mine, Barrier + 1, Later...>(block, later...);
+    }
+    body(block.warps<First / 32, Mine / 32, Barrier>());
+  }
+};
+
+}  // namespace interblock

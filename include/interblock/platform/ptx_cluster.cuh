@@ -1,0 +1,143 @@
+// Clusters, mbarriers, and words in shared memory that other warps or blocks poll. Before sm_90 a block is in no
+// cluster, and the instructions that need one are left out.
+#pragma once
+
+#include <interblock/platform/base.cuh>
+
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 900
+#define INTERBLOCK_CLUSTER_ASM(...) asm volatile(__VA_ARGS__)
+#else
+#define INTERBLOCK_CLUSTER_ASM(...)
+#endif
+
+namespace interblock::detail::platform {
+
+/// A place in the shared memory of any block of the cluster. Bytes can be added to it.
+using chip_address = u32;
+
+INTERBLOCK_DEVICE chip_address chip_address_of(const void* shared) {
+  return static_cast<u32>(__cvta_generic_to_shared(shared));
+}
+
+/// Only for the caller's own block.
+template <class T>
+INTERBLOCK_DEVICE T* pointer_to(chip_address own) {
+  return static_cast<T*>(__cvta_shared_to_generic(own));
+}
+
+/// 0 where there are no clusters.
+INTERBLOCK_DEVICE u32 blocks_in_cluster() {
+  u32 blocks = 0;
+  INTERBLOCK_CLUSTER_ASM("mov.u32 %0, %%cluster_nctarank;" : "=r"(blocks));
+  return blocks;
+}
+
+INTERBLOCK_DEVICE u32 block_in_cluster() {
+  u32 block = 0;
+  INTERBLOCK_CLUSTER_ASM("mov.u32 %0, %%cluster_ctarank;" : "=r"(block));
+  return block;
+}
+
+/// The same place in the dynamic shared memory of another `block` of the cluster.
+template <class T>
+INTERBLOCK_DEVICE T* map_to_block(T* shared, [[maybe_unused]] u32 block) {
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 900
+  asm("mapa.u64 %0, %0, %1;" : "+l"(shared) : "r"(block));
+#endif
+  return shared;
+}
+
+INTERBLOCK_DEVICE u32 block_holding([[maybe_unused]] const void* shared) {
+  u32 block = 0;
+  INTERBLOCK_CLUSTER_ASM("getctarank.u64 %0, %1;" : "=r"(block) : "l"(shared));
+  return block;
+}
+
+/// The hardware's barrier, for all threads of the cluster that have not exited. The second form orders nothing.
+INTERBLOCK_DEVICE void sync_cluster() {
+  INTERBLOCK_CLUSTER_ASM("barrier.cluster.arrive.release; barrier.cluster.wait.acquire;" :: : "memory");
+}
+
+INTERBLOCK_DEVICE void sync_cluster_relaxed() {
+  INTERBLOCK_CLUSTER_ASM("barrier.cluster.arrive.relaxed; barrier.cluster.wait;" :: : "memory");
+}
+
+/// A word in any block's shared memory. Relaxed, and by read-modify-writes, since compute-sanitizer's racecheck takes
+/// atomic loads and stores for ordinary ones.
+struct chip_word {
+  u32* at;
+};
+
+INTERBLOCK_DEVICE u32 load_relaxed(chip_word word) { return atomicOr(word.at, 0); }
+INTERBLOCK_DEVICE void store_relaxed(chip_word word, u32 value) { atomicExch(word.at, value); }
+INTERBLOCK_DEVICE u32 fetch_add_relaxed(chip_word word, u32 value) { return atomicAdd(word.at, value); }
+INTERBLOCK_DEVICE u32 compare_exchange_relaxed(chip_word word, u32 expected, u32 desired) {
+  return atomicCAS(word.at, expected, desired);
+}
+
+/// Counts from 0 to `last`, and then from 0 again. Relaxed, and waits for no reply.
+INTERBLOCK_DEVICE void count_round([[maybe_unused]] chip_address word, [[maybe_unused]] u32 last) {
+  INTERBLOCK_CLUSTER_ASM("red.relaxed.cluster.shared::cluster.inc.u32 [%0], %1;" ::"r"(word), "r"(last) : "memory");
+}
+
+INTERBLOCK_DEVICE void init_mbarrier([[maybe_unused]] chip_address own, [[maybe_unused]] u32 arrivals) {
+  INTERBLOCK_CLUSTER_ASM("mbarrier.init.shared::cta.b64 [%0], %1;" ::"r"(own), "r"(arrivals) : "memory");
+}
+
+/// Relaxed. The phase then also waits for `bytes` of asynchronous stores, which may have come before.
+INTERBLOCK_DEVICE void arrive_at([[maybe_unused]] chip_address mbarrier, [[maybe_unused]] u32 bytes) {
+  INTERBLOCK_CLUSTER_ASM("mbarrier.arrive.expect_tx.relaxed.cluster.shared::cluster.b64 _, [%0], %1;" ::"r"(mbarrier),
+                         "r"(bytes) : "memory");
+}
+
+/// Whether the phase of this parity is over. Relaxed.
+INTERBLOCK_DEVICE bool test_phase([[maybe_unused]] chip_address own, [[maybe_unused]] u32 parity) {
+  u32 over = 1;
+  INTERBLOCK_CLUSTER_ASM(
+      "{ .reg .pred p; mbarrier.test_wait.parity.relaxed.cluster.shared::cta.b64 p, [%1], %2; selp.u32 %0, 1, 0, p; }"
+      : "=r"(over) : "r"(own), "r"(parity) : "memory");
+  return over != 0;
+}
+
+/// The same, but the hardware may hold the thread for a short time, and wakes it sooner than a poll would notice.
+INTERBLOCK_DEVICE bool linger_for_phase([[maybe_unused]] chip_address own, [[maybe_unused]] u32 parity) {
+  u32 over = 1;
+  INTERBLOCK_CLUSTER_ASM(
+      "{ .reg .pred p; mbarrier.try_wait.parity.relaxed.cluster.shared::cta.b64 p, [%1], %2; selp.u32 %0, 1, 0, p; }"
+      : "=r"(over) : "r"(own), "r"(parity) : "memory");
+  return over != 0;
+}
+
+/// Writes to another block, and then counts the bytes at its `mbarrier`, with release ordering. No fence waits for it.
+INTERBLOCK_DEVICE void store_async([[maybe_unused]] chip_address to, [[maybe_unused]] u128 value,
+                                   [[maybe_unused]] chip_address mbarrier) {
+  INTERBLOCK_CLUSTER_ASM(
+      "st.async.weak.shared::cluster.mbarrier::complete_tx::bytes.v2.b64 [%0], {%1, %2}, [%3];" ::"r"(to),
+      "l"(value.low), "l"(value.high), "r"(mbarrier) : "memory");
+}
+
+INTERBLOCK_DEVICE void store_async([[maybe_unused]] chip_address to, [[maybe_unused]] u32 value,
+                                   [[maybe_unused]] chip_address mbarrier) {
+  INTERBLOCK_CLUSTER_ASM("st.async.weak.shared::cluster.mbarrier::complete_tx::bytes.b32 [%0], %1, [%2];" ::"r"(to),
+                         "r"(value), "r"(mbarrier) : "memory");
+}
+
+INTERBLOCK_DEVICE void fence_release_in_block() { asm volatile("fence.acq_rel.cta;" ::: "memory"); }
+INTERBLOCK_DEVICE void fence_acquire_in_block() { asm volatile("fence.acq_rel.cta;" ::: "memory"); }
+
+/// For all memory. The release costs as much as the device's.
+INTERBLOCK_DEVICE void fence_release_in_cluster() { INTERBLOCK_CLUSTER_ASM("fence.release.cluster;" :: : "memory"); }
+INTERBLOCK_DEVICE void fence_acquire_in_cluster() { INTERBLOCK_CLUSTER_ASM("fence.acquire.cluster;" :: : "memory"); }
+
+/// Cheap, but they order only accesses to the block's own shared memory, and to the cluster's.
+INTERBLOCK_DEVICE void fence_release_own_shared() {
+  INTERBLOCK_CLUSTER_ASM("fence.release.sync_restrict::shared::cta.cluster;" :: : "memory");
+}
+
+INTERBLOCK_DEVICE void fence_acquire_shared() {
+  INTERBLOCK_CLUSTER_ASM("fence.acquire.sync_restrict::shared::cluster.cluster;" :: : "memory");
+}
+
+}  // namespace interblock::detail::platform
+
+#undef INTERBLOCK_CLUSTER_ASM

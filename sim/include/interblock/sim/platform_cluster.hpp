@@ -1,0 +1,81 @@
+// The simulator's side of platform/ptx_cluster.cuh. A fence of the cluster's scope counts as one of the device's.
+#pragma once
+
+#include <interblock/sim/platform.hpp>
+
+namespace interblock::detail::platform {
+
+using chip_address = u8*;
+
+inline chip_address chip_address_of(const void* shared) { return static_cast<u8*>(const_cast<void*>(shared)); }
+inline chip_address pinned(chip_address address, u32 /*zero*/) { return address; }
+
+template <class T>
+T* pointer_to(chip_address own) {
+  return reinterpret_cast<T*>(own);
+}
+
+template <class T>
+T* map_to_block(T* shared, u32 block) {
+  return static_cast<T*>(machine::map_to_block(shared, block));
+}
+
+using machine::arrive_at;
+using machine::block_holding;
+using machine::block_in_cluster;
+using machine::blocks_in_cluster;
+using machine::init_mbarrier;
+using machine::test_phase;
+
+inline void sync_cluster() { machine::cluster_barrier(true); }
+inline void sync_cluster_relaxed() { machine::cluster_barrier(false); }
+
+struct chip_word {
+  u32* at;
+};
+
+inline u32 load_relaxed(chip_word word) { return load_relaxed(word.at); }
+inline void store_relaxed(chip_word word, u32 value) { store_relaxed(word.at, value); }
+inline u32 fetch_add_relaxed(chip_word word, u32 value) { return atomicAdd(word.at, value); }
+inline u32 compare_exchange_relaxed(chip_word word, u32 expected, u32 desired) {
+  return atomicCAS(word.at, expected, desired);
+}
+
+inline void count_round(chip_address word, u32 last) {
+  machine::modify_as<machine::increment>(pointer_to<u32>(word), last, scope::device,
+                                         machine::modification::form::reduce);
+}
+
+inline bool linger_for_phase(chip_address own, u32 parity) { return test_phase(own, parity); }
+
+template <class T>
+void store_async(chip_address to, T value, chip_address mbarrier) {
+  machine::store_async(to, machine::recast<machine::bits>(value), sizeof value, mbarrier);
+}
+
+inline void fence_release_in_block(const char* file = __builtin_FILE(), int line = __builtin_LINE()) {
+  machine::library_fence(order::release, scope::block, {file, line});
+}
+
+inline void fence_acquire_in_block(const char* file = __builtin_FILE(), int line = __builtin_LINE()) {
+  machine::library_fence(order::acquire, scope::block, {file, line});
+}
+
+inline void fence_release_in_cluster(const char* file = __builtin_FILE(), int line = __builtin_LINE()) {
+  fence_release(file, line);
+}
+
+inline void fence_acquire_in_cluster(const char* file = __builtin_FILE(), int line = __builtin_LINE()) {
+  fence_acquire(file, line);
+}
+
+inline void fence_release_own_shared(const char* file = __builtin_FILE(), int line = __builtin_LINE()) {
+  machine::release_own_shared({file, line});
+}
+
+/// It takes in all that was released, where the real one takes in only what concerns shared memory.
+inline void fence_acquire_shared(const char* file = __builtin_FILE(), int line = __builtin_LINE()) {
+  fence_acquire(file, line);
+}
+
+}  // namespace interblock::detail::platform

@@ -1,0 +1,114 @@
+// The scheduler's part that starts launches, and their blocks, a cluster at a time.
+#include <algorithm>
+#include <numeric>
+
+#include "modules.hpp"
+#include "scheduler.hpp"
+
+namespace interblock::sim::detail {
+namespace {
+
+u64 volume(dim3 shape) { return u64{shape.x} * shape.y * shape.z; }
+
+/// Whether a block that takes `width` slots can start at `slot`.
+bool fits_at(u32 slot, u32 width, const std::vector<u32>& free_slots) {
+  const auto is_covered = [&](u32 other) { return other - slot < width; };
+  return slot % width == 0 && (width == 1 || std::count_if(free_slots.begin(), free_slots.end(), is_covered) == width);
+}
+
+}  // namespace
+
+u32 width_of(std::size_t shared_bytes) {
+  return 2 * shared_bytes > shared_bytes_of_an_sm ? scheduler::instance().settings().blocks_per_sm : 1;
+}
+
+// Each launch gets a temperament of its own: some faults need blocks that start late, others threads that are cut off
+// at every atomic operation, others one block that runs far ahead.
+std::shared_ptr<launch> scheduler::start(kernel_call call) {
+  auto grid = std::make_shared<launch>();
+  grid->blocks = volume(call.grid);
+  grid->cluster_blocks = volume(call.cluster);
+  grid->width = width_of(call.shared_bytes);
+  grid->static_shared = module_of(call.kernel).thread_storage;
+  grid->call = std::move(call);
+  grid->number = ++launch_count_;
+  const u64 clusters = grid->blocks / grid->cluster_blocks;
+  switch (random(4)) {
+    case 0:
+      break;
+    case 1:
+      grid->first_cluster = grid->cluster_stride = clusters - 1;
+      break;
+    default:
+      grid->first_cluster = random(clusters);
+      grid->cluster_stride = 1 + random(clusters);
+      while (std::gcd(grid->cluster_stride, clusters) != 1) ++grid->cluster_stride;
+  }
+  start_weight_ = 1U << (4 * random(4));
+  preempt_one_in_ = 1U << (2 * random(3));
+  if (grid->cluster_blocks != 1) parcel_weight_ = 1U << (4 * random(3));
+  launches_.push_back(grid);
+  if (checker != nullptr) checker->launch_started(*grid);
+  return grid;
+}
+
+u64 scheduler::room_for(u32 width) const {
+  if (width == 1) return free_slots_.size();
+  return std::count_if(free_slots_.begin(), free_slots_.end(),
+                       [&](u32 slot) { return fits_at(slot, width, free_slots_); });
+}
+
+/// A cooperative grid starts only when all of it fits, and then has those slots to itself.
+bool scheduler::can_start_cluster(const launch& grid) const {
+  if (grid.started == grid.blocks) return false;
+  const auto is_claiming = [](const launch& any) { return any.call.cooperative && any.started != 0; };
+  const u64 blocks = grid.call.cooperative && grid.started == 0 ? grid.blocks : grid.cluster_blocks;
+  u64 slots = blocks * grid.width;
+  for (const auto& other : launches_)
+    slots += is_claiming(*other) ? (other->blocks - other->started) * other->width : 0;
+  return room_for(grid.width) >= blocks && (is_claiming(grid) || free_slots_.size() >= slots);
+}
+
+void scheduler::start_cluster(const std::shared_ptr<launch>& grid) {
+  const dim3 all = grid->call.grid;
+  const dim3 shape = grid->call.cluster;
+  const u64 number = grid->first_cluster + grid->started / grid->cluster_blocks * grid->cluster_stride;
+  const uint3 corner =
+      unflatten(number % (grid->blocks / grid->cluster_blocks), {all.x / shape.x, all.y / shape.y, all.z / shape.z});
+  const auto peers = std::make_shared<cluster>(grid->cluster_blocks, grid->call.shared_bytes);
+  for (u32 place = 0; place < grid->cluster_blocks; ++place) {
+    const uint3 within = unflatten(place, shape);
+    block& added = start_block(
+        grid, {corner.x * shape.x + within.x, corner.y * shape.y + within.y, corner.z * shape.z + within.z});
+    added.peers = peers;
+    added.place = place;
+    peers->members[place] = &added;
+    peers->alive += added.alive;
+    if (checker != nullptr) checker->block_started(added);
+  }
+}
+
+block& scheduler::start_block(const std::shared_ptr<launch>& grid, uint3 index) {
+  const kernel_call& call = grid->call;
+  block& added = *blocks_.emplace_back(std::make_unique<block>());
+  ++grid->started;
+  added.grid = grid;
+  added.index = index;
+  added.number = (u64{index.z} * call.grid.y + index.y) * call.grid.x + index.x;
+  added.slot = *std::find_if(free_slots_.rbegin(), free_slots_.rend(),
+                             [&](u32 slot) { return fits_at(slot, grid->width, free_slots_); });
+  const auto is_taken = [&](u32 slot) { return slot - added.slot < grid->width; };
+  free_slots_.erase(std::remove_if(free_slots_.begin(), free_slots_.end(), is_taken), free_slots_.end());
+  added.weight = 1U << (4 * random(3));
+  added.alive = volume(call.block);
+  added.warps.resize((added.alive + 31) / 32);
+  for (u32 i = 0; i < added.alive; ++i) {
+    thread& member = added.threads.emplace_back(added, i, run_kernel);
+    member.index = unflatten(i, call.block);
+    added.ready.push_back(&member);
+    added.warps[i / 32].alive |= 1U << (i % 32);
+  }
+  return added;
+}
+
+}  // namespace interblock::sim::detail

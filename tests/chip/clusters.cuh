@@ -1,0 +1,39 @@
+// Helpers for the tests of clusters.
+#pragma once
+
+#include "../support/objects.cuh"
+
+namespace test {
+
+struct empty_role {};
+
+static __global__ void only_enter(ib::workspace_ref ws, ib::cluster_shared<empty_role> shared) {
+  const auto cluster = ib::enter(ws, shared);
+}
+
+/// A green context may have room only for small clusters.
+static bool can_form(int blocks) {
+  try {
+    const ib::cluster_shared<empty_role> shared{blocks};
+    return ib::resident_blocks(only_enter, 1, 0, stream(), ib::packing::dense, shared) != 0;
+  } catch (const ib::error& error) {
+    if (error.code() != ib::errc::too_large || std::getenv("INTERBLOCK_TEST_SMS") == nullptr || blocks <= 2) throw;
+    return false;
+  }
+}
+
+/// Runs `body(blocks)` for each size of cluster, on each schedule.
+template <class Body>
+void for_clusters_of(std::initializer_list<int> sizes, Body body, int seeds = 3) {
+  for (const int blocks : sizes) {
+    on_each_schedule([&] { can_form(blocks) ? body(blocks) : void(); }, seeds, blocks);
+  }
+}
+
+/// An argument that `launch` does not look into, as if the kernel were started with `<<<>>>`.
+template <class Handle>
+struct hidden {
+  Handle handle;
+};
+
+}  // namespace test
