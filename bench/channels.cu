@@ -1,77 +1,17 @@
-// The cases of one pair of blocks: hop and bandwidth.
-#include "common/five.cuh"
+// Hop and bandwidth through global memory.
 #include "flag_peers.cuh"
 #include "one_object.hpp"
-#include "peer_launch.cuh"
+#include "pair_cases.cuh"
 
 namespace bench {
 namespace {
-
-using example::five;
-using example::stirred;
-
-constexpr int round_trips = 500;
-
-struct rally {
-  const int2* pair;  // of blocks, each on an SM of its own
-  const five* start;
-  five* result;
-
-  /// 0 for the block that serves, 1 for its partner, and -1 for the rest.
-  [[nodiscard]] __device__ int side() const {
-    const int me = static_cast<int>(blockIdx.x);
-    return me == pair->x ? 0 : me == pair->y ? 1 : -1;
-  }
-};
-
-struct hop_workload : workload {
-  hop_workload() {
-    steps = 2 * round_trips;
-    trials = 12;
-    before_batch();
-  }
-
-  void before_batch() final {
-    trial_ = (trial_ + 1) % trials;
-    const int first = trial_ * sm_count() / trials;
-    pair.write({{first, (first + 1 + trial_ * 29 % (sm_count() - 1)) % sm_count()}}, stream);
-  }
-
-  void load_inputs(bool second_set) override { start.write({five{{second_set ? 7U : 1U}}}, stream); }
-
-  bool is_right() override {
-    five value{{7}};
-    for (int hop = 0; hop < steps; ++hop) value = stirred(value, hop % 2);
-    return std::equal(value.v, value.v + 5, result.read(stream).front().v);
-  }
-
-  [[nodiscard]] rally job() const { return {pair.data(), start.data(), result.data()}; }
-
-  /// More than half of an SM's shared memory keeps the blocks apart.
-  [[nodiscard]] static ib::launch_config grid() { return {sm_count(), 1, example::most_shared_bytes() * 3 / 5}; }
-
-  ib::buffer<int2> pair{1, stream};
-  ib::buffer<five> start{1, stream};
-  ib::buffer<five> result{1, stream};
-
- private:
-  int trial_ = 0;
-};
 
 template <class Ordering>
 __global__ void hop_by_channels(ib::workspace_ref ws, ib::channels<five, Ordering> channels, rally job) {
   const auto player = ib::enter(ws).thread();
   const int side = job.side();
   if (side < 0) return;
-  auto out = channels.sender(player, side);
-  auto in = channels.receiver(player, 1 - side);
-  if (side == 0 && !out.send(stirred(*job.start, 0))) return;
-#pragma unroll 1
-  for (int left = round_trips - 1 + side; left != 0; --left) {
-    const auto message = in.receive();
-    if (!message || !out.send(stirred(message.value, side))) return;
-  }
-  if (side == 0) *job.result = in.receive().value;
+  play(job, side, channels.sender(player, side), channels.receiver(player, 1 - side));
 }
 
 template <class Ordering>
@@ -120,44 +60,15 @@ std::vector<setting> with_flags(hop_workload& data) {
   return {with("acquiring polls", hop_by_flags<false>), with("relaxed polls", hop_by_flags<true>)};
 }
 
-constexpr int messages = 500;
-constexpr int copy_threads = 256;
-
-template <int Bytes>
-struct alignas(16) payload {
-  unsigned words[Bytes / 4];
-};
-
-struct bandwidth_workload : workload {
-  bandwidth_workload() { steps = messages; }
-
-  void load_inputs(bool second_set) override { seed.write({second_set ? 7U : 1U}, stream); }
-  bool is_right() override { return sum.read(stream).front() == 7 * messages + messages * (messages - 1) / 2; }
-
-  ib::buffer<unsigned> seed{1, stream};
-  ib::buffer<unsigned> sum{1, stream};
-};
-
-/// From one block's shared memory to another's. Each message differs in its last word.
+/// From one block's shared memory to another's.
 template <class T>
 __global__ void __launch_bounds__(copy_threads)
     copy_through(ib::workspace_ref ws, ib::channels<T, ib::message_only> channels, const unsigned* seed,
                  unsigned* sum) {
   auto block = ib::enter(ws);
   T* message = ib::dynamic_shared<T>();
-  unsigned& mark = message->words[sizeof(T) / 4 - 1];
-  if (block.rank() == 0) {
-    auto out = channels.sender(block, 0);
-    for (unsigned n = *seed, end = n + messages; n != end; ++n) {
-      if (threadIdx.x == 0) mark = n;
-      out.send_from(message);
-    }
-    return out.close();
-  }
-  auto in = channels.receiver(block, 0);
-  unsigned total = 0;
-  while (in.receive_into(message)) total += mark;
-  if (threadIdx.x == 0) *sum = total;
+  if (block.rank() == 0) return send_all(channels.sender(block, 0), message, seed);
+  receive_all(channels.receiver(block, 0), message, sum);
 }
 
 template <int Bytes>

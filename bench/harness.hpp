@@ -157,6 +157,7 @@ void register_edit_distance();
 void register_barriers();
 void register_chains();
 void register_channels();
+void register_clusters();
 void register_streams();
 void register_queues();
 void register_conjugate_gradient();

@@ -25,6 +25,7 @@ int main(int argc, char** argv) {
   bench::register_barriers();
   bench::register_conjugate_gradient();
   bench::register_channels();
+  bench::register_clusters();
   bench::register_streams();
   bench::register_queues();
   benchmark::RunSpecifiedBenchmarks();

@@ -38,4 +38,7 @@ interblock_program(top_k SOURCES top_k.cu LIBRARIES example_arguments CHECKED)
 interblock_program(busy_gpu SOURCES busy_gpu.cu LIBRARIES example_arguments CHECKED)
 interblock_program(heat SOURCES heat/main.cu LIBRARIES example_arguments example_picture CHECKED)
 interblock_program(bfs SOURCES bfs/main.cu LIBRARIES example_arguments example_matrices CHECKED)
+interblock_program(on_chip SOURCES on_chip/main.cu LIBRARIES example_arguments CHECKED)
+interblock_program(matmul_roles SOURCES matmul_roles/main.cu
+                   LIBRARIES example_arguments $<$<STREQUAL:${INTERBLOCK_DEVELOP},gpu>:CUDA::cublas>)
 interblock_program(server SOURCES server.cu LIBRARIES example_arguments CHECKED)

@@ -35,11 +35,13 @@ install_cuda() {
   local toolkit=$deps/cuda/nvidia/cu13
   PATH=$toolkit/bin:$PATH:/usr/local/cuda/bin
   is_at_least "$(nvcc --version 2>/dev/null | sed -n 's/.*release \([0-9.]*\).*/\1/p')" 12.8 && return
-  say "found no CUDA toolkit of version 12.8 or later: installing NVIDIA's 13.0 wheels into $deps/cuda (600 MB)"
-  pip_install --upgrade --target "$deps/cuda" 'cuda-toolkit[nvcc,cudart,cccl,crt,nvvm,cusparse,nvjitlink]==13.0.*'
+  say "found no CUDA toolkit of version 12.8 or later: installing NVIDIA's 13.0 wheels into $deps/cuda (1 GB)"
+  pip_install --upgrade --target "$deps/cuda" 'cuda-toolkit[nvcc,cudart,cccl,crt,nvvm,cublas,cusparse,nvjitlink]==13.0.*'
   # The wheels leave out the names that nvcc and CMake look for.
   ln -sfn lib "$toolkit/lib64"
   ln -sf libcudart.so.13 "$toolkit/lib/libcudart.so"
+  ln -sf libcublas.so.13 "$toolkit/lib/libcublas.so"
+  ln -sf libcublasLt.so.13 "$toolkit/lib/libcublasLt.so"
   ln -sf libcusparse.so.12 "$toolkit/lib/libcusparse.so"
   hash -r
 }
@@ -55,7 +57,7 @@ install_matrix_reader() {
 
 install_build_tools() {
   install_packages binutils cmake g++ libbenchmark-dev libboost-context-dev libcli11-dev libedlib-dev libgtest-dev \
-    libhts-dev libstb-dev ninja-build nlohmann-json3-dev python3 python3-venv zlib1g-dev
+    libhts-dev libstb-dev libtinyxml2-dev ninja-build nlohmann-json3-dev python3 python3-venv zlib1g-dev
   [[ ! -x $deps/python/bin/cmake ]] || PATH=$deps/python/bin:$PATH
   if ! is_at_least "$(cmake --version 2>/dev/null | sed -n 's/^cmake version //p')" 3.25; then
     say "found no CMake of version 3.25 or later: installing one into $deps/python"

@@ -13,7 +13,7 @@ shellcheck --external-sources dev .ci/run tools/*.sh
 cuda=$(dirname "$(dirname "$(readlink -f "$(command -v nvcc)")")")
 common="-std=c++17 -Iinclude -Iexamples -isystem $cuda/include -isystem $cuda/include/cccl"
 common+=" -isystem .deps/fast_matrix_market/include -isystem /usr/include/stb"
-gpu_only=(bench/{main,barriers,chain,channels,conjugate_gradient,edit_distance,node_graphs,queues,scans,solve,streams}.cu tests/support/gpu.cpp tests/compile/*.cu)
+gpu_only=(bench/{main,barriers,chain,channels,clusters,conjugate_gradient,edit_distance,node_graphs,queues,scans,solve,streams}.cu tests/support/gpu.cpp tools/probe/*.cu tools/probe/main.cpp tests/compile/*.cu)
 {
   for file in "${gpu_only[@]}"; do
     echo "$file -- $common -x cuda --cuda-path=$cuda --cuda-gpu-arch=sm_90 --cuda-host-only -Wno-unknown-cuda-version"

@@ -23,6 +23,10 @@ void program::option(const std::string& name, std::string& value, const std::str
   parser_->add_option(name, value, help);
 }
 
+void program::flag(const std::string& name, bool& value, const std::string& help) {
+  parser_->add_flag(name, value, help);
+}
+
 void program::file(const std::string& name, std::string& path, const std::string& help) {
   optional_file(name, path, help);
   parser_->get_option(name)->required();

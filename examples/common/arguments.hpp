@@ -19,6 +19,7 @@ class program {
   void option(const std::string& name, int& value, int least, int most, const std::string& help);
   void option(const std::string& name, long long& value, long long least, long long most, const std::string& help);
   void option(const std::string& name, std::string& value, const std::string& help);
+  void flag(const std::string& name, bool& value, const std::string& help);
   void file(const std::string& name, std::string& path, const std::string& help);
   void optional_file(const std::string& name, std::string& path, const std::string& help);
 

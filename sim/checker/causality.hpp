@@ -3,8 +3,8 @@
 // A clock has a component for each block, which covers all its threads up to a barrier of the whole block, and one for
 // each thread that has synchronised in any other way. Most threads never do, and cost nothing. An atomic location has
 // one too: a write that is observed there, and those before it, precede what the observer does next, even without a
-// fence. So has an mbarrier, for the asynchronous stores that it counts. The component of a block or a thread has a
-// twin, the next number, which covers only its accesses to the block's own shared memory.
+// fence. So has an mbarrier, for the asynchronous stores that it counts. A block or a thread has one for each
+// `region`, since some fences order only shared memory.
 #pragma once
 
 #include "clock.hpp"
@@ -18,6 +18,10 @@ struct stamp {
   u32 block;  // in the order of starting, over all launches since the device was idle
   u32 thread;
 };
+
+/// Where an access goes. A component for one region also covers those after it.
+enum class region : std::uint8_t { global, shared, own_shared };
+inline constexpr u32 regions = 3;
 
 /// Something that is known to two scopes. What the device's has, the block's has too.
 struct scoped_clocks {
@@ -45,7 +49,7 @@ class causality {
     if (residents_.size() <= started.slot) residents_.resize(started.slot + 1);
     residents_[started.slot] = {
         static_cast<u32>(blocks_.size()), std::vector<thread_knowledge>(started.threads.size()), {}, {}};
-    blocks_.push_back({launch_of_.at(started.grid.get()), static_cast<u32>(started.number), new_twins(), {}});
+    blocks_.push_back({launch_of_.at(started.grid.get()), static_cast<u32>(started.number), new_components(), {}});
   }
 
   void block_ended(const block& ended) { residents_[ended.slot] = {}; }
@@ -62,16 +66,15 @@ class causality {
   [[nodiscard]] u32 serial(const block& resident_block) const { return residents_[resident_block.slot].serial; }
 
   /// Whether `earlier` happens before what `by` does next.
-  [[nodiscard]] bool precedes(stamp earlier, const thread& by) const {
+  [[nodiscard]] bool precedes(stamp earlier, const thread& by, region where = region::global) const {
     const resident& mine = residents_[by.owner.slot];
     if (earlier.block == mine.serial && earlier.thread == by.number) return true;
     const block_record& theirs = blocks_[earlier.block];
     if (launches_[theirs.launch].ended < launches_[blocks_[mine.serial].launch].started) return true;
-    return covers(earlier, by, 0);
+    if (latest(seen(by), theirs.component, where) >= earlier.time) return true;
+    const u32 own = earlier.thread < theirs.threads.size() ? theirs.threads[earlier.thread] : 0;
+    return own != 0 && latest(seen(by), own, where) >= earlier.time;
   }
-
-  /// The same, for an access to the shared memory of the block that made it, by the twins alone.
-  [[nodiscard]] bool precedes_in_own_shared(stamp earlier, const thread& by) const { return covers(earlier, by, 1); }
 
   u32 new_component() { return components_++; }
   void tick() { ++now_; }
@@ -115,12 +118,18 @@ class causality {
   /// Passes on what the block's threads, and the stores that its mbarriers counted, did in its shared memory.
   void release_own_shared(const thread& by) {
     const vector_clock known = past(by);
-    vector_clock& passed = of(by).fenced.device;
-    const block_record& own = blocks_[now(by).block];
-    passed.raise(own.component + 1, known[own.component]);
-    for (const u32 member : own.threads) passed.raise(member + 1, known[member]);
-    for (const auto& [word, stores] : residents_[by.owner.slot].mbarriers) {
-      passed.raise(stores.component, known[stores.component]);
+    pass_on(known, of(by).fenced.device, now(by).block, region::own_shared);
+    pass_on_stores(known, of(by).fenced.device, by.owner);
+  }
+
+  /// Takes in what the cluster's threads did in shared memory. Its blocks started one after the other.
+  void acquire_shared(const thread& by) {
+    thread_knowledge& mine = of(by);
+    for (u32 place = 0; place < by.owner.peers->members.size(); ++place) {
+      for (const region part : {region::shared, region::own_shared}) {
+        pass_on(mine.pending.device, mine.seen, now(by).block - by.owner.place + place, part);
+      }
+      if (const block* member = by.owner.peers->members[place]) pass_on_stores(mine.pending.device, mine.seen, *member);
     }
   }
 
@@ -131,7 +140,7 @@ class causality {
     return stores.component;
   }
 
-  /// A protocol sends nothing for a phase before the one before it was seen, so all stores so far have arrived.
+  /// The simulator lets nothing come for a phase before the last was seen, so all stores so far have arrived.
   void see_phase(const thread& by, const void* mbarrier) {
     const counted_stores stores = residents_[by.owner.slot].mbarriers[mbarrier];
     of(by).pending.device.raise(stores.component, stores.latest);
@@ -195,19 +204,32 @@ class causality {
     std::map<const void*, counted_stores> mbarriers;
   };
 
-  u32 new_twins() { return (components_ += 2) - 2; }
+  u32 new_components() { return (components_ += regions) - regions; }
 
-  [[nodiscard]] bool covers(stamp earlier, const thread& by, u32 twin) const {
-    const block_record& theirs = blocks_[earlier.block];
-    if (seen(by)[theirs.component + twin] >= earlier.time) return true;
-    const u32 own = earlier.thread < theirs.threads.size() ? theirs.threads[earlier.thread] : 0;
-    return own != 0 && seen(by)[own + twin] >= earlier.time;
+  static u64 latest(const vector_clock& clock, u32 first, region where) {
+    u64 time = 0;
+    for (u32 i = 0; i <= static_cast<u32>(where); ++i) time = std::max(time, clock[first + i]);
+    return time;
+  }
+
+  /// What `from` knows of the accesses of block `serial` to one region.
+  void pass_on(const vector_clock& from, vector_clock& to, u32 serial, region part) const {
+    const auto pass = [&](u32 first) { to.raise(first + static_cast<u32>(part), latest(from, first, part)); };
+    pass(blocks_[serial].component);
+    for (const u32 first : blocks_[serial].threads) {
+      if (first != 0) pass(first);
+    }
+  }
+
+  void pass_on_stores(const vector_clock& from, vector_clock& to, const block& target) const {
+    for (const auto& [word, stores] : residents_[target.slot].mbarriers)
+      to.raise(stores.component, from[stores.component]);
   }
 
   u32 component(const thread& by) {
     std::vector<u32>& known = blocks_[now(by).block].threads;
     if (known.size() <= by.number) known.resize(by.number + 1);
-    if (known[by.number] == 0) known[by.number] = new_twins();
+    if (known[by.number] == 0) known[by.number] = new_components();
     return known[by.number];
   }
 

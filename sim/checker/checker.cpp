@@ -107,7 +107,9 @@ shadow_memory& checker::shadow_for(thread& by, const void* address, const void* 
 
 void checker::record(thread& by, const void* address, std::size_t bytes, access_record access, const void* code) {
   shadow_memory& shadow = shadow_for(by, address, code);
-  access.in_own_shared = &shadow == &residents_[by.owner.slot].shared;
+  access.where = &shadow == &global_                            ? region::global
+                 : &shadow == &residents_[by.owner.slot].shared ? region::own_shared
+                                                                : region::shared;
   access.by = causes_.now(by);
   access.site = sites_.extend(residents_[by.owner.slot].stacks[by.number], code);
   const auto start = reinterpret_cast<std::uintptr_t>(address);
@@ -125,7 +127,7 @@ void checker::plain_access(thread& by, const void* address, std::size_t bytes, b
 
 void checker::stored_async(thread& by, const block& target, const void* address, std::size_t bytes,
                            const void* mbarrier, const void* code) {
-  record(by, address, bytes, {{}, 0, 0, true, strength::plain, 0, false, true, causes_.store_async(target, mbarrier)},
+  record(by, address, bytes, {{}, 0, 0, true, strength::plain, 0, {}, true, causes_.store_async(target, mbarrier)},
          code);
 }
 
@@ -142,7 +144,7 @@ history& checker::record_atomic(thread& by, const atomic_access& access, bool wr
   const std::size_t offset = address % cell_bytes;
   const u32 location = writes ? place.history_at(offset, access.bytes).component(causes_) : 0;
   record(by, access.address, access.bytes,
-         {{}, 0, 0, writes, level, static_cast<std::uint8_t>(access.bytes), false, false, location}, access.code);
+         {{}, 0, 0, writes, level, static_cast<std::uint8_t>(access.bytes), {}, false, location}, access.code);
   if (writes) place.forget_histories(byte_mask(offset, access.bytes), &place.history_at(offset, access.bytes));
   return place.history_at(offset, access.bytes);
 }
@@ -152,7 +154,8 @@ bits checker::loaded(thread& by, const atomic_access& access, bits latest, bool 
   constexpr u64 longest_lag = 7;
   scheduler& device = scheduler::instance();
   const std::size_t lag = may_be_stale && device.random(2) == 0 ? 1 + device.random(longest_lag) : 0;
-  return record_atomic(by, access, false).read(causes_, by, access, latest, lag);
+  return record_atomic(by, access, false)
+      .read(causes_, by, access, latest, lag, is_shared(by, access.address) ? region::shared : region::global);
 }
 
 void checker::stored(thread& by, const atomic_access& access, bits old, std::optional<modification::form> kind) {

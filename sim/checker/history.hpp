@@ -18,11 +18,12 @@ class history {
 
   /// A load by `by`, which goes back at most `lag` writes, and not past one that has had time to arrive. Returns the
   /// value.
-  bits read(causality& causes, const thread& by, const atomic_access& access, bits latest, std::size_t lag) {
+  bits read(causality& causes, const thread& by, const atomic_access& access, bits latest, std::size_t lag,
+            region where) {
     writes_.back().value = latest;
     // Coherence: not from before a write, or a read of a write, that happens before this load.
     const auto is_known = [&](const write& candidate) {
-      const auto precedes = [&](stamp event) { return causes.precedes(event, by); };
+      const auto precedes = [&](stamp event) { return causes.precedes(event, by, where); };
       return candidate.crowded || candidate.arrives <= scheduler::instance().now() ||
              std::any_of(candidate.witnesses.begin(), candidate.witnesses.end(), precedes);
     };

@@ -15,15 +15,14 @@ struct access_record {
   std::uint8_t bytes;  // a bit for each of the 8
   bool writes;
   strength level;
-  std::uint8_t size;           // of an atomic access: only those of one size and place are atomic with each other
-  bool in_own_shared = false;  // of the block that made it
-  bool asynchronous = false;   // nothing that its thread does later covers it
+  std::uint8_t size;  // of an atomic access: only those of one size and place are atomic with each other
+  region where = region::global;
+  bool asynchronous = false;  // nothing that its thread does later covers it
   u32 location = 0;  // of an atomic write: its location's component in clocks; of an asynchronous one, its mbarrier's
 
   /// Whether it happens before what `later` does next.
   [[nodiscard]] bool precedes(const causality& causes, const thread& later) const {
-    return causes.seen(later)[location] >= by.time || (!asynchronous && causes.precedes(by, later)) ||
-           (in_own_shared && causes.precedes_in_own_shared(by, later));
+    return causes.seen(later)[location] >= by.time || (!asynchronous && causes.precedes(by, later, where));
   }
 };
 

@@ -17,6 +17,7 @@ struct mbarrier {
   u64 pending : 20;
   u64 arrivals : 20;
   u64 parity : 1;
+  u64 unseen : 1;  // whether no wait has found the last phase over, which must happen before the next begins
 
   static mbarrier of(u64 word) {
     mbarrier state{};
@@ -26,7 +27,7 @@ struct mbarrier {
 
   /// Starts the next phase if this one is over.
   [[nodiscard]] u64 settled() {
-    if (pending == 0 && bytes == 0) *this = {0, arrivals, arrivals, parity == 0};
+    if (pending == 0 && bytes == 0) *this = {0, arrivals, arrivals, parity == 0, 1};
     u64 word = 0;
     std::memcpy(&word, this, sizeof word);
     return word;
@@ -71,6 +72,10 @@ block* reach(thread& by, const void* address, const void* code) {
 void deliver(const parcel& arrived) {
   std::memcpy(arrived.to, &arrived.value, arrived.bytes);
   mbarrier state = mbarrier::of(*arrived.mbarrier);
+  if (state.unseen != 0) {
+    scheduler::instance().add_finding(
+        {finding::type::trap, {}, {}, "a store reached an mbarrier whose last phase nobody had waited for"});
+  }
   state.bytes -= static_cast<int>(arrived.bytes);
   *arrived.mbarrier = state.settled();
   scheduler::instance().changed(arrived.mbarrier);
@@ -93,7 +98,7 @@ void* map_to_block(const void* shared, unsigned place) {
 
 void init_mbarrier(void* own, unsigned arrivals) {
   if (arrivals - 1 >= mbarrier::most) scheduler::instance().trap(service{}.caller, "gave an mbarrier a bad count");
-  store(on(own, __builtin_return_address(0)), {mbarrier{0, arrivals, arrivals, 0}.settled(), 0});
+  store(on(own, __builtin_return_address(0)), {mbarrier{0, arrivals, arrivals, 0, 0}.settled(), 0});
 }
 
 void arrive_at(void* word, unsigned bytes) {
@@ -103,21 +108,25 @@ void arrive_at(void* word, unsigned bytes) {
     --state.pending;
     return state.settled();
   };
-  if (mbarrier::of(modify(on(word, __builtin_return_address(0)), {arrive, bytes, modification::form::reduce}))
-          .pending == 0) {
-    scheduler::instance().trap(service{}.caller, "arrived at an mbarrier whose phase had all its arrivals");
+  const auto before =
+      mbarrier::of(modify(on(word, __builtin_return_address(0)), {arrive, bytes, modification::form::reduce}));
+  if (before.pending == 0 || before.unseen != 0) {
+    scheduler::instance().trap(service{}.caller,
+                               "arrived at an mbarrier before its last phase was over and waited for");
   }
 }
 
-bool test_phase(const void* own, unsigned parity) {
+bool test_phase(void* own, unsigned parity) {
   const service call;
   scheduler& device = scheduler::instance();
   if (place_of(call.caller, own) != call.caller.owner.place)
     device.trap(call.caller, "waited at another block's mbarrier");
-  const bool over =
-      mbarrier::of(serve_load(call.caller, on(own, __builtin_return_address(0)), false).low).parity != parity;
-  if (over && device.checker != nullptr) device.checker->saw_phase(call.caller, own);
-  return over;
+  auto state = mbarrier::of(serve_load(call.caller, on(own, __builtin_return_address(0)), false).low);
+  if (state.parity == parity) return false;
+  state.unseen = 0;
+  *static_cast<u64*>(own) = state.settled();
+  if (device.checker != nullptr) device.checker->saw_phase(call.caller, own);
+  return true;
 }
 
 void store_async(void* to, bits value, std::size_t bytes, void* word) {
@@ -139,6 +148,12 @@ void release_own_shared(site where) {
   const service call;
   observer* checker = scheduler::instance().checker;
   if (!is_left_out(where) && checker != nullptr) checker->released_own_shared(call.caller);
+}
+
+void acquire_shared(site where) {
+  const service call;
+  observer* checker = scheduler::instance().checker;
+  if (!is_left_out(where) && checker != nullptr) checker->acquired_shared(call.caller);
 }
 
 }  // namespace interblock::sim::detail

@@ -26,6 +26,7 @@ class observer {
   /// The same for threads of several blocks.
   virtual void synchronised_across(const std::vector<thread*>& members) = 0;
   virtual void released_own_shared(const thread& by) = 0;
+  virtual void acquired_shared(const thread& by) = 0;
   virtual void stored_async(thread& by, const block& target, const void* address, std::size_t bytes,
                             const void* mbarrier, const void* code) = 0;
   virtual void saw_phase(const thread& by, const void* mbarrier) = 0;

@@ -87,8 +87,10 @@ struct alignas(256) whole_numbers {
   char b[3];
 };
 
+constexpr int per_block = scaled(20'000, 40);
+
 struct fractions {
-  double c[scaled(20'000, 40)];
+  double c[per_block];
   int marks = 100;
 };
 using mixed = ib::cluster_shared<whole_numbers, fractions>;
@@ -97,10 +99,12 @@ __global__ void share_two_types(ib::workspace_ref ws, test::checks expect, mixed
                                 int base) {
   auto cluster = ib::enter(ws, shared);
   const auto block = cluster.block();
+  int* own = ib::dynamic_shared<int>();
+  own[block.thread_rank()] = base;
   const auto a = cluster.spread(&whole_numbers::a);
   const auto c = cluster.spread(&fractions::c);
   expect(block.rank() == cluster.rank() * cluster.size() + cluster.block_rank());
-  expect(a.size() == 50 && c.size() == (cluster.size() - 1) * scaled(20'000, 40));
+  expect(a.size() == 50 && c.size() == (cluster.size() - 1) * per_block);
   const int me = cluster.block_rank() * block.size() + block.thread_rank();
   for (int i = me; i < a.size(); i += cluster.size() * block.size()) a[i] = base + i;
   for (int i = me; i < c.size(); i += cluster.size() * block.size()) c[i] = base - i;
@@ -111,10 +115,10 @@ __global__ void share_two_types(ib::workspace_ref ws, test::checks expect, mixed
         expect(index == 0 && mine.a[49] == base + 49 && reinterpret_cast<std::uintptr_t>(&mine) % 256 == 0);
       },
       [&](fractions& mine, int index) {
-        expect(index == cluster.block_rank() - 1 && mine.c[3] == base - 3 - index * scaled(20'000, 40));
+        expect(index == cluster.block_rank() - 1 && mine.c[3] == base - 3 - index * per_block);
         expect(mine.marks == 100 + (index == 0 ? cluster.size() * block.size() : 0));
       });
-  expect(cluster.of<whole_numbers>(0).a[7] == base + 7);
+  expect(cluster.of<whole_numbers>(0).a[7] == base + 7 && own[block.thread_rank()] == base);
   if (cluster.block_rank() != 0) return;
   if (cluster.rank() > 0) expect(baton.get(block, cluster.rank() - 1) == base + cluster.rank() - 1);
   baton.put(block, cluster.rank(), base + cluster.rank());
@@ -128,8 +132,8 @@ TEST(Cluster, HoldsATypeForEachRankAndWaitsForEarlierClusters) {
         const int clusters = scaled(1000, 3);
         const auto baton = rig.add<ib::cells<int>>(clusters);
         for (int launch = 0; launch < 4; ++launch) {
-          rig.run(share_two_types, {(clusters - launch % 2) * blocks, dim3{3, 3}}, mixed{1, blocks - 1}, baton,
-                  1000 * launch);
+          rig.run(share_two_types, {(clusters - launch % 2) * blocks, dim3{3, 3}, 9 * sizeof(int)},
+                  mixed{1, blocks - 1}, baton, 1000 * launch);
         }
         rig.expect_success();
       },
@@ -192,7 +196,14 @@ TEST(Cluster, AGridOfClustersCanBeResident) {
   }));
 }
 
-enum class cluster_misdeed : std::uint8_t { none, owner_gives_up, one_stays_away, reads_past_the_end };
+enum class cluster_misdeed : std::uint8_t {
+  none,
+  owner_gives_up,
+  one_stays_away,
+  calls_differ,
+  warp_returns,
+  reads_past_the_end
+};
 
 __global__ void fail_in_cluster(ib::workspace_ref ws, test::checks expect, numbers shared, ib::cells<int> never,
                                 cluster_misdeed what) {
@@ -201,6 +212,9 @@ __global__ void fail_in_cluster(ib::workspace_ref ws, test::checks expect, numbe
   cluster.sync();
   if (what == cluster_misdeed::reads_past_the_end) expect(cluster.of(cluster.size()).value == 7);
   if (what == cluster_misdeed::one_stays_away) return cluster.block_rank() == 0 ? void() : expect(cluster.sum(1) < 0);
+  if (what == cluster_misdeed::calls_differ)
+    return cluster.block_rank() == 0 ? cluster.sync() : expect(cluster.sum(1) < 0);
+  if (what == cluster_misdeed::warp_returns) return threadIdx.x < 32 ? void() : expect(cluster.sum(1) < 0);
   if (what != cluster_misdeed::owner_gives_up) return;
   if (cluster.block_rank() == 0) expect(never.get(cluster.block(), 0) != 0);
   while (!ib::launch_failed(cluster.block())) test::pause_for(5000);
@@ -216,12 +230,14 @@ TEST(Cluster, ABlockThatGivesUpStaysForItsPeers) {
         const auto never = rig.add<ib::cells<int>>(1, "never");
         const auto text = [&](cluster_misdeed what) {
           // Later clusters are refused.
-          return rig.failure_of(fail_in_cluster, {scaled(10'000, 3) * blocks, 2}, numbers{blocks}, never, what).text();
+          return rig.failure_of(fail_in_cluster, {scaled(10'000, 3) * blocks, 34}, numbers{blocks}, never, what).text();
         };
         EXPECT_TRUE(mentions(text(cluster_misdeed::owner_gives_up), {"\"never\": rank 0"}));
         EXPECT_TRUE(mentions(text(cluster_misdeed::one_stays_away),
                              {"\"cluster\": rank 1", "round 1 of cluster 0 (1 of its blocks did not come)"}));
+        EXPECT_TRUE(mentions(text(cluster_misdeed::warp_returns), {"with 2 of its 34 threads"}));
         if (ib::detail::platform::checks_use) {
+          EXPECT_TRUE(mentions(text(cluster_misdeed::calls_differ), {"different calls in round 1 at cluster"}));
           EXPECT_TRUE(
               mentions(text(cluster_misdeed::reads_past_the_end), {"there are only " + std::to_string(blocks)}));
         }

@@ -29,7 +29,7 @@ static_assert(two_roles::shared_bytes == sizeof(big_role), "a block takes the la
 __global__ void play_two_roles(ib::workspace_ref ws, test::checks expect, two_roles roles, ib::cells<int> results,
                                int* sum) {
   const auto block = ib::enter(ws);
-  char* own = ib::dynamic_shared<char>() + two_roles::shared_bytes;
+  char* own = ib::dynamic_shared<char>();
   own[threadIdx.x] = 1;
   roles.play(
       block,

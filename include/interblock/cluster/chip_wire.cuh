@@ -95,6 +95,8 @@ class chip_wire {
   /// One thread takes an end, if it is `allowed` to. Relaxed: the word carries no data.
   template <class Group>
   INTERBLOCK_DEVICE bool take_end(const Group& group, side which, bool allowed, misuse otherwise) const {
+    if (offset_in_shared(group) >= platform::dynamic_shared_bytes())
+      return complain(group, misuse::outside_role), false;
     if (!allowed) return complain(group, otherwise), false;
     const u32 first = platform::compare_exchange_relaxed(opener(which), 0, group.rank() + 1U);
     if (first != 0) complain(group, second(which), first - 1);
@@ -109,12 +111,16 @@ class chip_wire {
     return {&ends_->openers[static_cast<u32>(of)]};
   }
 
+  template <class Group>
+  [[nodiscard]] INTERBLOCK_DEVICE usize offset_in_shared(const Group& group) const {
+    chip_ends* own = is_in_cluster(group) ? platform::map_to_block(ends_, platform::block_in_cluster()) : ends_;
+    return reinterpret_cast<usize>(own) - reinterpret_cast<usize>(platform::dynamic_shared());
+  }
+
   /// In the struct that holds the channel.
   template <class Group>
   [[nodiscard]] INTERBLOCK_DEVICE u32 offset(const Group& group) const {
-    chip_ends* own = is_in_cluster(group) ? platform::map_to_block(ends_, platform::block_in_cluster()) : ends_;
-    return static_cast<u32>(platform::chip_address_of(own) - platform::chip_address_of(platform::dynamic_shared())) -
-           this_role().memory;
+    return static_cast<u32>(offset_in_shared(group)) - this_role().memory;
   }
 
   chip_ends* ends_;

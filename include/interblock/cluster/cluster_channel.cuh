@@ -53,9 +53,11 @@ class cluster_wire : public chip_wire<Capacity, cluster_channel_object> {
 
   /// Addresses are kept ready, so that nothing is computed between a message and the reply.
   INTERBLOCK_DEVICE void advance() {
-    slot_ = slot_ == slots_ + (ring::slot_count - 1) * sizeof(chip_slot<T>) ? slots_ : slot_ + sizeof(chip_slot<T>);
-    const bool lap = gate_ == gates_ + (ring::gate_count - 1) * sizeof(gate);
-    gate_ = lap ? gates_ : gate_ + sizeof(gate);
+    constexpr u32 slot_bytes = sizeof(chip_slot<T>);
+    constexpr u32 gate_bytes = sizeof(gate);
+    slot_ = slot_ == slots_ + (ring::slot_count - 1) * slot_bytes ? slots_ : slot_ + slot_bytes;
+    const bool lap = gate_ == gates_ + (ring::gate_count - 1) * gate_bytes;
+    gate_ = lap ? gates_ : gate_ + gate_bytes;
     parity_ ^= lap ? 1 : 0;
   }
 
@@ -71,7 +73,7 @@ class cluster_wire : public chip_wire<Capacity, cluster_channel_object> {
     if (sizeof(T) % sizeof(u128) == 0 && reinterpret_cast<usize>(source) % sizeof(u128) == 0) {
       push_pieces(group, [&](u32 i) {
         u128 piece;
-        __builtin_memcpy(&piece, __builtin_assume_aligned(reinterpret_cast<const u128*>(source) + i, 16), sizeof piece);
+        __builtin_memcpy(&piece, wide_aligned(reinterpret_cast<const u128*>(source) + i), sizeof piece);
         return piece;
       });
     } else {
@@ -87,23 +89,23 @@ class cluster_wire : public chip_wire<Capacity, cluster_channel_object> {
     knock(gate_, sizeof(gate::closes), 1);
   }
 
-  /// One thread's part of finding message `number`.
-  template <form Form, class Group>
-  INTERBLOCK_DEVICE verdict await_message(const Group& group, u32 number) const {
-    constexpr int most_lingers = 16;
+  /// One thread's first look, with no branch in it. Returns whether it has called `keep(place)` with a message.
+  template <class Keep>
+  INTERBLOCK_DEVICE bool catch_message(u32 zero, Keep keep) const {
     if constexpr (ring::has_spare) release_reads();
-    const bool came = (Form == form::waiting &&
-                       INTERBLOCK_LIKELY(poll_eagerly([&] { return platform::linger_for_phase(gate_, parity_); },
-                                                      no_nap{}, most_lingers))) ||
-                      this->template await_side<Form>(group, side::sender, number,
-                                                      [&] { return platform::test_phase(gate_, parity_); });
-    if (INTERBLOCK_UNLIKELY(!came)) return verdict::failed;
-    if constexpr (is_ordered<Ordering>::value) {
-      platform::fence_acquire_in_cluster();  // edge "crossed": receives from publish(), and the stores
-    } else {
-      platform::fence_acquire_shared();  // edge "pushed": receives the stores
-    }
-    return platform::pointer_to<gate>(gate_)->closes != 0 ? verdict::over : verdict::done;
+    u32 closes = platform::pinned(1, zero);
+    if (platform::linger_for_phase(gate_, parity_)) closes = open_gate(keep);
+    return closes == 0;
+  }
+
+  /// One thread's wait for message `number`, or its single look.
+  template <form Form, class Group, class Keep>
+  INTERBLOCK_DEVICE verdict await_message(const Group& group, u32 number, Keep keep) const {
+    if constexpr (ring::has_spare) release_reads();
+    const auto ready = [&] { return platform::test_phase(gate_, parity_); };
+    const bool came = (Form == form::waiting && platform::linger_for_phase(gate_, parity_)) ||
+                      this->template await_side<Form>(group, side::sender, number, ready);
+    return !came ? verdict::failed : open_gate(keep) != 0 ? verdict::over : verdict::done;
   }
 
   static INTERBLOCK_DEVICE void publish() { platform::fence_release_in_cluster(); }  // edge "crossed"
@@ -114,6 +116,19 @@ class cluster_wire : public chip_wire<Capacity, cluster_channel_object> {
 
  private:
   static INTERBLOCK_DEVICE void release_reads() { platform::fence_release_own_shared(); }  // edge "read": to move_in()
+
+  /// Returns the gate's `closes`. If that is set, the place has an old message.
+  template <class Keep>
+  INTERBLOCK_DEVICE u32 open_gate(Keep& keep) const {
+    if constexpr (is_ordered<Ordering>::value) {
+      platform::fence_acquire_in_cluster();  // edge "crossed": receives from publish(), and the stores
+    } else {
+      platform::fence_acquire_shared();  // edge "pushed": receives the stores
+    }
+    const u32 closes = platform::pointer_to<gate>(gate_)->closes;
+    keep(platform::pointer_to<const T>(slot_));
+    return closes;
+  }
 
   template <class Group, class Piece>
   INTERBLOCK_DEVICE void push_pieces(const Group& group, Piece piece) const {
@@ -142,7 +157,8 @@ class cluster_wire : public chip_wire<Capacity, cluster_channel_object> {
 }  // namespace detail
 
 /// A member of a struct in `cluster_shared`. The block that holds it receives, and another block of the cluster sends.
-/// Its ends have the calls of those of `channels`, and its places lie in the receiver's shared memory.
+/// Its ends have the calls of those of `channels`, and its places lie in the receiver's shared memory, where
+/// bulk copies need a proxy fence of the caller's.
 template <class T, int Capacity, class Ordering = ordered>
 class cluster_channel {
   template <detail::side Side>

@@ -69,7 +69,7 @@ class cluster_scope : detail::cluster_rounds {
   INTERBLOCK_DEVICE ~cluster_scope() { detail::leave_cluster(); }
 
   /// The group for all other calls. The blocks of a cluster have consecutive ranks.
-  [[nodiscard]] INTERBLOCK_DEVICE block_group block() const { return block_; }
+  [[nodiscard]] INTERBLOCK_DEVICE block_group block() const& { return block_; }
   /// The cluster's place in the order in which the launch's clusters started.
   [[nodiscard]] INTERBLOCK_DEVICE int rank() const { return static_cast<int>(block_.rank() / blocks_); }
   /// The block's place in the cluster.
@@ -78,7 +78,7 @@ class cluster_scope : detail::cluster_rounds {
   [[nodiscard]] INTERBLOCK_DEVICE int size() const { return static_cast<int>(blocks_); }
 
   /// The block's own memory, where all blocks hold the same type. It is faster than through `of`.
-  [[nodiscard]] INTERBLOCK_DEVICE auto& mine() const {
+  [[nodiscard]] INTERBLOCK_DEVICE auto& mine() const& {
     static_assert(sizeof...(Ts) == 1, "with several types, play gives a block its own memory");
     return *shape::template memory<typename only::type>();
   }
@@ -93,7 +93,7 @@ class cluster_scope : detail::cluster_rounds {
   /// The memory of block `index` among those that hold a `T`. Accesses to it are ordinary ones: order them by `sync`,
   /// or by an ordered channel.
   template <class T = typename only::type>
-  [[nodiscard]] INTERBLOCK_DEVICE T& of(int index) const {
+  [[nodiscard]] INTERBLOCK_DEVICE T& of(int index) const& {
     const auto part = shape_.template part_of<T>();
     const detail::u32 block = part.first + detail::checked_index(block_, index, part.count);
     return *detail::platform::map_to_block(shape::template memory<T>(), block);
@@ -101,12 +101,21 @@ class cluster_scope : detail::cluster_rounds {
 
   /// The array `member` of all blocks that hold a `T`, as one.
   template <class T, class Element, detail::usize PerBlock>
-  [[nodiscard]] INTERBLOCK_DEVICE spread_array<Element, PerBlock> spread(Element (T::*member)[PerBlock]) const {
+  [[nodiscard]] INTERBLOCK_DEVICE spread_array<Element, PerBlock> spread(Element (T::*member)[PerBlock]) const& {
     const auto part = shape_.template part_of<T>();
     return {block_, shape::template memory<T>()->*member, part.first, part.count};
   }
 
+  /// The result of `enter` must be kept: the block leaves the cluster when it is destroyed.
+  void block() const&& = delete;
+  void mine() const&& = delete;
+  template <class T = void>
+  void of(int index) const&& = delete;
+  template <class Member>
+  void spread(Member member) const&& = delete;
+
   /// A barrier of all threads of the cluster, with the wait limit. Publishes and sees all that they did before.
+  /// All blocks make the same calls of this and of `all_reduce`, in the same order.
   INTERBLOCK_DEVICE void sync() { exchange<true, void>(nullptr); }
 
   /// A `sync` that combines the value of each block's first thread, of at most 32 bytes, from left to right. All

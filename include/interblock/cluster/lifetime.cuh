@@ -8,9 +8,10 @@ namespace interblock::detail {
 
 inline constexpr usize most_bytes_in_cluster_round = 32;
 
-/// The first bytes of each block's dynamic shared memory.
+/// The last bytes of each block's dynamic shared memory.
 struct cluster_header {
   u128 values[2][most_blocks_in_cluster][most_bytes_in_cluster_round / sizeof(u128)];  // by a round's parity
+  u32 calls[2][most_blocks_in_cluster];  // what each block took the round for, if use is checked
   inflow rounds;
   gate gates[2];
   block_state admitted;  // the first block's, for the others to copy
@@ -19,7 +20,7 @@ struct cluster_header {
 };
 
 INTERBLOCK_DEVICE cluster_header& this_cluster() {
-  return *reinterpret_cast<cluster_header*>(platform::dynamic_shared());
+  return *reinterpret_cast<cluster_header*>(last_shared_bytes(sizeof(cluster_header)));
 }
 
 /// What the block's last thread does before it exits.

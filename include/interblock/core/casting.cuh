@@ -30,8 +30,8 @@ INTERBLOCK_DEVICE role_state& this_role() {
 template <class T, class... Ts>
 inline constexpr int occurrences = (int{::cuda::std::is_same_v<T, Ts>} + ...);
 
-/// A run of blocks: so many with the first type, so many with the second, and so on. Their memory lies at the start of
-/// dynamic shared memory, behind `HeaderBytes`.
+/// A run of blocks: so many with the first type, so many with the second, and so on. Their memory lies at the end of
+/// dynamic shared memory, before `HeaderBytes`, and leaves the start to the kernel.
 template <usize HeaderBytes, class... Ts>
 class casting : casting_tag {
   static_assert(sizeof...(Ts) >= 1, "name at least one type");
@@ -96,7 +96,7 @@ class casting : casting_tag {
 
   template <class T>
   [[nodiscard]] static INTERBLOCK_DEVICE T* memory() {
-    return reinterpret_cast<T*>(aligned_up<alignof(T)>(platform::dynamic_shared() + HeaderBytes));
+    return reinterpret_cast<T*>(aligned_up<alignof(T)>(last_shared_bytes(shared_bytes)));
   }
 
   /// Calls the body for the type of block `place` of run number `run`, with its memory and its number among the

@@ -93,11 +93,14 @@ INTERBLOCK_DEVICE void require_threads(const Group& block, u32 threads) {
   abandon(block, {fault_kind::missing_warps, 0, 0, threads, threads_in_block()});  // their barrier would never fill
 }
 
-/// Returns how much dynamic shared memory there is.
-INTERBLOCK_DEVICE u32 require_shared(const block_group& block, u32 object, u32 bytes) {
+/// The library takes the end of dynamic shared memory, and leaves the start to the kernel.
+INTERBLOCK_DEVICE u8* last_shared_bytes(u32 bytes) {
+  return platform::dynamic_shared() + ((platform::dynamic_shared_bytes() - bytes) & ~u32{sizeof(u128) - 1});
+}
+
+INTERBLOCK_DEVICE void require_shared(const block_group& block, u32 object, u32 bytes) {
   const u32 available = platform::dynamic_shared_bytes();
   if (available < bytes) abandon(block, {fault_kind::too_little_shared, object, 0, bytes, available});
-  return available;
 }
 
 /// Whether `index` is inside the object; logs a fault if not. Checked unless NDEBUG is defined, and always on the

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <type_traits>
+#include <utility>
 
 #include <interblock/core/error.hpp>
 #include <interblock/platform/host.hpp>
@@ -56,6 +57,10 @@ inline dim3 checked_shape(extent shape, extent most, long long most_in_all, cons
 template <class Arg>
 inline constexpr bool is_casting = std::is_base_of_v<casting_tag, Arg>;
 
+/// Whether it is a dataflow's handle.
+template <class Arg>
+inline constexpr bool is_flow = std::is_base_of_v<flow_tag, Arg>;
+
 /// What a kernel's arguments ask of its launch.
 struct demands {
   usize shared_bytes = 0;
@@ -65,7 +70,8 @@ struct demands {
 
   template <class... Args>
   explicit demands(packing chosen, const Args&... args) : sms(chosen) {
-    static_assert((int{is_casting<Args>} + ... + 0) <= 1, "a kernel takes one roles or cluster_shared at most");
+    static_assert((int{is_casting<Args>} + ... + int{(is_flow<Args> || ...)}) <= 1,
+                  "roles, cluster_shared and a dataflow each take the end of shared memory, so a kernel has only one");
     (note(args), ...);
   }
 
@@ -94,7 +100,7 @@ class checked_kernel {
     has_sm_90_code_ = traits.ptxVersion >= 90;
     if (asked.clustered) require_clusters();
     provide_shared(traits, dynamic_bytes);
-    if (asked.clustered) form_clusters(traits);
+    if (asked.clustered || traits.requiredClusterWidth != 0) form_clusters(traits);
   }
 
   /// Whether its `enter` has the instruction that waits for the previous grid.
@@ -108,7 +114,7 @@ class checked_kernel {
       cudaLaunchAttribute attribute{};
       const cudaLaunchConfig_t one = config(cluster_, &attribute);
       check_cuda(cudaOccupancyMaxActiveClusters(&fit, address_, &one), "asking how many clusters fit");
-      return fit * run;
+      return fit * static_cast<int>(cluster_.x * cluster_.y * cluster_.z) / run * run;
     }
     const auto threads = static_cast<int>(block_.x * block_.y * block_.z);
     check_cuda(cudaOccupancyMaxActiveBlocksPerMultiprocessor(&fit, address_, threads, shared_bytes_),
@@ -146,7 +152,9 @@ class checked_kernel {
   }
 
   void provide_shared(const cudaFuncAttributes& traits, usize own_bytes) {
-    shared_bytes_ = std::max(own_bytes + asked_.shared_bytes, own_bytes);  // the sum may have wrapped
+    shared_bytes_ = asked_.shared_bytes == 0 ? own_bytes
+                                             : std::max(round_up(own_bytes, sizeof(u128)) + asked_.shared_bytes,
+                                                        own_bytes);  // the sum may have wrapped
     if (asked_.sms == packing::one_block_per_sm) {
       const usize over_half = device_attribute(cudaDevAttrMaxSharedMemoryPerMultiprocessor) / 2 + sizeof(u128);
       shared_bytes_ = std::max(shared_bytes_, over_half - std::min(over_half, traits.sharedSizeBytes));
@@ -171,7 +179,8 @@ class checked_kernel {
                "allowing large clusters");
     if (traits.requiredClusterWidth != 0) {
       cluster_ = dim3(traits.requiredClusterWidth, traits.requiredClusterHeight, traits.requiredClusterDepth);
-      if (cluster_.x * cluster_.y * cluster_.z == asked_.run) return;
+      const bool was_asked = std::exchange(asked_.clustered, true);
+      if (!was_asked || cluster_.x * cluster_.y * cluster_.z == asked_.run) return;
       fail(errc::invalid_argument, "a cluster of ", asked_.run, " blocks, but the kernel's __cluster_dims__ are ",
            shape_text(cluster_));
     }

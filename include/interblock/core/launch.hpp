@@ -11,7 +11,7 @@ namespace interblock {
 struct launch_config {
   extent grid;
   extent block;
-  std::size_t shared_bytes = 0;  ///< dynamic shared memory, behind any role's; more than 48 KB needs nothing further
+  std::size_t shared_bytes = 0;  ///< the kernel's own dynamic shared memory; more than 48 KB needs nothing further
   packing sms = packing::dense;
 };
 

@@ -7,7 +7,10 @@ namespace interblock::detail {
 
 inline std::string element_text(const witness& found) {
   const bool on_chip = found.object == block_channel_object || found.object == cluster_channel_object;
-  return concat(on_chip ? "the member at byte " : "element ", found.what.element);
+  return concat(on_chip                          ? "the member at byte "
+                : found.object == cluster_object ? "cluster "
+                                                 : "element ",
+                found.what.element);
 }
 
 /// What a wait was for, in words. Rounds are logged as their tags, which are 1 more.
@@ -61,7 +64,7 @@ inline std::string awaited_text(const witness& found) {
     case awaiting::reader:
       return "a block that takes its outputs to catch up";
     case awaiting::peers:
-      return concat("round ", f.wanted, " of cluster ", f.element, " (", f.seen, " of its blocks did not come)");
+      return concat("round ", f.wanted, " of ", element, " (", f.seen, " of its blocks did not come)");
   }
   return element;
 }
@@ -97,6 +100,10 @@ inline std::string misuse_text(const witness& found) {
       return concat("made a call", at, " after it had left the team");
     case misuse::too_many_bytes:
       return concat("brought ", f.wanted, " bytes to a round", at, ", but the layout's most_bytes is ", f.seen);
+    case misuse::threads_are_missing:
+      return concat("began a round", at, " with ", seen, " of its ", wanted, " threads; the others have returned");
+    case misuse::outside_role:
+      return "opened a channel that is not a member of a struct in roles or cluster_shared";
     case misuse::no_sender:
       return concat("expected a broadcast", at, " from member ", seen, ", which ",
                     f.seen < f.wanted ? "has left" : "is not in", " the team of ", wanted);

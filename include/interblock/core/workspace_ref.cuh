@@ -75,6 +75,7 @@ enum class misuse : u8 {
   did_not_arrive,
   has_left,
   too_many_bytes,
+  threads_are_missing,
   no_sender,
   second_sender,
   second_receiver,
@@ -84,6 +85,7 @@ enum class misuse : u8 {
   not_the_holder,
   sends_to_itself,
   needs_cluster,
+  outside_role,
   left_queue,
   extra_producer,
   pushed_after_close,
@@ -155,8 +157,9 @@ class workspace_ref {
 
 namespace detail {
 
-/// The base of `roles` and `cluster_shared`, by which `launch` knows them.
+/// The bases by which `launch` knows `roles` and `cluster_shared`, and the handles of dataflows.
 struct casting_tag {};
+struct flow_tag {};
 
 struct access {
   template <class Handle>

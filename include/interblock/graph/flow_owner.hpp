@@ -75,7 +75,7 @@ class flow_owner {
   template <class Kernel, class... Args>
   checked_kernel checked(Kernel kernel, const block_config& block, cudaStream_t stream, const Args&... args) const {
     return {platform::kernel_address(kernel), block.threads, shared_bytes(block.shared_bytes),
-            demands{packing::dense, args...}, stream};
+            demands{packing::dense, flow_tag{}, args...}, stream};
   }
 
   /// Where the kept bytes go on behind the pulse and `count` mailboxes.

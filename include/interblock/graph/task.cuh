@@ -95,13 +95,12 @@ INTERBLOCK_DEVICE fault_site unfinished(u32 task) { return {fault_kind::unfinish
 template <usize Bytes>
 using slot_pieces = pieces<Bytes, Bytes == 0 ? 8 : Bytes & (~Bytes + 1)>;
 
-/// A flow takes the last `bytes` of dynamic shared memory, and leaves the start to the kernel. Its `pulse` tells
-/// whether the block has entered the flow's own workspace.
+/// A flow's `pulse` tells whether the block has entered the flow's own workspace.
 template <usize Alignment>
 INTERBLOCK_DEVICE u8* flow_shared_memory(const block_group& block, const u32* pulse, u32 bytes) {
   if (pulse != access::view(block).kept<u32>(sizeof(header))) abandon(block, {fault_kind::foreign_workspace, 0, 0});
-  const u32 available = require_shared(block, 0, bytes);
-  return aligned_up<Alignment>(platform::dynamic_shared() + ((available - bytes) & ~u32{sizeof(u128) - 1}));
+  require_shared(block, 0, bytes);
+  return aligned_up<Alignment>(last_shared_bytes(bytes));
 }
 
 }  // namespace interblock::detail

@@ -40,7 +40,8 @@ class block_wire : public chip_wire<Capacity, block_channel_object> {
 }  // namespace detail
 
 /// A member of a struct in `roles` or `cluster_shared`. Its ends have the calls of those of `channels`, and its places
-/// lie in shared memory. It is always ordered, and needs no residency: a block's threads run together.
+/// lie in shared memory, where bulk copies need a proxy fence of the caller's. It is always ordered, and needs no
+/// residency: a block's threads run together.
 template <class T, int Capacity>
 class block_channel {
   using wire = detail::block_wire<T, Capacity>;

@@ -6,6 +6,9 @@
 
 namespace interblock {
 
+/// The caller's SM at this moment: a hint, since CUDA may move a block. The numbers may have gaps.
+INTERBLOCK_DEVICE int this_sm() { return static_cast<int>(detail::platform::sm_id()); }
+
 /// The ranks of other blocks, in no order.
 struct sm_mates {
   static constexpr int most = 32;  // no SM holds more blocks
@@ -30,7 +33,7 @@ class sm_roster : public detail::object {
       if (mine_ != nullptr) detail::platform::store_relaxed(mine_, 0);
     }
 
-    /// The SM that the block was on when it joined. The numbers may have gaps.
+    /// The SM that the block was on when it joined.
     [[nodiscard]] INTERBLOCK_DEVICE int sm() const { return static_cast<int>(sm_); }
 
     /// The other blocks that are listed for that SM now, the same for every thread of `group`.

@@ -59,4 +59,9 @@ INTERBLOCK_HOST_DEVICE u8* aligned_up(u8* start) {
   return Alignment > sizeof(u128) ? start + (0 - reinterpret_cast<usize>(start)) % Alignment : start;
 }
 
+/// Tells the compiler that `address` is a multiple of 16. nvcc fails on the built-in unless it is given a `void*`.
+INTERBLOCK_HOST_DEVICE void* wide_aligned(const void* address) {
+  return __builtin_assume_aligned(address, sizeof(u128));
+}
+
 }  // namespace interblock::detail

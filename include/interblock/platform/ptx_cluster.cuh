@@ -15,8 +15,10 @@ namespace interblock::detail::platform {
 /// A place in the shared memory of any block of the cluster. Bytes can be added to it.
 using chip_address = u32;
 
-INTERBLOCK_DEVICE chip_address chip_address_of(const void* shared) {
-  return static_cast<u32>(__cvta_generic_to_shared(shared));
+INTERBLOCK_DEVICE chip_address chip_address_of([[maybe_unused]] const void* shared) {
+  u64 address = 0;
+  INTERBLOCK_CLUSTER_ASM("cvta.to.shared::cluster.u64 %0, %1;" : "=l"(address) : "l"(shared));
+  return static_cast<u32>(address);
 }
 
 /// Only for the caller's own block.

@@ -34,6 +34,14 @@ INTERBLOCK_DEVICE void copy_together(const Group& group, T* to, const T* from) {
   }
 }
 
+/// A slot has whole units of 16 bytes, and is read as such.
+template <class T>
+INTERBLOCK_DEVICE void read_slot(room<T>& into, const T* slot) {
+  u128 units[divide_up(sizeof(T), sizeof(u128))];
+  __builtin_memcpy(units, wide_aligned(slot), sizeof units);
+  __builtin_memcpy(static_cast<void*>(&into), units, sizeof(T));
+}
+
 /// Every thread of the group has the same cursor and stance.
 template <class T, class Group, class Wire>
 class channel_end {

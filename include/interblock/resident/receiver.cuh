@@ -130,16 +130,37 @@ class receiver : public channel_end<T, Group, Wire> {
   }
 
   template <form Form>
+  INTERBLOCK_DEVICE outcome<T> get_in_place() {
+    room<T> mine;
+    const auto keep = [&](const T* place) { read_slot(mine, place); };
+    bool ok = false;
+    if constexpr (Wire::pushes && Form == form::waiting && ::cuda::std::is_same_v<Group, thread_group>) {
+      // Each branch between a message and the reply to it costs a twentieth of the hand-off.
+      wire_.beat(group_);
+      ok = wire_.catch_message(end::zero_, keep) & (stance_ == stance::ready);
+      if (INTERBLOCK_UNLIKELY(!ok)) ok = may_start<Form>() && accept<Form>(find_message<Form>(keep));
+    } else {
+      ok = has_message<Form>();
+      if (ok) keep(wire_.place(group_, at_.slot));
+    }
+    if (ok) give_place_back();
+    return {mine.value, ok};
+  }
+
+  template <form Form>
   INTERBLOCK_DEVICE outcome<T> get() {
+    if constexpr (in_place) {
+      return get_in_place<Form>();
+    } else {
+      return get_words<Form>();
+    }
+  }
+
+  template <form Form>
+  INTERBLOCK_DEVICE outcome<T> get_words() {
     room<T> mine;
     if (!may_start<Form>()) return {mine.value, false};
-    if constexpr (in_place) {
-      if (!accept<Form>(leads() ? find_message<Form>() : verdict::done)) return {mine.value, false};
-      __builtin_memcpy(static_cast<void*>(&mine), __builtin_assume_aligned(wire_.place(group_, at_.slot), sizeof(u128)),
-                       sizeof(T));
-      give_place_back();
-      return {mine.value, true};
-    } else if constexpr (within_warp<Group>) {
+    if constexpr (within_warp<Group>) {
       // The lanes' loads of one address travel as one.
       const verdict own = take<Form, words>(0, [&](u32 w, u64 piece) { pieces_of<T>::write(&mine, w, piece); });
       return {mine.value, accept<Form>(own)};
@@ -154,24 +175,27 @@ class receiver : public channel_end<T, Group, Wire> {
     }
   }
 
-  /// The first thread's part of finding a message in place.
-  template <form Form>
-  INTERBLOCK_DEVICE verdict find_message() {
+  /// The first thread finds a message in place, and calls `keep` with it.
+  template <form Form, class Keep>
+  INTERBLOCK_DEVICE verdict find_message(Keep keep) {
+    if (!leads()) return verdict::done;
     if constexpr (Wire::pushes) {
       chaos_delay(at_.position, 0);
-      return wire_.template await_message<Form>(group_, at_.position / position::step);
+      return wire_.template await_message<Form>(group_, at_.position / position::step, keep);
     } else {
       const auto ready = [&] { return (theirs_ = wire_.read_count(side::sender)) != at_.position; };
       if (theirs_ == at_.position && !await<Form>(ready)) return verdict::failed;
       Wire::take_in();
-      return position::of(theirs_) != at_.position ? verdict::done : verdict::over;
+      if (position::of(theirs_) == at_.position) return verdict::over;
+      keep(wire_.place(group_, at_.slot));
+      return verdict::done;
     }
   }
 
   /// Ends with a barrier.
   template <form Form>
   INTERBLOCK_DEVICE bool has_message() {
-    return may_start<Form>() && accept<Form>(leads() ? find_message<Form>() : verdict::done);
+    return may_start<Form>() && accept<Form>(find_message<Form>([](const T* /*place*/) {}));
   }
 
   template <form Form>

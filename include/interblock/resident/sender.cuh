@@ -151,7 +151,7 @@ class sender : public channel_end<T, Group, Wire> {
       wire_.push(value);
       announce(news::pushed);
     } else if constexpr (in_place) {
-      __builtin_memcpy(__builtin_assume_aligned(wire_.place(group_, at_.slot), sizeof(u128)), &value, sizeof(T));
+      __builtin_memcpy(wide_aligned(wire_.place(group_, at_.slot)), &value, sizeof(T));
       announce(news::written);
     } else {
       if constexpr (publishes) Wire::publish();
@@ -186,6 +186,13 @@ class sender : public channel_end<T, Group, Wire> {
     if (!all_done<Form>(mine)) return false;
     end::advance();
     wire_.beat(group_);
+    // A sender that next waits for a reply has the time to ask for credit.
+    if constexpr (Wire::pushes) {
+      if (!knows_of_room()) {
+        theirs_ = wire_.read_count(side::receiver);
+        Wire::move_in();
+      }
+    }
     return true;
   }
 

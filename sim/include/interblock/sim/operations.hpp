@@ -86,9 +86,10 @@ void* map_to_block(const void* shared, unsigned place);
 void cluster_barrier(bool orders_memory);
 void init_mbarrier(void* own, unsigned arrivals);
 void arrive_at(void* word, unsigned bytes);
-bool test_phase(const void* own, unsigned parity);
+bool test_phase(void* own, unsigned parity);
 void store_async(void* to, bits value, std::size_t bytes, void* word);
 void release_own_shared(site where);
+void acquire_shared(site where);
 
 /// Sleeps until something that the thread has lately read changes, or for `at_most` ns. Returns the time that passed.
 std::uint32_t rest(std::uint32_t at_most);

@@ -73,9 +73,8 @@ inline void fence_release_own_shared(const char* file = __builtin_FILE(), int li
   machine::release_own_shared({file, line});
 }
 
-/// It takes in all that was released, where the real one takes in only what concerns shared memory.
 inline void fence_acquire_shared(const char* file = __builtin_FILE(), int line = __builtin_LINE()) {
-  fence_acquire(file, line);
+  machine::acquire_shared({file, line});
 }
 
 }  // namespace interblock::detail::platform

@@ -1,0 +1,113 @@
+// The work of one pair of blocks, hop and bandwidth, for channels of any kind.
+#pragma once
+
+#include "common/five.cuh"
+#include "one_object.hpp"
+#include "peer_launch.cuh"
+
+namespace bench {
+
+using example::five;
+using example::stirred;
+
+inline constexpr int round_trips = 2000;
+
+struct rally {
+  const int2* pair;  // of blocks, each on an SM of its own
+  const five* start;
+  five* result;
+
+  /// 0 for the block that serves, 1 for its partner, and -1 for the rest.
+  [[nodiscard]] __device__ int side() const {
+    const int me = static_cast<int>(blockIdx.x);
+    return me == pair->x ? 0 : me == pair->y ? 1 : -1;
+  }
+};
+
+struct hop_workload : workload {
+  hop_workload() {
+    steps = 2 * round_trips;
+    trials = 12;
+    before_batch();
+  }
+
+  void before_batch() final {
+    trial_ = (trial_ + 1) % trials;
+    const int first = trial_ * sm_count() / trials;
+    pair.write({{first, (first + 1 + trial_ * 29 % (sm_count() - 1)) % sm_count()}}, stream);
+  }
+
+  void load_inputs(bool second_set) override { start.write({five{{second_set ? 7U : 1U}}}, stream); }
+
+  bool is_right() override {
+    five value{{7}};
+    for (int hop = 0; hop < steps; ++hop) value = stirred(value, hop % 2);
+    return std::equal(value.v, value.v + 5, result.read(stream).front().v);
+  }
+
+  [[nodiscard]] rally job() const { return {pair.data(), start.data(), result.data()}; }
+
+  /// More than half of an SM's shared memory keeps the blocks apart.
+  [[nodiscard]] static ib::launch_config grid() { return {sm_count(), 1, example::most_shared_bytes() * 3 / 5}; }
+
+  ib::buffer<int2> pair{1, stream};
+  ib::buffer<five> start{1, stream};
+  ib::buffer<five> result{1, stream};
+
+ private:
+  int trial_ = 0;
+};
+
+/// One player's part of the rally, on the ends of two channels.
+template <class Sender, class Receiver>
+__device__ void play(const rally& job, int side, Sender&& out, Receiver&& in) {
+  if (side == 0 && !out.send(stirred(*job.start, 0))) return;
+#pragma unroll 1
+  for (int left = round_trips - 1 + side; left != 0; --left) {
+    const auto message = in.receive();
+    if (!message || !out.send(stirred(message.value, side))) return;
+  }
+  if (side == 0) *job.result = in.receive().value;
+}
+
+inline constexpr int messages = 500;
+inline constexpr int copy_threads = 256;
+
+template <int Bytes>
+struct alignas(16) payload {
+  unsigned words[Bytes / 4];
+};
+
+struct bandwidth_workload : workload {
+  bandwidth_workload() { steps = messages; }
+
+  void load_inputs(bool second_set) override { seed.write({second_set ? 7U : 1U}, stream); }
+  bool is_right() override { return sum.read(stream).front() == 7 * messages + messages * (messages - 1) / 2; }
+
+  ib::buffer<unsigned> seed{1, stream};
+  ib::buffer<unsigned> sum{1, stream};
+};
+
+/// Each message differs in its last word.
+template <class T>
+__device__ unsigned& mark_of(T* message) {
+  return message->words[sizeof(T) / 4 - 1];
+}
+
+template <class T, class Sender>
+__device__ void send_all(Sender&& out, T* message, const unsigned* seed) {
+  for (unsigned n = *seed, end = n + messages; n != end; ++n) {
+    if (threadIdx.x == 0) mark_of(message) = n;
+    out.send_from(message);
+  }
+  out.close();
+}
+
+template <class T, class Receiver>
+__device__ void receive_all(Receiver&& in, T* message, unsigned* sum) {
+  unsigned total = 0;
+  while (in.receive_into(message)) total += mark_of(message);
+  if (threadIdx.x == 0) *sum = total;
+}
+
+}  // namespace bench
