@@ -60,7 +60,13 @@ if(INTERBLOCK_DEVELOP STREQUAL "gpu")
   interblock_program(unoptimised-tests SOURCES resident/builds_test.cu LIBRARIES test_main)
   target_compile_options(unoptimised-tests PRIVATE -G -UNDEBUG)
   add_run(unoptimised device unoptimised-tests)
-  set_tests_properties(device chaos examples unoptimised device-in-8-sms chaos-in-8-sms PROPERTIES RESOURCE_LOCK gpu)
+  add_run(probe examples Python3::Interpreter "${CMAKE_CURRENT_SOURCE_DIR}/probe_test.py" $<TARGET_FILE:interblock-probe>)
+
+  one_unit(sm_75_tests chip/without_clusters_test.cu chip/roles_test.cu chip/chip_channels_test.cu)
+  interblock_program(sm-75-tests SOURCES ${sm_75_tests} LIBRARIES test_main)
+  set_target_properties(sm-75-tests PROPERTIES CUDA_ARCHITECTURES 75-virtual EXCLUDE_FROM_ALL ON)
+  add_run(sm-75 device sm-75-tests --gtest_filter=-ClusterChannel.*:NoAlarm.*)
+  set_tests_properties(device chaos examples unoptimised device-in-8-sms chaos-in-8-sms probe sm-75 PROPERTIES RESOURCE_LOCK gpu)
 
   # Left out: tests that trap, that depend on the wait limit, or that need two kernels to run at once.
   interblock_program(small-tests SOURCES ${device_tests} LIBRARIES test_main)
@@ -81,13 +87,17 @@ if(INTERBLOCK_DEVELOP STREQUAL "gpu")
   set_target_properties(every-architecture PROPERTIES CUDA_ARCHITECTURES "75-real;80-real;100-real;120-real")
 else()
   one_unit(host_tests plan_test.cu simulator_test.cu)
-  one_unit(checker_tests checker_test.cu docs_test.cu gallery/ordering_test.cu gallery/progress_test.cu)
+  one_unit(checker_tests checker_test.cu docs_test.cu gallery/ordering_test.cu gallery/progress_test.cu
+           chip/checker_test.cu chip/without_clusters_test.cu)
   interblock_program(host-tests SOURCES ${host_tests} LIBRARIES test_main)
   interblock_program(checker-tests SOURCES ${checker_tests} LIBRARIES test_main CHECKED)
   add_run(host host host-tests)
   add_run(docs host Python3::Interpreter "${CMAKE_CURRENT_SOURCE_DIR}/docs_test.py")
   add_run(ptx host Python3::Interpreter "${CMAKE_CURRENT_SOURCE_DIR}/compile/ptx_test.py" "${CUDAToolkit_NVCC_EXECUTABLE}"
           "${PROJECT_SOURCE_DIR}")
+  add_run(refusals host Python3::Interpreter "${CMAKE_CURRENT_SOURCE_DIR}/compile/refusals_test.py" "${CMAKE_CXX_COMPILER}"
+          "-I${PROJECT_SOURCE_DIR}/include" "-I${PROJECT_SOURCE_DIR}/sim/include" "-I${INTERBLOCK_LIBCUDACXX_DIR}"
+          "-I${CUDAToolkit_TARGET_DIR}/include")
   add_run(checker checker checker-tests --gtest_filter=-Gallery.*)
   add_run(gallery gallery checker-tests --gtest_filter=Gallery.*)
   add_run(mutation mutation Python3::Interpreter "${CMAKE_CURRENT_SOURCE_DIR}/mutation.py" $<TARGET_FILE:device-tests>

@@ -8,6 +8,7 @@ using test::for_clusters_of;
 using test::mentions;
 using test::scaled;
 using test::stream;
+using ClusterChannel = test::needs_clusters;
 
 /// Sends `count` messages by each call in turn. `notes` tells whether the channel is ordered; it may be null.
 template <class T, class Group, class Sender>
@@ -96,12 +97,12 @@ void check_cluster_channel(int seeds) {
       seeds);
 }
 
-TEST(ClusterChannel, CarriesSmallMessagesInOrder) {
+TEST_F(ClusterChannel, CarriesSmallMessagesInOrder) {
   check_cluster_channel<test::blocks, test::small_message, 1, ib::ordered>(2);
   check_cluster_channel<test::lone_threads, test::numbered<unsigned, 5>, 3, ib::message_only>(4);
 }
 
-TEST(ClusterChannel, CarriesLargeMessagesInOrder) {
+TEST_F(ClusterChannel, CarriesLargeMessagesInOrder) {
   check_cluster_channel<test::warp_pairs, test::numbered<unsigned, scaled(4096, 260)>, 2, ib::message_only>(1);
   check_cluster_channel<test::warps, test::numbered<unsigned short, 67>, 1, ib::ordered>(2);
 }
@@ -173,7 +174,7 @@ __global__ void misuse_on_chip(ib::workspace_ref ws, test::checks expect, channe
   out.close();
 }
 
-TEST(ClusterChannel, MessagesMayStayUnread) {
+TEST_F(ClusterChannel, MessagesMayStayUnread) {
   for_clusters_of(
       {2},
       [](int blocks) {
@@ -189,7 +190,7 @@ __global__ void open_outside_cluster(ib::workspace_ref ws, test::checks /*expect
   roles.play(block, [&](two_channels& mine, int /*index*/) { mine.across.sender(block).close(); });
 }
 
-TEST(ClusterChannel, EachMisuseIsNamed) {
+TEST_F(ClusterChannel, EachMisuseIsNamed) {
   test::rig rig;
   const auto says = [&](chip_misdeed what, std::initializer_list<std::string> parts) {
     return mentions(rig.failure_of(misuse_on_chip, {2, 2}, channel_pair{2}, what).text(), parts);

@@ -7,6 +7,7 @@ using test::for_clusters_of;
 using test::mentions;
 using test::scaled;
 using test::stream;
+using Cluster = test::needs_clusters;
 
 struct one_number {
   int value;
@@ -25,7 +26,7 @@ __global__ void publish_and_return(ib::workspace_ref ws, test::checks expect, nu
   if (threadIdx.x == 0) atomicAdd(readers, 1);
 }
 
-TEST(Cluster, PeersReadABlockThatHasReturned) {
+TEST_F(Cluster, PeersReadABlockThatHasReturned) {
   for_clusters_of({2, 4, 8}, [](int blocks) {
     test::rig rig;
     const int clusters = scaled(200, 2);
@@ -52,7 +53,7 @@ __global__ void read_at_once(ib::workspace_ref ws, test::checks expect, ib::clus
   expect(cluster.of(1).value == 7);
 }
 
-TEST(Cluster, NobodyEntersBeforeALateOwnerHasStarted) {
+TEST_F(Cluster, NobodyEntersBeforeALateOwnerHasStarted) {
   for_clusters_of({2, 4, 8}, [](int blocks) {
     test::rig rig;
     rig.run(read_at_once, {2 * blocks, 3}, ib::cluster_shared<slow_start>{blocks});
@@ -74,7 +75,7 @@ __global__ void leave_bit_by_bit(ib::workspace_ref ws, test::checks expect, numb
   expect(cluster.of(0).value == 0);
 }
 
-TEST(Cluster, ThreadsMayReturnEarlyAndPeersMayUseTheHardwaresBarrier) {
+TEST_F(Cluster, ThreadsMayReturnEarlyAndPeersMayUseTheHardwaresBarrier) {
   for_clusters_of({2, 3}, [](int blocks) {
     test::rig rig;
     rig.run(leave_bit_by_bit, {2 * blocks, 70}, numbers{blocks});
@@ -124,7 +125,7 @@ __global__ void share_two_types(ib::workspace_ref ws, test::checks expect, mixed
   baton.put(block, cluster.rank(), base + cluster.rank());
 }
 
-TEST(Cluster, HoldsATypeForEachRankAndWaitsForEarlierClusters) {
+TEST_F(Cluster, HoldsATypeForEachRankAndWaitsForEarlierClusters) {
   for_clusters_of(
       {2, 4},
       [](int blocks) {
@@ -163,7 +164,7 @@ __global__ void reduce_in_cluster(ib::workspace_ref ws, test::checks expect, num
   }
 }
 
-TEST(Cluster, ReducesInOrderAndPublishes) {
+TEST_F(Cluster, ReducesInOrderAndPublishes) {
   for_clusters_of(
       {1, 2, 3, 16},
       [](int blocks) {
@@ -184,7 +185,7 @@ __global__ void meet_all_clusters(ib::workspace_ref ws, test::checks expect, num
   expect(barriers.join(cluster.block()).sum(in_cluster) == static_cast<int>(gridDim.x) * cluster.size());
 }
 
-TEST(Cluster, AGridOfClustersCanBeResident) {
+TEST_F(Cluster, AGridOfClustersCanBeResident) {
   const numbers pairs{2};
   const int blocks = ib::resident_blocks(meet_all_clusters, 32, 0, stream(), ib::packing::one_block_per_sm, pairs);
   test::rig rig;
@@ -214,7 +215,7 @@ __global__ void fail_in_cluster(ib::workspace_ref ws, test::checks expect, numbe
   if (what == cluster_misdeed::one_stays_away) return cluster.block_rank() == 0 ? void() : expect(cluster.sum(1) < 0);
   if (what == cluster_misdeed::calls_differ)
     return cluster.block_rank() == 0 ? cluster.sync() : expect(cluster.sum(1) < 0);
-  if (what == cluster_misdeed::warp_returns) return threadIdx.x < 32 ? void() : expect(cluster.sum(1) < 0);
+  if (what == cluster_misdeed::warp_returns) return threadIdx.x >= 32 ? void() : expect(cluster.sum(1) < 0);
   if (what != cluster_misdeed::owner_gives_up) return;
   if (cluster.block_rank() == 0) expect(never.get(cluster.block(), 0) != 0);
   while (!ib::launch_failed(cluster.block())) test::pause_for(5000);
@@ -222,7 +223,7 @@ __global__ void fail_in_cluster(ib::workspace_ref ws, test::checks expect, numbe
   expect(cluster.of(0).value == 7);
 }
 
-TEST(Cluster, ABlockThatGivesUpStaysForItsPeers) {
+TEST_F(Cluster, ABlockThatGivesUpStaysForItsPeers) {
   for_clusters_of(
       {2, 4},
       [](int blocks) {
@@ -235,7 +236,7 @@ TEST(Cluster, ABlockThatGivesUpStaysForItsPeers) {
         EXPECT_TRUE(mentions(text(cluster_misdeed::owner_gives_up), {"\"never\": rank 0"}));
         EXPECT_TRUE(mentions(text(cluster_misdeed::one_stays_away),
                              {"\"cluster\": rank 1", "round 1 of cluster 0 (1 of its blocks did not come)"}));
-        EXPECT_TRUE(mentions(text(cluster_misdeed::warp_returns), {"with 2 of its 34 threads"}));
+        EXPECT_TRUE(mentions(text(cluster_misdeed::warp_returns), {"with 32 of its 34 threads"}));
         if (ib::detail::platform::checks_use) {
           EXPECT_TRUE(mentions(text(cluster_misdeed::calls_differ), {"different calls in round 1 at cluster"}));
           EXPECT_TRUE(
@@ -252,7 +253,7 @@ __global__ void enter_by_hand(ib::workspace_ref ws, test::checks expect, test::h
   expect(cluster.size() == 1);
 }
 
-TEST(Cluster, ALaunchOfAnotherShapeIsRefused) {
+TEST_F(Cluster, ALaunchOfAnotherShapeIsRefused) {
   test::rig rig;
   const auto run = [&](int grid, int blocks) {
     return [&, grid, blocks] { rig.run(publish_and_return, {grid, 6}, numbers{blocks}, nullptr, false); };
@@ -285,7 +286,7 @@ __global__ void SQUARE_CLUSTERS sum_squares(ib::workspace_ref ws, test::checks e
   expect(cluster.sum(blockIdx.x % 2 + 10 * (blockIdx.y % 2)) == 22);
 }
 
-TEST(Cluster, TheKernelMayGiveItsShape) {
+TEST_F(Cluster, TheKernelMayGiveItsShape) {
   if (!test::can_form(4)) GTEST_SKIP() << "too few SMs";
   test::rig rig;
   rig.run(sum_squares, {dim3{4, 6}, 1}, numbers{4});

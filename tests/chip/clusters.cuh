@@ -11,11 +11,19 @@ static __global__ void only_enter(ib::workspace_ref ws, ib::cluster_shared<empty
   const auto cluster = ib::enter(ws, shared);
 }
 
+inline bool has_clusters() { return example::device_attribute(cudaDevAttrClusterLaunch) != 0; }
+
+struct needs_clusters : testing::Test {
+  void SetUp() override {
+    if (!has_clusters()) GTEST_SKIP() << "the GPU has no clusters";
+  }
+};
+
 /// A green context may have room only for small clusters.
-static bool can_form(int blocks) {
+[[maybe_unused]] static bool can_form(int blocks) {
   try {
     const ib::cluster_shared<empty_role> shared{blocks};
-    return ib::resident_blocks(only_enter, 1, 0, stream(), ib::packing::dense, shared) != 0;
+    return has_clusters() && ib::resident_blocks(only_enter, 1, 0, stream(), ib::packing::dense, shared) != 0;
   } catch (const ib::error& error) {
     if (error.code() != ib::errc::too_large || std::getenv("INTERBLOCK_TEST_SMS") == nullptr || blocks <= 2) throw;
     return false;

@@ -49,3 +49,24 @@ __global__ void use_streams(ib::streaming_ref<int> flow, ib::channels<large> cha
   channels.sender(block, 0).send_from(channels.receiver(block, 1).peek());
   for (auto batch : queue.batches(block)) batch.push(1, up.sender(block).send(down.receiver(block).receive().value));
 }
+
+struct on_chip {
+  ib::cluster_channel<large, 2> across;
+  ib::cluster_channel<int, 2, ib::message_only> back;
+  ib::block_channel<int, 2> within;
+};
+
+__global__ void use_cluster(ib::workspace_ref ws, ib::cluster_shared<on_chip> shared, ib::sm_roster roster) {
+  auto cluster = ib::enter(ws, shared);
+  const auto block = cluster.block();
+  const int sum = cluster.sum(roster.join(block).mates(block).count);
+  ib::warp_roles<32, 64>::play(
+      block,
+      [&](const auto& group) {
+        static_cast<void>(cluster.of(sum).across.sender(group).send_from(cluster.mine().across.receiver(group).peek()));
+      },
+      [&](const auto& group) {
+        const int value = cluster.mine().back.receiver(block.thread()).receive().value;
+        static_cast<void>(cluster.mine().within.sender(group).send(value));
+      });
+}

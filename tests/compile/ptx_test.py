@@ -20,4 +20,5 @@ for architecture, one_way in ((89, False), (90, True)):
     # Before sm_90, ptxas accepts a one-way fence and emits an illegal instruction.
     assert bool(re.search(r"fence\.(acquire|release)\.", ptx)) == one_way, f"wrong fences for sm_{architecture}"
     assert ("fence.proxy.async" in ptx) == one_way, f"wrong fences for bulk copies on sm_{architecture}"
+    assert ("st.async" in ptx) == one_way, f"wrong cluster instructions for sm_{architecture}"
     assert ("griddepcontrol.wait" in ptx) == one_way, f"wrong launch control for sm_{architecture}"

@@ -41,6 +41,7 @@ struct trial {
   bool whole_line = true;
   bool read_before = false;
   bool two_streams = false;
+  int word = 0;  // that is read; one that is written alone is word 0
 };
 
 using flag = cuda::atomic_ref<int, cuda::thread_scope_device>;
@@ -76,9 +77,9 @@ __device__ void read_line(station& source, const trial& how) {
   timed_load(how.read_before ? source.written.words : source.seats, &value);  // also brings the code into the cache
   flag{source.ready}.store(1 + __ldcg(source.untouched.words), cuda::memory_order_release);
   if (!comes_soon(source.wrote)) return;
-  const int cycles = timed_load(source.written.words, &value);
+  const int cycles = timed_load(source.written.words + how.word, &value);
   const bool fresh = value == 1;
-  const int hit = timed_load(source.written.words, &value);
+  const int hit = timed_load(source.written.words + how.word, &value);
   source.seen = {true, fresh, cycles, hit, timed_load(source.untouched.words, &value)};
   flag{source.done}.store(1, cuda::memory_order_relaxed);
 }
@@ -130,7 +131,9 @@ double median_of(const std::vector<sample>& samples, int sample::* member) {
 std::string name_of(const trial& how) {
   return std::string{how.two_streams ? "from another stream, " : ""} +
          (how.same_sm ? "on the same SM" : "on another SM") +
-         (how.whole_line ? ", a whole line written" : ", one word written");
+         (how.whole_line  ? ", a whole line written"
+          : how.word == 0 ? ", one word written"
+                          : ", one word written, another read");
 }
 
 }  // namespace
@@ -147,6 +150,7 @@ answer l1_hits() {
   found.figures = {{"a load that hits L1, with the timing around it", hit, "cycles"},
                    {"one that goes to L2", miss, "cycles"}};
   for (const trial how : {trial{true, true},
+                          {true, false, false, false, 1},
                           {true, false},
                           {false, true},
                           {false, false},

@@ -89,23 +89,29 @@ class cluster_wire : public chip_wire<Capacity, cluster_channel_object> {
     knock(gate_, sizeof(gate::closes), 1);
   }
 
-  /// One thread's first look, with no branch in it. Returns whether it has called `keep(place)` with a message.
-  template <class Keep>
-  INTERBLOCK_DEVICE bool catch_message(u32 zero, Keep keep) const {
+  /// One thread's first look, with no branch in it. If the phase is over, it reads the gate's `closes` and the slot.
+  INTERBLOCK_DEVICE bool catch_message(bool wanted, u32& closes, room<T>& into) const {
     if constexpr (ring::has_spare) release_reads();
-    u32 closes = platform::pinned(1, zero);
-    if (platform::linger_for_phase(gate_, parity_)) closes = open_gate(keep);
-    return closes == 0;
+    const bool came = platform::linger_for_phase(gate_, parity_) && wanted;
+    if (came) {
+      closes = open_gate();
+      u128 units[pushed_bytes<T> / sizeof(u128)];
+      INTERBLOCK_UNROLL
+      for (u32 i = 0; i < sizeof units / sizeof(u128); ++i)
+        units[i] = platform::load_wide(slot_ + i * u32{sizeof(u128)});
+      __builtin_memcpy(static_cast<void*>(&into), units, sizeof(T));
+    }
+    return came;
   }
 
   /// One thread's wait for message `number`, or its single look.
-  template <form Form, class Group, class Keep>
-  INTERBLOCK_DEVICE verdict await_message(const Group& group, u32 number, Keep keep) const {
+  template <form Form, class Group>
+  INTERBLOCK_DEVICE verdict await_message(const Group& group, u32 number) const {
     if constexpr (ring::has_spare) release_reads();
     const auto ready = [&] { return platform::test_phase(gate_, parity_); };
     const bool came = (Form == form::waiting && platform::linger_for_phase(gate_, parity_)) ||
                       this->template await_side<Form>(group, side::sender, number, ready);
-    return !came ? verdict::failed : open_gate(keep) != 0 ? verdict::over : verdict::done;
+    return !came ? verdict::failed : open_gate() != 0 ? verdict::over : verdict::done;
   }
 
   static INTERBLOCK_DEVICE void publish() { platform::fence_release_in_cluster(); }  // edge "crossed"
@@ -117,17 +123,14 @@ class cluster_wire : public chip_wire<Capacity, cluster_channel_object> {
  private:
   static INTERBLOCK_DEVICE void release_reads() { platform::fence_release_own_shared(); }  // edge "read": to move_in()
 
-  /// Returns the gate's `closes`. If that is set, the place has an old message.
-  template <class Keep>
-  INTERBLOCK_DEVICE u32 open_gate(Keep& keep) const {
+  /// Returns the gate's `closes`.
+  [[nodiscard]] INTERBLOCK_DEVICE u32 open_gate() const {
     if constexpr (is_ordered<Ordering>::value) {
       platform::fence_acquire_in_cluster();  // edge "crossed": receives from publish(), and the stores
     } else {
       platform::fence_acquire_shared();  // edge "pushed": receives the stores
     }
-    const u32 closes = platform::pointer_to<gate>(gate_)->closes;
-    keep(platform::pointer_to<const T>(slot_));
-    return closes;
+    return platform::pointer_to<gate>(gate_)->closes;
   }
 
   template <class Group, class Piece>

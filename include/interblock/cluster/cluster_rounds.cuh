@@ -1,61 +1,145 @@
 // A cluster's barrier and all-reduce.
 //
-// Each block pushes its value to every other, and waits at a gate of its own. Rounds take two gates and two sets of
-// slots in turn: a block that pushes round r + 2 has heard from all in round r + 1, so they have read round r.
+// Each block pushes its value to every other, and arrives at a gate of every block, its own too. Rounds take two gates
+// and two sets of slots in turn: a block that pushes round r + 2 has heard from all in round r + 1, so they have read
+// round r.
 #pragma once
 
 #include <interblock/cluster/chip_wire.cuh>
 
 namespace interblock::detail {
 
+/// What a round carries that is only a barrier.
+struct no_value {};
+
 class cluster_rounds {
- public:
+ protected:
   INTERBLOCK_DEVICE explicit cluster_rounds(const block_group& block)
       : block_(block),
-        blocks_(platform::blocks_in_cluster()),
-        place_(platform::block_in_cluster()),
+        blocks_(platform::pinned(platform::blocks_in_cluster(), this_block().zero)),
+        place_(platform::pinned(platform::block_in_cluster(), this_block().zero)),
+        header_(platform::pinned(platform::chip_address_of(&this_cluster()), this_block().zero)),
+        pulse_(chip_pulse(block)),
         heart_(platform::cycles()) {}
 
-  /// `Value` is `void` for a round that carries none. Afterwards `value_of` has all, until the round after the next.
-  template <bool Publishes, class Value>
-  INTERBLOCK_DEVICE void exchange(const Value* mine) {
-    const u32 parity = rounds_ % 2;
-    const u32 thread = block_.thread_rank();
-    cluster_header& header = this_cluster();
-    if constexpr (!::cuda::std::is_void_v<Value>) {
-      if (thread == 0) __builtin_memcpy(header.values[parity][place_], mine, sizeof(Value));
+  template <bool Publishes, class T, class Combine>
+  INTERBLOCK_DEVICE T reduce(const T& value, Combine combine) {
+    constexpr u32 call =
+        4 * pushed<T> * sizeof(T) + (::cuda::std::is_floating_point_v<T> ? 2 : 0) + (Publishes ? 1 : 0);
+    if constexpr (Publishes) block_.sync();
+    if (block_.thread_rank() < static_cast<int>(warp_threads)) {
+      room<T> first;
+      first.set(value);
+      if constexpr (pushed<T> != 0) first = shuffled(first, [](u32 bits) { return __shfl_sync(all_lanes, bits, 0); });
+      // Only a block of fewer threads than the cluster has blocks goes round again.
+      INTERBLOCK_NO_UNROLL
+      for (u32 peer = block_.thread_rank(); peer < blocks_; peer += block_.size()) {
+        push_to<Publishes>(peer, first.value, call);
+      }
     }
-    // Threads that have returned would not take their part in the round.
-    if (const int present = __syncthreads_count(1); INTERBLOCK_UNLIKELY(present != block_.size())) {
+
+    room<T> total;
+    const bool ok = await_all<Publishes>() && all_made(call);
+    if constexpr (pushed<T> != 0) {
+      if (ok) total = fold<T>(combine);
+    }
+    // A thread that gave up has logged why. Threads that have returned would not take their part in a round.
+    if (const int present = __syncthreads_count(static_cast<int>(ok)); INTERBLOCK_UNLIKELY(present != block_.size())) {
       abandon(block_, misused(misuse::threads_are_missing, block_.size(), present));
     }
-    INTERBLOCK_NO_UNROLL
-    for (u32 other = thread; other + 1 < blocks_; other += block_.size()) {
-      push_to<Publishes, Value>(other < place_ ? other : other + 1, header.values[parity][place_],
-                                header.gates[parity]);
-    }
-    settle(block_, thread != 0 || blocks_ == 1 || await_peers<Publishes, Value>(header.gates[parity]));
     ++rounds_;
+    return total.value;
   }
 
-  template <class Value>
-  [[nodiscard]] INTERBLOCK_DEVICE room<Value> value_of(u32 block) const {
-    return staged<Value>(&this_cluster().values[(rounds_ - 1) % 2][block][0].low);
-  }
-
- protected:
   block_group block_;
   u32 blocks_;
   u32 place_;
 
  private:
-  template <bool Publishes, class Value>
-  static INTERBLOCK_DEVICE u32 call_of() {
-    if constexpr (::cuda::std::is_void_v<Value>) {
-      return 0;
-    } else {
-      return 4 * sizeof(Value) + (::cuda::std::is_floating_point_v<Value> ? 2 : 0) + (Publishes ? 1 : 0);
+  template <class T>
+  static constexpr u32 pushed = ::cuda::std::is_same_v<T, no_value> ? 0 : pushed_bytes<T>;
+
+  [[nodiscard]] INTERBLOCK_DEVICE cluster_header& header() const {
+    return *platform::pointer_to<cluster_header>(header_);
+  }
+
+  /// Of this round, from the start of a header.
+  [[nodiscard]] INTERBLOCK_DEVICE u32 slot_offset(u32 block) const {
+    return (rounds_ % 2 * most_blocks_in_cluster + block) * u32{most_bytes_in_cluster_round};
+  }
+  [[nodiscard]] INTERBLOCK_DEVICE u32 gate_offset() const {
+    return u32{cluster_header::gates_at} + rounds_ % 2 * u32{sizeof(gate)};
+  }
+
+  template <bool Publishes, class T>
+  INTERBLOCK_DEVICE void push_to(u32 peer, const T& value, u32 call) const {
+    const platform::chip_address theirs = platform::map_to_block(header_, peer);
+    const bool own = peer == place_;  // PTX has no asynchronous store to the block's own memory
+    chaos_delay(rounds_, peer);
+    if (own && pushed<T> != 0) {
+      __builtin_memcpy(wide_aligned(platform::pointer_to<u8>(header_ + slot_offset(place_))), &value, sizeof(T));
     }
+    if constexpr (Publishes) {
+      platform::fence_release_in_cluster();  // edge "met": publishes all that the block did to await_all()
+    } else {
+      platform::fence_release_own_shared();  // edge "folded": publishes its own value, and the last round's reads
+    }
+    if (!own && pushed<T> != 0) push_value(theirs + slot_offset(place_), value, theirs + gate_offset());
+    if (!own && platform::checks_use) {
+      platform::store_async(
+          platform::map_to_block(platform::chip_address_of(&header().calls[rounds_ % 2][place_]), peer), call,
+          theirs + gate_offset());
+    }
+    knock(theirs + gate_offset(), own ? 0 : pushed<T> + (platform::checks_use ? sizeof call : 0), blocks_);
+  }
+
+  /// Every thread waits, which saves a barrier before the values can be read.
+  template <bool Publishes>
+  INTERBLOCK_DEVICE bool await_all() {
+    const platform::chip_address at = header_ + gate_offset();
+    const u32 parity = rounds_ / 2 % 2;
+    const auto describe = [&] {
+      const u32 came = platform::load_relaxed(platform::chip_word{&header().gates[rounds_ % 2].arrivals}) % blocks_;
+      return fault_site{fault_kind::stalled, cluster_object, cluster(), rounds_,
+                        blocks_ - came,      nobody,         nobody,    awaiting::peers};
+    };
+    heart_.beat(pulse_);
+    const bool ok = INTERBLOCK_LIKELY(platform::linger_for_phase(at, parity)) ||
+                    wait_on_chip(block_, pulse_, [&] { return platform::test_phase(at, parity); }, describe);
+    if constexpr (Publishes) {
+      platform::fence_acquire_in_cluster();  // edge "met": receives from push_to(), and the values
+    } else {
+      platform::fence_acquire_shared();  // edge "folded": receives from push_to(), and the values
+    }
+    return ok;
+  }
+
+  [[nodiscard]] INTERBLOCK_DEVICE bool all_made(u32 call) const {
+    for (u32 peer = 0; platform::checks_use && peer < blocks_; ++peer) {
+      if (peer == place_ || header().calls[rounds_ % 2][peer] == call) continue;
+      return raise(block_, misused(misuse::other_call, rounds_, 0)), false;
+    }
+    return true;
+  }
+
+  /// Four loads are in flight together. Nobody writes the slots past the last block's.
+  template <class T, class Combine>
+  INTERBLOCK_DEVICE room<T> fold(Combine& combine) const {
+    constexpr u32 batch = 4;
+    room<T> total;
+    INTERBLOCK_UNROLL
+    for (u32 first = 0; first < most_blocks_in_cluster; first += batch) {
+      if (first != 0 && first >= blocks_) break;
+      room<T> values[batch];
+      INTERBLOCK_UNROLL
+      for (u32 i = 0; i < batch; ++i) read_slot(values[i], platform::pointer_to<T>(header_ + slot_offset(first + i)));
+      INTERBLOCK_UNROLL
+      for (u32 i = 0; i < batch; ++i) {
+        if (first + i == 0) total = values[0];
+        if (first + i != 0 && first + i < blocks_) total.set(combine(total.value, values[i].value));
+      }
+    }
+    return total;
   }
 
   [[nodiscard]] INTERBLOCK_DEVICE u64 cluster() const { return block_.rank() / blocks_; }
@@ -64,55 +148,10 @@ class cluster_rounds {
     return {fault_kind::bad_team, cluster_object, cluster(), wanted, seen, nobody, nobody, {}, reason};
   }
 
-  template <bool Publishes, class Value>
-  INTERBLOCK_DEVICE void push_to(u32 peer, u128* slot, gate& own) const {
-    const auto theirs = [&](auto* shared) { return platform::chip_address_of(platform::map_to_block(shared, peer)); };
-    chaos_delay(rounds_, peer);
-    u32 bytes = 0;
-    if constexpr (!::cuda::std::is_void_v<Value>) {
-      push_value(theirs(slot), staged<Value>(&slot->low).value, theirs(&own));
-      bytes = pushed_bytes<Value>;
-    }
-    if constexpr (platform::checks_use) {
-      platform::store_async(theirs(&this_cluster().calls[rounds_ % 2][place_]), call_of<Publishes, Value>(),
-                            theirs(&own));
-      bytes += sizeof(u32);
-    }
-    if constexpr (Publishes) {
-      platform::fence_release_in_cluster();  // edge "met": publishes all that the block did to await_peers()
-    } else {
-      platform::fence_release_own_shared();  // edge "folded": publishes the reads of the last round's values
-    }
-    knock(theirs(&own), bytes, blocks_ - 1);
-  }
-
-  template <bool Publishes, class Value>
-  INTERBLOCK_DEVICE bool await_peers(gate& own) {
-    const platform::chip_address at = platform::chip_address_of(&own);
-    heart_.beat(chip_pulse(block_));
-    const auto describe = [&] {
-      const u32 arrived = platform::load_relaxed(platform::chip_word{&own.arrivals}) % (blocks_ - 1) + 1;
-      return fault_site{fault_kind::stalled, cluster_object, cluster(), rounds_,
-                        blocks_ - arrived,   nobody,         nobody,    awaiting::peers};
-    };
-    if (!wait_on_chip(
-            block_, chip_pulse(block_), [&] { return platform::test_phase(at, rounds_ / 2 % 2); }, describe)) {
-      return false;
-    }
-    if constexpr (Publishes) {
-      platform::fence_acquire_in_cluster();  // edge "met": receives from push_to(), and the values
-    } else {
-      platform::fence_acquire_shared();  // edge "folded": receives from push_to(), and the values
-    }
-    for (u32 peer = 0; platform::checks_use && peer < blocks_; ++peer) {
-      if (peer == place_ || this_cluster().calls[rounds_ % 2][peer] == call_of<Publishes, Value>()) continue;
-      return raise(block_, misused(misuse::other_call, rounds_, 0)), false;
-    }
-    return true;
-  }
-
-  u32 rounds_ = 0;
+  platform::chip_address header_;
+  platform::chip_word pulse_;
   heartbeat heart_;
+  u32 rounds_ = 0;
 };
 
 }  // namespace interblock::detail

@@ -116,7 +116,7 @@ class cluster_scope : detail::cluster_rounds {
 
   /// A barrier of all threads of the cluster, with the wait limit. Publishes and sees all that they did before.
   /// All blocks make the same calls of this and of `all_reduce`, in the same order.
-  INTERBLOCK_DEVICE void sync() { exchange<true, void>(nullptr); }
+  INTERBLOCK_DEVICE void sync() { reduce<true>(detail::no_value{}, nullptr); }
 
   /// A `sync` that combines the value of each block's first thread, of at most 32 bytes, from left to right. All
   /// threads call `combine(earlier, later)`, and get the same bits. With `message_only{}` it carries the values alone.
@@ -124,11 +124,7 @@ class cluster_scope : detail::cluster_rounds {
   [[nodiscard]] INTERBLOCK_DEVICE T all_reduce(const T& value, Combine combine, Ordering /*ordering*/ = {}) {
     static_assert(sizeof(detail::room<T>) <= detail::most_bytes_in_cluster_round,
                   "a cluster reduces values of at most 32 bytes; put larger ones into its memory, and call sync");
-    exchange<detail::is_ordered<Ordering>::value>(&value);
-    detail::room<T> total = value_of<T>(0);
-    INTERBLOCK_UNROLL_BY_4
-    for (detail::u32 block = 1; block < blocks_; ++block) total.set(combine(total.value, value_of<T>(block).value));
-    return total.value;
+    return reduce<detail::is_ordered<Ordering>::value>(value, combine);
   }
 
   template <class T, class Ordering = ordered>

@@ -14,6 +14,7 @@ struct cluster_header {
   u32 calls[2][most_blocks_in_cluster];  // what each block took the round for, if use is checked
   inflow rounds;
   gate gates[2];
+  static constexpr usize gates_at = sizeof values + sizeof calls + sizeof rounds;
   block_state admitted;  // the first block's, for the others to copy
   u32 pulse;             // likewise the first block's serves all
   u32 leavers;           // blocks that have done with all shared memory
@@ -30,7 +31,7 @@ INTERBLOCK_COLD void outstay_peers() {
   platform::fence_release_in_cluster();  // edge "left": publishes the block's accesses to its peers' memory
   INTERBLOCK_NO_UNROLL
   for (u32 peer = 0; peer < blocks; ++peer) {
-    platform::count_round(platform::chip_address_of(platform::map_to_block(leavers, peer)), blocks);
+    platform::count_round(platform::map_to_block(platform::chip_address_of(leavers), peer), blocks);
   }
   // The hardware's barrier is the rest between polls, and as a rule the first is the only one. It cannot take the
   // count's place, since the kernel may use it too; that way it does not hang. There is no limit, since there is no
@@ -63,7 +64,7 @@ INTERBLOCK_DEVICE block_group enter_cluster(const workspace_view& workspace, Con
     construct();
     header.leavers = 0;
     this_role().staying = threads_in_block();
-    if (blocks > 1) header.rounds.enlist(header.gates, 2, blocks - 1);
+    header.rounds.enlist(header.gates, 2, blocks);
   }
   platform::sync_cluster();
   if (leads) {

@@ -27,6 +27,13 @@ INTERBLOCK_DEVICE T* pointer_to(chip_address own) {
   return static_cast<T*>(__cvta_shared_to_generic(own));
 }
 
+/// An ordinary load from the caller's own block, which the compiler does not split.
+INTERBLOCK_DEVICE u128 load_wide(chip_address own) {
+  u128 value;
+  asm volatile("ld.shared.v2.b64 {%0, %1}, [%2];" : "=l"(value.low), "=l"(value.high) : "r"(own) : "memory");
+  return value;
+}
+
 /// 0 where there are no clusters.
 INTERBLOCK_DEVICE u32 blocks_in_cluster() {
   u32 blocks = 0;
@@ -46,6 +53,11 @@ INTERBLOCK_DEVICE T* map_to_block(T* shared, [[maybe_unused]] u32 block) {
 #if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 900
   asm("mapa.u64 %0, %0, %1;" : "+l"(shared) : "r"(block));
 #endif
+  return shared;
+}
+
+INTERBLOCK_DEVICE chip_address map_to_block(chip_address shared, [[maybe_unused]] u32 block) {
+  INTERBLOCK_CLUSTER_ASM("mapa.shared::cluster.u32 %0, %0, %1;" : "+r"(shared) : "r"(block));
   return shared;
 }
 
@@ -123,9 +135,6 @@ INTERBLOCK_DEVICE void store_async([[maybe_unused]] chip_address to, [[maybe_unu
   INTERBLOCK_CLUSTER_ASM("st.async.weak.shared::cluster.mbarrier::complete_tx::bytes.b32 [%0], %1, [%2];" ::"r"(to),
                          "r"(value), "r"(mbarrier) : "memory");
 }
-
-INTERBLOCK_DEVICE void fence_release_in_block() { asm volatile("fence.acq_rel.cta;" ::: "memory"); }
-INTERBLOCK_DEVICE void fence_acquire_in_block() { asm volatile("fence.acq_rel.cta;" ::: "memory"); }
 
 /// For all memory. The release costs as much as the device's.
 INTERBLOCK_DEVICE void fence_release_in_cluster() { INTERBLOCK_CLUSTER_ASM("fence.release.cluster;" :: : "memory"); }

@@ -139,6 +139,10 @@ INTERBLOCK_DEVICE void fence_release() { asm volatile(INTERBLOCK_RELEASE_FENCE "
 
 INTERBLOCK_DEVICE void fence_acquire() { asm volatile(INTERBLOCK_ACQUIRE_FENCE ".gpu;" ::: "memory"); }
 
+INTERBLOCK_DEVICE void fence_release_in_block() { asm volatile(INTERBLOCK_RELEASE_FENCE ".cta;" ::: "memory"); }
+
+INTERBLOCK_DEVICE void fence_acquire_in_block() { asm volatile(INTERBLOCK_ACQUIRE_FENCE ".cta;" ::: "memory"); }
+
 INTERBLOCK_DEVICE void fence_release_for_host() { asm volatile(INTERBLOCK_RELEASE_FENCE ".sys;" ::: "memory"); }
 
 INTERBLOCK_DEVICE void fence_acquire_from_host() { asm volatile(INTERBLOCK_ACQUIRE_FENCE ".sys;" ::: "memory"); }

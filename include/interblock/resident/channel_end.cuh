@@ -9,8 +9,15 @@ namespace interblock::detail {
 template <usize Bytes, class Unit, class Group>
 INTERBLOCK_DEVICE void copy_in_units(const Group& group, void* to, const void* from) {
   constexpr u32 units = Bytes / sizeof(Unit);
-  constexpr u32 batch = 4;
+  constexpr u32 batch = units > warp_threads ? 4 : 1;
   const auto at = [](auto* bytes, u32 i) { return __builtin_assume_aligned(bytes + i * sizeof(Unit), sizeof(Unit)); };
+  // By value: if the array itself is the target of a memcpy, nvcc also stores it to local memory.
+  const auto load = [&](u32 i) {
+    Unit unit;
+    __builtin_memcpy(&unit, at(static_cast<const u8*>(from), i), sizeof unit);
+    return unit;
+  };
+  const auto store = [&](u32 i, Unit unit) { __builtin_memcpy(at(static_cast<u8*>(to), i), &unit, sizeof unit); };
   const u32 stride = group.size();
   INTERBLOCK_NO_UNROLL
   for (u32 first = group.thread_rank(); first < units; first += batch * stride) {
@@ -18,10 +25,9 @@ INTERBLOCK_DEVICE void copy_in_units(const Group& group, void* to, const void* f
     const auto index = [&](u32 b) { return first + b * stride < units ? first + b * stride : first; };
     Unit held[batch];
     INTERBLOCK_UNROLL
-    for (u32 b = 0; b < batch; ++b)
-      __builtin_memcpy(&held[b], at(static_cast<const u8*>(from), index(b)), sizeof(Unit));
+    for (u32 b = 0; b < batch; ++b) held[b] = load(index(b));
     INTERBLOCK_UNROLL
-    for (u32 b = 0; b < batch; ++b) __builtin_memcpy(at(static_cast<u8*>(to), index(b)), &held[b], sizeof(Unit));
+    for (u32 b = 0; b < batch; ++b) store(index(b), held[b]);
   }
 }
 

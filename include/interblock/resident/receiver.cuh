@@ -18,6 +18,7 @@ class receiver : public channel_end<T, Group, Wire> {
   using end::theirs_;
   using end::wire_;
   using end::words;
+  using end::zero_;
   using typename end::stance;
 
  public:
@@ -130,27 +131,45 @@ class receiver : public channel_end<T, Group, Wire> {
   }
 
   template <form Form>
-  INTERBLOCK_DEVICE outcome<T> get_in_place() {
-    room<T> mine;
-    const auto keep = [&](const T* place) { read_slot(mine, place); };
-    bool ok = false;
-    if constexpr (Wire::pushes && Form == form::waiting && ::cuda::std::is_same_v<Group, thread_group>) {
-      // Each branch between a message and the reply to it costs a twentieth of the hand-off.
-      wire_.beat(group_);
-      ok = wire_.catch_message(end::zero_, keep) & (stance_ == stance::ready);
-      if (INTERBLOCK_UNLIKELY(!ok)) ok = may_start<Form>() && accept<Form>(find_message<Form>(keep));
-    } else {
-      ok = has_message<Form>();
-      if (ok) keep(wire_.place(group_, at_.slot));
+  INTERBLOCK_DEVICE bool get_in_place(room<T>& mine) {
+    if (!has_message<Form>()) return false;
+    read_slot(mine, wire_.place(group_, at_.slot));
+    give_place_back();
+    return true;
+  }
+
+  /// A lone thread's wait for a message that is pushed. Each branch between that and the reply to it would add a
+  /// twentieth to the hand-off. So the end advances before the message is there, and goes back if it is late, and the
+  /// one branch runs while it is being read.
+  INTERBLOCK_DEVICE bool catch_message(room<T>& mine) {
+    wire_.beat(group_);
+    const Wire wire = wire_;
+    const cursor at = at_;
+    end::advance();
+    u32 closes = zero_;
+    const bool came = wire.catch_message(stance_ == stance::ready, closes, mine);
+    Wire::vacate();
+    wire_.write_count(side::receiver, came ? at_.position : at.position);
+    if (INTERBLOCK_UNLIKELY(came == (zero_ != 0))) {
+      wire_ = wire;
+      at_ = at;
+      closes = get_in_place<form::waiting>(mine) ? 0 : 1;
     }
-    if (ok) give_place_back();
-    return {mine.value, ok};
+    if (closes != 0 && came) stance_ = stance::closed;
+    return closes == 0;
   }
 
   template <form Form>
   INTERBLOCK_DEVICE outcome<T> get() {
     if constexpr (in_place) {
-      return get_in_place<Form>();
+      room<T> mine;
+      bool ok = false;
+      if constexpr (Wire::pushes && Form == form::waiting && ::cuda::std::is_same_v<Group, thread_group>) {
+        ok = catch_message(mine);
+      } else {
+        ok = get_in_place<Form>(mine);
+      }
+      return {mine.value, ok};
     } else {
       return get_words<Form>();
     }
@@ -175,27 +194,24 @@ class receiver : public channel_end<T, Group, Wire> {
     }
   }
 
-  /// The first thread finds a message in place, and calls `keep` with it.
-  template <form Form, class Keep>
-  INTERBLOCK_DEVICE verdict find_message(Keep keep) {
-    if (!leads()) return verdict::done;
+  /// The first thread's part of finding a message in place.
+  template <form Form>
+  INTERBLOCK_DEVICE verdict find_message() {
     if constexpr (Wire::pushes) {
       chaos_delay(at_.position, 0);
-      return wire_.template await_message<Form>(group_, at_.position / position::step, keep);
+      return wire_.template await_message<Form>(group_, at_.position / position::step);
     } else {
       const auto ready = [&] { return (theirs_ = wire_.read_count(side::sender)) != at_.position; };
       if (theirs_ == at_.position && !await<Form>(ready)) return verdict::failed;
       Wire::take_in();
-      if (position::of(theirs_) == at_.position) return verdict::over;
-      keep(wire_.place(group_, at_.slot));
-      return verdict::done;
+      return position::of(theirs_) != at_.position ? verdict::done : verdict::over;
     }
   }
 
   /// Ends with a barrier.
   template <form Form>
   INTERBLOCK_DEVICE bool has_message() {
-    return may_start<Form>() && accept<Form>(find_message<Form>([](const T* /*place*/) {}));
+    return may_start<Form>() && accept<Form>(leads() ? find_message<Form>() : verdict::done);
   }
 
   template <form Form>

@@ -15,6 +15,8 @@ T* pointer_to(chip_address own) {
   return reinterpret_cast<T*>(own);
 }
 
+inline u128 load_wide(chip_address own) { return *pointer_to<u128>(own); }
+
 template <class T>
 T* map_to_block(T* shared, u32 block) {
   return static_cast<T*>(machine::map_to_block(shared, block));
