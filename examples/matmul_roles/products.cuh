@@ -41,93 +41,77 @@ constexpr int stages = 4;
 using crew = ib::warp_roles<2 * tile_threads, loader_threads>;
 
 /// The slabs for two tiles of C, one above the other: they share that of B.
-template <int SlabsOfA>
 struct stage {
-  slab a[SlabsOfA];
+  slab a[2];
   slab b;
 };
 
-/// The loaders' step: they fill the next stage, with slabs of A from row `top` on.
-template <int SlabsOfA, class Sender>
-__device__ stage<SlabsOfA>* fill(Sender& out, const product& job, int k, int top, int left, int thread) {
-  slab_share<loader_threads> shares[SlabsOfA + 1];
-#pragma unroll
-  for (int i = 0; i < SlabsOfA; ++i) shares[i].load(job.a, job.size, k, top + i * side, thread);
-  shares[SlabsOfA].load(job.b, job.size, k, left, thread);
-  stage<SlabsOfA>* next = out.claim();
-  if (next == nullptr) return nullptr;
-#pragma unroll
-  for (int i = 0; i < SlabsOfA; ++i) shares[i].store(next->a[i], thread);
-  shares[SlabsOfA].store(next->b, thread);
-  return next;
+using pipeline = ib::block_channel<stage, stages>;
+
+/// The loader warps run ahead of the compute warps, through a channel. They load `Slabs` slabs of A from number
+/// `first` on; `complete(loaders)` returns what they then call to fill the rest of each stage.
+template <int Slabs, class Complete>
+__device__ void multiply(const ib::block_group& block, pipeline& loaded, const product& job, int first,
+                         Complete complete) {
+  const int top = static_cast<int>(blockIdx.y) * 2 * side;
+  const int left = static_cast<int>(blockIdx.x) * side;
+  crew::play(
+      block,
+      [&](const auto& computers) {
+        const int tile = computers.thread_rank() / tile_threads;
+        accumulator sums{computers.thread_rank() % tile_threads};
+        auto in = loaded.receiver(computers);
+        for (; const stage* next = in.peek(); in.pop()) sums.add(next->a[tile], next->b);
+        sums.store(job, top + tile * side, left);
+      },
+      [&](const auto& loaders) {
+        const int me = loaders.thread_rank();
+        auto out = loaded.sender(loaders);
+        auto rest = complete(loaders);
+        for (int k = 0; k < job.size; k += depth) {
+          slab_share<loader_threads> a[Slabs];
+          slab_share<loader_threads> b;
+          for (int i = 0; i < Slabs; ++i) a[i].load(job.a, job.size, k, top + (first + i) * side, me);
+          b.load(job.b, job.size, k, left, me);
+          stage* next = out.claim();
+          if (next == nullptr) return;
+          for (int i = 0; i < Slabs; ++i) a[i].store(next->a[first + i], me);
+          b.store(next->b, me);
+          if (!rest(*next)) return;
+          out.commit();
+        }
+        out.close();
+      });
 }
 
 struct one_sm {
-  ib::block_channel<stage<2>, stages> loaded;
+  pipeline loaded;
 };
 
-/// One block fills the SM. Its loader warps run ahead of its compute warps, through a channel.
+/// One block fills the SM, and loads all that it needs.
 __global__ void __launch_bounds__(crew::threads)
     by_warp_roles(ib::workspace_ref ws, ib::roles<one_sm> roles, product job) {
   const auto block = ib::enter(ws);
-  const int top = static_cast<int>(blockIdx.y) * 2 * side;
-  const int left = static_cast<int>(blockIdx.x) * side;
   roles.play(block, [&](one_sm& mine, int /*index*/) {
-    crew::play(
-        block,
-        [&](const auto& computers) {
-          const int half = computers.thread_rank() / tile_threads;
-          accumulator sums{computers.thread_rank() % tile_threads};
-          auto in = mine.loaded.receiver(computers);
-          for (; const auto* next = in.peek(); in.pop()) sums.add(next->a[half], next->b);
-          sums.store(job, top + half * side, left);
-        },
-        [&](const auto& loaders) {
-          auto out = mine.loaded.sender(loaders);
-          for (int k = 0; k < job.size && fill<2>(out, job, k, top, left, loaders.thread_rank()); k += depth)
-            out.commit();
-          out.close();
-        });
+    multiply<2>(block, mine.loaded, job, 0,
+                [](const auto& /*loaders*/) { return [](stage& /*next*/) { return true; }; });
   });
 }
 
 struct half_of_pair {
-  ib::block_channel<stage<1>, stages> loaded;
-  ib::cluster_channel<slab, stages, ib::message_only> borrowed;
+  pipeline loaded;
+  ib::cluster_channel<slab, 2, ib::message_only> borrowed;
 };
 
 /// Two such blocks side by side need the same two slabs of A. Each loads one, and sends it to the other.
 __global__ void __launch_bounds__(crew::threads)
     by_cluster(ib::workspace_ref ws, ib::cluster_shared<half_of_pair> pair, product job) {
   const auto cluster = ib::enter(ws, pair);
-  half_of_pair& mine = cluster.mine();
-  const int own_half = cluster.block_rank();
-  const int top = static_cast<int>(blockIdx.y) * 2 * side;
-  const int left = static_cast<int>(blockIdx.x) * side;
-  crew::play(
-      cluster.block(),
-      [&](const auto& computers) {
-        const int half = computers.thread_rank() / tile_threads;
-        accumulator sums{computers.thread_rank() % tile_threads};
-        auto in = mine.loaded.receiver(computers);
-        auto across = mine.borrowed.receiver(computers);
-        for (; const auto* next = in.peek(); in.pop(), across.pop()) {
-          const slab* theirs = across.peek();
-          if (theirs == nullptr) return;
-          sums.add(half == own_half ? next->a[0] : *theirs, next->b);
-        }
-        sums.store(job, top + half * side, left);
-      },
-      [&](const auto& loaders) {
-        auto out = mine.loaded.sender(loaders);
-        auto across = cluster.of(1 - own_half).borrowed.sender(loaders);
-        for (int k = 0; k < job.size; k += depth) {
-          const auto* next = fill<1>(out, job, k, top + own_half * side, left, loaders.thread_rank());
-          if (next == nullptr || !across.send_from(&next->a[0])) return;
-          out.commit();
-        }
-        out.close();
-      });
+  const int own = cluster.block_rank();
+  multiply<1>(cluster.block(), cluster.mine().loaded, job, own, [&](const auto& loaders) {
+    return [own, out = cluster.of(1 - own).borrowed.sender(loaders), in = cluster.mine().borrowed.receiver(loaders)](
+               stage& next) mutable { return out.send_from(&next.a[own]) && in.receive_into(&next.a[1 - own]); };
+  });
 }
 
 }  // namespace example

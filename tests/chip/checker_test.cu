@@ -82,9 +82,9 @@ enum class link_kind : std::uint8_t { nothing, sent, committed, summed, synced }
 __global__ void read_across(ib::workspace_ref ws, bare_pair shape, int* global, link_kind link, bool in_global) {
   auto cluster = ib::enter(ws, shape);
   const auto block = cluster.block();
-  int* data = in_global ? global : reinterpret_cast<int*>(&cluster.of(1).value);
+  int* note = in_global ? global : reinterpret_cast<int*>(&cluster.of(1).value);
   const bool writes = cluster.block_rank() == 0;
-  if (writes) *data = 7;
+  if (writes) *note = 7;
   if (link == link_kind::summed) static_cast<void>(cluster.sum(1, ib::message_only{}));
   if (link == link_kind::synced) cluster.sync();
   if (link == link_kind::sent || link == link_kind::committed) {
@@ -94,7 +94,7 @@ __global__ void read_across(ib::workspace_ref ws, bare_pair shape, int* global, 
     }
     static_cast<void>(cluster.mine().inbox.receiver(block).receive());
   }
-  if (!writes) global[1] = *data;
+  if (!writes) global[1] = *note;
 }
 
 TEST(ClusterFindings, OnlyOrderedCallsPublish) {

@@ -53,6 +53,7 @@ __device__ bool receive_each_way(const Group& group, Receiver&& in, T& copy, int
     }
     right = right && (notes == nullptr || notes[n] == n + 1);
   }
+  if constexpr (sizeof(T) <= 64) right = right && !in.receive() && in.ended() && !in.receive();
   return in.peek() == nullptr && in.ended() && right && (notes == nullptr || notes[count] == count + 1);
 }
 
@@ -97,13 +98,13 @@ void check_cluster_channel(int seeds) {
       seeds);
 }
 
-TEST_F(ClusterChannel, CarriesSmallMessagesInOrder) {
+TEST_F(ClusterChannel, CarriesMessagesInOrder) {
   check_cluster_channel<test::blocks, test::small_message, 1, ib::ordered>(2);
-  check_cluster_channel<test::lone_threads, test::numbered<unsigned, 5>, 3, ib::message_only>(4);
+  check_cluster_channel<test::warp_pairs, test::numbered<unsigned, scaled(4096, 260)>, 2, ib::message_only>(1);
 }
 
-TEST_F(ClusterChannel, CarriesLargeMessagesInOrder) {
-  check_cluster_channel<test::warp_pairs, test::numbered<unsigned, scaled(4096, 260)>, 2, ib::message_only>(1);
+TEST_F(ClusterChannel, CarriesMessagesWithoutBarriers) {
+  check_cluster_channel<test::lone_threads, test::numbered<unsigned, 5>, 3, ib::message_only>(4);
   check_cluster_channel<test::warps, test::numbered<unsigned short, 67>, 1, ib::ordered>(2);
 }
 

@@ -61,27 +61,30 @@ TEST_F(Cluster, NobodyEntersBeforeALateOwnerHasStarted) {
   });
 }
 
-/// Most threads return early, and the rest use the block's barrier. Some blocks also use the hardware's cluster
-/// barrier.
-__global__ void leave_bit_by_bit(ib::workspace_ref ws, test::checks expect, numbers shared) {
+/// Most threads return early, and the rest use the block's barrier, or the hardware's cluster barrier.
+__global__ void leave_bit_by_bit(ib::workspace_ref ws, test::checks expect, numbers shared, bool whole_cluster) {
   auto cluster = ib::enter(ws, shared);
   if (threadIdx.x == 0) cluster.mine().value = cluster.block_rank();
   cluster.sync();
   if (cluster.block_rank() == 0) return;
   if (threadIdx.x >= 32) return expect(cluster.of(0).value == 0);
-  __syncthreads();
-  for (int round = 0; round < 3; ++round) ib::detail::platform::sync_cluster();
+  for (int round = 0; round < 3; ++round) whole_cluster ? ib::detail::platform::sync_cluster() : __syncthreads();
+  if (threadIdx.x >= 5) return;
   test::pause_for(50);
   expect(cluster.of(0).value == 0);
 }
 
-TEST_F(Cluster, ThreadsMayReturnEarlyAndPeersMayUseTheHardwaresBarrier) {
-  for_clusters_of({2, 3}, [](int blocks) {
+void check_leaving(int threads, bool whole_cluster) {
+  for_clusters_of({2, 3}, [&](int blocks) {
     test::rig rig;
-    rig.run(leave_bit_by_bit, {2 * blocks, 70}, numbers{blocks});
+    rig.run(leave_bit_by_bit, {2 * blocks, threads}, numbers{blocks}, whole_cluster);
     rig.expect_success();
   });
 }
+
+TEST_F(Cluster, ThreadsMayReturnEarly) { check_leaving(32, false); }
+TEST_F(Cluster, ABarrierDoesNotCountWarpsThatReturned) { check_leaving(70, false); }
+TEST_F(Cluster, PeersMayUseTheHardwaresBarrier) { check_leaving(32, true); }
 
 struct alignas(256) whole_numbers {
   int a[50];
@@ -223,29 +226,35 @@ __global__ void fail_in_cluster(ib::workspace_ref ws, test::checks expect, numbe
   expect(cluster.of(0).value == 7);
 }
 
+/// Later clusters are refused, and after a reset all is well.
+void check_failure(cluster_misdeed what, std::initializer_list<std::string> parts) {
+  const auto check = [&](int blocks) {
+    test::rig rig;
+    const auto never = rig.add<ib::cells<int>>(1, "never");
+    const ib::launch_config many{scaled(10'000, 3) * blocks, 34};
+    EXPECT_TRUE(mentions(rig.failure_of(fail_in_cluster, many, numbers{blocks}, never, what).text(), parts));
+    rig.run(fail_in_cluster, {2 * blocks, 2}, numbers{blocks}, never, cluster_misdeed::none);
+    rig.expect_success();
+  };
+  for_clusters_of({2, 4}, check, 2);
+}
+
 TEST_F(Cluster, ABlockThatGivesUpStaysForItsPeers) {
-  for_clusters_of(
-      {2, 4},
-      [](int blocks) {
-        test::rig rig;
-        const auto never = rig.add<ib::cells<int>>(1, "never");
-        const auto text = [&](cluster_misdeed what) {
-          // Later clusters are refused.
-          return rig.failure_of(fail_in_cluster, {scaled(10'000, 3) * blocks, 34}, numbers{blocks}, never, what).text();
-        };
-        EXPECT_TRUE(mentions(text(cluster_misdeed::owner_gives_up), {"\"never\": rank 0"}));
-        EXPECT_TRUE(mentions(text(cluster_misdeed::one_stays_away),
-                             {"\"cluster\": rank 1", "round 1 of cluster 0 (1 of its blocks did not come)"}));
-        EXPECT_TRUE(mentions(text(cluster_misdeed::warp_returns), {"with 32 of its 34 threads"}));
-        if (ib::detail::platform::checks_use) {
-          EXPECT_TRUE(mentions(text(cluster_misdeed::calls_differ), {"different calls in round 1 at cluster"}));
-          EXPECT_TRUE(
-              mentions(text(cluster_misdeed::reads_past_the_end), {"there are only " + std::to_string(blocks)}));
-        }
-        rig.run(fail_in_cluster, {2 * blocks, 2}, numbers{blocks}, never, cluster_misdeed::none);
-        rig.expect_success();
-      },
-      2);
+  check_failure(cluster_misdeed::owner_gives_up, {"\"never\": rank 0"});
+}
+
+TEST_F(Cluster, ARoundNamesTheBlockThatStaysAway) {
+  check_failure(cluster_misdeed::one_stays_away, {"\"cluster\": rank 1", "round 1 of cluster 0, expected from rank 0"});
+}
+
+TEST_F(Cluster, ARoundNoticesWarpsThatReturned) {
+  check_failure(cluster_misdeed::warp_returns, {"with 32 of its 34 threads"});
+}
+
+TEST_F(Cluster, CallsAndIndicesAreChecked) {
+  if (!ib::detail::platform::checks_use) GTEST_SKIP() << "needs a checked build";
+  check_failure(cluster_misdeed::calls_differ, {"different calls in round 1 at cluster"});
+  check_failure(cluster_misdeed::reads_past_the_end, {"\"cluster\"", "but there are only"});
 }
 
 __global__ void enter_by_hand(ib::workspace_ref ws, test::checks expect, test::hidden<numbers> shared) {

@@ -36,9 +36,9 @@ struct chip_ends {
   u32 openers[2] = {};  // 1 more than the rank
 };
 
-/// Room for a message, which is never constructed.
+/// Room for a message, which is never constructed. A large one moves faster in whole lines.
 template <class T>
-struct alignas(alignof(T) > sizeof(u128) ? alignof(T) : sizeof(u128)) chip_slot {
+struct alignas(T) alignas(sizeof(T) >= 1024 ? cache_line : sizeof(u128)) chip_slot {
   static_assert(::cuda::std::is_trivially_copyable_v<T>, "a message is trivially copyable");
   u8 bytes[sizeof(T)];
 };

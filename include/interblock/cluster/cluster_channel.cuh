@@ -70,29 +70,27 @@ class cluster_wire : public chip_wire<Capacity, cluster_channel_object> {
 
   template <class Group>
   INTERBLOCK_DEVICE void push_from(const Group& group, const T* source) const {
+    constexpr u32 count = pushed_bytes<T> / sizeof(u128);
+    const auto store = [&](u32 i, u128 piece) { platform::store_async(slot_ + i * u32{sizeof(u128)}, piece, gate_); };
     if (sizeof(T) % sizeof(u128) == 0 && reinterpret_cast<usize>(source) % sizeof(u128) == 0) {
-      push_pieces(group, [&](u32 i) {
-        u128 piece;
-        __builtin_memcpy(&piece, wide_aligned(reinterpret_cast<const u128*>(source) + i), sizeof piece);
-        return piece;
-      });
+      move_units<count>(group, [&](u32 i) { return unit_at<u128>(source, i); }, store);
     } else {
-      push_pieces(group, [&](u32 i) { return wide_piece<T>(source, i); });
+      move_units<count>(group, [&](u32 i) { return wide_piece<T>(source, i); }, store);
     }
   }
 
   /// One thread announces a message that was pushed, or that lies in place.
-  INTERBLOCK_DEVICE void announce(bool pushed) const { knock(gate_, pushed ? pushed_bytes<T> : 0, 1); }
+  INTERBLOCK_DEVICE void announce(bool pushed) const { knock(pushed ? pushed_bytes<T> : 0); }
 
   INTERBLOCK_DEVICE void announce_end() const {
     platform::store_async(gate_ + (sizeof(gate) - sizeof(gate::closes)), u32{1}, gate_);
-    knock(gate_, sizeof(gate::closes), 1);
+    knock(sizeof(gate::closes));
   }
 
   /// One thread's first look, with no branch in it. If the phase is over, it reads the gate's `closes` and the slot.
   INTERBLOCK_DEVICE bool catch_message(bool wanted, u32& closes, room<T>& into) const {
     if constexpr (ring::has_spare) release_reads();
-    const bool came = platform::linger_for_phase(gate_, parity_) && wanted;
+    const bool came = platform::linger_for_phase(gate_, parity_, wanted);
     if (came) {
       closes = open_gate();
       u128 units[pushed_bytes<T> / sizeof(u128)];
@@ -123,6 +121,11 @@ class cluster_wire : public chip_wire<Capacity, cluster_channel_object> {
  private:
   static INTERBLOCK_DEVICE void release_reads() { platform::fence_release_own_shared(); }  // edge "read": to move_in()
 
+  INTERBLOCK_DEVICE void knock(u32 bytes) const {
+    platform::arrive_at(gate_, bytes);
+    platform::store_to_block(gate_ + u32{sizeof(gate::mbarrier)}, parity_ ^ 1);  // its arrivals
+  }
+
   /// Returns the gate's `closes`.
   [[nodiscard]] INTERBLOCK_DEVICE u32 open_gate() const {
     if constexpr (is_ordered<Ordering>::value) {
@@ -131,24 +134,6 @@ class cluster_wire : public chip_wire<Capacity, cluster_channel_object> {
       platform::fence_acquire_shared();  // edge "pushed": receives the stores
     }
     return platform::pointer_to<gate>(gate_)->closes;
-  }
-
-  template <class Group, class Piece>
-  INTERBLOCK_DEVICE void push_pieces(const Group& group, Piece piece) const {
-    constexpr u32 count = pushed_bytes<T> / sizeof(u128);
-    constexpr u32 batch = count > warp_threads ? 4 : 1;  // loads in flight
-    const u32 stride = group.size();
-    INTERBLOCK_NO_UNROLL
-    for (u32 first = group.thread_rank(); first < count; first += batch * stride) {
-      u128 held[batch];
-      INTERBLOCK_UNROLL
-      for (u32 b = 0; b < batch; ++b) held[b] = piece(first + b * stride < count ? first + b * stride : first);
-      INTERBLOCK_UNROLL
-      for (u32 b = 0; b < batch; ++b) {
-        const u32 i = first + b * stride;
-        if (i < count) platform::store_async(slot_ + i * sizeof(u128), held[b], gate_);
-      }
-    }
   }
 
   ring* ring_;

@@ -90,7 +90,8 @@ class cluster_rounds {
           platform::map_to_block(platform::chip_address_of(&header().calls[rounds_ % 2][place_]), peer), call,
           theirs + gate_offset());
     }
-    knock(theirs + gate_offset(), own ? 0 : pushed<T> + (platform::checks_use ? sizeof call : 0), blocks_);
+    platform::arrive_at(theirs + gate_offset(), own ? 0 : pushed<T> + (platform::checks_use ? sizeof call : 0));
+    platform::count_round({&header().knocks[peer][rounds_ % 2]}, 2 * blocks_ - 1);  // relaxed: leaving publishes it
   }
 
   /// Every thread waits, which saves a barrier before the values can be read.
@@ -99,9 +100,8 @@ class cluster_rounds {
     const platform::chip_address at = header_ + gate_offset();
     const u32 parity = rounds_ / 2 % 2;
     const auto describe = [&] {
-      const u32 came = platform::load_relaxed(platform::chip_word{&header().gates[rounds_ % 2].arrivals}) % blocks_;
-      return fault_site{fault_kind::stalled, cluster_object, cluster(), rounds_,
-                        blocks_ - came,      nobody,         nobody,    awaiting::peers};
+      return fault_site{fault_kind::stalled, cluster_object, cluster(), rounds_, 0, nobody,
+                        first_missing(),     awaiting::peers};
     };
     heart_.beat(pulse_);
     const bool ok = INTERBLOCK_LIKELY(platform::linger_for_phase(at, parity)) ||
@@ -140,6 +140,18 @@ class cluster_rounds {
       }
     }
     return total;
+  }
+
+  /// The rank of a block that has arrived here less often than this one.
+  [[nodiscard]] INTERBLOCK_DEVICE u32 first_missing() const {
+    u32* ours = &this_cluster().knocks[place_][rounds_ % 2];
+    const u32 wanted = platform::load_relaxed(platform::chip_word{ours});
+    INTERBLOCK_NO_UNROLL
+    for (u32 peer = 0; peer < blocks_; ++peer) {
+      if (platform::load_relaxed(platform::chip_word{platform::map_to_block(ours, peer)}) != wanted)
+        return block_.rank() - place_ + peer;
+    }
+    return nobody;
   }
 
   [[nodiscard]] INTERBLOCK_DEVICE u64 cluster() const { return block_.rank() / blocks_; }

@@ -11,7 +11,7 @@ namespace interblock::detail {
 
 struct alignas(16) gate {
   u64 mbarrier;
-  u32 arrivals;  // in the last two phases
+  u32 arrivals;  // modulo those of two phases; it is right once all blocks have left
   u32 closes;    // not 0 if the phase brings the end of a channel, and no message
 };
 
@@ -32,12 +32,6 @@ struct alignas(16) inflow {
     }
   }
 };
-
-/// A sender's arrival at another block's gate, where it has pushed `bytes`, or soon will.
-INTERBLOCK_DEVICE void knock(platform::chip_address at, u32 bytes, u32 senders) {
-  platform::arrive_at(at, bytes);
-  platform::count_round(at + sizeof(gate::mbarrier), 2 * senders - 1);  // relaxed: leaving the cluster publishes it
-}
 
 /// Piece `i` of a `T`, 16 bytes to each.
 template <class T, class Pieces = pieces_of<T>>
@@ -62,17 +56,21 @@ INTERBLOCK_DEVICE void push_value(platform::chip_address to, const T& value, pla
 INTERBLOCK_DEVICE void drain_inflows() {
   INTERBLOCK_NO_UNROLL
   for (u32 offset = this_role().inflows; offset != 0;) {
-    auto* list = reinterpret_cast<inflow*>(platform::dynamic_shared() + offset - 1);
-    auto* gates = reinterpret_cast<gate*>(list + 1);
+    auto* start = reinterpret_cast<inflow*>(platform::dynamic_shared() + offset - 1);
+    const inflow list = *start;
+    auto* gates = reinterpret_cast<gate*>(start + 1);
     INTERBLOCK_NO_UNROLL
-    for (u32 i = 0; i < list->gates; ++i) {
+    for (u32 i = 0; i < list.gates; ++i) {
       const platform::chip_address at = platform::chip_address_of(gates + i);
-      u32 arrivals = platform::load_relaxed(platform::chip_word{&gates[i].arrivals});
-      for (; arrivals % list->senders != 0; ++arrivals) platform::arrive_at(at, 0);  // for senders that gave up
-      while (!tried(platform::test_phase(at, arrivals == list->senders ? 0 : 1))) {
+      u32 arrivals = gates[i].arrivals;
+      if (list.senders != 1) {
+        for (; arrivals % list.senders != 0; ++arrivals) platform::arrive_at(at, 0);  // for senders that gave up
+        arrivals /= list.senders;
+      }
+      while (!tried(platform::test_phase(at, (arrivals + 1) % 2))) {
       }
     }
-    offset = list->next;
+    offset = list.next;
   }
   platform::fence_acquire_shared();  // edge "drained": receives the stores, before the memory is given up
 }

@@ -15,6 +15,8 @@ struct cluster_header {
   inflow rounds;
   gate gates[2];
   static constexpr usize gates_at = sizeof values + sizeof calls + sizeof rounds;
+  // This block's arrivals at each block's gates, modulo those of two phases. It adds them there when it leaves.
+  alignas(16) u32 knocks[most_blocks_in_cluster][2];
   block_state admitted;  // the first block's, for the others to copy
   u32 pulse;             // likewise the first block's serves all
   u32 leavers;           // blocks that have done with all shared memory
@@ -27,18 +29,21 @@ INTERBLOCK_DEVICE cluster_header& this_cluster() {
 /// What the block's last thread does before it exits.
 INTERBLOCK_COLD void outstay_peers() {
   const u32 blocks = platform::blocks_in_cluster();
-  u32* leavers = &this_cluster().leavers;
+  cluster_header& header = this_cluster();
+  const auto add = [](u32& word, u32 peer, u32 value) {
+    if (value != 0) platform::add_in_block(platform::map_to_block(platform::chip_address_of(&word), peer), value);
+  };
+  INTERBLOCK_NO_UNROLL
+  for (u32 i = 0; i < 2 * blocks; ++i) add(header.gates[i % 2].arrivals, i / 2, header.knocks[i / 2][i % 2]);
   platform::fence_release_in_cluster();  // edge "left": publishes the block's accesses to its peers' memory
   INTERBLOCK_NO_UNROLL
-  for (u32 peer = 0; peer < blocks; ++peer) {
-    platform::count_round(platform::map_to_block(platform::chip_address_of(leavers), peer), blocks);
-  }
+  for (u32 peer = 0; peer < blocks; ++peer) add(header.leavers, peer, 1);
   // The hardware's barrier is the rest between polls, and as a rule the first is the only one. It cannot take the
   // count's place, since the kernel may use it too; that way it does not hang. There is no limit, since there is no
   // safe way to give up, and the peers' own waits have one.
   do {
     platform::sync_cluster_relaxed();
-  } while (!tried(platform::load_relaxed(platform::chip_word{leavers}) == blocks));
+  } while (!tried(platform::load_relaxed(platform::chip_word{&header.leavers}) == blocks));
   platform::fence_acquire_shared();  // edge "left": receives them, before the memory is given up
   drain_inflows();
 }
@@ -63,6 +68,7 @@ INTERBLOCK_DEVICE block_group enter_cluster(const workspace_view& workspace, Con
     if (place == 0) admit(workspace, header.admitted, blocks);
     construct();
     header.leavers = 0;
+    __builtin_memset(header.knocks, 0, sizeof header.knocks);
     this_role().staying = threads_in_block();
     header.rounds.enlist(header.gates, 2, blocks);
   }

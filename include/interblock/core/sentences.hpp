@@ -64,7 +64,7 @@ inline std::string awaited_text(const witness& found) {
     case awaiting::reader:
       return "a block that takes its outputs to catch up";
     case awaiting::peers:
-      return concat("round ", f.wanted, " of ", element, " (", f.seen, " of its blocks did not come)");
+      return concat("round ", f.wanted, " of ", element);
   }
   return element;
 }

@@ -85,13 +85,20 @@ struct chip_word {
 INTERBLOCK_DEVICE u32 load_relaxed(chip_word word) { return atomicOr(word.at, 0); }
 INTERBLOCK_DEVICE void store_relaxed(chip_word word, u32 value) { atomicExch(word.at, value); }
 INTERBLOCK_DEVICE u32 fetch_add_relaxed(chip_word word, u32 value) { return atomicAdd(word.at, value); }
+/// Counts from 0 to `last`, and then from 0 again.
+INTERBLOCK_DEVICE void count_round(chip_word word, u32 last) { atomicInc(word.at, last); }
 INTERBLOCK_DEVICE u32 compare_exchange_relaxed(chip_word word, u32 expected, u32 desired) {
   return atomicCAS(word.at, expected, desired);
 }
 
-/// Counts from 0 to `last`, and then from 0 again. Relaxed, and waits for no reply.
-INTERBLOCK_DEVICE void count_round([[maybe_unused]] chip_address word, [[maybe_unused]] u32 last) {
-  INTERBLOCK_CLUSTER_ASM("red.relaxed.cluster.shared::cluster.inc.u32 [%0], %1;" ::"r"(word), "r"(last) : "memory");
+/// Relaxed, and waits for no reply. On another block's memory it takes several times as long as a store.
+INTERBLOCK_DEVICE void add_in_block([[maybe_unused]] chip_address word, [[maybe_unused]] u32 value) {
+  INTERBLOCK_CLUSTER_ASM("red.relaxed.cluster.shared::cluster.add.u32 [%0], %1;" ::"r"(word), "r"(value) : "memory");
+}
+
+/// An ordinary store.
+INTERBLOCK_DEVICE void store_to_block([[maybe_unused]] chip_address word, [[maybe_unused]] u32 value) {
+  INTERBLOCK_CLUSTER_ASM("st.shared::cluster.u32 [%0], %1;" ::"r"(word), "r"(value) : "memory");
 }
 
 INTERBLOCK_DEVICE void init_mbarrier([[maybe_unused]] chip_address own, [[maybe_unused]] u32 arrivals) {
@@ -114,11 +121,15 @@ INTERBLOCK_DEVICE bool test_phase([[maybe_unused]] chip_address own, [[maybe_unu
 }
 
 /// The same, but the hardware may hold the thread for a short time, and wakes it sooner than a poll would notice.
-INTERBLOCK_DEVICE bool linger_for_phase([[maybe_unused]] chip_address own, [[maybe_unused]] u32 parity) {
+/// False unless `wanted`.
+INTERBLOCK_DEVICE bool linger_for_phase([[maybe_unused]] chip_address own, [[maybe_unused]] u32 parity,
+                                        [[maybe_unused]] bool wanted = true) {
   u32 over = 1;
   INTERBLOCK_CLUSTER_ASM(
-      "{ .reg .pred p; mbarrier.try_wait.parity.relaxed.cluster.shared::cta.b64 p, [%1], %2; selp.u32 %0, 1, 0, p; }"
-      : "=r"(over) : "r"(own), "r"(parity) : "memory");
+      "{ .reg .pred p; setp.ne.u32 p, %3, 0;"
+      "  @p mbarrier.try_wait.parity.relaxed.cluster.shared::cta.b64 p, [%1], %2; selp.u32 %0, 1, 0, p; }" : "=r"(
+          over) : "r"(own),
+      "r"(parity), "r"(u32{wanted}) : "memory");
   return over != 0;
 }
 

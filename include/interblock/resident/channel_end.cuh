@@ -5,30 +5,40 @@
 
 namespace interblock::detail {
 
-/// A group copies `Bytes` bytes in units of `Unit`, with several loads in flight for each thread.
+/// A group calls `store(i, load(i))` once for each of `Units` units, with several loads in flight for each thread.
+template <u32 Units, class Group, class Load, class Store>
+INTERBLOCK_DEVICE void move_units(const Group& group, Load load, Store store) {
+  constexpr u32 batch = 4;
+  const u32 stride = group.size();
+  u32 first = group.thread_rank();
+  if constexpr (Units >= batch) {
+    INTERBLOCK_NO_UNROLL
+    for (; first + (batch - 1) * stride < Units; first += batch * stride) {
+      decltype(load(0)) held[batch];
+      INTERBLOCK_UNROLL
+      for (u32 b = 0; b < batch; ++b) held[b] = load(first + b * stride);
+      INTERBLOCK_UNROLL
+      for (u32 b = 0; b < batch; ++b) store(first + b * stride, held[b]);
+    }
+  }
+  INTERBLOCK_NO_UNROLL
+  for (; first < Units; first += stride) store(first, load(first));
+}
+
+template <class Unit>
+INTERBLOCK_DEVICE Unit unit_at(const void* bytes, u32 i) {
+  Unit unit;
+  __builtin_memcpy(&unit, __builtin_assume_aligned(static_cast<const u8*>(bytes) + i * sizeof unit, sizeof unit),
+                   sizeof unit);
+  return unit;
+}
+
 template <usize Bytes, class Unit, class Group>
 INTERBLOCK_DEVICE void copy_in_units(const Group& group, void* to, const void* from) {
-  constexpr u32 units = Bytes / sizeof(Unit);
-  constexpr u32 batch = units > warp_threads ? 4 : 1;
-  const auto at = [](auto* bytes, u32 i) { return __builtin_assume_aligned(bytes + i * sizeof(Unit), sizeof(Unit)); };
-  // By value: if the array itself is the target of a memcpy, nvcc also stores it to local memory.
-  const auto load = [&](u32 i) {
-    Unit unit;
-    __builtin_memcpy(&unit, at(static_cast<const u8*>(from), i), sizeof unit);
-    return unit;
+  const auto store = [&](u32 i, Unit unit) {
+    __builtin_memcpy(__builtin_assume_aligned(static_cast<u8*>(to) + i * sizeof unit, sizeof unit), &unit, sizeof unit);
   };
-  const auto store = [&](u32 i, Unit unit) { __builtin_memcpy(at(static_cast<u8*>(to), i), &unit, sizeof unit); };
-  const u32 stride = group.size();
-  INTERBLOCK_NO_UNROLL
-  for (u32 first = group.thread_rank(); first < units; first += batch * stride) {
-    // Past the end a thread copies its first unit again, since ptxas would move a load under the branch of its store.
-    const auto index = [&](u32 b) { return first + b * stride < units ? first + b * stride : first; };
-    Unit held[batch];
-    INTERBLOCK_UNROLL
-    for (u32 b = 0; b < batch; ++b) held[b] = load(index(b));
-    INTERBLOCK_UNROLL
-    for (u32 b = 0; b < batch; ++b) store(index(b), held[b]);
-  }
+  move_units<Bytes / sizeof(Unit)>(group, [&](u32 i) { return unit_at<Unit>(from, i); }, store);
 }
 
 template <class T, class Group>

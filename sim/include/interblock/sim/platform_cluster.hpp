@@ -43,12 +43,13 @@ inline u32 compare_exchange_relaxed(chip_word word, u32 expected, u32 desired) {
   return atomicCAS(word.at, expected, desired);
 }
 
-inline void count_round(chip_address word, u32 last) {
-  machine::modify_as<machine::increment>(pointer_to<u32>(word), last, scope::device,
-                                         machine::modification::form::reduce);
-}
+inline void count_round(chip_word word, u32 last) { atomicInc(word.at, last); }
+inline void add_in_block(chip_address word, u32 value) { add_relaxed(pointer_to<u32>(word), value); }
+inline void store_to_block(chip_address word, u32 value) { *pointer_to<u32>(word) = value; }
 
-inline bool linger_for_phase(chip_address own, u32 parity) { return test_phase(own, parity); }
+inline bool linger_for_phase(chip_address own, u32 parity, bool wanted = true) {
+  return wanted && test_phase(own, parity);
+}
 
 template <class T>
 void store_async(chip_address to, T value, chip_address mbarrier) {
