@@ -68,7 +68,9 @@ if(INTERBLOCK_DEVELOP STREQUAL "gpu")
   add_run(sm-75 device sm-75-tests --gtest_filter=-ClusterChannel.*:NoAlarm.*)
   set_tests_properties(device chaos examples unoptimised device-in-8-sms chaos-in-8-sms probe sm-75 PROPERTIES RESOURCE_LOCK gpu)
 
-  # Left out: tests that trap, that depend on the wait limit, or that need two kernels to run at once.
+  # Left out: tests that trap, that depend on the wait limit, or that need two kernels to run at once; and from
+  # racecheck those that it cannot follow, as docs/clusters.md says.
+  set(racecheck_cannot ":*WithoutBarriers:*WarpsThatReturned")
   interblock_program(small-tests SOURCES ${device_tests} LIBRARIES test_main)
   set_target_properties(small-tests PROPERTIES EXCLUDE_FROM_ALL ON)
   target_compile_definitions(small-tests PRIVATE INTERBLOCK_SMALL_TESTS)
@@ -76,7 +78,7 @@ if(INTERBLOCK_DEVELOP STREQUAL "gpu")
   foreach(tool memcheck racecheck synccheck)
     add_custom_command(TARGET sanitize POST_BUILD VERBATIM
       COMMAND compute-sanitizer --tool ${tool} --report-api-errors no --error-exitcode 1 $<TARGET_FILE:small-tests>
-              --gtest_filter=-*DeathTest*:NoAlarm*:*NeverEnds:*TwoStreamsOnOne* --gtest_brief=1)
+              --gtest_filter=-*DeathTest*:NoAlarm*:*NeverEnds:*TwoStreamsOnOne*${${tool}_cannot} --gtest_brief=1)
   endforeach()
   add_dependencies(sanitize small-tests)
 
@@ -88,7 +90,7 @@ if(INTERBLOCK_DEVELOP STREQUAL "gpu")
 else()
   one_unit(host_tests plan_test.cu simulator_test.cu)
   one_unit(checker_tests checker_test.cu docs_test.cu gallery/ordering_test.cu gallery/progress_test.cu
-           chip/checker_test.cu chip/without_clusters_test.cu)
+           chip/checker_test.cu chip/docs_test.cu chip/without_clusters_test.cu)
   interblock_program(host-tests SOURCES ${host_tests} LIBRARIES test_main)
   interblock_program(checker-tests SOURCES ${checker_tests} LIBRARIES test_main CHECKED)
   add_run(host host host-tests)

@@ -11,7 +11,7 @@ def lines(text):
     return "\n" + "".join(f"{line.strip()}\n" for line in text.splitlines() if line.strip())
 
 
-sources = [lines(path.read_text()) for path in [root / "tests/docs_test.cu", *root.glob("examples/**/*.cu*")]]
+sources = [lines(path.read_text()) for path in [*root.glob("tests/**/docs_test.cu"), *root.glob("examples/**/*.cu*")]]
 blocks = [
     (page, block)
     for page in [root / "README.md", *root.glob("docs/*.md")]

@@ -327,6 +327,33 @@ class ConjugateGradient(Example):
             print(name, result.stdout, result.stderr)
 
 
+class OnChip(Example):
+    def setUp(self):
+        if "no clusters" in run("on_chip", "--rounds", 1).stderr:
+            self.skipTest("the GPU has no clusters")
+
+    def test_holds_its_data_on_distinct_sms(self):
+        for pairs, rounds in ((1, 1), (3, 25)):
+            result = run("on_chip", "--pairs", pairs, "--rounds", rounds)
+            self.assertRegex(
+                result.stdout, f"^{2 * pairs} blocks on {2 * pairs} SMs .*\n.* matches .* wiped", result.stderr
+            )
+        self.assert_refused(run("on_chip", "--pairs", 9), "--pairs")
+
+    def test_fills_a_cluster_of_an_h100(self):
+        words = run("on_chip").stdout.split()
+        if "H100" not in words:
+            self.skipTest("needs an H100")
+        self.assertGreaterEqual(int(words[words.index("held") + 1]), 3.5 * 2**20)
+
+    def test_multiplies_three_ways(self):
+        for size in (256, 512):
+            result = run("matmul_roles", "--size", size)
+            self.assertEqual(result.returncode, 0, result.stderr)
+            self.assertGreaterEqual(result.stdout.count("matches the CPU's"), 3)
+        self.assert_refused(run("matmul_roles", "--size", 300), "a multiple of 256")
+
+
 if __name__ == "__main__":
     if "no usable GPU" in run("hierarchy", "--depth", 1).stderr:
         print("skipped: there is no GPU")

@@ -33,6 +33,7 @@ TEST(Simulator, KeepsTheChosenNumberOfBlocksResident) {
     EXPECT_EQ(run(count_residents, 30, 1)[1], blocks);
   }
   EXPECT_THROW(ib::sim::configure({0, 1}), std::invalid_argument);
+  EXPECT_THROW(ib::sim::configure({8, 1, 3}), std::invalid_argument);
 }
 
 __global__ void keep_shared(int* m) {

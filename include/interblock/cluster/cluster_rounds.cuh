@@ -36,6 +36,7 @@ class cluster_rounds {
       for (u32 peer = block_.thread_rank(); peer < blocks_; peer += block_.size()) {
         push_to<Publishes>(peer, first.value, call);
       }
+      __syncwarp(all_lanes);  // a lane that went ahead to wait would hold up those that push
     }
 
     room<T> total;

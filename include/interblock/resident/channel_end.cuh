@@ -5,6 +5,9 @@
 
 namespace interblock::detail {
 
+INTERBLOCK_DEVICE u32 low_bits(u64 unit) { return static_cast<u32>(unit); }
+INTERBLOCK_DEVICE u32 low_bits(u128 unit) { return static_cast<u32>(unit.low); }
+
 /// A group calls `store(i, load(i))` once for each of `Units` units, with several loads in flight for each thread.
 template <u32 Units, class Group, class Load, class Store>
 INTERBLOCK_DEVICE void move_units(const Group& group, Load load, Store store) {
@@ -12,13 +15,16 @@ INTERBLOCK_DEVICE void move_units(const Group& group, Load load, Store store) {
   const u32 stride = group.size();
   u32 first = group.thread_rank();
   if constexpr (Units >= batch) {
+    const u32 zero = this_block().zero;
     INTERBLOCK_NO_UNROLL
     for (; first + (batch - 1) * stride < Units; first += batch * stride) {
       decltype(load(0)) held[batch];
+      u32 bits = 0;
       INTERBLOCK_UNROLL
-      for (u32 b = 0; b < batch; ++b) held[b] = load(first + b * stride);
+      for (u32 b = 0; b < batch; ++b) bits |= low_bits(held[b] = load(first + b * stride));
+      // The stores seem to depend on all the loads, or ptxas would make one pair after another to save registers.
       INTERBLOCK_UNROLL
-      for (u32 b = 0; b < batch; ++b) store(first + b * stride, held[b]);
+      for (u32 b = 0; b < batch; ++b) store(first + (bits & zero) + b * stride, held[b]);
     }
   }
   INTERBLOCK_NO_UNROLL
