@@ -299,6 +299,10 @@ TEST_F(Cluster, TheKernelMayGiveItsShape) {
   if (!test::can_form(4)) GTEST_SKIP() << "too few SMs";
   test::rig rig;
   rig.run(sum_squares, {dim3{4, 6}, 1}, numbers{4});
+  const int wrong = test::computed<int>([&](int* count) {
+    sum_squares<<<dim3{2, 4}, 1, numbers::shared_bytes, stream()>>>(rig.workspace().ref(), {count}, numbers{4});
+  });
+  EXPECT_EQ(wrong, 0);
   rig.expect_success();
   EXPECT_TRUE(test::refuses(ib::errc::invalid_argument, {"__cluster_dims__ are 2 x 2"},
                             [&] { rig.run(sum_squares, {dim3{4, 6}, 1}, numbers{2}); }));
