@@ -111,8 +111,8 @@ void arrive_at(void* word, unsigned bytes) {
   const auto before =
       mbarrier::of(modify(on(word, __builtin_return_address(0)), {arrive, bytes, modification::form::reduce}));
   if (before.pending == 0 || before.unseen != 0) {
-    scheduler::instance().trap(service{}.caller,
-                               "arrived at an mbarrier before its last phase was over and waited for");
+    scheduler::instance().trap(
+        service{}.caller, "arrived at an mbarrier before its last phase was over and waited for; was it overwritten?");
   }
 }
 

@@ -116,13 +116,15 @@ __global__ void pass_between_warps(ib::workspace_ref ws, test::checks expect,
                                    ib::roles<block_office<T, Capacity>> roles, int count, int* notes) {
   const auto block = ib::enter(ws);
   notes += block.rank() * (count + 1);
-  roles.play(block, [&](auto& mine, int /*index*/) {
+  const auto body = [&](auto& mine, int /*index*/) {
     ib::warp_roles<32, 64>::play(
         block, [&](const auto& group) { send_each_way(group, mine.inbox.sender(group), mine.draft, count, notes); },
         [&](const auto& group) {
           expect(receive_each_way(group, mine.inbox.receiver(group), mine.copy, count, notes));
         });
-  });
+  };
+#pragma unroll 1
+  for (int play = 0; play < 2; ++play) roles.play(block, body);
 }
 
 TEST(BlockChannel, CarriesMessagesInOrder) {
@@ -139,6 +141,28 @@ TEST(BlockChannel, CarriesMessagesInOrder) {
         rig.expect_success();
       },
       3, 8);
+}
+
+struct alignas(256) strictly_aligned {
+  int value;
+};
+static_assert(alignof(ib::block_channel<strictly_aligned, 1>) == 256 &&
+              alignof(ib::cluster_channel<strictly_aligned, 1>) == 256);
+
+__global__ void open_by_part_of_block(ib::workspace_ref ws, test::checks expect,
+                                      ib::roles<block_office<int, 1>> roles) {
+  const auto block = ib::enter(ws);
+  roles.play(block, [&](auto& mine, int /*index*/) {
+    ib::warp_roles<32, 32>::play(
+        block, [&](const auto& group) { mine.inbox.sender(group).close(); },
+        [&](const auto& /*group*/) { expect(mine.inbox.receiver(block).receive().value < 0); });
+  });
+}
+
+TEST(BlockChannel, NoticesWarpsThatReturnedOrDidNotCome) {
+  test::rig rig;
+  EXPECT_TRUE(mentions(rig.failure_of(open_by_part_of_block, {1, 64}, ib::roles<block_office<int, 1>>{}).text(),
+                       {"with 32 of its 64 threads", "pass the group"}));
 }
 
 struct two_channels {

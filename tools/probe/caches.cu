@@ -59,7 +59,9 @@ __device__ bool comes_soon(int& word) {
 /// The store waits for the value, and the clock for the store.
 __device__ __noinline__ int timed_load(const int* word, volatile int* value) {
   const long long start = clock64();
-  *value = __ldca(word);
+  int loaded;
+  asm volatile("ld.global.ca.s32 %0, [%1];" : "=r"(loaded) : "l"(word) : "memory");
+  *value = loaded;
   return static_cast<int>(clock64() - start);
 }
 
@@ -75,7 +77,8 @@ __device__ void write_line(station& own, const trial& how) {
 __device__ void read_line(station& source, const trial& how) {
   __shared__ volatile int value;
   timed_load(how.read_before ? source.written.words : source.seats, &value);  // also brings the code into the cache
-  flag{source.ready}.store(1 + __ldcg(source.untouched.words), cuda::memory_order_release);
+  flag{source.ready}.store(1 + flag{source.untouched.words[0]}.load(cuda::memory_order_relaxed),
+                           cuda::memory_order_release);
   if (!comes_soon(source.wrote)) return;
   const int cycles = timed_load(source.written.words + how.word, &value);
   const bool fresh = value == 1;

@@ -37,8 +37,8 @@ struct chip_ends {
 };
 
 /// Room for a message, which is never constructed. A large one moves faster in whole lines.
-template <class T>
-struct alignas(T) alignas(sizeof(T) >= 1024 ? cache_line : sizeof(u128)) chip_slot {
+template <class T, usize Least = (sizeof(T) >= 1024 ? cache_line : sizeof(u128))>
+struct alignas(alignof(T) > Least ? alignof(T) : Least) chip_slot {
   static_assert(::cuda::std::is_trivially_copyable_v<T>, "a message is trivially copyable");
   u8 bytes[sizeof(T)];
 };

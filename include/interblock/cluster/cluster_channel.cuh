@@ -1,7 +1,7 @@
 // A channel between two blocks of a cluster, in the receiver's shared memory.
 //
-// The sender pushes a message with asynchronous stores, which need no fence, and each completes a phase of a gate. The
-// receiver's count is the credit. There is a gate more than there are slots, so `close` never waits.
+// The sender pushes a message with asynchronous stores, which need no fence, and each completes a phase of its slot's
+// gate. The receiver's count is the credit. The sender writes its own count only to close the channel.
 #pragma once
 
 #include <interblock/cluster/chip_wire.cuh>
@@ -14,13 +14,12 @@ struct cluster_ring {
   // A slot to spare lets the receiver give credit for it at once, and fence its reads while it waits for the next.
   static constexpr bool has_spare = sizeof(T) <= 64;
   static constexpr u32 slot_count = Capacity + (has_spare ? 1 : 0);
-  static constexpr u32 gate_count = slot_count + 1;
 
-  INTERBLOCK_DEVICE cluster_ring() { list.enlist(gates, gate_count, 1); }
+  INTERBLOCK_DEVICE cluster_ring() { list.enlist(gates, slot_count, 1); }
 
   chip_ends ends;
   inflow list;
-  gate gates[gate_count];
+  gate gates[slot_count];
   chip_slot<T> slots[slot_count];
 };
 
@@ -53,11 +52,10 @@ class cluster_wire : public chip_wire<Capacity, cluster_channel_object> {
 
   /// Addresses are kept ready, so that nothing is computed between a message and the reply.
   INTERBLOCK_DEVICE void advance() {
-    constexpr u32 slot_bytes = sizeof(chip_slot<T>);
     constexpr u32 gate_bytes = sizeof(gate);
-    slot_ = slot_ == slots_ + (ring::slot_count - 1) * slot_bytes ? slots_ : slot_ + slot_bytes;
-    const bool lap = gate_ == gates_ + (ring::gate_count - 1) * gate_bytes;
+    const bool lap = gate_ == gates_ + (ring::slot_count - 1) * gate_bytes;
     gate_ = lap ? gates_ : gate_ + gate_bytes;
+    slot_ = lap ? slots_ : slot_ + u32{sizeof(chip_slot<T>)};
     parity_ ^= lap ? 1 : 0;
   }
 
@@ -80,19 +78,17 @@ class cluster_wire : public chip_wire<Capacity, cluster_channel_object> {
   }
 
   /// One thread announces a message that was pushed, or that lies in place.
-  INTERBLOCK_DEVICE void announce(bool pushed) const { knock(pushed ? pushed_bytes<T> : 0); }
-
-  INTERBLOCK_DEVICE void announce_end() const {
-    platform::store_async(gate_ + (sizeof(gate) - sizeof(gate::closes)), u32{1}, gate_);
-    knock(sizeof(gate::closes));
+  INTERBLOCK_DEVICE void announce(bool pushed) const {
+    platform::arrive_at(gate_, pushed ? pushed_bytes<T> : 0);
+    platform::store_to_block(gate_ + u32{sizeof(gate::mbarrier)}, parity_ ^ 1);  // its arrivals
   }
 
-  /// One thread's first look, with no branch in it. If the phase is over, it reads the gate's `closes` and the slot.
-  INTERBLOCK_DEVICE bool catch_message(bool wanted, u32& closes, room<T>& into) const {
+  /// One thread's first look, if that is `wanted`, with no branch in it. Returns whether it has read a message.
+  INTERBLOCK_DEVICE bool catch_message(bool wanted, room<T>& into) const {
     if constexpr (ring::has_spare) release_reads();
     const bool came = platform::linger_for_phase(gate_, parity_, wanted);
     if (came) {
-      closes = open_gate();
+      take_in();
       u128 units[pushed_bytes<T> / sizeof(u128)];
       INTERBLOCK_UNROLL
       for (u32 i = 0; i < sizeof units / sizeof(u128); ++i)
@@ -102,14 +98,19 @@ class cluster_wire : public chip_wire<Capacity, cluster_channel_object> {
     return came;
   }
 
-  /// One thread's wait for message `number`, or its single look.
+  /// One thread's wait for the message at position `at`, or its single look.
   template <form Form, class Group>
-  INTERBLOCK_DEVICE verdict await_message(const Group& group, u32 number) const {
+  INTERBLOCK_DEVICE verdict await_message(const Group& group, u32 at) const {
+    constexpr int most_lingers = 32;
     if constexpr (ring::has_spare) release_reads();
-    const auto ready = [&] { return platform::test_phase(gate_, parity_); };
-    const bool came = (Form == form::waiting && platform::linger_for_phase(gate_, parity_)) ||
-                      this->template await_side<Form>(group, side::sender, number, ready);
-    return !came ? verdict::failed : open_gate() != 0 ? verdict::over : verdict::done;
+    bool over = false;
+    const auto is_over = [&] { return over = this->read_count(side::sender) == at + position::closed; };
+    const auto lingered = [&] { return platform::linger_for_phase(gate_, parity_) || is_over(); };
+    const auto ready = [&] { return platform::test_phase(gate_, parity_) || is_over(); };
+    const bool ok = (Form == form::waiting && INTERBLOCK_LIKELY(poll_eagerly(lingered, no_nap{}, most_lingers))) ||
+                    this->template await_side<Form>(group, side::sender, at / position::step, ready);
+    take_in();
+    return !ok ? verdict::failed : over ? verdict::over : verdict::done;
   }
 
   static INTERBLOCK_DEVICE void publish() { platform::fence_release_in_cluster(); }  // edge "crossed"
@@ -121,19 +122,12 @@ class cluster_wire : public chip_wire<Capacity, cluster_channel_object> {
  private:
   static INTERBLOCK_DEVICE void release_reads() { platform::fence_release_own_shared(); }  // edge "read": to move_in()
 
-  INTERBLOCK_DEVICE void knock(u32 bytes) const {
-    platform::arrive_at(gate_, bytes);
-    platform::store_to_block(gate_ + u32{sizeof(gate::mbarrier)}, parity_ ^ 1);  // its arrivals
-  }
-
-  /// Returns the gate's `closes`.
-  [[nodiscard]] INTERBLOCK_DEVICE u32 open_gate() const {
+  static INTERBLOCK_DEVICE void take_in() {
     if constexpr (is_ordered<Ordering>::value) {
       platform::fence_acquire_in_cluster();  // edge "crossed": receives from publish(), and the stores
     } else {
       platform::fence_acquire_shared();  // edge "pushed": receives the stores
     }
-    return platform::pointer_to<gate>(gate_)->closes;
   }
 
   ring* ring_;

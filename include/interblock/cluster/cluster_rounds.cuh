@@ -46,7 +46,7 @@ class cluster_rounds {
     }
     // A thread that gave up has logged why. Threads that have returned would not take their part in a round.
     if (const int present = __syncthreads_count(static_cast<int>(ok)); INTERBLOCK_UNLIKELY(present != block_.size())) {
-      abandon(block_, misused(misuse::threads_are_missing, block_.size(), present));
+      abandon(block_, misused(misuse::threads_are_missing, 0, head_count(present)));
     }
     ++rounds_;
     return total.value;

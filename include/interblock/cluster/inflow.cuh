@@ -12,7 +12,6 @@ namespace interblock::detail {
 struct alignas(16) gate {
   u64 mbarrier;
   u32 arrivals;  // modulo those of two phases; it is right once all blocks have left
-  u32 closes;    // not 0 if the phase brings the end of a channel, and no message
 };
 
 /// Stands right before its gates.
@@ -27,7 +26,7 @@ struct alignas(16) inflow {
     this_role().inflows = static_cast<u32>(reinterpret_cast<u8*>(this) - platform::dynamic_shared()) + 1;
     INTERBLOCK_NO_UNROLL
     for (u32 i = 0; i < count; ++i) {
-      first[i].arrivals = first[i].closes = 0;
+      first[i].arrivals = 0;
       platform::init_mbarrier(platform::chip_address_of(first + i), arrivals);
     }
   }

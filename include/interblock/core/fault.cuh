@@ -93,6 +93,9 @@ INTERBLOCK_DEVICE void require_threads(const Group& block, u32 threads) {
   abandon(block, {fault_kind::missing_warps, 0, 0, threads, threads_in_block()});  // their barrier would never fill
 }
 
+/// The `seen` of `misuse::threads_are_missing`.
+INTERBLOCK_DEVICE u64 head_count(u32 present) { return u64{threads_in_block()} << 32 | present; }
+
 /// The library takes the end of dynamic shared memory, and leaves the start to the kernel.
 INTERBLOCK_DEVICE u8* last_shared_bytes(u32 bytes) {
   return platform::dynamic_shared() + ((platform::dynamic_shared_bytes() - bytes) & ~u32{sizeof(u128) - 1});

@@ -127,7 +127,8 @@ class checked_kernel {
     const dim3 blocks = checked_shape(grid, dim3{max_blocks, 65535, 65535}, max_blocks, "grid", "blocks");
     if (blocks.x % cluster_.x != 0 || blocks.y % cluster_.y != 0 || blocks.z % cluster_.z != 0) {
       fail(errc::invalid_argument, "a grid of ", shape_text(grid), " blocks, which clusters of ", shape_text(cluster_),
-           " do not divide; round it up, and let the spare blocks do no work");
+           " do not divide along ", blocks.x % cluster_.x != 0 ? "x" : "y and z",
+           "; round it up, and let the spare blocks do no work");
     }
     if (grid.x * grid.y * grid.z % asked_.run != 0) {
       fail(errc::invalid_argument, "a grid of ", shape_text(grid), " blocks, but its roles are for a multiple of ",
@@ -190,7 +191,8 @@ class checked_kernel {
     most = std::min<int>(most, most_blocks_in_cluster);
     if (asked_.run > static_cast<u64>(most)) {
       fail(errc::too_large, "a cluster of ", asked_.run, " blocks, but on this stream this kernel can have at most ",
-           most, "; blocks of different clusters can use interblock::channels");
+           most, platform::simulated ? " (no more than the simulator's resident blocks)" : "",
+           "; blocks of different clusters can use interblock::channels");
     }
     cluster_.x = static_cast<unsigned>(asked_.run);
   }

@@ -101,7 +101,8 @@ inline std::string misuse_text(const witness& found) {
     case misuse::too_many_bytes:
       return concat("brought ", f.wanted, " bytes to a round", at, ", but the layout's most_bytes is ", f.seen);
     case misuse::threads_are_missing:
-      return concat("began a round", at, " with ", seen, " of its ", wanted, " threads; the others have returned");
+      return concat("made a call of the whole block", at, " with ", seen, " of its ", f.seen >> 32,
+                    " threads; the others have returned. In a warp role, pass the group in place of the block");
     case misuse::outside_role:
       return "opened a channel that is not a member of a struct in roles or cluster_shared";
     case misuse::no_sender:
@@ -188,8 +189,9 @@ inline std::string sentence(const witness& found) {
     case fault_kind::too_little_shared:
       return concat(
           "\"", f.object, "\" needs ", f.wanted, " bytes of dynamic shared memory, but the launch has ", f.seen,
-          found.object < layout::max_objects ? "; pass shared_bytes() in <<<>>>, or use the dataflow's launch"
-                                             : "; pass its shared_bytes in <<<>>>, or use interblock::launch");
+          found.object < layout::max_objects
+              ? "; pass shared_bytes() in <<<>>>, or use the dataflow's launch"
+              : "; pass its shared_bytes in <<<>>>, or give it to interblock::launch as an argument of its own");
     case fault_kind::overlap:
       return "two launches used the workspace at once, or a block did not call enter exactly once; give each stream a "
              "workspace of its own";

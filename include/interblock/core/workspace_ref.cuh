@@ -167,6 +167,7 @@ struct access {
     return handle.view_;
   }
 
+#if !defined(__CUDACC_RTC__)
   template <class Object>
   static constexpr const placement& place_of(const Object& handle) {
     return handle.where_;
@@ -197,6 +198,7 @@ struct access {
   static constexpr placement place(layout& objects, footprint need, usize count, const char* name) {
     return objects.place(need, count, name);
   }
+#endif
 };
 
 /// The device cannot tell by itself: the registers that show a cooperative launch keep their value through later

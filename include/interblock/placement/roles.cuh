@@ -18,7 +18,7 @@ class roles : public detail::casting<0, Ts...> {
   using casting::casting;
 
   /// Calls the body of the block's role as `body(memory, index)`, where `index` counts the role's blocks from 0, in
-  /// the order in which they started. The memory is default-initialised. All threads call it, once.
+  /// the order in which they started. Each call default-initialises the memory. All threads call it.
   template <class... Bodies>
   INTERBLOCK_DEVICE void play(const block_group& block, Bodies... bodies) const {
     const detail::u64 run = this->blocks();
@@ -28,6 +28,7 @@ class roles : public detail::casting<0, Ts...> {
     detail::require_shared(block, detail::roles_object, casting::shared_bytes);
     const detail::u32 rank = block.rank();
     const detail::u32 place = rank % static_cast<detail::u32>(run);
+    block.sync();  // an earlier play is over
     if (block.thread_rank() == 0) this->construct(place);
     block.sync();
     this->dispatch(rank / static_cast<detail::u32>(run), place, bodies...);

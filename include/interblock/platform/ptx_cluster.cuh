@@ -137,8 +137,9 @@ INTERBLOCK_DEVICE bool linger_for_phase([[maybe_unused]] chip_address own, [[may
 INTERBLOCK_DEVICE void store_async([[maybe_unused]] chip_address to, [[maybe_unused]] u128 value,
                                    [[maybe_unused]] chip_address mbarrier) {
   INTERBLOCK_CLUSTER_ASM(
-      "st.async.weak.shared::cluster.mbarrier::complete_tx::bytes.v2.b64 [%0], {%1, %2}, [%3];" ::"r"(to),
-      "l"(value.low), "l"(value.high), "r"(mbarrier) : "memory");
+      "st.async.weak.shared::cluster.mbarrier::complete_tx::bytes.v4.b32 [%0], {%1, %2, %3, %4}, [%5];" ::"r"(to),
+      "r"(static_cast<u32>(value.low)), "r"(static_cast<u32>(value.low >> 32)), "r"(static_cast<u32>(value.high)),
+      "r"(static_cast<u32>(value.high >> 32)), "r"(mbarrier) : "memory");
 }
 
 INTERBLOCK_DEVICE void store_async([[maybe_unused]] chip_address to, [[maybe_unused]] u32 value,

@@ -79,6 +79,13 @@ class channel_end {
 
   INTERBLOCK_DEVICE channel_end(const Group& group, const Wire& wire, side which)
       : group_(group), wire_(wire), zero_(this_block().zero) {
+    if constexpr (Group::whole_block) {
+      // Without its first thread a block would take messages for ever, and never wait.
+      if (const int present = __syncthreads_count(1); INTERBLOCK_UNLIKELY(present != group.size())) {
+        wire_.complain(group, misuse::threads_are_missing, head_count(present));
+        end_block_if(group, true);
+      }
+    }
     const outcome<cursor> opened =
         agree<cursor, form::waiting>(group, [&](room<cursor>& at) { return !leads() || wire_.open(group, which, at); });
     if constexpr (Wire::reaches_host) at_ = {position::of(opened.value.position), opened.value.slot};

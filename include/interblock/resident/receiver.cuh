@@ -146,17 +146,15 @@ class receiver : public channel_end<T, Group, Wire> {
     const Wire wire = wire_;
     const cursor at = at_;
     end::advance();
-    u32 closes = zero_;
-    const bool came = wire.catch_message(stance_ == stance::ready, closes, mine);
+    bool came = wire.catch_message(stance_ == stance::ready, mine);
     Wire::vacate();
     wire_.write_count(side::receiver, came ? at_.position : at.position);
     if (INTERBLOCK_UNLIKELY(came == (zero_ != 0))) {
       wire_ = wire;
       at_ = at;
-      closes = get_in_place<form::waiting>(mine) ? 0 : 1;
+      came = get_in_place<form::waiting>(mine);
     }
-    if (closes != 0 && came) stance_ = stance::closed;
-    return closes == 0;
+    return came;
   }
 
   template <form Form>
@@ -199,7 +197,7 @@ class receiver : public channel_end<T, Group, Wire> {
   INTERBLOCK_DEVICE verdict find_message() {
     if constexpr (Wire::pushes) {
       chaos_delay(at_.position, 0);
-      return wire_.template await_message<Form>(group_, at_.position / position::step);
+      return wire_.template await_message<Form>(group_, at_.position);
     } else {
       const auto ready = [&] { return (theirs_ = wire_.read_count(side::sender)) != at_.position; };
       if (theirs_ == at_.position && !await<Form>(ready)) return verdict::failed;

@@ -125,10 +125,9 @@ class sender : public channel_end<T, Group, Wire> {
     chaos_delay(at_.position, static_cast<u64>(what));
     if (publishes || what == news::written) Wire::publish();
     if constexpr (Wire::pushes) {
-      what == news::end ? wire_.announce_end() : wire_.announce(what == news::pushed);
-    } else {
-      wire_.write_count(side::sender, at_.position + (what == news::end ? position::closed : position::step));
+      if (what != news::end) return wire_.announce(what == news::pushed);
     }
+    wire_.write_count(side::sender, at_.position + (what == news::end ? position::closed : position::step));
   }
 
   template <class Piece>
