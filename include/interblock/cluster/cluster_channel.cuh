@@ -64,22 +64,26 @@ class cluster_wire : public chip_wire<Capacity, cluster_channel_object> {
     return Side == side::receiver ? platform::pointer_to<T>(slot_) : reinterpret_cast<T*>(ring_->slots + slot);
   }
 
-  INTERBLOCK_DEVICE void push(const T& value) const { push_value(slot_, value, gate_); }
+  /// Both return the bytes that they have sent.
+  [[nodiscard]] INTERBLOCK_DEVICE u32 push(const T& value) const {
+    return push_value(slot_, value, gate_), pushed_bytes<T>;
+  }
 
   template <class Group>
-  INTERBLOCK_DEVICE void push_from(const Group& group, const T* source) const {
-    constexpr u32 count = pushed_bytes<T> / sizeof(u128);
+  [[nodiscard]] INTERBLOCK_DEVICE u32 push_from(const Group& group, const T* source) const {
+    constexpr u32 count = wide_pieces<T>;
     const auto store = [&](u32 i, u128 piece) { platform::store_async(slot_ + i * u32{sizeof(u128)}, piece, gate_); };
     if (sizeof(T) % sizeof(u128) == 0 && reinterpret_cast<usize>(source) % sizeof(u128) == 0) {
       move_units<count>(group, [&](u32 i) { return unit_at<u128>(source, i); }, store);
     } else {
       move_units<count>(group, [&](u32 i) { return wide_piece<T>(source, i); }, store);
     }
+    return count * sizeof(u128);
   }
 
-  /// One thread announces a message that was pushed, or that lies in place.
-  INTERBLOCK_DEVICE void announce(bool pushed) const {
-    platform::arrive_at(gate_, pushed ? pushed_bytes<T> : 0);
+  /// One thread announces a message of which so many bytes were `pushed`, or 0 if it was written in place.
+  INTERBLOCK_DEVICE void announce(u32 pushed) const {
+    platform::arrive_at(gate_, pushed);
     platform::store_to_block(gate_ + u32{sizeof(gate::mbarrier)}, parity_ ^ 1);  // its arrivals
   }
 
@@ -89,10 +93,9 @@ class cluster_wire : public chip_wire<Capacity, cluster_channel_object> {
     const bool came = platform::linger_for_phase(gate_, parity_, wanted);
     if (came) {
       take_in();
-      u128 units[pushed_bytes<T> / sizeof(u128)];
+      u128 units[wide_pieces<T>];
       INTERBLOCK_UNROLL
-      for (u32 i = 0; i < sizeof units / sizeof(u128); ++i)
-        units[i] = platform::load_wide(slot_ + i * u32{sizeof(u128)});
+      for (u32 i = 0; i < wide_pieces<T>; ++i) units[i] = platform::load_wide(slot_ + i * u32{sizeof(u128)});
       __builtin_memcpy(static_cast<void*>(&into), units, sizeof(T));
     }
     return came;

@@ -27,16 +27,15 @@ class cluster_rounds {
     constexpr u32 call =
         4 * pushed<T> * sizeof(T) + (::cuda::std::is_floating_point_v<T> ? 2 : 0) + (Publishes ? 1 : 0);
     if constexpr (Publishes) block_.sync();
-    if (block_.thread_rank() < static_cast<int>(warp_threads)) {
-      room<T> first;
-      first.set(value);
-      if constexpr (pushed<T> != 0) first = shuffled(first, [](u32 bits) { return __shfl_sync(all_lanes, bits, 0); });
-      // Only a block of fewer threads than the cluster has blocks goes round again.
+    room<T> first;
+    first.set(value);
+    if constexpr (pushed<T> != 0) first = shuffled(first, [](u32 bits) { return __shfl_sync(all_lanes, bits, 0); });
+    // After a loop the lanes would not meet again, and one that went ahead to wait would hold up those that push.
+    const u32 thread = block_.thread_rank();
+    if (thread < blocks_) push_to<Publishes>(thread, first.value, call);
+    if (const u32 threads = block_.size(); INTERBLOCK_UNLIKELY(threads < blocks_)) {
       INTERBLOCK_NO_UNROLL
-      for (u32 peer = block_.thread_rank(); peer < blocks_; peer += block_.size()) {
-        push_to<Publishes>(peer, first.value, call);
-      }
-      __syncwarp(all_lanes);  // a lane that went ahead to wait would hold up those that push
+      for (u32 peer = thread + threads; peer < blocks_; peer += threads) push_to<Publishes>(peer, first.value, call);
     }
 
     room<T> total;

@@ -40,14 +40,26 @@ INTERBLOCK_DEVICE u128 wide_piece(const void* value, u32 i) {
 }
 
 template <class T>
-inline constexpr u32 pushed_bytes = round_up(sizeof(T), sizeof(u128));
+inline constexpr u32 wide_pieces = divide_up(sizeof(T), sizeof(u128));
+
+/// Whether the last piece fits into 4 bytes. A narrow store leaves sooner.
+template <class T>
+inline constexpr bool has_narrow_end = (sizeof(T) - 1) % sizeof(u128) < sizeof(u32);
+
+/// What `push_value` sends.
+template <class T>
+inline constexpr u32 pushed_bytes =
+    wide_pieces<T> * sizeof(u128) - (has_narrow_end<T> ? sizeof(u128) - sizeof(u32) : 0);
 
 /// One thread pushes all of `value`.
 template <class T>
 INTERBLOCK_DEVICE void push_value(platform::chip_address to, const T& value, platform::chip_address gate) {
   INTERBLOCK_UNROLL
-  for (u32 i = 0; i < pushed_bytes<T> / sizeof(u128); ++i) {
-    platform::store_async(to + i * sizeof(u128), wide_piece<T>(&value, i), gate);
+  for (u32 i = 0; i < wide_pieces<T>; ++i, to += sizeof(u128)) {
+    const u128 piece = wide_piece<T>(&value, i);
+    if (has_narrow_end<T> && i + 1 == wide_pieces<T>)
+      return platform::store_async(to, static_cast<u32>(piece.low), gate);
+    platform::store_async(to, piece, gate);
   }
 }
 

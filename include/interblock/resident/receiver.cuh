@@ -146,15 +146,16 @@ class receiver : public channel_end<T, Group, Wire> {
     const Wire wire = wire_;
     const cursor at = at_;
     end::advance();
-    bool came = wire.catch_message(stance_ == stance::ready, mine);
+    u32 failed = zero_;  // a word that the compiler cannot see through is tested sooner than a bool
+    const bool came = wire.catch_message(stance_ == stance::ready, mine);
     Wire::vacate();
     wire_.write_count(side::receiver, came ? at_.position : at.position);
     if (INTERBLOCK_UNLIKELY(came == (zero_ != 0))) {
       wire_ = wire;
       at_ = at;
-      came = get_in_place<form::waiting>(mine);
+      failed = get_in_place<form::waiting>(mine) ? 0 : 1;
     }
-    return came;
+    return failed == 0;
   }
 
   template <form Form>

@@ -50,7 +50,7 @@ class sender : public channel_end<T, Group, Wire> {
     stance_ = stance::ready;
     group_.sync();
     if constexpr (in_place) {
-      if (leads()) announce(news::written);
+      if (leads()) announce(/*closes=*/false);
       end::advance();
       wire_.beat(group_);
     } else {
@@ -65,7 +65,7 @@ class sender : public channel_end<T, Group, Wire> {
     stance_ = stance::closed;
     group_.sync();
     if constexpr (in_place) {
-      if (leads()) announce(news::end);
+      if (leads()) announce(/*closes=*/true);
     } else {
       write_words(group_.thread_rank(), group_.size(), position::closed, [](u32 /*w*/) { return u64{0}; });
     }
@@ -118,16 +118,15 @@ class sender : public channel_end<T, Group, Wire> {
     return false;
   }
 
-  enum class news : u8 { written, pushed, end };
-
-  /// One thread tells the receiver of a message in place, before the cursor advances.
-  INTERBLOCK_DEVICE void announce(news what) const {
-    chaos_delay(at_.position, static_cast<u64>(what));
-    if (publishes || what == news::written) Wire::publish();
+  /// One thread tells the receiver of a message in place, or of the end, before the cursor advances. Bytes that were
+  /// `pushed` need no fence.
+  INTERBLOCK_DEVICE void announce(bool closes, u32 pushed = 0) const {
+    chaos_delay(at_.position, pushed);
+    if (publishes || (!closes && pushed == 0)) Wire::publish();
     if constexpr (Wire::pushes) {
-      if (what != news::end) return wire_.announce(what == news::pushed);
+      if (!closes) return wire_.announce(pushed);
     }
-    wire_.write_count(side::sender, at_.position + (what == news::end ? position::closed : position::step));
+    wire_.write_count(side::sender, at_.position + (closes ? position::closed : position::step));
   }
 
   template <class Piece>
@@ -147,11 +146,10 @@ class sender : public channel_end<T, Group, Wire> {
     if (!leads()) return;
     chaos_delay(at_.position, 0);
     if constexpr (Wire::pushes) {
-      wire_.push(value);
-      announce(news::pushed);
+      announce(/*closes=*/false, wire_.push(value));
     } else if constexpr (in_place) {
       __builtin_memcpy(wide_aligned(wire_.place(group_, at_.slot)), &value, sizeof(T));
-      announce(news::written);
+      announce(/*closes=*/false);
     } else {
       if constexpr (publishes) Wire::publish();
       INTERBLOCK_UNROLL
@@ -199,8 +197,8 @@ class sender : public channel_end<T, Group, Wire> {
   INTERBLOCK_DEVICE bool put_from(const T* source) {
     if (!all_done<Form>(find_room<Form>())) return false;
     if constexpr (Wire::pushes) {
-      wire_.push_from(group_, source);
-      if (leads()) announce(news::pushed);
+      const u32 pushed = wire_.push_from(group_, source);
+      if (leads()) announce(/*closes=*/false, pushed);
       end::advance();
       wire_.beat(group_);
       group_.sync();  // the source may now change
