@@ -118,8 +118,8 @@ constexpr int sum_threads = 128;
 /// Each round's values depend on the last one's sum, which every thread knows.
 __host__ __device__ unsigned summand(unsigned last, unsigned block) { return (last ^ block) * 0x9E3779B1U >> 3; }
 
-struct sum_workload : workload {
-  explicit sum_workload(int count) : blocks(count) { steps = sum_rounds; }
+struct cluster_workload : workload {
+  explicit cluster_workload(int count) : blocks(count) { steps = sum_rounds; }
 
   void load_inputs(bool second_set) override { seed.write({second_set ? 7U : 1U}, stream); }
 
@@ -150,7 +150,7 @@ __global__ void sum_in_cluster(ib::workspace_ref ws, ib::cluster_shared<nothing>
 }
 
 template <class Ordering>
-std::vector<setting> with_cluster_sum(sum_workload& data) {
+std::vector<setting> with_cluster_sum(cluster_workload& data) {
   return in_clusters(data.stream, sum_in_cluster<Ordering>, {data.blocks, sum_threads, 0, apart},
                      ib::cluster_shared<nothing>{data.blocks}, data.seed.data(), data.sums.data());
 }
@@ -182,10 +182,10 @@ void register_clusters() {
       .variant("cluster_sync", with_cluster_sync);
   register_bandwidth<64>();
   for (const int blocks : {2, 8, 16}) {
-    bench_case<sum_workload>{"cluster_sum/" + std::to_string(blocks), blocks}
+    bench_case<cluster_workload>{"cluster_sum/" + std::to_string(blocks), blocks}
         .variant("interblock", with_cluster_sum<ib::message_only>)
         .variant("interblock_ordered", with_cluster_sum<ib::ordered>)
-        .variant("cluster_sync", [](sum_workload& data) {
+        .variant("cluster_sync", [](cluster_workload& data) {
           return std::vector{peer_in_clusters("", data.stream, sum_by_cluster_sync, data.blocks, sum_threads,
                                               data.blocks, data.seed.data(), data.sums.data())};
         });

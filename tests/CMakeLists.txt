@@ -95,6 +95,7 @@ else()
   interblock_program(checker-tests SOURCES ${checker_tests} LIBRARIES test_main CHECKED)
   add_run(host host host-tests)
   add_run(docs host Python3::Interpreter "${CMAKE_CURRENT_SOURCE_DIR}/docs_test.py")
+  add_run(page host Python3::Interpreter "${CMAKE_CURRENT_SOURCE_DIR}/page_test.py" "${PROJECT_SOURCE_DIR}/.deps/python/bin/python")
   add_run(ptx host Python3::Interpreter "${CMAKE_CURRENT_SOURCE_DIR}/compile/ptx_test.py" "${CUDAToolkit_NVCC_EXECUTABLE}"
           "${PROJECT_SOURCE_DIR}")
   add_run(refusals host Python3::Interpreter "${CMAKE_CURRENT_SOURCE_DIR}/compile/refusals_test.py" "${CMAKE_CXX_COMPILER}"

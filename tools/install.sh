@@ -68,11 +68,18 @@ install_build_tools() {
   install_matrix_reader
 }
 
+install_plotter() {
+  "$deps/python/bin/pip" show --quiet matplotlib 2>/dev/null && return
+  say "installing matplotlib into $deps/python"
+  pip_install 'matplotlib>=3.6,<4'
+}
+
 install_linters() {
   install_packages clang-22 clang-format-22 clang-tidy-22 git shellcheck
-  if [[ ! -x $deps/python/bin/ruff ]]; then
-    say "installing ruff into $deps/python"
-    pip_install 'ruff==0.14.*'
+  if [[ ! -x $deps/python/bin/ruff || ! -x $deps/python/bin/mypy ]]; then
+    say "installing ruff and mypy into $deps/python"
+    pip_install 'ruff==0.14.*' 'mypy==1.18.*'
   fi
+  install_plotter
   PATH=$deps/python/bin:$PATH
 }

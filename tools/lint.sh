@@ -7,6 +7,7 @@ files() { git ls-files --cached --others --exclude-standard -- "$@"; }
 files '*.cu' '*.cuh' '*.cpp' '*.hpp' | xargs clang-format-22 --dry-run --Werror
 ruff format --check --quiet
 ruff check --quiet
+mypy --strict --no-error-summary --cache-dir build/mypy tools/page
 shellcheck --external-sources dev .ci/run tools/*.sh
 
 # Each source once. What only the GPU build has is parsed as CUDA, and brings the PTX side of the seam with it.

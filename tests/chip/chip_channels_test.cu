@@ -210,6 +210,35 @@ TEST_F(ClusterChannel, MessagesMayStayUnread) {
       10);
 }
 
+template <class Sender, class Receiver>
+__device__ bool echo_across(ib::cluster_scope<two_channels>& cluster, unsigned position, Sender&& out, Receiver&& in) {
+  test::move_end(out, ib::detail::side::sender, position);
+  test::move_end(in, ib::detail::side::receiver, position);
+  cluster.sync();
+  bool right = true;
+  for (int n = 0; n < 10; ++n) right = out.send(n) && in.receive().value == n && right;
+  out.close();
+  return !in.receive() && in.ended() && right;
+}
+
+__global__ void echo_at_edge(ib::workspace_ref ws, test::checks expect, channel_pair shared, unsigned position) {
+  auto cluster = ib::enter(ws, shared);
+  const auto me = cluster.block().thread();
+  two_channels& mine = cluster.mine();
+  expect(
+      echo_across(cluster, position, cluster.of(1 - cluster.block_rank()).across.sender(me), mine.across.receiver(me)));
+  expect(echo_across(cluster, position, mine.within.sender(me), mine.within.receiver(me)));
+}
+
+TEST_F(ClusterChannel, CountsMayWrapWithoutBarriers) {
+  for_clusters_of({2}, [](int blocks) {
+    test::rig rig;
+    for (const unsigned position : test::short_of_edges)
+      rig.run(echo_at_edge, {blocks, 1}, channel_pair{blocks}, position);
+    rig.expect_success();
+  });
+}
+
 __global__ void open_outside_cluster(ib::workspace_ref ws, test::checks /*expect*/, ib::roles<two_channels> roles) {
   const auto block = ib::enter(ws);
   roles.play(block, [&](two_channels& mine, int /*index*/) { mine.across.sender(block).close(); });

@@ -91,13 +91,11 @@ class cluster_wire : public chip_wire<Capacity, cluster_channel_object> {
   INTERBLOCK_DEVICE bool catch_message(bool wanted, room<T>& into) const {
     if constexpr (ring::has_spare) release_reads();
     const bool came = platform::linger_for_phase(gate_, parity_, wanted);
-    if (came) {
-      take_in();
-      u128 units[wide_pieces<T>];
-      INTERBLOCK_UNROLL
-      for (u32 i = 0; i < wide_pieces<T>; ++i) units[i] = platform::load_wide(slot_ + i * u32{sizeof(u128)});
-      __builtin_memcpy(static_cast<void*>(&into), units, sizeof(T));
-    }
+    take_in();
+    u32 pieces[wide_pieces<T>][4] = {};
+    INTERBLOCK_UNROLL
+    for (u32 i = 0; i < wide_pieces<T>; ++i) platform::load_own_if(came, slot_ + i * u32{sizeof(u128)}, pieces[i]);
+    __builtin_memcpy(static_cast<void*>(&into), pieces, sizeof(T));
     return came;
   }
 

@@ -25,7 +25,7 @@ class cluster_rounds {
   template <bool Publishes, class T, class Combine>
   INTERBLOCK_DEVICE T reduce(const T& value, Combine combine) {
     constexpr u32 call =
-        4 * pushed<T> * sizeof(T) + (::cuda::std::is_floating_point_v<T> ? 2 : 0) + (Publishes ? 1 : 0);
+        (pushed<T> != 0 ? 4 * sizeof(T) : 0) + (::cuda::std::is_floating_point_v<T> ? 2 : 0) + (Publishes ? 1 : 0);
     if constexpr (Publishes) block_.sync();
     room<T> first;
     first.set(value);

@@ -27,11 +27,12 @@ INTERBLOCK_DEVICE T* pointer_to(chip_address own) {
   return static_cast<T*>(__cvta_shared_to_generic(own));
 }
 
-/// An ordinary load from the caller's own block, which the compiler does not split.
-INTERBLOCK_DEVICE u128 load_wide(chip_address own) {
-  u128 value;
-  asm volatile("ld.shared.v2.b64 {%0, %1}, [%2];" : "=l"(value.low), "=l"(value.high) : "r"(own) : "memory");
-  return value;
+/// An ordinary load of four `words` from the caller's own block, if it is `wanted`, with no branch round it.
+INTERBLOCK_DEVICE void load_own_if(bool wanted, chip_address own, u32 (&words)[4]) {
+  asm volatile("{ .reg .pred p; setp.ne.u32 p, %5, 0; @p ld.shared.v4.b32 {%0, %1, %2, %3}, [%4]; }"
+               : "+r"(words[0]), "+r"(words[1]), "+r"(words[2]), "+r"(words[3])
+               : "r"(own), "r"(u32{wanted})
+               : "memory");
 }
 
 /// 0 where there are no clusters.

@@ -18,7 +18,6 @@ class receiver : public channel_end<T, Group, Wire> {
   using end::theirs_;
   using end::wire_;
   using end::words;
-  using end::zero_;
   using typename end::stance;
 
  public:
@@ -146,16 +145,13 @@ class receiver : public channel_end<T, Group, Wire> {
     const Wire wire = wire_;
     const cursor at = at_;
     end::advance();
-    u32 failed = zero_;  // a word that the compiler cannot see through is tested sooner than a bool
     const bool came = wire.catch_message(stance_ == stance::ready, mine);
     Wire::vacate();
     wire_.write_count(side::receiver, came ? at_.position : at.position);
-    if (INTERBLOCK_UNLIKELY(came == (zero_ != 0))) {
-      wire_ = wire;
-      at_ = at;
-      failed = get_in_place<form::waiting>(mine) ? 0 : 1;
-    }
-    return failed == 0;
+    if (INTERBLOCK_LIKELY(came)) return true;
+    wire_ = wire;
+    at_ = at;
+    return get_in_place<form::waiting>(mine);
   }
 
   template <form Form>

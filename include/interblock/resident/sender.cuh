@@ -92,7 +92,8 @@ class sender : public channel_end<T, Group, Wire> {
 
   /// The first thread looks for credit only once it has used up what it knew of. The others pass.
   [[nodiscard]] INTERBLOCK_DEVICE bool knows_of_room() const {
-    return stance_ == stance::ready && (!leads() || (under_way() < most() && !is_stopped()));
+    return (stance_ == stance::ready || stance_ == stance::broken) &&
+           (!leads() || (under_way() < most() && !is_stopped()));
   }
 
   template <form Form>

@@ -15,7 +15,9 @@ T* pointer_to(chip_address own) {
   return reinterpret_cast<T*>(own);
 }
 
-inline u128 load_wide(chip_address own) { return *pointer_to<u128>(own); }
+inline void load_own_if(bool wanted, chip_address own, u32 (&words)[4]) {
+  if (wanted) std::memcpy(words, own, sizeof words);
+}
 
 template <class T>
 T* map_to_block(T* shared, u32 block) {

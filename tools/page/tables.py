@@ -1,0 +1,85 @@
+"""Which benchmarks the performance page shows, and beside which peers."""
+
+from dataclasses import dataclass
+
+NAMES = {
+    "graph": "a CUDA graph",
+    "graph_pdl": "a CUDA graph with PDL",
+    "grid_sync": "`grid.sync()`",
+    "stream": "a launch per level",
+    "block_per_node": "a CUDA graph with a block for each task",
+    "fused": "kernels fused by hand",
+    "fused_wide": "fused kernels with wider blocks",
+    "release_acquire": "a hand-written release and acquire",
+    "cuda_semaphore": "`cuda::binary_semaphore`",
+    "cuda_barrier": "`cuda::barrier`",
+    "cluster_sync": "`cluster.sync()`",
+    "locked_ring": "a ring under a lock, in batches",
+    "cub": "CUB",
+    "cusparse": "cuSPARSE",
+}
+
+
+@dataclass(frozen=True)
+class Row:
+    """The library's `variant` of a benchmark's `case`, beside the fastest of its `peers`."""
+
+    label: str
+    case: str
+    peers: tuple[str, ...]
+    variant: str = "interblock"
+
+
+LAUNCHES = ("graph", "graph_pdl", "grid_sync")
+STEPS = ("graph_pdl", "grid_sync")
+BARRIERS = ("grid_sync", "cuda_barrier")
+FLAG = ("release_acquire",)
+SYNC = ("cluster_sync",)
+GRIDS = ("256x256", "1024x1024", "64x64x64", "128x128x128")
+MESSAGE_BYTES = (64, 256, 1024, 4096, 16384, 65536)
+
+# The variant with "_ordered" added to its name has a column of its own, where the benchmark has one.
+TABLES = {
+    "graphs": [
+        *(Row(f"binary tree, depth {depth}", f"tree/{depth}", LAUNCHES) for depth in (8, 11, 14, 17, 20)),
+        Row("wavefront, 64 by 64", "wavefront/64", LAUNCHES),
+        *(Row(f"64 random layers of {width:,}", f"layers/{width}", LAUNCHES) for width in (256, 2048)),
+        Row("80 joined stages of 132, ordered", "stages/132", STEPS, "interblock_ordered"),
+        Row("edit distance, 100,000 letters", "edit_distance", ("graph", "graph_pdl")),
+    ],
+    "trees": [
+        Row(f"tree of depth {depth} beside {NAMES[peer]}", f"tree/{depth}", (peer,))
+        for depth in (11, 20)
+        for peer in ("stream", "block_per_node", "fused", "fused_wide")
+    ],
+    "hand-offs": [
+        Row("a link in a chain of 20,000 blocks", "chain", FLAG),
+        Row("1,056 critical sections of 512 bytes", "mutex/1056", ("cuda_semaphore",)),
+        *(Row(f"inclusive sum of 2^{size} `uint32`", f"scan/{size}", ("cub",)) for size in (20, 28)),
+        *(Row(f"keeping half of 2^{size} in place", f"compact/{size}", ("cub",)) for size in (20, 28)),
+    ],
+    "solves": [
+        *(Row(f"solve, Laplacian on {grid}", f"solve/{grid}", ("cusparse",)) for grid in GRIDS),
+        *(
+            Row(f"solve, `{name}`", f"solve/{name}", ("cusparse",))
+            for name in ("bcsstk13", "cryg2500", "jagmesh7", "ani4")
+        ),
+    ],
+    "steps": [
+        *(Row(f"a barrier of {blocks:,} blocks", f"barrier/{blocks}", BARRIERS) for blocks in (132, 528, 2112)),
+        Row("a phase of 132 items", "phases/132", ("grid_sync",)),
+        *(Row(f"a sum of 132 `{kind}`s", f"all_reduce/{kind}", ("grid_sync",)) for kind in ("int", "double")),
+        Row("a step of conjugate gradient, 512² rows", "cg", STEPS),
+    ],
+    "streams": [
+        Row("five ints from thread to thread", "hop", FLAG),
+        Row("a round of 512-byte halos, 132 blocks", "halo/132", ("grid_sync",)),
+        *(Row(f"a step of a streamed tree, depth {depth}", f"stream/{depth}", STEPS) for depth in (8, 11, 14)),
+        Row("breadth-first search of a 2,048² grid", "bfs", STEPS),
+        Row("4,194,303 empty items through the queue", "queue", ("locked_ring",)),
+    ],
+    "clusters": [
+        Row("five ints within a cluster", "hop", SYNC, "interblock_cluster"),
+        *(Row(f"a sum in a cluster of {blocks}", f"cluster_sum/{blocks}", SYNC) for blocks in (2, 8, 16)),
+    ],
+}
