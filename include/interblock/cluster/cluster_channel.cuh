@@ -70,13 +70,13 @@ class cluster_wire : public chip_wire<Capacity, cluster_channel_object> {
   }
 
   template <class Group>
-  [[nodiscard]] INTERBLOCK_DEVICE u32 push_from(const Group& group, const T* source) const {
+  [[nodiscard]] INTERBLOCK_DEVICE u32 push_from(const Group& group, const T* source, u32 zero) const {
     constexpr u32 count = wide_pieces<T>;
     const auto store = [&](u32 i, u128 piece) { platform::store_async(slot_ + i * u32{sizeof(u128)}, piece, gate_); };
-    if (sizeof(T) % sizeof(u128) == 0 && reinterpret_cast<usize>(source) % sizeof(u128) == 0) {
-      move_units<count>(group, [&](u32 i) { return unit_at<u128>(source, i); }, store);
+    if (has_wide_units(source)) {
+      move_units<count>(group, zero, [&](u32 i) { return unit_at<u128>(source, i); }, store);
     } else {
-      move_units<count>(group, [&](u32 i) { return wide_piece<T>(source, i); }, store);
+      move_units<count>(group, zero, [&](u32 i) { return wide_piece<T>(source, i); }, store);
     }
     return count * sizeof(u128);
   }
@@ -87,16 +87,19 @@ class cluster_wire : public chip_wire<Capacity, cluster_channel_object> {
     platform::store_to_block(gate_ + u32{sizeof(gate::mbarrier)}, parity_ ^ 1);  // its arrivals
   }
 
-  /// One thread's first look, if that is `wanted`, with no branch in it. Returns whether it has read a message.
-  INTERBLOCK_DEVICE bool catch_message(bool wanted, room<T>& into) const {
-    if constexpr (ring::has_spare) release_reads();
+  /// A thread's first look, if that is `wanted`, with no branch in it. Returns whether the message is there.
+  [[nodiscard]] INTERBLOCK_DEVICE bool glance(bool wanted, bool leads) const {
+    if (ring::has_spare && leads) release_reads();
     const bool came = platform::linger_for_phase(gate_, parity_, wanted);
     take_in();
+    return came;
+  }
+
+  INTERBLOCK_DEVICE void read_if(bool came, room<T>& into) const {
     u32 pieces[wide_pieces<T>][4] = {};
     INTERBLOCK_UNROLL
     for (u32 i = 0; i < wide_pieces<T>; ++i) platform::load_own_if(came, slot_ + i * u32{sizeof(u128)}, pieces[i]);
     __builtin_memcpy(static_cast<void*>(&into), pieces, sizeof(T));
-    return came;
   }
 
   /// One thread's wait for the message at position `at`, or its single look.

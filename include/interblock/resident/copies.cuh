@@ -9,13 +9,14 @@ INTERBLOCK_DEVICE u32 low_bits(u64 unit) { return static_cast<u32>(unit); }
 INTERBLOCK_DEVICE u32 low_bits(u128 unit) { return static_cast<u32>(unit.low); }
 
 /// A group calls `store(i, load(i))` once for each of `Units` units, with several loads in flight for each thread.
+/// `zero` is as for `platform::pinned`.
 template <u32 Units, class Group, class Load, class Store>
-INTERBLOCK_DEVICE void move_units(const Group& group, Load load, Store store) {
+INTERBLOCK_DEVICE void move_units(const Group& group, u32 zero, Load load, Store store) {
   constexpr u32 batch = 4;
   const u32 stride = group.size();
   u32 first = group.thread_rank();
+  if (INTERBLOCK_LIKELY(stride >= Units)) return first < Units ? store(first, load(first)) : void();
   if constexpr (Units >= batch) {
-    const u32 zero = this_block().zero;
     INTERBLOCK_NO_UNROLL
     for (; first + (batch - 1) * stride < Units; first += batch * stride) {
       decltype(load(0)) held[batch];
@@ -40,19 +41,25 @@ INTERBLOCK_DEVICE Unit unit_at(const void* bytes, u32 i) {
 }
 
 template <usize Bytes, class Unit, class Group>
-INTERBLOCK_DEVICE void copy_in_units(const Group& group, void* to, const void* from) {
+INTERBLOCK_DEVICE void copy_in_units(const Group& group, void* to, const void* from, u32 zero) {
   const auto store = [&](u32 i, Unit unit) {
     __builtin_memcpy(__builtin_assume_aligned(static_cast<u8*>(to) + i * sizeof unit, sizeof unit), &unit, sizeof unit);
   };
-  move_units<Bytes / sizeof(Unit)>(group, [&](u32 i) { return unit_at<Unit>(from, i); }, store);
+  move_units<Bytes / sizeof(Unit)>(group, zero, [&](u32 i) { return unit_at<Unit>(from, i); }, store);
+}
+
+/// Whether the message can be moved in units of 16 bytes.
+template <class T>
+INTERBLOCK_DEVICE bool has_wide_units(const T* message) {
+  return alignof(T) >= sizeof(u128) || (reinterpret_cast<usize>(message) | sizeof(T)) % sizeof(u128) == 0;
 }
 
 template <class T, class Group>
-INTERBLOCK_DEVICE void copy_together(const Group& group, T* to, const T* from) {
-  if ((reinterpret_cast<usize>(to) | reinterpret_cast<usize>(from) | sizeof(T)) % sizeof(u128) == 0) {
-    copy_in_units<round_up(sizeof(T), sizeof(u128)), u128>(group, to, from);
+INTERBLOCK_DEVICE void copy_together(const Group& group, T* to, const T* from, u32 zero) {
+  if (has_wide_units(to) && has_wide_units(from)) {
+    copy_in_units<round_up(sizeof(T), sizeof(u128)), u128>(group, to, from, zero);
   } else {
-    copy_in_units<sizeof(T), typename pieces_of<T>::unit>(group, to, from);
+    copy_in_units<sizeof(T), typename pieces_of<T>::unit>(group, to, from, zero);
   }
 }
 

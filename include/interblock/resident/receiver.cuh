@@ -20,6 +20,8 @@ class receiver : public channel_end<T, Group, Wire> {
   using end::words;
   using typename end::stance;
 
+  static constexpr bool alone = ::cuda::std::is_same_v<Group, thread_group>;
+
  public:
   INTERBLOCK_DEVICE receiver(const Group& group, const Wire& wire) : end(group, wire, side::receiver) {}
 
@@ -145,7 +147,8 @@ class receiver : public channel_end<T, Group, Wire> {
     const Wire wire = wire_;
     const cursor at = at_;
     end::advance();
-    const bool came = wire.catch_message(stance_ == stance::ready, mine);
+    const bool came = wire.glance(stance_ == stance::ready, true);
+    wire.read_if(came, mine);
     Wire::vacate();
     wire_.write_count(side::receiver, came ? at_.position : at.position);
     if (INTERBLOCK_LIKELY(came)) return true;
@@ -159,7 +162,7 @@ class receiver : public channel_end<T, Group, Wire> {
     if constexpr (in_place) {
       room<T> mine;
       bool ok = false;
-      if constexpr (Wire::pushes && Form == form::waiting && ::cuda::std::is_same_v<Group, thread_group>) {
+      if constexpr (Wire::pushes && Form == form::waiting && alone) {
         ok = catch_message(mine);
       } else {
         ok = get_in_place<Form>(mine);
@@ -206,6 +209,10 @@ class receiver : public channel_end<T, Group, Wire> {
   /// Ends with a barrier.
   template <form Form>
   INTERBLOCK_DEVICE bool has_message() {
+    if constexpr (Wire::pushes && Form == form::waiting && !alone) {
+      wire_.beat(group_);
+      if (INTERBLOCK_LIKELY(!group_.any(!wire_.glance(stance_ == stance::ready, leads())))) return true;
+    }
     return may_start<Form>() && accept<Form>(leads() ? find_message<Form>() : verdict::done);
   }
 
@@ -213,7 +220,7 @@ class receiver : public channel_end<T, Group, Wire> {
   INTERBLOCK_DEVICE bool get_into(T* target) {
     if constexpr (in_place) {
       if (!has_message<Form>()) return false;
-      copy_together(group_, target, wire_.place(group_, at_.slot));
+      copy_together(group_, end::pinned(target), wire_.place(group_, at_.slot), end::zero_);
       give_place_back();
       return true;
     } else {

@@ -198,13 +198,13 @@ class sender : public channel_end<T, Group, Wire> {
   INTERBLOCK_DEVICE bool put_from(const T* source) {
     if (!all_done<Form>(find_room<Form>())) return false;
     if constexpr (Wire::pushes) {
-      const u32 pushed = wire_.push_from(group_, source);
+      const u32 pushed = wire_.push_from(group_, end::pinned(source), end::zero_);
       if (leads()) announce(/*closes=*/false, pushed);
       end::advance();
       wire_.beat(group_);
       group_.sync();  // the source may now change
     } else if constexpr (in_place) {
-      copy_together(group_, wire_.place(group_, at_.slot), source);
+      copy_together(group_, wire_.place(group_, at_.slot), source, end::zero_);
       stance_ = stance::holding;
       commit();
     } else {
