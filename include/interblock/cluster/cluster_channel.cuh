@@ -91,7 +91,7 @@ class cluster_wire : public chip_wire<Capacity, cluster_channel_object> {
   [[nodiscard]] INTERBLOCK_DEVICE bool glance(bool wanted, bool leads) const {
     if (ring::has_spare && leads) release_reads();
     const bool came = platform::linger_for_phase(gate_, parity_, wanted);
-    take_in();
+    if (came) take_in();
     return came;
   }
 
