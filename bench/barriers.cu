@@ -5,7 +5,7 @@
 #include "one_object.hpp"
 #include "peer_launch.cuh"
 
-namespace bench {
+namespace bench::barrier_cases {
 namespace {
 
 using example::must;
@@ -267,7 +267,7 @@ void register_sum(const std::string& type) {
 
 }  // namespace
 
-void register_barriers() {
+void register_all() {
   bench_case<exchange_workload>{"halo/132", 132}
       .variant("interblock", with_channels)
       .variant("grid_sync", with_grid_sync);
@@ -284,4 +284,4 @@ void register_barriers() {
   register_sum<double>("double");
 }
 
-}  // namespace bench
+}  // namespace bench::barrier_cases

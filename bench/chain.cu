@@ -5,7 +5,7 @@
 #include "flag_peers.cuh"
 #include "one_object.hpp"
 
-namespace bench {
+namespace bench::chain_cases {
 namespace {
 
 using example::five;
@@ -127,7 +127,7 @@ std::vector<setting> with_semaphore(mutex_workload& data) {
 
 }  // namespace
 
-void register_chains() {
+void register_all() {
   bench_case<chain_workload>{"chain"}
       .variant("interblock", with_cells<ib::message_only>)
       .variant("interblock_ordered", with_cells<ib::ordered>)
@@ -137,4 +137,4 @@ void register_chains() {
       .variant("cuda_semaphore", with_semaphore);
 }
 
-}  // namespace bench
+}  // namespace bench::chain_cases

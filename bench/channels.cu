@@ -3,7 +3,7 @@
 #include "one_object.hpp"
 #include "pair_cases.cuh"
 
-namespace bench {
+namespace bench::channel_cases {
 namespace {
 
 template <class Ordering>
@@ -85,7 +85,7 @@ void register_bandwidth() {
 
 }  // namespace
 
-void register_channels() {
+void register_all() {
   bench_case<hop_workload>{"hop"}
       .variant("interblock", with_channels<ib::message_only>)
       .variant("interblock_ordered", with_channels<ib::ordered>)
@@ -93,4 +93,4 @@ void register_channels() {
   register_bandwidth<64>();
 }
 
-}  // namespace bench
+}  // namespace bench::channel_cases

@@ -3,7 +3,7 @@
 
 #include "pair_cases.cuh"
 
-namespace bench {
+namespace bench::cluster_cases {
 namespace {
 
 /// Launches `kernel(workspace, shared, args...)`.
@@ -174,7 +174,7 @@ __global__ void sum_by_cluster_sync([[maybe_unused]] const unsigned* seed, [[may
 
 }  // namespace
 
-void register_clusters() {
+void register_all() {
   if (example::device_attribute(cudaDevAttrClusterLaunch) == 0) return;
   bench_case<hop_workload>{"hop"}
       .variant("interblock_cluster", with_cluster_channels<ib::message_only>)
@@ -192,4 +192,4 @@ void register_clusters() {
   }
 }
 
-}  // namespace bench
+}  // namespace bench::cluster_cases

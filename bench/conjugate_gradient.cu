@@ -8,7 +8,7 @@
 #include "harness.hpp"
 #include "peer_launch.cuh"
 
-namespace bench {
+namespace bench::conjugate_gradient_cases {
 namespace {
 
 namespace ib = interblock;
@@ -168,11 +168,11 @@ std::vector<setting> with_launches(cg_workload& data) {
 
 }  // namespace
 
-void register_conjugate_gradient() {
+void register_all() {
   bench_case<cg_workload>{"cg"}
       .variant("interblock", with_team)
       .variant("grid_sync", with_grid_sync)
       .variant("graph_pdl", with_launches);
 }
 
-}  // namespace bench
+}  // namespace bench::conjugate_gradient_cases

@@ -7,7 +7,7 @@
 #include "harness.hpp"
 #include "peer_launch.cuh"
 
-namespace bench {
+namespace bench::edit_distance_cases {
 namespace {
 
 namespace ib = interblock;
@@ -118,7 +118,7 @@ std::vector<setting> by_diagonal_tuned(distance_workload& work, std::initializer
 
 }  // namespace
 
-void register_edit_distance() {
+void register_all() {
   bench_case<distance_workload>{"edit_distance"}
       .variant("interblock", on_library)
       .variant("graph", [](distance_workload& work) { return by_diagonal_tuned(work, {chaining::plain}); })
@@ -127,4 +127,4 @@ void register_edit_distance() {
       });
 }
 
-}  // namespace bench
+}  // namespace bench::edit_distance_cases

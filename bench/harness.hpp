@@ -152,16 +152,4 @@ class bench_case {
   std::function<std::unique_ptr<Workload>()> make_;
 };
 
-void register_node_graphs();
-void register_edit_distance();
-void register_barriers();
-void register_chains();
-void register_channels();
-void register_clusters();
-void register_streams();
-void register_queues();
-void register_conjugate_gradient();
-void register_scans();
-void register_solves(const std::vector<std::string>& files);
-
 }  // namespace bench

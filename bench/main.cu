@@ -3,7 +3,20 @@
 #include <cstdio>
 #include <filesystem>
 
-#include "harness.hpp"
+// One unit, since the headers take longer to compile than any of the cases.
+// NOLINTBEGIN(bugprone-suspicious-include)
+#include "barriers.cu"
+#include "chain.cu"
+#include "channels.cu"
+#include "clusters.cu"
+#include "conjugate_gradient.cu"
+#include "edit_distance.cu"
+#include "node_graphs.cu"
+#include "queues.cu"
+#include "scans.cu"
+#include "solve.cu"
+#include "streams.cu"
+// NOLINTEND(bugprone-suspicious-include)
 
 int main(int argc, char** argv) {
   benchmark::Initialize(&argc, argv);
@@ -17,17 +30,17 @@ int main(int argc, char** argv) {
     std::fprintf(stderr, "error: %s\n", error.what());
     return 1;
   }
-  bench::register_node_graphs();
-  bench::register_edit_distance();
-  bench::register_chains();
-  bench::register_scans();
-  bench::register_solves(files);
-  bench::register_barriers();
-  bench::register_conjugate_gradient();
-  bench::register_channels();
-  bench::register_clusters();
-  bench::register_streams();
-  bench::register_queues();
+  bench::node_graph_cases::register_all();
+  bench::edit_distance_cases::register_all();
+  bench::chain_cases::register_all();
+  bench::scan_cases::register_all();
+  bench::solve_cases::register_all(files);
+  bench::barrier_cases::register_all();
+  bench::conjugate_gradient_cases::register_all();
+  bench::channel_cases::register_all();
+  bench::cluster_cases::register_all();
+  bench::stream_cases::register_all();
+  bench::queue_cases::register_all();
   benchmark::RunSpecifiedBenchmarks();
   bench::release();
   benchmark::Shutdown();

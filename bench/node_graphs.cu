@@ -2,7 +2,7 @@
 #include "node_flows.cuh"
 #include "node_peers.cuh"
 
-namespace bench {
+namespace bench::node_graph_cases {
 namespace {
 
 template <class Shape>
@@ -16,7 +16,7 @@ const bench_case<node_workload<Shape>>& with_usual_variants(const bench_case<nod
 
 }  // namespace
 
-void register_node_graphs() {
+void register_all() {
   for (const int depth : {8, 11, 14, 17, 20}) {
     with_usual_variants(bench_case<node_workload<tree_shape>>{"tree/" + std::to_string(depth), tree_shape{depth}})
         .variant("stream", stream_peer<tree_shape>)
@@ -35,4 +35,4 @@ void register_node_graphs() {
       .variant("grid_sync", grid_sync_peer<layers_shape>);
 }
 
-}  // namespace bench
+}  // namespace bench::node_graph_cases

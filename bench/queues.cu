@@ -6,7 +6,7 @@
 #include "one_object.hpp"
 #include "peer_launch.cuh"
 
-namespace bench {
+namespace bench::queue_cases {
 namespace {
 
 using example::must;
@@ -234,7 +234,7 @@ std::vector<setting> unfold_with_lock(queue_workload& data) {
 
 }  // namespace
 
-void register_queues() {
+void register_all() {
   bench_case<bfs_workload>{"bfs"}
       .variant("interblock", search_with_queue)
       .variant("graph_pdl",
@@ -243,4 +243,4 @@ void register_queues() {
   bench_case<queue_workload>{"queue"}.variant("interblock", unfold_with_queue).variant("locked_ring", unfold_with_lock);
 }
 
-}  // namespace bench
+}  // namespace bench::queue_cases

@@ -7,7 +7,7 @@
 #include "harness.hpp"
 #include "scan/scan.cuh"
 
-namespace bench {
+namespace bench::scan_cases {
 namespace {
 
 namespace ib = interblock;
@@ -99,7 +99,7 @@ std::vector<setting> compact_with_cub(compact_workload& data) {
 
 }  // namespace
 
-void register_scans() {
+void register_all() {
   for (const int bits : {20, 28}) {
     bench_case<scan_workload>{"scan/" + std::to_string(bits), 1 << bits}
         .variant("interblock", scan_with_prefix)
@@ -110,4 +110,4 @@ void register_scans() {
   }
 }
 
-}  // namespace bench
+}  // namespace bench::scan_cases

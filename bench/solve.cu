@@ -7,7 +7,7 @@
 #include "harness.hpp"
 #include "triangular_solve/solve.cuh"
 
-namespace bench {
+namespace bench::solve_cases {
 namespace {
 
 namespace ib = interblock;
@@ -178,7 +178,7 @@ void register_solve(const std::string& name, const std::function<sparse_matrix()
 
 }  // namespace
 
-void register_solves(const std::vector<std::string>& files) {
+void register_all(const std::vector<std::string>& files) {
   register_solve("256x256", [] { return laplacian(256, 2); });
   register_solve("1024x1024", [] { return laplacian(1024, 2); });
   register_solve("64x64x64", [] { return laplacian(64, 3); });
@@ -189,4 +189,4 @@ void register_solves(const std::vector<std::string>& files) {
   }
 }
 
-}  // namespace bench
+}  // namespace bench::solve_cases

@@ -3,7 +3,7 @@
 
 #include "node_peers.cuh"
 
-namespace bench {
+namespace bench::stream_cases {
 namespace {
 
 constexpr int time_steps = 1000;
@@ -142,7 +142,7 @@ std::vector<setting> with_grid_sync(stream_workload& data) {
 
 }  // namespace
 
-void register_streams() {
+void register_all() {
   for (const int depth : {8, 11, 14}) {
     bench_case<stream_workload>{"stream/" + std::to_string(depth), depth}
         .variant("interblock", with_flow<ib::message_only>)
@@ -152,4 +152,4 @@ void register_streams() {
   }
 }
 
-}  // namespace bench
+}  // namespace bench::stream_cases

@@ -14,12 +14,12 @@ shellcheck --external-sources dev .ci/run tools/*.sh
 cuda=$(dirname "$(dirname "$(readlink -f "$(command -v nvcc)")")")
 common="-std=c++17 -Iinclude -Iexamples -isystem $cuda/include -isystem $cuda/include/cccl"
 common+=" -isystem .deps/fast_matrix_market/include -isystem /usr/include/stb"
-gpu_only=(bench/{main,barriers,chain,channels,clusters,conjugate_gradient,edit_distance,node_graphs,queues,scans,solve,streams}.cu tests/support/gpu.cpp tools/probe/*.cu tools/probe/main.cpp tests/compile/*.cu)
+gpu_only=(bench/main.cu tests/support/gpu.cpp tools/probe/*.cu tools/probe/main.cpp tests/compile/*.cu)
 {
   for file in "${gpu_only[@]}"; do
     echo "$file -- $common -x cuda --cuda-path=$cuda --cuda-gpu-arch=sm_90 --cuda-host-only -Wno-unknown-cuda-version"
   done
-  for file in build/sim/tests/units/*.cu $(files '*.cu' '*.cpp' ':!*_test.cu' "${gpu_only[@]/#/:!}"); do
+  for file in build/sim/tests/units/*.cu bench/checked_chain.cu $(files '*.cu' '*.cpp' ':!*_test.cu' ':!bench/*.cu' "${gpu_only[@]/#/:!}"); do
     echo "$file -- $common -x c++ -Isim/include -Isim/src -DINTERBLOCK_SIMULATOR -DINTERBLOCK_CHAOS=1 -DINTERBLOCK_TRACE"
   done
 } | xargs -L 1 -P "$(nproc)" clang-tidy-22 --quiet

@@ -117,7 +117,7 @@ __global__ void pair_up(ib::workspace_ref ws, test::checks /*expect*/) {
 TEST(Objects, ReportAGroupWhoseWarpsAreMissing) {
   if (!ib::detail::platform::checks_use) GTEST_SKIP() << "checked only without NDEBUG";
   EXPECT_TRUE(
-      test::mentions(test::rig{}.failure_of(pair_up, {1, 40}).text(), {"needs 64 threads, but the block has 40"}));
+      test::mentions(test::rig{}.failure_of(pair_up, {1, 40}).text(), {"need 64 threads, but the block has 40"}));
 }
 
 }  // namespace
