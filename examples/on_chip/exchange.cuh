@@ -11,9 +11,9 @@ namespace example {
 
 namespace ib = interblock;
 
-constexpr int threads = on_simulator ? 4 : 512;
-constexpr int in_registers = 56;         // ints of each thread
-constexpr int chunk_ints = 4 * threads;  // in a message
+constexpr int threads = on_simulator ? 4 : 256;
+constexpr int in_registers = 128;        // ints of each thread
+constexpr int chunk_ints = 8 * threads;  // in a message
 constexpr int chunks = on_simulator ? 3 : 17;
 constexpr int capacity = 2;
 
@@ -49,22 +49,32 @@ __host__ __device__ inline int mix(unsigned a, unsigned b) { return static_cast<
 /// What a block starts with, and then holds a small part of in each of its arrays.
 __host__ __device__ inline int seed_of(int block, int i) { return mix(mix(i, block), 1); }
 
+// An array stays in registers only if every loop over it is unrolled.
+#if defined(__CUDA_ARCH__)
+#define UNROLLED _Pragma("unroll")
+#else
+#define UNROLLED
+#endif
+
 /// A thread's share of its block's data.
 struct registers {
   int values[in_registers];
 
   __host__ __device__ registers(int block, int thread) {
+    UNROLLED
     for (int i = 0; i < in_registers; ++i) values[i] = seed_of(block, -1 - thread * in_registers - i);
   }
 
   /// Returns a value that depends on all. With `keep` 0 it wipes them: in the same loop, and so in the same registers.
   __host__ __device__ int stir(int with, int keep) {
+    UNROLLED
     for (int& value : values) value = (with = mix(value, with)) & keep;
     return with & keep;
   }
 
   [[nodiscard]] __device__ unsigned any_bits() const {
     unsigned bits = 0;
+    UNROLLED
     for (const int value : values) bits |= value;
     return bits;
   }

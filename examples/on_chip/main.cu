@@ -37,6 +37,11 @@ unsigned checksum_on_host(int first, int second, int rounds) {
 }
 
 void run(int pairs, int rounds) {
+  cudaFuncAttributes traits{};
+  must(cudaFuncGetAttributes(&traits, reinterpret_cast<const void*>(exchange_on_chip)));
+  if (traits.localSizeBytes != 0)
+    throw std::runtime_error("the compiler spilled registers off the chip; lower in_registers");
+
   const example::stream stream;
   const ib::workspace ws{ib::layout{}, stream};
   const ib::buffer<summary> result(1, stream);

@@ -53,7 +53,7 @@ TABLES = {
         for peer in ("stream", "block_per_node", "fused", "fused_wide")
     ],
     "hand-offs": [
-        Row("a link in a chain of 20,000 blocks", "chain", FLAG),
+        Row("a chain of 20,000 blocks", "chain", FLAG),
         Row("1,056 critical sections of 512 bytes", "mutex/1056", ("cuda_semaphore",)),
         *(Row(f"inclusive sum of 2^{size} `uint32`", f"scan/{size}", ("cub",)) for size in (20, 28)),
         *(Row(f"keeping half of 2^{size} in place", f"compact/{size}", ("cub",)) for size in (20, 28)),
@@ -80,6 +80,7 @@ TABLES = {
     ],
     "clusters": [
         Row("five ints within a cluster", "hop", SYNC, "interblock_cluster"),
+        Row("the chain of 20,000 blocks, in clusters of 8", "chain", FLAG, "interblock_cluster"),
         *(Row(f"a sum in a cluster of {blocks}", f"cluster_sum/{blocks}", SYNC) for blocks in (2, 8, 16)),
     ],
 }
