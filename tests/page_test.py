@@ -44,7 +44,8 @@ class Page(unittest.TestCase):
         self.assertEqual(result.returncode, 0, result.stderr)
         text = self.page.read_text(encoding="utf-8")
         self.assertIn("| binary tree, depth 8 | 2.00 | 5.00 | `grid.sync()` | 2.50 | 1,234 |", text)
-        self.assertIn("losses -->\n\n- a step of conjugate gradient, 512² rows: 0.75\n\n<!-- end", text)
+        loss = "- a step of conjugate gradient, 512² rows, beside a CUDA graph with PDL: 0.75"
+        self.assertIn(f"losses -->\n\n{loss}\n\n<!-- end", text)
         self.assertIn("| `channels`, GB/s | 0.0320 |", text)
         self.assertIn("a &lt;card&gt;", self.page.with_suffix(".svg").read_text(encoding="utf-8"))
 

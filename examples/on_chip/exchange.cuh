@@ -46,7 +46,7 @@ struct summary {
 
 __host__ __device__ inline int mix(unsigned a, unsigned b) { return static_cast<int>((a ^ a >> 11) * 0x9E3779B1U + b); }
 
-/// What a block starts with, and then holds a small part of in each of its arrays.
+/// The first value of element `i` of a block's arrays.
 __host__ __device__ inline int seed_of(int block, int i) { return mix(mix(i, block), 1); }
 
 // An array stays in registers only if every loop over it is unrolled.

@@ -116,7 +116,7 @@ def update(page: Path, run: Run) -> None:
     parts["analyses"] = analyses(run)
     parts["bandwidths"] = bandwidths(run)
     losses = [result for found in results.values() for result in found if result.ratio < 1]
-    parts["losses"] = "".join(f"- {loss.label}: {loss.ratio:.2f}\n" for loss in losses)
+    parts["losses"] = "".join(f"- {loss.label}, beside {loss.peer}: {loss.ratio:.2f}\n" for loss in losses)
 
     text = page.read_text(encoding="utf-8")
     if unmatched := parts.keys() ^ {match[2] for match in MARKED.finditer(text)}:

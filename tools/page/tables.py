@@ -48,7 +48,7 @@ TABLES = {
         Row("edit distance, 100,000 letters", "edit_distance", ("graph", "graph_pdl")),
     ],
     "trees": [
-        Row(f"tree of depth {depth} beside {NAMES[peer]}", f"tree/{depth}", (peer,))
+        Row(f"binary tree, depth {depth}", f"tree/{depth}", (peer,))
         for depth in (11, 20)
         for peer in ("stream", "block_per_node", "fused", "fused_wide")
     ],
