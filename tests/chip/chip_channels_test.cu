@@ -162,7 +162,7 @@ __global__ void open_by_part_of_block(ib::workspace_ref ws, test::checks expect,
 TEST(BlockChannel, NoticesWarpsThatReturnedOrDidNotCome) {
   test::rig rig;
   EXPECT_TRUE(mentions(rig.failure_of(open_by_part_of_block, {1, 64}, ib::roles<block_office<int, 1>>{}).text(),
-                       {"with 32 of its 64 threads", "pass the group"}));
+                       {"with 32 of its group's 64 threads", "pass the group"}));
 }
 
 struct two_channels {
@@ -239,9 +239,41 @@ TEST_F(ClusterChannel, CountsMayWrapWithoutBarriers) {
   });
 }
 
-__global__ void open_outside_cluster(ib::workspace_ref ws, test::checks /*expect*/, ib::roles<two_channels> roles) {
+struct large_inbox {
+  double padding[16];
+  ib::cluster_channel<test::large_message, 1> inbox;
+};
+using sender_and_receiver = ib::cluster_shared<test::large_message, large_inbox>;
+
+__global__ void push_with_half_a_block(ib::workspace_ref ws, test::checks expect, sender_and_receiver shared,
+                                       bool first_stays) {
+  const auto cluster = ib::enter(ws, shared);
+  const auto block = cluster.block();
+  cluster.play(
+      [&](test::large_message& draft, int /*index*/) {
+        auto out = cluster.of<large_inbox>(0).inbox.sender(block);
+        if ((block.thread_rank() < 32) == first_stays) out.send_from(&draft);
+      },
+      [&](large_inbox& mine, int /*index*/) { expect(mine.inbox.receiver(block).peek() == nullptr); });
+}
+
+TEST_F(ClusterChannel, APushNoticesWarpsThatReturned) {
+  test::rig rig;
+  for (const bool first_stays : {false, true}) {
+    EXPECT_TRUE(mentions(rig.failure_of(push_with_half_a_block, {2, 64}, sender_and_receiver{}, first_stays).text(),
+                         {"at the member at byte 128 with 32 of its group's 64 threads"}));
+  }
+}
+
+__global__ void open_outside_cluster(ib::workspace_ref ws, test::checks expect, ib::roles<two_channels> roles) {
   const auto block = ib::enter(ws);
-  roles.play(block, [&](two_channels& mine, int /*index*/) { mine.across.sender(block).close(); });
+  roles.play(block,
+             [&](two_channels& mine, int /*index*/) { expect(!mine.across.receiver(block.thread()).receive()); });
+}
+
+TEST(BlockChannel, IsWhatARoleOutsideAClusterIsToldToUse) {
+  EXPECT_TRUE(mentions(test::rig{}.failure_of(open_outside_cluster, {1, 1}, ib::roles<two_channels>{}).text(),
+                       {"outside cluster_shared", "use a block_channel, or interblock::channels"}));
 }
 
 TEST_F(ClusterChannel, EachMisuseIsNamed) {
@@ -258,8 +290,6 @@ TEST_F(ClusterChannel, EachMisuseIsNamed) {
   EXPECT_TRUE(
       says(chip_misdeed::borrows_block_channel, {"\"block channel\"", "only the block that holds the channel"}));
   EXPECT_TRUE(says(chip_misdeed::opens_twice, {"a second sender at the member at byte 32"}));
-  EXPECT_TRUE(mentions(rig.failure_of(open_outside_cluster, {1, 2}, ib::roles<two_channels>{}).text(),
-                       {"outside cluster_shared", "interblock::channels"}));
 }
 
 /// The last block hears nothing for several limits, while the others talk.

@@ -248,7 +248,7 @@ TEST_F(Cluster, ARoundNamesTheBlockThatStaysAway) {
 }
 
 TEST_F(Cluster, ARoundNoticesWarpsThatReturned) {
-  check_failure(cluster_misdeed::warp_returns, {"with 32 of its 34 threads"});
+  check_failure(cluster_misdeed::warp_returns, {"with 32 of its group's 34 threads"});
 }
 
 TEST_F(Cluster, CallsAndIndicesAreChecked) {

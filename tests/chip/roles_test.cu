@@ -24,7 +24,7 @@ struct alignas(128) small_role {
 };
 using two_roles = ib::roles<big_role, small_role>;
 
-static_assert(two_roles::shared_bytes == sizeof(big_role), "a block takes the largest role's memory");
+static_assert(two_roles::shared_bytes == sizeof(big_role) + 16, "a block takes the largest role's memory");
 
 __global__ void play_two_roles(ib::workspace_ref ws, test::checks expect, two_roles roles, ib::cells<int> results,
                                int* sum) {
@@ -70,7 +70,7 @@ TEST(Roles, WhatDoesNotFitIsRefused) {
     return [&, grid, own_bytes] { rig.run(play_two_roles, {grid, 5, own_bytes}, two_roles{1, 3}, results, nullptr); };
   };
   EXPECT_TRUE(test::refuses(ib::errc::invalid_argument, {"a grid of 6 blocks", "a multiple of 4"}, run(6, 5)));
-  EXPECT_TRUE(test::refuses(ib::errc::too_large, {"240000 bytes", "its largest role takes 200000"}, run(4, 40'000)));
+  EXPECT_TRUE(test::refuses(ib::errc::too_large, {"240016 bytes", "its largest role takes 200016"}, run(4, 40'000)));
   EXPECT_TRUE(test::refuses(ib::errc::too_large, {"this device allows"}, run(4, ~std::size_t{0})));
 
   test::rig by_hand;
@@ -78,9 +78,9 @@ TEST(Roles, WhatDoesNotFitIsRefused) {
     using handle = ib::roles<test::empty_role>;
     return by_hand.failure_of(play_by_hand, {3, 2, bytes}, test::hidden<handle>{handle{blocks}}).text();
   };
-  EXPECT_TRUE(mentions(text(2, 16), {"the grid has 3 blocks, but its roles are for a multiple of 2"}));
-  EXPECT_TRUE(mentions(text(0, 16), {"a role for no block"}));
-  EXPECT_TRUE(mentions(text(1, 0), {"\"roles\" needs 16 bytes"}));
+  EXPECT_TRUE(mentions(text(2, 32), {"the grid has 3 blocks, but its roles are for a multiple of 2"}));
+  EXPECT_TRUE(mentions(text(0, 32), {"a role for no block"}));
+  EXPECT_TRUE(mentions(text(1, 0), {"\"roles\" needs 32 bytes"}));
 }
 
 __global__ void play_three_warp_roles(ib::workspace_ref ws, test::checks expect, int* sizes) {

@@ -120,7 +120,10 @@ class chip_wire {
   /// In the struct that holds the channel.
   template <class Group>
   [[nodiscard]] INTERBLOCK_DEVICE u32 offset(const Group& group) const {
-    return static_cast<u32>(offset_in_shared(group)) - this_role().memory;
+    const u32 start = is_in_cluster(group)
+                          ? *platform::map_to_block(&this_cluster().memory, platform::block_holding(ends_))
+                          : this_role().memory;
+    return static_cast<u32>(offset_in_shared(group)) - start;
   }
 
   chip_ends* ends_;

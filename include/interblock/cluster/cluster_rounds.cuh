@@ -44,8 +44,8 @@ class cluster_rounds {
       if (ok) total = fold<T>(combine);
     }
     // A thread that gave up has logged why. Threads that have returned would not take their part in a round.
-    if (const int present = __syncthreads_count(static_cast<int>(ok)); INTERBLOCK_UNLIKELY(present != block_.size())) {
-      abandon(block_, misused(misuse::threads_are_missing, 0, head_count(present)));
+    if (const int present = count_votes(block_, ok); INTERBLOCK_UNLIKELY(present != block_.size())) {
+      abandon(block_, misused(misuse::threads_are_missing, 0, head_count(block_.size(), present)));
     }
     ++rounds_;
     return total.value;

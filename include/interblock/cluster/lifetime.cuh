@@ -19,6 +19,7 @@ struct cluster_header {
   alignas(16) u32 knocks[most_blocks_in_cluster][2];
   block_state admitted;  // the first block's, for the others to copy
   u32 pulse;             // likewise the first block's serves all
+  u32 memory;            // as in `role_state`, for other blocks' reports
   u32 leavers;           // blocks that have done with all shared memory
 };
 
@@ -67,6 +68,7 @@ INTERBLOCK_DEVICE block_group enter_cluster(const workspace_view& workspace, Con
   if (leads) {
     if (place == 0) admit(workspace, header.admitted, blocks);
     construct();
+    header.memory = this_role().memory;
     header.leavers = 0;
     __builtin_memset(header.knocks, 0, sizeof header.knocks);
     this_role().staying = threads_in_block();

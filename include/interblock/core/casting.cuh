@@ -43,7 +43,8 @@ class casting : casting_tag {
 
   template <class T>
   static constexpr usize bytes_of = HeaderBytes + alignment_slack(alignof(T)) + round_up(sizeof(T), sizeof(u128));
-  static_assert(((bytes_of<Ts> + sizeof(block_state) + sizeof(role_state) <= most_shared_of_a_block) && ...),
+  static_assert(((bytes_of<Ts> + sizeof(u128) + sizeof(block_state) + sizeof(role_state) <= most_shared_of_a_block) &&
+                 ...),
                 "a role is too large for an SM: no GPU gives a block more than 227 KB of shared memory");
 
   static INTERBLOCK_HOST_DEVICE constexpr usize largest() {
@@ -53,8 +54,8 @@ class casting : casting_tag {
   }
 
  public:
-  /// The dynamic shared memory that each block takes: that of the largest type.
-  static constexpr usize shared_bytes = largest();
+  /// What each block adds to its own dynamic shared memory: the largest type, and room to round its own up.
+  static constexpr usize shared_bytes = largest() + sizeof(u128);
 
   /// One block of each type.
   INTERBLOCK_HOST_DEVICE constexpr casting() : counts_{occurrences<Ts, Ts>...} {}
@@ -96,7 +97,7 @@ class casting : casting_tag {
 
   template <class T>
   [[nodiscard]] static INTERBLOCK_DEVICE T* memory() {
-    return reinterpret_cast<T*>(aligned_up<alignof(T)>(last_shared_bytes(shared_bytes)));
+    return reinterpret_cast<T*>(aligned_up<alignof(T)>(last_shared_bytes(largest())));
   }
 
   /// Calls the body for the type of block `place` of run number `run`, with its memory and its number among the

@@ -94,7 +94,7 @@ INTERBLOCK_DEVICE void require_threads(const Group& block, u32 threads) {
 }
 
 /// The `seen` of `misuse::threads_are_missing`.
-INTERBLOCK_DEVICE u64 head_count(u32 present) { return u64{threads_in_block()} << 32 | present; }
+INTERBLOCK_DEVICE u64 head_count(u32 size, u32 present) { return u64{size} << 32 | present; }
 
 /// The library takes the end of dynamic shared memory, and leaves the start to the kernel.
 INTERBLOCK_DEVICE u8* last_shared_bytes(u32 bytes) {

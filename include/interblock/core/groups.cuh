@@ -133,6 +133,26 @@ class block_group : public detail::group_base {
   }
 };
 
+namespace detail {
+
+/// A `sync()` that counts the threads that voted true. Those that have returned do not.
+INTERBLOCK_DEVICE int count_votes(const thread_group& /*group*/, bool vote) { return vote ? 1 : 0; }
+INTERBLOCK_DEVICE int count_votes(const block_group& /*group*/, bool vote) {
+  return __syncthreads_count(static_cast<int>(vote));
+}
+
+INTERBLOCK_DEVICE int count_votes(const warp_group& group, bool vote) {
+  group.sync();
+  return __popc(__ballot_sync(all_lanes, static_cast<int>(vote)));
+}
+
+template <int First, int Count, int Barrier>
+INTERBLOCK_DEVICE int count_votes(const warps_group<First, Count, Barrier>& /*group*/, bool vote) {
+  return static_cast<int>(platform::sync_named_count<Barrier, Count * warp_threads>(vote));
+}
+
+}  // namespace detail
+
 /// The block's dynamic shared memory, as `extern __shared__` gives it, in a form that also runs on the simulator.
 template <class T>
 INTERBLOCK_DEVICE T* dynamic_shared() {

@@ -153,9 +153,7 @@ class checked_kernel {
   }
 
   void provide_shared(const cudaFuncAttributes& traits, usize own_bytes) {
-    shared_bytes_ = asked_.shared_bytes == 0 ? own_bytes
-                                             : std::max(round_up(own_bytes, sizeof(u128)) + asked_.shared_bytes,
-                                                        own_bytes);  // the sum may have wrapped
+    shared_bytes_ = std::max(own_bytes + asked_.shared_bytes, own_bytes);  // the sum may have wrapped
     if (asked_.sms == packing::one_block_per_sm) {
       const usize over_half = device_attribute(cudaDevAttrMaxSharedMemoryPerMultiprocessor) / 2 + sizeof(u128);
       shared_bytes_ = std::max(shared_bytes_, over_half - std::min(over_half, traits.sharedSizeBytes));

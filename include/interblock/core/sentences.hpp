@@ -101,7 +101,7 @@ inline std::string misuse_text(const witness& found) {
     case misuse::too_many_bytes:
       return concat("brought ", f.wanted, " bytes to a round", at, ", but the layout's most_bytes is ", f.seen);
     case misuse::threads_are_missing:
-      return concat("made a call of the whole block", at, " with ", seen, " of its ", f.seen >> 32,
+      return concat("made a call", at, " with ", seen, " of its group's ", f.seen >> 32,
                     " threads; the others have returned. In a warp role, pass the group in place of the block");
     case misuse::outside_role:
       return "opened a channel that is not a member of a struct in roles or cluster_shared";

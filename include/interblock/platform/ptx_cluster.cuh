@@ -124,8 +124,8 @@ INTERBLOCK_DEVICE bool test_phase([[maybe_unused]] chip_address own, [[maybe_unu
 /// The same, but the hardware may hold the thread for a short time, and wakes it sooner than a poll would notice.
 /// False unless `wanted`.
 INTERBLOCK_DEVICE bool linger_for_phase([[maybe_unused]] chip_address own, [[maybe_unused]] u32 parity,
-                                        [[maybe_unused]] bool wanted = true) {
-  u32 over = 1;
+                                        bool wanted = true) {
+  u32 over = wanted ? 1 : 0;
   INTERBLOCK_CLUSTER_ASM(
       "{ .reg .pred p; setp.ne.u32 p, %3, 0;"
       "  @p mbarrier.try_wait.parity.relaxed.cluster.shared::cta.b64 p, [%1], %2; selp.u32 %0, 1, 0, p; }" : "=r"(

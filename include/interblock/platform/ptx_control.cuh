@@ -27,6 +27,16 @@ INTERBLOCK_DEVICE bool sync_named_or(bool vote) {
   return any != 0;
 }
 
+template <int Barrier, int Threads>
+INTERBLOCK_DEVICE u32 sync_named_count(bool vote) {
+  u32 count;
+  asm volatile("{ .reg .pred p; setp.ne.u32 p, %1, 0; barrier.red.popc.aligned.u32 %0, %2, %3, p; }"
+               : "=r"(count)
+               : "r"(u32{vote}), "n"(Barrier), "n"(Threads)
+               : "memory");
+  return count;
+}
+
 [[noreturn]] INTERBLOCK_DEVICE void exit_thread() {
   asm volatile("exit;" ::: "memory");
   __builtin_unreachable();

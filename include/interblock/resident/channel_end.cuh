@@ -23,8 +23,8 @@ class channel_end {
       : group_(group), wire_(wire), zero_(this_block().zero) {
     if constexpr (Group::whole_block) {
       // Without its first thread a block would take messages for ever, and never wait.
-      if (const int present = __syncthreads_count(1); INTERBLOCK_UNLIKELY(present != group.size())) {
-        wire_.complain(group, misuse::threads_are_missing, head_count(present));
+      if (const int present = count_votes(group, true); INTERBLOCK_UNLIKELY(present != group.size())) {
+        wire_.complain(group, misuse::threads_are_missing, head_count(group.size(), present));
         end_block_if(group, true);
       }
     }

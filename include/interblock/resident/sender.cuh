@@ -119,6 +119,18 @@ class sender : public channel_end<T, Group, Wire> {
     return false;
   }
 
+  /// As `all_done`, and no thread may have returned: its bytes would be announced and never come.
+  template <form Form>
+  INTERBLOCK_DEVICE bool all_can_push(verdict mine) {
+    const int present = count_votes(group_, mine == verdict::done);
+    if (INTERBLOCK_LIKELY(present == group_.size())) return true;
+    if (all_done<Form>(mine)) {
+      wire_.complain(group_, misuse::threads_are_missing, head_count(group_.size(), present));
+      end::template fail<form::waiting>(verdict::failed);
+    }
+    return false;
+  }
+
   /// One thread tells the receiver of a message in place, or of the end, before the cursor advances. Bytes that were
   /// `pushed` need no fence.
   INTERBLOCK_DEVICE void announce(bool closes, u32 pushed = 0) const {
@@ -196,7 +208,8 @@ class sender : public channel_end<T, Group, Wire> {
 
   template <form Form>
   INTERBLOCK_DEVICE bool put_from(const T* source) {
-    if (!all_done<Form>(find_room<Form>())) return false;
+    const verdict mine = find_room<Form>();
+    if (!(Wire::pushes ? all_can_push<Form>(mine) : all_done<Form>(mine))) return false;
     if constexpr (Wire::pushes) {
       const u32 pushed = wire_.push_from(group_, end::pinned(source), end::zero_);
       if (leads()) announce(/*closes=*/false, pushed);

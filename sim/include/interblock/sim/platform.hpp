@@ -99,6 +99,11 @@ bool sync_named_or(bool vote) {
   return machine::barrier(Barrier, Threads, vote).yes != 0;
 }
 
+template <int Barrier, int Threads>
+u32 sync_named_count(bool vote) {
+  return machine::barrier(Barrier, Threads, vote).yes;
+}
+
 using machine::dynamic_shared;
 using machine::dynamic_shared_bytes;
 using machine::exit_thread;
