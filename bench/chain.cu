@@ -83,9 +83,10 @@ __global__ void __launch_bounds__(threads)
 }
 
 std::vector<setting> with_clusters(chain_workload& data) {
+  constexpr int blocks = chain_workload::blocks;
   constexpr int portable_size = 8;
   return on_one_object<ib::cells<five, ib::message_only>>(
-      data.blocks / portable_size, data.stream, chain_of_clusters, {data.blocks, threads},
+      blocks / portable_size, data.stream, chain_of_clusters, {blocks, threads},
       ib::cluster_shared<link_in_cluster>{portable_size}, data.start.data(), data.seen.data());
 }
 
