@@ -149,7 +149,8 @@ struct affine {
   unsigned scale, shift, unused[3];
 };
 
-__global__ void reduce_in_cluster(ib::workspace_ref ws, test::checks expect, numbers shared, int rounds, int* notes) {
+__global__ void __launch_bounds__(1024)
+    reduce_in_cluster(ib::workspace_ref ws, test::checks expect, numbers shared, int rounds, int* notes) {
   auto cluster = ib::enter(ws, shared);
   const auto block = cluster.block();
   const auto then = [](affine f, affine g) { return affine{f.scale * g.scale, f.shift * g.scale + g.shift, {}}; };
