@@ -8,11 +8,17 @@
 
 namespace interblock {
 
+enum class overlap : detail::u8 {
+  none,             ///< the kernel starts once the stream's previous kernel has ended
+  previous_kernel,  ///< from sm_90 on it may start sooner, and `enter` waits. It must touch no memory before `enter`.
+};
+
 struct launch_config {
   extent grid;
   extent block;
   std::size_t shared_bytes = 0;  ///< the kernel's own dynamic shared memory; more than 48 KB needs nothing further
   packing sms = packing::dense;
+  overlap overlaps = overlap::none;  ///< a cooperative launch never does
 };
 
 namespace detail {
@@ -32,9 +38,8 @@ bool vouch_for(Param& argument) {
   }
 }
 
-/// `overlap` lets the blocks start while the previous kernel ends. The kernel must then call `enter` first.
 template <class... Params, class... Args>
-void start(void (*kernel)(Params...), const checked_kernel& checked, extent grid, bool overlap, Args&&... args) {
+void start(void (*kernel)(Params...), const checked_kernel& checked, extent grid, overlap overlaps, Args&&... args) {
   static_assert(sizeof...(Params) == sizeof...(Args), "the kernel takes another number of arguments");
   cudaLaunchAttribute attributes[2] = {};
   cudaLaunchConfig_t config = checked.config(checked.checked_grid(grid), attributes);
@@ -47,7 +52,7 @@ void start(void (*kernel)(Params...), const checked_kernel& checked, extent grid
       }
       attributes[config.numAttrs].id = cudaLaunchAttributeCooperative;
       attributes[config.numAttrs++].val.cooperative = 1;
-    } else if (overlap && checked.can_overlap()) {
+    } else if (overlaps == overlap::previous_kernel && checked.can_overlap()) {
       attributes[config.numAttrs].id = cudaLaunchAttributeProgrammaticStreamSerialization;
       attributes[config.numAttrs++].val.programmaticStreamSerializationAllowed = 1;
     }
@@ -67,7 +72,7 @@ template <class... Params, class... Args>
 void launch(void (*kernel)(Params...), const launch_config& config, cudaStream_t stream, Args&&... args) {
   const detail::checked_kernel checked{detail::platform::kernel_address(kernel), config.block, config.shared_bytes,
                                        detail::demands{config.sms, args...}, stream};
-  detail::start(kernel, checked, config.grid, false, std::forward<Args>(args)...);
+  detail::start(kernel, checked, config.grid, config.overlaps, std::forward<Args>(args)...);
 }
 
 /// How many blocks of `kernel` fit at once on the SMs that `stream` can use: the largest grid for a cooperative launch.

@@ -33,7 +33,7 @@ class dataflow : public detail::flow_owner<T> {
     const detail::checked_kernel checked = owner::checked(kernel, block, stream, args...);
     const int blocks =
         plan_.blocks() >= plan_.strands() ? plan_.blocks() : std::min(plan_.blocks(), checked.blocks_at_once());
-    detail::start(kernel, checked, std::max(blocks, 1), true, ref_, std::forward<Args>(args)...);
+    detail::start(kernel, checked, std::max(blocks, 1), overlap::previous_kernel, ref_, std::forward<Args>(args)...);
   }
 
   /// For a launch of the caller's own, on any grid: `kernel<<<grid, threads, flow.shared_bytes(),

@@ -36,7 +36,7 @@ class streaming_dataflow : public detail::flow_owner<T> {
               Args&&... args) const {
     const detail::checked_kernel checked = owner::checked(kernel, block, stream, args...);
     const int blocks = std::max(std::min(strands(), checked.blocks_at_once()), 1);
-    detail::start(kernel, checked, blocks, false, ref(steps), std::forward<Args>(args)...);
+    detail::start(kernel, checked, blocks, overlap::none, ref(steps), std::forward<Args>(args)...);
   }
 
   /// For `interblock::launch` on a grid of the caller's choosing, which must fit at once. From 1 to 2^31 - 1 steps.
