@@ -56,38 +56,20 @@ std::vector<setting> with_cells(chain_workload& data) {
                                                   {data.blocks, threads}, data.start.data(), data.seen.data());
 }
 
-struct link_in_cluster {
-  ib::cluster_channel<five, 1, ib::message_only> inbox;
-};
-
-/// Only the links from one cluster to the next go through global memory.
+template <class Ordering>
 __global__ void __launch_bounds__(threads)
-    chain_of_clusters(ib::workspace_ref ws, ib::cells<five, ib::message_only> cells,
-                      ib::cluster_shared<link_in_cluster> shared, const five* start, unsigned* seen) {
-  const auto cluster = ib::enter(ws, shared);
-  const auto block = cluster.block();
-  const int n = block.rank();
-  const int place = cluster.block_rank();
-  const auto take = [&] {
-    if (place != 0) return example::stirred(cluster.mine().inbox.receiver(block).receive().value, n);
-    return example::stirred(n == 0 ? *start : cells.get(block, cluster.rank() - 1), n);
-  };
-  five value;
-  if (place + 1 < cluster.size()) {
-    auto out = cluster.of(place + 1).inbox.sender(block);
-    out.send(value = take());
-  } else {
-    cells.put(block, cluster.rank(), value = take());
-  }
+    chain_of_links(ib::workspace_ref ws, ib::chain<five, Ordering> chain, const five* start, unsigned* seen) {
+  auto link = ib::enter(ws, chain);
+  const int n = link.rank();
+  const five value = example::stirred(n == 0 ? *start : link.receive(), n);
+  link.send(value);
   seen[n * threads + threadIdx.x] = digest(value, threadIdx.x);
 }
 
-std::vector<setting> with_clusters(chain_workload& data) {
-  constexpr int blocks = chain_workload::blocks;
-  constexpr int portable_size = 8;
-  return on_one_object<ib::cells<five, ib::message_only>>(
-      blocks / portable_size, data.stream, chain_of_clusters, {blocks, threads},
-      ib::cluster_shared<link_in_cluster>{portable_size}, data.start.data(), data.seen.data());
+template <class Ordering>
+std::vector<setting> with_links(chain_workload& data) {
+  return on_one_object<ib::chain<five, Ordering>>(data.blocks, data.stream, chain_of_links<Ordering>,
+                                                  {data.blocks, threads}, data.start.data(), data.seen.data());
 }
 
 struct alignas(32) flagged {
@@ -163,12 +145,11 @@ std::vector<setting> with_semaphore(mutex_workload& data) {
 
 void register_all() {
   bench_case<chain_workload>{"chain"}
-      .variant("interblock", with_cells<ib::message_only>)
-      .variant("interblock_ordered", with_cells<ib::ordered>)
+      .variant("interblock", with_links<ib::message_only>)
+      .variant("interblock_ordered", with_links<ib::ordered>)
+      .variant("interblock_cells", with_cells<ib::message_only>)
+      .variant("interblock_cells_ordered", with_cells<ib::ordered>)
       .variant("release_acquire", with_flags);
-  if (example::device_attribute(cudaDevAttrClusterLaunch) != 0) {
-    bench_case<chain_workload>{"chain"}.variant("interblock_cluster", with_clusters);
-  }
   bench_case<mutex_workload>{"mutex/1056", 1056}
       .variant("interblock", with_mutex)
       .variant("cuda_semaphore", with_semaphore);

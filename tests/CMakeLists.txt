@@ -27,7 +27,7 @@ one_unit(resident_tests resident/barriers_test.cu resident/builds_test.cu reside
          resident/refusals_test.cu resident/semaphores_test.cu)
 one_unit(stream_tests streams/channels_test.cu streams/channel_faults_test.cu streams/host_channels_test.cu
          streams/streaming_test.cu streams/work_queue_test.cu)
-one_unit(chip_tests chip/cluster_test.cu chip/chip_channels_test.cu chip/roles_test.cu)
+one_unit(chip_tests chip/cluster_test.cu chip/chain_test.cu chip/bands_test.cu chip/chip_channels_test.cu chip/roles_test.cu)
 set(device_tests ${order_tests} ${stream_tests} ${chip_tests} ${resident_tests} ${core_tests})
 
 if(INTERBLOCK_DEVELOP STREQUAL "gpu")

@@ -144,6 +144,29 @@ TEST(RandomGraphs, LongAlignedMessages) {
   expect_random_graphs<bytes<1088, 64>, ib::ordered>(scaled(300, 12), {32, scaled(200, 50)});
 }
 
+/// With so few strands that all fit at once, in bands of 2 to 16.
+template <class Message, class Ordering>
+void expect_random_bands(std::vector<dim3> shapes) {
+  unsigned seed = 0;
+  const auto run_one = [&] {
+    SCOPED_TRACE("graph " + std::to_string(++seed));
+    const test::sample sample = test::random_graph(seed, scaled(600, 60), std::is_same_v<Ordering, ib::ordered>);
+    const ib::plan plan = test::random_plan(sample.graph, seed, seed % 3 == 0 ? 3 : 20, 2 + seed * 7 % 15);
+    expect_serial_result<Message, Ordering>(sample, plan, shapes[seed % shapes.size()]);
+  };
+  test::on_each_schedule(
+      [&] {
+        for (int i = 0; i < scaled(30, 1) && !testing::Test::HasFailure(); ++i) run_one();
+      },
+      6, 32);
+}
+
+TEST(RandomGraphs, InBands) { expect_random_bands<bytes<20, 4>, ib::ordered>({1, 4, scaled(33, 7)}); }
+
+TEST(RandomGraphs, MessageOnlyInBands) {
+  expect_random_bands<bytes<scaled(512, 64), 32>, ib::message_only>({3, scaled(64, 4), scaled(200, 5)});
+}
+
 TEST(RandomGraphs, MessagesThatFillSharedMemory) {
   if (ib::detail::device_attribute(cudaDevAttrMaxSharedMemoryPerBlockOptin) < 210'000)
     GTEST_SKIP() << "too little shared memory";

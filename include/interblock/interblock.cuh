@@ -1,6 +1,7 @@
 // The whole library.
 #pragma once
 
+#include <interblock/cluster/chain.cuh>
 #include <interblock/cluster/cluster_channel.cuh>
 #include <interblock/cluster/cluster_shared.cuh>
 #include <interblock/core/enter.cuh>

@@ -109,6 +109,12 @@ class causality {
     for (const thread* member : members) of(*member).seen = all;
   }
 
+  void meet_across(const std::vector<thread*>& members) {
+    vector_clock released;
+    for (const thread* member : members) released.join(of(*member).fenced.device);
+    for (const thread* member : members) of(*member).pending.device.join(released);
+  }
+
   /// Lets the block's first thread stand for all, as its exit does.
   const thread& pool_knowledge(const block& ended) {
     for (const thread& member : ended.threads) of(ended.threads.front()).seen.join(seen(member));

@@ -127,8 +127,9 @@ void checker::plain_access(thread& by, const void* address, std::size_t bytes, b
 
 void checker::stored_async(thread& by, const block& target, const void* address, std::size_t bytes,
                            const void* mbarrier, const void* code) {
-  record(by, address, bytes, {{}, 0, 0, true, strength::plain, 0, {}, true, causes_.store_async(target, mbarrier)},
-         code);
+  const u32 component = causes_.store_async(target, mbarrier);
+  record(by, address, bytes, {{}, 0, 0, true, strength::plain, 0, {}, true, component}, code);
+  record(by, mbarrier, sizeof(u64), {{}, 0, 0, true, strength::device, sizeof(u64), {}, true, component}, code);
 }
 
 // Shared memory is taken to be the caller's to fence.

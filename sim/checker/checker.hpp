@@ -28,6 +28,7 @@ class checker final : public observer {
   void overwritten(span bytes) override { global_.forget(bytes); }
   void synchronised(const std::vector<thread*>& members) override { causes_.synchronise(members); }
   void synchronised_across(const std::vector<thread*>& members) override { causes_.synchronise_across(members); }
+  void met_across(const std::vector<thread*>& members) override { causes_.meet_across(members); }
   void released_own_shared(const thread& by) override { causes_.release_own_shared(by); }
   void acquired_shared(const thread& by) override { causes_.acquire_shared(by); }
   void stored_async(thread& by, const block& target, const void* address, std::size_t bytes, const void* mbarrier,

@@ -98,6 +98,8 @@ void* map_to_block(const void* shared, unsigned place) {
 
 void init_mbarrier(void* own, unsigned arrivals) {
   if (arrivals - 1 >= mbarrier::most) scheduler::instance().trap(service{}.caller, "gave an mbarrier a bad count");
+  if (observer* checker = scheduler::instance().checker)  // it is no atomic operation
+    checker->bulk_access(service{}.caller, own, sizeof(u64), true, __builtin_return_address(0));
   store(on(own, __builtin_return_address(0)), {mbarrier{0, arrivals, arrivals, 0, 0}.settled(), 0});
 }
 
@@ -114,6 +116,15 @@ void arrive_at(void* word, unsigned bytes) {
     scheduler::instance().trap(
         service{}.caller, "arrived at an mbarrier before its last phase was over and waited for; was it overwritten?");
   }
+}
+
+void expect_bytes(void* own, int bytes) {
+  const auto expect = [](u64 old, u64 more) {
+    mbarrier state = mbarrier::of(old);
+    state.bytes += static_cast<int>(more);
+    return state.settled();
+  };
+  modify(on(own, __builtin_return_address(0)), {expect, static_cast<u64>(bytes), modification::form::reduce});
 }
 
 bool test_phase(void* own, unsigned parity) {

@@ -42,6 +42,7 @@ void complete_if_full(cluster& peers) {
   if (peers.at_barrier.empty() || peers.at_barrier.size() < peers.alive) return;
   scheduler& device = scheduler::instance();
   if (device.checker != nullptr && !peers.releasing.empty()) device.checker->synchronised_across(peers.releasing);
+  if (device.checker != nullptr) device.checker->met_across(peers.at_barrier);
   peers.releasing.clear();
   for (thread* member : std::exchange(peers.at_barrier, {})) device.wake(*member);
 }

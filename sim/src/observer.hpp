@@ -25,6 +25,8 @@ class observer {
   virtual void synchronised(const std::vector<thread*>& members) = 0;
   /// The same for threads of several blocks.
   virtual void synchronised_across(const std::vector<thread*>& members) = 0;
+  /// They passed a relaxed barrier, which orders only what fences on both sides of it cover.
+  virtual void met_across(const std::vector<thread*>& members) = 0;
   virtual void released_own_shared(const thread& by) = 0;
   virtual void acquired_shared(const thread& by) = 0;
   virtual void stored_async(thread& by, const block& target, const void* address, std::size_t bytes,

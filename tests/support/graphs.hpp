@@ -69,7 +69,7 @@ inline sample random_graph(unsigned seed, int tasks, bool with_joins) {
 
 /// Any cut that keeps the invariant must run right. A node opens a new strand `percent_new` times in a hundred, and
 /// otherwise joins a random one that it may.
-inline ib::plan random_plan(const ib::graph& graph, unsigned seed, unsigned percent_new) {
+inline ib::plan random_plan(const ib::graph& graph, unsigned seed, unsigned percent_new, unsigned band = 1) {
   namespace detail = ib::detail;
   std::mt19937 random{seed};
   detail::topology shape{graph};
@@ -88,7 +88,7 @@ inline ib::plan random_plan(const ib::graph& graph, unsigned seed, unsigned perc
   std::vector<bool> rides(shape.nodes());
   for (detail::u32 task = 0; task < shape.tasks(); ++task) rides[task] = random() % 2 == 0;
   return ib::plan{detail::planned{
-      std::move(shape), {std::move(strand_of), std::move(lists), std::move(rides)}, std::max(strands, 1U)}};
+      std::move(shape), {std::move(strand_of), std::move(lists), std::move(rides), band}, std::max(strands, 1U)}};
 }
 
 /// So that every edge is a hand-off between blocks.
@@ -105,6 +105,17 @@ inline ib::graph tree_of(int leaves) {
   for (int i = 0; i < leaves; ++i) tree.add();
   for (int i = 0; i < leaves - 1; ++i) tree.add({2 * i, 2 * i + 1});
   return tree;
+}
+
+/// Each task comes after the one above and the one to its left.
+inline ib::graph wavefront_of(int side) {
+  ib::graph grid;
+  for (int i = 0; i < side * side; ++i) {
+    grid.add();
+    if (i >= side) grid.add_edge(i - side, i);
+    if (i % side != 0) grid.add_edge(i - 1, i);
+  }
+  return grid;
 }
 
 }  // namespace test

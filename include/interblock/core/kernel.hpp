@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <optional>
 #include <type_traits>
 #include <utility>
 
@@ -61,23 +62,29 @@ inline constexpr bool is_casting = std::is_base_of_v<casting_tag, Arg>;
 template <class Arg>
 inline constexpr bool is_flow = std::is_base_of_v<flow_tag, Arg>;
 
+template <class Arg>
+inline constexpr bool is_chain = std::is_base_of_v<chain_tag, Arg>;
+
 /// What a kernel's arguments ask of its launch.
 struct demands {
   usize shared_bytes = 0;
-  u64 run = 1;  // the grid is a multiple of so many blocks
+  usize band_bytes = 0;  // of shared memory, if a chain's blocks are put into bands
+  u64 run = 1;           // the grid is a multiple of so many blocks
   bool clustered = false;
   packing sms = packing::dense;
 
   template <class... Args>
   explicit demands(packing chosen, const Args&... args) : sms(chosen) {
-    static_assert((int{is_casting<Args>} + ... + int{(is_flow<Args> || ...)}) <= 1,
-                  "roles, cluster_shared and a dataflow each take the end of shared memory, so a kernel has only one");
+    static_assert(
+        (int{is_casting<Args> || is_chain<Args>} + ... + int{(is_flow<Args> || ...)}) <= 1,
+        "roles, cluster_shared, a chain and a dataflow each take the end of shared memory, so a kernel has only one");
     (note(args), ...);
   }
 
  private:
   template <class Arg>
   void note([[maybe_unused]] const Arg& arg) {
+    if constexpr (is_chain<Arg>) band_bytes = access::band_bytes_of<Arg>;
     if constexpr (is_casting<Arg>) {
       for (const long long count : access::counts_of(arg)) {
         require_within("a role for", {"blocks", static_cast<u64>(count), 1, max_blocks});
@@ -94,25 +101,38 @@ class checked_kernel {
  public:
   checked_kernel(const void* kernel, extent threads, usize dynamic_bytes, const demands& asked, cudaStream_t stream)
       : address_(kernel), asked_(asked), stream_(stream) {
-    cudaFuncAttributes traits{};
-    check_cuda(cudaFuncGetAttributes(&traits, kernel), "loading a kernel");
-    block_ = checked_shape(threads, dim3{1024, 1024, 64}, traits.maxThreadsPerBlock, "block", "threads");
-    has_sm_90_code_ = traits.ptxVersion >= 90;
+    check_cuda(cudaFuncGetAttributes(&traits_, kernel), "loading a kernel");
+    block_ = checked_shape(threads, dim3{1024, 1024, 64}, traits_.maxThreadsPerBlock, "block", "threads");
     if (asked.clustered) require_clusters();
-    provide_shared(traits, dynamic_bytes);
-    if (asked.clustered || traits.requiredClusterWidth != 0) form_clusters(traits);
+    provide_shared(dynamic_bytes);
+    if (asked.clustered || traits_.requiredClusterWidth != 0) form_clusters();
   }
 
-  /// Whether its `enter` has the instruction that waits for the previous grid.
-  [[nodiscard]] bool can_overlap() const { return has_sm_90_code_; }
+  /// The kernel in bands of `size` blocks with `dynamic_bytes` of shared memory, if `least` blocks then fit at once.
+  [[nodiscard]] std::optional<checked_kernel> in_bands(u32 size, usize dynamic_bytes, long long least) const {
+    if (asked_.clustered || !has_sm_90_code() || device_attribute(cudaDevAttrClusterLaunch) == 0) return std::nullopt;
+    if (dynamic_bytes > most_shared_bytes() - traits_.sharedSizeBytes) return std::nullopt;
+    checked_kernel banded = *this;
+    banded.provide_shared(dynamic_bytes);
+    allow_large_clusters();
+    if (banded.largest_cluster() < size) return std::nullopt;
+    banded.cluster_.x = size;
+    banded.asked_.clustered = banded.is_banded_ = true;
+    return banded.blocks_at_once() >= least ? std::optional{banded} : std::nullopt;
+  }
+
+  [[nodiscard]] bool is_banded() const { return is_banded_; }
+
+  /// Whether it has the instructions for clusters, and the one that waits for the previous grid.
+  [[nodiscard]] bool has_sm_90_code() const { return traits_.ptxVersion >= 90; }
 
   /// Other kernels may hold some of the stream's SMs.
   [[nodiscard]] int blocks_at_once() const {
     const auto run = static_cast<int>(std::min(asked_.run, max_blocks));
     int fit = 0;
     if (asked_.clustered) {
-      cudaLaunchAttribute attribute{};
-      const cudaLaunchConfig_t one = config(cluster_, &attribute);
+      cudaLaunchAttribute attributes[2] = {};
+      const cudaLaunchConfig_t one = config(cluster_, attributes);
       check_cuda(cudaOccupancyMaxActiveClusters(&fit, address_, &one), "asking how many clusters fit");
       return fit * static_cast<int>(cluster_.x * cluster_.y * cluster_.z) / run * run;
     }
@@ -137,57 +157,67 @@ class checked_kernel {
     return blocks;
   }
 
-  /// Uses the first of `attributes` for a cluster's shape.
+  /// Uses up to two `attributes`. By default the hardware leaves SMs half empty, to spread a cluster's blocks.
   cudaLaunchConfig_t config(dim3 grid, cudaLaunchAttribute* attributes) const {
     attributes->id = cudaLaunchAttributeClusterDimension;
     attributes->val.clusterDim = {cluster_.x, cluster_.y, cluster_.z};
-    return {grid, block_, shared_bytes_, stream_, attributes, asked_.clustered ? 1U : 0U};
+    attributes[1].id = cudaLaunchAttributeClusterSchedulingPolicyPreference;
+    attributes[1].val.clusterSchedulingPolicyPreference = cudaClusterSchedulingPolicyLoadBalancing;
+    return {grid, block_, shared_bytes_, stream_, attributes, is_banded_ ? 2U : asked_.clustered ? 1U : 0U};
   }
 
  private:
   void require_clusters() const {
     const bool in_device = device_attribute(cudaDevAttrClusterLaunch) != 0;
-    if (in_device && has_sm_90_code_) return;
+    if (in_device && has_sm_90_code()) return;
     fail(errc::unsupported, in_device ? "the kernel was not compiled for clusters" : "this GPU has no clusters",
          without_clusters);
   }
 
-  void provide_shared(const cudaFuncAttributes& traits, usize own_bytes) {
+  void provide_shared(usize own_bytes) {
     shared_bytes_ = std::max(own_bytes + asked_.shared_bytes, own_bytes);  // the sum may have wrapped
     if (asked_.sms == packing::one_block_per_sm) {
       const usize over_half = device_attribute(cudaDevAttrMaxSharedMemoryPerMultiprocessor) / 2 + sizeof(u128);
-      shared_bytes_ = std::max(shared_bytes_, over_half - std::min(over_half, traits.sharedSizeBytes));
+      shared_bytes_ = std::max(shared_bytes_, over_half - std::min(over_half, traits_.sharedSizeBytes));
     }
-    if (shared_bytes_ <= static_cast<usize>(traits.maxDynamicSharedSizeBytes)) return;
+    if (shared_bytes_ <= static_cast<usize>(traits_.maxDynamicSharedSizeBytes)) return;
 
     const usize most = most_shared_bytes();
-    if (shared_bytes_ > most - traits.sharedSizeBytes) {
-      fail(errc::too_large, "a block with ", shared_bytes_, " bytes of dynamic and ", traits.sharedSizeBytes,
+    if (shared_bytes_ > most - traits_.sharedSizeBytes) {
+      fail(errc::too_large, "a block with ", shared_bytes_, " bytes of dynamic and ", traits_.sharedSizeBytes,
            " of static shared memory, but this device allows ", most, " in all",
            asked_.shared_bytes != 0 ? concat("; its largest role takes ", asked_.shared_bytes) : "");
     }
     // To the most that is possible, so that launches from several host threads cannot lower it for each other.
     check_cuda(cudaFuncSetAttribute(address_, cudaFuncAttributeMaxDynamicSharedMemorySize,
-                                    static_cast<int>(most - traits.sharedSizeBytes)),
+                                    static_cast<int>(most - traits_.sharedSizeBytes)),
                "raising a kernel's shared memory");
   }
 
-  /// Along x, unless the kernel has `__cluster_dims__`.
-  void form_clusters(const cudaFuncAttributes& traits) {
+  void allow_large_clusters() const {
+    if (traits_.nonPortableClusterSizeAllowed != 0) return;
     check_cuda(cudaFuncSetAttribute(address_, cudaFuncAttributeNonPortableClusterSizeAllowed, 1),
                "allowing large clusters");
-    if (traits.requiredClusterWidth != 0) {
-      cluster_ = dim3(traits.requiredClusterWidth, traits.requiredClusterHeight, traits.requiredClusterDepth);
+  }
+
+  [[nodiscard]] u32 largest_cluster() const {
+    int most = 0;
+    const cudaLaunchConfig_t any{most_blocks_in_cluster, block_, shared_bytes_, stream_, nullptr, 0};
+    check_cuda(cudaOccupancyMaxPotentialClusterSize(&most, address_, &any), "asking how large a cluster can be");
+    return std::min<u32>(most, most_blocks_in_cluster);
+  }
+
+  /// Along x, unless the kernel has `__cluster_dims__`.
+  void form_clusters() {
+    allow_large_clusters();
+    if (traits_.requiredClusterWidth != 0) {
+      cluster_ = dim3(traits_.requiredClusterWidth, traits_.requiredClusterHeight, traits_.requiredClusterDepth);
       const bool was_asked = std::exchange(asked_.clustered, true);
       if (!was_asked || cluster_.x * cluster_.y * cluster_.z == asked_.run) return;
       fail(errc::invalid_argument, "a cluster of ", asked_.run, " blocks, but the kernel's __cluster_dims__ are ",
            shape_text(cluster_));
     }
-    int most = 0;
-    const cudaLaunchConfig_t any{most_blocks_in_cluster, block_, shared_bytes_, stream_, nullptr, 0};
-    check_cuda(cudaOccupancyMaxPotentialClusterSize(&most, address_, &any), "asking how large a cluster can be");
-    most = std::min<int>(most, most_blocks_in_cluster);
-    if (asked_.run > static_cast<u64>(most)) {
+    if (const u32 most = largest_cluster(); asked_.run > most) {
       fail(errc::too_large, "a cluster of ", asked_.run, " blocks, but on this stream this kernel can have at most ",
            most, platform::simulated ? " (no more than the simulator's resident blocks)" : "",
            "; blocks of different clusters can use interblock::channels");
@@ -201,7 +231,8 @@ class checked_kernel {
   dim3 block_;
   dim3 cluster_;
   usize shared_bytes_ = 0;
-  bool has_sm_90_code_ = false;
+  cudaFuncAttributes traits_{};
+  bool is_banded_ = false;
 };
 
 }  // namespace detail

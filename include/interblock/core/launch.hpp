@@ -38,10 +38,30 @@ bool vouch_for(Param& argument) {
   }
 }
 
+template <class Param>
+void mark_banded([[maybe_unused]] Param& argument) {
+  if constexpr (is_chain<Param>) access::mark_banded(argument);
+}
+
+/// The kernel in the largest bands that divide the grid, and keep at least three quarters as many blocks running. A
+/// grid that fits must still do so, since it may need residency.
+inline checked_kernel in_largest_bands(const checked_kernel& plain, const launch_config& config, usize band_bytes) {
+  const dim3 grid = plain.checked_grid(config.grid);
+  const long long blocks = 1LL * grid.x * grid.y * grid.z;
+  const long long fit = plain.blocks_at_once();
+  const usize dynamic_bytes = round_up(config.shared_bytes, sizeof(u128)) + band_bytes;
+  for (u32 size = most_blocks_in_cluster; size > 1; --size) {
+    if (grid.x % size != 0) continue;
+    if (const auto banded = plain.in_bands(size, dynamic_bytes, blocks <= fit ? blocks : divide_up(3 * fit, 4LL)))
+      return *banded;
+  }
+  return plain;
+}
+
 template <class... Params, class... Args>
 void start(void (*kernel)(Params...), const checked_kernel& checked, extent grid, overlap overlaps, Args&&... args) {
   static_assert(sizeof...(Params) == sizeof...(Args), "the kernel takes another number of arguments");
-  cudaLaunchAttribute attributes[2] = {};
+  cudaLaunchAttribute attributes[3] = {};
   cudaLaunchConfig_t config = checked.config(checked.checked_grid(grid), attributes);
   const auto typed = [&](Params... converted) {
     if ((int{vouch_for(converted)} + ... + 0) != 0) {
@@ -52,10 +72,11 @@ void start(void (*kernel)(Params...), const checked_kernel& checked, extent grid
       }
       attributes[config.numAttrs].id = cudaLaunchAttributeCooperative;
       attributes[config.numAttrs++].val.cooperative = 1;
-    } else if (overlaps == overlap::previous_kernel && checked.can_overlap()) {
+    } else if (overlaps == overlap::previous_kernel && checked.has_sm_90_code()) {
       attributes[config.numAttrs].id = cudaLaunchAttributeProgrammaticStreamSerialization;
       attributes[config.numAttrs++].val.programmaticStreamSerializationAllowed = 1;
     }
+    if (checked.is_banded()) (mark_banded(converted), ...);
     return platform::start_kernel<Params...>(config, kernel, converted...);
   };
   check_cuda(typed(std::forward<Args>(args)...), "launching a kernel");
@@ -67,11 +88,13 @@ void start(void (*kernel)(Params...), const checked_kernel& checked, extent grid
 /// that names the cause if the launch is refused. Does not wait, and can be captured.
 ///
 /// If an argument is the `ref()` of a workspace that needs residency, the launch is cooperative, and the grid must fit.
-/// If one is `roles` or `cluster_shared`, the blocks get its shared memory, and its clusters.
+/// If one is `roles` or `cluster_shared`, the blocks get its shared memory, and its clusters. Likewise for a `chain`.
 template <class... Params, class... Args>
 void launch(void (*kernel)(Params...), const launch_config& config, cudaStream_t stream, Args&&... args) {
-  const detail::checked_kernel checked{detail::platform::kernel_address(kernel), config.block, config.shared_bytes,
-                                       detail::demands{config.sms, args...}, stream};
+  const detail::demands asked{config.sms, args...};
+  detail::checked_kernel checked{detail::platform::kernel_address(kernel), config.block, config.shared_bytes, asked,
+                                 stream};
+  if (asked.band_bytes != 0) checked = detail::in_largest_bands(checked, config, asked.band_bytes);
   detail::start(kernel, checked, config.grid, config.overlaps, std::forward<Args>(args)...);
 }
 

@@ -157,8 +157,9 @@ class workspace_ref {
 
 namespace detail {
 
-/// The bases by which `launch` knows `roles` and `cluster_shared`, and the handles of dataflows.
+/// The bases by which `launch` knows `roles` and `cluster_shared`, a chain, and the handles of dataflows.
 struct casting_tag {};
+struct chain_tag {};
 struct flow_tag {};
 
 struct access {
@@ -183,6 +184,14 @@ struct access {
   template <class Flow>
   static const auto& trace(const Flow& flow) {
     return flow.trace_;
+  }
+
+  template <class Chain>
+  static constexpr usize band_bytes_of = Chain::band_bytes;
+
+  template <class Chain>
+  static void mark_banded(Chain& handle) {
+    handle.banded_ = true;
   }
 
   template <class Casting>

@@ -4,13 +4,14 @@
 #include <functional>
 #include <queue>
 
-#include <interblock/graph/strands.hpp>
+#include <interblock/graph/pushes.hpp>
 
 namespace interblock::detail {
 
 struct cost_model {
   static constexpr double trip = 280;        // to L2 and back: a poll that succeeds, a ticket, a page of steps
   static constexpr double hop = 400;         // from a send until a block that already polls has the message
+  static constexpr double push = 130;        // the same inside a band
   static constexpr double release = 400;     // the fence of an ordered send
   static constexpr double dispatch = 2;      // between the starts of two blocks, anywhere on the device
   static constexpr double ticket = 0.75;     // likewise between two tickets
@@ -24,11 +25,15 @@ struct cost_model {
     const double latency = ordered ? hop + release : hop;
     std::vector<double> finished(shape.nodes());
     std::priority_queue<double, std::vector<double>, std::greater<>> free_at;
-    // When the last input from outside `strand` is sent, or -1 if there is none.
-    const auto last_sent = [&](u32 node, u32 strand) {
+    const push_table pushes = cut.band > 1 ? push_table{shape, cut, max_links, push_table::most_slots} : push_table{};
+    // When the last input from outside `strand` is sent, of those that are `pushed` or of the others; -1 for none.
+    const auto last_sent = [&](u32 node, u32 strand, bool pushed = false) {
       double sent = -1;
+      u32 place = 0;
       for (const u32 input : shape.inputs(node)) {
-        if (cut.strand_of[input] != strand || shape.is_join(input)) sent = std::max(sent, finished[input]);
+        const bool is_message = !shape.is_join(input);
+        if ((is_message && !shape.is_join(node) && pushes.is_pushed(node, place++)) != pushed) continue;
+        if (cut.strand_of[input] != strand || !is_message) sent = std::max(sent, finished[input]);
       }
       return sent;
     };
@@ -54,6 +59,8 @@ struct cost_model {
           }
           if (sent >= 0) now = std::max(now + trip, sent + latency);
         }
+        if (const double sent = pushes.empty() ? -1 : last_sent(*at, strand, true); sent >= 0)
+          now = std::max(now, sent + latency - hop + push);
         if (shape.inputs(*at).size() == 0) now += trip;  // its data has to come from memory
         finished[*at] = now += bookkeeping + shape.cost(*at);
       }

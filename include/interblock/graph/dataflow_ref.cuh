@@ -21,21 +21,23 @@ class dataflow_ref : detail::flow_tag {
                                        detail::is_ordered<Ordering>::value>;
 
  public:
-  [[nodiscard]] INTERBLOCK_HOST_DEVICE const workspace_ref& workspace() const { return workspace_; }
+  /// For `enter`, whose result is a `block_group` that must be kept to the end of the kernel.
+  [[nodiscard]] INTERBLOCK_HOST_DEVICE const auto& workspace() const { return door_; }
 
   /// This block's tasks, for a range-based `for`. Every thread of every block runs that loop once, to its end, and
   /// calls `wait` and `finish` for each task. A block that leaves the loop or skips a call is named in a report. One
   /// that never comes to the loop shows only if a task waits for its strand. Progress: any grid.
-  [[nodiscard]] INTERBLOCK_DEVICE detail::task_range<T, runner> tasks(const block_group& block) const {
-    return {block, view_};
+  [[nodiscard]] INTERBLOCK_DEVICE detail::task_range<T, runner> tasks(const typename runner::member& block) const {
+    return {block, door_.flow};
   }
 
  private:
   template <class, class>
   friend class dataflow;
 
-  workspace_ref workspace_;
-  detail::flow_view view_;
+  detail::flow_door<detail::flow_band<detail::message_traits<T>::bytes, detail::is_ordered<Ordering>::value>,
+                    detail::message_traits<T>::alignment>
+      door_;
 };
 
 }  // namespace interblock

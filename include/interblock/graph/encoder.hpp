@@ -1,12 +1,15 @@
 // Turns a plan into steps: decides where each message lies, and which ones leave the chip.
 //
 // A task writes its output straight into the inputs of its first consumer in the strand, and later consumers there copy
-// it. A message gets a mailbox in device memory only if another strand or the host needs it, or if no slot can hold it.
+// it. A message gets a mailbox in device memory only if the host needs it, or another strand to which it is not pushed,
+// or if no slot can hold it.
 #pragma once
 
+#include <bitset>
+
 #include <interblock/core/tagged.cuh>
-#include <interblock/graph/joins.hpp>
 #include <interblock/graph/pages.hpp>
+#include <interblock/graph/program.hpp>
 #include <interblock/graph/slots.hpp>
 
 namespace interblock::detail {
@@ -17,24 +20,14 @@ struct message_format {
   usize shared_bytes;  // the most that a block can have
 };
 
-struct program {
-  std::vector<u128> words;
-  u32 first_page_words = 0;
-  u32 page_words = 0;
-  u32 slots = 0;
-  u32 spilled_messages = 0;
-  u32 results = 0;           // the first mailboxes belong to the kept tasks, in the order of their ids
-  std::vector<u32> senders;  // by mailbox
-  join_table joins;
-};
-
 class encoder {
  public:
-  encoder(const planned& chosen, const message_format& format)
+  /// Given the `portable` program of the same plan, it makes the one for bands. The two share their results' mailboxes.
+  encoder(const planned& chosen, const message_format& format, const program* portable = nullptr)
       : shape_(chosen.shape),
         cut_(chosen.cut),
         format_(format),
-        budget_(format.bytes == 0 ? slot_budget{0, 0} : slot_budget::for_messages(format.bytes, format.shared_bytes)),
+        budget_(format.bytes == 0 ? slot_budget{} : slot_budget::for_messages(format.bytes, format.shared_bytes)),
         position_(shape_.nodes()),
         tasks_(shape_.tasks()),
         awaited_in_(shape_.joins(), nobody) {
@@ -44,6 +37,11 @@ class encoder {
       if (has_messages() && shape_.is_kept(task)) open_mailbox(task);
     }
     out_.results = static_cast<u32>(out_.senders.size());
+    if (portable != nullptr) {
+      out_.senders = portable->senders;
+      pushes_ = push_table{shape_, cut_, budget_.inputs, budget_.pushed};
+      out_.gates = pushes_.senders();
+    }
     find_consumers();
   }
 
@@ -51,13 +49,15 @@ class encoder {
     page_writer pages{estimate_lengths()};
     for (strand_ = 0; strand_ < cut_.strands.size(); ++strand_) {
       pages.start_strand(strand_);
-      slots_.start_strand();
+      slots_.start_strand(pushes_.slots(strand_));
+      held_limit_ = pushes_.slots(strand_) + budget_.held;
       strand_spill_ = out_.spilled_messages;
       now_ = cut_.strands.starts[strand_];
       for (const u32 node : cut_.strands[strand_]) {
         shape_.is_join(node) ? encode_join(node, pages) : encode_task(node, pages);
       }
       pages.end_strand();
+      if (!pushes_.empty()) out_.routes.starts.push_back(static_cast<u32>(out_.routes.nodes.size()));
     }
     out_.first_page_words = pages.first_page_words();
     out_.page_words = pages.largest_page_words();
@@ -82,12 +82,6 @@ class encoder {
 
   [[nodiscard]] bool has_messages() const { return format_.bytes != 0; }
 
-  [[nodiscard]] u32 input_count(u32 task) const {
-    const node_range inputs = shape_.inputs(task);
-    if (shape_.joins() == 0) return inputs.size();
-    return static_cast<u32>(std::count_if(inputs.begin(), inputs.end(), [&](u32 n) { return !shape_.is_join(n); }));
-  }
-
   [[nodiscard]] bool spills(u32 inputs) const { return has_messages() && inputs > budget_.inputs; }
 
   void open_mailbox(u32 task) {
@@ -103,9 +97,11 @@ class encoder {
   void find_consumers() {
     for (const u32 node : cut_.strands.nodes) {
       if (shape_.is_join(node)) continue;
-      const bool spilled = spills(input_count(node));
+      const bool spilled = spills(shape_.messages(node));
+      if (pushes_.of(node).gated != 0) tasks_[node].input_slot = pushes_.of(node).input_slot;
+      u32 place = 0;
       for (const u32 input : shape_.inputs(node)) {
-        if (shape_.is_join(input)) continue;
+        if (shape_.is_join(input) || pushes_.is_pushed(node, place++)) continue;
         task_state& producer = tasks_[input];
         if (cut_.strand_of[input] != cut_.strand_of[node]) {
           producer.leaves_strand = true;
@@ -127,13 +123,16 @@ class encoder {
       auto links = static_cast<u32>(signals_.size());
       signals_.clear();
       u32 previous = nobody;
+      u32 place = 0;
       for (const u32 input : shape_.inputs(task)) {
         const bool local = !shape_.is_join(input) && cut_.strand_of[input] == cut_.strand_of[task];
         const bool in_place = local && (!has_messages() || (tasks_[input].first_consumer == task && input != previous));
-        links += in_place ? 0 : 1;
+        const bool pushed = !shape_.is_join(input) && pushes_.is_pushed(task, place++);
+        links += in_place || pushed ? 0 : 1;
         previous = input;
       }
-      const bool sends = tasks_[task].leaves_strand || tasks_[task].mailbox != nobody;
+      const bool sends =
+          tasks_[task].leaves_strand || tasks_[task].mailbox != nobody || pushes_.of(task).routes[0].bits != 0;
       lengths[cut_.strand_of[task]] += step_words(sends || links != 0, links);
     }
     return lengths;
@@ -148,7 +147,7 @@ class encoder {
       for_each_message(consumer, [&](u32 input, u32 place) { slot = input == task ? std::min(slot, place) : slot; });
     }
     if (slot == slot_map::none) slot = slots_.take(1, now_, next);
-    if (slot < budget_.held) reachable_until = std::max(next, state.held_until);
+    if (slot < held_limit_) reachable_until = std::max(next, state.held_until);
     slots_.extend(slot, reachable_until);
     if (state.held_until > reachable_until) open_mailbox(task);
     state.held_until = reachable_until;
@@ -169,12 +168,14 @@ class encoder {
     }
   }
 
-  /// Calls `visit(producer, slot)` for each of the task's messages.
+  /// Calls `visit(producer, slot)` for each of the task's messages that is not pushed.
   template <class Visit>
   void for_each_message(u32 task, Visit visit) const {
-    u32 slot = tasks_[task].input_slot;
+    u32 place = 0;
     for (const u32 input : shape_.inputs(task)) {
-      if (!shape_.is_join(input)) visit(input, slot++);
+      if (shape_.is_join(input)) continue;
+      if (!pushes_.is_pushed(task, place)) visit(input, tasks_[task].input_slot + place);
+      ++place;
     }
   }
 
@@ -199,7 +200,7 @@ class encoder {
     u8& region = tasks_[task].input_slot;
     if (region == no_slot) {
       region =
-          static_cast<u8>(slots_.take(has_messages() ? input_count(task) : 0, now_, position_[task], budget_.held));
+          static_cast<u8>(slots_.take(has_messages() ? shape_.messages(task) : 0, now_, position_[task], held_limit_));
     }
     return region != no_slot;
   }
@@ -209,7 +210,7 @@ class encoder {
   void take_on_riders() {
     for (u32 at = now_ + 1; at < cut_.strands.starts[strand_ + 1] && cut_.is_rider(cut_.strands.nodes[at]); ++at) {
       const u32 rider = cut_.strands.nodes[at];
-      const u32 inputs = input_count(rider);
+      const u32 inputs = shape_.messages(rider);
       if (spills(inputs) || receives_.size() + copies_.size() + inputs > max_links || !hold_inputs(rider)) return;
       for_each_message(rider, [&](u32 input, u32 slot) {
         if (cut_.strand_of[input] != strand_) receives_.push_back({tasks_[input].mailbox, slot});
@@ -221,7 +222,7 @@ class encoder {
   void encode_task(u32 task, page_writer& pages) {
     task_state& state = tasks_[task];
     const task_info& info = shape_.info(task);
-    const u32 inputs = has_messages() ? input_count(task) : 0;
+    const u32 inputs = has_messages() ? shape_.messages(task) : 0;
     const bool spilled = spills(inputs);
     if (has_messages()) place_output(task, next_task_position());
     if (state.input_slot == no_slot) state.input_slot = static_cast<u8>(slots_.take(spilled ? 0 : inputs, now_, now_));
@@ -231,7 +232,7 @@ class encoder {
     out_.joins.append_signals(task, signals_);
 
     step head{task, info.word, info.kind, u32{state.output_slot} << 16};
-    const ports extra{state.mailbox, strand_spill_, inputs, 0, 0, 0};
+    const ports extra{state.mailbox, {{strand_spill_, inputs}}, 0, 0, 0};
     if (spilled) {
       if (inputs > nobody - strand_spill_) fail(errc::too_large, "the graph's wide tasks have over 2^32 inputs in all");
       out_.spilled_messages = std::max(out_.spilled_messages, strand_spill_ + inputs);
@@ -245,9 +246,25 @@ class encoder {
     // Only hidden steps receive into the spill area, and only a task's own step into shared memory.
     while (!receives_.empty() && (spilled || receives_.size() > max_links)) emit_hidden(task, extra, receives_, pages);
     while (receives_.size() + copies_.size() + awaits_.size() > max_links) emit_hidden(task, extra, awaits_, pages);
-    emit(head, extra, {&receives_, &copies_, &awaits_, &signals_}, pages);
+    const ports own = add_pushes(head, extra);
+    emit(head, own, {&receives_, &copies_, &awaits_, &signals_}, pages);
     while (!signals_.empty()) emit_hidden(task, extra, signals_, pages);
     ++now_;
+  }
+
+  [[nodiscard]] ports add_pushes(step& head, ports extra) {
+    push_table::task_pushes mine = pushes_.of(head.id);
+    head.control |= static_cast<u32>(std::bitset<8>{mine.gated}.count()) << 24;
+    if (mine.routes[0].bits == 0) return extra;
+    head.control |= step::pushes;
+    std::vector<u32>& routes = out_.routes.nodes;
+    for (route& to : mine.routes) {
+      if (to.bits == 0) break;
+      to = route::to(to.block(), to.gate(), to.slot(), static_cast<u32>(routes.size() + 1 - out_.routes.starts.back()));
+      routes.push_back(to.bits);
+    }
+    std::memcpy(extra.routes, mine.routes, sizeof mine.routes);
+    return extra;
   }
 
   /// Tasks wait on a join's counter themselves. Only a join that is a member of another needs a step.
@@ -288,11 +305,13 @@ class encoder {
   std::vector<u32> position_;  // by node
   std::vector<task_state> tasks_;
   std::vector<u32> awaited_in_;  // by join: the last strand that waited for it, which need not wait again
+  push_table pushes_;
   slot_map slots_;
   program out_;
 
   u32 strand_ = 0;
   u32 now_ = 0;
+  u32 held_limit_ = 0;
   u32 strand_spill_ = 0;  // a strand's wide tasks share one spill area
   std::vector<link> receives_, copies_, awaits_, signals_, links_;
 };

@@ -11,6 +11,12 @@
 
 namespace interblock::detail {
 
+/// Messages of up to 2 KB can be pushed, in pieces of 4 or 16 bytes.
+INTERBLOCK_HOST_DEVICE constexpr bool can_push(usize bytes) { return bytes != 0 && bytes % 4 == 0 && bytes <= 2048; }
+
+template <usize Bytes, bool Ordered>
+using flow_band = band<can_push(Bytes) ? Bytes : 0, Ordered>;
+
 /// `Bytes` is the size of a message, or 0 where edges only order.
 template <usize Bytes, bool Ordered>
 class exchange {
@@ -46,12 +52,24 @@ class exchange {
   /// What `publish` needs first. Read before the wait, so that no read stands between an input's arrival and a send.
   struct targets {
     u32 mailbox;
+    route first_push;
     u32* counter;  // of the first join to signal
   };
 
   [[nodiscard]] INTERBLOCK_DEVICE targets read_targets() const {
     // Where a step has no ports the next step lies there, so the read stays in the page.
-    return {extra().mailbox, Ordered && head_.has(step::signals) ? counter(signals()->from) : nullptr};
+    return {extra().mailbox, extra().routes[0],
+            Ordered && head_.has(step::signals) ? counter(signals()->from) : nullptr};
+  }
+
+  /// Pushes `output` to the blocks of the band that take it. The block has passed a barrier since the task's last
+  /// write.
+  INTERBLOCK_DEVICE void push(const u8* output, band_memory own, route first) const {
+    if (!head_.has(step::pushes)) return;
+    chaos_delay(epoch(), ~u64{head_.id});
+    push_to(output, own, first, false);
+    if (const route second = extra().routes[1]; INTERBLOCK_UNLIKELY(second.bits != 0))
+      push_to(output, own, second, true);
   }
 
   /// Sends `output` and signals the step's joins. The block has passed a barrier since the task's last write.
@@ -178,6 +196,22 @@ class exchange {
     }
     acquire();
     return true;
+  }
+
+  INTERBLOCK_DEVICE void push_to(const u8* output, band_memory own, route to, bool has_fenced) const {
+    using band = flow_band<Bytes, Ordered>;
+    using piece = ::cuda::std::conditional_t<Bytes % sizeof(u128) == 0, u128, u32>;
+    const platform::chip_address gate = band::gate_at(own, to);
+    u32 at = last() * sizeof(piece);
+    if (at >= Bytes) return;
+    INTERBLOCK_NO_UNROLL
+    do {
+      piece bits;
+      __builtin_memcpy(&bits, __builtin_assume_aligned(static_cast<const void*>(output + at), sizeof bits),
+                       sizeof bits);
+      platform::store_async(band::slot_at(own, to) + at, bits, gate);
+    } while (INTERBLOCK_UNLIKELY((at += stride() * sizeof(piece)) < Bytes));
+    if (last() == 0) band::publish(has_fenced, gate, to);
   }
 
   INTERBLOCK_DEVICE void send(const u8* output, u32 box) const {

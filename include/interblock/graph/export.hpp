@@ -85,7 +85,8 @@ std::string to_trace(const dataflow<T, Ordering>& flow, cudaStream_t stream,
   if (records.size() != detail::access::view(flow.plan())->shape.tasks()) {
     detail::fail(errc::invalid_argument, "there is no trace: compile the whole program with -DINTERBLOCK_TRACE");
   }
-  const detail::u64 epoch = detail::latest_epoch(detail::access::view(flow.ref().workspace()), stream);
+  const workspace_ref handle = flow.workspace().ref();
+  const detail::u64 epoch = detail::latest_epoch(detail::access::view(handle), stream);
   detail::u64 origin = ~detail::u64{0};
   for (const detail::trace_record& record : records) {
     if (record.epoch != epoch || epoch == 0)

@@ -29,6 +29,9 @@ inline void interpret_flow(const planned& chosen, const program& encoded, witnes
     if (found.expected != nobody) source = encoded.joins.member_at(join, found.expected);
     f.element = static_cast<u64>(shape.id_of(join));
     found.awaited = concat(node_name(shape.id_of(join)), " (wanted ", f.wanted, " strands, saw ", f.seen, ")");
+  } else if ((f.element & gate_element) != 0) {
+    f.element = source = encoded.gates[found.actor].first[static_cast<u32>(f.element)];
+    found.awaited = "an input";
   } else {
     f.element = source = encoded.senders[f.element];
     f.task = consumer_in_strand(chosen, source, static_cast<u32>(f.task.value_or(0)));

@@ -42,7 +42,7 @@ class page_writer {
     const bool has_ports = head.has(~step::hidden & 0xFFFF);
     const u32 words = step_words(has_ports, static_cast<u32>(links.size()));
     if (words + 1 > room_) turn_page();  // one word stays free for a jump or the end
-    head.control |= words << 24;
+    head.control |= words << 26;
     u128* out = claim(words);
     std::memcpy(out, &head, sizeof head);
     if (has_ports) std::memcpy(out + 1, &extra, sizeof extra);

@@ -3,6 +3,7 @@
 
 #include <limits>
 
+#include <interblock/graph/banding.hpp>
 #include <interblock/graph/cost_model.hpp>
 
 namespace interblock {
@@ -10,6 +11,8 @@ namespace interblock {
 struct plan_options {
   int resident_blocks = 4224;  ///< how many blocks the device holds at once; the default is an H100's most
   bool ordered = true;         ///< whether sends pay for a fence
+  /// How many blocks, up to 16, `dataflow::launch` may put into a cluster. Such a plan is slower under other launches.
+  int cluster_blocks = 1;
 };
 
 namespace detail {
@@ -22,10 +25,11 @@ class planner {
     if (options.resident_blocks < 1) {
       fail(errc::invalid_argument, "a plan for ", options.resident_blocks, " resident blocks; it needs at least one");
     }
+    require_within("a plan for clusters of",
+                   {"blocks", static_cast<u64>(options.cluster_blocks), 1, most_blocks_in_cluster});
     const std::vector<u32> deep = walk_depth_first(shape);
     node_lists levels = walk_levels(shape, deep);
-    u32 width = 1;
-    for (u32 level = 0; level < levels.size(); ++level) width = std::max(width, levels[level].size());
+    const u32 width = std::max(levels.longest(), 1U);
 
     try_depth_first(deep, width);
     consider(cut_levels(shape, levels, resident_));
@@ -35,12 +39,17 @@ class planner {
     }
     if (2 * width <= resident_) consider(cut_levels(shape, levels, resident_));
     choose_blocks(width);
+    if (options.cluster_blocks > 1) try_bands(deep, width, static_cast<u32>(options.cluster_blocks));
   }
 
   schedule best;
   u32 blocks = 1;
 
  private:
+  // Longer strands save little more, and balance worse if fewer blocks fit than planned.
+  static constexpr u32 largest_grain = 64;
+  static constexpr float upper_grain = cost_model::hop;  // more work in series would cost more than the hop it saves
+
   double consider(schedule cut) {
     const double time = model_.predict(shape_, cut, resident_);
     if (time < best_time_) {
@@ -50,23 +59,47 @@ class planner {
     return time;
   }
 
-  /// Doubles the grain for as long as that pays, starting below the one that would leave a strand for each block.
-  void try_depth_first(const std::vector<u32>& deep, u32 width) {
-    const int most_tries = 2 * shape_.nodes_with_one_consumer() > shape_.nodes() ? 4 : 1;  // the grain matters in trees
-    constexpr u32 largest = 64;  // longer strands save little more, and balance worse if fewer blocks fit than planned
-    constexpr float upper_grain = cost_model::hop;  // more work in series would cost more than the hop that it saves
+  [[nodiscard]] bool is_tree_like() const { return 2 * shape_.nodes_with_one_consumer() > shape_.nodes(); }
+
+  /// Room for about `tasks` average tasks.
+  [[nodiscard]] float grain_of(u32 tasks) const {
     double work = 0;
     for (u32 task = 0; task < shape_.tasks(); ++task) work += shape_.cost(task);
-    const auto mean_cost = static_cast<float>(work / std::max(shape_.tasks(), 1U));
+    return (static_cast<float>(tasks) - 0.5F) * static_cast<float>(work / std::max(shape_.tasks(), 1U));
+  }
+
+  /// Doubles the grain for as long as that pays, starting below the one that would leave a strand for each block.
+  void try_depth_first(const std::vector<u32>& deep, u32 width) {
+    const int most_tries = is_tree_like() ? 4 : 1;  // the grain matters in trees
     u32 tasks = 2;
-    while (tasks < largest / 2 && u64{tasks} * resident_ <= width) tasks *= 2;
+    while (tasks < largest_grain / 2 && u64{tasks} * resident_ <= width) tasks *= 2;
     double previous = std::numeric_limits<double>::infinity();
-    for (int i = 0; i < most_tries && tasks <= largest; ++i, tasks *= 2) {
-      const double time =
-          consider(cut_depth_first(shape_, deep, {(static_cast<float>(tasks) - 0.5F) * mean_cost, upper_grain}));
+    for (int i = 0; i < most_tries && tasks <= largest_grain; ++i, tasks *= 2) {
+      const double time = consider(cut_depth_first(shape_, deep, {grain_of(tasks), upper_grain}));
       if (time >= previous) break;
       previous = time;
     }
+  }
+
+  /// Bands need a block for each strand, all running, and fill the device less well than single blocks. So they must
+  /// promise a clear gain.
+  void try_bands(const std::vector<u32>& deep, u32 width, u32 size) {
+    const u32 most_strands = resident_ / 2;
+    best_time_ *= 0.9;
+    const auto consider_banded = [&](schedule cut) {
+      if (cut.band > 1 && cut.strands.size() <= most_strands) consider(std::move(cut));
+    };
+    if (best.strands.size() <= most_strands) {
+      const schedule plain = best;
+      for (const u32 batch : {1, 2, 4}) consider_banded(band_neighbours(shape_, plain, size, batch));
+    }
+    for (u32 tasks = 2, tries = 0; is_tree_like() && tasks <= largest_grain && tries < 3; tasks *= 2) {
+      if (u64{tasks} * most_strands < u64{2} * width) continue;
+      for (const float upper : {0.0F, upper_grain})
+        consider_banded(cut_subtrees(shape_, deep, {grain_of(tasks), upper}, size));
+      ++tries;
+    }
+    if (best.band > 1) blocks = best.strands.size();
   }
 
   /// Waiting blocks slow the working ones. Twice the width lets the next level's blocks fetch their steps in time.

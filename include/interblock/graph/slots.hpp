@@ -4,7 +4,7 @@
 #include <algorithm>
 #include <vector>
 
-#include <interblock/graph/steps.cuh>
+#include <interblock/graph/pushes.hpp>
 
 namespace interblock::detail {
 
@@ -12,6 +12,7 @@ namespace interblock::detail {
 struct slot_budget {
   u32 held;    // for outputs that wait for a later task of their strand
   u32 inputs;  // the most inputs of a task that lie on chip
+  u32 pushed;  // for the inputs of tasks that are pushed to
 
   /// Aims to leave an SM's blocks room, and goes down to two slots in all for messages that fill a block's memory.
   static slot_budget for_messages(usize message_bytes, usize shared_bytes) {
@@ -20,7 +21,7 @@ struct slot_budget {
     };
     const u32 spare = fitting(shared_bytes / 2, 2, 2 * max_links) - 2;
     const u32 inputs = std::min(fitting(16 * 1024, 2, max_links), spare);
-    return {std::min(fitting(4 * 1024, 4, 32), spare - inputs), inputs};
+    return {std::min(fitting(4 * 1024, 4, 32), spare - inputs), inputs, fitting(32 * 1024, 0, push_table::most_slots)};
   }
 };
 
@@ -44,8 +45,11 @@ class slot_map {
 
   void extend(u32 slot, u32 until) { free_from_[slot] = std::max(free_from_[slot], until + 1); }
 
-  /// A block passes barriers between two strands.
-  void start_strand() { std::fill(free_from_.begin(), free_from_.end(), 0); }
+  /// A block passes barriers between two strands. The first `reserved` slots are never handed out.
+  void start_strand(u32 reserved = 0) {
+    free_from_.assign(std::max<usize>(free_from_.size(), reserved), 0);
+    std::fill_n(free_from_.begin(), reserved, none);
+  }
 
   [[nodiscard]] u32 high_water() const { return static_cast<u32>(free_from_.size()); }
 

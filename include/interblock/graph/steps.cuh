@@ -8,14 +8,14 @@
 // and a task whose inputs and output stay on chip needs only the first word.
 #pragma once
 
-#include <interblock/core/workspace_ref.cuh>
+#include <interblock/cluster/band.cuh>
 
 namespace interblock::detail {
 
 struct alignas(16) step {
   enum : u32 {
-    // The low byte of `control` is the number of receives.
-    receives_mask = 0xFF,
+    receives_mask = 0x7F,
+    pushes = 1U << 7,     // puts its output into other blocks of its band
     prepares = 1U << 8,   // has copies or awaits
     sends = 1U << 9,      // puts its output into a mailbox
     releases = 1U << 10,  // ... for another strand, in an ordered flow
@@ -25,26 +25,38 @@ struct alignas(16) step {
     hidden = 1U << 13,  // has the links for which a task's own step has no room, or passes one join on to another
     jump = 1U << 14,    // the strand goes on in the page of `word` words at `id`
     end = 1U << 15,
+    gates_mask = 3U << 24,  // it waits at so many of the block's gates, the next in their order
   };
 
   u32 id;
   u32 word;
   u32 shape;    // [input slot 8 | inputs 8 | kind 16]
-  u32 control;  // [words in the step 8 | output slot 8 | flags and receives 16]
+  u32 control;  // [words in the step 6 | gates 2 | output slot 8 | flags and receives 16]
 
   [[nodiscard]] INTERBLOCK_HOST_DEVICE bool has(u32 flags) const { return (control & flags) != 0; }
   [[nodiscard]] INTERBLOCK_HOST_DEVICE u32 receives() const { return control & receives_mask; }
   [[nodiscard]] INTERBLOCK_HOST_DEVICE u32 output_slot() const { return (control >> 16) & 0xFF; }
-  [[nodiscard]] INTERBLOCK_HOST_DEVICE u32 words() const { return control >> 24; }
+  [[nodiscard]] INTERBLOCK_HOST_DEVICE u32 gates() const { return (control >> 24) & 3; }
+  [[nodiscard]] INTERBLOCK_HOST_DEVICE u32 words() const { return control >> 26; }
   [[nodiscard]] INTERBLOCK_HOST_DEVICE u32 kind() const { return shape & 0xFFFF; }
   [[nodiscard]] INTERBLOCK_HOST_DEVICE u32 inputs() const { return (shape >> 16) & 0xFF; }
   [[nodiscard]] INTERBLOCK_HOST_DEVICE u32 input_slot() const { return shape >> 24; }
 };
 
+inline constexpr u32 max_gates = 3;  // of a step
+inline constexpr u32 max_pushes = 2;
+
+struct spill_area {
+  u32 start;  // in messages, from the start of all such areas
+  u32 inputs;
+};
+
 struct alignas(16) ports {
-  u32 mailbox;         // here and in links, the index of its first word
-  u32 spill;           // in messages, from the start of the spill area
-  u32 spilled_inputs;  // how many lie there
+  u32 mailbox;  // here and in links, the index of its first word
+  union {
+    spill_area spill;  // of a step that is spilled or hidden
+    route routes[max_pushes];
+  };
   u8 copies;
   u8 awaits;
   u8 signals;
@@ -71,8 +83,10 @@ INTERBLOCK_HOST_DEVICE constexpr u32 step_words(bool has_ports, u32 links) {
 // same pattern each join's marks. Writes near a counter slow its pollers.
 inline constexpr u32 line_words = cache_line / sizeof(u32);
 
-/// In a report, the element that a wait for a join has: this bit and the counter. A wait for a message has the mailbox.
+/// In a report, the element that a wait for a join has: this bit and the counter. A wait at a gate has the next bit and
+/// the gate, and any other the mailbox.
 inline constexpr u64 counter_element = u64{1} << 32;
+inline constexpr u64 gate_element = u64{1} << 33;
 
 /// When and where a task ran. Written only with INTERBLOCK_TRACE.
 struct trace_record {
@@ -95,7 +109,11 @@ struct flow_view {
   u32 first_page_words;
   u32 counter_to_marks;
   u32 slot_bytes;    // shared memory for the slots
-  u32 shared_bytes;  // for them and the largest page
+  u32 shared_bytes;  // for them and the largest page; in a band also for the gates and the porch, which follow
+  u32 gates_at;      // in bytes from the slots
+  u32 gates;         // 0 unless the launch has bands
+  u32 ledger_words;
+  const u32* ledgers;  // by block
 };
 
 }  // namespace interblock::detail

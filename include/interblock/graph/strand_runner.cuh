@@ -1,19 +1,26 @@
 // One block's way through a dataflow: it takes strands in order, and steps through each.
 #pragma once
 
-#include <interblock/graph/exchange.cuh>
+#include <interblock/graph/flow_entry.cuh>
 
 namespace interblock::detail {
 
 template <usize Bytes, usize Alignment, bool Ordered>
 class strand_runner {
+  using band = flow_band<Bytes, Ordered>;
+
  public:
-  INTERBLOCK_DEVICE strand_runner(const block_group& block, const flow_view& flow)
-      : block_(block), flow_(flow), heart_(platform::cycles()) {
+  using member = flow_member<band>;
+
+  INTERBLOCK_DEVICE strand_runner(const member& block, const flow_view& flow)
+      : member_(block), block_(block), flow_(flow), heart_(platform::cycles()) {
     slots_ = flow_shared_memory<Alignment>(block, flow.pulse, flow.shared_bytes);
     any_slots_ = platform::pinned_generic(slots_, this_block().zero);
     slots_ = platform::pinned_shared(slots_, this_block().zero);
     at_ = page();
+    gate_ = memory().gates;
+    if (INTERBLOCK_UNLIKELY(!block.has_tasks())) abandon(block, unfinished(nobody));
+    if (has_block_per_strand(flow) && access::view(block).rank < flow.strands) head_ = *at_;  // `enter` fetched it
   }
 
   strand_runner(const strand_runner&) = delete;
@@ -34,6 +41,7 @@ class strand_runner {
 
   INTERBLOCK_DEVICE void wait() {
     if (phase_ != task_phase::started) return;
+    if constexpr (band::exists) pass_gates();
     links().gather(slots_);
     phase_ = task_phase::ready;
     trace(&trace_record::ready);
@@ -43,6 +51,7 @@ class strand_runner {
     if (phase_ == task_phase::finished) return;
     if (phase_ != task_phase::ready) abandon(block_, unfinished(head_.id));
     block_.sync();  // the output is whole, and the inputs' slots are free
+    if constexpr (band::exists) links().push(output(), memory(), targets_.first_push);
     links().publish(output(), targets_);
     phase_ = task_phase::finished;
     trace(&trace_record::finished);
@@ -61,12 +70,13 @@ class strand_runner {
       if (head_.has(step::jump | step::end)) {
         if (turn_page()) continue;
         phase_ = task_phase::done;
+        member_.end_tasks();
         return false;
       }
-      u8* spill = flow_.spill + u64{links().extra().spill} * Bytes;
+      u8* spill = flow_.spill + u64{links().extra().spill.start} * Bytes;
       if (head_.has(step::spilled)) {
         inputs_ = spill;
-        input_count_ = links().extra().spilled_inputs;
+        input_count_ = links().extra().spill.inputs;
         return true;
       }
       links().relay(spill);
@@ -89,9 +99,20 @@ class strand_runner {
   [[nodiscard]] INTERBLOCK_DEVICE exchange<Bytes, Ordered> links() const { return {block_, flow_, head_, at_}; }
   [[nodiscard]] INTERBLOCK_DEVICE step* page() const { return reinterpret_cast<step*>(slots_ + flow_.slot_bytes); }
 
-  /// Ranks are handed out in order too, so then they serve as tickets. With fewer blocks even the first strand needs a
-  /// ticket: a block that went on from its rank to a later strand could wait for one whose block has not started.
-  [[nodiscard]] INTERBLOCK_DEVICE bool has_block_per_strand() const { return blocks_in_grid() >= flow_.strands; }
+  [[nodiscard]] INTERBLOCK_DEVICE band_memory memory() const { return band_memory_at(slots_, flow_); }
+
+  INTERBLOCK_DEVICE void pass_gates() {
+    if (!head_.has(step::gates_mask)) return;
+    u32 left = head_.gates();
+    INTERBLOCK_NO_UNROLL
+    do {
+      band::pass(block_, gate_, flow_.pulse, [&] {
+        const auto gate = static_cast<u32>(gate_ - memory().gates) / band::gate_bytes;
+        return fault_site{fault_kind::stalled, 0, gate_element | gate, 0, 0, head_.id};
+      });
+      gate_ += band::gate_bytes;
+    } while (INTERBLOCK_UNLIKELY(--left != 0));
+  }
 
   /// Ends with a barrier. The barrier after the fetch of a page lies between this read of `scratch` and the next write.
   [[nodiscard]] INTERBLOCK_DEVICE u32 draw_ticket() const {
@@ -111,20 +132,12 @@ class strand_runner {
     if (head_.has(step::jump)) {
       block_.sync();  // no thread still reads the old page; below, the ticket's barrier sees to that
     } else {
-      u32 strand = head_.word != 0 ? access::view(block_).rank : nobody;
-      if (!has_block_per_strand()) strand = draw_ticket();
+      const u32 strand = has_block_per_strand(flow_) ? nobody : draw_ticket();
       if (strand >= flow_.strands) return false;
       words = flow_.first_page_words;
       start = strand * words;
     }
-    const auto* source = reinterpret_cast<const step*>(flow_.program) + start;
-    INTERBLOCK_NO_UNROLL
-    for (u32 i = block_.thread_rank(); i < words; i += 2 * block_.size()) {
-      const u32 other = i + block_.size() < words ? i + block_.size() : i;  // two loads in flight
-      const step pair[] = {source[i], source[other]};
-      page()[i] = pair[0];
-      page()[other] = pair[1];
-    }
+    fetch_page(flow_, start, words, page(), block_.thread_rank());
     block_.sync();
     at_ = page();
     return true;
@@ -142,17 +155,19 @@ class strand_runner {
 #endif
   }
 
+  const member& member_;
   block_group block_;
   flow_view flow_;
   heartbeat heart_;
   u8* slots_;            // the page follows them
   const u8* any_slots_;  // the same as a generic address, which inputs need since they may be spilled
   const step* at_;
+  platform::chip_address gate_;  // the next to wait at
   const u8* inputs_ = nullptr;
   u32 input_count_ = 0;
   typename exchange<Bytes, Ordered>::targets targets_{};
   step next_{};
-  step head_{0, 1, 0, step::end};  // the end of no strand, which its word tells from the end of a real one
+  step head_{0, 0, 0, step::end};
   task_phase phase_ = task_phase::started;
 };
 

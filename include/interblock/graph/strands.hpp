@@ -13,7 +13,9 @@ struct schedule {
   node_lists strands;
   /// By node, or empty: whether it waits together with the node before it. Their polls then share one trip to L2.
   std::vector<bool> rides;
+  u32 band = 1;  // so many strands in a row are meant for one cluster
 
+  [[nodiscard]] bool share_band(u32 strand, u32 other) const { return strand / band == other / band; }
   [[nodiscard]] bool is_rider(u32 node) const { return !rides.empty() && rides[node]; }
 };
 
@@ -24,7 +26,7 @@ class cutter {
   /// Puts the next nodes of a walk into the highest strand among their inputs, if an input ends that strand, and
   /// otherwise into a new one. With `pack` they go into the newest strand in any case.
   void place(node_range nodes, bool pack = false) {
-    u32 highest = 0;
+    u32 highest = closed_;
     bool continues = false;
     for (const u32 node : nodes) {
       for (const u32 input : shape_.inputs(node)) {
@@ -40,6 +42,9 @@ class cutter {
     for (const u32 node : nodes) strand_of_[tails_[strand] = node] = strand;
   }
 
+  /// No node goes into the first `count` strands any more. Those that are missing stay empty.
+  void close_strands(u32 count) { tails_.resize(closed_ = count); }
+
   [[nodiscard]] u32 strands() const { return static_cast<u32>(tails_.size()); }
 
   schedule finish(const std::vector<u32>& order) && {
@@ -52,6 +57,7 @@ class cutter {
   const topology& shape_;
   std::vector<u32> strand_of_;
   std::vector<u32> tails_;  // by strand
+  u32 closed_ = 0;
 };
 
 /// The most work, in nanoseconds, that a cluster of `cluster_depth_first` may hold.
@@ -97,20 +103,25 @@ inline node_lists cluster_depth_first(const topology& shape, const std::vector<u
   return group_nodes(count, order.size(), [&](usize i) { return leader[order[i]]; }, [&](usize i) { return order[i]; });
 }
 
-inline schedule cut_depth_first(const topology& shape, const std::vector<u32>& order, grain most) {
-  const node_lists clusters = cluster_depth_first(shape, order, most);
-  cutter cut{shape};
+/// A cluster's nodes wait together with its first.
+inline std::vector<bool> riders_of(const topology& shape, const node_lists& clusters) {
   std::vector<bool> rides(shape.nodes());
   for (u32 i = 0; i < clusters.size(); ++i) {
     const node_range members = clusters[i];
-    cut.place(members);
     usize edges = 0;
     for (const u32 node : members) edges += shape.inputs(node).size();
     if (edges < members.size()) continue;  // a tree that takes nothing from outside
     for (const u32 node : node_range{members.first + 1, members.last}) rides[node] = true;
   }
+  return rides;
+}
+
+inline schedule cut_depth_first(const topology& shape, const std::vector<u32>& order, grain most) {
+  const node_lists clusters = cluster_depth_first(shape, order, most);
+  cutter cut{shape};
+  for (u32 i = 0; i < clusters.size(); ++i) cut.place(clusters[i]);
   schedule made = std::move(cut).finish(clusters.nodes);
-  made.rides = std::move(rides);
+  made.rides = riders_of(shape, clusters);
   return made;
 }
 

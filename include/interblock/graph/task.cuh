@@ -76,8 +76,8 @@ class task_range {
     INTERBLOCK_DEVICE bool operator!=(sentinel /*end*/) const { return runner.find_task(); }
   };
 
-  template <class View>
-  INTERBLOCK_DEVICE task_range(const block_group& block, const View& flow) : runner_(block, flow) {}
+  template <class Block, class View>
+  INTERBLOCK_DEVICE task_range(const Block& block, const View& flow) : runner_(block, flow) {}
 
   INTERBLOCK_DEVICE iterator begin() { return {runner_}; }
   [[nodiscard]] INTERBLOCK_DEVICE sentinel end() const { return {}; }

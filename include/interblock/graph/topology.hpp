@@ -26,6 +26,12 @@ struct node_lists {
   [[nodiscard]] node_range operator[](u32 list) const {
     return {nodes.data() + starts[list], nodes.data() + starts[list + 1]};
   }
+
+  [[nodiscard]] u32 longest() const {
+    u32 most = 0;
+    for (u32 list = 0; list < size(); ++list) most = std::max(most, (*this)[list].size());
+    return most;
+  }
 };
 
 /// Puts `node_of(i)` into the list `list_of(i)` for each i below `items`, keeping their order. A counting sort.
@@ -70,6 +76,12 @@ class topology {
   [[nodiscard]] u32 nodes() const { return tasks() + joins_; }
   [[nodiscard]] bool is_join(u32 node) const { return node >= tasks(); }
   [[nodiscard]] node_range inputs(u32 node) const { return inputs_[node]; }
+  /// How many of a node's inputs are tasks.
+  [[nodiscard]] u32 messages(u32 node) const {
+    const node_range all = inputs(node);
+    if (joins_ == 0) return all.size();
+    return static_cast<u32>(std::count_if(all.begin(), all.end(), [&](u32 input) { return !is_join(input); }));
+  }
   [[nodiscard]] const task_info& info(u32 task) const { return infos_[task]; }
   [[nodiscard]] float cost(u32 node) const { return is_join(node) ? 0 : infos_[node].cost; }
   [[nodiscard]] bool is_kept(u32 task) const { return kept_[task]; }

@@ -84,7 +84,7 @@ class cell_array : public object {
     return collect<form::trying>(group, find(group, key), target, {-1});
   }
 
- private:
+ protected:
   friend class interblock::layout;
   using object::object;
 
@@ -93,6 +93,7 @@ class cell_array : public object {
     return in_rounds ? needs("round_cells", sizeof(T), 0, bytes) : needs("cells", sizeof(T), bytes, 0);
   }
 
+ private:
   struct cell {
     usize index;
     u128* words;

@@ -21,7 +21,11 @@ INTERBLOCK_DEVICE chip_address chip_address_of([[maybe_unused]] const void* shar
   return static_cast<u32>(address);
 }
 
-/// Only for the caller's own block.
+/// Only for the caller's own block. The compiler sees through both.
+INTERBLOCK_DEVICE chip_address own_address_of(const void* own) {
+  return static_cast<u32>(__cvta_generic_to_shared(own));
+}
+
 template <class T>
 INTERBLOCK_DEVICE T* pointer_to(chip_address own) {
   return static_cast<T*>(__cvta_shared_to_generic(own));
@@ -68,7 +72,7 @@ INTERBLOCK_DEVICE u32 block_holding([[maybe_unused]] const void* shared) {
   return block;
 }
 
-/// The hardware's barrier, for all threads of the cluster that have not exited. The second form orders nothing.
+/// The hardware's barrier, for all threads of the cluster that have not exited. The second form is relaxed.
 INTERBLOCK_DEVICE void sync_cluster() {
   INTERBLOCK_CLUSTER_ASM("barrier.cluster.arrive.release; barrier.cluster.wait.acquire;" :: : "memory");
 }
@@ -92,7 +96,7 @@ INTERBLOCK_DEVICE u32 compare_exchange_relaxed(chip_word word, u32 expected, u32
   return atomicCAS(word.at, expected, desired);
 }
 
-/// Relaxed, and waits for no reply. On another block's memory it takes several times as long as a store.
+/// Relaxed, and waits for no reply.
 INTERBLOCK_DEVICE void add_in_block([[maybe_unused]] chip_address word, [[maybe_unused]] u32 value) {
   INTERBLOCK_CLUSTER_ASM("red.relaxed.cluster.shared::cluster.add.u32 [%0], %1;" ::"r"(word), "r"(value) : "memory");
 }
@@ -110,6 +114,15 @@ INTERBLOCK_DEVICE void init_mbarrier([[maybe_unused]] chip_address own, [[maybe_
 INTERBLOCK_DEVICE void arrive_at([[maybe_unused]] chip_address mbarrier, [[maybe_unused]] u32 bytes) {
   INTERBLOCK_CLUSTER_ASM("mbarrier.arrive.expect_tx.relaxed.cluster.shared::cluster.b64 _, [%0], %1;" ::"r"(mbarrier),
                          "r"(bytes) : "memory");
+}
+
+/// Keeps the present phase from ending until the caller lets it go, as if a byte were missing. Relaxed.
+INTERBLOCK_DEVICE void hold_phase([[maybe_unused]] chip_address own) {
+  INTERBLOCK_CLUSTER_ASM("mbarrier.expect_tx.relaxed.cta.shared::cta.b64 [%0], 1;" ::"r"(own) : "memory");
+}
+
+INTERBLOCK_DEVICE void let_phase_go([[maybe_unused]] chip_address own) {
+  INTERBLOCK_CLUSTER_ASM("mbarrier.complete_tx.relaxed.cta.shared::cta.b64 [%0], 1;" ::"r"(own) : "memory");
 }
 
 /// Whether the phase of this parity is over. Relaxed.

@@ -86,6 +86,7 @@ void* map_to_block(const void* shared, unsigned place);
 void cluster_barrier(bool orders_memory);
 void init_mbarrier(void* own, unsigned arrivals);
 void arrive_at(void* word, unsigned bytes);
+void expect_bytes(void* own, int bytes);
 bool test_phase(void* own, unsigned parity);
 void store_async(void* to, bits value, std::size_t bytes, void* word);
 void release_own_shared(site where);

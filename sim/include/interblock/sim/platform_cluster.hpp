@@ -8,6 +8,7 @@ namespace interblock::detail::platform {
 using chip_address = u8*;
 
 inline chip_address chip_address_of(const void* shared) { return static_cast<u8*>(const_cast<void*>(shared)); }
+inline chip_address own_address_of(const void* own) { return chip_address_of(own); }
 inline chip_address pinned(chip_address address, u32 /*zero*/) { return address; }
 
 template <class T>
@@ -48,6 +49,9 @@ inline u32 compare_exchange_relaxed(chip_word word, u32 expected, u32 desired) {
 inline void count_round(chip_word word, u32 last) { atomicInc(word.at, last); }
 inline void add_in_block(chip_address word, u32 value) { add_relaxed(pointer_to<u32>(word), value); }
 inline void store_to_block(chip_address word, u32 value) { *pointer_to<u32>(word) = value; }
+
+inline void hold_phase(chip_address own) { machine::expect_bytes(own, 1); }
+inline void let_phase_go(chip_address own) { machine::expect_bytes(own, -1); }
 
 inline bool linger_for_phase(chip_address own, u32 parity, bool wanted = true) {
   return wanted && test_phase(own, parity);

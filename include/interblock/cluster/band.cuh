@@ -1,0 +1,140 @@
+// A *band* is a cluster that the library forms for its own hand-offs, unknown to the kernel.
+//
+// A block pushes a message straight into a slot of its receiver's shared memory. Each message has a *gate*: an mbarrier
+// that is used once, so there are no credits. No push may reach a block that has exited. A block that has passed all
+// its gates expects none, and just exits. Any other stays until every block has exited or come as far. Those that stay
+// then push what they still owe, which nobody reads, and wait for their own gates.
+#pragma once
+
+#include <interblock/cluster/inflow.cuh>
+
+namespace interblock::detail {
+
+/// Where a push goes.
+struct route {
+  u32 bits;  // [pushes of the sender so far, with this one 8 | slot 8 | gate 8 | block 8]; 0 for none
+
+  [[nodiscard]] static INTERBLOCK_HOST_DEVICE constexpr route to(u32 block, u32 gate, u32 slot, u32 number) {
+    return {block | gate << 8 | slot << 16 | number << 24};
+  }
+  [[nodiscard]] INTERBLOCK_HOST_DEVICE u32 block() const { return bits & 0xFF; }
+  [[nodiscard]] INTERBLOCK_HOST_DEVICE u32 gate() const { return (bits >> 8) & 0xFF; }
+  [[nodiscard]] INTERBLOCK_HOST_DEVICE u32 slot() const { return (bits >> 16) & 0xFF; }
+  [[nodiscard]] INTERBLOCK_HOST_DEVICE u32 number() const { return bits >> 24; }
+};
+
+/// A block's *ledger* is a run of words: how many gates it waits at, how many pushes it makes, and their routes.
+inline constexpr u32 ledger_head_words = 2;
+
+/// A block's slots and gates, which lie at the same places in all blocks of the band.
+struct band_memory {
+  platform::chip_address slots;
+  platform::chip_address gates;
+};
+
+struct band_state {
+  const u32* ledger;
+  band_memory memory;
+  u32 staying;  // threads that have not left; 0 in a block that is in no band
+  u32 pushed;
+};
+
+INTERBLOCK_DEVICE band_state& this_band() {
+  __shared__ band_state state;
+  return state;
+}
+
+/// A band's hand-offs of `Bytes` each, a multiple of 4. 0 stands for a kernel that never has bands.
+template <u32 Bytes, bool Ordered>
+struct band {
+  static constexpr bool exists = Bytes != 0;
+  static constexpr u32 gate_bytes = sizeof(u64);
+
+  /// A gate waits for one arrival and the message's bytes. An ordered sender arrives itself, after its fence.
+  static INTERBLOCK_DEVICE void set_up(platform::chip_address gate) {
+    platform::init_mbarrier(gate, 1);
+    if constexpr (!Ordered) platform::arrive_at(gate, Bytes);
+  }
+
+  [[nodiscard]] static INTERBLOCK_DEVICE platform::chip_address slot_at(band_memory own, route to) {
+    return platform::map_to_block(own.slots, to.block()) + to.slot() * Bytes;
+  }
+
+  [[nodiscard]] static INTERBLOCK_DEVICE platform::chip_address gate_at(band_memory own, route to) {
+    return platform::map_to_block(own.gates, to.block()) + to.gate() * gate_bytes;
+  }
+
+  /// One thread's part of a push, beside the stores. The block has passed a barrier since the writes to publish.
+  static INTERBLOCK_DEVICE void publish(bool has_fenced, platform::chip_address gate, route to) {
+    if constexpr (Ordered) {
+      if (!has_fenced) platform::fence_release_in_cluster();  // edge "pushed": publishes to pass()
+      platform::arrive_at(gate, Bytes);
+    }
+    this_band().pushed = to.number();
+  }
+
+  /// All threads of the block wait at one of its gates. If they give up, the block ends.
+  /// Progress: the sender is in the cluster, and waits only for lower ranks.
+  template <class Describe>
+  static INTERBLOCK_DEVICE void pass(const block_group& block, platform::chip_address gate, u32* pulse,
+                                     Describe describe) {
+    const auto is_open = [&] { return platform::linger_for_phase(gate, 0); };
+    if (INTERBLOCK_UNLIKELY(!is_open()) && !wait_until(block, pulse, is_open, describe)) {
+      // No barrier follows a wait that succeeds, so the threads must agree without one. Either the gate has opened for
+      // all, or this keeps it shut for all.
+      platform::hold_phase(gate);
+      if (!platform::test_phase(gate, 0)) {
+        block.sync();
+        platform::let_phase_go(gate);
+        end_thread(farewell);
+      }
+    }
+    if constexpr (Ordered) {
+      platform::fence_acquire_in_cluster();  // edge "pushed": receives from publish()
+    } else {
+      platform::fence_acquire_shared();  // edge "landed": receives the message
+    }
+  }
+
+  /// The last act of each thread of a block that has gates or pushes left. Only the last thread stays, so the others
+  /// count as exited at the block's barriers.
+  static INTERBLOCK_COLD void farewell() {
+    band_state& state = this_band();
+    if (state.ledger == nullptr) return;
+    platform::fence_release_in_block();  // edge "counted": publishes `pushed` to the last thread
+    if (platform::fetch_add_relaxed(platform::chip_word{&state.staying}, ~0U) != 1) return;
+    platform::fence_acquire_in_block();  // edge "counted": receives it
+    platform::sync_cluster_relaxed();    // there is no safe way to give up, and the peers' own waits have a limit
+    INTERBLOCK_NO_UNROLL
+    for (u32 i = state.pushed; i < state.ledger[1]; ++i) pay(state.memory, {state.ledger[ledger_head_words + i]});
+    drain(state.memory.gates, state.ledger[0]);
+  }
+
+ private:
+  static INTERBLOCK_DEVICE void pay(band_memory own, route to) {
+    if constexpr (Ordered) {
+      platform::arrive_at(gate_at(own, to), 0);
+    } else {
+      INTERBLOCK_NO_UNROLL
+      for (u32 at = 0; at != Bytes; at += sizeof(u32))
+        platform::store_async(slot_at(own, to) + at, 0U, gate_at(own, to));
+    }
+  }
+
+  /// All bytes are under way, unless only some of a sender's threads came to a push. So this has a limit.
+  static INTERBLOCK_DEVICE void drain(platform::chip_address gates, u32 count) {
+    constexpr u32 limit = 100'000'000;
+    platform::stopwatch watch;
+    INTERBLOCK_NO_UNROLL
+    for (u32 open = 0, waited = 0; open < count && waited < limit;) {
+      if (platform::test_phase(gates + open * gate_bytes, 0)) {
+        ++open;
+      } else {
+        waited += watch.rest(limit - waited, 0);
+      }
+    }
+    platform::fence_acquire_shared();  // edge "paid": receives the stores, before the memory is given up
+  }
+};
+
+}  // namespace interblock::detail

@@ -1,0 +1,67 @@
+// How a block enters a dataflow. It takes its rank and fetches its steps while the previous kernel may still run.
+#pragma once
+
+#include <interblock/cluster/band_entry.cuh>
+#include <interblock/graph/exchange.cuh>
+
+namespace interblock {
+namespace detail {
+
+/// A dataflow's workspace, with what `enter` needs of the flow.
+template <class Band, usize Alignment>
+struct flow_door : workspace_ref {
+  flow_view flow;
+};
+
+template <class Band>
+class flow_member : public band_member<Band> {
+ public:
+  INTERBLOCK_DEVICE explicit flow_member(const block_group& block) : band_member<Band>(block, 1) {}
+
+  [[nodiscard]] INTERBLOCK_DEVICE bool has_tasks() const { return this->duties_ != 0; }
+  INTERBLOCK_DEVICE void end_tasks() const { this->duties_ = 0; }
+};
+
+/// Ranks are handed out in order too, so then they serve as tickets. With fewer blocks even the first strand needs a
+/// ticket: a block that went on from its rank to a later strand could wait for one whose block has not started.
+INTERBLOCK_DEVICE bool has_block_per_strand(const flow_view& flow) { return blocks_in_grid() >= flow.strands; }
+
+INTERBLOCK_DEVICE band_memory band_memory_at(const u8* slots, const flow_view& flow) {
+  const platform::chip_address start = platform::own_address_of(slots);
+  return {start, start + flow.gates_at};
+}
+
+/// One `thread`'s part in copying `words` of the program, from word `start` on.
+INTERBLOCK_DEVICE void fetch_page(const flow_view& flow, u32 start, u32 words, step* page, u32 thread) {
+  const auto* source = reinterpret_cast<const step*>(flow.program) + start;
+  const u32 threads = threads_in_block();
+  INTERBLOCK_NO_UNROLL
+  for (u32 i = thread; i < words; i += 2 * threads) {
+    const u32 other = i + threads < words ? i + threads : i;  // two loads in flight
+    const step pair[] = {source[i], source[other]};
+    page[i] = pair[0];
+    page[other] = pair[1];
+  }
+}
+
+}  // namespace detail
+
+/// The `enter` of a dataflow's kernel. No kernel writes the program, so it can be read before the previous one ends.
+template <class Band, detail::usize Alignment>
+[[nodiscard]] INTERBLOCK_DEVICE detail::flow_member<Band> enter(const detail::flow_door<Band, Alignment>& door) {
+  using detail::u32;
+  const detail::flow_view& flow = door.flow;
+  const bool has_room = detail::platform::dynamic_shared_bytes() >= flow.shared_bytes;  // `tasks` reports if not
+  detail::u8* slots = detail::aligned_up<Alignment>(detail::last_shared_bytes(has_room ? flow.shared_bytes : 0));
+  const auto ledger_of = [&](u32 rank) { return flow.ledgers + rank * flow.ledger_words; };
+  const auto fetch_first_page = [&](u32 rank) {
+    if (!has_room || !detail::has_block_per_strand(flow) || rank >= flow.strands) return;
+    detail::fetch_page(flow, rank * flow.first_page_words, flow.first_page_words,
+                       reinterpret_cast<detail::step*>(slots + flow.slot_bytes), detail::thread_in_block());
+  };
+  const workspace_ref& workspace = door;
+  return detail::flow_member<Band>{detail::enter_early<Band>(
+      detail::access::view(workspace), {detail::band_memory_at(slots, flow), flow.gates}, ledger_of, fetch_first_page)};
+}
+
+}  // namespace interblock

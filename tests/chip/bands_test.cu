@@ -1,0 +1,97 @@
+// Dataflows whose blocks the library puts into clusters: what they compute, and how they give up.
+#include "../support/graphs.hpp"
+#include "clusters.cuh"
+
+namespace {
+
+using Bands = test::needs_clusters;
+
+enum class lapse : std::uint8_t { none, dawdles, leaves_loop, skips_loop, repeats_loop };
+
+struct path_count {
+  unsigned paths;
+};
+
+/// Counts the paths from any source, each starting at `salt`. The block of `culprit`, a task or a rank, lapses.
+template <class Ordering>
+__global__ void count_paths(ib::dataflow_ref<path_count, Ordering> flow, unsigned salt, lapse what, int culprit,
+                            unsigned* cluster_size) {
+  auto block = ib::enter(flow.workspace());
+  if (block.rank() == 0 && block.thread_rank() == 0) *cluster_size = ib::detail::platform::blocks_in_cluster();
+  const bool is_culprit = block.rank() == culprit;
+  const int loops = is_culprit && what == lapse::skips_loop ? 0 : is_culprit && what == lapse::repeats_loop ? 2 : 1;
+  for (int i = 0; i < loops; ++i) {
+    for (auto task : flow.tasks(block)) {
+      task.wait(block);
+      if (task.id() == culprit && what == lapse::leaves_loop) return;
+      if (task.id() == culprit && what == lapse::dawdles) test::pause_for(200'000);
+      unsigned paths = task.inputs().empty() ? salt : 0;
+      for (const path_count& input : task.inputs()) paths += input.paths;
+      if (block.thread_rank() == 0) task.output().paths = paths;
+      task.finish(block);
+    }
+  }
+}
+
+template <class Ordering>
+struct banded_flow {
+  explicit banded_flow(const ib::graph& graph)
+      : flow(ib::plan{graph, {4224, false, 4}}, test::stream(),
+             test::with_limit<ib::dataflow_options>(test::milliseconds{50})),
+        last(graph.size() - 1) {}
+
+  void run(unsigned salt, lapse what = lapse::none, int culprit = -1) const {
+    flow.launch(count_paths<Ordering>, test::scaled(40, 3), test::stream(), salt, what, culprit, cluster_size.data());
+  }
+
+  void expect_paths(unsigned paths) const {
+    for (const unsigned salt : {1, 2, 3}) run(salt);
+    EXPECT_EQ(flow.result(last, test::stream()).paths, 3 * paths);
+    if (test::can_form(4)) {
+      EXPECT_EQ(cluster_size.read(test::stream()).front(), 4U);
+    }
+  }
+
+  ib::report failure(lapse what, int culprit) {
+    run(1, what, culprit);
+    run(1);  // it may have begun before the fault, and must not run
+    const ib::report found = test::report_of(flow);
+    flow.reset(test::stream());
+    return found;
+  }
+
+  ib::dataflow<path_count, Ordering> flow;
+  ib::task_id last;
+  ib::buffer<unsigned> cluster_size{1, test::stream()};
+};
+
+TEST_F(Bands, RunTreesAndWavefronts) {
+  test::on_each_schedule(
+      [] {
+        banded_flow<ib::message_only>{test::tree_of(32)}.expect_paths(32);
+        banded_flow<ib::ordered>{test::tree_of(16)}.expect_paths(16);
+        banded_flow<ib::message_only>{test::wavefront_of(10)}.expect_paths(48'620);  // 18 choose 9
+      },
+      2, 40);
+}
+
+template <class Ordering>
+void expect_lapses() {
+  banded_flow<Ordering> job{test::wavefront_of(8)};
+  constexpr int late = 3 * 8 + 2;
+  const ib::report stalled = job.failure(lapse::dawdles, late);
+  ASSERT_EQ(stalled.causes.size(), 1U) << stalled.text();
+  const ib::plan& plan = job.flow.plan();
+  EXPECT_EQ(plan.strand_of(stalled.causes[0].expected_task.value()), plan.strand_of(late));
+  EXPECT_EQ(job.failure(lapse::leaves_loop, late).causes.at(0).task, late);
+  EXPECT_TRUE(test::mentions(job.failure(lapse::skips_loop, 1).text(), {"in strand 1"}));
+  EXPECT_TRUE(test::mentions(job.failure(lapse::repeats_loop, 1).text(), {"ran it twice"}));
+  job.expect_paths(3432);  // 14 choose 7
+}
+
+TEST_F(Bands, GiveUpWithAReportAndRecover) {
+  test::on_each_schedule(expect_lapses<ib::message_only>, 4, 8);
+  test::on_each_schedule(expect_lapses<ib::ordered>, 2, 8);
+}
+
+}  // namespace
