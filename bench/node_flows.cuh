@@ -8,12 +8,13 @@ namespace bench {
 template <class Ordering>
 __global__ void __launch_bounds__(record_words, 32) run_nodes(ib::dataflow_ref<record, Ordering> flow, node_data data) {
   auto block = ib::enter(flow.workspace());
+  const unsigned i = block.thread_rank();
   for (auto task : flow.tasks(block)) {
     const record* inputs = task.inputs().empty() ? data.leaves + 2 * task.id() : task.inputs().data();
     task.wait(block);
-    const std::uint32_t word = node_word(inputs, task.id(), threadIdx.x);
-    task.output().words[threadIdx.x] = word;
-    data.outputs[task.id()].words[threadIdx.x] = word;
+    const std::uint32_t word = node_word(inputs, task.id(), i);
+    task.output().words[i] = word;
+    data.outputs[task.id()].words[i] = word;
     task.finish(block);
   }
 }

@@ -12,31 +12,33 @@ namespace interblock::detail {
 
 /// Where a push goes.
 struct route {
-  u32 bits;  // [pushes of the sender so far, with this one 8 | slot 8 | gate 8 | block 8]; 0 for none
-
-  [[nodiscard]] static INTERBLOCK_HOST_DEVICE constexpr route to(u32 block, u32 gate, u32 slot, u32 number) {
-    return {block | gate << 8 | slot << 16 | number << 24};
-  }
-  [[nodiscard]] INTERBLOCK_HOST_DEVICE u32 block() const { return bits & 0xFF; }
-  [[nodiscard]] INTERBLOCK_HOST_DEVICE u32 gate() const { return (bits >> 8) & 0xFF; }
-  [[nodiscard]] INTERBLOCK_HOST_DEVICE u32 slot() const { return (bits >> 16) & 0xFF; }
-  [[nodiscard]] INTERBLOCK_HOST_DEVICE u32 number() const { return bits >> 24; }
+  u8 block;  // 0 for nowhere: pushes go to higher ranks
+  u8 gate;
+  u8 slot;
+  u8 number;  // of the sender's pushes, from 1
 };
 
-/// A block's *ledger* is a run of words: how many gates it waits at, how many pushes it makes, and their routes.
-inline constexpr u32 ledger_head_words = 2;
+/// What a block is to do in its band. The routes of its pushes follow.
+struct ledger {
+  u8 gates;
+  u8 pushes;
+
+  [[nodiscard]] INTERBLOCK_DEVICE const route* routes() const { return reinterpret_cast<const route*>(this + 1); }
+};
 
 /// A block's slots and gates, which lie at the same places in all blocks of the band.
 struct band_memory {
   platform::chip_address slots;
-  platform::chip_address gates;
+  platform::chip_address gates;  // they follow a word with the number of the block's latest push
+
+  static constexpr u32 lead_bytes = sizeof(u64);
+  [[nodiscard]] INTERBLOCK_DEVICE u32* pushed() const { return platform::pointer_to<u32>(gates - lead_bytes); }
 };
 
 struct band_state {
-  const u32* ledger;
+  const ledger* duties;  // null in a block that is in no band
   band_memory memory;
-  u32 staying;  // threads that have not left; 0 in a block that is in no band
-  u32 pushed;
+  u32 staying;  // threads that have not left
 };
 
 INTERBLOCK_DEVICE band_state& this_band() {
@@ -56,39 +58,44 @@ struct band {
     if constexpr (!Ordered) platform::arrive_at(gate, Bytes);
   }
 
-  [[nodiscard]] static INTERBLOCK_DEVICE platform::chip_address slot_at(band_memory own, route to) {
-    return platform::map_to_block(own.slots, to.block()) + to.slot() * Bytes;
+  [[nodiscard]] static INTERBLOCK_DEVICE platform::chip_address slot_at(band_memory own, const route& to) {
+    return platform::map_to_block(own.slots, to.block) + to.slot * Bytes;
   }
 
-  [[nodiscard]] static INTERBLOCK_DEVICE platform::chip_address gate_at(band_memory own, route to) {
-    return platform::map_to_block(own.gates, to.block()) + to.gate() * gate_bytes;
+  [[nodiscard]] static INTERBLOCK_DEVICE platform::chip_address gate_at(band_memory own, const route& to) {
+    return platform::map_to_block(own.gates, to.block) + to.gate * gate_bytes;
   }
 
-  /// One thread's part of a push, beside the stores. The block has passed a barrier since the writes to publish.
-  static INTERBLOCK_DEVICE void publish(bool has_fenced, platform::chip_address gate, route to) {
+  /// What one thread adds to the stores of an ordered push, or of two. The block has passed a barrier since the writes
+  /// to publish.
+  static INTERBLOCK_DEVICE void publish(band_memory own, const route& to, const route& second = {}) {
     if constexpr (Ordered) {
-      if (!has_fenced) platform::fence_release_in_cluster();  // edge "pushed": publishes to pass()
-      platform::arrive_at(gate, Bytes);
+      platform::fence_release_in_cluster();  // edge "pushed": publishes to pass()
+      platform::arrive_at(gate_at(own, to), Bytes);
+      if (second.block != 0) platform::arrive_at(gate_at(own, second), Bytes);
     }
-    this_band().pushed = to.number();
   }
 
-  /// All threads of the block wait at one of its gates. If they give up, the block ends.
+  /// Each thread of the block waits at a gate, unless it has found it open. If they give up, the block ends.
   /// Progress: the sender is in the cluster, and waits only for lower ranks.
   template <class Describe>
-  static INTERBLOCK_DEVICE void pass(const block_group& block, platform::chip_address gate, u32* pulse,
-                                     Describe describe) {
-    const auto is_open = [&] { return platform::linger_for_phase(gate, 0); };
-    if (INTERBLOCK_UNLIKELY(!is_open()) && !wait_until(block, pulse, is_open, describe)) {
+  static INTERBLOCK_DEVICE void wait_at(const block_group& block, platform::chip_address gate, u32* pulse,
+                                        Describe describe) {
+    const auto give_up = [&](u64 flags) {
       // No barrier follows a wait that succeeds, so the threads must agree without one. Either the gate has opened for
       // all, or this keeps it shut for all.
       platform::hold_phase(gate);
-      if (!platform::test_phase(gate, 0)) {
-        block.sync();
-        platform::let_phase_go(gate);
-        end_thread(farewell);
-      }
-    }
+      if (platform::test_phase(gate, 0)) return true;
+      raise(block, describe(), flags);
+      block.sync();
+      platform::let_phase_go(gate);
+      end_thread(farewell);
+    };
+    wait_or(block, pulse, [&] { return platform::linger_for_phase(gate, 0); }, give_up);
+  }
+
+  /// After the waits.
+  static INTERBLOCK_DEVICE void pass() {
     if constexpr (Ordered) {
       platform::fence_acquire_in_cluster();  // edge "pushed": receives from publish()
     } else {
@@ -100,18 +107,18 @@ struct band {
   /// count as exited at the block's barriers.
   static INTERBLOCK_COLD void farewell() {
     band_state& state = this_band();
-    if (state.ledger == nullptr) return;
+    if (state.duties == nullptr) return;
     platform::fence_release_in_block();  // edge "counted": publishes `pushed` to the last thread
     if (platform::fetch_add_relaxed(platform::chip_word{&state.staying}, ~0U) != 1) return;
     platform::fence_acquire_in_block();  // edge "counted": receives it
     platform::sync_cluster_relaxed();    // there is no safe way to give up, and the peers' own waits have a limit
     INTERBLOCK_NO_UNROLL
-    for (u32 i = state.pushed; i < state.ledger[1]; ++i) pay(state.memory, {state.ledger[ledger_head_words + i]});
-    drain(state.memory.gates, state.ledger[0]);
+    for (u32 i = *state.memory.pushed(); i < state.duties->pushes; ++i) pay(state.memory, state.duties->routes()[i]);
+    drain(state.memory.gates, state.duties->gates);
   }
 
  private:
-  static INTERBLOCK_DEVICE void pay(band_memory own, route to) {
+  static INTERBLOCK_DEVICE void pay(band_memory own, const route& to) {
     if constexpr (Ordered) {
       platform::arrive_at(gate_at(own, to), 0);
     } else {

@@ -53,8 +53,9 @@ class chain_link
     if (INTERBLOCK_UNLIKELY(sender < 0))
       detail::abandon(block, chain_.fault(fault_kind::out_of_range, ~0ULL, chain_.size(), 0));
     if (!is_pushed_to_) return chain_.get(block, sender, from_rank{sender});
-    band::pass(block, memory_.gates, chain_.pulse(block),
+    band::wait_at(block, memory_.gates, chain_.pulse(block),
                [&] { return chain_.stall(detail::awaiting::epoch, sender, chain_.epoch(block), 0, sender); });
+    band::pass();
     this->duties_ &= ~receiving;
     detail::room<T> value;
     __builtin_memcpy(static_cast<void*>(&value), detail::wide_aligned(detail::platform::pointer_to<T>(memory_.slots)),
@@ -65,14 +66,15 @@ class chain_link
   /// Hands the `value` of the block's first thread to the next rank, if there is one. Waits for no other block.
   INTERBLOCK_DEVICE void send(const T& value) {
     const block_group& block = *this;
-    if (next_.bits == 0) return chain_.put(block, block.rank(), value);
+    if (next_.block == 0) return chain_.put(block, block.rank(), value);
     if ((this->duties_ & sending) == 0)
       detail::abandon(block, chain_.fault(fault_kind::written_twice, block.rank(), 0, 0));
     if constexpr (publishes) block.sync();
     if (block.thread_rank() == 0) {
       detail::chaos_delay(chain_.epoch(block), block.rank());
       detail::push_value(next_slot_, value, next_gate_);
-      band::publish(false, next_gate_, next_);
+      band::publish(memory_, next_);
+      *memory_.pushed() = 1;
       chain_.show_progress(block);
     }
     this->duties_ &= ~sending;
@@ -92,28 +94,29 @@ class chain_link
     memory_ = {detail::platform::pinned(memory().slots, zero), detail::platform::pinned(memory().gates, zero)};
     is_pushed_to_ = detail::platform::block_in_cluster() != 0;
     next_ = route_on();
-    this->duties_ = (is_pushed_to_ ? receiving : 0U) | (next_.bits != 0 ? sending : 0U);
+    this->duties_ = (is_pushed_to_ ? receiving : 0U) | (next_.block != 0 ? sending : 0U);
     next_slot_ = detail::platform::pinned(band::slot_at(memory_, next_), zero);
     next_gate_ = detail::platform::pinned(band::gate_at(memory_, next_), zero);
   }
 
   static INTERBLOCK_DEVICE detail::band_memory memory() {
     const auto slot = detail::platform::own_address_of(detail::last_shared_bytes(handle::band_bytes));
-    return {slot, slot + handle::slot_bytes};
+    return {slot, slot + handle::slot_bytes + detail::band_memory::lead_bytes};
   }
 
   static INTERBLOCK_DEVICE detail::route route_on() {
     const u32 next = detail::platform::block_in_cluster() + 1;
-    return next < detail::platform::blocks_in_cluster() ? detail::route::to(next, 0, 0, 1) : detail::route{};
+    return next < detail::platform::blocks_in_cluster() ? detail::route{static_cast<detail::u8>(next), 0, 0, 1} : detail::route{};
   }
 
   static INTERBLOCK_DEVICE block_group admitted(const workspace_ref& workspace, const handle& links) {
-    __shared__ u32 ledger[detail::ledger_head_words + 1];
+    __shared__ struct {
+      detail::ledger head;
+      detail::route on;
+    } own;
     const auto ledger_of = [](u32 /*rank*/) {
-      ledger[0] = detail::platform::block_in_cluster() != 0 ? 1 : 0;
-      ledger[1] = route_on().number();
-      ledger[2] = route_on().bits;
-      return ledger;
+      own = {{detail::platform::block_in_cluster() != 0, route_on().number}, route_on()};
+      return &own.head;
     };
     detail::platform::wait_for_previous_grid();  // which may have zeroed the workspace
     const detail::band_shape shape = links.banded_ ? detail::band_shape{memory(), 1} : detail::band_shape{};

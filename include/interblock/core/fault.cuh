@@ -36,7 +36,7 @@ struct fault_site {
 };
 
 /// Gives the other waiters `linger` nanoseconds to add their records, and traps.
-INTERBLOCK_COLD void trap_after(u64 linger) {
+[[noreturn]] INTERBLOCK_COLD void trap_after(u64 linger) {
   __threadfence_system();  // a trap does not wait for writes on their way
   constexpr u32 nap = 1'000'000;
   platform::stopwatch watch;
@@ -82,8 +82,8 @@ INTERBLOCK_DEVICE bool alarm_is_raised(const workspace_view& workspace) {
   platform::exit_thread();
 }
 
-[[noreturn]] INTERBLOCK_DEVICE void abandon(const block_group& block, const fault_site& site) {
-  raise(block, site);
+[[noreturn]] INTERBLOCK_DEVICE void abandon(const block_group& block, const fault_site& site, u64 flags = 0) {
+  raise(block, site, flags);
   end_thread(access::view(block).farewell);
 }
 

@@ -71,6 +71,7 @@ struct demands {
   usize band_bytes = 0;  // of shared memory, if a chain's blocks are put into bands
   u64 run = 1;           // the grid is a multiple of so many blocks
   bool clustered = false;
+  bool any_grid = false;  // a workspace is among them, and it needs no residency
   packing sms = packing::dense;
 
   template <class... Args>
@@ -84,6 +85,7 @@ struct demands {
  private:
   template <class Arg>
   void note([[maybe_unused]] const Arg& arg) {
+    if constexpr (std::is_same_v<Arg, workspace_ref>) any_grid = !access::view(arg).needs_residency;
     if constexpr (is_chain<Arg>) band_bytes = access::band_bytes_of<Arg>;
     if constexpr (is_casting<Arg>) {
       for (const long long count : access::counts_of(arg)) {
@@ -121,6 +123,7 @@ class checked_kernel {
     return banded.blocks_at_once() >= least ? std::optional{banded} : std::nullopt;
   }
 
+  [[nodiscard]] u32 threads() const { return block_.x * block_.y * block_.z; }
   [[nodiscard]] bool is_banded() const { return is_banded_; }
 
   /// Whether it has the instructions for clusters, and the one that waits for the previous grid.
@@ -136,8 +139,7 @@ class checked_kernel {
       check_cuda(cudaOccupancyMaxActiveClusters(&fit, address_, &one), "asking how many clusters fit");
       return fit * static_cast<int>(cluster_.x * cluster_.y * cluster_.z) / run * run;
     }
-    const auto threads = static_cast<int>(block_.x * block_.y * block_.z);
-    check_cuda(cudaOccupancyMaxActiveBlocksPerMultiprocessor(&fit, address_, threads, shared_bytes_),
+    check_cuda(cudaOccupancyMaxActiveBlocksPerMultiprocessor(&fit, address_, static_cast<int>(threads()), shared_bytes_),
                "asking how many blocks fit");
     const int partition = platform::partition_sms(stream_);
     return fit * (partition != 0 ? partition : device_attribute(cudaDevAttrMultiProcessorCount)) / run * run;

@@ -43,17 +43,17 @@ void mark_banded([[maybe_unused]] Param& argument) {
   if constexpr (is_chain<Param>) access::mark_banded(argument);
 }
 
-/// The kernel in the largest bands that divide the grid, and keep at least three quarters as many blocks running. A
-/// grid that fits must still do so, since it may need residency.
-inline checked_kernel in_largest_bands(const checked_kernel& plain, const launch_config& config, usize band_bytes) {
+/// The kernel in the largest bands that divide the grid, and keep three quarters as many blocks running, or four on
+/// each SM. A grid that may need residency must fit as a whole.
+inline checked_kernel in_largest_bands(const checked_kernel& plain, const launch_config& config, const demands& asked) {
   const dim3 grid = plain.checked_grid(config.grid);
   const long long blocks = 1LL * grid.x * grid.y * grid.z;
   const long long fit = plain.blocks_at_once();
-  const usize dynamic_bytes = round_up(config.shared_bytes, sizeof(u128)) + band_bytes;
+  const long long enough = std::min({blocks, divide_up(3 * fit, 4LL), 4LL * device_attribute(cudaDevAttrMultiProcessorCount)});
+  const usize dynamic_bytes = round_up(config.shared_bytes, sizeof(u128)) + asked.band_bytes;
   for (u32 size = most_blocks_in_cluster; size > 1; --size) {
     if (grid.x % size != 0) continue;
-    if (const auto banded = plain.in_bands(size, dynamic_bytes, blocks <= fit ? blocks : divide_up(3 * fit, 4LL)))
-      return *banded;
+    if (const auto banded = plain.in_bands(size, dynamic_bytes, asked.any_grid || blocks > fit ? enough : blocks)) return *banded;
   }
   return plain;
 }
@@ -94,7 +94,7 @@ void launch(void (*kernel)(Params...), const launch_config& config, cudaStream_t
   const detail::demands asked{config.sms, args...};
   detail::checked_kernel checked{detail::platform::kernel_address(kernel), config.block, config.shared_bytes, asked,
                                  stream};
-  if (asked.band_bytes != 0) checked = detail::in_largest_bands(checked, config, asked.band_bytes);
+  if (asked.band_bytes != 0) checked = detail::in_largest_bands(checked, config, asked);
   detail::start(kernel, checked, config.grid, config.overlaps, std::forward<Args>(args)...);
 }
 

@@ -89,27 +89,42 @@ class patience {
   u64 quiet_ = 0;
 };
 
-/// Polls `ready` until it holds. Gives up, logs `describe()` and returns false when the word `pulse` has stood still
-/// for the limit, or when another block has raised the alarm. One thread's wait: `settle` makes it the group's.
-template <class Group, class Pulse, class Ready, class Describe, class Nap = no_nap>
-INTERBLOCK_DEVICE bool wait_until(const Group& group, Pulse pulse, Ready ready, Describe describe, Nap nap = {}) {
+/// Polls `ready` until it holds, and returns true. When the word `pulse` has stood still for the limit, or another block
+/// has raised the alarm, it returns `give_up(flags)` with the flags for the log.
+template <class Group, class Pulse, class Ready, class GiveUp, class Nap = no_nap>
+INTERBLOCK_DEVICE bool wait_or(const Group& group, Pulse pulse, Ready ready, GiveUp give_up, Nap nap = {}) {
   const workspace_view& workspace = access::view(group).workspace;
   patience waited;
   INTERBLOCK_NO_UNROLL
   while (INTERBLOCK_UNLIKELY(!poll_eagerly(ready, nap))) {
-    if (INTERBLOCK_UNLIKELY(waited.is_spent())) {
-      raise(group, describe(), waited.flags(workspace));
-      return false;
-    }
+    if (INTERBLOCK_UNLIKELY(waited.is_spent())) return give_up(waited.flags(workspace));
     waited.rest(workspace, pulse, nap());
   }
   return true;
+}
+
+/// To give up, it logs `describe()` and returns false. One thread's wait: `settle` makes it the group's.
+template <class Group, class Pulse, class Ready, class Describe, class Nap = no_nap>
+INTERBLOCK_DEVICE bool wait_until(const Group& group, Pulse pulse, Ready ready, Describe describe, Nap nap = {}) {
+  return wait_or(group, pulse, ready, [&](u64 flags) { return raise(group, describe(), flags), false; }, nap);
+}
+
+/// To give up, it logs `describe()` and ends the thread, so the logging takes no registers from the code around it.
+/// `end_block_if_short` ends the others.
+template <class Pulse, class Ready, class Describe>
+INTERBLOCK_DEVICE void wait_or_end(const block_group& block, Pulse pulse, Ready ready, Describe describe) {
+  wait_or(block, pulse, ready, [&](u64 flags) { return abandon(block, describe(), flags), false; });
 }
 
 /// A whole block does not return from a failure: it ends, so that no code runs on a value that never came.
 template <class Group>
 INTERBLOCK_DEVICE void end_block_if(const Group& group, bool failed) {
   if (Group::whole_block && failed) end_thread(access::view(group).farewell);
+}
+
+/// A barrier, at which the block ends if one of its threads has.
+INTERBLOCK_DEVICE void end_block_if_short(const block_group& block) {
+  end_block_if(block, count_votes(block, true) != block.size());
 }
 
 /// Synchronises the group after its threads' waits, and returns whether all succeeded.
@@ -129,11 +144,12 @@ class heartbeat {
  public:
   INTERBLOCK_DEVICE explicit heartbeat(u32 since) : last_(since) {}
 
+  /// Not 0 if a beat is due.
+  [[nodiscard]] INTERBLOCK_DEVICE u32 due(u32 now) const { return (now ^ last_) & (0 - (1U << beat_bits)); }
+
   template <class Pulse>
-  INTERBLOCK_DEVICE void beat(Pulse pulse) {
-    constexpr u32 period = 1U << beat_bits;
-    const u32 now = platform::cycles();
-    if (((now ^ last_) & (0 - period)) != 0) platform::store_relaxed(pulse, now);  // relaxed: only its change matters
+  INTERBLOCK_DEVICE void beat(Pulse pulse, u32 now = platform::cycles()) {
+    if (due(now) != 0) platform::store_relaxed(pulse, now);  // relaxed: only its change matters
     last_ = now;
   }
 

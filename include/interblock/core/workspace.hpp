@@ -157,7 +157,7 @@ class workspace {
     }
     detail::access::view(ref_) = {
         nullptr,       nullptr,          objects.fingerprint_, static_cast<detail::u64>(options.wait_limit.count()),
-        objects.kept_, objects.cleared_, options.action,       objects.residency_};
+        objects.kept_, objects.cleared_, options.action, objects.residency_, objects.residency_};
   }
 
   void adopt(void* memory, cudaStream_t stream) {

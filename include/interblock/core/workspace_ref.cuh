@@ -141,6 +141,7 @@ struct workspace_view {
   usize banks;       // where the two banks of cleared bytes start
   usize bank_bytes;  // the size of each
   on_fault action;
+  bool needs_residency;
   bool lacks_residency;  // the layout needs it, and neither `launch` nor the caller has vouched for it
 
   [[nodiscard]] INTERBLOCK_HOST_DEVICE header& head() const { return *reinterpret_cast<header*>(base); }

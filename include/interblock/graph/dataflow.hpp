@@ -47,7 +47,7 @@ class dataflow : public detail::flow_owner<T> {
   /// All device memory that the dataflow holds.
   [[nodiscard]] std::size_t device_bytes() const noexcept {
     return owner::workspace().bytes() + (steps_.size() + banded_steps_.size()) * sizeof(detail::u128) +
-           ledgers_.size() * sizeof(detail::u32) + trace_.size() * sizeof(detail::trace_record);
+           ledgers_.size() + trace_.size() * sizeof(detail::trace_record);
   }
 
   [[nodiscard]] const interblock::plan& plan() const noexcept { return plan_; }
@@ -95,9 +95,9 @@ class dataflow : public detail::flow_owner<T> {
 
   [[nodiscard]] std::optional<detail::checked_kernel> in_bands(const detail::checked_kernel& plain,
                                                                std::size_t own_bytes) const {
-    if (ledgers_.size() == 0) return std::nullopt;
+    if (ledgers_.size() == 0 || plain.threads() < std::max<std::size_t>(message::bytes / sizeof(detail::push_piece<message::bytes>), 1)) return std::nullopt;
     const std::size_t bytes = detail::round_up(own_bytes, sizeof(detail::u128)) + banded_ref_.door_.flow.shared_bytes;
-    return plain.in_bands(band(), bytes, banded_blocks());
+    return plain.in_bands(band(), bytes, 1);  // TODO
   }
 
   [[nodiscard]] ref_type ref_to(const detail::program& encoded, const buffer<detail::u128>& steps,
@@ -117,7 +117,7 @@ class dataflow : public detail::flow_owner<T> {
                        static_cast<detail::u32>(shared.bytes),
                        static_cast<detail::u32>(shared.gates_at),
                        shared.gates,
-                       detail::ledger_words_of(encoded),
+                       detail::ledger_bytes_of(encoded),
                        ledgers_.data()};
     return made;
   }
@@ -159,7 +159,7 @@ class dataflow : public detail::flow_owner<T> {
 
   interblock::plan plan_;
   buffer<detail::u128> steps_, banded_steps_;
-  buffer<detail::u32> ledgers_;
+  buffer<detail::u8> ledgers_;
   buffer<detail::trace_record> trace_;
   ref_type ref_{}, banded_ref_{};
 };

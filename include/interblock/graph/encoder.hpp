@@ -41,6 +41,7 @@ class encoder {
       out_.senders = portable->senders;
       pushes_ = push_table{shape_, cut_, budget_.inputs, budget_.pushed};
       out_.gates = pushes_.senders();
+      out_.routes.resize(cut_.strands.size());
     }
     find_consumers();
   }
@@ -57,7 +58,6 @@ class encoder {
         shape_.is_join(node) ? encode_join(node, pages) : encode_task(node, pages);
       }
       pages.end_strand();
-      if (!pushes_.empty()) out_.routes.starts.push_back(static_cast<u32>(out_.routes.nodes.size()));
     }
     out_.first_page_words = pages.first_page_words();
     out_.page_words = pages.largest_page_words();
@@ -132,7 +132,7 @@ class encoder {
         previous = input;
       }
       const bool sends =
-          tasks_[task].leaves_strand || tasks_[task].mailbox != nobody || pushes_.of(task).routes[0].bits != 0;
+          tasks_[task].leaves_strand || tasks_[task].mailbox != nobody || pushes_.of(task).routes[0].block != 0;
       lengths[cut_.strand_of[task]] += step_words(sends || links != 0, links);
     }
     return lengths;
@@ -231,17 +231,17 @@ class encoder {
     if (!spilled && !cut_.is_rider(task)) take_on_riders();
     out_.joins.append_signals(task, signals_);
 
-    step head{task, info.word, info.kind, u32{state.output_slot} << 16};
-    const ports extra{state.mailbox, {{strand_spill_, inputs}}, 0, 0, 0};
+    step head{task, info.word, {}, info.kind, state.input_slot, state.output_slot};
+    const ports extra{state.mailbox, {{strand_spill_, inputs}}, 0, 0, 0, 0};
     if (spilled) {
       if (inputs > nobody - strand_spill_) fail(errc::too_large, "the graph's wide tasks have over 2^32 inputs in all");
       out_.spilled_messages = std::max(out_.spilled_messages, strand_spill_ + inputs);
-      head.control |= step::spilled;
+      head.control.bits |= step_control::spilled;
     } else {
-      head.shape |= inputs << 16 | u32{state.input_slot} << 24;
+      head.control.bits |= inputs << 16;
     }
-    if (state.mailbox != nobody) head.control |= step::sends;
-    if (state.leaves_strand && format_.ordered) head.control |= step::releases;
+    if (state.mailbox != nobody) head.control.bits |= step_control::sends;
+    if (state.leaves_strand && format_.ordered) head.control.bits |= step_control::releases;
 
     // Only hidden steps receive into the spill area, and only a task's own step into shared memory.
     while (!receives_.empty() && (spilled || receives_.size() > max_links)) emit_hidden(task, extra, receives_, pages);
@@ -253,17 +253,20 @@ class encoder {
   }
 
   [[nodiscard]] ports add_pushes(step& head, ports extra) {
-    push_table::task_pushes mine = pushes_.of(head.id);
-    head.control |= static_cast<u32>(std::bitset<8>{mine.gated}.count()) << 24;
-    if (mine.routes[0].bits == 0) return extra;
-    head.control |= step::pushes;
-    std::vector<u32>& routes = out_.routes.nodes;
-    for (route& to : mine.routes) {
-      if (to.bits == 0) break;
-      to = route::to(to.block(), to.gate(), to.slot(), static_cast<u32>(routes.size() + 1 - out_.routes.starts.back()));
-      routes.push_back(to.bits);
+    const push_table::task_pushes mine = pushes_.of(head.id);
+    if (mine.gated != 0) {
+      head.control.bits |= step_control::gated;
+      extra.more_gates = static_cast<u8>(std::bitset<8>{mine.gated}.count() - 1);
+      if (extra.more_gates != 0) head.control.bits |= step_control::gated_again;
     }
+    if (mine.routes[0].block == 0) return extra;
+    head.control.bits |= step_control::pushes | (mine.routes[1].block != 0 ? step_control::sends : 0U);
     std::memcpy(extra.routes, mine.routes, sizeof mine.routes);
+    for (route& to : extra.routes) {
+      if (to.block == 0) break;
+      to.number = static_cast<u8>(out_.routes[strand_].size() + 1);
+      out_.routes[strand_].push_back(to);
+    }
     return extra;
   }
 
@@ -272,12 +275,14 @@ class encoder {
     out_.joins.append_signals(join, signals_);
     if (!signals_.empty()) await(join);
     const auto id = static_cast<u32>(shape_.id_of(join));
-    while (!signals_.empty()) emit({id, 0, 0, step::hidden}, {}, {&awaits_, &signals_}, pages);
+    while (!signals_.empty()) emit(hidden_step(id), {}, {&awaits_, &signals_}, pages);
     ++now_;
   }
 
+  static step hidden_step(u32 id) { return {id, 0, {step_control::hidden}, 0, 0, 0}; }
+
   void emit_hidden(u32 task, const ports& extra, std::vector<link>& source, page_writer& pages) {
-    emit({task, 0, 0, step::hidden}, extra, {&source}, pages);
+    emit(hidden_step(task), extra, {&source}, pages);
   }
 
   /// Writes a step with as many links of `sources` as fit, and takes those off their lists.
@@ -288,13 +293,13 @@ class encoder {
       if (count == 0) continue;
       links_.insert(links_.end(), source->end() - count, source->end());
       source->resize(source->size() - count);
-      if (source == &receives_) head.control |= count;
+      if (source == &receives_) head.control.bits |= count;
       if (source == &copies_) extra.copies = count;
       if (source == &awaits_) extra.awaits = count;
       if (source == &signals_) extra.signals = count;
     }
-    if (extra.copies != 0 || extra.awaits != 0) head.control |= step::prepares;
-    if (extra.signals != 0) head.control |= step::signals;
+    if (extra.copies != 0 || extra.awaits != 0) head.control.bits |= step_control::prepares;
+    if (extra.signals != 0) head.control.bits |= step_control::signals;
     pages.add(head, extra, links_);
   }
 

@@ -11,7 +11,10 @@
 
 namespace interblock::detail {
 
-/// Messages of up to 2 KB can be pushed, in pieces of 4 or 16 bytes.
+/// A push takes a thread for each piece of 16 bytes, or else of 4.
+template <usize Bytes>
+using push_piece = ::cuda::std::conditional_t<Bytes % sizeof(u128) == 0, u128, u32>;
+
 INTERBLOCK_HOST_DEVICE constexpr bool can_push(usize bytes) { return bytes != 0 && bytes % 4 == 0 && bytes <= 2048; }
 
 template <usize Bytes, bool Ordered>
@@ -20,6 +23,7 @@ using flow_band = band<can_push(Bytes) ? Bytes : 0, Ordered>;
 /// `Bytes` is the size of a message, or 0 where edges only order.
 template <usize Bytes, bool Ordered>
 class exchange {
+  using band = flow_band<Bytes, Ordered>;
   using parts = slot_pieces<Bytes>;
   static constexpr u32 words = parts::count;
   // The polls that a thread has in flight. Each takes six registers, so only long messages get many.
@@ -27,71 +31,59 @@ class exchange {
   static constexpr u32 quick_batch = words <= 8 ? 1 : words <= 32 ? 2 : 4;
 
  public:
-  /// `at` is the step in shared memory, and `head` a copy of its first word.
-  INTERBLOCK_DEVICE exchange(const block_group& block, const flow_view& flow, const step& head, const step* at)
-      : block_(block), flow_(flow), head_(head), at_(at) {}
+  /// `at` is the step in shared memory, and `control` a copy of its member.
+  INTERBLOCK_DEVICE exchange(const block_group& block, const flow_view& flow, step_control control, const step* at)
+      : block_(block), flow_(flow), control_(control), at_(at) {}
 
-  /// Carries out the step's receives and copies, into `slots`, and waits for its joins. Ends with a barrier, if there
-  /// was anything to do.
-  INTERBLOCK_DEVICE void gather(u8* slots) const {
-    if (!head_.has(step::receives_mask | step::prepares)) return;
-    chaos_delay(epoch(), head_.id);
-    // The usual case has code of its own, since every instruction between a poll and the next send is on the critical
-    // path: one batch for each thread, which comes soon. If it does not, the general case starts afresh.
-    if (INTERBLOCK_LIKELY(!head_.has(step::prepares))) {
-      if (total() <= stride()) {
-        if (INTERBLOCK_LIKELY(receive_quickly<1>(slots))) return;
-      } else if (quick_batch > 1 && total() <= quick_batch * stride()) {
-        if (INTERBLOCK_LIKELY(receive_quickly<quick_batch>(slots))) return;
-      }
+  /// The usual cases of `gather` have code of their own, since every instruction between a poll and the next send is on
+  /// the critical path: only copies, or one batch of receives for each thread, which comes soon. False for the others.
+  [[nodiscard]] INTERBLOCK_DEVICE bool gather_quickly(u8* slots) const {
+    chaos_delay(epoch(), at_->id);
+    if (control_.has(step_control::prepares)) {
+      if (Bytes == 0 || control_.has(step_control::receives_mask) || (Ordered && extra().awaits != 0)) return false;
+      copy(slots);
+      block_.sync();
+      return true;
     }
+    if (total() <= stride()) return receive_quickly<1>(slots);
+    return quick_batch > 1 && total() <= quick_batch * stride() && receive_quickly<quick_batch>(slots);
+  }
+
+  /// Carries out the step's receives and copies, into `slots`, and waits for its joins. Ends with a barrier.
+  INTERBLOCK_DEVICE void gather(u8* slots) const {
     copy(slots);
-    settle(block_, (!Ordered || await()) && receive(slots));
+    wait_for_links(slots);
   }
 
-  /// What `publish` needs first. Read before the wait, so that no read stands between an input's arrival and a send.
-  struct targets {
-    u32 mailbox;
-    route first_push;
-    u32* counter;  // of the first join to signal
-  };
-
-  [[nodiscard]] INTERBLOCK_DEVICE targets read_targets() const {
-    // Where a step has no ports the next step lies there, so the read stays in the page.
-    return {extra().mailbox, extra().routes[0],
-            Ordered && head_.has(step::signals) ? counter(signals()->from) : nullptr};
-  }
-
-  /// Pushes `output` to the blocks of the band that take it. The block has passed a barrier since the task's last
-  /// write.
-  INTERBLOCK_DEVICE void push(const u8* output, band_memory own, route first) const {
-    if (!head_.has(step::pushes)) return;
-    chaos_delay(epoch(), ~u64{head_.id});
-    push_to(output, own, first, false);
-    if (const route second = extra().routes[1]; INTERBLOCK_UNLIKELY(second.bits != 0))
-      push_to(output, own, second, true);
-  }
-
-  /// Sends `output` and signals the step's joins. The block has passed a barrier since the task's last write.
-  INTERBLOCK_DEVICE void publish(const u8* output, targets to) const {
-    if (!head_.has(Ordered ? step::sends | step::signals : step::sends)) return;
-    chaos_delay(epoch(), ~u64{head_.id});
-    if (head_.has(step::sends)) send(output, to.mailbox);
-    if constexpr (Ordered) signal(to.counter);
+  /// Pushes and sends `output`, and signals the step's joins. The block has passed a barrier since the task's last write.
+  INTERBLOCK_DEVICE void publish(const u8* output, band_memory own) const {
+    constexpr u32 rest = step_control::sends | (Ordered ? step_control::signals : 0U);
+    if (!control_.has(rest | (band::exists ? step_control::pushes : 0U))) return;
+    chaos_delay(epoch(), ~u64{at_->id});
+    const bool pushes = band::exists && control_.has(step_control::pushes);
+    if (pushes) push(output, own, extra().routes[0]);
+    if (control_.has(step_control::sends)) {
+      if (pushes && extra().routes[1].block != 0) push(output, own, extra().routes[1]);
+      if (!pushes || extra().mailbox != nobody) send(output, extra().mailbox);
+    }
+    if constexpr (Ordered) {
+      if (pushes && last() == 0) band::publish(own, extra().routes[0], extra().routes[1]);
+      signal();
+    }
   }
 
   /// All that a hidden step can have. Its receives go to `spill`.
   INTERBLOCK_DEVICE void relay(u8* spill) const {
-    chaos_delay(epoch(), head_.id);
-    settle(block_, (!Ordered || await()) && receive(spill));
-    if constexpr (Ordered) signal(read_targets().counter);
+    chaos_delay(epoch(), at_->id);
+    wait_for_links(spill);
+    if constexpr (Ordered) signal();
   }
 
   [[nodiscard]] INTERBLOCK_DEVICE const ports& extra() const { return *reinterpret_cast<const ports*>(at_ + 1); }
 
  private:
   [[nodiscard]] INTERBLOCK_DEVICE const link* links() const { return reinterpret_cast<const link*>(at_ + 2); }
-  [[nodiscard]] INTERBLOCK_DEVICE const link* copies() const { return links() + head_.receives(); }
+  [[nodiscard]] INTERBLOCK_DEVICE const link* copies() const { return links() + control_.receives(); }
   [[nodiscard]] INTERBLOCK_DEVICE const link* awaits() const { return copies() + extra().copies; }
   [[nodiscard]] INTERBLOCK_DEVICE const link* signals() const { return awaits() + extra().awaits; }
   [[nodiscard]] INTERBLOCK_DEVICE u64 epoch() const { return access::view(block_).epoch; }
@@ -100,7 +92,7 @@ class exchange {
   [[nodiscard]] INTERBLOCK_DEVICE u32 last() const { return stride() - 1 - first(); }
   [[nodiscard]] INTERBLOCK_DEVICE u32 stride() const { return static_cast<u32>(block_.size()); }
   [[nodiscard]] INTERBLOCK_DEVICE u32* counter(u32 index) const { return access::view(block_).cleared<u32>(0) + index; }
-  [[nodiscard]] INTERBLOCK_DEVICE u128* mailbox(u32 box, u32 piece) const { return flow_.mailboxes + (box + piece); }
+  [[nodiscard]] INTERBLOCK_DEVICE u128* mailbox(u32 box, u32 word) const { return flow_.mailboxes + (box + word); }
 
   INTERBLOCK_DEVICE void copy(u8* slots) const {
     INTERBLOCK_NO_UNROLL
@@ -111,7 +103,7 @@ class exchange {
   }
 
   /// The words of all the step's messages, which the threads share among them.
-  [[nodiscard]] INTERBLOCK_DEVICE u32 total() const { return head_.receives() * words; }
+  [[nodiscard]] INTERBLOCK_DEVICE u32 total() const { return control_.receives() * words; }
 
   /// One thread's words `start`, `start + stride()`, ..., which it polls together.
   template <u32 Batch, class Offset>
@@ -149,7 +141,7 @@ class exchange {
     }
 
     [[nodiscard]] INTERBLOCK_DEVICE fault_site missing(const exchange& step) const {
-      fault_site site{fault_kind::stalled, 0, 0, epoch_, 0, step.head_.id};
+      fault_site site{fault_kind::stalled, 0, 0, epoch_, 0, step.at_->id};
       INTERBLOCK_UNROLL
       for (u32 b = 0; b < Batch; ++b) {
         if (tag_of(word_[b]) == epoch_) continue;
@@ -185,38 +177,36 @@ class exchange {
     return !block_.any(!ok);
   }
 
-  INTERBLOCK_DEVICE bool receive(u8* slots) const {
-    if (first() >= total()) return true;
+  INTERBLOCK_DEVICE void wait_for_links(u8* slots) const {
+    if constexpr (Ordered) await();
+    receive(slots);
+    end_block_if_short(block_);
+  }
+
+  INTERBLOCK_DEVICE void receive(u8* slots) const {
+    if (first() >= total()) return;
     INTERBLOCK_NO_UNROLL
     for (u32 start = first(); start < total(); start += batch * stride()) {
       polls<batch, usize> mine{*this, start, slots};
-      if (!wait_until(block_, flow_.pulse, [&] { return mine.ready(); }, [&] { return mine.missing(*this); }))
-        return false;
+      wait_or_end(block_, flow_.pulse, [&] { return mine.ready(); }, [&] { return mine.missing(*this); });
       mine.deliver();
     }
     acquire();
-    return true;
   }
 
-  INTERBLOCK_DEVICE void push_to(const u8* output, band_memory own, route to, bool has_fenced) const {
-    using band = flow_band<Bytes, Ordered>;
-    using piece = ::cuda::std::conditional_t<Bytes % sizeof(u128) == 0, u128, u32>;
-    const platform::chip_address gate = band::gate_at(own, to);
-    u32 at = last() * sizeof(piece);
-    if (at >= Bytes) return;
-    INTERBLOCK_NO_UNROLL
-    do {
-      piece bits;
-      __builtin_memcpy(&bits, __builtin_assume_aligned(static_cast<const void*>(output + at), sizeof bits),
-                       sizeof bits);
-      platform::store_async(band::slot_at(own, to) + at, bits, gate);
-    } while (INTERBLOCK_UNLIKELY((at += stride() * sizeof(piece)) < Bytes));
-    if (last() == 0) band::publish(has_fenced, gate, to);
+  INTERBLOCK_DEVICE void push(const u8* output, band_memory own, const route& to) const {
+    push_piece<Bytes> piece;
+    if ((first() + 1) * u32{sizeof piece} > u32{Bytes}) return;
+    const u32 at = first() * u32{sizeof piece};
+    __builtin_memcpy(&piece, __builtin_assume_aligned(static_cast<const void*>(output + at), sizeof piece), sizeof piece);
+    const u32 number = to.number;
+    platform::store_async(band::slot_at(own, to) + at, piece, band::gate_at(own, to));
+    if (first() == 0) *own.pushed() = number;
   }
 
   INTERBLOCK_DEVICE void send(const u8* output, u32 box) const {
     if (last() >= words) return;
-    if (Ordered && head_.has(step::releases)) platform::fence_release();  // edge "sent": publishes to receive()
+    if (Ordered && control_.has(step_control::releases)) platform::fence_release();  // edge "sent": publishes to receive()
     u32 i = last();
     INTERBLOCK_NO_UNROLL
     do {
@@ -224,20 +214,19 @@ class exchange {
     } while (INTERBLOCK_UNLIKELY((i += stride()) < words));
   }
 
-  [[nodiscard]] INTERBLOCK_DEVICE bool await() const {
+  INTERBLOCK_DEVICE void await() const {
     INTERBLOCK_NO_UNROLL
     for (u32 i = first(); i < extra().awaits; i += stride()) {
       const link join = awaits()[i];
       u32 count = 0;
       const auto ready = [&] { return (count = platform::load_relaxed(counter(join.from))) == join.to; };
       const auto describe = [&] {
-        return fault_site{fault_kind::stalled, 0, counter_element | join.from, join.to, count, head_.id,
+        return fault_site{fault_kind::stalled, 0, counter_element | join.from, join.to, count, at_->id,
                           absentee(join)};
       };
-      if (!wait_until(block_, flow_.pulse, ready, describe)) return false;
+      wait_or_end(block_, flow_.pulse, ready, describe);
       platform::fence_acquire();  // edge "joined": the additions form one chain, so this receives from every signal()
     }
-    return true;
   }
 
   /// The first member of the join that has not set its mark.
@@ -249,8 +238,9 @@ class exchange {
     return nobody;
   }
 
-  INTERBLOCK_DEVICE void signal(u32* first_counter) const {
-    if (!head_.has(step::signals) || last() != 0) return;
+  INTERBLOCK_DEVICE void signal() const {
+    if (!control_.has(step_control::signals) || last() != 0) return;
+    u32* first_counter = counter(signals()->from);  // read here, so that nothing stands between the fence and the addition
     platform::fence_release();  // edge "joined": publishes to await()
     platform::add_relaxed(first_counter, 1);
     INTERBLOCK_NO_UNROLL
@@ -263,7 +253,7 @@ class exchange {
 
   const block_group& block_;
   const flow_view& flow_;
-  const step& head_;
+  step_control control_;
   const step* at_;
 };
 

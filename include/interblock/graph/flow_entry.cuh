@@ -13,6 +13,18 @@ struct flow_door : workspace_ref {
   flow_view flow;
 };
 
+/// Where the block's slots lie. Read from here they stay in registers, where the compiler would work them out again for
+/// each task, from special registers that are slow to read.
+struct slot_addresses {
+  const u8* generic;  // which inputs need, since they may be spilled
+  platform::chip_address shared;
+};
+
+INTERBLOCK_DEVICE slot_addresses& these_slots() {
+  __shared__ slot_addresses addresses;
+  return addresses;
+}
+
 template <class Band>
 class flow_member : public band_member<Band> {
  public:
@@ -53,11 +65,16 @@ template <class Band, detail::usize Alignment>
   const detail::flow_view& flow = door.flow;
   const bool has_room = detail::platform::dynamic_shared_bytes() >= flow.shared_bytes;  // `tasks` reports if not
   detail::u8* slots = detail::aligned_up<Alignment>(detail::last_shared_bytes(has_room ? flow.shared_bytes : 0));
-  const auto ledger_of = [&](u32 rank) { return flow.ledgers + rank * flow.ledger_words; };
+  const auto ledger_of = [&](u32 rank) { return reinterpret_cast<const detail::ledger*>(flow.ledgers + rank * flow.ledger_bytes); };
   const auto fetch_first_page = [&](u32 rank) {
-    if (!has_room || !detail::has_block_per_strand(flow) || rank >= flow.strands) return;
-    detail::fetch_page(flow, rank * flow.first_page_words, flow.first_page_words,
-                       reinterpret_cast<detail::step*>(slots + flow.slot_bytes), detail::thread_in_block());
+    if (!has_room) return;
+    if (detail::thread_in_block() == 0) detail::these_slots() = {slots, detail::platform::own_address_of(slots)};
+    auto* page = reinterpret_cast<detail::step*>(slots + flow.slot_bytes);
+    if (detail::has_block_per_strand(flow) && rank < flow.strands) {
+      detail::fetch_page(flow, rank * flow.first_page_words, flow.first_page_words, page, detail::thread_in_block());
+    } else if (detail::thread_in_block() == 0) {
+      *page = detail::turn_to(0, 0);
+    }
   };
   const workspace_ref& workspace = door;
   return detail::flow_member<Band>{detail::enter_early<Band>(

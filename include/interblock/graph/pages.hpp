@@ -39,17 +39,17 @@ class page_writer {
   }
 
   void add(step head, const ports& extra, const std::vector<link>& links) {
-    const bool has_ports = head.has(~step::hidden & 0xFFFF);
+    const bool has_ports = head.control.has(~(step_control::hidden | step_control::gated) & (0xFFFF | step_control::gated_again));
     const u32 words = step_words(has_ports, static_cast<u32>(links.size()));
     if (words + 1 > room_) turn_page();  // one word stays free for a jump or the end
-    head.control |= words << 26;
+    head.control.bits |= words << 24;
     u128* out = claim(words);
     std::memcpy(out, &head, sizeof head);
     if (has_ports) std::memcpy(out + 1, &extra, sizeof extra);
     if (!links.empty()) std::memcpy(out + 2, links.data(), links.size() * sizeof(link));
   }
 
-  void end_strand() { close_page({0, 0, 0, step::end}); }
+  void end_strand() { close_page(turn_to(0, 0)); }
 
   [[nodiscard]] u32 first_page_words() const { return first_words_; }
   [[nodiscard]] u32 largest_page_words() const { return largest_; }
@@ -75,7 +75,7 @@ class page_writer {
     std::memcpy(claim(1), &last, sizeof last);
     if (jump_ == no_jump) return;
     const u32 words = max_page_words - room_;
-    const step jump{static_cast<u32>(at_ - words), words, 0, step::jump};
+    const step jump = turn_to(static_cast<u32>(at_ - words), words);
     std::memcpy(&words_[jump_], &jump, sizeof jump);
     largest_ = std::max(largest_, words);
   }

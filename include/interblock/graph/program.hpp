@@ -1,6 +1,8 @@
 // An encoded plan, and the room that it takes in a block.
 #pragma once
 
+#include <cstring>
+
 #include <interblock/cluster/band_entry.cuh>
 #include <interblock/graph/joins.hpp>
 
@@ -16,7 +18,7 @@ struct program {
   std::vector<u32> senders;  // by mailbox
   join_table joins;
   node_lists gates;   // by strand: the sender of each
-  node_lists routes;  // by strand
+  std::vector<std::vector<route>> routes;  // by strand
 };
 
 /// Where a block's shared memory has what: the slots, the page, and in a band the gates and the porch.
@@ -27,24 +29,27 @@ struct shared_plan {
   shared_plan(const program& encoded, usize message_bytes, usize alignment)
       : gates(encoded.gates.longest()),
         page_at(round_up(encoded.slots * message_bytes, sizeof(u128))),
-        gates_at(page_at + encoded.page_words * sizeof(u128)),
-        bytes(alignment_slack(alignment) + gates_at +
-              (gates == 0 ? 0 : round_up(gates * sizeof(u64), sizeof(u128)) + sizeof(band_porch))) {}
+        gates_at(page_at + encoded.page_words * sizeof(u128) + (gates == 0 ? 0 : band_memory::lead_bytes)),
+        bytes(alignment_slack(alignment) + round_up(gates_at + gates * sizeof(u64), sizeof(u128)) + (gates == 0 ? 0 : sizeof(band_porch))) {}
 };
 
-inline u32 ledger_words_of(const program& encoded) { return ledger_head_words + encoded.routes.longest(); }
+inline u32 ledger_bytes_of(const program& encoded) {
+  usize most = 0;
+  for (const std::vector<route>& own : encoded.routes) most = std::max(most, own.size());
+  return static_cast<u32>(sizeof(ledger) + most * sizeof(route));
+}
 
-/// By block. cluster/band.cuh has the format.
-inline std::vector<u32> ledgers_of(const program& encoded, usize blocks) {
-  const usize words = ledger_words_of(encoded);
-  std::vector<u32> ledgers(blocks * words);
+/// By block.
+inline std::vector<u8> ledgers_of(const program& encoded, usize blocks) {
+  const usize bytes = ledger_bytes_of(encoded);
+  std::vector<u8> all(blocks * bytes);
   for (u32 strand = 0; strand < encoded.routes.size(); ++strand) {
-    u32* ledger = &ledgers[strand * words];
-    ledger[0] = encoded.gates[strand].size();
-    ledger[1] = encoded.routes[strand].size();
-    std::copy(encoded.routes[strand].begin(), encoded.routes[strand].end(), ledger + ledger_head_words);
+    const std::vector<route>& own = encoded.routes[strand];
+    const ledger head{static_cast<u8>(encoded.gates[strand].size()), static_cast<u8>(own.size())};
+    std::memcpy(&all[strand * bytes], &head, sizeof head);
+    if (!own.empty()) std::memcpy(&all[strand * bytes + sizeof head], own.data(), own.size() * sizeof(route));
   }
-  return ledgers;
+  return all;
 }
 
 }  // namespace interblock::detail

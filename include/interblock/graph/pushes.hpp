@@ -31,24 +31,22 @@ class push_table {
         const u32 count = shape.is_join(task) ? 0 : shape.messages(task);
         if (count == 0 || count > std::min(inputs, most_inputs) || slots_[strand] + count > slots) continue;
         u32 place = 0;
-        u32 gates = 0;
         for (const u32 input : shape.inputs(task)) {
           if (shape.is_join(input)) continue;
           const u32 from = cut.strand_of[input];
           route* free =
-              std::find_if(tasks_[input].routes, std::end(tasks_[input].routes), [](route to) { return to.bits == 0; });
-          if (from != strand && cut.share_band(from, strand) && gates < max_gates && sent[from] < most_from_strand &&
+              std::find_if(tasks_[input].routes, std::end(tasks_[input].routes), [](route to) { return to.block == 0; });
+          if (from != strand && cut.share_band(from, strand) && sent[from] < most_from_strand &&
               free != std::end(tasks_[input].routes) && shape.messages(input) <= inputs) {
-            const auto gate = static_cast<u32>(senders_.nodes.size() - senders_.starts.back());
-            *free = route::to(strand % cut.band, gate, slots_[strand] + place, 0);
+            const auto gate = static_cast<u8>(senders_.nodes.size() - senders_.starts.back());
+            *free = {static_cast<u8>(strand % cut.band), gate, static_cast<u8>(slots_[strand] + place), 0};
             senders_.nodes.push_back(input);
             tasks_[task].gated |= 1U << place;
             ++sent[from];
-            ++gates;
           }
           ++place;
         }
-        if (gates != 0)
+        if (tasks_[task].gated != 0)
           tasks_[task].input_slot = static_cast<u8>(std::exchange(slots_[strand], slots_[strand] + count));
       }
       senders_.starts.push_back(static_cast<u32>(senders_.nodes.size()));

@@ -12,38 +12,43 @@
 
 namespace interblock::detail {
 
-struct alignas(16) step {
+/// What a block must know of a step at once. It fetches this ahead, and the rest as it needs it.
+struct step_control {
   enum : u32 {
     receives_mask = 0x7F,
-    pushes = 1U << 7,     // puts its output into other blocks of its band
+    gated = 1U << 7,      // waits at the block's next gate
     prepares = 1U << 8,   // has copies or awaits
-    sends = 1U << 9,      // puts its output into a mailbox
-    releases = 1U << 10,  // ... for another strand, in an ordered flow
-    signals = 1U << 11,   // adds to the counters of joins
-    spilled = 1U << 12,   // its inputs are gathered in device memory
+    pushes = 1U << 9,     // puts its output into another block of its band
+    sends = 1U << 10,     // puts it into a mailbox, or pushes it a second time
+    releases = 1U << 11,  // the mailbox is for another strand, in an ordered flow
+    signals = 1U << 12,   // adds to the counters of joins
+    spilled = 1U << 13,   // its inputs are gathered in device memory
     // The kernel never sees the following steps.
-    hidden = 1U << 13,  // has the links for which a task's own step has no room, or passes one join on to another
-    jump = 1U << 14,    // the strand goes on in the page of `word` words at `id`
-    end = 1U << 15,
-    gates_mask = 3U << 24,  // it waits at so many of the block's gates, the next in their order
+    hidden = 1U << 14,  // has the links for which a task's own step has no room, or passes one join on to another
+    turns = 1U << 15,   // the strand goes on in the page of `word` words at `id`; with 0 words it ends
+
+    gated_again = 1U << 23,  // waits at more gates
   };
 
-  u32 id;
-  u32 word;
-  u32 shape;    // [input slot 8 | inputs 8 | kind 16]
-  u32 control;  // [words in the step 6 | gates 2 | output slot 8 | flags and receives 16]
+  u32 bits;  // [words in the step 8 | a flag | inputs 7 | flags and receives 16]
 
-  [[nodiscard]] INTERBLOCK_HOST_DEVICE bool has(u32 flags) const { return (control & flags) != 0; }
-  [[nodiscard]] INTERBLOCK_HOST_DEVICE u32 receives() const { return control & receives_mask; }
-  [[nodiscard]] INTERBLOCK_HOST_DEVICE u32 output_slot() const { return (control >> 16) & 0xFF; }
-  [[nodiscard]] INTERBLOCK_HOST_DEVICE u32 gates() const { return (control >> 24) & 3; }
-  [[nodiscard]] INTERBLOCK_HOST_DEVICE u32 words() const { return control >> 26; }
-  [[nodiscard]] INTERBLOCK_HOST_DEVICE u32 kind() const { return shape & 0xFFFF; }
-  [[nodiscard]] INTERBLOCK_HOST_DEVICE u32 inputs() const { return (shape >> 16) & 0xFF; }
-  [[nodiscard]] INTERBLOCK_HOST_DEVICE u32 input_slot() const { return shape >> 24; }
+  [[nodiscard]] INTERBLOCK_HOST_DEVICE bool has(u32 flags) const { return (bits & flags) != 0; }
+  [[nodiscard]] INTERBLOCK_HOST_DEVICE u32 receives() const { return bits & receives_mask; }
+  [[nodiscard]] INTERBLOCK_HOST_DEVICE u32 inputs() const { return (bits >> 16) & 0x7F; }
+  [[nodiscard]] INTERBLOCK_HOST_DEVICE u32 words() const { return bits >> 24; }
 };
 
-inline constexpr u32 max_gates = 3;  // of a step
+struct alignas(16) step {
+  u32 id;
+  u32 word;
+  step_control control;
+  u16 kind;
+  u8 input_slot;
+  u8 output_slot;
+};
+
+INTERBLOCK_HOST_DEVICE constexpr step turn_to(u32 start, u32 words) { return {start, words, {step_control::turns}, 0, 0, 0}; }
+
 inline constexpr u32 max_pushes = 2;
 
 struct spill_area {
@@ -60,6 +65,7 @@ struct alignas(16) ports {
   u8 copies;
   u8 awaits;
   u8 signals;
+  u8 more_gates;
 };
 
 /// A step's links come in this order:
@@ -112,8 +118,8 @@ struct flow_view {
   u32 shared_bytes;  // for them and the largest page; in a band also for the gates and the porch, which follow
   u32 gates_at;      // in bytes from the slots
   u32 gates;         // 0 unless the launch has bands
-  u32 ledger_words;
-  const u32* ledgers;  // by block
+  u32 ledger_bytes;
+  const u8* ledgers;  // by block
 };
 
 }  // namespace interblock::detail

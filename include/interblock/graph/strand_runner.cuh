@@ -14,13 +14,13 @@ class strand_runner {
 
   INTERBLOCK_DEVICE strand_runner(const member& block, const flow_view& flow)
       : member_(block), block_(block), flow_(flow), heart_(platform::cycles()) {
-    slots_ = flow_shared_memory<Alignment>(block, flow.pulse, flow.shared_bytes);
-    any_slots_ = platform::pinned_generic(slots_, this_block().zero);
-    slots_ = platform::pinned_shared(slots_, this_block().zero);
+    require_flow(block, flow.pulse, flow.shared_bytes);
+    any_slots_ = these_slots().generic;
+    slots_ = platform::pointer_to<u8>(these_slots().shared);
     at_ = page();
     gate_ = memory().gates;
     if (INTERBLOCK_UNLIKELY(!block.has_tasks())) abandon(block, unfinished(nobody));
-    if (has_block_per_strand(flow) && access::view(block).rank < flow.strands) head_ = *at_;  // `enter` fetched it
+    control_ = at_->control;  // `enter` has fetched the page
   }
 
   strand_runner(const strand_runner&) = delete;
@@ -28,97 +28,119 @@ class strand_runner {
 
   /// Tasks that were skipped would otherwise go unnoticed if no other strand waits for them.
   INTERBLOCK_DEVICE ~strand_runner() {
-    if (phase_ != task_phase::done) raise(block_, unfinished(head_.id));
+    if (phase_ != task_phase::done) raise(block_, unfinished(id()));
   }
 
-  [[nodiscard]] INTERBLOCK_DEVICE u32 id() const { return head_.id; }
-  [[nodiscard]] INTERBLOCK_DEVICE u32 kind() const { return head_.kind(); }
-  [[nodiscard]] INTERBLOCK_DEVICE u32 word() const { return head_.word; }
+  [[nodiscard]] INTERBLOCK_DEVICE u32 id() const { return id_; }
+  [[nodiscard]] INTERBLOCK_DEVICE u32 kind() const { return at_->kind; }
+  [[nodiscard]] INTERBLOCK_DEVICE u32 word() const { return at_->word; }
   [[nodiscard]] INTERBLOCK_DEVICE u32 time_step() const { return 0; }
-  [[nodiscard]] INTERBLOCK_DEVICE u8* output() const { return slots_ + head_.output_slot() * u32{Bytes}; }
+  [[nodiscard]] INTERBLOCK_DEVICE u8* output() const { return output_; }
   [[nodiscard]] INTERBLOCK_DEVICE const u8* inputs() const { return inputs_; }
   [[nodiscard]] INTERBLOCK_DEVICE u32 input_count() const { return input_count_; }
 
   INTERBLOCK_DEVICE void wait() {
     if (phase_ != task_phase::started) return;
-    if constexpr (band::exists) pass_gates();
-    links().gather(slots_);
+    constexpr u32 gated = band::exists ? step_control::gated : 0U;
+    constexpr u32 gathers = step_control::receives_mask | step_control::prepares;
+    if (control_.has(gated | gathers)) {
+      if (band::exists && (control_.bits & (gated | step_control::gated_again | gathers)) == gated && INTERBLOCK_LIKELY(poll_eagerly([&] { return platform::linger_for_phase(gate_, 0); }))) {
+        pass_gate();
+      } else {
+        if (control_.has(gated)) wait_at_gates();
+        if (control_.has(gathers) && INTERBLOCK_UNLIKELY(!links().gather_quickly(slots_))) links().gather(slots_);
+      }
+    }
+    next_ = at_[control_.words()].control;
     phase_ = task_phase::ready;
     trace(&trace_record::ready);
   }
 
   INTERBLOCK_DEVICE void finish() {
     if (phase_ == task_phase::finished) return;
-    if (phase_ != task_phase::ready) abandon(block_, unfinished(head_.id));
-    block_.sync();  // the output is whole, and the inputs' slots are free
-    if constexpr (band::exists) links().push(output(), memory(), targets_.first_push);
-    links().publish(output(), targets_);
+    if (phase_ != task_phase::ready) abandon(block_, unfinished(id()));
+    finished_at_ = platform::cycles();  // the clock is slow to read, and the barrier hides that
+    block_.sync();                      // the output is whole, and the inputs' slots are free
+    links().publish(output_, memory());
     phase_ = task_phase::finished;
     trace(&trace_record::finished);
   }
 
   INTERBLOCK_DEVICE void leave_task() {
-    if (phase_ != task_phase::finished) abandon(block_, unfinished(head_.id));
-    at_ += head_.words();
-    heart_.beat(flow_.pulse);
-    head_ = next_;
+    if (phase_ != task_phase::finished) abandon(block_, unfinished(id()));
+    at_ += control_.words();
+    control_ = next_;
+    phase_ = task_phase::started;
   }
 
   /// Carries out the steps that the kernel does not see, up to the next task. False at the end of the flow.
   INTERBLOCK_DEVICE bool find_task() {
-    for (; INTERBLOCK_UNLIKELY(head_.has(step::spilled | step::hidden | step::jump | step::end)); head_ = *at_) {
-      if (head_.has(step::jump | step::end)) {
+    read_step();
+    if (INTERBLOCK_LIKELY(((control_.bits & unusual) | heart_.due(finished_at_)) == 0)) return true;
+    heart_.beat(flow_.pulse, finished_at_);
+    for (; control_.has(unusual); control_ = at_->control) {
+      if (control_.has(step_control::turns)) {
         if (turn_page()) continue;
         phase_ = task_phase::done;
         member_.end_tasks();
         return false;
       }
       u8* spill = flow_.spill + u64{links().extra().spill.start} * Bytes;
-      if (head_.has(step::spilled)) {
+      if (control_.has(step_control::spilled)) {
+        read_step();
         inputs_ = spill;
         input_count_ = links().extra().spill.inputs;
         return true;
       }
       links().relay(spill);
-      at_ += head_.words();
+      at_ += control_.words();
     }
-    inputs_ = any_slots_ + u64{head_.input_slot()} * Bytes;
-    input_count_ = head_.inputs();
+    read_step();
     return true;
   }
 
   INTERBLOCK_DEVICE void start_task() {
-    targets_ = links().read_targets();
-    next_ = at_[head_.words()];
     phase_ = task_phase::started;
     trace(&trace_record::started);
   }
 
  private:
+  static constexpr u32 unusual = step_control::spilled | step_control::hidden | step_control::turns;
+
+  INTERBLOCK_DEVICE void read_step() {
+    id_ = at_->id;
+    output_ = slots_ + at_->output_slot * u32{Bytes};
+    inputs_ = any_slots_ + u64{at_->input_slot} * Bytes;
+    input_count_ = control_.inputs();
+  }
+
   [[nodiscard]] INTERBLOCK_DEVICE bool leader() const { return block_.thread_rank() == 0; }
-  [[nodiscard]] INTERBLOCK_DEVICE exchange<Bytes, Ordered> links() const { return {block_, flow_, head_, at_}; }
+  [[nodiscard]] INTERBLOCK_DEVICE exchange<Bytes, Ordered> links() const { return {block_, flow_, control_, at_}; }
   [[nodiscard]] INTERBLOCK_DEVICE step* page() const { return reinterpret_cast<step*>(slots_ + flow_.slot_bytes); }
 
   [[nodiscard]] INTERBLOCK_DEVICE band_memory memory() const { return band_memory_at(slots_, flow_); }
 
-  INTERBLOCK_DEVICE void pass_gates() {
-    if (!head_.has(step::gates_mask)) return;
-    u32 left = head_.gates();
+  INTERBLOCK_DEVICE void pass_gate() {
+    band::pass();
+    gate_ += band::gate_bytes;
+  }
+
+  INTERBLOCK_DEVICE void wait_at_gates() {
     INTERBLOCK_NO_UNROLL
-    do {
-      band::pass(block_, gate_, flow_.pulse, [&] {
-        const auto gate = static_cast<u32>(gate_ - memory().gates) / band::gate_bytes;
-        return fault_site{fault_kind::stalled, 0, gate_element | gate, 0, 0, head_.id};
+    for (u32 left = control_.has(step_control::gated_again) ? links().extra().more_gates + 1 : 1; left != 0; --left) {
+      band::wait_at(block_, gate_, flow_.pulse, [&] {
+        const auto number = static_cast<u32>(gate_ - memory().gates) / band::gate_bytes;
+        return fault_site{fault_kind::stalled, 0, gate_element | number, 0, 0, id()};
       });
-      gate_ += band::gate_bytes;
-    } while (INTERBLOCK_UNLIKELY(--left != 0));
+      pass_gate();
+    }
   }
 
   /// Ends with a barrier. The barrier after the fetch of a page lies between this read of `scratch` and the next write.
   [[nodiscard]] INTERBLOCK_DEVICE u32 draw_ticket() const {
     if (leader()) {
       const launch_view& launch = access::view(block_);
-      chaos_delay(launch.epoch, head_.id);
+      chaos_delay(launch.epoch, id());
       this_block().scratch = platform::fetch_add_relaxed(launch.cleared<u32>(0), 1);  // relaxed: it carries no data
     }
     block_.sync();
@@ -127,9 +149,9 @@ class strand_runner {
 
   /// Fetches the page that a jump leads to, or the first page of the block's next strand if there is one.
   INTERBLOCK_DEVICE bool turn_page() {
-    u32 start = head_.id;
-    u32 words = head_.word;
-    if (head_.has(step::jump)) {
+    u32 start = at_->id;
+    u32 words = at_->word;
+    if (words != 0) {
       block_.sync();  // no thread still reads the old page; below, the ticket's barrier sees to that
     } else {
       const u32 strand = has_block_per_strand(flow_) ? nobody : draw_ticket();
@@ -146,7 +168,7 @@ class strand_runner {
   INTERBLOCK_DEVICE void trace([[maybe_unused]] u64 trace_record::* moment) const {
 #if defined(INTERBLOCK_TRACE)
     if (!leader()) return;
-    trace_record& record = flow_.trace[head_.id];
+    trace_record& record = flow_.trace[id()];
     record.*moment = platform::nanoseconds();
     if (moment != &trace_record::finished) return;
     record.epoch = access::view(block_).epoch;
@@ -159,15 +181,16 @@ class strand_runner {
   block_group block_;
   flow_view flow_;
   heartbeat heart_;
+  u32 finished_at_ = heart_.last_look();
   u8* slots_;            // the page follows them
-  const u8* any_slots_;  // the same as a generic address, which inputs need since they may be spilled
+  const u8* any_slots_;
   const step* at_;
   platform::chip_address gate_;  // the next to wait at
   const u8* inputs_ = nullptr;
   u32 input_count_ = 0;
-  typename exchange<Bytes, Ordered>::targets targets_{};
-  step next_{};
-  step head_{0, 0, 0, step::end};
+  u8* output_ = nullptr;
+  u32 id_ = 0;
+  step_control control_{}, next_{};
   task_phase phase_ = task_phase::started;
 };
 

@@ -62,7 +62,9 @@ INTERBLOCK_DEVICE T* map_to_block(T* shared, [[maybe_unused]] u32 block) {
 }
 
 INTERBLOCK_DEVICE chip_address map_to_block(chip_address shared, [[maybe_unused]] u32 block) {
-  INTERBLOCK_CLUSTER_ASM("mapa.shared::cluster.u32 %0, %0, %1;" : "+r"(shared) : "r"(block));
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 900
+  asm("mapa.shared::cluster.u32 %0, %0, %1;" : "+r"(shared) : "r"(block));
+#endif
   return shared;
 }
 

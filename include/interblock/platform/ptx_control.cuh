@@ -42,7 +42,10 @@ INTERBLOCK_DEVICE u32 sync_named_count(bool vote) {
   __builtin_unreachable();
 }
 
-INTERBLOCK_DEVICE void trap() { asm volatile("trap;" ::: "memory"); }
+[[noreturn]] INTERBLOCK_DEVICE void trap() {
+  asm volatile("trap;" ::: "memory");
+  __builtin_unreachable();
+}
 
 /// Programmatic dependent launch. Both do nothing in a kernel that was launched the ordinary way.
 INTERBLOCK_DEVICE void wait_for_previous_grid() {
