@@ -13,18 +13,6 @@ struct flow_door : workspace_ref {
   flow_view flow;
 };
 
-/// Where the block's slots lie. Read from here they stay in registers, where the compiler would work them out again for
-/// each task, from special registers that are slow to read.
-struct slot_addresses {
-  const u8* generic;  // which inputs need, since they may be spilled
-  platform::chip_address shared;
-};
-
-INTERBLOCK_DEVICE slot_addresses& these_slots() {
-  __shared__ slot_addresses addresses;
-  return addresses;
-}
-
 template <class Band>
 class flow_member : public band_member<Band> {
  public:
@@ -68,7 +56,6 @@ template <class Band, detail::usize Alignment>
   const auto ledger_of = [&](u32 rank) { return reinterpret_cast<const detail::ledger*>(flow.ledgers + rank * flow.ledger_bytes); };
   const auto fetch_first_page = [&](u32 rank) {
     if (!has_room) return;
-    if (detail::thread_in_block() == 0) detail::these_slots() = {slots, detail::platform::own_address_of(slots)};
     auto* page = reinterpret_cast<detail::step*>(slots + flow.slot_bytes);
     if (detail::has_block_per_strand(flow) && rank < flow.strands) {
       detail::fetch_page(flow, rank * flow.first_page_words, flow.first_page_words, page, detail::thread_in_block());

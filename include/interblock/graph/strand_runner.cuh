@@ -14,9 +14,9 @@ class strand_runner {
 
   INTERBLOCK_DEVICE strand_runner(const member& block, const flow_view& flow)
       : member_(block), block_(block), flow_(flow), heart_(platform::cycles()) {
-    require_flow(block, flow.pulse, flow.shared_bytes);
-    any_slots_ = these_slots().generic;
-    slots_ = platform::pointer_to<u8>(these_slots().shared);
+    slots_ = flow_shared_memory<Alignment>(block, flow.pulse, flow.shared_bytes);
+    any_slots_ = platform::pinned_generic(slots_, this_block().zero);
+    slots_ = platform::pinned_shared(slots_, this_block().zero);
     at_ = page();
     gate_ = memory().gates;
     if (INTERBLOCK_UNLIKELY(!block.has_tasks())) abandon(block, unfinished(nobody));
