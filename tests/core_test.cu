@@ -44,7 +44,7 @@ TEST(Layout, WorksInConstantExpressions) {
     return layout.bytes();
   };
   static_assert(bytes_for(1008) - bytes_for(8) == 16'000);
-  EXPECT_EQ(ib::workspace(ib::layout{}, stream()).bytes(), 384U);
+  EXPECT_EQ(ib::workspace(ib::layout{}, stream()).bytes(), 512U);
 }
 
 TEST(Workspace, RefusesWhatItCannotHold) {

@@ -10,16 +10,23 @@
 
 namespace interblock::detail {
 
-/// Where a push goes.
+/// Where a push goes. Pushes go to higher ranks, so no route is 0.
 struct route {
-  u8 block;  // 0 for nowhere: pushes go to higher ranks
-  u8 gate;
-  u8 slot;
-  u8 number;  // of the sender's pushes, from 1
+  u32 bits;  // [gate 8 | number 8 | slot 8 | block 8]
+
+  static INTERBLOCK_HOST_DEVICE constexpr route to(u32 block, u32 slot, u32 gate) { return {gate << 24 | slot << 8 | block}; }
+  [[nodiscard]] INTERBLOCK_HOST_DEVICE constexpr route numbered(u32 number) const { return {bits | number << 16}; }
+
+  [[nodiscard]] INTERBLOCK_HOST_DEVICE bool exists() const { return bits != 0; }
+  [[nodiscard]] INTERBLOCK_DEVICE u32 block() const { return bits & 0xFF; }
+  [[nodiscard]] INTERBLOCK_DEVICE u32 slot() const { return (bits >> 8) & 0xFF; }
+  [[nodiscard]] INTERBLOCK_DEVICE u32 gate() const { return bits >> 24; }
+  /// In the first route of a hand-off: how many pushes the sender has then made.
+  [[nodiscard]] INTERBLOCK_DEVICE u8 number() const { return static_cast<u8>(bits >> 16); }
 };
 
 /// What a block is to do in its band. The routes of its pushes follow.
-struct ledger {
+struct alignas(route) ledger {
   u8 gates;
   u8 pushes;
 
@@ -29,10 +36,10 @@ struct ledger {
 /// A block's slots and gates, which lie at the same places in all blocks of the band.
 struct band_memory {
   platform::chip_address slots;
-  platform::chip_address gates;  // they follow a word with the number of the block's latest push
+  platform::chip_address gates;  // they follow a byte with the number of the block's latest push
 
   static constexpr u32 lead_bytes = sizeof(u64);
-  [[nodiscard]] INTERBLOCK_DEVICE u32* pushed() const { return platform::pointer_to<u32>(gates - lead_bytes); }
+  [[nodiscard]] INTERBLOCK_DEVICE u8* pushed() const { return platform::pointer_to<u8>(gates - lead_bytes); }
 };
 
 struct band_state {
@@ -59,11 +66,11 @@ struct band {
   }
 
   [[nodiscard]] static INTERBLOCK_DEVICE platform::chip_address slot_at(band_memory own, const route& to) {
-    return platform::map_to_block(own.slots, to.block) + to.slot * Bytes;
+    return platform::map_to_block(own.slots, to.block()) + to.slot() * Bytes;
   }
 
   [[nodiscard]] static INTERBLOCK_DEVICE platform::chip_address gate_at(band_memory own, const route& to) {
-    return platform::map_to_block(own.gates, to.block) + to.gate * gate_bytes;
+    return platform::map_to_block(own.gates, to.block()) + to.gate() * gate_bytes;
   }
 
   /// What one thread adds to the stores of an ordered push, or of two. The block has passed a barrier since the writes
@@ -72,7 +79,7 @@ struct band {
     if constexpr (Ordered) {
       platform::fence_release_in_cluster();  // edge "pushed": publishes to pass()
       platform::arrive_at(gate_at(own, to), Bytes);
-      if (second.block != 0) platform::arrive_at(gate_at(own, second), Bytes);
+      if (second.exists()) platform::arrive_at(gate_at(own, second), Bytes);
     }
   }
 

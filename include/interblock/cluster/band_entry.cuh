@@ -4,12 +4,6 @@
 #include <interblock/cluster/band.cuh>
 #include <interblock/core/enter.cuh>
 
-#ifndef PRE
-#define PRE banded
-#endif
-#ifndef POST
-#define POST false
-#endif
 namespace interblock::detail {
 
 /// The last bytes of a block's dynamic shared memory, where the band's first block says how it was admitted.
@@ -60,7 +54,7 @@ INTERBLOCK_DEVICE void form_band(const band_shape& shape, block_state& state) {
 }
 
 /// As `enter`, with consecutive ranks for a band, and an early `admit`. Before they wait for the previous grid, one thread
-/// calls `ledger_of(rank)`, and then all call `prepare(rank)`, which a barrier follows.
+/// calls `ledger_of(rank)`, and then all call `prepare(launch)`, which a barrier follows.
 template <class Band, class LedgerOf, class Prepare>
 INTERBLOCK_DEVICE block_group enter_early(const workspace_view& workspace, const band_shape& shape, LedgerOf ledger_of,
                                           Prepare prepare) {
@@ -74,21 +68,21 @@ INTERBLOCK_DEVICE block_group enter_early(const workspace_view& workspace, const
   if (Band::exists && leads) this_band() = {banded ? ledger_of(state.rank) : nullptr, shape.memory, threads_in_block()};
   __syncthreads();
   leave_if_refused(workspace, nullptr);  // a band is refused as a whole
-  if (PRE) platform::let_next_grid_start();
-  prepare(state.rank);
+  if (banded) platform::let_next_grid_start();  // which then has time to form its bands
+  const launch_view launch = launch_of(workspace, Band::exists ? Band::farewell : nullptr);
+  prepare(launch);
 
   platform::wait_for_previous_grid();
   const u32 faults = leads ? platform::load_relaxed(&workspace.head().faults) : 0;  // relaxed: it carries no data
-  if (POST) platform::let_next_grid_start();
   offer_overlap();
-  clear_idle_bank(launch_of(workspace, nullptr));
+  clear_idle_bank(launch);
   // The previous launch may have failed since. After a vote in its place, ptxas would use no uniform registers.
   __shared__ u32 faults_seen;
   if (leads) faults_seen = faults;
   __syncthreads();
   // As in `finish_entering`, the branch keeps the kernel's loads behind the wait.
-  if (faults_seen != 0) end_thread(Band::exists ? Band::farewell : nullptr);
-  return block_group{launch_of(workspace, Band::exists ? Band::farewell : nullptr)};
+  if (faults_seen != 0) end_thread(launch.farewell);
+  return block_group{launch};
 }
 
 /// The block, as the `enter` of a chain or a dataflow returns it. It must be kept to the end of the kernel. A copy is

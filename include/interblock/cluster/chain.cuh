@@ -66,7 +66,7 @@ class chain_link
   /// Hands the `value` of the block's first thread to the next rank, if there is one. Waits for no other block.
   INTERBLOCK_DEVICE void send(const T& value) {
     const block_group& block = *this;
-    if (next_.block == 0) return chain_.put(block, block.rank(), value);
+    if (!next_.exists()) return chain_.put(block, block.rank(), value);
     if ((this->duties_ & sending) == 0)
       detail::abandon(block, chain_.fault(fault_kind::written_twice, block.rank(), 0, 0));
     if constexpr (publishes) block.sync();
@@ -94,7 +94,7 @@ class chain_link
     memory_ = {detail::platform::pinned(memory().slots, zero), detail::platform::pinned(memory().gates, zero)};
     is_pushed_to_ = detail::platform::block_in_cluster() != 0;
     next_ = route_on();
-    this->duties_ = (is_pushed_to_ ? receiving : 0U) | (next_.block != 0 ? sending : 0U);
+    this->duties_ = (is_pushed_to_ ? receiving : 0U) | (next_.exists() ? sending : 0U);
     next_slot_ = detail::platform::pinned(band::slot_at(memory_, next_), zero);
     next_gate_ = detail::platform::pinned(band::gate_at(memory_, next_), zero);
   }
@@ -106,7 +106,7 @@ class chain_link
 
   static INTERBLOCK_DEVICE detail::route route_on() {
     const u32 next = detail::platform::block_in_cluster() + 1;
-    return next < detail::platform::blocks_in_cluster() ? detail::route{static_cast<detail::u8>(next), 0, 0, 1} : detail::route{};
+    return next < detail::platform::blocks_in_cluster() ? detail::route::to(next, 0, 0) : detail::route{};
   }
 
   static INTERBLOCK_DEVICE block_group admitted(const workspace_ref& workspace, const handle& links) {
@@ -115,12 +115,12 @@ class chain_link
       detail::route on;
     } own;
     const auto ledger_of = [](u32 /*rank*/) {
-      own = {{detail::platform::block_in_cluster() != 0, route_on().number}, route_on()};
+      own = {{detail::platform::block_in_cluster() != 0, route_on().exists()}, route_on()};
       return &own.head;
     };
     detail::platform::wait_for_previous_grid();  // which may have zeroed the workspace
     const detail::band_shape shape = links.banded_ ? detail::band_shape{memory(), 1} : detail::band_shape{};
-    return detail::enter_early<band>(detail::access::view(workspace), shape, ledger_of, [](u32 /*rank*/) {});
+    return detail::enter_early<band>(detail::access::view(workspace), shape, ledger_of, [](const detail::launch_view& /*launch*/) {});
   }
 
   handle chain_;

@@ -15,7 +15,8 @@ struct header {
   };
 
   alignas(cache_line) u64 entry;
-  u32 faults;  // how many faults were logged: not zero tells every wait to give up
+  // Blocks read these while others enter, so they have a line of their own.
+  alignas(cache_line) u32 faults;  // how many faults were logged: not zero tells every wait to give up
   u32 idling;  // a pulse that counts for every object: it beats while a group waits for the host
   line lines[2];
 };

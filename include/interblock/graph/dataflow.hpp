@@ -26,7 +26,7 @@ class dataflow : public detail::flow_owner<T> {
 
   /// Starts `kernel(ref(), args...)` on a grid of the plan's choosing. Does not wait, and can be captured. Blocks may
   /// start while the stream's previous kernel ends, so the kernel must call `enter` before it touches memory.
-  /// Only this launch forms the plan's clusters, and only if all of them fit at once.
+  /// Only this launch forms the plan's clusters, and only if seven eighths of them fit at once.
   template <class... Params, class... Args>
   void launch(void (*kernel)(ref_type, Params...), const block_config& block, cudaStream_t stream,
               Args&&... args) const {
@@ -77,6 +77,7 @@ class dataflow : public detail::flow_owner<T> {
       detail::program& banded = *encoded->banded;
       banded_steps_ = {std::exchange(banded.words, {}), stream};
       ledgers_ = {detail::ledgers_of(banded, banded_blocks()), stream};
+      pushing_threads_ = banded.pushes_in_step * detail::push_pieces<message::bytes>;
       banded_ref_ = ref_to(banded, banded_steps_, encoded->spill_at());
     }
     owner::interpret_with([planned = detail::access::view(plan_), encoded](detail::witness& found) {
@@ -95,9 +96,9 @@ class dataflow : public detail::flow_owner<T> {
 
   [[nodiscard]] std::optional<detail::checked_kernel> in_bands(const detail::checked_kernel& plain,
                                                                std::size_t own_bytes) const {
-    if (ledgers_.size() == 0 || plain.threads() < std::max<std::size_t>(message::bytes / sizeof(detail::push_piece<message::bytes>), 1)) return std::nullopt;
+    if (ledgers_.size() == 0 || plain.threads() < pushing_threads_) return std::nullopt;
     const std::size_t bytes = detail::round_up(own_bytes, sizeof(detail::u128)) + banded_ref_.door_.flow.shared_bytes;
-    return plain.in_bands(band(), bytes, 1);  // TODO
+    return plain.in_bands(band(), bytes, banded_blocks() - banded_blocks() / 8);
   }
 
   [[nodiscard]] ref_type ref_to(const detail::program& encoded, const buffer<detail::u128>& steps,
@@ -162,6 +163,7 @@ class dataflow : public detail::flow_owner<T> {
   buffer<detail::u8> ledgers_;
   buffer<detail::trace_record> trace_;
   ref_type ref_{}, banded_ref_{};
+  detail::u32 pushing_threads_ = 0;
 };
 
 }  // namespace interblock

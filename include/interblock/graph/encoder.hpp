@@ -132,7 +132,7 @@ class encoder {
         previous = input;
       }
       const bool sends =
-          tasks_[task].leaves_strand || tasks_[task].mailbox != nobody || pushes_.of(task).routes[0].block != 0;
+          tasks_[task].leaves_strand || tasks_[task].mailbox != nobody || pushes_.of(task).routes[0].exists();
       lengths[cut_.strand_of[task]] += step_words(sends || links != 0, links);
     }
     return lengths;
@@ -231,7 +231,7 @@ class encoder {
     if (!spilled && !cut_.is_rider(task)) take_on_riders();
     out_.joins.append_signals(task, signals_);
 
-    step head{task, info.word, {}, info.kind, state.input_slot, state.output_slot};
+    step head{task, info.word, {}, info.kind | u32{state.input_slot} << 16 | u32{state.output_slot} << 24};
     const ports extra{state.mailbox, {{strand_spill_, inputs}}, 0, 0, 0, 0};
     if (spilled) {
       if (inputs > nobody - strand_spill_) fail(errc::too_large, "the graph's wide tasks have over 2^32 inputs in all");
@@ -259,14 +259,14 @@ class encoder {
       extra.more_gates = static_cast<u8>(std::bitset<8>{mine.gated}.count() - 1);
       if (extra.more_gates != 0) head.control.bits |= step_control::gated_again;
     }
-    if (mine.routes[0].block == 0) return extra;
-    head.control.bits |= step_control::pushes | (mine.routes[1].block != 0 ? step_control::sends : 0U);
+    if (!mine.routes[0].exists()) return extra;
+    head.control.bits |= step_control::pushes;
     std::memcpy(extra.routes, mine.routes, sizeof mine.routes);
-    for (route& to : extra.routes) {
-      if (to.block == 0) break;
-      to.number = static_cast<u8>(out_.routes[strand_].size() + 1);
-      out_.routes[strand_].push_back(to);
-    }
+    const u32 count = mine.routes[1].exists() ? 2 : 1;
+    std::vector<route>& all = out_.routes[strand_];
+    all.insert(all.end(), mine.routes, mine.routes + count);
+    extra.routes[0] = mine.routes[0].numbered(static_cast<u32>(all.size()));
+    out_.pushes_in_step = std::max(out_.pushes_in_step, count);
     return extra;
   }
 
@@ -279,7 +279,7 @@ class encoder {
     ++now_;
   }
 
-  static step hidden_step(u32 id) { return {id, 0, {step_control::hidden}, 0, 0, 0}; }
+  static step hidden_step(u32 id) { return {id, 0, {step_control::hidden}, 0}; }
 
   void emit_hidden(u32 task, const ports& extra, std::vector<link>& source, page_writer& pages) {
     emit(hidden_step(task), extra, {&source}, pages);

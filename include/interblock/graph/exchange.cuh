@@ -15,6 +15,9 @@ namespace interblock::detail {
 template <usize Bytes>
 using push_piece = ::cuda::std::conditional_t<Bytes % sizeof(u128) == 0, u128, u32>;
 
+template <usize Bytes>
+inline constexpr u32 push_pieces = Bytes / sizeof(push_piece<Bytes>);
+
 INTERBLOCK_HOST_DEVICE constexpr bool can_push(usize bytes) { return bytes != 0 && bytes % 4 == 0 && bytes <= 2048; }
 
 template <usize Bytes, bool Ordered>
@@ -55,19 +58,34 @@ class exchange {
     wait_for_links(slots);
   }
 
+  /// What `publish` needs first. Read during the task, so that no read stands between its end and a send.
+  struct targets {
+    u32 mailbox;
+    route way;  // on which this thread pushes a piece
+  };
+
+  [[nodiscard]] INTERBLOCK_DEVICE targets read_targets() const {
+    // Where a step has no ports the next step lies there, so the read stays in the page.
+    targets to{extra().mailbox, {}};
+    if constexpr (band::exists) {
+      if (control_.has(step_control::pushes) && first() < max_pushes * push_pieces<Bytes>)
+        to.way = extra().routes[first() < push_pieces<Bytes> ? 0 : 1];
+    }
+    return to;
+  }
+
   /// Pushes and sends `output`, and signals the step's joins. The block has passed a barrier since the task's last write.
-  INTERBLOCK_DEVICE void publish(const u8* output, band_memory own) const {
+  INTERBLOCK_DEVICE void publish(const u8* output, targets to, band_memory own) const {
     constexpr u32 rest = step_control::sends | (Ordered ? step_control::signals : 0U);
     if (!control_.has(rest | (band::exists ? step_control::pushes : 0U))) return;
     chaos_delay(epoch(), ~u64{at_->id});
-    const bool pushes = band::exists && control_.has(step_control::pushes);
-    if (pushes) push(output, own, extra().routes[0]);
-    if (control_.has(step_control::sends)) {
-      if (pushes && extra().routes[1].block != 0) push(output, own, extra().routes[1]);
-      if (!pushes || extra().mailbox != nobody) send(output, extra().mailbox);
+    if constexpr (band::exists) {
+      if (to.way.exists()) push(output, own, to.way);
     }
+    if (control_.has(step_control::sends)) send(output, to.mailbox);
     if constexpr (Ordered) {
-      if (pushes && last() == 0) band::publish(own, extra().routes[0], extra().routes[1]);
+      if (band::exists && control_.has(step_control::pushes) && last() == 0)
+        band::publish(own, extra().routes[0], extra().routes[1]);
       signal();
     }
   }
@@ -194,14 +212,12 @@ class exchange {
     acquire();
   }
 
-  INTERBLOCK_DEVICE void push(const u8* output, band_memory own, const route& to) const {
+  INTERBLOCK_DEVICE void push(const u8* output, band_memory own, route to) const {
     push_piece<Bytes> piece;
-    if ((first() + 1) * u32{sizeof piece} > u32{Bytes}) return;
-    const u32 at = first() * u32{sizeof piece};
+    const u32 at = first() % push_pieces<Bytes> * u32{sizeof piece};
     __builtin_memcpy(&piece, __builtin_assume_aligned(static_cast<const void*>(output + at), sizeof piece), sizeof piece);
-    const u32 number = to.number;
     platform::store_async(band::slot_at(own, to) + at, piece, band::gate_at(own, to));
-    if (first() == 0) *own.pushed() = number;
+    if (first() == 0) *own.pushed() = to.number();
   }
 
   INTERBLOCK_DEVICE void send(const u8* output, u32 box) const {

@@ -13,13 +13,24 @@ struct flow_door : workspace_ref {
   flow_view flow;
 };
 
+/// What `enter` has worked out for the loop of tasks.
+struct flow_start {
+  const u8* any_slots;  // in a pointer that could as well be to spilled inputs
+  u8* slots;
+  step first;
+};
+
 template <class Band>
 class flow_member : public band_member<Band> {
  public:
-  INTERBLOCK_DEVICE explicit flow_member(const block_group& block) : band_member<Band>(block, 1) {}
+  INTERBLOCK_DEVICE flow_member(const block_group& block, const flow_start& start) : band_member<Band>(block, 1), start_(start) {}
 
+  [[nodiscard]] INTERBLOCK_DEVICE const flow_start& start() const { return start_; }
   [[nodiscard]] INTERBLOCK_DEVICE bool has_tasks() const { return this->duties_ != 0; }
   INTERBLOCK_DEVICE void end_tasks() const { this->duties_ = 0; }
+
+ private:
+  flow_start start_;
 };
 
 /// Ranks are handed out in order too, so then they serve as tickets. With fewer blocks even the first strand needs a
@@ -54,18 +65,23 @@ template <class Band, detail::usize Alignment>
   const bool has_room = detail::platform::dynamic_shared_bytes() >= flow.shared_bytes;  // `tasks` reports if not
   detail::u8* slots = detail::aligned_up<Alignment>(detail::last_shared_bytes(has_room ? flow.shared_bytes : 0));
   const auto ledger_of = [&](u32 rank) { return reinterpret_cast<const detail::ledger*>(flow.ledgers + rank * flow.ledger_bytes); };
-  const auto fetch_first_page = [&](u32 rank) {
+  detail::flow_start start{};
+  const auto fetch_first_page = [&](const detail::launch_view& launch) {
     if (!has_room) return;
+    const u32 rank = launch.rank;
     auto* page = reinterpret_cast<detail::step*>(slots + flow.slot_bytes);
     if (detail::has_block_per_strand(flow) && rank < flow.strands) {
-      detail::fetch_page(flow, rank * flow.first_page_words, flow.first_page_words, page, detail::thread_in_block());
-    } else if (detail::thread_in_block() == 0) {
+      detail::fetch_page(flow, rank * flow.first_page_words, flow.first_page_words, page, launch.thread);
+    } else if (launch.thread == 0) {
       *page = detail::turn_to(0, 0);
     }
+    __syncthreads();
+    start = {detail::platform::pinned_generic(slots, detail::this_block().zero), detail::platform::pinned_shared(slots, detail::this_block().zero), *page};
   };
   const workspace_ref& workspace = door;
-  return detail::flow_member<Band>{detail::enter_early<Band>(
-      detail::access::view(workspace), {detail::band_memory_at(slots, flow), flow.gates}, ledger_of, fetch_first_page)};
+  const block_group block = detail::enter_early<Band>(
+      detail::access::view(workspace), {detail::band_memory_at(slots, flow), flow.gates}, ledger_of, fetch_first_page);
+  return {block, start};
 }
 
 }  // namespace interblock

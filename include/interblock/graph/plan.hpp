@@ -81,11 +81,11 @@ class planner {
     }
   }
 
-  /// Bands need a block for each strand, all running, and fill the device less well than single blocks. So they must
-  /// promise a clear gain.
+  /// Bands need a block for each strand, and an SM holds only a quarter as many blocks in clusters. A few more do no harm:
+  /// the last strands come late in any case. Other launches are slower on such a plan, so it must promise a clear gain.
   void try_bands(const std::vector<u32>& deep, u32 width, u32 size) {
-    const u32 most_strands = resident_ / 2;
-    best_time_ *= 0.9;
+    const u32 most_strands = resident_ / 4 + resident_ / 64;
+    best_time_ *= 0.95;
     const auto consider_banded = [&](schedule cut) {
       if (cut.band > 1 && cut.strands.size() <= most_strands) consider(std::move(cut));
     };
@@ -95,8 +95,7 @@ class planner {
     }
     for (u32 tasks = 2, tries = 0; is_tree_like() && tasks <= largest_grain && tries < 3; tasks *= 2) {
       if (u64{tasks} * most_strands < u64{2} * width) continue;
-      for (const float upper : {0.0F, upper_grain})
-        consider_banded(cut_subtrees(shape_, deep, {grain_of(tasks), upper}, size));
+      consider_banded(cut_subtrees(shape_, deep, grain_of(tasks), size));
       ++tries;
     }
     if (best.band > 1) blocks = best.strands.size();

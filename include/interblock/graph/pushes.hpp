@@ -35,11 +35,11 @@ class push_table {
           if (shape.is_join(input)) continue;
           const u32 from = cut.strand_of[input];
           route* free =
-              std::find_if(tasks_[input].routes, std::end(tasks_[input].routes), [](route to) { return to.block == 0; });
+              std::find_if(tasks_[input].routes, std::end(tasks_[input].routes), [](route to) { return !to.exists(); });
           if (from != strand && cut.share_band(from, strand) && sent[from] < most_from_strand &&
               free != std::end(tasks_[input].routes) && shape.messages(input) <= inputs) {
-            const auto gate = static_cast<u8>(senders_.nodes.size() - senders_.starts.back());
-            *free = {static_cast<u8>(strand % cut.band), gate, static_cast<u8>(slots_[strand] + place), 0};
+            const auto gate = static_cast<u32>(senders_.nodes.size() - senders_.starts.back());
+            *free = route::to(strand % cut.band, slots_[strand] + place, gate);
             senders_.nodes.push_back(input);
             tasks_[task].gated |= 1U << place;
             ++sent[from];

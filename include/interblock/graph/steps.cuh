@@ -12,14 +12,13 @@
 
 namespace interblock::detail {
 
-/// What a block must know of a step at once. It fetches this ahead, and the rest as it needs it.
 struct step_control {
   enum : u32 {
     receives_mask = 0x7F,
     gated = 1U << 7,      // waits at the block's next gate
     prepares = 1U << 8,   // has copies or awaits
-    pushes = 1U << 9,     // puts its output into another block of its band
-    sends = 1U << 10,     // puts it into a mailbox, or pushes it a second time
+    pushes = 1U << 9,     // puts its output into other blocks of its band
+    sends = 1U << 10,     // puts it into a mailbox
     releases = 1U << 11,  // the mailbox is for another strand, in an ordered flow
     signals = 1U << 12,   // adds to the counters of joins
     spilled = 1U << 13,   // its inputs are gathered in device memory
@@ -42,12 +41,14 @@ struct alignas(16) step {
   u32 id;
   u32 word;
   step_control control;
-  u16 kind;
-  u8 input_slot;
-  u8 output_slot;
+  u32 places;  // [output slot 8 | input slot 8 | kind 16]
+
+  [[nodiscard]] INTERBLOCK_HOST_DEVICE u32 kind() const { return places & 0xFFFF; }
+  [[nodiscard]] INTERBLOCK_HOST_DEVICE u32 input_slot() const { return (places >> 16) & 0xFF; }
+  [[nodiscard]] INTERBLOCK_HOST_DEVICE u32 output_slot() const { return places >> 24; }
 };
 
-INTERBLOCK_HOST_DEVICE constexpr step turn_to(u32 start, u32 words) { return {start, words, {step_control::turns}, 0, 0, 0}; }
+INTERBLOCK_HOST_DEVICE constexpr step turn_to(u32 start, u32 words) { return {start, words, {step_control::turns}, 0}; }
 
 inline constexpr u32 max_pushes = 2;
 

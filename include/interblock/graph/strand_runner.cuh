@@ -14,13 +14,13 @@ class strand_runner {
 
   INTERBLOCK_DEVICE strand_runner(const member& block, const flow_view& flow)
       : member_(block), block_(block), flow_(flow), heart_(platform::cycles()) {
-    slots_ = flow_shared_memory<Alignment>(block, flow.pulse, flow.shared_bytes);
-    any_slots_ = platform::pinned_generic(slots_, this_block().zero);
-    slots_ = platform::pinned_shared(slots_, this_block().zero);
+    require_flow(block, flow.pulse, flow.shared_bytes);
+    slots_ = block.start().slots;
+    any_slots_ = block.start().any_slots;
     at_ = page();
     gate_ = memory().gates;
     if (INTERBLOCK_UNLIKELY(!block.has_tasks())) abandon(block, unfinished(nobody));
-    control_ = at_->control;  // `enter` has fetched the page
+    head_ = block.start().first;
   }
 
   strand_runner(const strand_runner&) = delete;
@@ -31,11 +31,11 @@ class strand_runner {
     if (phase_ != task_phase::done) raise(block_, unfinished(id()));
   }
 
-  [[nodiscard]] INTERBLOCK_DEVICE u32 id() const { return id_; }
-  [[nodiscard]] INTERBLOCK_DEVICE u32 kind() const { return at_->kind; }
-  [[nodiscard]] INTERBLOCK_DEVICE u32 word() const { return at_->word; }
+  [[nodiscard]] INTERBLOCK_DEVICE u32 id() const { return head_.id; }
+  [[nodiscard]] INTERBLOCK_DEVICE u32 kind() const { return head_.kind(); }
+  [[nodiscard]] INTERBLOCK_DEVICE u32 word() const { return head_.word; }
   [[nodiscard]] INTERBLOCK_DEVICE u32 time_step() const { return 0; }
-  [[nodiscard]] INTERBLOCK_DEVICE u8* output() const { return output_; }
+  [[nodiscard]] INTERBLOCK_DEVICE u8* output() const { return slots_ + head_.output_slot() * u32{Bytes}; }
   [[nodiscard]] INTERBLOCK_DEVICE const u8* inputs() const { return inputs_; }
   [[nodiscard]] INTERBLOCK_DEVICE u32 input_count() const { return input_count_; }
 
@@ -43,15 +43,16 @@ class strand_runner {
     if (phase_ != task_phase::started) return;
     constexpr u32 gated = band::exists ? step_control::gated : 0U;
     constexpr u32 gathers = step_control::receives_mask | step_control::prepares;
-    if (control_.has(gated | gathers)) {
-      if (band::exists && (control_.bits & (gated | step_control::gated_again | gathers)) == gated && INTERBLOCK_LIKELY(poll_eagerly([&] { return platform::linger_for_phase(gate_, 0); }))) {
+    if (head_.control.has(gated | gathers)) {
+      if (band::exists && (head_.control.bits & (gated | step_control::gated_again | gathers)) == gated && INTERBLOCK_LIKELY(poll_eagerly([&] { return platform::linger_for_phase(gate_, 0); }))) {
         pass_gate();
       } else {
-        if (control_.has(gated)) wait_at_gates();
-        if (control_.has(gathers) && INTERBLOCK_UNLIKELY(!links().gather_quickly(slots_))) links().gather(slots_);
+        if (head_.control.has(gated)) wait_at_gates();
+        if (head_.control.has(gathers) && INTERBLOCK_UNLIKELY(!links().gather_quickly(slots_))) links().gather(slots_);
       }
     }
-    next_ = at_[control_.words()].control;
+    next_ = at_[head_.control.words()];
+    targets_ = links().read_targets();
     phase_ = task_phase::ready;
     trace(&trace_record::ready);
   }
@@ -61,39 +62,38 @@ class strand_runner {
     if (phase_ != task_phase::ready) abandon(block_, unfinished(id()));
     finished_at_ = platform::cycles();  // the clock is slow to read, and the barrier hides that
     block_.sync();                      // the output is whole, and the inputs' slots are free
-    links().publish(output_, memory());
+    links().publish(output(), targets_, memory());
     phase_ = task_phase::finished;
     trace(&trace_record::finished);
   }
 
   INTERBLOCK_DEVICE void leave_task() {
     if (phase_ != task_phase::finished) abandon(block_, unfinished(id()));
-    at_ += control_.words();
-    control_ = next_;
+    at_ += head_.control.words();
+    head_ = next_;
     phase_ = task_phase::started;
   }
 
   /// Carries out the steps that the kernel does not see, up to the next task. False at the end of the flow.
   INTERBLOCK_DEVICE bool find_task() {
     read_step();
-    if (INTERBLOCK_LIKELY(((control_.bits & unusual) | heart_.due(finished_at_)) == 0)) return true;
+    if (INTERBLOCK_LIKELY(((head_.control.bits & unusual) | heart_.due(finished_at_)) == 0)) return true;
     heart_.beat(flow_.pulse, finished_at_);
-    for (; control_.has(unusual); control_ = at_->control) {
-      if (control_.has(step_control::turns)) {
+    for (; head_.control.has(unusual); head_ = *at_) {
+      if (head_.control.has(step_control::turns)) {
         if (turn_page()) continue;
         phase_ = task_phase::done;
         member_.end_tasks();
         return false;
       }
       u8* spill = flow_.spill + u64{links().extra().spill.start} * Bytes;
-      if (control_.has(step_control::spilled)) {
-        read_step();
+      if (head_.control.has(step_control::spilled)) {
         inputs_ = spill;
         input_count_ = links().extra().spill.inputs;
         return true;
       }
       links().relay(spill);
-      at_ += control_.words();
+      at_ += head_.control.words();
     }
     read_step();
     return true;
@@ -108,14 +108,12 @@ class strand_runner {
   static constexpr u32 unusual = step_control::spilled | step_control::hidden | step_control::turns;
 
   INTERBLOCK_DEVICE void read_step() {
-    id_ = at_->id;
-    output_ = slots_ + at_->output_slot * u32{Bytes};
-    inputs_ = any_slots_ + u64{at_->input_slot} * Bytes;
-    input_count_ = control_.inputs();
+    inputs_ = any_slots_ + u64{head_.input_slot()} * Bytes;
+    input_count_ = head_.control.inputs();
   }
 
   [[nodiscard]] INTERBLOCK_DEVICE bool leader() const { return block_.thread_rank() == 0; }
-  [[nodiscard]] INTERBLOCK_DEVICE exchange<Bytes, Ordered> links() const { return {block_, flow_, control_, at_}; }
+  [[nodiscard]] INTERBLOCK_DEVICE exchange<Bytes, Ordered> links() const { return {block_, flow_, head_.control, at_}; }
   [[nodiscard]] INTERBLOCK_DEVICE step* page() const { return reinterpret_cast<step*>(slots_ + flow_.slot_bytes); }
 
   [[nodiscard]] INTERBLOCK_DEVICE band_memory memory() const { return band_memory_at(slots_, flow_); }
@@ -127,7 +125,7 @@ class strand_runner {
 
   INTERBLOCK_DEVICE void wait_at_gates() {
     INTERBLOCK_NO_UNROLL
-    for (u32 left = control_.has(step_control::gated_again) ? links().extra().more_gates + 1 : 1; left != 0; --left) {
+    for (u32 left = head_.control.has(step_control::gated_again) ? links().extra().more_gates + 1 : 1; left != 0; --left) {
       band::wait_at(block_, gate_, flow_.pulse, [&] {
         const auto number = static_cast<u32>(gate_ - memory().gates) / band::gate_bytes;
         return fault_site{fault_kind::stalled, 0, gate_element | number, 0, 0, id()};
@@ -188,9 +186,8 @@ class strand_runner {
   platform::chip_address gate_;  // the next to wait at
   const u8* inputs_ = nullptr;
   u32 input_count_ = 0;
-  u8* output_ = nullptr;
-  u32 id_ = 0;
-  step_control control_{}, next_{};
+  step head_{}, next_{};
+  typename exchange<Bytes, Ordered>::targets targets_{};
   task_phase phase_ = task_phase::started;
 };
 

@@ -96,10 +96,14 @@ template <usize Bytes>
 using slot_pieces = pieces<Bytes, Bytes == 0 ? 8 : Bytes & (~Bytes + 1)>;
 
 /// A flow's `pulse` tells whether the block has entered the flow's own workspace.
-template <usize Alignment>
-INTERBLOCK_DEVICE u8* flow_shared_memory(const block_group& block, const u32* pulse, u32 bytes) {
+INTERBLOCK_DEVICE void require_flow(const block_group& block, const u32* pulse, u32 bytes) {
   if (pulse != access::view(block).kept<u32>(sizeof(header))) abandon(block, {fault_kind::foreign_workspace, 0, 0});
   require_shared(block, 0, bytes);
+}
+
+template <usize Alignment>
+INTERBLOCK_DEVICE u8* flow_shared_memory(const block_group& block, const u32* pulse, u32 bytes) {
+  require_flow(block, pulse, bytes);
   return aligned_up<Alignment>(last_shared_bytes(bytes));
 }
 
