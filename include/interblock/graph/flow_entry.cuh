@@ -18,6 +18,7 @@ struct flow_start {
   const u8* any_slots;  // in a pointer that could as well be to spilled inputs
   u8* slots;
   step first;
+  u32 last;  // how many threads come behind this one
 };
 
 template <class Band>
@@ -76,7 +77,7 @@ template <class Band, detail::usize Alignment>
       *page = detail::turn_to(0, 0);
     }
     __syncthreads();
-    start = {detail::platform::pinned_generic(slots, detail::this_block().zero), detail::platform::pinned_shared(slots, detail::this_block().zero), *page};
+    start = {detail::platform::pinned_generic(slots, detail::this_block().zero), detail::platform::pinned_shared(slots, detail::this_block().zero), *page, detail::platform::pinned(detail::threads_in_block() - 1 - launch.thread, detail::this_block().zero)};
   };
   const workspace_ref& workspace = door;
   const block_group block = detail::enter_early<Band>(

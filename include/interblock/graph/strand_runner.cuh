@@ -60,9 +60,9 @@ class strand_runner {
   INTERBLOCK_DEVICE void finish() {
     if (phase_ == task_phase::finished) return;
     if (phase_ != task_phase::ready) abandon(block_, unfinished(id()));
-    finished_at_ = platform::cycles();  // the clock is slow to read, and the barrier hides that
-    block_.sync();                      // the output is whole, and the inputs' slots are free
+    block_.sync();  // the output is whole, and the inputs' slots are free
     links().publish(output(), targets_, memory());
+    finished_at_ = platform::cycles();  // the clock is slow to read, so the messages go first
     phase_ = task_phase::finished;
     trace(&trace_record::finished);
   }
@@ -113,7 +113,7 @@ class strand_runner {
   }
 
   [[nodiscard]] INTERBLOCK_DEVICE bool leader() const { return block_.thread_rank() == 0; }
-  [[nodiscard]] INTERBLOCK_DEVICE exchange<Bytes, Ordered> links() const { return {block_, flow_, head_.control, at_}; }
+  [[nodiscard]] INTERBLOCK_DEVICE exchange<Bytes, Ordered> links() const { return {block_, flow_, head_.control, at_, member_.start().last}; }
   [[nodiscard]] INTERBLOCK_DEVICE step* page() const { return reinterpret_cast<step*>(slots_ + flow_.slot_bytes); }
 
   [[nodiscard]] INTERBLOCK_DEVICE band_memory memory() const { return band_memory_at(slots_, flow_); }
