@@ -38,8 +38,13 @@ class exchange {
   INTERBLOCK_DEVICE exchange(const block_group& block, const flow_view& flow, step_control control, const step* at, u32 last)
       : block_(block), flow_(flow), control_(control), at_(at), last_(last) {}
 
-  /// The usual cases of `gather` have code of their own, since every instruction between a poll and the next send is on
-  /// the critical path: only copies, or one batch of receives for each thread, which comes soon. False for the others.
+  /// `gather` for a step with only receives, if no thread has more than a word and they come soon.
+  [[nodiscard]] INTERBLOCK_DEVICE bool receive_at_once(u8* slots) const {
+    chaos_delay(epoch(), at_->id);
+    return total() <= stride() && receive_quickly<1>(slots);
+  }
+
+  /// Likewise for a step with only copies, or one batch of receives for each thread.
   [[nodiscard]] INTERBLOCK_DEVICE bool gather_quickly(u8* slots) const {
     chaos_delay(epoch(), at_->id);
     if (control_.has(step_control::prepares)) {
@@ -48,7 +53,6 @@ class exchange {
       block_.sync();
       return true;
     }
-    if (total() <= stride()) return receive_quickly<1>(slots);
     return quick_batch > 1 && total() <= quick_batch * stride() && receive_quickly<quick_batch>(slots);
   }
 
@@ -58,7 +62,7 @@ class exchange {
     wait_for_links(slots);
   }
 
-  /// What `publish` needs first. Read during the task, so that no read stands between its end and a send.
+  /// What `publish` needs first. 
   struct targets {
     u32 mailbox;
     route way;  // on which this thread pushes a piece

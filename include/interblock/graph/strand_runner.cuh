@@ -41,18 +41,7 @@ class strand_runner {
 
   INTERBLOCK_DEVICE void wait() {
     if (phase_ != task_phase::started) return;
-    constexpr u32 gated = band::exists ? step_control::gated : 0U;
-    constexpr u32 gathers = step_control::receives_mask | step_control::prepares;
-    if (head_.control.has(gated | gathers)) {
-      if (band::exists && (head_.control.bits & (gated | step_control::gated_again | gathers)) == gated && INTERBLOCK_LIKELY(poll_eagerly([&] { return platform::linger_for_phase(gate_, 0); }))) {
-        pass_gate();
-      } else {
-        if (head_.control.has(gated)) wait_at_gates();
-        if (head_.control.has(gathers) && INTERBLOCK_UNLIKELY(!links().gather_quickly(slots_))) links().gather(slots_);
-      }
-    }
-    next_ = at_[head_.control.words()];
-    targets_ = links().read_targets();
+    if (head_.control.has(gates | gathers)) wait_for_inputs();
     phase_ = task_phase::ready;
     trace(&trace_record::ready);
   }
@@ -100,12 +89,34 @@ class strand_runner {
   }
 
   INTERBLOCK_DEVICE void start_task() {
+    read_ahead();
     phase_ = task_phase::started;
     trace(&trace_record::started);
   }
 
  private:
+  static constexpr u32 gates = band::exists ? step_control::gated | step_control::gated_again : 0U;
+  static constexpr u32 gathers = step_control::receives_mask | step_control::prepares;
   static constexpr u32 unusual = step_control::spilled | step_control::hidden | step_control::turns;
+
+  /// Before the wait, since every instruction between a message's arrival and the next send is on the critical path.
+  INTERBLOCK_DEVICE void read_ahead() {
+    next_ = at_[head_.control.words()];
+    targets_ = links().read_targets();
+  }
+
+  /// For the same reason the usual waits have code of their own: one gate, or a word for each thread, which come soon.
+  INTERBLOCK_DEVICE void wait_for_inputs() {
+    const u32 needs = head_.control.bits & (gates | gathers);
+    if (band::exists && needs == step_control::gated) {
+      if (INTERBLOCK_LIKELY(poll_eagerly([&] { return platform::linger_for_phase(gate_, 0); }))) return pass_gate();
+    } else if (needs <= step_control::receives_mask) {
+      if (INTERBLOCK_LIKELY(links().receive_at_once(slots_))) return;
+    }
+    if (head_.control.has(gates)) wait_at_gates();
+    if (head_.control.has(gathers) && INTERBLOCK_UNLIKELY(!links().gather_quickly(slots_))) links().gather(slots_);
+    read_ahead();  // again, so that the code above can have those registers
+  }
 
   INTERBLOCK_DEVICE void read_step() {
     inputs_ = any_slots_ + u64{head_.input_slot()} * Bytes;
