@@ -13,25 +13,25 @@ using example::five;
 namespace {
 
 // The five ints are all that the next block needs, so the hand-off need publish nothing else.
-using links = ib::cells<five, ib::message_only>;
+using links = ib::chain<five, ib::message_only>;
 
-__global__ void relay(ib::workspace_ref ws, links cells, five* result) {
-  auto block = ib::enter(ws);
+__global__ void relay(ib::workspace_ref ws, links chain, five* result) {
+  auto block = ib::enter(ws, chain);
   const int n = static_cast<int>(gridDim.x) - 1 - block.rank();  // numbered in start order, never by blockIdx
   five value{};
-  if (block.rank() > 0) value = cells.get(block, n + 1, ib::from_rank{block.rank() - 1});
+  if (block.rank() > 0) value = block.receive();
   value = example::stirred(value, n);
-  cells.put(block, n, value);
+  block.send(value);
   if (n == 0 && block.thread_rank() == 0) *result = value;
 }
 
 void run(int blocks) {
   const example::stream stream;
   ib::layout layout;
-  const auto cells = layout.add<links>(blocks, "links");
+  const auto chain = layout.add<links>(blocks, "links");
   const ib::workspace ws{layout, stream};
   const ib::buffer<five> result(1, stream);
-  const auto enqueue = [&] { ib::launch(relay, {blocks, 128}, stream, ws.ref(), cells, result.data()); };
+  const auto enqueue = [&] { ib::launch(relay, {blocks, 128}, stream, ws.ref(), chain, result.data()); };
   enqueue();
   ws.check(stream);
 

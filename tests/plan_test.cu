@@ -55,13 +55,16 @@ TEST(Plan, NamesTheTasksOfACycle) {
 TEST(Plan, RefusesBadArguments) {
   const ib::graph graph = test::chain_of(2);
   EXPECT_TRUE(refuses(errc::invalid_argument, {"0 resident blocks"}, [&] { ib::plan{graph, {0}}; }));
+  EXPECT_TRUE(refuses(errc::invalid_argument, {"clusters of 0"}, [&] { ib::plan{graph, {4224, true, 0}}; }));
+  EXPECT_TRUE(refuses(errc::too_large, {"clusters of 17", "16"}, [&] { ib::plan{graph, {4224, true, 17}}; }));
   EXPECT_TRUE(refuses(errc::invalid_argument, {"task 2"}, [&] { (void)ib::plan{graph}.strand_of(2); }));
 }
 
 TEST(Plan, PutsEveryInputEarlierInItsStrandOrInALowerOne) {
   for (unsigned seed = 0; seed < 200; ++seed) {
     const int tasks = static_cast<int>(seed * seed % 500);
-    const ib::plan plan{test::random_graph(seed, tasks, seed % 2 == 0).graph, {1 << (seed % 13), seed % 3 == 0}};
+    const ib::plan plan{test::random_graph(seed, tasks, seed % 2 == 0).graph,
+                        {1 << (seed % 13), seed % 3 == 0, static_cast<int>(1 + seed % 16)}};
     const auto& [shape, cut, blocks] = *ib::detail::access::view(plan);
     ASSERT_GE(blocks, 1U);
     std::vector<bool> done(shape.nodes());
@@ -96,6 +99,16 @@ TEST(Plan, SendsOnlyWhatCrossesStrands) {
   const ib::plan plan{test::tree_of(1 << 16)};
   EXPECT_LT(plan.strands(), (1 << 16) / 4);
   EXPECT_EQ(encoded(plan, 256).senders.size(), plan.strands());  // each strand's last task
+}
+
+TEST(Plan, PushesAllButOneMessageOfEachBandOfATree) {
+  const ib::plan plan{test::tree_of(1024), {4224, false, 16}};
+  const ib::detail::program portable = encoded(plan, 256);
+  const ib::detail::program banded =
+      ib::detail::encoder{*ib::detail::access::view(plan), {256, false, 232'448}, &portable}.run();
+  ASSERT_EQ(plan.strands() % 16, 0);
+  EXPECT_EQ(banded.gates.nodes.size(), plan.strands() / 16 * 15);
+  EXPECT_EQ(banded.senders.size() - portable.senders.size(), plan.strands() / 16 - 1);  // the root's is shared
 }
 
 TEST(Plan, PacksCheapTasksButNotCostlyOnes) {

@@ -23,7 +23,7 @@ constexpr double bytes_each() {
 
 TEST(Objects, TakeTheBytesThatTheManualStates) {
   using twenty = std::array<int, 5>;
-  EXPECT_EQ(bytes_of<ib::counters>(0), 384U + 128);
+  EXPECT_EQ(bytes_of<ib::counters>(0), 512U + 128);
   EXPECT_EQ(bytes_each<ib::tickets>(), 256);
   EXPECT_EQ(bytes_each<ib::cells<twenty>>(), 48);
   EXPECT_EQ(bytes_each<ib::round_cells<twenty>>(), 96);

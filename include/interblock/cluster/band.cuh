@@ -14,7 +14,9 @@ namespace interblock::detail {
 struct route {
   u32 bits;  // [gate 8 | number 8 | slot 8 | block 8]
 
-  static INTERBLOCK_HOST_DEVICE constexpr route to(u32 block, u32 slot, u32 gate) { return {gate << 24 | slot << 8 | block}; }
+  static INTERBLOCK_HOST_DEVICE constexpr route to(u32 block, u32 slot, u32 gate) {
+    return {gate << 24 | slot << 8 | block};
+  }
   [[nodiscard]] INTERBLOCK_HOST_DEVICE constexpr route numbered(u32 number) const { return {bits | number << 16}; }
 
   [[nodiscard]] INTERBLOCK_HOST_DEVICE bool exists() const { return bits != 0; }
@@ -73,13 +75,11 @@ struct band {
     return platform::map_to_block(own.gates, to.block()) + to.gate() * gate_bytes;
   }
 
-  /// What one thread adds to the stores of an ordered push, or of two. The block has passed a barrier since the writes
-  /// to publish.
-  static INTERBLOCK_DEVICE void publish(band_memory own, const route& to, const route& second = {}) {
+  /// What one thread adds to the stores of an ordered push. The block has passed a barrier since the writes to publish.
+  static INTERBLOCK_DEVICE void publish(platform::chip_address gate) {
     if constexpr (Ordered) {
       platform::fence_release_in_cluster();  // edge "pushed": publishes to pass()
-      platform::arrive_at(gate_at(own, to), Bytes);
-      if (second.exists()) platform::arrive_at(gate_at(own, second), Bytes);
+      platform::arrive_at(gate, Bytes);
     }
   }
 

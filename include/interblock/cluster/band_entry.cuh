@@ -12,6 +12,10 @@ struct band_porch {
   u64 gate;
 };
 
+/// The static shared memory of a kernel that calls `enter_early`.
+inline constexpr usize entry_shared_bytes =
+    sizeof(block_state) + round_up(sizeof(band_state) + sizeof(u32), sizeof(u128));
+
 /// What a block has in its band. A block without gates is in none.
 struct band_shape {
   band_memory memory;
@@ -53,8 +57,8 @@ INTERBLOCK_DEVICE void form_band(const band_shape& shape, block_state& state) {
   state = {porch.verdict.low, rank, static_cast<u32>(porch.verdict.high >> 32), 0, 0, 0, {}, 0};
 }
 
-/// As `enter`, with consecutive ranks for a band, and an early `admit`. Before they wait for the previous grid, one thread
-/// calls `ledger_of(rank)`, and then all call `prepare(launch)`, which a barrier follows.
+/// As `enter`, with consecutive ranks for a band, and an early `admit`. Before they wait for the previous grid, one
+/// thread calls `ledger_of(rank)`, and then all call `prepare(launch)`, which a barrier follows.
 template <class Band, class LedgerOf, class Prepare>
 INTERBLOCK_DEVICE block_group enter_early(const workspace_view& workspace, const band_shape& shape, LedgerOf ledger_of,
                                           Prepare prepare) {
@@ -67,7 +71,7 @@ INTERBLOCK_DEVICE block_group enter_early(const workspace_view& workspace, const
   if (banded) form_band<Band>(shape, state);
   if (Band::exists && leads) this_band() = {banded ? ledger_of(state.rank) : nullptr, shape.memory, threads_in_block()};
   __syncthreads();
-  leave_if_refused(workspace, nullptr);  // a band is refused as a whole
+  leave_if_refused(workspace, nullptr);         // a band is refused as a whole
   if (banded) platform::let_next_grid_start();  // which then has time to form its bands
   const launch_view launch = launch_of(workspace, Band::exists ? Band::farewell : nullptr);
   prepare(launch);

@@ -54,7 +54,7 @@ class chain_link
       detail::abandon(block, chain_.fault(fault_kind::out_of_range, ~0ULL, chain_.size(), 0));
     if (!is_pushed_to_) return chain_.get(block, sender, from_rank{sender});
     band::wait_at(block, memory_.gates, chain_.pulse(block),
-               [&] { return chain_.stall(detail::awaiting::epoch, sender, chain_.epoch(block), 0, sender); });
+                  [&] { return chain_.stall(detail::awaiting::epoch, sender, chain_.epoch(block), 0, sender); });
     band::pass();
     this->duties_ &= ~receiving;
     detail::room<T> value;
@@ -73,7 +73,7 @@ class chain_link
     if (block.thread_rank() == 0) {
       detail::chaos_delay(chain_.epoch(block), block.rank());
       detail::push_value(next_slot_, value, next_gate_);
-      band::publish(memory_, next_);
+      band::publish(next_gate_);
       *memory_.pushed() = 1;
       chain_.show_progress(block);
     }
@@ -120,7 +120,8 @@ class chain_link
     };
     detail::platform::wait_for_previous_grid();  // which may have zeroed the workspace
     const detail::band_shape shape = links.banded_ ? detail::band_shape{memory(), 1} : detail::band_shape{};
-    return detail::enter_early<band>(detail::access::view(workspace), shape, ledger_of, [](const detail::launch_view& /*launch*/) {});
+    return detail::enter_early<band>(detail::access::view(workspace), shape, ledger_of,
+                                     [](const detail::launch_view& /*launch*/) {});
   }
 
   handle chain_;

@@ -139,8 +139,9 @@ class checked_kernel {
       check_cuda(cudaOccupancyMaxActiveClusters(&fit, address_, &one), "asking how many clusters fit");
       return fit * static_cast<int>(cluster_.x * cluster_.y * cluster_.z) / run * run;
     }
-    check_cuda(cudaOccupancyMaxActiveBlocksPerMultiprocessor(&fit, address_, static_cast<int>(threads()), shared_bytes_),
-               "asking how many blocks fit");
+    check_cuda(
+        cudaOccupancyMaxActiveBlocksPerMultiprocessor(&fit, address_, static_cast<int>(threads()), shared_bytes_),
+        "asking how many blocks fit");
     const int partition = platform::partition_sms(stream_);
     return fit * (partition != 0 ? partition : device_attribute(cudaDevAttrMultiProcessorCount)) / run * run;
   }

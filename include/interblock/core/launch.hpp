@@ -49,11 +49,13 @@ inline checked_kernel in_largest_bands(const checked_kernel& plain, const launch
   const dim3 grid = plain.checked_grid(config.grid);
   const long long blocks = 1LL * grid.x * grid.y * grid.z;
   const long long fit = plain.blocks_at_once();
-  const long long enough = std::min({blocks, divide_up(3 * fit, 4LL), 4LL * device_attribute(cudaDevAttrMultiProcessorCount)});
+  const long long enough =
+      std::min({blocks, divide_up(3 * fit, 4LL), 4LL * device_attribute(cudaDevAttrMultiProcessorCount)});
   const usize dynamic_bytes = round_up(config.shared_bytes, sizeof(u128)) + asked.band_bytes;
   for (u32 size = most_blocks_in_cluster; size > 1; --size) {
     if (grid.x % size != 0) continue;
-    if (const auto banded = plain.in_bands(size, dynamic_bytes, asked.any_grid || blocks > fit ? enough : blocks)) return *banded;
+    if (const auto banded = plain.in_bands(size, dynamic_bytes, asked.any_grid || blocks > fit ? enough : blocks))
+      return *banded;
   }
   return plain;
 }

@@ -17,7 +17,7 @@ struct header {
   alignas(cache_line) u64 entry;
   // Blocks read these while others enter, so they have a line of their own.
   alignas(cache_line) u32 faults;  // how many faults were logged: not zero tells every wait to give up
-  u32 idling;  // a pulse that counts for every object: it beats while a group waits for the host
+  u32 idling;                      // a pulse that counts for every object: it beats while a group waits for the host
   line lines[2];
 };
 

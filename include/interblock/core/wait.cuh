@@ -89,8 +89,8 @@ class patience {
   u64 quiet_ = 0;
 };
 
-/// Polls `ready` until it holds, and returns true. When the word `pulse` has stood still for the limit, or another block
-/// has raised the alarm, it returns `give_up(flags)` with the flags for the log.
+/// Polls `ready` until it holds, and returns true. When the word `pulse` has stood still for the limit, or another
+/// block has raised the alarm, it returns `give_up(flags)` with the flags for the log.
 template <class Group, class Pulse, class Ready, class GiveUp, class Nap = no_nap>
 INTERBLOCK_DEVICE bool wait_or(const Group& group, Pulse pulse, Ready ready, GiveUp give_up, Nap nap = {}) {
   const workspace_view& workspace = access::view(group).workspace;

@@ -156,8 +156,9 @@ class workspace {
       names_.push_back(name != nullptr && *name != 0 ? name : detail::concat(objects.kinds_[i], " #", i));
     }
     detail::access::view(ref_) = {
-        nullptr,       nullptr,          objects.fingerprint_, static_cast<detail::u64>(options.wait_limit.count()),
-        objects.kept_, objects.cleared_, options.action, objects.residency_, objects.residency_};
+        nullptr,           nullptr,          objects.fingerprint_, static_cast<detail::u64>(options.wait_limit.count()),
+        objects.kept_,     objects.cleared_, options.action,       objects.residency_,
+        objects.residency_};
   }
 
   void adopt(void* memory, cudaStream_t stream) {

@@ -5,8 +5,8 @@
 
 namespace interblock::detail {
 
-/// As `cut_depth_first` with a grain for the `bottom` alone, and then merges again from the leaves up: a subtree that has at most `size` strands side by
-/// side goes into one band. Empty strands fill what a band has left.
+/// As `cut_depth_first` with a grain for the `bottom` alone, and then merges again from the leaves up: a subtree that
+/// has at most `size` strands side by side goes into one band. Empty strands fill what a band has left.
 inline schedule cut_subtrees(const topology& shape, const std::vector<u32>& order, float bottom, u32 size) {
   const node_lists clusters = cluster_depth_first(shape, order, {bottom, 0});
   std::vector<u32> cluster_of(shape.nodes());

@@ -9,13 +9,16 @@
 namespace interblock::detail {
 
 struct cost_model {
-  static constexpr double trip = 280;        // to L2 and back: a poll that succeeds, a ticket, a page of steps
-  static constexpr double hop = 400;         // from a send until a block that already polls has the message
-  static constexpr double push = 130;        // the same inside a band
-  static constexpr double release = 400;     // the fence of an ordered send
-  static constexpr double dispatch = 2;      // between the starts of two blocks, anywhere on the device
-  static constexpr double ticket = 0.75;     // likewise between two tickets
-  static constexpr double bookkeeping = 30;  // a task's barrier and step
+  static constexpr double trip = 280;          // to L2 and back: a poll that succeeds, a ticket, a page of steps
+  static constexpr double hop = 450;           // from a send until a block that already polls has the message
+  static constexpr double push = 95;           // the same inside a band
+  static constexpr double release = 400;       // the fence of an ordered send
+  static constexpr double band_release = 300;  // of an ordered push
+  static constexpr double dispatch = 2;        // between the starts of two blocks, anywhere on the device
+  static constexpr double ticket = 0.75;       // likewise between two tickets
+  static constexpr double bookkeeping = 65;    // a task's barrier and step
+  static constexpr double gate = 50;           // passing one that is open, or making a push
+  static constexpr double load = 120;          // what a task without inputs spends on fetching its data
 
   bool ordered;
 
@@ -23,6 +26,7 @@ struct cost_model {
   [[nodiscard]] double predict(const topology& shape, const schedule& cut, u32 blocks) const {
     const double start_up = cut.strands.size() <= blocks ? trip : 2 * trip;
     const double latency = ordered ? hop + release : hop;
+    const double fence = ordered ? band_release : 0;
     std::vector<double> finished(shape.nodes());
     std::priority_queue<double, std::vector<double>, std::greater<>> free_at;
     const push_table pushes = cut.band > 1 ? push_table{shape, cut, max_links, push_table::most_slots} : push_table{};
@@ -60,9 +64,10 @@ struct cost_model {
           if (sent >= 0) now = std::max(now + trip, sent + latency);
         }
         if (const double sent = pushes.empty() ? -1 : last_sent(*at, strand, true); sent >= 0)
-          now = std::max(now, sent + latency - hop + push);
-        if (shape.inputs(*at).size() == 0) now += trip;  // its data has to come from memory
+          now = std::max(now + gate, sent + push + fence);
+        if (shape.inputs(*at).size() == 0) now += load;
         finished[*at] = now += bookkeeping + shape.cost(*at);
+        if (pushes.of(*at).routes[0].exists()) now += std::max(fence, gate);
       }
       if (cut.strands.size() > blocks) free_at.push(now);
       end = std::max(end, now);

@@ -135,7 +135,7 @@ class dataflow : public detail::flow_owner<T> {
     }
     const detail::message_format format{message::bytes, is_ordered, detail::most_shared_bytes()};
     auto encoded = std::make_shared<programs>(programs{detail::encoder{planned, format}.run(), {}});
-    const std::size_t needed = flow_shared_bytes(encoded->portable) + sizeof(detail::block_state);
+    const std::size_t needed = flow_shared_bytes(encoded->portable) + detail::entry_shared_bytes;
     if (needed > format.shared_bytes) {
       detail::fail(errc::too_large, "messages of ", message::bytes, " bytes need ", needed,
                    " bytes of shared memory, but this device allows a block ", format.shared_bytes,

@@ -35,13 +35,28 @@ class exchange {
 
  public:
   /// `at` is the step in shared memory, `control` a copy of its member, and `last` the number of threads behind this.
-  INTERBLOCK_DEVICE exchange(const block_group& block, const flow_view& flow, step_control control, const step* at, u32 last)
+  INTERBLOCK_DEVICE exchange(const block_group& block, const flow_view& flow, step_control control, const step* at,
+                             u32 last)
       : block_(block), flow_(flow), control_(control), at_(at), last_(last) {}
 
-  /// `gather` for a step with only receives, if no thread has more than a word and they come soon.
+  [[nodiscard]] INTERBLOCK_DEVICE bool has_word_per_thread() const { return total() <= stride(); }
+
+  /// `gather` for such a step with only receives. False unless they come soon.
   [[nodiscard]] INTERBLOCK_DEVICE bool receive_at_once(u8* slots) const {
     chaos_delay(epoch(), at_->id);
-    return total() <= stride() && receive_quickly<1>(slots);
+    return receive_quickly<1>(slots);
+  }
+
+  /// Likewise in a flow without messages, for a step that has only awaits.
+  [[nodiscard]] INTERBLOCK_DEVICE bool await_at_once() const {
+    chaos_delay(epoch(), at_->id);
+    bool ok = extra().awaits <= stride();
+    if (ok && first() < extra().awaits) {
+      const link join = links()[first()];
+      ok = poll_eagerly([&] { return platform::load_relaxed(counter(join.from)) == join.to; });
+      acquire_join();
+    }
+    return !block_.any(!ok);
   }
 
   /// Likewise for a step with only copies, or one batch of receives for each thread.
@@ -62,15 +77,16 @@ class exchange {
     wait_for_links(slots);
   }
 
-  /// What `publish` needs first. 
+  /// What `publish` needs first.
   struct targets {
     u32 mailbox;
-    route way;  // on which this thread pushes a piece
+    u32 counter;  // of the first join to signal; only without messages, which need the register
+    route way;    // on which this thread pushes a piece
   };
 
   [[nodiscard]] INTERBLOCK_DEVICE targets read_targets() const {
     // Where a step has no ports the next step lies there, so the read stays in the page.
-    targets to{extra().mailbox, {}};
+    targets to{extra().mailbox, Bytes == 0 ? first_counter() : 0, {}};
     if constexpr (band::exists) {
       if (control_.has(step_control::pushes) && first() < max_pushes * push_pieces<Bytes>)
         to.way = extra().routes[first() < push_pieces<Bytes> ? 0 : 1];
@@ -78,7 +94,8 @@ class exchange {
     return to;
   }
 
-  /// Pushes and sends `output`, and signals the step's joins. The block has passed a barrier since the task's last write.
+  /// Pushes and sends `output`, and signals the step's joins. The block has passed a barrier since the task's last
+  /// write.
   INTERBLOCK_DEVICE void publish(const u8* output, targets to, band_memory own) const {
     constexpr u32 rest = step_control::sends | (Ordered ? step_control::signals : 0U);
     if (!control_.has(rest | (band::exists ? step_control::pushes : 0U))) return;
@@ -87,18 +104,14 @@ class exchange {
       if (to.way.exists()) push(output, own, to.way);
     }
     if (control_.has(step_control::sends)) send(output, to.mailbox);
-    if constexpr (Ordered) {
-      if (band::exists && control_.has(step_control::pushes) && last() == 0)
-        band::publish(own, extra().routes[0], extra().routes[1]);
-      signal();
-    }
+    if constexpr (Ordered) signal(Bytes == 0 ? to.counter : first_counter());
   }
 
   /// All that a hidden step can have. Its receives go to `spill`.
   INTERBLOCK_DEVICE void relay(u8* spill) const {
     chaos_delay(epoch(), at_->id);
     wait_for_links(spill);
-    if constexpr (Ordered) signal();
+    if constexpr (Ordered) signal(first_counter());
   }
 
   [[nodiscard]] INTERBLOCK_DEVICE const ports& extra() const { return *reinterpret_cast<const ports*>(at_ + 1); }
@@ -115,6 +128,10 @@ class exchange {
   [[nodiscard]] INTERBLOCK_DEVICE u32 stride() const { return static_cast<u32>(block_.size()); }
   [[nodiscard]] INTERBLOCK_DEVICE u32* counter(u32 index) const { return access::view(block_).cleared<u32>(0) + index; }
   [[nodiscard]] INTERBLOCK_DEVICE u128* mailbox(u32 box, u32 word) const { return flow_.mailboxes + (box + word); }
+
+  [[nodiscard]] INTERBLOCK_DEVICE u32 first_counter() const {
+    return control_.has(step_control::signals) ? signals()->from : 0;
+  }
 
   INTERBLOCK_DEVICE void copy(u8* slots) const {
     INTERBLOCK_NO_UNROLL
@@ -219,14 +236,17 @@ class exchange {
   INTERBLOCK_DEVICE void push(const u8* output, band_memory own, route to) const {
     push_piece<Bytes> piece;
     const u32 at = first() % push_pieces<Bytes> * u32{sizeof piece};
-    __builtin_memcpy(&piece, __builtin_assume_aligned(static_cast<const void*>(output + at), sizeof piece), sizeof piece);
+    __builtin_memcpy(&piece, __builtin_assume_aligned(static_cast<const void*>(output + at), sizeof piece),
+                     sizeof piece);
     platform::store_async(band::slot_at(own, to) + at, piece, band::gate_at(own, to));
+    if (at == 0) band::publish(band::gate_at(own, to));
     if (first() == 0) *own.pushed() = to.number();
   }
 
   INTERBLOCK_DEVICE void send(const u8* output, u32 box) const {
     if (last() >= words) return;
-    if (Ordered && control_.has(step_control::releases)) platform::fence_release();  // edge "sent": publishes to receive()
+    if (Ordered && control_.has(step_control::releases))
+      platform::fence_release();  // edge "sent": publishes to receive()
     u32 i = last();
     INTERBLOCK_NO_UNROLL
     do {
@@ -241,12 +261,15 @@ class exchange {
       u32 count = 0;
       const auto ready = [&] { return (count = platform::load_relaxed(counter(join.from))) == join.to; };
       const auto describe = [&] {
-        return fault_site{fault_kind::stalled, 0, counter_element | join.from, join.to, count, at_->id,
-                          absentee(join)};
+        return fault_site{fault_kind::stalled, 0, counter_element | join.from, join.to, count, at_->id, absentee(join)};
       };
       wait_or_end(block_, flow_.pulse, ready, describe);
-      platform::fence_acquire();  // edge "joined": the additions form one chain, so this receives from every signal()
+      acquire_join();
     }
+  }
+
+  INTERBLOCK_DEVICE void acquire_join() const {
+    platform::fence_acquire();  // edge "joined": the additions form one chain, so this receives from every signal()
   }
 
   /// The first member of the join that has not set its mark.
@@ -258,11 +281,10 @@ class exchange {
     return nobody;
   }
 
-  INTERBLOCK_DEVICE void signal() const {
+  INTERBLOCK_DEVICE void signal(u32 first_join) const {
     if (!control_.has(step_control::signals) || last() != 0) return;
-    u32* first_counter = counter(signals()->from);  // read here, so that nothing stands between the fence and the addition
     platform::fence_release();  // edge "joined": publishes to await()
-    platform::add_relaxed(first_counter, 1);
+    platform::add_relaxed(counter(first_join), 1);
     INTERBLOCK_NO_UNROLL
     for (u32 i = 0; i < extra().signals; ++i) {
       const link join = signals()[i];

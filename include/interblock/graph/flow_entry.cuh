@@ -19,12 +19,14 @@ struct flow_start {
   u8* slots;
   step first;
   u32 last;  // how many threads come behind this one
+  u32 cycles;
 };
 
 template <class Band>
 class flow_member : public band_member<Band> {
  public:
-  INTERBLOCK_DEVICE flow_member(const block_group& block, const flow_start& start) : band_member<Band>(block, 1), start_(start) {}
+  INTERBLOCK_DEVICE flow_member(const block_group& block, const flow_start& start)
+      : band_member<Band>(block, 1), start_(start) {}
 
   [[nodiscard]] INTERBLOCK_DEVICE const flow_start& start() const { return start_; }
   [[nodiscard]] INTERBLOCK_DEVICE bool has_tasks() const { return this->duties_ != 0; }
@@ -65,7 +67,9 @@ template <class Band, detail::usize Alignment>
   const detail::flow_view& flow = door.flow;
   const bool has_room = detail::platform::dynamic_shared_bytes() >= flow.shared_bytes;  // `tasks` reports if not
   detail::u8* slots = detail::aligned_up<Alignment>(detail::last_shared_bytes(has_room ? flow.shared_bytes : 0));
-  const auto ledger_of = [&](u32 rank) { return reinterpret_cast<const detail::ledger*>(flow.ledgers + rank * flow.ledger_bytes); };
+  const auto ledger_of = [&](u32 rank) {
+    return reinterpret_cast<const detail::ledger*>(flow.ledgers + rank * flow.ledger_bytes);
+  };
   detail::flow_start start{};
   const auto fetch_first_page = [&](const detail::launch_view& launch) {
     if (!has_room) return;
@@ -77,7 +81,10 @@ template <class Band, detail::usize Alignment>
       *page = detail::turn_to(0, 0);
     }
     __syncthreads();
-    start = {detail::platform::pinned_generic(slots, detail::this_block().zero), detail::platform::pinned_shared(slots, detail::this_block().zero), *page, detail::platform::pinned(detail::threads_in_block() - 1 - launch.thread, detail::this_block().zero)};
+    start = {detail::platform::pinned_generic(slots, detail::this_block().zero),
+             detail::platform::pinned_shared(slots, detail::this_block().zero), *page,
+             detail::platform::pinned(detail::threads_in_block() - 1 - launch.thread, detail::this_block().zero),
+             detail::platform::cycles()};
   };
   const workspace_ref& workspace = door;
   const block_group block = detail::enter_early<Band>(

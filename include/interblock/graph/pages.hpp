@@ -39,7 +39,7 @@ class page_writer {
   }
 
   void add(step head, const ports& extra, const std::vector<link>& links) {
-    const bool has_ports = head.control.has(~(step_control::hidden | step_control::gated) & (0xFFFF | step_control::gated_again));
+    const bool has_ports = head.control.has_ports();
     const u32 words = step_words(has_ports, static_cast<u32>(links.size()));
     if (words + 1 > room_) turn_page();  // one word stays free for a jump or the end
     head.control.bits |= words << 24;

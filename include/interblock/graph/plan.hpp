@@ -81,15 +81,16 @@ class planner {
     }
   }
 
-  /// Bands need a block for each strand, and an SM holds only a quarter as many blocks in clusters. A few more do no harm:
-  /// the last strands come late in any case. Other launches are slower on such a plan, so it must promise a clear gain.
+  /// Bands need a block for each strand, and an SM holds only a quarter as many blocks in clusters. A few more do no
+  /// harm: the last strands come late in any case. Other launches are slower on such a plan, so it must promise some
+  /// gain.
   void try_bands(const std::vector<u32>& deep, u32 width, u32 size) {
     const u32 most_strands = resident_ / 4 + resident_ / 64;
-    best_time_ *= 0.95;
+    best_time_ *= 0.97;
     const auto consider_banded = [&](schedule cut) {
       if (cut.band > 1 && cut.strands.size() <= most_strands) consider(std::move(cut));
     };
-    if (best.strands.size() <= most_strands) {
+    if (!is_tree_like() && best.strands.size() <= most_strands) {
       const schedule plain = best;
       for (const u32 batch : {1, 2, 4}) consider_banded(band_neighbours(shape_, plain, size, batch));
     }

@@ -18,7 +18,7 @@ struct program {
   u32 results = 0;           // the first mailboxes belong to the kept tasks, in the order of their ids
   std::vector<u32> senders;  // by mailbox
   join_table joins;
-  node_lists gates;   // by strand: the sender of each
+  node_lists gates;                        // by strand: the sender of each
   std::vector<std::vector<route>> routes;  // by strand
 };
 
@@ -31,7 +31,8 @@ struct shared_plan {
       : gates(encoded.gates.longest()),
         page_at(round_up(encoded.slots * message_bytes, sizeof(u128))),
         gates_at(page_at + encoded.page_words * sizeof(u128) + (gates == 0 ? 0 : band_memory::lead_bytes)),
-        bytes(alignment_slack(alignment) + round_up(gates_at + gates * sizeof(u64), sizeof(u128)) + (gates == 0 ? 0 : sizeof(band_porch))) {}
+        bytes(alignment_slack(alignment) + round_up(gates_at + gates * sizeof(u64), sizeof(u128)) +
+              (gates == 0 ? 0 : sizeof(band_porch))) {}
 };
 
 inline u32 ledger_bytes_of(const program& encoded) {

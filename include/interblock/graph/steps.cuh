@@ -32,6 +32,10 @@ struct step_control {
   u32 bits;  // [words in the step 8 | a flag | inputs 7 | flags and receives 16]
 
   [[nodiscard]] INTERBLOCK_HOST_DEVICE bool has(u32 flags) const { return (bits & flags) != 0; }
+  /// Whether the step has `ports`.
+  [[nodiscard]] INTERBLOCK_HOST_DEVICE bool has_ports() const {
+    return has((0xFFFF | gated_again) & ~(hidden | gated));
+  }
   [[nodiscard]] INTERBLOCK_HOST_DEVICE u32 receives() const { return bits & receives_mask; }
   [[nodiscard]] INTERBLOCK_HOST_DEVICE u32 inputs() const { return (bits >> 16) & 0x7F; }
   [[nodiscard]] INTERBLOCK_HOST_DEVICE u32 words() const { return bits >> 24; }

@@ -13,13 +13,17 @@ class strand_runner {
   using member = flow_member<band>;
 
   INTERBLOCK_DEVICE strand_runner(const member& block, const flow_view& flow)
-      : member_(block), block_(block), flow_(flow), heart_(platform::cycles()) {
-    require_flow(block, flow.pulse, flow.shared_bytes);
+      : member_(block), block_(block), flow_(flow), heart_(block.start().cycles) {
+    // One branch on the way to the first task.
+    const bool fits = is_entered(block, flow.pulse) & (platform::dynamic_shared_bytes() >= flow.shared_bytes);
+    if (INTERBLOCK_UNLIKELY(!(fits & block.has_tasks()))) {
+      require_flow(block, flow.pulse, flow.shared_bytes);
+      abandon(block, unfinished(nobody));
+    }
     slots_ = block.start().slots;
     any_slots_ = block.start().any_slots;
     at_ = page();
     gate_ = memory().gates;
-    if (INTERBLOCK_UNLIKELY(!block.has_tasks())) abandon(block, unfinished(nobody));
     head_ = block.start().first;
   }
 
@@ -105,13 +109,16 @@ class strand_runner {
     targets_ = links().read_targets();
   }
 
-  /// For the same reason the usual waits have code of their own: one gate, or a word for each thread, which come soon.
+  /// For the same reason the usual waits have code of their own: one gate, or a word or a join for each thread, which
+  /// come soon.
   INTERBLOCK_DEVICE void wait_for_inputs() {
     const u32 needs = head_.control.bits & (gates | gathers);
     if (band::exists && needs == step_control::gated) {
       if (INTERBLOCK_LIKELY(poll_eagerly([&] { return platform::linger_for_phase(gate_, 0); }))) return pass_gate();
-    } else if (needs <= step_control::receives_mask) {
+    } else if (needs <= step_control::receives_mask && links().has_word_per_thread()) {
       if (INTERBLOCK_LIKELY(links().receive_at_once(slots_))) return;
+    } else if (Bytes == 0 && needs == step_control::prepares) {
+      if (INTERBLOCK_LIKELY(links().await_at_once())) return;
     }
     if (head_.control.has(gates)) wait_at_gates();
     if (head_.control.has(gathers) && INTERBLOCK_UNLIKELY(!links().gather_quickly(slots_))) links().gather(slots_);
@@ -124,7 +131,9 @@ class strand_runner {
   }
 
   [[nodiscard]] INTERBLOCK_DEVICE bool leader() const { return block_.thread_rank() == 0; }
-  [[nodiscard]] INTERBLOCK_DEVICE exchange<Bytes, Ordered> links() const { return {block_, flow_, head_.control, at_, member_.start().last}; }
+  [[nodiscard]] INTERBLOCK_DEVICE exchange<Bytes, Ordered> links() const {
+    return {block_, flow_, head_.control, at_, member_.start().last};
+  }
   [[nodiscard]] INTERBLOCK_DEVICE step* page() const { return reinterpret_cast<step*>(slots_ + flow_.slot_bytes); }
 
   [[nodiscard]] INTERBLOCK_DEVICE band_memory memory() const { return band_memory_at(slots_, flow_); }
@@ -136,7 +145,8 @@ class strand_runner {
 
   INTERBLOCK_DEVICE void wait_at_gates() {
     INTERBLOCK_NO_UNROLL
-    for (u32 left = head_.control.has(step_control::gated_again) ? links().extra().more_gates + 1 : 1; left != 0; --left) {
+    for (u32 left = head_.control.has(step_control::gated_again) ? links().extra().more_gates + 1 : 1; left != 0;
+         --left) {
       band::wait_at(block_, gate_, flow_.pulse, [&] {
         const auto number = static_cast<u32>(gate_ - memory().gates) / band::gate_bytes;
         return fault_site{fault_kind::stalled, 0, gate_element | number, 0, 0, id()};
@@ -191,7 +201,7 @@ class strand_runner {
   flow_view flow_;
   heartbeat heart_;
   u32 finished_at_ = heart_.last_look();
-  u8* slots_;            // the page follows them
+  u8* slots_;  // the page follows them
   const u8* any_slots_;
   const step* at_;
   platform::chip_address gate_;  // the next to wait at

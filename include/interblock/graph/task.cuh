@@ -96,8 +96,12 @@ template <usize Bytes>
 using slot_pieces = pieces<Bytes, Bytes == 0 ? 8 : Bytes & (~Bytes + 1)>;
 
 /// A flow's `pulse` tells whether the block has entered the flow's own workspace.
+INTERBLOCK_DEVICE bool is_entered(const block_group& block, const u32* pulse) {
+  return pulse == access::view(block).kept<u32>(sizeof(header));
+}
+
 INTERBLOCK_DEVICE void require_flow(const block_group& block, const u32* pulse, u32 bytes) {
-  if (pulse != access::view(block).kept<u32>(sizeof(header))) abandon(block, {fault_kind::foreign_workspace, 0, 0});
+  if (!is_entered(block, pulse)) abandon(block, {fault_kind::foreign_workspace, 0, 0});
   require_shared(block, 0, bytes);
 }
 
