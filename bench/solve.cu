@@ -74,9 +74,7 @@ double analysis_microseconds(cudaStream_t stream, Analyse analyse) {
 }
 
 std::vector<setting> with_cells(solve_workload& data) {
-  const auto analyse = [&] {
-    return std::make_shared<example::triangular_solver<>>(example::schedule{data.matrix}, data.stream);
-  };
+  const auto analyse = [&] { return std::make_shared<example::triangular_solver<>>(data.matrix, data.stream); };
   const auto solve = analyse();
   setting only{"", [solve, &data] { (*solve)(data.b.data(), data.x.data(), data.stream); },
                [solve, &data] { solve->check(data.stream); }};

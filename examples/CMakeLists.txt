@@ -15,7 +15,8 @@ add_library(example_fasta STATIC edit_distance/fasta.cpp)
 target_include_directories(example_fasta SYSTEM PRIVATE "${KSEQ_INCLUDE_DIR}")
 target_link_libraries(example_fasta PRIVATE ZLIB::ZLIB)
 
-add_library(example_matrices STATIC common/matrix.cpp triangular_solve/schedule.cpp)
+add_library(example_matrices STATIC common/matrix.cpp triangular_solve/equations.cpp triangular_solve/partition.cpp
+            triangular_solve/schedule.cpp)
 target_include_directories(example_matrices PRIVATE .)
 target_include_directories(example_matrices SYSTEM PRIVATE "${FAST_MATRIX_MARKET_INCLUDE_DIR}")
 

@@ -4,6 +4,7 @@ import gzip
 import math
 import os
 import random
+import re
 import struct
 import subprocess
 import sys
@@ -228,6 +229,35 @@ class TriangularSolve(Example):
         self.assertRegex(result.stdout, r"^norm: \S+\n$", result.stderr)
         return float(result.stdout.split()[1])
 
+    def assert_solves(self, sources):
+        """`sources` has the columns of each row. Returns the numbers of parts and stages."""
+        generator = random.Random(3)
+        entries, x = [], []
+        for row, columns in enumerate(sources):
+            factors = {column: generator.uniform(-2, 1) / len(columns) for column in columns}
+            diagonal = generator.uniform(1, 3)
+            x.append((1 - sum(factor * x[column] for column, factor in factors.items())) / diagonal)
+            entries += [(row + 1, column + 1, factor) for column, factor in {**factors, row: diagonal}.items()]
+        result = self.solve(matrix_market(len(x), entries))
+        self.assertAlmostEqual(self.norm(result) / math.hypot(*x), 1, 11)
+        return tuple(map(int, re.search(r"(\d+) parts and (\d+) stages", result.stderr).groups()))
+
+    def test_a_mesh_is_cut_into_tiles(self):
+        side = 64
+        sources = [[row - step for step in (1, side) if row // step % side != 0] for row in range(side * side)]
+        parts, stages = self.assert_solves(sources)
+        self.assertGreaterEqual(parts, 4)
+        self.assertLess(stages, 10)
+
+    def test_a_part_imports_more_values_than_it_has_threads(self):
+        self.assert_solves([[]] * 4096 + [range(row, 4096, 1024) for row in range(1024)])
+
+    def test_a_row_is_longer_than_a_part(self):
+        self.assert_solves([[]] * 4500 + [range(4500), [0, 4500]])
+
+    def test_no_rows(self):
+        self.assertEqual(self.norm(self.solve(matrix_market(0, []))), 0)
+
     def test_rows_of_any_length_in_any_order(self):
         generator = random.Random(2)
         entries, x = [], []
@@ -252,6 +282,10 @@ class TriangularSolve(Example):
             self.assertEqual(result.stdout, f"norm: {norm}\n", (diagonal, factor))
         # The reciprocal of this diagonal overflows, but the quotient is 0.
         self.assertEqual(self.norm(self.solve(matrix_market(2, [(1, 1, 1), (2, 1, 1), (2, 2, 1e-310)]))), 1)
+        # And this one's is subnormal.
+        self.assertEqual(
+            self.norm(self.solve(matrix_market(2, [(1, 1, 1), (2, 1, 1e308), (2, 2, 1e308)]))), 1.414213562373
+        )
 
     def test_reads_ordinary_files_like_clean_ones(self):
         clean = matrix_market(2, [(1, 1, 0.25), (2, 1, 1), (2, 2, -1)], "real symmetric")

@@ -15,6 +15,7 @@ struct sparse_matrix {
   std::vector<double> diagonal;
 
   [[nodiscard]] int rows() const { return static_cast<int>(diagonal.size()); }
+  [[nodiscard]] std::size_t length_of(int row) const { return row_starts[row + 1] - row_starts[row]; }
 };
 
 enum class part : bool { lower, whole };

@@ -18,17 +18,18 @@ double norm_of(const std::vector<double>& x) {
 }
 
 void run(const std::string& path) {
-  const example::schedule plan{example::read_matrix(path, example::part::lower)};
+  const example::sparse_matrix triangle = example::read_matrix(path, example::part::lower);
   const example::stream stream;
-  const example::triangular_solver<> solve{plan, stream};
-  const ib::buffer<double> b{std::vector<double>(plan.rows.size(), 1.0), stream};
-  const ib::buffer<double> x(plan.rows.size(), stream);
+  const example::triangular_solver<> solve{triangle, stream};
+  const ib::buffer<double> b{std::vector<double>(triangle.rows(), 1.0), stream};
+  const ib::buffer<double> x(triangle.rows(), stream);
   const auto enqueue = [&] { solve(b.data(), x.data(), stream); };
   enqueue();
   solve.check(stream);
 
   std::printf("norm: %.12e\n", norm_of(x.read(stream)));
-  std::fprintf(stderr, "%zu rows in %d levels on %s\n", x.size(), plan.levels, example::device_name().c_str());
+  std::fprintf(stderr, "%zu rows in %zu parts and %d stages on %s\n", x.size(), solve.parts(), solve.stages(),
+               example::device_name().c_str());
 #if !defined(INTERBLOCK_SIMULATOR)
   std::fprintf(stderr, "%.1f us a solve\n", example::median_microseconds(stream, enqueue));
 #endif

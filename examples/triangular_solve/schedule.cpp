@@ -1,78 +1,143 @@
 #include "schedule.hpp"
 
-#include <algorithm>
 #include <numeric>
+
+#include "partition.hpp"
 
 namespace example {
 namespace {
 
-constexpr int lanes = 32;
+constexpr int none = -1;
 
-/// A row's level is the length of the longest chain of rows that it waits for.
-std::vector<int> levels_of(const sparse_matrix& matrix) {
-  std::vector<int> levels(matrix.rows());
-  for (int row = 0; row < matrix.rows(); ++row) {
-    for (std::size_t i = matrix.row_starts[row]; i < matrix.row_starts[row + 1]; ++i) {
-      levels[row] = std::max(levels[row], levels[matrix.columns[i]] + 1);
-    }
+/// The indices of `keys`, which are below `bound`, grouped by key.
+struct groups {
+  groups(const std::vector<int>& keys, int bound) : starts(bound + 1), members(keys.size()) {
+    for (const int key : keys) ++starts[key];
+    std::partial_sum(starts.begin(), starts.end(), starts.begin());
+    for (int i = static_cast<int>(keys.size()) - 1; i >= 0; --i) members[--starts[keys[i]]] = i;
   }
-  return levels;
-}
 
-std::size_t length_of(const sparse_matrix& matrix, int row) {
-  return matrix.row_starts[row + 1] - matrix.row_starts[row];
-}
+  std::vector<int> starts;
+  std::vector<int> members;
+};
 
-int width_for(std::size_t length) {
-  int width = 1;
-  while (width < lanes && static_cast<std::size_t>(width) < length) width *= 2;
-  return width;
-}
+/// Appends parts to a schedule, one after the other.
+class encoder {
+ public:
+  encoder(const equations& system, const std::vector<int>& part_of, schedule& plan)
+      : system_(system), part_of_(part_of), plan_(plan), exported_(part_of.size()), number_(part_of.size()) {
+    const sparse_matrix& matrix = system.matrix;
+    std::size_t nodes = 0;
+    for (int equation = 0; equation < matrix.rows(); ++equation) {
+      nodes += sums_for(matrix.length_of(equation), node::terms);
+      for (std::size_t i = matrix.row_starts[equation]; i < matrix.row_starts[equation + 1]; ++i) {
+        if (part_of[matrix.columns[i]] != part_of[equation]) exported_[matrix.columns[i]] = true;
+      }
+    }
+    plan.nodes.reserve(nodes);
+    plan.diagonal.reserve(nodes);
+    plan.factors.reserve(nodes * node::terms);
+  }
+
+  void add(int equation) {
+    const sparse_matrix& matrix = system_.matrix;
+    terms_.clear();
+    for (std::size_t i = matrix.row_starts[equation]; i < matrix.row_starts[equation + 1]; ++i) {
+      const int number = number_[matrix.columns[i]];
+      if (part_of_[matrix.columns[i]] == part_of_[equation]) {
+        terms_.push_back({number, levels_[number] + 1, matrix.values[i]});
+      } else {
+        terms_.push_back({~number, 0, matrix.values[i]});
+        if (slot_of_[number] == 0) plan_.imports.push_back(number);
+        slot_of_[number] = node::none;
+      }
+    }
+    shorten(terms_, node::terms, [&](const std::vector<term>& terms) { return add_draft(terms, none); });
+    number_[equation] = add_draft(terms_, equation);
+  }
+
+  void end_part() {
+    const std::size_t first_import =
+        plan_.jobs.empty() ? 0 : plan_.jobs.back().first_import + plan_.jobs.back().imports;
+    const int nodes = static_cast<int>(drafts_.size());
+    const job made{plan_.nodes.size(),
+                   first_import,
+                   nodes,
+                   static_cast<int>(plan_.imports.size() - first_import),
+                   plan_.cells,
+                   *std::max_element(levels_.begin(), levels_.end()) + 1};
+    plan_.jobs.push_back(made);
+    int* imports = plan_.imports.data() + first_import;
+    std::sort(imports, imports + made.imports);
+    for (int i = 0; i < made.imports; ++i) slot_of_[imports[i]] = 1 + nodes + i;
+
+    plan_.factors.resize(plan_.factors.size() + drafts_.size() * node::terms);
+    double* factors = &plan_.factors[made.first_node * node::terms];
+    const groups by_level{levels_, made.levels};
+    for (int i = 0; i < nodes; ++i) {
+      draft& from = drafts_[by_level.members[i]];
+      from.slot = 1 + i;
+      node next{{}, partial_sum, static_cast<std::uint16_t>(levels_[by_level.members[i]]), node::none};
+      for (int k = 0; k < from.length; ++k) {
+        const int source = from.terms[k].source;
+        next.sources[k] = source < 0 ? slot_of_[~source] : drafts_[source].slot;
+        factors[k * drafts_.size() + i] = from.terms[k].factor;
+      }
+      if (from.equation != none) next.row = system_.rows[from.equation];
+      if (from.equation != none && exported_[from.equation]) {
+        next.cell = plan_.cells - made.first_cell;
+        number_[from.equation] = plan_.cells++;
+      }
+      plan_.nodes.push_back(next);
+      plan_.diagonal.push_back(from.equation == none ? 1 : system_.matrix.diagonal[from.equation]);
+    }
+
+    for (int i = 0; i < made.imports; ++i) slot_of_[imports[i]] = 0;
+    slot_of_.resize(plan_.cells);
+    drafts_.clear();
+    levels_.clear();
+  }
+
+ private:
+  /// A node of the part in hand. The source of a term is a draft, or the complement of a cell.
+  struct draft {
+    term terms[node::terms];
+    int length;
+    int equation;  // that it ends, or `none`
+    std::uint16_t slot;
+  };
+
+  int add_draft(const std::vector<term>& terms, int equation) {
+    draft& next = drafts_.emplace_back();
+    std::copy(terms.begin(), terms.end(), next.terms);
+    next.length = static_cast<int>(terms.size());
+    next.equation = equation;
+    levels_.push_back(level_of(terms));
+    return static_cast<int>(drafts_.size()) - 1;
+  }
+
+  const equations& system_;
+  const std::vector<int>& part_of_;
+  schedule& plan_;
+  std::vector<bool> exported_;          // by equation
+  std::vector<int> number_;             // by equation: its draft, and once its part has ended its cell
+  std::vector<std::uint16_t> slot_of_;  // by cell: 0 unless the part in hand imports it
+  std::vector<draft> drafts_;
+  std::vector<int> levels_;  // by draft
+  std::vector<term> terms_;
+};
 
 }  // namespace
 
-schedule::schedule(const sparse_matrix& matrix) : rows(matrix.rows()), diagonal(matrix.rows()) {
-  const std::vector<int> level_of = levels_of(matrix);
-  levels = level_of.empty() ? 0 : *std::max_element(level_of.begin(), level_of.end()) + 1;
-
-  // A counting sort. Within a level the widest rows come first, so the first row of a slice decides its shape.
-  constexpr std::size_t widths = 6;
-  const auto bin_of = [&](int row) {
-    return widths * level_of[row] + __builtin_ctz(lanes / width_for(length_of(matrix, row)));
-  };
-  std::vector<int> starts(widths * levels + 1);
-  std::vector<int> position_of(rows.size());
-  for (int row = 0; row < matrix.rows(); ++row) ++starts[bin_of(row)];
-  std::partial_sum(starts.begin(), starts.end(), starts.begin());
-  for (int row = matrix.rows() - 1; row >= 0; --row) rows[position_of[row] = --starts[bin_of(row)]] = row;
-
-  std::size_t steps = 0;
-  for (int level = 0; level < levels; ++level) {
-    const int end = starts[widths * (level + 1)];
-    for (int position = starts[widths * level]; position < end; position += static_cast<int>(slices.back().rows)) {
-      const std::size_t length = length_of(matrix, rows[position]);
-      slice& next = slices.emplace_back();
-      next.first_step = steps;
-      next.width = width_for(length);
-      next.rows = std::min(lanes / width_for(length), end - position);
-      next.first_position = position;
-      next.depth = static_cast<int>((length + lanes - 1) / lanes);
-      steps += next.depth;
-    }
-  }
-
-  sources.assign(steps * lanes, -1);
-  factors.resize(steps * lanes);
-  for (const slice& part : slices) {
-    for (std::size_t i = 0; i < part.rows; ++i) {
-      const int row = rows[part.first_position + i];
-      diagonal[part.first_position + i] = matrix.diagonal[row];
-      std::size_t place = part.first_step * lanes + i * part.width;
-      for (std::size_t entry = matrix.row_starts[row]; entry < matrix.row_starts[row + 1]; ++entry, ++place) {
-        sources[place] = position_of[matrix.columns[entry]];
-        factors[place] = matrix.values[entry];
-      }
-    }
+schedule::schedule(const sparse_matrix& triangle, int most_nodes) {
+  const equations system{triangle};
+  const partition parts = cut(system, most_nodes, node::terms);
+  stages = parts.stages;
+  const groups by_part{parts.part_of, parts.parts};
+  encoder encode{system, parts.part_of, *this};
+  for (int part = 0; part < parts.parts; ++part) {
+    for (int i = by_part.starts[part]; i < by_part.starts[part + 1]; ++i) encode.add(by_part.members[i]);
+    encode.end_part();
   }
 }
 

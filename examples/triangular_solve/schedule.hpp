@@ -1,31 +1,44 @@
-// The analysis: orders the rows of a triangle by level, and lays them out for warps.
+// The analysis: cuts a triangle into parts, and lays each out for a block.
 #pragma once
 
-#include "common/matrix.hpp"
+#include <cstdint>
+
+#include "equations.hpp"
 
 namespace example {
 
-/// A warp's job: rows of one level, which do not depend on each other. Each has `width` lanes, a power of two, so that
-/// all its entries are waited for at once; a row of more than 32 takes `depth` steps.
-struct alignas(16) slice {
-  std::size_t first_step : 48;  // its entries start at 32 times this
-  std::size_t width : 8;
-  std::size_t rows : 8;
-  int first_position;
-  int depth;
+/// A thread's job: (b[row] - the sum of its terms) / diagonal. A longer row is a tree of nodes.
+struct alignas(16) node {
+  static constexpr std::size_t terms = 4;
+  static constexpr std::uint16_t none = UINT16_MAX;
+
+  std::uint16_t sources[terms];  // slots; 0 for an unused term
+  int row;                       // negative for a partial sum
+  std::uint16_t level;           // in its part
+  std::uint16_t cell;            // counted from its part's first, or `none` if no other part needs the value
 };
 
-/// A row's *position* is its place in the order of solving.
-struct schedule {
-  /// `matrix` has nothing above its diagonal.
-  explicit schedule(const sparse_matrix& matrix);
+/// A block's job. Its values lie in *slots* of shared memory: a zero, those of its nodes, and its imports.
+struct alignas(16) job {
+  std::size_t first_node;
+  std::size_t first_import;
+  int nodes;
+  int imports;
+  int first_cell;
+  int levels;
+};
 
-  int levels = 0;
-  std::vector<slice> slices;
-  std::vector<int> rows;         // by position
-  std::vector<double> diagonal;  // by position
-  std::vector<int> sources;      // of each entry: the position of its column, or -1 for padding
-  std::vector<double> factors;   // of each entry
+struct schedule {
+  /// `triangle` has nothing above its diagonal.
+  schedule(const sparse_matrix& triangle, int most_nodes);
+
+  int stages = 0;
+  int cells = 0;
+  std::vector<job> jobs;         // each imports only from earlier ones
+  std::vector<node> nodes;       // of each job, by level
+  std::vector<double> diagonal;  // of each node
+  std::vector<double> factors;   // of each job: those of its nodes' first terms, of their second terms, ...
+  std::vector<int> imports;      // of each job: cells, in rising order
 };
 
 }  // namespace example

@@ -1,4 +1,5 @@
-// A sparse triangular solve in one launch: each row waits for just the rows that it refers to.
+// A sparse triangular solve in one launch: a block solves a part of the rows on chip, and waits for just the values of
+// other parts that those refer to.
 #pragma once
 
 #include <algorithm>
@@ -15,100 +16,133 @@ namespace ib = interblock;
 
 /// The arrays of a `schedule`, on the device.
 struct schedule_ref {
-  const slice* slices;
-  std::size_t slice_count;
-  const int* rows;
+  const job* jobs;
+  std::size_t job_count;
+  const node* nodes;
   const double* diagonal;
-  const int* sources;
   const double* factors;
+  const int* imports;
 };
 
 /// A cell can hold any double, so NaN and infinity need no special case.
 using unknowns = ib::cells<double, ib::message_only>;
 
-/// A ticket stands for a slice for each warp. A row's sources lie in earlier slices: under a lower ticket, or in
-/// another warp of this block.
-template <int Warps>
-__global__ void __launch_bounds__(32 * Warps) solve_rows(ib::workspace_ref ws, ib::tickets tickets, unknowns solved,
-                                                         schedule_ref plan, const double* b, double* x) {
+/// A thread's node, in registers.
+class loaded_node {
+ public:
+  __device__ loaded_node(const schedule_ref& plan, const job& part, int thread, const double* b) {
+    double diagonal = 1;
+    if (thread < part.nodes) {
+      shape = plan.nodes[part.first_node + thread];
+      diagonal = plan.diagonal[part.first_node + thread];
+      const double* factors = plan.factors + part.first_node * node::terms + thread;
+      for (std::size_t k = 0; k < node::terms; ++k) factors_[k] = factors[k * part.nodes];
+    }
+    if (shape.row != partial_sum) side_ = b[shape.row];
+    // No division is left between one level and the next. The scale keeps the reciprocal a normal number.
+    if (fabs(diagonal) < DBL_MIN) scale_ = 0x1p64;
+    if (fabs(diagonal) > 1 / DBL_MIN) scale_ = 0x1p-64;
+    inverse_ = 1 / (diagonal * scale_);
+  }
+
+  [[nodiscard]] __device__ double solve(const double* slots) const {
+    double rest = side_;
+    for (std::size_t k = 0; k < node::terms; ++k) rest -= factors_[k] * slots[shape.sources[k]];
+    return rest * inverse_ * scale_;
+  }
+
+  node shape{{}, partial_sum, node::none, node::none};
+
+ private:
+  double factors_[node::terms] = {};
+  double side_ = 0;
+  double scale_ = 1;
+  double inverse_;
+};
+
+/// A ticket stands for a job, which imports only from lower tickets.
+template <int Threads>
+__global__ void __launch_bounds__(Threads, 1) solve_parts(ib::workspace_ref ws, ib::tickets tickets, unknowns solved,
+                                                          schedule_ref plan, const double* b, double* x) {
+  __shared__ double slots[1 + Threads + Threads * node::terms];
   auto block = ib::enter(ws);
-  const int lane = block.thread_rank() % 32;
-  for (const std::size_t ticket : tickets.below(block, (plan.slice_count + Warps - 1) / Warps)) {
-    const std::size_t index = ticket * Warps + block.thread_rank() / 32;
-    const slice mine = index < plan.slice_count ? plan.slices[index] : slice{0, 1, 0, 0, 0};
-    const int width = static_cast<int>(mine.width);
-    const int position = mine.first_position + lane / width;
-    const bool leads = lane % width == 0 && lane / width < static_cast<int>(mine.rows);
-    const int row = leads ? plan.rows[position] : 0;
-    const double diagonal = leads ? plan.diagonal[position] : 1;
-    // A division would be a quarter of the time from one level to the next.
-    const double inverse = 1 / diagonal;
-    const bool invertible = fabs(inverse) >= DBL_MIN && fabs(inverse) <= DBL_MAX;
+  const int thread = block.thread_rank();
+  if (thread == 0) slots[0] = 0;
+  for (const std::size_t ticket : tickets.below(block, plan.job_count)) {
+    const job part = plan.jobs[ticket];
+    const auto cell_of = [&](int i) { return i < part.imports ? plan.imports[part.first_import + i] : 0; };
+    int cell = cell_of(thread);
+    const loaded_node mine{plan, part, thread, b};
 
     bool ok = true;
-    double rest = leads ? b[row] : 0;
-    for (int step = 0; step < mine.depth; ++step) {
-      const std::size_t entry = (mine.first_step + step) * 32 + lane;
-      const int source = plan.sources[entry];
-      const double factor = plan.factors[entry];
-      if (ok && source >= 0) {
-        const ib::outcome<double> known = solved.get(block.thread(), source);
-        ok = known.ok;
-        rest -= factor * known.value;
-      }
-      __syncwarp();
-    }
-    for (int step = 1; step < width; step *= 2) rest += __shfl_xor_sync(~0U, rest, step);
-
-    const double value = invertible ? rest * inverse : rest / diagonal;
-    if (__all_sync(~0U, static_cast<int>(ok)) != 0 && leads) {
-      solved.put(block.thread(), position, value);
-      x[row] = value;
+    for (int i = thread; ok && i < part.imports; i += Threads) {
+      const int next = cell_of(i + Threads);
+      const ib::outcome<double> known = solved.get(block.thread(), cell);
+      ok = known.ok;
+      slots[1 + part.nodes + i] = known.value;
+      cell = next;
     }
     if (block.any(!ok)) return;
+
+    double value = 0;
+    for (int level = 0; level < part.levels; ++level) {
+      if (level == mine.shape.level) slots[1 + thread] = value = mine.solve(slots);
+      block.sync();
+    }
+    if (mine.shape.cell != node::none) solved.put(block.thread(), part.first_cell + mine.shape.cell, value);
+    block.sync();  // only for speed: no put queues behind the scattered stores to x
+    if (mine.shape.row != partial_sum) x[mine.shape.row] = value;
   }
 }
 
-/// A triangle on the device, ready for any number of right-hand sides.
-template <int Warps = 8>
+/// A triangle on the device, ready for any number of right-hand sides. It has nothing above its diagonal.
+template <int Threads = 1024>
 class triangular_solver {
+  static_assert(Threads >= sums_for(equations::most_terms, node::terms), "any equation must fit into a block");
+
  public:
-  triangular_solver(const schedule& plan, cudaStream_t stream)
-      : slices_(plan.slices, stream),
-        rows_(plan.rows, stream),
-        diagonal_(plan.diagonal, stream),
-        sources_(plan.sources, stream),
-        factors_(plan.factors, stream),
-        blocks_(blocks_for(plan)),
-        ws_(layout_, stream) {}
+  triangular_solver(const sparse_matrix& triangle, cudaStream_t stream)
+      : triangular_solver(schedule{triangle, Threads}, stream) {}
 
   void operator()(const double* b, double* x, cudaStream_t stream) const {
-    const schedule_ref plan{slices_.data(),   slices_.size(),  rows_.data(),
-                            diagonal_.data(), sources_.data(), factors_.data()};
-    ib::launch(solve_rows<Warps>, {blocks_, 32 * Warps}, stream, ws_.ref(), tickets_, solved_, plan, b, x);
+    const schedule_ref plan{jobs_.data(),     jobs_.size(),    nodes_.data(),
+                            diagonal_.data(), factors_.data(), imports_.data()};
+    ib::launch(solve_parts<Threads>, {blocks(), Threads}, stream, ws_.ref(), tickets_, solved_, plan, b, x);
   }
 
   void check(cudaStream_t stream) const { ws_.check(stream); }
 
+  [[nodiscard]] std::size_t parts() const { return jobs_.size(); }
+  [[nodiscard]] int stages() const { return stages_; }
+
  private:
-  /// Enough warps to have fetched a level by the time that its sources are known. More would only slow those at work.
-  static std::size_t blocks_for(const schedule& plan) {
-    constexpr std::size_t levels_ahead = 24;
-    const std::size_t warps =
-        std::min(plan.slices.size(), levels_ahead * plan.slices.size() / std::max(plan.levels, 1));
-    constexpr std::size_t warps_per_sm = 32;
-    return std::min(warps, warps_per_sm * sm_count()) / Warps + 1;
+  triangular_solver(const schedule& plan, cudaStream_t stream)
+      : jobs_(plan.jobs, stream),
+        nodes_(plan.nodes, stream),
+        diagonal_(plan.diagonal, stream),
+        factors_(plan.factors, stream),
+        imports_(plan.imports, stream),
+        stages_(plan.stages),
+        solved_(layout_.add<unknowns>(plan.cells, "values that cross parts")),
+        ws_(layout_, stream) {}
+
+  /// Enough to have fetched a stage by the time that its imports are known. More would only slow those at work.
+  [[nodiscard]] std::size_t blocks() const {
+    constexpr std::size_t stages_ahead = 8;
+    const std::size_t wanted = std::min(parts(), stages_ahead * parts() / std::max(stages_, 1));
+    return std::clamp<std::size_t>(wanted, 1, sms_);
   }
 
-  ib::buffer<slice> slices_;
-  ib::buffer<int> rows_;
+  ib::buffer<job> jobs_;
+  ib::buffer<node> nodes_;
   ib::buffer<double> diagonal_;
-  ib::buffer<int> sources_;
   ib::buffer<double> factors_;
-  std::size_t blocks_;
+  ib::buffer<int> imports_;
+  int stages_;
+  int sms_ = sm_count();
   ib::layout layout_;
-  ib::tickets tickets_ = layout_.add<ib::tickets>(1, "slices");
-  unknowns solved_ = layout_.add<unknowns>(rows_.size(), "x, in the order of solving");
+  ib::tickets tickets_ = layout_.add<ib::tickets>(1, "jobs");
+  unknowns solved_;
   ib::workspace ws_;
 };
 

@@ -1,0 +1,18 @@
+// The second step of the analysis: shares the equations out among parts, each of which fits into a block.
+#pragma once
+
+#include "equations.hpp"
+
+namespace example {
+
+/// A part starts once it has all values that it needs from others. Those lie in earlier *stages*.
+struct partition {
+  std::vector<int> part_of;  // each equation; the parts are numbered stage by stage
+  int parts = 0;
+  int stages = 0;  // never more than the levels
+};
+
+/// Finds parts of at most `capacity` sums of `width` terms, with few stages and few levels in each.
+partition cut(const equations& system, std::size_t capacity, std::size_t width);
+
+}  // namespace example
