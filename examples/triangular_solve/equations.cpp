@@ -5,27 +5,30 @@
 
 namespace example {
 
-equations::equations(const sparse_matrix& triangle) {
+equations::equations(const sparse_matrix& triangle) : triangle_(triangle) {
   std::size_t count = 0;
   for (int row = 0; row < triangle.rows(); ++row) count += sums_for(triangle.length_of(row), most_terms);
   if (count > INT_MAX) throw std::length_error("the rows and their partial sums are more than 2^31 - 1");
-  matrix.row_starts.reserve(count + 1);
-  matrix.columns.reserve(triangle.columns.size() + count - triangle.rows());
-  matrix.values.reserve(matrix.columns.capacity());
-  matrix.diagonal.reserve(count);
-  rows.reserve(count);
+  if (static_cast<int>(count) == triangle.rows()) return;
+
+  split_.row_starts.reserve(count + 1);
+  split_.columns.reserve(triangle.columns.size() + count - triangle.rows());
+  split_.values.reserve(split_.columns.capacity());
+  split_.diagonal.reserve(count);
+  rows_.reserve(count);
+  std::vector<int> levels;
   levels.reserve(count);
 
   const auto add = [&](const std::vector<term>& terms, int row = partial_sum) {
     for (const term& one : terms) {
-      matrix.columns.push_back(one.source);
-      matrix.values.push_back(one.factor);
+      split_.columns.push_back(one.source);
+      split_.values.push_back(one.factor);
     }
-    matrix.row_starts.push_back(matrix.columns.size());
-    matrix.diagonal.push_back(row == partial_sum ? 1 : triangle.diagonal[row]);
-    rows.push_back(row);
+    split_.row_starts.push_back(split_.columns.size());
+    split_.diagonal.push_back(row == partial_sum ? 1 : triangle.diagonal[row]);
+    rows_.push_back(row);
     levels.push_back(level_of(terms));
-    return matrix.rows() - 1;
+    return split_.rows() - 1;
   };
   std::vector<int> equation_of(triangle.rows());
   std::vector<term> terms;

@@ -12,15 +12,21 @@ namespace example {
 inline constexpr int partial_sum = -1;
 
 /// The triangle, with partial sums among its rows, so that none has more than `most_terms` entries.
-struct equations {
+class equations {
+ public:
   static constexpr std::size_t most_terms = 128;
 
-  /// `triangle` has nothing above its diagonal.
+  /// `triangle` has nothing above its diagonal, and outlives this.
   explicit equations(const sparse_matrix& triangle);
 
-  sparse_matrix matrix;
-  std::vector<int> rows;    // in the triangle, or `partial_sum`
-  std::vector<int> levels;  // the length of the longest chain of equations that each waits for
+  [[nodiscard]] const sparse_matrix& matrix() const { return rows_.empty() ? triangle_ : split_; }
+  /// In the triangle, or `partial_sum`.
+  [[nodiscard]] int row_of(int equation) const { return rows_.empty() ? equation : rows_[equation]; }
+
+ private:
+  const sparse_matrix& triangle_;
+  sparse_matrix split_;
+  std::vector<int> rows_;  // empty if no row is too long
 };
 
 struct term {

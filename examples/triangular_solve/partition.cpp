@@ -3,7 +3,6 @@
 // flat, so several thicknesses are tried.
 #include "partition.hpp"
 
-#include <numeric>
 #include <utility>
 
 namespace example {
@@ -58,9 +57,12 @@ class open_tiles {
 
 class tiler {
  public:
-  tiler(const equations& system, std::size_t capacity, std::size_t width)
-      : matrix_(system.matrix), levels_(system.levels), capacity_(capacity), width_(width), depth_(levels_.size()) {
+  tiler(const sparse_matrix& matrix, std::size_t capacity, std::size_t width)
+      : matrix_(matrix), capacity_(capacity), width_(width), levels_(matrix.rows()), depth_(matrix.rows()) {
     for (int row = 0; row < matrix_.rows(); ++row) {
+      for (std::size_t i = matrix_.row_starts[row]; i < matrix_.row_starts[row + 1]; ++i) {
+        levels_[row] = std::max(levels_[row], levels_[matrix_.columns[i]] + 1);
+      }
       level_sums_.resize(std::max<std::size_t>(level_sums_.size(), levels_[row] + 1));
       level_sums_[levels_[row]] += sums_of(row);
     }
@@ -139,9 +141,9 @@ class tiler {
   }
 
   const sparse_matrix& matrix_;
-  const std::vector<int>& levels_;
   std::size_t capacity_;
   std::size_t width_;
+  std::vector<int> levels_;  // the length of the longest chain that each equation waits for
   std::vector<std::size_t> level_sums_;
   std::vector<int> depth_;  // of each equation in its tile, from 1
 };
@@ -149,7 +151,7 @@ class tiler {
 }  // namespace
 
 partition cut(const equations& system, std::size_t capacity, std::size_t width) {
-  tiler tiles{system, capacity, width};
+  tiler tiles{system.matrix(), capacity, width};
   tiling best = tiles.with_bands_of(2);
   for (int thickness = 4; thickness <= 32; thickness *= 2) {
     tiling next = tiles.with_bands_of(thickness);
@@ -157,14 +159,9 @@ partition cut(const equations& system, std::size_t capacity, std::size_t width) 
     best = std::move(next);
   }
 
-  std::vector<int> next_in(best.stages + 1);
-  for (const tile& one : best.tiles) ++next_in[one.stage + 1];
-  std::partial_sum(next_in.begin(), next_in.end(), next_in.begin());
-  std::vector<int> numbers;
-  numbers.reserve(best.tiles.size());
-  for (const tile& one : best.tiles) numbers.push_back(next_in[one.stage]++);
-  for (int& index : best.tile_of) index = numbers[index];
-  return {std::move(best.tile_of), static_cast<int>(numbers.size()), best.stages};
+  partition made{std::move(best.tile_of), {}, best.stages};
+  for (const tile& one : best.tiles) made.stage_of.push_back(one.stage);
+  return made;
 }
 
 }  // namespace example

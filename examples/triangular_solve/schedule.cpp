@@ -21,17 +21,16 @@ struct groups {
   std::vector<int> members;
 };
 
-/// Appends parts to a schedule, one after the other.
+/// Appends parts to a schedule, in any order.
 class encoder {
  public:
   encoder(const equations& system, const std::vector<int>& part_of, schedule& plan)
-      : system_(system), part_of_(part_of), plan_(plan), exported_(part_of.size()), number_(part_of.size()) {
-    const sparse_matrix& matrix = system.matrix;
+      : system_(system), matrix_(system.matrix()), part_of_(part_of), plan_(plan), places_(part_of.size()) {
     std::size_t nodes = 0;
-    for (int equation = 0; equation < matrix.rows(); ++equation) {
-      nodes += sums_for(matrix.length_of(equation), node::terms);
-      for (std::size_t i = matrix.row_starts[equation]; i < matrix.row_starts[equation + 1]; ++i) {
-        if (part_of[matrix.columns[i]] != part_of[equation]) exported_[matrix.columns[i]] = true;
+    for (int equation = 0; equation < matrix_.rows(); ++equation) {
+      nodes += sums_for(matrix_.length_of(equation), node::terms);
+      for (std::size_t i = matrix_.row_starts[equation]; i < matrix_.row_starts[equation + 1]; ++i) {
+        if (part_of[matrix_.columns[i]] != part_of[equation]) places_[matrix_.columns[i]].cell = 0;
       }
     }
     plan.nodes.reserve(nodes);
@@ -40,66 +39,97 @@ class encoder {
   }
 
   void add(int equation) {
-    const sparse_matrix& matrix = system_.matrix;
-    terms_.clear();
-    for (std::size_t i = matrix.row_starts[equation]; i < matrix.row_starts[equation + 1]; ++i) {
-      const int number = number_[matrix.columns[i]];
-      if (part_of_[matrix.columns[i]] == part_of_[equation]) {
-        terms_.push_back({number, levels_[number] + 1, matrix.values[i]});
+    const std::size_t first = matrix_.row_starts[equation];
+    terms_.resize(matrix_.length_of(equation));
+    for (std::size_t k = 0; k < terms_.size(); ++k) {
+      const int source = matrix_.columns[first + k];
+      place& from = places_[source];
+      term& next = terms_[k];
+      next.factor = matrix_.values[first + k];
+      if (part_of_[source] == part_of_[equation]) {
+        next.source = from.draft;
+        next.level = levels_[from.draft] + 1;
       } else {
-        terms_.push_back({~number, 0, matrix.values[i]});
-        if (slot_of_[number] == 0) plan_.imports.push_back(number);
-        slot_of_[number] = node::none;
+        if (from.import == node::none) {
+          from.import = plan_.imports.size() - first_import_;
+          plan_.imports.push_back(source);
+        }
+        next.source = ~int{from.import};
+        next.level = 0;
       }
     }
     shorten(terms_, node::terms, [&](const std::vector<term>& terms) { return add_draft(terms, none); });
-    number_[equation] = add_draft(terms_, equation);
+    places_[equation].draft = add_draft(terms_, equation);
   }
 
-  void end_part() {
-    const std::size_t first_import =
-        plan_.jobs.empty() ? 0 : plan_.jobs.back().first_import + plan_.jobs.back().imports;
-    const int nodes = static_cast<int>(drafts_.size());
+  /// The job's imports are still equations, since some may have no cell yet.
+  job end_part() {
     const job made{plan_.nodes.size(),
-                   first_import,
-                   nodes,
-                   static_cast<int>(plan_.imports.size() - first_import),
+                   first_import_,
+                   static_cast<int>(drafts_.size()),
+                   static_cast<int>(plan_.imports.size() - first_import_),
                    plan_.cells,
                    *std::max_element(levels_.begin(), levels_.end()) + 1};
-    plan_.jobs.push_back(made);
-    int* imports = plan_.imports.data() + first_import;
-    std::sort(imports, imports + made.imports);
-    for (int i = 0; i < made.imports; ++i) slot_of_[imports[i]] = 1 + nodes + i;
-
-    plan_.factors.resize(plan_.factors.size() + drafts_.size() * node::terms);
+    plan_.nodes.resize(made.first_node + made.nodes);
+    plan_.diagonal.resize(plan_.nodes.size(), 1);
+    plan_.factors.resize(plan_.nodes.size() * node::terms);
     double* factors = &plan_.factors[made.first_node * node::terms];
     const groups by_level{levels_, made.levels};
-    for (int i = 0; i < nodes; ++i) {
+    for (int i = 0; i < made.nodes; ++i) {
       draft& from = drafts_[by_level.members[i]];
       from.slot = 1 + i;
-      node next{{}, partial_sum, static_cast<std::uint16_t>(levels_[by_level.members[i]]), node::none};
+      node& next = plan_.nodes[made.first_node + i];
+      next.level = levels_[by_level.members[i]];
       for (int k = 0; k < from.length; ++k) {
         const int source = from.terms[k].source;
-        next.sources[k] = source < 0 ? slot_of_[~source] : drafts_[source].slot;
+        next.sources[k] = source < 0 ? 1 + made.nodes + ~source : drafts_[source].slot;
         factors[k * drafts_.size() + i] = from.terms[k].factor;
       }
-      if (from.equation != none) next.row = system_.rows[from.equation];
-      if (from.equation != none && exported_[from.equation]) {
-        next.cell = plan_.cells - made.first_cell;
-        number_[from.equation] = plan_.cells++;
+      if (from.equation == none) continue;
+      next.row = system_.row_of(from.equation);
+      plan_.diagonal[made.first_node + i] = matrix_.diagonal[from.equation];
+      if (int& cell = places_[from.equation].cell; cell != none) {
+        cell = plan_.cells++;
+        next.cell = cell - made.first_cell;
       }
-      plan_.nodes.push_back(next);
-      plan_.diagonal.push_back(from.equation == none ? 1 : system_.matrix.diagonal[from.equation]);
     }
 
-    for (int i = 0; i < made.imports; ++i) slot_of_[imports[i]] = 0;
-    slot_of_.resize(plan_.cells);
+    for (; first_import_ < plan_.imports.size(); ++first_import_) {
+      places_[plan_.imports[first_import_]].import = node::none;
+    }
     drafts_.clear();
     levels_.clear();
+    return made;
+  }
+
+  /// Once all parts have ended: turns a job's imports into cells, and sorts them, so that a warp polls few lines.
+  void link(const job& part) {
+    int* imports = plan_.imports.data() + part.first_import;
+    std::vector<std::uint64_t> sorted(part.imports);  // cells, each above its old position
+    for (int i = 0; i < part.imports; ++i) sorted[i] = static_cast<std::uint64_t>(places_[imports[i]].cell) << 16 | i;
+    std::sort(sorted.begin(), sorted.end());
+
+    const int first_slot = 1 + part.nodes;
+    std::vector<std::uint16_t> moved(first_slot + part.imports);
+    std::iota(moved.begin(), moved.end(), 0);
+    for (int i = 0; i < part.imports; ++i) {
+      imports[i] = static_cast<int>(sorted[i] >> 16);
+      moved[first_slot + (sorted[i] & UINT16_MAX)] = first_slot + i;
+    }
+    for (int i = 0; i < part.nodes; ++i) {
+      for (std::uint16_t& source : plan_.nodes[part.first_node + i].sources) source = moved[source];
+    }
   }
 
  private:
-  /// A node of the part in hand. The source of a term is a draft, or the complement of a cell.
+  /// Where an equation's value is to be found.
+  struct place {
+    int cell = none;                    // if other parts need it; 0 until its own has ended
+    std::uint16_t draft = node::none;   // in its own part
+    std::uint16_t import = node::none;  // in the part in hand
+  };
+
+  /// A node of the part in hand. The source of a term is a draft, or the complement of an import.
   struct draft {
     term terms[node::terms];
     int length;
@@ -117,11 +147,11 @@ class encoder {
   }
 
   const equations& system_;
+  const sparse_matrix& matrix_;
   const std::vector<int>& part_of_;
   schedule& plan_;
-  std::vector<bool> exported_;          // by equation
-  std::vector<int> number_;             // by equation: its draft, and once its part has ended its cell
-  std::vector<std::uint16_t> slot_of_;  // by cell: 0 unless the part in hand imports it
+  std::vector<place> places_;
+  std::size_t first_import_ = 0;
   std::vector<draft> drafts_;
   std::vector<int> levels_;  // by draft
   std::vector<term> terms_;
@@ -133,12 +163,18 @@ schedule::schedule(const sparse_matrix& triangle, int most_nodes) {
   const equations system{triangle};
   const partition parts = cut(system, most_nodes, node::terms);
   stages = parts.stages;
-  const groups by_part{parts.part_of, parts.parts};
+
+  // In the order of the parts, which reads the matrix nearly from front to back, and then in that of the stages.
+  std::vector<job> by_number(parts.stage_of.size());
+  const groups by_part{parts.part_of, static_cast<int>(by_number.size())};
   encoder encode{system, parts.part_of, *this};
-  for (int part = 0; part < parts.parts; ++part) {
+  for (std::size_t part = 0; part < by_number.size(); ++part) {
     for (int i = by_part.starts[part]; i < by_part.starts[part + 1]; ++i) encode.add(by_part.members[i]);
-    encode.end_part();
+    by_number[part] = encode.end_part();
   }
+  for (const job& part : by_number) encode.link(part);
+  const groups by_stage{parts.stage_of, stages};
+  for (const int part : by_stage.members) jobs.push_back(by_number[part]);
 }
 
 }  // namespace example

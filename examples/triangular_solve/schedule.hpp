@@ -12,10 +12,10 @@ struct alignas(16) node {
   static constexpr std::size_t terms = 4;
   static constexpr std::uint16_t none = UINT16_MAX;
 
-  std::uint16_t sources[terms];  // slots; 0 for an unused term
-  int row;                       // negative for a partial sum
-  std::uint16_t level;           // in its part
-  std::uint16_t cell;            // counted from its part's first, or `none` if no other part needs the value
+  std::uint16_t sources[terms] = {};  // slots; 0 for an unused term
+  int row = partial_sum;              // negative for a partial sum
+  std::uint16_t level = none;         // in its part
+  std::uint16_t cell = none;          // counted from its part's first, or `none` if no other part needs the value
 };
 
 /// A block's job. Its values lie in *slots* of shared memory: a zero, those of its nodes, and its imports.

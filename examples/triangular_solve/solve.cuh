@@ -51,7 +51,7 @@ class loaded_node {
     return rest * inverse_ * scale_;
   }
 
-  node shape{{}, partial_sum, node::none, node::none};
+  node shape;
 
  private:
   double factors_[node::terms] = {};
