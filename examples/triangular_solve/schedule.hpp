@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <vector>
 
 #include "equations.hpp"
 
@@ -29,7 +30,7 @@ struct alignas(16) job {
 };
 
 struct schedule {
-  /// `triangle` has nothing above its diagonal.
+  /// `triangle` has nothing above its diagonal. `most_nodes` is a block's size, and enough for any equation.
   schedule(const sparse_matrix& triangle, int most_nodes);
 
   int stages = 0;

@@ -85,12 +85,13 @@ __global__ void __launch_bounds__(Threads, 1) solve_parts(ib::workspace_ref ws, 
     if (block.any(!ok)) return;
 
     double value = 0;
-    for (int level = 0; level < part.levels; ++level) {
+    for (int level = 0;; ++level) {
       if (level == mine.shape.level) slots[1 + thread] = value = mine.solve(slots);
+      if (level + 1 == part.levels) break;
       block.sync();
     }
     if (mine.shape.cell != node::none) solved.put(block.thread(), part.first_cell + mine.shape.cell, value);
-    block.sync();  // only for speed: no put queues behind the scattered stores to x
+    block.sync();  // frees the slots. Here, so that no put queues behind the scattered stores to x.
     if (mine.shape.row != partial_sum) x[mine.shape.row] = value;
   }
 }
