@@ -249,6 +249,12 @@ class TriangularSolve(Example):
         self.assertGreaterEqual(parts, 4)
         self.assertLess(stages, 10)
 
+    def test_parts_without_a_pattern_wait_only_for_earlier_ones(self):
+        generator = random.Random(4)
+        sources = [generator.sample(range(row), min(row, generator.choice((0, 1, 2, 9)))) for row in range(4000)]
+        parts, stages = self.assert_solves(sources)
+        self.assertGreater(parts, stages)
+
     def test_a_part_imports_more_values_than_it_has_threads(self):
         self.assert_solves([[]] * 4096 + [range(row, 4096, 1024) for row in range(1024)])
 
