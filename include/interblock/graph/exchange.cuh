@@ -281,10 +281,10 @@ class exchange {
     return nobody;
   }
 
-  INTERBLOCK_DEVICE void signal(u32 first_join) const {
+  INTERBLOCK_DEVICE void signal(u32 foremost) const {
     if (!control_.has(step_control::signals) || last() != 0) return;
     platform::fence_release();  // edge "joined": publishes to await()
-    platform::add_relaxed(counter(first_join), 1);
+    platform::add_relaxed(counter(foremost), 1);
     INTERBLOCK_NO_UNROLL
     for (u32 i = 0; i < extra().signals; ++i) {
       const link join = signals()[i];
