@@ -1,7 +1,16 @@
 // What scan and compact share: a block works on a tile of an array, and each of its warps on a run within the tile.
+// One further warp, the scout, looks back at the earlier tiles meanwhile.
 #pragma once
 
+#if !defined(INTERBLOCK_SIMULATOR)
+#include <cuda_pipeline_primitives.h>
+#endif
+
+#include <cstdint>
+
 #include <interblock/interblock.cuh>
+
+#include "runtime.hpp"
 
 namespace example {
 
@@ -14,30 +23,153 @@ struct plus {
   }
 };
 
-/// The sum of `warp_total` over all earlier warps of the whole grid, in the order of the blocks' ranks.
-template <int Warps, class Total, class Sum, class Ordering>
-__device__ Sum sum_before_warp(const ib::block_group& block, const ib::prefix<Sum, Ordering>& prefix,
-                               Total warp_total) {
-  __shared__ Total totals[Warps];
-  const int warp = block.thread_rank() / 32;
-  if (block.thread_rank() % 32 == 0) totals[warp] = warp_total;
-  block.sync();
-  Total earlier_warps = 0;
-  Total tile = 0;
+/// After a shuffle the compiler knows that a branch on this keeps a warp together, and lets its shuffles overlap.
+__device__ inline int warp_in_block() { return __shfl_sync(~0U, static_cast<int>(threadIdx.x / 32), 0); }
+
+/// The sum of `value` over the lanes up to the caller's.
+template <class T>
+__device__ T sum_through_lane(T value) {
 #pragma unroll
-  for (int other = 0; other < Warps; ++other) {
-    if (other == warp) earlier_warps = tile;
-    tile += totals[other];
+  for (unsigned step = 1; step < 32; step *= 2) {
+    const T earlier = __shfl_up_sync(~0U, value, step);
+    if (threadIdx.x % 32 >= step) value += earlier;
   }
-  return prefix.exclusive(block, block.rank(), tile, 0, plus{}) + earlier_warps;
+  return value;
 }
 
-/// A workspace with a prefix of one element for each tile. It needs no clearing, so a pass is a single launch.
-template <class Prefix>
-struct tiling {
-  tiling(std::size_t size, std::size_t tile, cudaStream_t stream)
-      : prefix(layout.add<Prefix>(size == 0 ? 1 : (size - 1) / tile + 1, "tiles")), ws(layout, stream) {}
+template <class T>
+__device__ T sum_of_lanes(T value) {
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 800
+  if constexpr (sizeof(T) <= 4) return __reduce_add_sync(~0U, unsigned{value});
+#endif
+  return __shfl_sync(~0U, sum_through_lane(value), 31);
+}
 
+/// What a thread loads at once: 16 bytes, if elements fill them.
+template <class T>
+struct alignas(16 % sizeof(T) == 0 ? 16 : alignof(T)) chunk {
+  static constexpr int size = 16 % sizeof(T) == 0 ? 16 / sizeof(T) : 1;
+  T items[size];
+};
+
+/// A warp's run of an array: `Rows` rows of 32 chunks. The more bytes an SM holds while its blocks wait for earlier
+/// tiles, the closer a pass comes to a copy, so they wait in dynamic shared memory.
+template <class T, int Warps, int Rows>
+struct warp_run {
+  static constexpr int row_items = 32 * chunk<T>::size;
+  static constexpr int items = Rows * row_items;
+
+  __device__ warp_run(const ib::block_group& block, std::size_t size)
+      : lane(threadIdx.x % 32),
+        warp(warp_in_block()),
+        start((std::size_t{Warps} * block.rank() + warp) * items),
+        present(static_cast<int>(start >= size          ? 0
+                                 : size - start < items ? size - start
+                                                        : items)),
+        staged(ib::dynamic_shared<T>() + warp * items) {}
+
+  [[nodiscard]] __device__ bool is_scout() const { return warp == Warps; }
+
+  /// Whether the run's part of `array` can be moved chunk by chunk.
+  [[nodiscard]] __device__ bool is_whole_in(const T* array) const {
+    return present == items && reinterpret_cast<std::uintptr_t>(array) % alignof(chunk<T>) == 0;
+  }
+
+  /// The lane's chunk of a row.
+  [[nodiscard]] __device__ chunk<T>& operator[](int row) const {
+    return reinterpret_cast<chunk<T>*>(staged)[32 * row + lane];
+  }
+
+  /// Stages the run, filled up with `T{}`, and calls `visit(row, the lane's chunk, how many of its items are present)`.
+  template <class Visit>
+  __device__ void load(const T* array, Visit visit) const {
+    if (is_whole_in(array)) return load_chunks(reinterpret_cast<const chunk<T>*>(array + start) + lane, visit);
+#pragma unroll 8
+    for (int i = lane; i < items; i += 32) staged[i] = i < present ? array[start + i] : T{};
+    __syncwarp();
+#pragma unroll
+    for (int r = 0; r < Rows; ++r) visit(r, chunk<T>{(*this)[r]}, present - r * row_items - lane * chunk<T>::size);
+  }
+
+  template <class Visit>
+  __device__ void load_chunks(const chunk<T>* from, Visit visit) const {
+#if !defined(INTERBLOCK_SIMULATOR)
+    // Registers cannot hold more rows on their way, and asynchronous copies need none.
+    if constexpr (Rows > 8 && Rows % 4 == 0 && alignof(chunk<T>) == 16 && sizeof(chunk<T>) == 16) {
+#pragma unroll
+      for (int r = 0; r < Rows; ++r) {
+        __pipeline_memcpy_async(&(*this)[r], from + 32 * r, 16);
+        if (r % 4 == 3) __pipeline_commit();
+      }
+#pragma unroll
+      for (int r = 0; r < Rows; ++r) {
+        if (r % 4 == 0) __pipeline_wait_prior((Rows - 1 - r) / 4);
+        visit(r, chunk<T>{(*this)[r]}, chunk<T>::size);
+      }
+      return;
+    }
+#endif
+    chunk<T> rows[Rows];
+#pragma unroll
+    for (int r = 0; r < Rows; ++r) rows[r] = from[32 * r];
+#pragma unroll
+    for (int r = 0; r < Rows; ++r) {
+      (*this)[r] = rows[r];
+      visit(r, rows[r], chunk<T>::size);
+    }
+  }
+
+  int lane;
+  int warp;
+  std::size_t start;
+  int present;
+  T* staged;
+};
+
+/// The sum of `warp_total` over all earlier warps of the whole grid, in the order of the blocks' ranks. While the scout
+/// waits for it, the other warps call `meanwhile`. If the wait gives up, the whole block gets false.
+template <int Warps, class Total, class Sum, class Ordering, class Work>
+__device__ ib::outcome<Sum> sum_before_warp(const ib::block_group& block, const ib::prefix<Sum, Ordering>& prefix,
+                                            Total warp_total, Work meanwhile) {
+  __shared__ Total totals[Warps + 1];
+  __shared__ Sum earlier_tiles;
+  const int warp = warp_in_block();
+  const int lane = threadIdx.x % 32;
+  if (lane == 0) totals[warp] = warp_total;
+  block.sync();
+  const Total earlier_warps = sum_of_lanes(lane < warp ? totals[lane] : Total{0});
+  bool failed = false;
+  if (warp == Warps) {
+    const ib::outcome<Sum> found = prefix.exclusive(block.warp(), block.rank(), earlier_warps, 0, plus{});
+    if (lane == 0) earlier_tiles = found.value;
+    failed = !found;
+  } else {
+    meanwhile();
+  }
+  failed = block.any(failed);
+  return {static_cast<Sum>(earlier_tiles + earlier_warps), !failed};
+}
+
+/// Cuts an array into tiles of `Rows` rows for each warp, or of half as many. Its workspace has a prefix of one element
+/// for each tile and needs no clearing, so a pass is a single launch.
+template <class Prefix, class T, int Warps, int Rows>
+struct tiling {
+  static_assert(Warps < 32 && Rows % 2 == 0);
+  static constexpr std::size_t full_tile = std::size_t{Warps} * warp_run<T, Warps, Rows>::items;
+
+  /// Half tiles are done sooner while each has an SM to itself. An SM must also hold several, or it idles as they wait.
+  tiling(std::size_t size, cudaStream_t stream)
+      : halved(size <= sm_count() * full_tile / 2 || most_shared_bytes() < 2 * full_tile * sizeof(T)),
+        tile(halved ? full_tile / 2 : full_tile),
+        prefix(layout.add<Prefix>(size == 0 ? 1 : (size - 1) / tile + 1, "tiles")),
+        ws(layout, stream) {}
+
+  [[nodiscard]] ib::launch_config config() const {
+    return {prefix.size(), 32 * (Warps + 1), tile * sizeof(T), ib::packing::dense, ib::overlap::previous_kernel};
+  }
+
+  bool halved;
+  std::size_t tile;
   ib::layout layout;
   Prefix prefix;
   ib::workspace ws;

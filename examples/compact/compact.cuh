@@ -3,67 +3,95 @@
 
 #include <cstdint>
 
-#include "common/runtime.hpp"
 #include "common/tiles.cuh"
 
 namespace example {
 
-/// Each warp takes `Rows` rows of 32 elements. A tile writes over the elements of earlier ones, so it must know that
-/// they have been read: that is what the default ordering of the prefix adds to the count. The bounds
-/// keep registers from holding fewer blocks on an SM than shared memory does.
-template <class T, class Keep, int Warps, int Rows>
-__global__ void __launch_bounds__(32 * Warps, 24 / Warps)
-    compact_tile(ib::workspace_ref ws, ib::prefix<std::uint64_t> prefix, T* values, std::size_t size, Keep keep,
-                 std::uint64_t* new_size) {
-  __shared__ T survivors[Warps][32 * Rows];
-  auto block = ib::enter(ws);
-  const int lane = block.thread_rank() % 32;
-  const int warp = block.thread_rank() / 32;
-  const std::size_t start = (std::size_t{Warps} * block.rank() + warp) * Rows * 32;
-  const int present = static_cast<int>(start >= size ? 0 : size - start < 32 * Rows ? size - start : 32 * Rows);
-
-  T rows[Rows];
+/// Moves the elements whose bits are set in `stays` to the front of the run. A lane's counts for several rows share a
+/// word, so that one sum over the lanes serves them all.
+template <class T, int Warps, int Rows>
+__device__ void close_ranks(const warp_run<T, Warps, Rows>& run, const unsigned (&stays)[Rows]) {
+  constexpr int bits = warp_run<T, Warps, Rows>::row_items < 256 ? 8 : 16;
+  constexpr int together = 32 / bits;
+  constexpr unsigned field = (1U << bits) - 1;
+  T* row_start = run.staged;
 #pragma unroll
-  for (int r = 0; r < Rows; ++r) rows[r] = 32 * r + lane < present ? (values + start + lane)[32 * r] : T{};
-
-  int count = 0;
+  for (int first = 0; first < Rows; first += together) {
+    chunk<T> rows[together];
+    unsigned counts = 0;
 #pragma unroll
-  for (int r = 0; r < Rows; ++r) {
-    const bool stays = 32 * r + lane < present && keep(rows[r]);
-    const unsigned staying = __ballot_sync(~0U, stays);
-    if (stays) survivors[warp][count + __popc(staying & ((1U << lane) - 1))] = rows[r];
-    count += __popc(staying);
+    for (int r = 0; r < together && first + r < Rows; ++r) {
+      rows[r] = run[first + r];
+      counts += static_cast<unsigned>(__popc(stays[first + r])) << bits * r;
+    }
+    __syncwarp();  // all have read these rows
+    const unsigned through_lane = sum_through_lane(counts);
+    const unsigned all_lanes = __shfl_sync(~0U, through_lane, 31);
+#pragma unroll
+    for (int r = 0; r < together && first + r < Rows; ++r) {
+      T* to = row_start + ((through_lane - counts) >> bits * r & field);
+#pragma unroll
+      for (int k = 0; k < chunk<T>::size; ++k) {
+        if ((stays[first + r] >> k & 1) != 0) *to++ = rows[r].items[k];
+      }
+      row_start += all_lanes >> bits * r & field;
+    }
   }
-
-  const std::uint64_t before = sum_before_warp<Warps>(block, prefix, count);
-  // The lanes start at a multiple of 32 elements, so that they write whole lines.
-#pragma unroll 4
-  for (int i = lane - static_cast<int>(before % 32); i < count; i += 32) {
-    if (i >= 0) values[before + i] = survivors[warp][i];
-  }
-  if (block.rank() + 1U == gridDim.x && block.thread_rank() == 32 * Warps - 1) *new_size = before + count;
 }
 
-/// Compacts arrays of `size` elements.
-template <class T, int Warps = 4, int Rows = 256 / sizeof(T)>
+/// A tile writes over the elements of earlier ones, so it must know that they have been read: that is what the default
+/// ordering of the prefix adds to the count. The bounds keep registers from holding fewer blocks on an SM than shared
+/// memory does.
+template <class T, class Keep, int Warps, int Rows>
+__global__ void __launch_bounds__(32 * (Warps + 1), 32 / (Warps + 1))
+    compact_tile(ib::workspace_ref ws, ib::prefix<std::uint64_t> prefix, T* values, std::size_t size, Keep keep,
+                 std::uint64_t* new_size) {
+  auto block = ib::enter(ws);
+  const warp_run<T, Warps, Rows> run{block, size};
+
+  unsigned stays[Rows] = {};  // a bit for each element of the lane's chunks
+  unsigned count = 0;
+  if (!run.is_scout()) {
+    run.load(values, [&](int r, const chunk<T>& row, int present) {
+#pragma unroll
+      for (int k = 0; k < chunk<T>::size; ++k) {
+        if (k < present && keep(row.items[k])) stays[r] |= 1U << k;
+      }
+      count += __popc(stays[r]);
+    });
+  }
+  count = sum_of_lanes(count);
+
+  const auto before = sum_before_warp<Warps>(block, prefix, count, [&] { close_ranks(run, stays); });
+  if (!before) return;
+  if (run.is_scout() && run.lane == 0 && block.rank() + 1U == gridDim.x) *new_size = before.value;
+
+  // The lanes start at a multiple of 32 elements, so that they write whole lines.
+  T* to = values + before.value;
+  const int end = static_cast<int>(count);
+  const int first = run.lane - static_cast<int>(before.value % 32);
+  if (first >= 0 && first < end) to[first] = run.staged[first];
+#pragma unroll 4
+  for (int i = first + 32; i < end; i += 32) to[i] = run.staged[i];
+}
+
+/// Compacts arrays of `size` elements, which are best aligned to 16 bytes.
+template <class T, int Warps = 8, int Rows = 2 * (128 / sizeof(chunk<T>))>
 class compactor {
  public:
-  compactor(std::size_t size, cudaStream_t stream) : size_(size), tiles_(size, 32 * Warps * Rows, stream) {}
+  compactor(std::size_t size, cudaStream_t stream) : size_(size), tiles_(size, stream) {}
 
   template <class Keep>
   void operator()(T* values, Keep keep, std::uint64_t* new_size, cudaStream_t stream) const {
-    // While every block has an SM to itself, twice the warps get through a tile sooner.
-    const bool few = tiles_.prefix.size() <= static_cast<std::size_t>(sm_count());
-    ib::launch(few ? compact_tile<T, Keep, 2 * Warps, Rows / 2> : compact_tile<T, Keep, Warps, Rows>,
-               {tiles_.prefix.size(), (few ? 64 : 32) * Warps}, stream, tiles_.ws.ref(), tiles_.prefix, values, size_,
-               keep, new_size);
+    ib::launch(tiles_.halved ? compact_tile<T, Keep, Warps, Rows / 2> : compact_tile<T, Keep, Warps, Rows>,
+               tiles_.config(), stream, tiles_.ws.ref(), tiles_.prefix, values, size_, keep, new_size);
   }
 
   void check(cudaStream_t stream) const { tiles_.ws.check(stream); }
 
  private:
   std::size_t size_;
-  tiling<ib::prefix<std::uint64_t>> tiles_;
+  tiling<ib::prefix<std::uint64_t>, T, Warps, Rows> tiles_;
 };
 
 }  // namespace example

@@ -32,7 +32,7 @@ TEST(Objects, TakeTheBytesThatTheManualStates) {
   EXPECT_EQ(bytes_each<ib::mutexes>(), 16);
   EXPECT_EQ(bytes_each<ib::phases>(), 1536);
   EXPECT_EQ(bytes_each<ib::snapshots<twenty>>(), 64);
-  EXPECT_DOUBLE_EQ(bytes_each<ib::prefix<twenty>>(), 48.0 * 32 / 31);
+  EXPECT_DOUBLE_EQ(bytes_each<ib::prefix<twenty>>(), 128.0 * 32 / 31);
 }
 
 struct all_objects {

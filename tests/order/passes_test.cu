@@ -1,4 +1,8 @@
 // The kernels of the scan and compact examples, at the sizes where an index could overflow.
+#include <algorithm>
+#include <functional>
+#include <numeric>
+
 #include "../support/objects.cuh"
 #include "common/numbers.cuh"
 #include "compact/compact.cuh"
@@ -80,6 +84,64 @@ TEST(Compaction, WorksInPlace) {
         }
       },
       1);
+}
+
+/// Random elements, more than half tiles are used for, and one to spare before them.
+template <class T>
+std::vector<T> elements_for_full_tiles() {
+  std::vector<T> values(example::sm_count() * example::warp_run<T, 2, 6>::items + 78);
+  for (std::size_t i = 0; i < values.size(); ++i)
+    values[i] = T{static_cast<std::uint8_t>(example::random_numbers{}(i))};
+  return values;
+}
+
+TEST(Scan, TakesFullTilesAtAnyAlignment) {
+  for (const int skipped : {0, 1}) {
+    auto expected = elements_for_full_tiles<std::uint16_t>();
+    const ib::buffer<std::uint16_t> values{expected, stream()};
+    const example::scanner<std::uint16_t, 2, 6> scan{values.size() - skipped, stream()};
+    scan(values.data() + skipped, values.data() + skipped, stream());
+    scan.check(stream());
+    std::partial_sum(expected.begin() + skipped, expected.end(), expected.begin() + skipped);
+    EXPECT_TRUE(values.read(stream()) == expected) << skipped;
+  }
+}
+
+template <class Int, int Count>
+struct record {
+  Int key;
+  Int rest[Count - 1] = {};
+
+  bool operator==(const record& other) const { return key == other.key; }
+};
+
+/// Nearly all, so that whole rows stay too.
+struct key_is_not_small {
+  template <class T>
+  __host__ __device__ bool operator()(const T& element) const {
+    return element.key > 1;
+  }
+};
+
+template <class T>
+void expect_full_tiles_compacted() {
+  for (const int skipped : {0, 1}) {
+    auto expected = elements_for_full_tiles<T>();
+    const ib::buffer<T> values{expected, stream()};
+    const ib::buffer<std::uint64_t> kept(1, stream());
+    const example::compactor<T, 2, 6> compact{values.size() - skipped, stream()};
+    compact(values.data() + skipped, key_is_not_small{}, kept.data(), stream());
+    compact.check(stream());
+    expected.erase(std::remove_if(expected.begin() + skipped, expected.end(), std::not_fn(key_is_not_small{})),
+                   expected.end());
+    EXPECT_EQ(kept.read(stream()).front() + skipped, expected.size());
+    EXPECT_TRUE(std::equal(expected.begin(), expected.end(), values.read(stream()).begin())) << skipped;
+  }
+}
+
+TEST(Compaction, TakesFullTilesOfAnyElementAtAnyAlignment) {
+  expect_full_tiles_compacted<record<std::uint8_t, 2>>();
+  expect_full_tiles_compacted<record<std::uint32_t, 3>>();
 }
 
 }  // namespace

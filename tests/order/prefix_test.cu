@@ -87,8 +87,9 @@ TYPED_TEST(PrefixOf, CombinesNeighboursInOrderAndPublishes) {
 }
 
 TEST(Prefix, ClimbsEveryLevelFromAnyFirstTile) {
-  expect_prefixes<test::lone_threads>(scaled(70'000, 2200), {1U << 20, 1, 31, 32, 33, 1024, 1090});
-  expect_prefixes<test::warps>(scaled(1 << 20, 1) + 1060, {1U << 21});
+  expect_prefixes<test::lone_threads>(scaled(70'000, 390), {1U << 20, 1, 31, 32, 33, 128, 129, 161});
+  expect_prefixes<test::lone_threads>(scaled(70'000, 2260), {1130});
+  expect_prefixes<test::warps>(scaled(1 << 20, 1) + 1130, {1U << 21});
 }
 
 constexpr int values_per_tile = 64;
@@ -169,9 +170,9 @@ __global__ void leave_a_tile_out(ib::workspace_ref ws, test::checks /*expect*/, 
 
 TEST(Prefix, ReportsTheMissingTile) {
   test::rig rig;
-  const auto prefix = rig.add<ib::prefix<int>>(70, "offsets");
+  const auto prefix = rig.add<ib::prefix<int>>(135, "offsets");
   for (const int missing : {5, 31, 32}) {
-    const ib::report found = rig.failure_of(leave_a_tile_out, {70, 32}, prefix, missing);
+    const ib::report found = rig.failure_of(leave_a_tile_out, {135, 32}, prefix, missing);
     ASSERT_EQ(found.causes.size(), 1U);
     EXPECT_EQ(found.causes[0].rank, missing + 1);
     EXPECT_TRUE(test::mentions(found.text(), {"\"offsets\"", "waits for tile " + std::to_string(missing) + " "}));

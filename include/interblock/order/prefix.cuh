@@ -5,14 +5,15 @@
 
 namespace interblock {
 
-/// An element for each tile of a scan over a trivially copyable `T`. Each launch finds them empty. Takes 16 bytes of
-/// workspace for every 8 of `T` in each tile, and a 31st more.
+/// An element for each tile of a scan over a trivially copyable `T`. Each launch finds them empty. Takes 128 bytes of
+/// workspace for every 64 of `T` in each tile, and a 31st more.
 ///
 /// The look-back is decoupled: a tile posts its aggregate before it waits for anything. But it does not end at
 /// whichever tile happens to be finished, which would make the order of operations depend on timing. The last of every
-/// 32 tiles also posts their sum, the last of every 32 such runs their sum, and so on. A tile combines at most 31 nodes
-/// from each level of that tree, always the same ones, so floating-point results repeat bit for bit. Only the group's
-/// size matters: with 32 threads or more it adds a level's nodes in pairs, and with fewer from left to right.
+/// 32 tiles also posts their sum, the last of every 32 such runs their sum, and so on. A tile combines the nearest
+/// tiles and at most 31 nodes from each upper level of that tree, always the same ones, so floating-point results
+/// repeat bit for bit. Only the group's size matters: with 32 threads or more it adds a level's nodes in pairs, and
+/// with fewer from left to right.
 template <class T, class Ordering = ordered>
 class prefix : public detail::object {
   using form = detail::form;
@@ -20,6 +21,12 @@ class prefix : public detail::object {
   static constexpr bool publishes = detail::is_ordered<Ordering>::value;
   static constexpr detail::u32 words = detail::words_of<T>;
   static constexpr detail::u32 radix = detail::warp_threads;
+  /// Each node has lines of its own, since writes to a line that is being polled take turns.
+  static constexpr detail::usize node_bytes =
+      detail::divide_up<detail::usize>(words * sizeof(detail::u128), detail::cache_line) * detail::cache_line;
+  /// A tile reads this many runs tile by tile, its own included. The sum of a run comes a hand-off later than its last
+  /// tile, which only the more distant runs have time for.
+  static constexpr detail::u32 near_runs = words == 1 ? 4 : 1;
 
  public:
   /// Posts `aggregate` for `tile`, and returns `init` combined with the aggregates of the tiles `first` to `tile - 1`,
@@ -50,29 +57,34 @@ class prefix : public detail::object {
   using object::object;
 
   static INTERBLOCK_HOST_DEVICE constexpr detail::footprint footprint(detail::usize count) {
-    return needs("prefix", sizeof(T), (count + count / (radix - 1)) * words * sizeof(detail::u128), 0);
+    return needs("prefix", sizeof(T), (count + count / (radix - 1)) * node_bytes, 0);
   }
 
-  /// A tile's view of one level of the tree. Only whole nodes are stored, so those of different scans do not meet.
+  /// The nodes of one level of the tree, from `begin` to before `end`, counted from the scan's first. Only whole nodes
+  /// are stored, so those of different scans do not meet.
   struct level {
-    detail::u128* nodes;
+    detail::u8* nodes;
     detail::usize size;
     detail::usize first;  // the scan's first node
-    detail::usize mine;   // the node that the tile belongs to, counted from there
+    detail::usize begin;
+    detail::usize end;
+    int height;
 
-    /// How many nodes before the tile's own belong to the same run of 32.
-    [[nodiscard]] INTERBLOCK_DEVICE detail::u32 elders() const { return mine % radix; }
-    [[nodiscard]] INTERBLOCK_DEVICE detail::u128* node(detail::u32 in_run) const {
-      return nodes + (first + mine - elders() + in_run) * words;
+    [[nodiscard]] INTERBLOCK_DEVICE detail::u32 count() const { return static_cast<detail::u32>(end - begin); }
+    [[nodiscard]] INTERBLOCK_DEVICE detail::u128* node(detail::u32 i) const {
+      return reinterpret_cast<detail::u128*>(nodes + (first + begin + i) * node_bytes);
     }
+    /// The nodes one level up that lead up to `begin`, from the start of their run.
     [[nodiscard]] INTERBLOCK_DEVICE level above() const {
-      return {nodes + size * words, size / radix, first / radix, mine / radix};
+      const detail::usize parent = begin / radix;
+      return {nodes + size * node_bytes, size / radix, first / radix, parent - parent % radix, parent, height + 1};
     }
   };
 
-  /// A node as a thread last read it.
+  /// Neighbouring nodes as a thread last read them.
+  template <detail::u32 Span>
   struct reading {
-    room node;
+    room nodes[Span];
     bool whole = false;
   };
 
@@ -93,43 +105,80 @@ class prefix : public detail::object {
 
     /// `result` comes in as the initial value. Only lane 0 has the result.
     INTERBLOCK_DEVICE bool climb(const T& aggregate, room& result) const {
-      level here{tree_.template kept<detail::u128>(group_), tree_.size(), first_, tile_ - first_};
-      if (detail::platform::checks_use && !agreed(lane_ != 0 || is_new(here, aggregate))) return false;
-      if (lane_ == 0) post(here, aggregate);
+      const level own_run = tiles_of_runs(1);
+      if (detail::platform::checks_use && !agreed(lane_ != 0 || is_new(own_run, aggregate))) return false;
+      if (lane_ == 0) post(own_run, aggregate);
+      // A tile that only tries again and again must not keep the alarm off, so it shows progress when it succeeds.
+      if (Form == form::waiting && lane_ == 0) tree_.show_progress(group_);
 
-      // Upper nodes are mostly there already, so small ones are read in the same trip as the lowest.
-      constexpr int depth = is_warp && words <= 2 ? 3 : 1;
-      reading ahead[depth];
-      level next = here;
-      INTERBLOCK_UNROLL
-      for (int i = 0; is_warp && i < depth; ++i, next = next.above()) {
-        if (lane_ < next.elders()) look(next.node(lane_), ahead[i]);
+      const bool has_far_readers = tile_ + 1 + (near_runs - 1) * radix < tree_.size();
+      if (INTERBLOCK_UNLIKELY(own_run.count() == radix - 1 && has_far_readers) && !close(own_run, aggregate)) {
+        return false;
       }
-
-      room before;  // the tiles of the levels so far
-      bool any = false;
-      bool closes = true;
-      INTERBLOCK_NO_UNROLL
-      for (int height = 0; here.mine != 0; here = here.above(), ++height) {
-        if (here.elders() != 0) {
-          if (!sum_elders(here, height, ahead[0])) return false;
-          if (lane_ == 0 && any) ahead[0].node.set(combine_(ahead[0].node.value, before.value));
-          before = ahead[0].node;
-          any = true;
-        }
-        closes = closes && here.elders() == radix - 1;
-        if (closes && lane_ == 0) post(here.above(), combine_(before.value, aggregate));
-        INTERBLOCK_UNROLL
-        for (int i = 1; i < depth; ++i) ahead[i - 1] = ahead[i];
-        ahead[depth - 1].whole = false;
-      }
-      if (lane_ != 0) return true;
-      if (any) result.set(combine_(result.value, before.value));
-      tree_.show_progress(group_);  // not at `post`: a tile that only tries again and again must not keep the alarm off
+      if (tile_ != first_ && !add_earlier_tiles(result)) return false;
+      if (Form == form::trying && lane_ == 0) tree_.show_progress(group_);
       return true;
     }
 
    private:
+    /// The tiles before this one in the last `runs` runs.
+    [[nodiscard]] INTERBLOCK_DEVICE level tiles_of_runs(detail::u32 runs) const {
+      const detail::usize mine = tile_ - first_;
+      const detail::usize begin = mine < runs * radix ? 0 : (mine / radix + 1 - runs) * radix;
+      return {tree_.template kept<detail::u8>(group_), tree_.size(), first_, begin, mine, 0};
+    }
+
+    /// Posts the sum of each run that ends with this tile.
+    INTERBLOCK_DEVICE bool close(level run, const T& aggregate) const {
+      room sum;
+      sum.set(aggregate);
+      INTERBLOCK_NO_UNROLL
+      for (; run.count() == radix - 1; run = run.above()) {
+        reading<1> elders;
+        if (!add_up(run, elders)) return false;
+        if (lane_ != 0) continue;
+        sum.set(combine_(elders.nodes[0].value, sum.value));
+        post(run.above(), sum.value);
+      }
+      return true;
+    }
+
+    INTERBLOCK_DEVICE bool add_earlier_tiles(room& result) const {
+      level here = tiles_of_runs(near_runs);
+
+      // Upper nodes are mostly there already, so small ones are read in the same trip as the tiles.
+      reading<1> ahead[2];
+      if (is_warp && words <= 2 && here.begin != 0) {
+        level next = here.above();
+        INTERBLOCK_UNROLL
+        for (int i = 0; i < 2; ++i, next = next.above()) {
+          if (lane_ < next.count()) look(next, lane_, ahead[i]);
+        }
+      }
+
+      room before;  // the tiles of the levels so far
+      bool any = here.count() != 0;
+      if (any) {
+        reading<near_runs> nearest;
+        if (!add_up(here, nearest)) return false;
+        before = nearest.nodes[0];
+      }
+      INTERBLOCK_NO_UNROLL
+      while (here.begin != 0) {
+        here = here.above();
+        if (here.count() != 0) {
+          if (!add_up(here, ahead[0])) return false;
+          if (lane_ == 0 && any) ahead[0].nodes[0].set(combine_(ahead[0].nodes[0].value, before.value));
+          before = ahead[0].nodes[0];
+          any = true;
+        }
+        ahead[0] = ahead[1];
+        ahead[1].whole = false;
+      }
+      if (lane_ == 0) result.set(combine_(result.value, before.value));
+      return true;
+    }
+
     /// Also a barrier, through which lane 0's release passes on what the other lanes acquired.
     INTERBLOCK_DEVICE bool agreed(bool ok) const {
       if constexpr (is_warp) {
@@ -140,8 +189,16 @@ class prefix : public detail::object {
       }
     }
 
-    INTERBLOCK_DEVICE bool look(const detail::u128* node, reading& into) const {
-      return into.whole = detail::receive(node, epoch(group_), into.node) == epoch(group_);
+    /// One trip for the nodes from `start` on. Past the end it reads the last again: a branch would wait for the loads.
+    template <detail::u32 Span>
+    INTERBLOCK_DEVICE bool look(const level& at, detail::u32 start, reading<Span>& into) const {
+      detail::u32 missing = 0;
+      INTERBLOCK_UNROLL
+      for (detail::u32 i = 0; i < Span; ++i) {
+        const detail::u128* node = at.node(i == 0 || start + i < at.count() ? start + i : at.count() - 1);
+        missing |= detail::u32{detail::receive(node, epoch(group_), into.nodes[i]) != epoch(group_)};
+      }
+      return into.whole = missing == 0;
     }
 
     /// Catches a second scan on the same tiles, where bytes can tell: the same aggregate may be posted again.
@@ -149,10 +206,10 @@ class prefix : public detail::object {
       constexpr bool comparable =
           ::cuda::std::has_unique_object_representations_v<T> || ::cuda::std::is_floating_point_v<T>;
       if constexpr (detail::platform::checks_use && comparable) {
-        reading there;
+        reading<1> there;
         bool same = true;
-        for (detail::u32 w = look(at.node(at.elders()), there) ? 0 : words; w < words; ++w) {
-          same = same && detail::pieces_of<T>::read(&there.node, w) == detail::pieces_of<T>::read(&aggregate, w);
+        for (detail::u32 w = look(at, at.count(), there) ? 0 : words; w < words; ++w) {
+          same = same && detail::pieces_of<T>::read(there.nodes, w) == detail::pieces_of<T>::read(&aggregate, w);
         }
         if (!same) detail::raise(group_, tree_.fault(fault_kind::written_twice, tile_, 0, 0));
         return same;
@@ -161,38 +218,50 @@ class prefix : public detail::object {
       }
     }
 
+    /// Fills the node at the end of `at`.
     INTERBLOCK_DEVICE void post(const level& at, const T& node) const {
-      detail::chaos_delay(epoch(group_), at.mine);
+      detail::chaos_delay(epoch(group_), at.end);
       // Edge "posted": publishes to take() the group's accesses, and those of the tiles that the node stands for.
       if constexpr (publishes) detail::platform::fence_release();
-      detail::send(at.node(at.elders()), node, epoch(group_));
+      detail::send(at.node(at.count()), node, epoch(group_));
     }
 
-    template <class Company>
-    INTERBLOCK_DEVICE bool take(const level& at, int height, detail::u32 in_run, reading& into, Company company) const {
-      const detail::u128* node = at.node(in_run);
+    /// Waits for the nodes from `start` on, and leaves their sum in the first of `into`.
+    template <detail::u32 Span, class Company>
+    INTERBLOCK_DEVICE bool take(const level& at, detail::u32 start, reading<Span>& into, Company company) const {
       const auto describe = [&] {
-        const detail::usize last_tile = first_ + ((at.mine - at.elders() + in_run + 1) << (5 * height)) - 1;
-        return tree_.stall(detail::awaiting::tile, last_tile, epoch(group_),
-                           tag_of(detail::platform::load_relaxed(node)));
+        detail::u32 i = start;
+        detail::u64 seen = tag_of(detail::platform::load_relaxed(at.node(i)));
+        INTERBLOCK_NO_UNROLL
+        while (seen == epoch(group_) && i + 1 < start + Span && i + 1 < at.count()) {
+          seen = tag_of(detail::platform::load_relaxed(at.node(++i)));
+        }
+        const detail::usize last_tile = first_ + ((at.begin + i + 1) << (5 * at.height)) - 1;
+        return tree_.stall(detail::awaiting::tile, last_tile, epoch(group_), seen);
       };
-      const bool ok = tree_.template await<Form>(group_, [&] { return look(node, into); }, describe, company);
+      const bool ok = tree_.template await<Form>(group_, [&] { return look(at, start, into); }, describe, company);
       if constexpr (publishes) detail::platform::fence_acquire();  // edge "posted": receives from post()
-      return agreed(ok);
+      if (!agreed(ok)) return false;
+      INTERBLOCK_UNROLL
+      for (detail::u32 i = 1; i < Span; ++i) {
+        if (start + i < at.count()) into.nodes[0].set(combine_(into.nodes[0].value, into.nodes[i].value));
+      }
+      return true;
     }
 
-    /// Leaves the sum in `mine` of lane 0.
-    INTERBLOCK_DEVICE bool sum_elders(const level& at, int height, reading& mine) const {
+    /// Leaves the sum of all nodes in the first of `mine` of lane 0.
+    template <detail::u32 Span>
+    INTERBLOCK_DEVICE bool add_up(const level& at, reading<Span>& mine) const {
       if constexpr (is_warp) {
-        if (!take(at, height, lane_, mine, together{mine.whole || lane_ >= at.elders()})) return false;
-        detail::fold_lanes(mine.node, lane_, at.elders(), combine_);
+        if (!take(at, lane_ * Span, mine, together{mine.whole || lane_ * Span >= at.count()})) return false;
+        detail::fold_lanes(mine.nodes[0], lane_, detail::divide_up(at.count(), Span), combine_);
       } else {
         INTERBLOCK_NO_UNROLL
-        for (detail::u32 in_run = 0; in_run < at.elders(); ++in_run) {
-          reading later;
-          if (!take(at, height, in_run, later, alone{})) return false;
-          if (in_run != 0) later.node.set(combine_(mine.node.value, later.node.value));
-          mine.node = later.node;
+        for (detail::u32 start = 0; start < at.count(); start += Span) {
+          reading<Span> later;
+          if (!take(at, start, later, alone{})) return false;
+          if (start != 0) later.nodes[0].set(combine_(mine.nodes[0].value, later.nodes[0].value));
+          mine.nodes[0] = later.nodes[0];
         }
       }
       return true;
