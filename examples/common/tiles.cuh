@@ -2,14 +2,12 @@
 // One further warp, the scout, looks back at the earlier tiles meanwhile.
 #pragma once
 
-#if !defined(INTERBLOCK_SIMULATOR)
-#include <cuda_pipeline_primitives.h>
-#endif
-
+#include <algorithm>
 #include <cstdint>
 
 #include <interblock/interblock.cuh>
 
+#include "read_ahead.cuh"
 #include "runtime.hpp"
 
 namespace example {
@@ -52,12 +50,15 @@ struct alignas(16 % sizeof(T) == 0 ? 16 : alignof(T)) chunk {
   T items[size];
 };
 
-/// A warp's run of an array: `Rows` rows of 32 chunks. The more bytes an SM holds while its blocks wait for earlier
-/// tiles, the closer a pass comes to a copy, so they wait in dynamic shared memory.
+/// A warp's run of an array: `Rows` rows of 32 chunks. A short run stays in registers. But the more bytes an SM holds
+/// while its blocks wait for earlier tiles, the closer a pass comes to a copy, so a long one lies in shared memory.
 template <class T, int Warps, int Rows>
 struct warp_run {
   static constexpr int row_items = 32 * chunk<T>::size;
   static constexpr int items = Rows * row_items;
+  static constexpr bool in_registers = Rows * sizeof(chunk<T>) <= 128;
+  /// For the launch bounds: registers must not hold fewer blocks of long runs on an SM than shared memory does.
+  static constexpr int blocks_per_sm = std::max((in_registers ? 20 : 32) / (Warps + 1), 1);
 
   __device__ warp_run(const ib::block_group& block, std::size_t size)
       : lane(threadIdx.x % 32),
@@ -76,46 +77,42 @@ struct warp_run {
   }
 
   /// The lane's chunk of a row.
-  [[nodiscard]] __device__ chunk<T>& operator[](int row) const {
+  [[nodiscard]] __device__ chunk<T>& operator[](int row) { return in_registers ? held[row] : staged_row(row); }
+  [[nodiscard]] __device__ chunk<T>& staged_row(int row) const {
     return reinterpret_cast<chunk<T>*>(staged)[32 * row + lane];
   }
 
-  /// Stages the run, filled up with `T{}`, and calls `visit(row, the lane's chunk, how many of its items are present)`.
+  /// Reads the run, filled up with `T{}`, and calls `visit(row, the lane's chunk, how many of its items are present)`.
   template <class Visit>
-  __device__ void load(const T* array, Visit visit) const {
+  __device__ void load(const T* array, Visit visit) {
     if (is_whole_in(array)) return load_chunks(reinterpret_cast<const chunk<T>*>(array + start) + lane, visit);
 #pragma unroll 8
     for (int i = lane; i < items; i += 32) staged[i] = i < present ? array[start + i] : T{};
     __syncwarp();
 #pragma unroll
-    for (int r = 0; r < Rows; ++r) visit(r, chunk<T>{(*this)[r]}, present - r * row_items - lane * chunk<T>::size);
+    for (int r = 0; r < Rows; ++r) {
+      if constexpr (in_registers) held[r] = staged_row(r);
+      visit(r, chunk<T>{(*this)[r]}, present - r * row_items - lane * chunk<T>::size);
+    }
   }
 
+  /// All rows are on their way before the first is visited.
   template <class Visit>
-  __device__ void load_chunks(const chunk<T>* from, Visit visit) const {
-#if !defined(INTERBLOCK_SIMULATOR)
-    // Registers cannot hold more rows on their way, and asynchronous copies need none.
-    if constexpr (Rows > 8 && Rows % 4 == 0 && alignof(chunk<T>) == 16 && sizeof(chunk<T>) == 16) {
-#pragma unroll
-      for (int r = 0; r < Rows; ++r) {
-        __pipeline_memcpy_async(&(*this)[r], from + 32 * r, 16);
-        if (r % 4 == 3) __pipeline_commit();
-      }
-#pragma unroll
-      for (int r = 0; r < Rows; ++r) {
-        if (r % 4 == 0) __pipeline_wait_prior((Rows - 1 - r) / 4);
-        visit(r, chunk<T>{(*this)[r]}, chunk<T>::size);
-      }
-      return;
-    }
-#endif
-    chunk<T> rows[Rows];
-#pragma unroll
-    for (int r = 0; r < Rows; ++r) rows[r] = from[32 * r];
+  __device__ void load_chunks(const chunk<T>* from, Visit visit) {
+    constexpr int batch = 4;
 #pragma unroll
     for (int r = 0; r < Rows; ++r) {
-      (*this)[r] = rows[r];
-      visit(r, rows[r], chunk<T>::size);
+      if constexpr (in_registers) {
+        held[r] = from[32 * r];
+      } else {
+        start_copy(&staged_row(r), from + 32 * r);
+        if (r % batch == batch - 1 || r == Rows - 1) end_batch();
+      }
+    }
+#pragma unroll
+    for (int r = 0; r < Rows; ++r) {
+      if (!in_registers && r % batch == 0) finish_batches_but((Rows - 1 - r) / batch);
+      visit(r, chunk<T>{(*this)[r]}, chunk<T>::size);
     }
   }
 
@@ -123,7 +120,8 @@ struct warp_run {
   int warp;
   std::size_t start;
   int present;
-  T* staged;
+  T* staged;  // the run's room in dynamic shared memory
+  chunk<T> held[in_registers ? Rows : 1];
 };
 
 /// The sum of `warp_total` over all earlier warps of the whole grid, in the order of the blocks' ranks. While the scout
@@ -154,7 +152,8 @@ __device__ ib::outcome<Sum> sum_before_warp(const ib::block_group& block, const 
 /// for each tile and needs no clearing, so a pass is a single launch.
 template <class Prefix, class T, int Warps, int Rows>
 struct tiling {
-  static_assert(Warps < 32 && Rows % 2 == 0);
+  static_assert(Warps > 0 && Warps < 32, "a block has 32 warps at most, and one of them is the scout");
+  static_assert(Rows > 0 && Rows % 2 == 0, "Rows must be even and not 0; give it for elements of more than 128 bytes");
   static constexpr std::size_t full_tile = std::size_t{Warps} * warp_run<T, Warps, Rows>::items;
 
   /// Half tiles are done sooner while each has an SM to itself. An SM must also hold several, or it idles as they wait.
@@ -162,10 +161,12 @@ struct tiling {
       : halved(size <= sm_count() * full_tile / 2 || most_shared_bytes() < 2 * full_tile * sizeof(T)),
         tile(halved ? full_tile / 2 : full_tile),
         prefix(layout.add<Prefix>(size == 0 ? 1 : (size - 1) / tile + 1, "tiles")),
-        ws(layout, stream) {}
-
-  [[nodiscard]] ib::launch_config config() const {
-    return {prefix.size(), 32 * (Warps + 1), tile * sizeof(T), ib::packing::dense, ib::overlap::previous_kernel};
+        ws(layout, stream),
+        config{prefix.size(), 32 * (Warps + 1), tile * sizeof(T)} {
+    // Unless two passes fit at once, the blocks of one that starts early crowd onto the SMs that the last leaves first.
+    const std::size_t room =
+        sm_count() * (halved ? warp_run<T, Warps, Rows / 2>::blocks_per_sm : warp_run<T, Warps, Rows>::blocks_per_sm);
+    if (2 * prefix.size() <= room) config.overlaps = ib::overlap::previous_kernel;
   }
 
   bool halved;
@@ -173,6 +174,7 @@ struct tiling {
   ib::layout layout;
   Prefix prefix;
   ib::workspace ws;
+  ib::launch_config config;
 };
 
 }  // namespace example

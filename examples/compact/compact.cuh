@@ -10,7 +10,7 @@ namespace example {
 /// Moves the elements whose bits are set in `stays` to the front of the run. A lane's counts for several rows share a
 /// word, so that one sum over the lanes serves them all.
 template <class T, int Warps, int Rows>
-__device__ void close_ranks(const warp_run<T, Warps, Rows>& run, const unsigned (&stays)[Rows]) {
+__device__ void close_ranks(warp_run<T, Warps, Rows>& run, const unsigned (&stays)[Rows]) {
   constexpr int bits = warp_run<T, Warps, Rows>::row_items < 256 ? 8 : 16;
   constexpr int together = 32 / bits;
   constexpr unsigned field = (1U << bits) - 1;
@@ -40,14 +40,13 @@ __device__ void close_ranks(const warp_run<T, Warps, Rows>& run, const unsigned 
 }
 
 /// A tile writes over the elements of earlier ones, so it must know that they have been read: that is what the default
-/// ordering of the prefix adds to the count. The bounds keep registers from holding fewer blocks on an SM than shared
-/// memory does.
+/// ordering of the prefix adds to the count.
 template <class T, class Keep, int Warps, int Rows>
-__global__ void __launch_bounds__(32 * (Warps + 1), 32 / (Warps + 1))
+__global__ void __launch_bounds__(32 * (Warps + 1), (warp_run<T, Warps, Rows>::blocks_per_sm))
     compact_tile(ib::workspace_ref ws, ib::prefix<std::uint64_t> prefix, T* values, std::size_t size, Keep keep,
                  std::uint64_t* new_size) {
   auto block = ib::enter(ws);
-  const warp_run<T, Warps, Rows> run{block, size};
+  warp_run<T, Warps, Rows> run{block, size};
 
   unsigned stays[Rows] = {};  // a bit for each element of the lane's chunks
   unsigned count = 0;
@@ -84,7 +83,7 @@ class compactor {
   template <class Keep>
   void operator()(T* values, Keep keep, std::uint64_t* new_size, cudaStream_t stream) const {
     ib::launch(tiles_.halved ? compact_tile<T, Keep, Warps, Rows / 2> : compact_tile<T, Keep, Warps, Rows>,
-               tiles_.config(), stream, tiles_.ws.ref(), tiles_.prefix, values, size_, keep, new_size);
+               tiles_.config, stream, tiles_.ws.ref(), tiles_.prefix, values, size_, keep, new_size);
   }
 
   void check(cudaStream_t stream) const { tiles_.ws.check(stream); }

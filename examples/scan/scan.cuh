@@ -5,17 +5,33 @@
 
 namespace example {
 
-/// The sums travel in the prefix, which need publish nothing else. The bounds keep registers from holding fewer blocks
-/// on an SM than shared memory does.
+/// A warp fetches a tile that will start soon into L2, so that the memory works on while blocks wait. An array that
+/// may lie there already is left alone.
+template <int TileItems, class T>
+__device__ void prefetch_later_tile(const ib::block_group& block, const T* in, std::size_t size) {
+  constexpr std::size_t items_ahead = (2 << 20) / sizeof(T);
+  constexpr std::size_t most_cached = (64 << 20) / sizeof(T);
+  constexpr int line_items = line_bytes / sizeof(T);
+  const std::size_t start = std::size_t{TileItems} * block.rank() + items_ahead;
+  if (size <= most_cached || start + TileItems > size) return;
+  for (int i = block.thread_rank() % 32 * line_items; i < TileItems; i += 32 * line_items) {
+    prefetch_line(in + start + i);
+  }
+}
+
+/// The sums travel in the prefix, which need publish nothing else.
 template <class T, int Warps, int Rows>
-__global__ void __launch_bounds__(32 * (Warps + 1), 32 / (Warps + 1))
+__global__ void __launch_bounds__(32 * (Warps + 1), (warp_run<T, Warps, Rows>::blocks_per_sm))
     scan_tile(ib::workspace_ref ws, ib::prefix<T, ib::message_only> prefix, const T* in, T* out, std::size_t size) {
+  using run_type = warp_run<T, Warps, Rows>;
   auto block = ib::enter(ws);
-  const warp_run<T, Warps, Rows> run{block, size};
+  run_type run{block, size};
 
   // Later tiles wait for the total, so it comes first.
   T total = 0;
-  if (!run.is_scout()) {
+  if (run.is_scout()) {
+    if constexpr (!run_type::in_registers) prefetch_later_tile<Warps * run_type::items>(block, in, size);
+  } else {
     run.load(in, [&](int /*r*/, const chunk<T>& row, int /*present*/) {
       for (const T item : row.items) total += item;
     });
@@ -44,6 +60,9 @@ __global__ void __launch_bounds__(32 * (Warps + 1), 32 / (Warps + 1))
       (reinterpret_cast<chunk<T>*>(out + run.start) + run.lane)[32 * r] = row;
     }
   } else {
+#pragma unroll
+    for (int r = 0; run_type::in_registers && r < Rows; ++r) run.staged_row(r) = run[r];
+    __syncwarp();
     for (int i = run.lane; i < run.present; i += 32) out[run.start + i] = before.value + run.staged[i];
   }
 }
@@ -57,7 +76,7 @@ class scanner {
   scanner(std::size_t size, cudaStream_t stream) : size_(size), tiles_(size, stream) {}
 
   void operator()(const T* in, T* out, cudaStream_t stream) const {
-    ib::launch(tiles_.halved ? scan_tile<T, Warps, Rows / 2> : scan_tile<T, Warps, Rows>, tiles_.config(), stream,
+    ib::launch(tiles_.halved ? scan_tile<T, Warps, Rows / 2> : scan_tile<T, Warps, Rows>, tiles_.config, stream,
                tiles_.ws.ref(), tiles_.prefix, in, out, size_);
   }
 

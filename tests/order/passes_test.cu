@@ -51,7 +51,7 @@ TEST(Scan, OfOnesCounts) {
   for (const std::size_t size : sizes_for(sizeof(std::uint64_t))) {
     const ib::buffer<std::uint64_t> values(size, stream());
     example::fill(values, progression{1, 0}, stream());
-    const example::scanner<std::uint64_t, scaled(8, 2), scaled(8, 2)> scan{size, stream()};
+    const example::scanner<std::uint64_t, scaled(8, 2), scaled(16, 2)> scan{size, stream()};
     scan(values.data(), values.data(), stream());
     scan.check(stream());
     EXPECT_EQ(example::sum_on_device(size, mismatch<progression>{values.data(), {1, 1}}, stream()), 0U) << size;
@@ -89,7 +89,7 @@ TEST(Compaction, WorksInPlace) {
 /// Random elements, more than half tiles are used for, and one to spare before them.
 template <class T>
 std::vector<T> elements_for_full_tiles() {
-  std::vector<T> values(example::sm_count() * example::warp_run<T, 2, 6>::items + 78);
+  std::vector<T> values(example::sm_count() * example::warp_run<T, 2, 12>::items + 78);
   for (std::size_t i = 0; i < values.size(); ++i)
     values[i] = T{static_cast<std::uint8_t>(example::random_numbers{}(i))};
   return values;
@@ -99,7 +99,7 @@ TEST(Scan, TakesFullTilesAtAnyAlignment) {
   for (const int skipped : {0, 1}) {
     auto expected = elements_for_full_tiles<std::uint16_t>();
     const ib::buffer<std::uint16_t> values{expected, stream()};
-    const example::scanner<std::uint16_t, 2, 6> scan{values.size() - skipped, stream()};
+    const example::scanner<std::uint16_t, 2, 12> scan{values.size() - skipped, stream()};
     scan(values.data() + skipped, values.data() + skipped, stream());
     scan.check(stream());
     std::partial_sum(expected.begin() + skipped, expected.end(), expected.begin() + skipped);
@@ -129,7 +129,7 @@ void expect_full_tiles_compacted() {
     auto expected = elements_for_full_tiles<T>();
     const ib::buffer<T> values{expected, stream()};
     const ib::buffer<std::uint64_t> kept(1, stream());
-    const example::compactor<T, 2, 6> compact{values.size() - skipped, stream()};
+    const example::compactor<T, 2, 12> compact{values.size() - skipped, stream()};
     compact(values.data() + skipped, key_is_not_small{}, kept.data(), stream());
     compact.check(stream());
     expected.erase(std::remove_if(expected.begin() + skipped, expected.end(), std::not_fn(key_is_not_small{})),

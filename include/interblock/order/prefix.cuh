@@ -12,8 +12,7 @@ namespace interblock {
 /// whichever tile happens to be finished, which would make the order of operations depend on timing. The last of every
 /// 32 tiles also posts their sum, the last of every 32 such runs their sum, and so on. A tile combines the nearest
 /// tiles and at most 31 nodes from each upper level of that tree, always the same ones, so floating-point results
-/// repeat bit for bit. Only the group's size matters: with 32 threads or more it adds a level's nodes in pairs, and
-/// with fewer from left to right.
+/// repeat bit for bit. Only the group's size matters: there is one order for 32 threads or more, and one for fewer.
 template <class T, class Ordering = ordered>
 class prefix : public detail::object {
   using form = detail::form;
