@@ -12,6 +12,7 @@
 #include "conjugate_gradient.cu"
 #include "edit_distance.cu"
 #include "node_graphs.cu"
+#include "other_graphs.cu"
 #include "queues.cu"
 #include "scans.cu"
 #include "solve.cu"
@@ -31,6 +32,7 @@ int main(int argc, char** argv) {
     return 1;
   }
   bench::node_graph_cases::register_all();
+  bench::other_graph_cases::register_all();
   bench::edit_distance_cases::register_all();
   bench::chain_cases::register_all();
   bench::scan_cases::register_all();

@@ -11,7 +11,7 @@ from typing import Any
 
 from matplotlib import rc_context
 from matplotlib.figure import Figure
-from tables import MESSAGE_BYTES, NAMES, TABLES, Row
+from tables import FORMS, MESSAGE_BYTES, NAMES, TABLES, Row
 
 MARKED = re.compile(r"(<!-- generated: (\S+) -->\n).*?(<!-- end -->)", re.DOTALL)
 
@@ -20,7 +20,7 @@ MARKED = re.compile(r"(<!-- generated: (\S+) -->\n).*?(<!-- end -->)", re.DOTALL
 class Result:
     label: str
     ours: float
-    ordered: "float | None"
+    forms: dict[str, float]
     peer: str
     theirs: float
 
@@ -49,8 +49,8 @@ class Run:
     def result(self, row: Row) -> Result:
         theirs, peer = min((self.figure(f"{row.case}/{peer}"), peer) for peer in row.peers)
         ours = f"{row.case}/{row.variant}"
-        ordered = self.figure(f"{ours}_ordered") if f"{ours}_ordered" in self.medians else None
-        return Result(row.label, self.figure(ours), ordered, NAMES[peer], theirs)
+        forms = {form: self.figure(ours + form) for form in FORMS if ours + form in self.medians}
+        return Result(row.label, self.figure(ours), forms, NAMES[peer], theirs)
 
 
 def number(value: float) -> str:
@@ -65,9 +65,10 @@ def table(header: list[str], rows: list[list[str]]) -> str:
 def comparison(results: list[Result]) -> str:
     rows = [[r.label, number(r.ours), number(r.theirs), r.peer, f"{r.ratio:.2f}"] for r in results]
     header = ["case", "library", "peer", "which is", "ratio"]
-    if any(result.ordered for result in results):
-        header.append("library, ordered")
-        rows = [[*row, number(r.ordered) if r.ordered else ""] for row, r in zip(rows, results)]
+    for form, title in FORMS.items():
+        if any(form in result.forms for result in results):
+            header.append(title)
+            rows = [[*row, number(r.forms[form]) if form in r.forms else ""] for row, r in zip(rows, results)]
     return table(header, rows)
 
 

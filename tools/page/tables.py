@@ -38,7 +38,9 @@ SYNC = ("cluster_sync",)
 GRIDS = ("256x256", "1024x1024", "64x64x64", "128x128x128")
 MESSAGE_BYTES = (64, 256, 1024, 4096, 16384, 65536)
 
-# The variant with "_ordered" added to its name has a column of its own, where the benchmark has one.
+# The variant with one of these added to its name has a column of its own, where the benchmark has one.
+FORMS = {"_ordered": "library, ordered", "_unclustered": "library, without clusters"}
+
 TABLES = {
     "graphs": [
         *(Row(f"binary tree, depth {depth}", f"tree/{depth}", LAUNCHES) for depth in (8, 11, 14, 17, 20)),
@@ -52,8 +54,19 @@ TABLES = {
         for depth in (11, 20)
         for peer in ("stream", "block_per_node", "fused", "fused_wide")
     ],
+    "shapes": [
+        Row(label, f"shape/{case}", ("graph_pdl",))
+        for case, label in (
+            ("four_way", "4-ary tree of 1,024 leaves"),
+            ("unbalanced", "random binary tree of 1,024 leaves"),
+            ("cholesky", "the graph of a Cholesky of 16 by 16 tiles"),
+            ("narrow", "binary tree, depth 11, 32 threads and 128 bytes"),
+            ("wide", "binary tree, depth 11, 256 threads and 1,024 bytes"),
+        )
+    ],
     "hand-offs": [
         Row("a chain of 20,000 blocks", "chain", FLAG),
+        Row("the same chain through `cells`", "chain", FLAG, "interblock_cells"),
         Row("1,056 critical sections of 512 bytes", "mutex/1056", ("cuda_semaphore",)),
         *(Row(f"inclusive sum of 2^{size} `uint32`", f"scan/{size}", ("cub",)) for size in (20, 28)),
         *(Row(f"keeping half of 2^{size} in place", f"compact/{size}", ("cub",)) for size in (20, 28)),
@@ -80,7 +93,6 @@ TABLES = {
     ],
     "clusters": [
         Row("five ints within a cluster", "hop", SYNC, "interblock_cluster"),
-        Row("the chain of 20,000 blocks, in clusters of 8", "chain", FLAG, "interblock_cluster"),
         *(Row(f"a sum in a cluster of {blocks}", f"cluster_sum/{blocks}", SYNC) for blocks in (2, 8, 16)),
     ],
 }
