@@ -167,7 +167,7 @@ template <int Words>
 std::vector<setting> with_levels(graph_workload<Words>& work) {
   std::vector<setting> settings;
   for (const chaining how : {chaining::pdl_early, chaining::pdl_late}) {
-    settings.push_back({"a block for each task" + label(how), [&work, how] {
+    settings.push_back({std::string{"a block for each task"} + label(how), [&work, how] {
                           const table_row* rows = work.table.data();
                           for (const int width : work.widths) {
                             launch_peer(run_rows<Words>, width, Words, how, work.stream, rows, work.data(), how);

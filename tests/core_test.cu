@@ -59,7 +59,7 @@ TEST(Workspace, RefusesWhatItCannotHold) {
   ib::layout terabyte;
   terabyte.add<ib::cells<int>>(ib::layout::max_elements);
   EXPECT_TRUE(
-      refuses(errc::out_of_memory, {"1099511628288 bytes", "free"}, [&] { ib::workspace{terabyte, stream()}; }));
+      refuses(errc::out_of_memory, {"1099511628416 bytes", "free"}, [&] { ib::workspace{terabyte, stream()}; }));
   EXPECT_TRUE(refuses(errc::invalid_argument, {"wait limit of 0"},
                       [&] { ib::workspace{ib::layout{}, stream(), test::with_limit(test::milliseconds{0})}; }));
   EXPECT_EQ(cudaGetLastError(), cudaSuccess);
@@ -205,6 +205,26 @@ TEST(State, TwoStreamsNeedTwoWorkspaces) {
     second.check(other);
     EXPECT_EQ(job.mistakes(), 0);
   });
+}
+
+__global__ void count_on_late(ib::workspace_ref ws, const int* __restrict__ before, int* after) {
+  const auto block = ib::enter(ws);
+  const int count = before[(block.rank() + 1) % gridDim.x] + 1;
+  test::pause_for(20);
+  if (block.thread_rank() == 0) after[block.rank()] = count;
+}
+
+TEST(Launch, ThatOverlapsSeesThePreviousKernelsWrites) {
+  constexpr int blocks = 3;
+  constexpr int launches = scaled(200, 4);
+  const ib::workspace ws{ib::layout{}, stream()};
+  const ib::buffer<int> counts[] = {{blocks, stream()}, {blocks, stream()}};
+  ib::launch_config config{blocks, 33};
+  config.overlaps = ib::overlap::previous_kernel;
+  for (int i = 0; i < launches; ++i)
+    ib::launch(count_on_late, config, stream(), ws.ref(), counts[i % 2].data(), counts[1 - i % 2].data());
+  ws.check(stream());
+  EXPECT_EQ(counts[launches % 2].read(stream()), std::vector<int>(blocks, launches));
 }
 
 // The slow launch is still entering when the urgent one's blocks come, so a GPU can tell too.

@@ -6,7 +6,7 @@ namespace {
 
 using Bands = test::needs_clusters;
 
-enum class lapse : std::uint8_t { none, dawdles, leaves_loop, skips_loop, repeats_loop };
+enum class lapse : std::uint8_t { none, dawdles, leaves_loop, skips_loop, repeats_loop, loses_thread };
 
 struct path_count {
   unsigned paths;
@@ -28,6 +28,7 @@ __global__ void count_paths(ib::dataflow_ref<path_count, Ordering> flow, unsigne
       unsigned paths = task.inputs().empty() ? salt : 0;
       for (const path_count& input : task.inputs()) paths += input.paths;
       if (block.thread_rank() == 0) task.output().paths = paths;
+      if (task.id() == culprit && what == lapse::loses_thread && block.thread_rank() == 0) return;
       task.finish(block);
     }
   }
@@ -35,9 +36,9 @@ __global__ void count_paths(ib::dataflow_ref<path_count, Ordering> flow, unsigne
 
 template <class Ordering>
 struct banded_flow {
-  explicit banded_flow(const ib::graph& graph)
-      : flow(ib::plan{graph, {4224, false, 4}}, test::stream(),
-             test::with_limit<ib::dataflow_options>(test::milliseconds{50})),
+  explicit banded_flow(const ib::graph& graph) : banded_flow(graph, ib::plan{graph, {4224, false, 4}}) {}
+  banded_flow(const ib::graph& graph, const ib::plan& plan)
+      : flow(plan, test::stream(), test::with_limit<ib::dataflow_options>(test::milliseconds{50})),
         last(graph.size() - 1) {}
 
   void run(unsigned salt, lapse what = lapse::none, int culprit = -1) const {
@@ -87,6 +88,20 @@ void expect_lapses() {
   EXPECT_TRUE(test::mentions(job.failure(lapse::skips_loop, 1).text(), {"in strand 1"}));
   EXPECT_TRUE(test::mentions(job.failure(lapse::repeats_loop, 1).text(), {"ran it twice"}));
   job.expect_paths(3432);  // 14 choose 7
+}
+
+// The second thread still pushes to task 2, whose block then exits, and must not be pushed to again.
+TEST_F(Bands, PayNoPushTwiceWhenAThreadHasLeft) {
+  const auto lose_thread = [] {
+    ib::graph graph;
+    for (int i = 0; i < 4; ++i) graph.add();
+    graph.add_edge(1, 2);
+    graph.add_edge(1, 3);
+    banded_flow<ib::message_only> job{graph, test::random_plan(graph, 1, 100, 4)};
+    EXPECT_EQ(job.failure(lapse::loses_thread, 1).causes.at(0).task, 1);
+    job.expect_paths(1);
+  };
+  test::on_each_schedule(lose_thread, 6, 8);
 }
 
 TEST_F(Bands, GiveUpWithAReportAndRecover) {

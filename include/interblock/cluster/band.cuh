@@ -23,7 +23,7 @@ struct route {
   [[nodiscard]] INTERBLOCK_DEVICE u32 block() const { return bits & 0xFF; }
   [[nodiscard]] INTERBLOCK_DEVICE u32 slot() const { return (bits >> 8) & 0xFF; }
   [[nodiscard]] INTERBLOCK_DEVICE u32 gate() const { return bits >> 24; }
-  /// In the first route of a hand-off: how many pushes the sender has then made.
+  /// Among the sender's pushes, from 1.
   [[nodiscard]] INTERBLOCK_DEVICE u8 number() const { return static_cast<u8>(bits >> 16); }
 };
 
@@ -38,10 +38,11 @@ struct alignas(route) ledger {
 /// A block's slots and gates, which lie at the same places in all blocks of the band.
 struct band_memory {
   platform::chip_address slots;
-  platform::chip_address gates;  // they follow a byte with the number of the block's latest push
+  platform::chip_address gates;  // they follow a byte for each route of a hand-off, with the number of its latest push
 
   static constexpr u32 lead_bytes = sizeof(u64);
   [[nodiscard]] INTERBLOCK_DEVICE u8* pushed() const { return platform::pointer_to<u8>(gates - lead_bytes); }
+  [[nodiscard]] INTERBLOCK_DEVICE u32 pushes_made() const { return pushed()[pushed()[0] < pushed()[1] ? 1 : 0]; }
 };
 
 struct band_state {
@@ -120,7 +121,9 @@ struct band {
     platform::fence_acquire_in_block();  // edge "counted": receives it
     platform::sync_cluster_relaxed();    // there is no safe way to give up, and the peers' own waits have a limit
     INTERBLOCK_NO_UNROLL
-    for (u32 i = *state.memory.pushed(); i < state.duties->pushes; ++i) pay(state.memory, state.duties->routes()[i]);
+    for (u32 i = state.memory.pushes_made(); i < state.duties->pushes; ++i)
+      pay(state.memory, state.duties->routes()[i]);
+    platform::sync_cluster_relaxed();
     drain(state.memory.gates, state.duties->gates);
   }
 

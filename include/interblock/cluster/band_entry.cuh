@@ -33,7 +33,7 @@ INTERBLOCK_DEVICE void form_band(const band_shape& shape, block_state& state) {
     Band::set_up(shape.memory.gates + i * Band::gate_bytes);
   if (thread == 0) {
     band<sizeof porch.verdict, false>::set_up(gate);
-    *shape.memory.pushed() = 0;
+    shape.memory.pushed()[0] = shape.memory.pushed()[1] = 0;
   }
   platform::fence_release_own_shared();  // edge "formed": publishes the gates to the blocks that push
   platform::sync_cluster_relaxed();

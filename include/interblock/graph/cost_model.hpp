@@ -64,7 +64,7 @@ struct cost_model {
           if (sent >= 0) now = std::max(now + trip, sent + latency);
         }
         if (const double sent = pushes.empty() ? -1 : last_sent(*at, strand, true); sent >= 0)
-          now = std::max(now + gate, sent + push + fence);
+          now = std::max(now + gate, sent + push + fence) + gate * (pushes.of(*at).gates() - 1);
         if (shape.inputs(*at).size() == 0) now += load;
         finished[*at] = now += bookkeeping + shape.cost(*at);
         if (pushes.of(*at).routes[0].exists()) now += std::max(fence, gate);

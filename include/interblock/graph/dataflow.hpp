@@ -25,8 +25,9 @@ class dataflow : public detail::flow_owner<T> {
       : dataflow(chosen, encode(chosen), stream, options) {}
 
   /// Starts `kernel(ref(), args...)` on a grid of the plan's choosing. Does not wait, and can be captured. Blocks may
-  /// start while the stream's previous kernel ends, so the kernel must call `enter` before it touches memory.
-  /// Only this launch forms the plan's clusters, and only if seven eighths of them fit at once.
+  /// start while the stream's previous kernel ends, so the kernel must call `enter` before it touches memory or
+  /// triggers the next launch. Only this launch forms the plan's clusters, and only if seven eighths of them fit at
+  /// once.
   template <class... Params, class... Args>
   void launch(void (*kernel)(ref_type, Params...), const block_config& block, cudaStream_t stream,
               Args&&... args) const {

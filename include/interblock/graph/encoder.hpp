@@ -5,8 +5,6 @@
 // or if no slot can hold it.
 #pragma once
 
-#include <bitset>
-
 #include <interblock/core/tagged.cuh>
 #include <interblock/graph/pages.hpp>
 #include <interblock/graph/program.hpp>
@@ -256,17 +254,18 @@ class encoder {
     const push_table::task_pushes mine = pushes_.of(head.id);
     if (mine.gated != 0) {
       head.control.bits |= step_control::gated;
-      extra.more_gates = static_cast<u8>(std::bitset<8>{mine.gated}.count() - 1);
+      extra.more_gates = static_cast<u8>(mine.gates() - 1);
       if (extra.more_gates != 0) head.control.bits |= step_control::gated_again;
     }
     if (!mine.routes[0].exists()) return extra;
     head.control.bits |= step_control::pushes;
     std::memcpy(extra.routes, mine.routes, sizeof mine.routes);
-    const u32 count = mine.routes[1].exists() ? 2 : 1;
     std::vector<route>& all = out_.routes[strand_];
-    all.insert(all.end(), mine.routes, mine.routes + count);
-    extra.routes[0] = mine.routes[0].numbered(static_cast<u32>(all.size()));
-    out_.pushes_in_step = std::max(out_.pushes_in_step, count);
+    for (u32 i = 0; i < max_pushes && mine.routes[i].exists(); ++i) {
+      all.push_back(mine.routes[i]);
+      extra.routes[i] = mine.routes[i].numbered(static_cast<u32>(all.size()));
+      out_.pushes_in_step = std::max(out_.pushes_in_step, i + 1);
+    }
     return extra;
   }
 

@@ -59,21 +59,22 @@ class exchange {
     return !block_.any(!ok);
   }
 
-  /// Likewise for a step with only copies, or one batch of receives for each thread.
-  [[nodiscard]] INTERBLOCK_DEVICE bool gather_quickly(u8* slots) const {
+  /// Likewise for a step with only copies.
+  INTERBLOCK_DEVICE void copy_at_once(u8* slots) const {
+    copy(links(), slots);
+    block_.sync();
+  }
+
+  /// Likewise for a step with only receives, of one batch for each thread.
+  [[nodiscard]] INTERBLOCK_DEVICE bool receive_in_batch(u8* slots) const {
     chaos_delay(epoch(), at_->id);
-    if (control_.has(step_control::prepares)) {
-      if (Bytes == 0 || control_.has(step_control::receives_mask) || (Ordered && extra().awaits != 0)) return false;
-      copy(slots);
-      block_.sync();
-      return true;
-    }
-    return quick_batch > 1 && total() <= quick_batch * stride() && receive_quickly<quick_batch>(slots);
+    if (quick_batch == 1 || control_.has(step_control::prepares) || total() > quick_batch * stride()) return false;
+    return receive_quickly<quick_batch>(slots);
   }
 
   /// Carries out the step's receives and copies, into `slots`, and waits for its joins. Ends with a barrier.
   INTERBLOCK_DEVICE void gather(u8* slots) const {
-    copy(slots);
+    copy(copies(), slots);
     wait_for_links(slots);
   }
 
@@ -133,10 +134,10 @@ class exchange {
     return control_.has(step_control::signals) ? signals()->from : 0;
   }
 
-  INTERBLOCK_DEVICE void copy(u8* slots) const {
+  INTERBLOCK_DEVICE void copy(const link* moves, u8* slots) const {
     INTERBLOCK_NO_UNROLL
-    for (u32 i = first(); i < extra().copies * words; i += stride()) {
-      const link move = copies()[i / words];
+    for (u32 i = first(), end = extra().copies * words; i < end; i += stride()) {
+      const link move = moves[i / words];
       parts::write(slots + move.to * u32{Bytes}, i % words, parts::read(slots + move.from * u32{Bytes}, i % words));
     }
   }
@@ -239,8 +240,9 @@ class exchange {
     __builtin_memcpy(&piece, __builtin_assume_aligned(static_cast<const void*>(output + at), sizeof piece),
                      sizeof piece);
     platform::store_async(band::slot_at(own, to) + at, piece, band::gate_at(own, to));
-    if (at == 0) band::publish(band::gate_at(own, to));
-    if (first() == 0) *own.pushed() = to.number();
+    if (at != 0) return;
+    band::publish(band::gate_at(own, to));
+    own.pushed()[first() / push_pieces<Bytes>] = to.number();
   }
 
   INTERBLOCK_DEVICE void send(const u8* output, u32 box) const {

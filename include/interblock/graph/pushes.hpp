@@ -3,6 +3,8 @@
 // A push cannot know how far its receiver has come. So a task that is pushed to has input slots that nothing else uses.
 #pragma once
 
+#include <bitset>
+
 #include <interblock/graph/steps.cuh>
 #include <interblock/graph/strands.hpp>
 
@@ -17,6 +19,8 @@ class push_table {
     route routes[max_pushes] = {};
     u8 gated = 0;  // a bit for each message that is pushed to it
     u8 input_slot = 0;
+
+    [[nodiscard]] u32 gates() const { return static_cast<u32>(std::bitset<most_inputs>{gated}.count()); }
   };
 
   push_table() = default;

@@ -109,19 +109,29 @@ class strand_runner {
     targets_ = links().read_targets();
   }
 
-  /// For the same reason the usual waits have code of their own: one gate, or a word or a join for each thread, which
+  /// For the same reason the usual waits have code of their own: gates, or a word or a join for each thread, which
   /// come soon.
   INTERBLOCK_DEVICE void wait_for_inputs() {
     const u32 needs = head_.control.bits & (gates | gathers);
     if (band::exists && needs == step_control::gated) {
-      if (INTERBLOCK_LIKELY(poll_eagerly([&] { return platform::linger_for_phase(gate_, 0); }))) return pass_gate();
+      if (INTERBLOCK_LIKELY(opens_soon(gate_))) return pass_gate(gate_);
     } else if (needs <= step_control::receives_mask && links().has_word_per_thread()) {
       if (INTERBLOCK_LIKELY(links().receive_at_once(slots_))) return;
-    } else if (Bytes == 0 && needs == step_control::prepares) {
-      if (INTERBLOCK_LIKELY(links().await_at_once())) return;
+    } else if (band::exists && needs == gates) {
+      const platform::chip_address last = gate_ + links().extra().more_gates * band::gate_bytes;
+      INTERBLOCK_NO_UNROLL
+      for (platform::chip_address gate = gate_; opens_soon(gate); gate += band::gate_bytes) {
+        if (gate == last) return pass_gate(last);
+      }
+    } else if (needs == step_control::prepares) {
+      if constexpr (Bytes == 0) {
+        if (INTERBLOCK_LIKELY(links().await_at_once())) return;
+      } else if (!Ordered || links().extra().awaits == 0) {
+        return links().copy_at_once(slots_);
+      }
     }
     if (head_.control.has(gates)) wait_at_gates();
-    if (head_.control.has(gathers) && INTERBLOCK_UNLIKELY(!links().gather_quickly(slots_))) links().gather(slots_);
+    if (head_.control.has(gathers) && INTERBLOCK_UNLIKELY(!links().receive_in_batch(slots_))) links().gather(slots_);
     read_ahead();  // again, so that the code above can have those registers
   }
 
@@ -138,9 +148,13 @@ class strand_runner {
 
   [[nodiscard]] INTERBLOCK_DEVICE band_memory memory() const { return band_memory_at(slots_, flow_); }
 
-  INTERBLOCK_DEVICE void pass_gate() {
+  static INTERBLOCK_DEVICE bool opens_soon(platform::chip_address gate) {
+    return poll_eagerly([&] { return platform::linger_for_phase(gate, 0); });
+  }
+
+  INTERBLOCK_DEVICE void pass_gate(platform::chip_address gate) {
     band::pass();
-    gate_ += band::gate_bytes;
+    gate_ = gate + band::gate_bytes;
   }
 
   INTERBLOCK_DEVICE void wait_at_gates() {
@@ -151,7 +165,7 @@ class strand_runner {
         const auto number = static_cast<u32>(gate_ - memory().gates) / band::gate_bytes;
         return fault_site{fault_kind::stalled, 0, gate_element | number, 0, 0, id()};
       });
-      pass_gate();
+      pass_gate(gate_);
     }
   }
 
