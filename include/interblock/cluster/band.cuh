@@ -10,14 +10,16 @@
 
 namespace interblock::detail {
 
-/// Where a push goes. Pushes go to higher ranks, so no route is 0.
+/// Where a push goes.
 struct route {
-  u32 bits;  // [gate 8 | number 8 | slot 8 | block 8]
+  static constexpr u32 number_mask = 0xFF << 16;
+
+  u32 bits;  // [gate 8 | number 8 | slot 8 | block 8], or 0 for nowhere
 
   static INTERBLOCK_HOST_DEVICE constexpr route to(u32 block, u32 slot, u32 gate) {
-    return {gate << 24 | slot << 8 | block};
+    return {gate << 24 | number_mask | slot << 8 | block};
   }
-  [[nodiscard]] INTERBLOCK_HOST_DEVICE constexpr route numbered(u32 number) const { return {bits | number << 16}; }
+  [[nodiscard]] INTERBLOCK_HOST_DEVICE constexpr route numbered(u32 number) const { return {(bits & ~number_mask) | number << 16}; }
 
   [[nodiscard]] INTERBLOCK_HOST_DEVICE bool exists() const { return bits != 0; }
   [[nodiscard]] INTERBLOCK_DEVICE u32 block() const { return bits & 0xFF; }
@@ -119,12 +121,20 @@ struct band {
     platform::fence_release_in_block();  // edge "counted": publishes `pushed` to the last thread
     if (platform::fetch_add_relaxed(platform::chip_word{&state.staying}, ~0U) != 1) return;
     platform::fence_acquire_in_block();  // edge "counted": receives it
-    platform::sync_cluster_relaxed();    // there is no safe way to give up, and the peers' own waits have a limit
-    INTERBLOCK_NO_UNROLL
-    for (u32 i = state.memory.pushes_made(); i < state.duties->pushes; ++i)
-      pay(state.memory, state.duties->routes()[i]);
-    platform::sync_cluster_relaxed();
+    settle_debts([&] {
+      INTERBLOCK_NO_UNROLL
+      for (u32 i = state.memory.pushes_made(); i < state.duties->pushes; ++i)
+        pay(state.memory, state.duties->routes()[i]);
+    });
     drain(state.memory.gates, state.duties->gates);
+  }
+
+  /// Calls `pay_all` once no block of the band reads its slots any more. All threads of the block that have not exited call.
+  template <class Pay>
+  static INTERBLOCK_DEVICE void settle_debts(Pay pay_all) {
+    platform::sync_cluster_relaxed();  // there is no safe way to give up, and the peers' own waits have a limit
+    pay_all();
+    platform::sync_cluster_relaxed();
   }
 
  private:

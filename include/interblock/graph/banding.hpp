@@ -64,4 +64,18 @@ inline schedule band_neighbours(const topology& shape, schedule cut, u32 size, u
   return cut;
 }
 
+/// Likewise, but each band after the first starts with an empty strand. Its block is a *forwarder*: it polls for the
+/// others, and pushes their messages on.
+inline schedule band_with_forwarders(schedule cut, u32 size) {
+  const auto moved = [size](u32 strand) { return strand < size ? strand : strand + (strand - 1) / (size - 1); };
+  for (u32& strand : cut.strand_of) strand = moved(strand);
+  const std::vector<u32> order = std::move(cut.strands.nodes);
+  cut.strands = group_nodes(
+      moved(cut.strands.size() - 1) + 1, order.size(), [&](usize i) { return cut.strand_of[order[i]]; },
+      [&](usize i) { return order[i]; });
+  cut.rides.clear();
+  cut.band = size;
+  return cut;
+}
+
 }  // namespace interblock::detail

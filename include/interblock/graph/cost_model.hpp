@@ -29,7 +29,7 @@ struct cost_model {
     const double fence = ordered ? band_release : 0;
     std::vector<double> finished(shape.nodes());
     std::priority_queue<double, std::vector<double>, std::greater<>> free_at;
-    const push_table pushes = cut.band > 1 ? push_table{shape, cut, max_links, push_table::most_slots} : push_table{};
+    const push_table pushes = cut.band > 1 ? push_table{shape, cut, {max_links, push_table::most_slots, ordered}} : push_table{};
     // When the last input from outside `strand` is sent, of those that are `pushed` or of the others; -1 for none.
     const auto last_sent = [&](u32 node, u32 strand, bool pushed = false) {
       double sent = -1;
@@ -37,7 +37,8 @@ struct cost_model {
       for (const u32 input : shape.inputs(node)) {
         const bool is_message = !shape.is_join(input);
         if ((is_message && !shape.is_join(node) && pushes.is_pushed(node, place++)) != pushed) continue;
-        if (cut.strand_of[input] != strand || !is_message) sent = std::max(sent, finished[input]);
+        const double forwarding = pushed && !cut.share_band(cut.strand_of[input], strand) ? hop : 0;
+        if (cut.strand_of[input] != strand || !is_message) sent = std::max(sent, finished[input] + forwarding);
       }
       return sent;
     };

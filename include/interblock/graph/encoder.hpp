@@ -37,7 +37,7 @@ class encoder {
     out_.results = static_cast<u32>(out_.senders.size());
     if (portable != nullptr) {
       out_.senders = portable->senders;
-      pushes_ = push_table{shape_, cut_, budget_.inputs, budget_.pushed};
+      pushes_ = push_table{shape_, cut_, {budget_.inputs, budget_.pushed, format.ordered}};
       out_.gates = pushes_.senders();
       out_.routes.resize(cut_.strands.size());
     }
@@ -52,6 +52,7 @@ class encoder {
       held_limit_ = pushes_.slots(strand_) + budget_.held;
       strand_spill_ = out_.spilled_messages;
       now_ = cut_.strands.starts[strand_];
+      if (!pushes_.empty() && strand_ % cut_.band == 0) encode_forwards(pages);
       for (const u32 node : cut_.strands[strand_]) {
         shape_.is_join(node) ? encode_join(node, pages) : encode_task(node, pages);
       }
@@ -93,6 +94,9 @@ class encoder {
   }
 
   void find_consumers() {
+    for (const std::vector<push_table::forward>& of_band : pushes_.forwards()) {
+      for (const push_table::forward& message : of_band) tasks_[message.producer].leaves_strand = true;
+    }
     for (const u32 node : cut_.strands.nodes) {
       if (shape_.is_join(node)) continue;
       const bool spilled = spills(shape_.messages(node));
@@ -132,6 +136,10 @@ class encoder {
       const bool sends =
           tasks_[task].leaves_strand || tasks_[task].mailbox != nobody || pushes_.of(task).routes[0].exists();
       lengths[cut_.strand_of[task]] += step_words(sends || links != 0, links);
+    }
+    for (u32 band = 0; band < pushes_.forwards().size(); ++band) {
+      const auto count = static_cast<u32>(pushes_.forwards()[band].size());
+      if (count != 0) lengths[usize{band} * cut_.band] += step_words(true, count);
     }
     return lengths;
   }
@@ -267,6 +275,16 @@ class encoder {
       out_.pushes_in_step = std::max(out_.pushes_in_step, i + 1);
     }
     return extra;
+  }
+
+  void encode_forwards(page_writer& pages) {
+    for (const push_table::forward& message : pushes_.forwards()[strand_ / cut_.band]) {
+      receives_.push_back({tasks_[message.producer].mailbox, message.way.bits});
+      out_.routes[strand_].push_back(message.way);
+    }
+    step head = hidden_step(0);
+    head.control.bits |= step_control::pushes;
+    if (!receives_.empty()) emit(head, {}, {&receives_}, pages);
   }
 
   /// Tasks wait on a join's counter themselves. Only a join that is a member of another needs a step.

@@ -115,6 +115,30 @@ class exchange {
     if constexpr (Ordered) signal(first_counter());
   }
 
+  /// A forwarder's only step. Each thread pushes its words on as they come, with no barrier between.
+  /// It logs nothing if it gives up: the blocks that it feeds name the task that they miss.
+  INTERBLOCK_DEVICE void forward(band_memory own) const {
+    u32 i = first();
+    INTERBLOCK_NO_UNROLL
+    for (; i < total(); i += stride()) {
+      chaos_delay(epoch(), i);
+      const link move = links()[i / words];
+      const u128* from = mailbox(move.from, i % words);
+      const auto passed_on = [&] {
+        const u128 word = platform::load_relaxed(from);
+        if (tag_of(word) == epoch()) push_word(own, route{move.to}, i % words, piece_of(word));
+        return tag_of(word) == epoch();
+      };
+      if (!wait_or(block_, flow_.pulse, passed_on, [](u64 /*flags*/) { return false; })) break;
+    }
+    if (INTERBLOCK_LIKELY(!block_.any(i < total()))) return;
+    band::settle_debts([&] {
+      INTERBLOCK_NO_UNROLL
+      for (; i < total(); i += stride()) push_word(own, route{links()[i / words].to}, i % words, 0);
+    });
+    end_thread(nullptr);
+  }
+
   [[nodiscard]] INTERBLOCK_DEVICE const ports& extra() const { return *reinterpret_cast<const ports*>(at_ + 1); }
 
  private:
@@ -243,6 +267,14 @@ class exchange {
     if (at != 0) return;
     band::publish(band::gate_at(own, to));
     own.pushed()[first() / push_pieces<Bytes>] = to.number();
+  }
+
+  INTERBLOCK_DEVICE void push_word(band_memory own, route to, u32 word, u64 piece) const {
+    const platform::chip_address at = band::slot_at(own, to) + word * u32{sizeof piece};
+    const platform::chip_address gate = band::gate_at(own, to);
+    if constexpr (Bytes % sizeof piece == 0) return platform::store_async(at, piece, gate);
+    platform::store_async(at, static_cast<u32>(piece), gate);
+    if (word + 1 != words) platform::store_async(at + u32{sizeof(u32)}, static_cast<u32>(piece >> 32), gate);
   }
 
   INTERBLOCK_DEVICE void send(const u8* output, u32 box) const {

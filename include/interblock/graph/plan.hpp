@@ -93,6 +93,7 @@ class planner {
     if (!is_tree_like() && best.strands.size() <= most_strands) {
       const schedule plain = best;
       for (const u32 batch : {1, 2, 4}) consider_banded(band_neighbours(shape_, plain, size, batch));
+      if (!model_.ordered && plain.strands.size() > size) consider_banded(band_with_forwarders(plain, size));
     }
     for (u32 tasks = 2, tries = 0; is_tree_like() && tasks <= largest_grain && tries < 3; tasks *= 2) {
       if (u64{tasks} * most_strands < u64{2} * width) continue;

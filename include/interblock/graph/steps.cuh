@@ -17,7 +17,7 @@ struct step_control {
     receives_mask = 0x7F,
     gated = 1U << 7,      // waits at the block's next gate
     prepares = 1U << 8,   // has copies or awaits
-    pushes = 1U << 9,     // puts its output into other blocks of its band
+    pushes = 1U << 9,     // puts its output into blocks of its band; a hidden step, what it receives
     sends = 1U << 10,     // puts it into a mailbox
     releases = 1U << 11,  // the mailbox is for another strand, in an ordered flow
     signals = 1U << 12,   // adds to the counters of joins
@@ -74,7 +74,7 @@ struct alignas(16) ports {
 };
 
 /// A step's links come in this order:
-///   receive  a mailbox, and the slot to put its message in; in a hidden step, a place in the spill area
+///   receive  a mailbox, and the slot to put its message in; in a hidden step, a place in the spill area, or a route
 ///   copy     a slot, and another to copy it to
 ///   await    a join's counter, and the count at which the join is reached
 ///   signal   a join's counter, and the mark to set, which tells a report who has arrived

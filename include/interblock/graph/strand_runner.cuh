@@ -85,7 +85,11 @@ class strand_runner {
         input_count_ = links().extra().spill.inputs;
         return true;
       }
-      links().relay(spill);
+      if (band::exists && !Ordered && head_.control.has(step_control::pushes)) {
+        links().forward(memory());
+      } else {
+        links().relay(spill);
+      }
       at_ += head_.control.words();
     }
     read_step();

@@ -158,6 +158,12 @@ INTERBLOCK_DEVICE void store_async([[maybe_unused]] chip_address to, [[maybe_unu
       "r"(static_cast<u32>(value.high >> 32)), "r"(mbarrier) : "memory");
 }
 
+INTERBLOCK_DEVICE void store_async([[maybe_unused]] chip_address to, [[maybe_unused]] u64 value,
+                                   [[maybe_unused]] chip_address mbarrier) {
+  INTERBLOCK_CLUSTER_ASM("st.async.weak.shared::cluster.mbarrier::complete_tx::bytes.b64 [%0], %1, [%2];" ::"r"(to),
+                         "l"(value), "r"(mbarrier) : "memory");
+}
+
 INTERBLOCK_DEVICE void store_async([[maybe_unused]] chip_address to, [[maybe_unused]] u32 value,
                                    [[maybe_unused]] chip_address mbarrier) {
   INTERBLOCK_CLUSTER_ASM("st.async.weak.shared::cluster.mbarrier::complete_tx::bytes.b32 [%0], %1, [%2];" ::"r"(to),
