@@ -5,10 +5,10 @@
 
 namespace interblock::detail {
 
-/// As `cut_depth_first` with a grain for the `bottom` alone, and then merges again from the leaves up: a subtree that
+/// As `cut_depth_first`, and then merges again from the leaves up: a subtree that
 /// has at most `size` strands side by side goes into one band. Empty strands fill what a band has left.
-inline schedule cut_subtrees(const topology& shape, const std::vector<u32>& order, float bottom, u32 size) {
-  const node_lists clusters = cluster_depth_first(shape, order, {bottom, 0});
+inline schedule cut_subtrees(const topology& shape, const std::vector<u32>& order, grain most, u32 size) {
+  const node_lists clusters = cluster_depth_first(shape, order, most);
   std::vector<u32> cluster_of(shape.nodes());
   std::vector<u32> width(clusters.size());
   std::vector<u32> root(clusters.size());  // at first the cluster that took it in
@@ -40,6 +40,7 @@ inline schedule cut_subtrees(const topology& shape, const std::vector<u32>& orde
     for (const u32 i : subtrees[top]) cut.place(clusters[i]);
   }
   schedule made = std::move(cut).finish(clusters.nodes);
+  made.rides = riders_of(shape, clusters);
   made.band = std::min(size, made.strands.size());
   return made;
 }

@@ -29,7 +29,8 @@ struct cost_model {
     const double fence = ordered ? band_release : 0;
     std::vector<double> finished(shape.nodes());
     std::priority_queue<double, std::vector<double>, std::greater<>> free_at;
-    const push_table pushes = cut.band > 1 ? push_table{shape, cut, {max_links, push_table::most_slots, ordered}} : push_table{};
+    const push_table pushes =
+        cut.band > 1 ? push_table{shape, cut, {max_links, push_table::most_slots, ordered}} : push_table{};
     // When the last input from outside `strand` is sent, of those that are `pushed` or of the others; -1 for none.
     const auto last_sent = [&](u32 node, u32 strand, bool pushed = false) {
       double sent = -1;

@@ -81,18 +81,14 @@ class exchange {
   /// What `publish` needs first.
   struct targets {
     u32 mailbox;
+    route routes[max_pushes];
     u32 counter;  // of the first join to signal; only without messages, which need the register
-    route way;    // on which this thread pushes a piece
   };
 
+  /// Where a step has no ports the next step lies there, so the read stays in the page.
   [[nodiscard]] INTERBLOCK_DEVICE targets read_targets() const {
-    // Where a step has no ports the next step lies there, so the read stays in the page.
-    targets to{extra().mailbox, Bytes == 0 ? first_counter() : 0, {}};
-    if constexpr (band::exists) {
-      if (control_.has(step_control::pushes) && first() < max_pushes * push_pieces<Bytes>)
-        to.way = extra().routes[first() < push_pieces<Bytes> ? 0 : 1];
-    }
-    return to;
+    const ports own = extra();
+    return {own.mailbox, {own.routes[0], own.routes[1]}, Bytes == 0 ? first_counter() : 0};
   }
 
   /// Pushes and sends `output`, and signals the step's joins. The block has passed a barrier since the task's last
@@ -102,7 +98,9 @@ class exchange {
     if (!control_.has(rest | (band::exists ? step_control::pushes : 0U))) return;
     chaos_delay(epoch(), ~u64{at_->id});
     if constexpr (band::exists) {
-      if (to.way.exists()) push(output, own, to.way);
+      const route way = first() < push_pieces<Bytes> ? to.routes[0] : to.routes[1];
+      if (control_.has(step_control::pushes) & (first() < max_pushes * push_pieces<Bytes>)&way.exists())
+        push(output, own, way);
     }
     if (control_.has(step_control::sends)) send(output, to.mailbox);
     if constexpr (Ordered) signal(Bytes == 0 ? to.counter : first_counter());

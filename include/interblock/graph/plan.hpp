@@ -97,7 +97,8 @@ class planner {
     }
     for (u32 tasks = 2, tries = 0; is_tree_like() && tasks <= largest_grain && tries < 3; tasks *= 2) {
       if (u64{tasks} * most_strands < u64{2} * width) continue;
-      consider_banded(cut_subtrees(shape_, deep, grain_of(tasks), size));
+      consider_banded(cut_subtrees(shape_, deep, {grain_of(tasks), 0}, size));
+      if (model_.ordered) consider_banded(cut_subtrees(shape_, deep, {grain_of(tasks), upper_grain}, size));
       ++tries;
     }
     if (best.band > 1) blocks = best.strands.size();

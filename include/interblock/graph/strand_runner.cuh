@@ -45,7 +45,11 @@ class strand_runner {
 
   INTERBLOCK_DEVICE void wait() {
     if (phase_ != task_phase::started) return;
-    if (head_.control.has(gates | gathers)) wait_for_inputs();
+    const u32 needs = head_.control.bits & (gates | gathers);
+    // One look at a single gate comes first, since a jump costs more than it does.
+    const bool open = band::exists && platform::linger_for_phase(gate_, 0, needs == step_control::gated);
+    if (open) pass_gate(gate_);
+    if (needs != 0 && !open) wait_for_inputs(needs);
     phase_ = task_phase::ready;
     trace(&trace_record::ready);
   }
@@ -62,7 +66,7 @@ class strand_runner {
 
   INTERBLOCK_DEVICE void leave_task() {
     if (phase_ != task_phase::finished) abandon(block_, unfinished(id()));
-    at_ += head_.control.words();
+    at_ = after_;
     head_ = next_;
     phase_ = task_phase::started;
   }
@@ -109,24 +113,25 @@ class strand_runner {
 
   /// Before the wait, since every instruction between a message's arrival and the next send is on the critical path.
   INTERBLOCK_DEVICE void read_ahead() {
-    next_ = at_[head_.control.words()];
+    after_ = at_ + head_.control.words();
+    next_ = *after_;
     targets_ = links().read_targets();
   }
 
   /// For the same reason the usual waits have code of their own: gates, or a word or a join for each thread, which
   /// come soon.
-  INTERBLOCK_DEVICE void wait_for_inputs() {
-    const u32 needs = head_.control.bits & (gates | gathers);
+  INTERBLOCK_DEVICE void wait_for_inputs(u32 needs) {
     if (band::exists && needs == step_control::gated) {
       if (INTERBLOCK_LIKELY(opens_soon(gate_))) return pass_gate(gate_);
     } else if (needs <= step_control::receives_mask && links().has_word_per_thread()) {
       if (INTERBLOCK_LIKELY(links().receive_at_once(slots_))) return;
     } else if (band::exists && needs == gates) {
       const platform::chip_address last = gate_ + links().extra().more_gates * band::gate_bytes;
+      platform::chip_address gate = gate_;
       INTERBLOCK_NO_UNROLL
-      for (platform::chip_address gate = gate_; opens_soon(gate); gate += band::gate_bytes) {
-        if (gate == last) return pass_gate(last);
-      }
+      while (gate + band::gate_bytes != last && opens_soon(gate)) gate += band::gate_bytes;
+      const auto both = [&] { return platform::linger_for_phase(last, 0, platform::linger_for_phase(gate, 0)); };
+      if (INTERBLOCK_LIKELY(gate + band::gate_bytes == last && poll_eagerly(both))) return pass_gate(last);
     } else if (needs == step_control::prepares) {
       if constexpr (Bytes == 0) {
         if (INTERBLOCK_LIKELY(links().await_at_once())) return;
@@ -222,6 +227,7 @@ class strand_runner {
   u8* slots_;  // the page follows them
   const u8* any_slots_;
   const step* at_;
+  const step* after_ = nullptr;
   platform::chip_address gate_;  // the next to wait at
   const u8* inputs_ = nullptr;
   u32 input_count_ = 0;
