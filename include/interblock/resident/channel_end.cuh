@@ -17,7 +17,8 @@ class channel_end {
   enum class stance : u32 { ready, holding, closed, broken };
 
   static constexpr bool in_place = Wire::in_place;
-  static constexpr u32 words = words_of<T>;
+  using format = channel_words<T, Wire::reaches_host ? 2 : 3>;
+  static constexpr u32 words = format::count;
 
   INTERBLOCK_DEVICE channel_end(const Group& group, const Wire& wire, side which)
       : group_(group), wire_(wire), zero_(this_block().zero) {

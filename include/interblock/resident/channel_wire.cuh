@@ -6,6 +6,7 @@
 #pragma once
 
 #include <interblock/core/object.cuh>
+#include <interblock/resident/channel_words.cuh>
 
 namespace interblock::detail {
 
@@ -56,6 +57,8 @@ class channel_wire : public object {
   static_assert(sizeof(T) <= usize{1} << 24, "a message has at most 16 MB");
   static_assert(alignof(T) <= cache_line, "a message is aligned to 128 bytes at most");
 
+  static constexpr u32 words = channel_words<T, 3>::count;
+
   /// Written by one side only.
   struct alignas(cache_line) line {
     u64 count;
@@ -66,8 +69,8 @@ class channel_wire : public object {
   static constexpr usize place_bytes = round_up(sizeof(T), travels_in_place<T> ? cache_line : 2 * sizeof(u128));
 
   static INTERBLOCK_HOST_DEVICE constexpr usize cleared_bytes(usize capacity) {
-    const usize words = travels_in_place<T> ? 0 : ring_slots<T>(capacity) * words_of<T>;
-    return 2 * sizeof(line) + round_up(words * sizeof(u128), cache_line);
+    const usize ring_words = travels_in_place<T> ? 0 : ring_slots<T>(capacity) * words;
+    return 2 * sizeof(line) + round_up(ring_words * sizeof(u128), cache_line);
   }
 
   static INTERBLOCK_HOST_DEVICE constexpr usize kept_bytes(usize capacity) {
@@ -113,7 +116,7 @@ class channel_wire : public object {
   [[nodiscard]] INTERBLOCK_DEVICE u32 capacity() const { return capacity_; }
   [[nodiscard]] INTERBLOCK_DEVICE u32 slots() const { return static_cast<u32>(ring_slots<T>(capacity_)); }
   [[nodiscard]] INTERBLOCK_DEVICE u128* word(u32 slot, u32 w) const {
-    return reinterpret_cast<u128*>(lines_ + 2) + (slot * words_of<T> + w);
+    return reinterpret_cast<u128*>(lines_ + 2) + (slot * words + w);
   }
 
   /// A slot for a large message. For small ones there is a place for each side to put one together in.
@@ -128,9 +131,13 @@ class channel_wire : public object {
   INTERBLOCK_DEVICE void write_count(side of, u32 count) const {
     platform::store_relaxed(&line_of(of).count, u64{count});
   }
-  static INTERBLOCK_DEVICE u128 read_word(const u128* word) { return platform::load_relaxed(word); }
-  static INTERBLOCK_DEVICE void write_word(u128* word, u64 piece, u32 tag) {
-    platform::store_relaxed(word, tagged(piece, tag));
+  static INTERBLOCK_DEVICE channel_word read_word(const u128* from) {
+    const u128 word = platform::load_relaxed(from);
+    return {{static_cast<u32>(word.low), static_cast<u32>(word.low >> 32), static_cast<u32>(word.high)},
+            static_cast<u32>(word.high >> 32)};
+  }
+  static INTERBLOCK_DEVICE void write_word(u128* to, const channel_word& word) {
+    platform::store_relaxed(to, {u64{word.parts[1]} << 32 | word.parts[0], u64{word.tag} << 32 | word.parts[2]});
   }
 
   static INTERBLOCK_DEVICE void publish() { platform::fence_release(); }  // edge "carried": publishes to take_in()

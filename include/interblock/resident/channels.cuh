@@ -10,7 +10,7 @@ namespace interblock {
 /// open. Each has one sender and one receiver in a launch. A sender waits while its channel is full, perhaps for a
 /// later block, so this needs residency.
 ///
-/// Messages of up to 1,024 bytes travel as tagged words, and take four times their size in the workspace. Larger ones
+/// Messages of up to 1,024 bytes travel as tagged words, and take 8/3 of their size in the workspace. Larger ones
 /// are written and read in place, take their size, and are always ordered.
 template <class T, class Ordering = ordered>
 class channels : public detail::object {

@@ -65,9 +65,12 @@ class host_wire {
   INTERBLOCK_DEVICE void write_count(side /*receiver*/, u32 count) const {
     platform::store_for_host(ring_.credit, u64{count});
   }
-  static INTERBLOCK_DEVICE u128 read_word(const u128* word) { return joined_word(platform::load_from_host(word)); }
-  static INTERBLOCK_DEVICE void write_word(u128* word, u64 piece, u32 tag) {
-    platform::store_for_host(word, split_word(piece, tag));
+  static INTERBLOCK_DEVICE channel_word read_word(const u128* from) {
+    const u128 word = joined_word(platform::load_from_host(from));
+    return {{static_cast<u32>(piece_of(word)), static_cast<u32>(piece_of(word) >> 32)}, static_cast<u32>(tag_of(word))};
+  }
+  static INTERBLOCK_DEVICE void write_word(u128* to, const channel_word& word) {
+    platform::store_for_host(to, split_word(u64{word.parts[1]} << 32 | word.parts[0], word.tag));
   }
 
   static INTERBLOCK_DEVICE void publish() {

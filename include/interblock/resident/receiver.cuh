@@ -18,6 +18,7 @@ class receiver : public channel_end<T, Group, Wire> {
   using end::theirs_;
   using end::wire_;
   using end::words;
+  using typename end::format;
   using typename end::stance;
 
   static constexpr bool alone = ::cuda::std::is_same_v<Group, thread_group>;
@@ -95,19 +96,26 @@ class receiver : public channel_end<T, Group, Wire> {
            wire_.template await_side<Form>(group_, side::sender, at_.position / position::step, ready);
   }
 
-  /// A thread waits for `Count` words from word `first` on. `keep(w, piece)` gets what each poll read.
+  /// Calls `keep(w, word)` for `Count` words. Returns the bits in which their tags differ from that of message `at`.
+  template <u32 Count, class Keep>
+  static INTERBLOCK_DEVICE u32 read_words(const u128* from, u32 at, Keep keep) {
+    u32 differences = 0;
+    INTERBLOCK_UNROLL
+    for (u32 w = 0; w < Count; ++w) {
+      const channel_word word = Wire::read_word(from + w);
+      keep(w, word);
+      differences |= word.tag ^ (at | position::filled);
+    }
+    return differences;
+  }
+
+  /// A thread waits for `Count` words from word `first` on, and keeps what each poll read.
   template <form Form, u32 Count, class Keep>
   INTERBLOCK_DEVICE verdict take(u32 first, Keep keep) const {
     const u128* from = wire_.word(at_.slot, first);
     u32 differences = 0;
     const auto ready = [&] {
-      differences = 0;
-      INTERBLOCK_UNROLL
-      for (u32 w = 0; w < Count; ++w) {
-        const u128 word = Wire::read_word(from + w);
-        keep(first + w, piece_of(word));
-        differences |= static_cast<u32>(tag_of(word)) ^ (at_.position | position::filled);
-      }
+      differences = read_words<Count>(from, at_.position, keep);
       return (differences & ~position::closed) == 0;
     };
     await<Form>(ready);
@@ -116,9 +124,15 @@ class receiver : public channel_end<T, Group, Wire> {
     return static_cast<verdict>(differences);
   }
 
-  /// Each word has one poller, which calls `take_word` with its number.
-  template <class TakeWord>
-  INTERBLOCK_DEVICE verdict share_out(TakeWord take_word) const {
+  /// Each word has one poller.
+  template <form Form>
+  INTERBLOCK_DEVICE verdict take_together(void* target) const {
+    const auto take_word = [&](u32 w) {
+      channel_word latest{};
+      const verdict own = take<Form, 1>(w, [&](u32 /*w*/, const channel_word& word) { latest = word; });
+      format::write(target, w, latest);
+      return own;
+    };
     group_.sync();  // the readers of the words' destination are done
     const u32 first = group_.thread_rank();
     // Where each thread has one word at most, a loop would lengthen the hand-off.
@@ -157,6 +171,31 @@ class receiver : public channel_end<T, Group, Wire> {
     return get_in_place<form::waiting>(mine);
   }
 
+  /// A lone thread's first polls. The end advances while it waits, and goes back if the message is late.
+  INTERBLOCK_DEVICE bool catch_words(room<T>& mine) {
+    wire_.beat(group_);
+    chaos_delay(at_.position, 0);
+    const cursor at = at_;
+    const u128* from = wire_.word(at.slot, 0);
+    end::advance();
+    u32 differences = position::closed;
+    poll_eagerly(
+        [&] {
+          differences = read_words<words>(from, at.position,
+                                          [&](u32 w, const channel_word& word) { format::write(&mine, w, word); });
+          return (differences & ~position::closed) == 0;
+        },
+        no_nap{}, stance_ == stance::ready ? platform::eager_polls : 0);
+    const bool came = differences == 0;
+    if constexpr (is_ordered<Ordering>::value) Wire::take_in();
+    if (INTERBLOCK_LIKELY(came)) {
+      wire_.write_count(side::receiver, at_.position);
+    } else {
+      at_ = at;
+    }
+    return came;
+  }
+
   template <form Form>
   INTERBLOCK_DEVICE outcome<T> get() {
     if constexpr (in_place) {
@@ -176,16 +215,17 @@ class receiver : public channel_end<T, Group, Wire> {
   template <form Form>
   INTERBLOCK_DEVICE outcome<T> get_words() {
     room<T> mine;
+    if constexpr (alone && Form == form::waiting && !Wire::reaches_host) {
+      if (INTERBLOCK_LIKELY(catch_words(mine))) return {mine.value, true};
+    }
     if (!may_start<Form>()) return {mine.value, false};
     if constexpr (within_warp<Group>) {
       // The lanes' loads of one address travel as one.
-      const verdict own = take<Form, words>(0, [&](u32 w, u64 piece) { pieces_of<T>::write(&mine, w, piece); });
+      const verdict own = take<Form, words>(0, [&](u32 w, const channel_word& word) { format::write(&mine, w, word); });
       return {mine.value, accept<Form>(own)};
     } else {
-      u64* pieces = end::pinned(stage<Group, words>());
-      const verdict own = share_out([&](u32 first) {
-        return take<Form, 1>(first, [&](u32 w, u64 piece) { platform::store_here(pieces + w, piece); });
-      });
+      u64* pieces = end::pinned(stage<Group, words_of<T>>());
+      const verdict own = take_together<Form>(pieces);
       const bool trouble = group_.any(own != verdict::done);
       mine = staged_early<T>(pieces);
       return {mine.value, accept<Form>(own, trouble)};
@@ -225,13 +265,7 @@ class receiver : public channel_end<T, Group, Wire> {
       return true;
     } else {
       target = end::pinned(target);
-      const auto take_word = [&](u32 w) {
-        u64 latest = 0;
-        const verdict own = take<Form, 1>(w, [&](u32 /*w*/, u64 piece) { latest = piece; });
-        pieces_of<T>::write(target, w, latest);
-        return own;
-      };
-      return may_start<Form>() && accept<Form>(share_out(take_word));
+      return may_start<Form>() && accept<Form>(take_together<Form>(target));
     }
   }
 

@@ -21,6 +21,7 @@ class sender : public channel_end<T, Group, Wire> {
   using end::theirs_;
   using end::wire_;
   using end::words;
+  using typename end::format;
   using typename end::stance;
 
   static constexpr bool publishes = is_ordered<Ordering>::value || (in_place && !Wire::pushes);
@@ -67,7 +68,7 @@ class sender : public channel_end<T, Group, Wire> {
     if constexpr (in_place) {
       if (leads()) announce(/*closes=*/true);
     } else {
-      write_words(group_.thread_rank(), group_.size(), position::closed, [](u32 /*w*/) { return u64{0}; });
+      write_words([&](u32 /*w*/) { return channel_word{{}, tag() | position::closed}; });
     }
   }
 
@@ -142,17 +143,20 @@ class sender : public channel_end<T, Group, Wire> {
     wire_.write_count(side::sender, at_.position + (closes ? position::closed : position::step));
   }
 
-  template <class Piece>
-  INTERBLOCK_DEVICE void write_words(u32 first, u32 stride, u32 flags, Piece piece) const {
+  [[nodiscard]] INTERBLOCK_DEVICE u32 tag() const { return at_.position | position::filled; }
+
+  /// The group's threads share the words among them.
+  template <class Word>
+  INTERBLOCK_DEVICE void write_words(Word word) const {
+    const u32 first = group_.thread_rank();
     if (first >= words) return;
     chaos_delay(at_.position, first);
     if constexpr (publishes) Wire::publish();
-    const u32 tag = at_.position | position::filled | flags;
     u32 w = first;
     INTERBLOCK_NO_UNROLL
     do {
-      Wire::write_word(wire_.word(at_.slot, w), piece(w), tag);
-    } while (INTERBLOCK_UNLIKELY((w += stride) < words));
+      Wire::write_word(wire_.word(at_.slot, w), word(w));
+    } while (INTERBLOCK_UNLIKELY((w += group_.size()) < words));
   }
 
   INTERBLOCK_DEVICE void write_value(const T& value) const {
@@ -167,16 +171,27 @@ class sender : public channel_end<T, Group, Wire> {
       if constexpr (publishes) Wire::publish();
       INTERBLOCK_UNROLL
       for (u32 w = 0; w < words; ++w) {
-        Wire::write_word(wire_.word(at_.slot, 0) + w, pieces_of<T>::read(&value, w), at_.position | position::filled);
+        Wire::write_word(wire_.word(at_.slot, 0) + w, format::read(&value, w, tag()));
+      }
+    }
+  }
+
+  /// A sender that next waits for a reply has the time to ask for credit.
+  INTERBLOCK_DEVICE void move_on() {
+    end::advance();
+    wire_.beat(group_);
+    if constexpr (!Wire::reaches_host && (Wire::pushes || !in_place)) {
+      if (!knows_of_room()) {
+        theirs_ = wire_.read_count(side::receiver);
+        if constexpr (in_place) Wire::move_in();
       }
     }
   }
 
   /// The group has room, and has passed a barrier since it wrote the source.
   INTERBLOCK_DEVICE void spread(const T* source) {
-    write_words(group_.thread_rank(), group_.size(), 0, [&](u32 w) { return pieces_of<T>::read(source, w); });
-    end::advance();
-    wire_.beat(group_);
+    write_words([&](u32 w) { return format::read(source, w, tag()); });
+    move_on();
     group_.sync();  // the source may now change
   }
 
@@ -194,15 +209,7 @@ class sender : public channel_end<T, Group, Wire> {
       if (mine == verdict::done) write_value(value);
     }
     if (!all_done<Form>(mine)) return false;
-    end::advance();
-    wire_.beat(group_);
-    // A sender that next waits for a reply has the time to ask for credit.
-    if constexpr (Wire::pushes) {
-      if (!knows_of_room()) {
-        theirs_ = wire_.read_count(side::receiver);
-        Wire::move_in();
-      }
-    }
+    move_on();
     return true;
   }
 
