@@ -61,6 +61,15 @@ INTERBLOCK_DEVICE void store_relaxed(u128* address, u128 value) {
                : "memory");
 }
 
+/// Predicated, since ptxas would put a branch that is nearly always taken before the store.
+INTERBLOCK_DEVICE void store_relaxed_if(bool wanted, u128* address, u128 value) {
+  asm volatile(
+      "{ .reg .b128 t; .reg .pred p; setp.ne.u32 p, %3, 0; mov.b128 t, {%1, %2};"
+      "  @p st.relaxed.gpu.global.b128 [%0], t; }" ::"l"(address),
+      "l"(value.low), "l"(value.high), "r"(u32{wanted})
+      : "memory");
+}
+
 INTERBLOCK_DEVICE u32 fetch_add_relaxed(u32* address, u32 value) {
   u32 old;
   asm volatile("atom.relaxed.gpu.global.add.u32 %0, [%1], %2;" : "=r"(old) : "l"(address), "r"(value) : "memory");

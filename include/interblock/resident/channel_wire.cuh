@@ -98,7 +98,7 @@ class channel_wire : public object {
         i_(i),
         lines_(platform::pinned_generic(reinterpret_cast<line*>(cleared<u8>(group) + i * cleared_bytes(capacity)),
                                         this_block().zero)),
-        capacity_(capacity),
+        capacity_(platform::pinned(capacity, this_block().zero)),
         heart_(platform::cycles()) {}
 
   /// One thread takes an end, which then stands at `at`.
@@ -137,7 +137,10 @@ class channel_wire : public object {
             static_cast<u32>(word.high >> 32)};
   }
   static INTERBLOCK_DEVICE void write_word(u128* to, const channel_word& word) {
-    platform::store_relaxed(to, {u64{word.parts[1]} << 32 | word.parts[0], u64{word.tag} << 32 | word.parts[2]});
+    platform::store_relaxed(to, packed(word));
+  }
+  static INTERBLOCK_DEVICE void write_word_if(bool wanted, u128* to, const channel_word& word) {
+    platform::store_relaxed_if(wanted, to, packed(word));
   }
 
   static INTERBLOCK_DEVICE void publish() { platform::fence_release(); }  // edge "carried": publishes to take_in()
@@ -169,6 +172,10 @@ class channel_wire : public object {
   }
 
  private:
+  static INTERBLOCK_DEVICE u128 packed(const channel_word& word) {
+    return {u64{word.parts[1]} << 32 | word.parts[0], u64{word.tag} << 32 | word.parts[2]};
+  }
+
   [[nodiscard]] INTERBLOCK_DEVICE line& line_of(side which) const { return lines_[static_cast<u32>(which)]; }
 
   usize i_;

@@ -15,8 +15,9 @@ struct channel_word {
 template <class T, u32 Parts>
 class channel_words {
   using unit = typename pieces<sizeof(T), (alignof(T) < sizeof(u32) ? alignof(T) : sizeof(u32))>::unit;
-  static constexpr u32 units = sizeof(T) / sizeof(unit);
-  static constexpr u32 per_part = sizeof(u32) / sizeof(unit);
+  static constexpr u32 unit_bytes = sizeof(unit);
+  static constexpr u32 units = sizeof(T) / unit_bytes;
+  static constexpr u32 per_part = sizeof(u32) / unit_bytes;
   static constexpr u32 per_word = Parts * per_part;
 
   /// The last word may have only some of its units.

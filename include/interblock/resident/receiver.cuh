@@ -178,15 +178,14 @@ class receiver : public channel_end<T, Group, Wire> {
     const cursor at = at_;
     const u128* from = wire_.word(at.slot, 0);
     end::advance();
-    u32 differences = position::closed;
-    poll_eagerly(
-        [&] {
-          differences = read_words<words>(from, at.position,
-                                          [&](u32 w, const channel_word& word) { format::write(&mine, w, word); });
-          return (differences & ~position::closed) == 0;
-        },
-        no_nap{}, stance_ == stance::ready ? platform::eager_polls : 0);
-    const bool came = differences == 0;
+    const bool may_take = stance_ == stance::ready;
+    u32 differences = 0;
+    poll_eagerly([&] {
+      differences =
+          read_words<words>(from, at.position, [&](u32 w, const channel_word& word) { format::write(&mine, w, word); });
+      return (differences & (may_take ? ~position::closed : 0)) == 0;
+    });
+    const bool came = differences == 0 && may_take;
     if constexpr (is_ordered<Ordering>::value) Wire::take_in();
     if (INTERBLOCK_LIKELY(came)) {
       wire_.write_count(side::receiver, at_.position);

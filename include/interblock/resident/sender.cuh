@@ -176,6 +176,18 @@ class sender : public channel_end<T, Group, Wire> {
     }
   }
 
+  INTERBLOCK_DEVICE void write_value_if(bool wanted, const T& value) const {
+    if constexpr (in_place || publishes || Wire::reaches_host) {
+      if (INTERBLOCK_LIKELY(wanted)) write_value(value);
+    } else if (leads()) {
+      chaos_delay(at_.position, 0);
+      INTERBLOCK_UNROLL
+      for (u32 w = 0; w < words; ++w) {
+        Wire::write_word_if(wanted, wire_.word(at_.slot, 0) + w, format::read(&value, w, tag()));
+      }
+    }
+  }
+
   /// A sender that next waits for a reply has the time to ask for credit.
   INTERBLOCK_DEVICE void move_on() {
     end::advance();
@@ -200,11 +212,11 @@ class sender : public channel_end<T, Group, Wire> {
   INTERBLOCK_DEVICE bool put(const T& value) {
     static_assert(sizeof(room<T>) == sizeof(T));  // brings its checks
     if constexpr (publishes) group_.sync();
-    // Two copies of the writes leave one branch between a message that came and the reply.
+    // Two copies of the writes keep the wait for room off the way from a message that came to the reply.
     verdict mine = verdict::done;
-    if (INTERBLOCK_LIKELY(knows_of_room())) {
-      write_value(value);
-    } else {
+    const bool has_room = knows_of_room();
+    write_value_if(has_room, value);
+    if (INTERBLOCK_UNLIKELY(!has_room)) {
       mine = find_room<Form>();
       if (mine == verdict::done) write_value(value);
     }

@@ -28,6 +28,10 @@ INTERBLOCK_DEVICE void store_relaxed(T* address, machine::same<T> value, scope r
   machine::store({address, sizeof(T), order::relaxed, reach}, machine::recast<machine::bits>(value));
 }
 
+INTERBLOCK_DEVICE void store_relaxed_if(bool wanted, u128* address, u128 value) {
+  if (wanted) store_relaxed(address, value);
+}
+
 template <class T>
 INTERBLOCK_DEVICE T fetch_add_relaxed(T* address, machine::same<T> value) {
   return atomicAdd(address, value);
