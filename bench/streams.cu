@@ -13,12 +13,15 @@ struct stepping {
   record* outputs;  // of even steps, and then of odd ones
   int nodes;
 
-  [[nodiscard]] __device__ record* of_step(int step) const { return outputs + (step & 1) * nodes; }
+  /// An index of 32 bits takes half the instructions.
+  [[nodiscard]] __device__ std::uint32_t& output(unsigned step, unsigned node, unsigned i) const {
+    return reinterpret_cast<std::uint32_t*>(outputs)[(step % 2 * nodes + node) * record_words + i];
+  }
 
   /// Word `threadIdx.x` of a node whose children's outputs are in memory.
   [[nodiscard]] __device__ std::uint32_t word(int node, int step) const {
     const int leaves = nodes / 2 + 1;
-    const record* inputs = node < leaves ? leaf_inputs + 2 * node : of_step(step + 1) + 2 * (node - leaves);
+    const record* inputs = node < leaves ? leaf_inputs + 2 * node : outputs + (~step & 1) * nodes + 2 * (node - leaves);
     return node_word(inputs, example::salt(node, step), threadIdx.x);
   }
 
@@ -32,7 +35,7 @@ struct stepping {
       for (int k = 0; k < Each; ++k) words[k] = word(min(first + k * rows, nodes - 1), step);
 #pragma unroll
       for (int k = 0; k < Each; ++k) {
-        if (first + k * rows < nodes) of_step(step)[first + k * rows].words[threadIdx.x] = words[k];
+        if (first + k * rows < nodes) output(step, first + k * rows, threadIdx.x) = words[k];
       }
     }
   }
@@ -63,16 +66,18 @@ struct stream_workload : workload {
 };
 
 template <class Ordering>
-__global__ void __launch_bounds__(record_words, 16)
+__global__ void __launch_bounds__(record_words, 8)
     step_in_flow(ib::streaming_ref<record, Ordering> flow, stepping job) {
   auto block = ib::enter(flow.workspace());
+  const unsigned i = block.thread_rank();
   for (auto task : flow.tasks(block)) {
-    const record* inputs = task.inputs().empty() ? job.leaf_inputs + 2 * task.id() : task.inputs().data();
     task.wait(block);
-    const std::uint32_t word = node_word(inputs, example::salt(task.id(), task.step()), threadIdx.x);
-    task.output().words[threadIdx.x] = word;
-    job.of_step(task.step())[task.id()].words[threadIdx.x] = word;
+    const int salt = example::salt(task.id(), task.step());
+    const std::uint32_t word = task.inputs().empty() ? node_word(job.leaf_inputs + 2 * task.id(), salt, i)
+                                                     : node_word(task.inputs().data(), salt, i);
+    task.output().words[i] = word;
     task.finish(block);
+    job.output(task.step(), task.id(), i) = word;
   }
 }
 

@@ -103,7 +103,7 @@ void expect_serial(const ib::streaming_dataflow<reading, Ordering>& flow, const 
   EXPECT_TRUE(totals.read(stream()) == expected.totals);
 }
 
-timed_graph random_timed_graph(unsigned seed, int tasks, int longest_delay) {
+timed_graph random_timed_graph(unsigned seed, int tasks, int longest_delay, bool has_feedback = true) {
   std::mt19937 random{seed};
   const auto below = [&](int bound) { return static_cast<int>(random() % bound); };
   timed_graph timed{tasks, seed % 2 == 0};
@@ -111,7 +111,8 @@ timed_graph random_timed_graph(unsigned seed, int tasks, int longest_delay) {
   const int feedback_in = 1 + below(3) * below(10);
   for (int to = 0; to < tasks; ++to) {
     for (int n = below(20) == 0 ? below(12) : below(3); n > 0; --n) {
-      if (to == 0 || below(4 * feedback_in) == 0) {
+      if (to == 0 && !has_feedback) break;
+      if (to == 0 || (has_feedback && below(4 * feedback_in) == 0)) {
         timed.connect(std::min(to + below(reach), tasks - 1), to, 1 + below(longest_delay));
       } else {
         timed.connect(to - 1 - below(std::min(to, reach)), to, below(2) * below(longest_delay + 1));
@@ -138,6 +139,46 @@ TEST(Streaming, RandomGraphsWithDelaysAndFeedbackEqualASerialRunOnAnyGrid) {
   test::on_each_schedule(body, 5);
 }
 
+template <class Ordering>
+unsigned burst_of(const ib::streaming_dataflow<reading, Ordering>& flow, int steps) {
+  const auto ref = flow.ref(steps);
+  return ib::detail::access::view(ref).burst;
+}
+
+TEST(Streaming, BurstsEqualASerialRunWhereverTheDelaysAndTheLastStepFall) {
+  unsigned seed = 0;
+  const auto body = [&] {
+    for (int i = 0; i < scaled(20, 1); ++i) {
+      constexpr int longest_delay = 11;
+      const int steps = scaled(3000, 90) + static_cast<int>(++seed % 8);
+      timed_graph timed = random_timed_graph(seed, 2 + seed * 7919 % scaled(300, 9), longest_delay, false);
+      if (seed % 2 == 0) timed.connect(1, 1, longest_delay);
+      const serial_run expected{timed, steps, longest_delay, true};
+      const ib::streaming_dataflow<reading, ib::message_only> flow{timed.graph, initial_reading, stream()};
+      EXPECT_GE(burst_of(flow, steps), 4U);
+      const int threads = seed % 3 == 0 ? 1 : scaled(64, 3);
+      expect_serial(flow, expected, steps, threads,
+                    seed % 4 < 2 ? 0 : test::fitting(blend_steps<ib::message_only>, threads, 2));
+    }
+  };
+  test::on_each_schedule(body, 4);
+}
+
+TEST(Streaming, ShortLoopsLongTasksAndFewStepsShortenTheBursts) {
+  const auto burst = [](int feedback, float cost, int steps) {
+    ib::graph chain;
+    for (int i = 0; i < 4; ++i) chain.add({}, {0, 0, cost});
+    for (int i = 1; i < 4; ++i) chain.add_edge(i - 1, i);
+    if (feedback != 0) chain.add_edge(2, 1, ib::delay{feedback});
+    return burst_of(ib::streaming_dataflow<reading>{chain, stream()}, steps);
+  };
+  EXPECT_GE(burst(0, 100, 1000), 8U);
+  EXPECT_EQ(burst(1, 100, 1000), 1U);
+  EXPECT_EQ(burst(9, 100, 1000), 4U);
+  EXPECT_EQ(burst(0, 50000, 1 << 30), 1U);
+  EXPECT_EQ(burst(0, 100, 1), 1U);
+}
+
 timed_graph timed_tree(int nodes, int up_delay, int down_delay) {
   timed_graph timed{nodes, true};  // so that the root is task 0
   for (int child = nodes - 1; child > 0; --child) {
@@ -152,6 +193,14 @@ TEST(Streaming, ATreeOfFarMoreNodesThanFitIsExact) {
   const timed_graph timed = timed_tree(scaled(100'000, 40), 1, 0);
   const ib::streaming_dataflow<reading> flow{timed.graph, stream()};
   expect_serial(flow, serial_run{timed, steps, 1, false}, steps, scaled(32, 4));
+}
+
+TEST(Streaming, ATreeWiderThanTheGpuKeepsSubtreesOnChip) {
+  const timed_graph timed = timed_tree(255, 1, 0);
+  const ib::detail::delayed_graph tree{timed.graph};
+  const ib::detail::stream_plan plan{tree, 132};
+  const auto stays = [&](const auto& link) { return plan.strand_of[link.from] == plan.strand_of[link.to]; };
+  EXPECT_GE(std::count_if(tree.edges().begin(), tree.edges().end(), stays), 128);
 }
 
 TEST(Streaming, AParentFeedsBackToItsChildren) {

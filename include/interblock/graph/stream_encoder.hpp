@@ -9,22 +9,23 @@ namespace interblock::detail {
 
 struct stream_program {
   std::vector<stream_task> tasks;
-  std::vector<stream_link> links;
-  std::vector<stream_origin> origins;
+  std::vector<stream_input> inputs;
   std::vector<stream_strand> strands;
   std::vector<u32> readers;
   std::vector<u32> kept;
   std::vector<delayed_graph::edge> delayed;  // in the order of their initial values
   u64 ring_words = 0;
-  usize slot_bytes = 0;
+  usize pass_bytes = 0;
+  u32 longest_burst = 1;
   u32 period = 1;
+  double ramp = 0;
 };
 
 class stream_encoder {
  public:
   stream_encoder(const graph& tasks, u32 most_strands, usize message_bytes, usize shared_bytes)
       : source_(tasks),
-        plan_(source_, most_strands),
+        plan_(source_, most_strands, static_cast<u32>(most_burst_bytes / std::max<usize>(message_bytes, 1))),
         message_bytes_(message_bytes),
         most_slots_(
             static_cast<u32>(std::min<usize>(shared_bytes / std::max<usize>(message_bytes, 1), most_stream_slots))),
@@ -36,11 +37,15 @@ class stream_encoder {
   }
 
   stream_program run(bool has_initial_values) && {
-    made_.period = plan_.period;
+    made_.ramp = plan_.ramp;
     made_.kept = source_.kept();
     // Messages that wait on chip must leave room for the others.
     for (u32 spare = spare_slots(); !place_messages(spare); spare /= 2) {
     }
+    made_.longest_burst = plan_.longest_burst;
+    while (made_.longest_burst > 1 && made_.longest_burst * made_.pass_bytes > most_burst_bytes)
+      made_.longest_burst /= 2;
+    made_.period = std::max(plan_.period, made_.longest_burst);
     place_rings();
     write_tasks(has_initial_values);
     write_strands();
@@ -49,6 +54,8 @@ class stream_encoder {
 
  private:
   using edge = delayed_graph::edge;
+
+  static constexpr usize most_burst_bytes = usize{26} * 1024;  // so that an H100's SM has room for eight blocks
 
   [[nodiscard]] const std::vector<u32>& order() const { return plan_.strands.nodes; }
   [[nodiscard]] const edge& edge_at(u32 i) const { return source_.edges()[i]; }
@@ -95,7 +102,7 @@ class stream_encoder {
       direct_edge_[task] = nobody;
       output_slot_[task] = slots.take(1, now, now);
     }
-    made_.slot_bytes = round_up(slots.high_water() * message_bytes_, sizeof(u128));
+    made_.pass_bytes = round_up(slots.high_water() * message_bytes_, sizeof(u128));
     return slots.high_water() <= most_slots_;
   }
 
@@ -104,7 +111,8 @@ class stream_encoder {
     rings_.resize(source_.tasks());
     for (u32 i = 0; i < source_.edges().size(); ++i) {
       u32& mask = rings_[edge_at(i).from].mask;
-      while (!is_direct(i) && mask + 1 < plan_.age(edge_at(i)) + 3 * plan_.period) mask = 2 * mask + 1;
+      const u32 slots = std::max(plan_.age(edge_at(i)) + 3 * made_.period, run_passes);
+      while (!is_direct(i) && mask + 1 < slots) mask = 2 * mask + 1;
     }
     for (const u32 task : order()) {
       stream_ring& ring = rings_[task];
@@ -120,18 +128,22 @@ class stream_encoder {
   void write_tasks(bool has_initial_values) {
     for (const u32 task : order()) {
       const node_range inputs = source_.inputs(task);
-      const auto first_origin = static_cast<u32>(made_.origins.size());
+      const auto first_input = static_cast<u32>(made_.inputs.size());
+      u32 longest_delay = 0;
       u32 ring_inputs = 0;
       for (const bool direct : {false, true}) {
         for (u32 k = 0; k < inputs.size(); ++k) {
           if (is_direct(inputs.first[k]) != direct) continue;
           const edge& link = edge_at(inputs.first[k]);
-          const u32 slot = input_slot_[task] + k;
           const bool has_initial = has_initial_values && link.delay != 0;
-          made_.origins.push_back({slot, link.delay, has_initial ? static_cast<u32>(made_.delayed.size()) : nobody,
-                                   link.from, plan_.strand_of[link.from]});
+          made_.inputs.push_back({{rings_[link.from], plan_.age(link), input_slot_[task] + k},
+                                  link.delay,
+                                  has_initial ? static_cast<u32>(made_.delayed.size()) : nobody,
+                                  link.from,
+                                  plan_.strand_of[link.from]});
           if (has_initial) made_.delayed.push_back(link);
-          if (!direct) made_.links.push_back({rings_[link.from], plan_.age(link), ring_inputs++ << 16 | slot});
+          ring_inputs += direct ? 0 : 1;
+          longest_delay = std::max(longest_delay, link.delay);
         }
       }
       const stream_head head{task,
@@ -140,12 +152,11 @@ class stream_encoder {
                              bytes_of(output_slot_[task]),
                              rings_[task],
                              inputs.size() << 16 | ring_inputs,
-                             static_cast<u32>(made_.links.size())};
-      made_.tasks.push_back({head, plan_.shape.info(task).word, plan_.shape.info(task).kind, first_origin, nobody});
+                             first_input};
+      made_.tasks.push_back({head, plan_.shape.info(task).word, plan_.shape.info(task).kind, longest_delay, nobody});
     }
     for (u32 i = 0; i < made_.kept.size(); ++i) made_.tasks[place_of_[made_.kept[i]]].mailbox = i;
     made_.tasks.emplace_back();
-    made_.links.resize(made_.links.size() + spare_links);
   }
 
   void write_strands() {
@@ -153,9 +164,7 @@ class stream_encoder {
         plan_.strands.size(), source_.edges().size(), [&](usize i) { return plan_.strand_of[edge_at(i).from]; },
         [&](usize i) { return plan_.strand_of[edge_at(i).to]; });
     const auto open_row = [&](u32 first_task) -> stream_strand& {
-      const u32 first_link = first_task == 0 ? 0 : made_.tasks[first_task - 1].head.end_link;
-      return made_.strands.emplace_back(
-          stream_strand{first_task, first_link, static_cast<u32>(made_.readers.size()), nobody, 0, 0});
+      return made_.strands.emplace_back(stream_strand{first_task, static_cast<u32>(made_.readers.size()), nobody, 0});
     };
     std::vector<u32> last_read(plan_.strands.size(), nobody);
     for (u32 strand = 0; strand < plan_.strands.size(); ++strand) {
@@ -163,9 +172,6 @@ class stream_encoder {
       for (const u32 task : plan_.strands[strand]) {
         row.least_lag = std::min(row.least_lag, plan_.lag[task]);
         row.most_lag = std::max(row.most_lag, plan_.lag[task]);
-        row.first_plain = std::max(row.first_plain, plan_.lag[task]);
-        for (const u32 i : source_.inputs(task))
-          row.first_plain = std::max(row.first_plain, plan_.lag[task] + edge_at(i).delay);
       }
       for (const u32 reader : readers[strand]) {
         if (reader != strand && std::exchange(last_read[reader], strand) != strand) made_.readers.push_back(reader);

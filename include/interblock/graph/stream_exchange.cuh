@@ -26,6 +26,12 @@ struct strand_share {
   u32 end;
 };
 
+/// One task's steps within a burst.
+struct stream_turn {
+  u32 first_step;
+  u32 end_step;
+};
+
 template <usize Bytes, bool Ordered>
 class stream_exchange {
   using parts = slot_pieces<Bytes>;
@@ -33,142 +39,150 @@ class stream_exchange {
 
  public:
   INTERBLOCK_DEVICE stream_exchange(const block_group& block, const stream_view& flow, u8* slots)
-      : block_(block), flow_(flow), slots_(slots) {
-    rings_ =
-        platform::pinned_generic(access::view(block).cleared<u128>(progress_bytes(flow.strands)), this_block().zero);
-  }
+      : block_(block),
+        flow_(flow),
+        slots_(slots),
+        rings_(platform::pinned_generic(access::view(block).cleared<u128>(progress_bytes(flow.strands)),
+                                        this_block().zero)) {}
 
   [[nodiscard]] INTERBLOCK_DEVICE u8* slots() const { return slots_; }
 
-  /// Points the thread at its first word of the inputs whose links start at `first_link`, `passes` passes ahead.
-  INTERBLOCK_DEVICE void aim(u32 first_link, u32 passes) {
-    const stream_link link = flow_.links[first_link + first() / words];
-    ring_ = {link.from.start + first() % words, link.from.mask};
-    age_ = link.age - passes - 1;
-    to_ = link.number() == first() / words ? link.slot() * u32{Bytes} : nobody;
-  }
+  /// In bytes, from the start of the slots.
+  [[nodiscard]] INTERBLOCK_DEVICE u32 slots_of(u32 pass) const { return (pass & (flow_.burst - 1)) * flow_.pass_bytes; }
 
-  /// Asks for that word if `wanted`, so that its trip to L2 overlaps with the task's work. `note_answer` follows that
-  /// work. With no branch round either, ptxas has no reason to copy the word, for which it would wait at once.
-  INTERBLOCK_DEVICE void ask_ahead(bool wanted, u32 pass) {
-    asked_ = wanted && to_ != nobody;
-    answer_ = {};
-    platform::load_relaxed_if(asked_, rings_ + word_in(ring_, pass - age_), answer_);
-    tag_ = wanted ? pass - age_ : tag_;
-  }
-
-  /// `late_zero` is a 0 that is not known before the work, or ptxas would move this up.
-  INTERBLOCK_DEVICE void note_answer(u32 late_zero) {
-    const auto held = [&](u64 bits) { return u64{platform::pinned(static_cast<u32>(bits), late_zero)}; };
-    piece_ = asked_ ? held(piece_of(answer_) >> 32) << 32 | held(piece_of(answer_)) : piece_;
-    // The tag's upper half is 0. If it were unused, ptxas would take its register, and move the rest out of the way.
-    seen_ = asked_ ? static_cast<u32>(held(tag_of(answer_)) | held(tag_of(answer_) >> 32)) : seen_;
-  }
-
-  /// In place of `ask_ahead`, before the first plain pass.
-  INTERBLOCK_DEVICE void expect(u32 pass) { tag_ = pass - age_; }
-
-  /// Delivers the word. Returns 0 if it came soon.
-  [[nodiscard]] INTERBLOCK_DEVICE u32 take_ahead() const {
-    u32 missing = 0;
-    if (to_ != nobody) parts::write(slots_ + to_, first() % words, piece_);
-    if (INTERBLOCK_UNLIKELY(to_ != nobody && seen_ != tag_)) {
-      const u128* from = rings_ + word_in(ring_, tag_);
-      missing = poll_eagerly([&] { return fetch(from, tag_, to_, first() % words); }) ? 0 : 1;
-    }
-    acquire();
-    return missing;
-  }
-
-  /// Whether `take_ahead` gets all of so many inputs.
-  [[nodiscard]] INTERBLOCK_DEVICE bool covers(u32 inputs) const { return inputs <= stride() / words; }
-
-  /// One thread's part of the general case: any number of words, initial values, and the wait limit.
-  [[nodiscard]] INTERBLOCK_DEVICE bool gather(const stream_task& task, u32 pass, bool may_be_early) const {
-    const u32 step = pass - task.head.lag;
-    const u32 count = may_be_early ? task.head.inputs() : task.head.ring_inputs();
+  /// One thread's part of fetching the turn's inputs from their rings. False if a wait gave up.
+  [[nodiscard]] INTERBLOCK_DEVICE bool receive(const stream_head& head, const stream_turn& turn) const {
     INTERBLOCK_NO_UNROLL
-    for (u32 index = first(); index < count * words; index += stride()) {
-      const stream_origin& origin = flow_.origins[task.first_origin + index / words];
-      const u32 piece = index % words;
-      if (may_be_early && step < origin.delay) {
-        const u64 bits = origin.initial == nobody ? 0 : flow_.initial[usize{origin.initial} * words + piece];
-        parts::write(slots_ + origin.slot * u32{Bytes}, piece, bits);
-      } else if (index / words < task.head.ring_inputs()) {
-        const stream_link link = flow_.links[task.head.end_link - task.head.ring_inputs() + index / words];
-        const u32 tag = pass - link.age + 1;
-        const u128* from = rings_ + (word_in(link.from, tag) + piece);
-        const auto ready = [&] { return fetch(from, tag, link.slot() * u32{Bytes}, piece); };
-        const auto describe = [&] {
-          return fault_site{fault_kind::stalled,
-                            0,
-                            origin.task,
-                            step - origin.delay,
-                            0,
-                            task.head.id,
-                            strand_share::rank_of(flow_, origin.strand),
-                            awaiting::step};
-        };
-        if (!wait_until(block_, flow_.pulse, ready, describe)) return false;
-      }
+    for (u32 index = first(); index < head.ring_inputs() * words; index += stride()) {
+      if (!receive_piece(head, turn, flow_.inputs[head.first_input + index / words], index % words)) return false;
     }
-    acquire();
+    if constexpr (Ordered) platform::fence_acquire();  // edge "streamed": receives from publish()
     return true;
   }
 
+  /// Fills in the inputs of the steps that come before an edge's delay has passed.
+  INTERBLOCK_DEVICE void give_initial_values(const stream_head& head, const stream_turn& turn) const {
+    INTERBLOCK_NO_UNROLL
+    for (u32 index = first(); index < head.inputs() * words; index += stride()) {
+      const stream_input& input = flow_.inputs[head.first_input + index / words];
+      const u64 bits = input.initial == nobody ? 0 : flow_.initial[usize{input.initial} * words + index % words];
+      INTERBLOCK_NO_UNROLL
+      for (u32 step = turn.first_step; step < turn.end_step && step < input.delay; ++step) {
+        parts::write(slots_ + (slots_of(step + head.lag) + input.link.slot * u32{Bytes}), index % words, bits);
+      }
+    }
+  }
+
   /// The block has passed a barrier since the task's last write.
-  INTERBLOCK_DEVICE void publish(const u8* output, stream_ring ring, u32 pass) const {
-    if (last_ >= words) return;
-    chaos_delay(pass, ring.start);
-    if constexpr (Ordered) platform::fence_release();  // edge "streamed": publishes to acquire()
-    send(output, rings_, word_in(ring, pass + 1), pass + 1);
+  INTERBLOCK_DEVICE void publish(const stream_head& head, const stream_turn& turn) const {
+    const u32 runs = divide_up(turn.end_step - turn.first_step, run_passes);
+    if (first() >= runs * words) return;
+    chaos_delay(turn.first_step, head.ring.start);
+    if constexpr (Ordered) platform::fence_release();  // edge "streamed": publishes to receive()
+    const u32 end_pass = turn.end_step + head.lag;
+    INTERBLOCK_NO_UNROLL
+    for (u32 index = first(); index < runs * words; index += stride()) {
+      u32 pass = turn.first_step + head.lag + index / words * run_passes;
+      if (INTERBLOCK_LIKELY(pass + run_passes <= end_pass)) {
+        send<run_passes>(head, pass, index % words);
+      } else {
+        INTERBLOCK_NO_UNROLL
+        for (; pass < end_pass; ++pass) send<1>(head, pass, index % words);
+      }
+    }
   }
 
   /// Leaves a task's last output for the host.
   INTERBLOCK_DEVICE void keep(const u8* output, u32 mailbox) const {
-    if (last_ < words) send(output, flow_.mailboxes + usize{mailbox} * words, 0, access::view(block_).epoch);
+    INTERBLOCK_NO_UNROLL
+    for (u32 piece = first(); piece < words; piece += stride()) {
+      platform::store_relaxed(flow_.mailboxes + usize{mailbox} * words + piece,
+                              tagged(parts::read(output, piece), access::view(block_).epoch));
+    }
   }
 
  private:
   [[nodiscard]] INTERBLOCK_DEVICE u32 first() const { return static_cast<u32>(block_.thread_rank()); }
   [[nodiscard]] INTERBLOCK_DEVICE u32 stride() const { return static_cast<u32>(block_.size()); }
 
-  static INTERBLOCK_DEVICE u32 word_in(stream_ring ring, u32 tag) { return ring.start + (tag & ring.mask) * words; }
-
-  /// Harmless if the word is not the right one yet: nobody reads the slot then.
-  INTERBLOCK_DEVICE bool fetch(const u128* from, u32 tag, u32 to, u32 piece) const {
-    const u128 word = platform::load_relaxed(from);
-    parts::write(slots_ + to, piece, piece_of(word));
-    return static_cast<u32>(tag_of(word)) == tag;
+  [[nodiscard]] INTERBLOCK_DEVICE u128* word(stream_ring ring, u32 pass, u32 piece) const {
+    return rings_ + (ring.start + piece + (pass & ring.mask) * words);
   }
 
-  static INTERBLOCK_DEVICE void acquire() {
-    if constexpr (Ordered) platform::fence_acquire();  // edge "streamed": receives from publish()
+  /// One piece of the outputs of `Passes` passes. A ring has room for whole bursts, so it does not wrap among them.
+  template <u32 Passes>
+  INTERBLOCK_DEVICE void send(const stream_head& head, u32 pass, u32 piece) const {
+    const u8* from = slots_ + (slots_of(pass) + head.output_at);
+    u128* to = word(head.ring, pass, piece);
+    u64 bits[Passes];
+    INTERBLOCK_UNROLL
+    for (u32 k = 0; k < Passes; ++k) bits[k] = parts::read(from + k * flow_.pass_bytes, piece);
+    INTERBLOCK_UNROLL
+    for (u32 k = 0; k < Passes; ++k) platform::store_relaxed(to + k * words, tagged(bits[k], pass + k + 1));
   }
 
-  INTERBLOCK_DEVICE void send(const u8* output, u128* base, u32 start, u64 tag) const {
-    u32 piece = last_;
+  /// Delivers one piece of the sender's `count` passes from `pass` on, if all have come. They lie within one run of
+  /// `Passes`, which is read as a whole, since then the addresses take no registers.
+  template <u32 Passes>
+  INTERBLOCK_DEVICE bool fetch(u8* to, stream_ring ring, u32 pass, u32 count, u32 piece) const {
+    const u32 skipped = pass % Passes;
+    const u128* from = word(ring, pass - skipped, piece);
+    u128 found[Passes];
+    INTERBLOCK_UNROLL
+    for (u32 k = 0; k < Passes; ++k) found[k] = platform::load_relaxed(from + k * words);
+    // A tag's upper half is 0. Each test takes the last one's, or ptxas would wait for some of the loads before it
+    // starts the others.
+    const u32 first_tag = platform::pinned(pass - skipped + 1, static_cast<u32>(tag_of(found[Passes - 1]) >> 32));
+    bool whole = true;
+    INTERBLOCK_UNROLL
+    for (u32 k = 0; k < Passes; ++k) {
+      whole &= k - skipped >= count || static_cast<u32>(tag_of(found[k])) == first_tag + k;
+    }
+    if (!whole) return false;
+    INTERBLOCK_UNROLL
+    for (u32 k = 0; k < Passes; ++k) {
+      if (k - skipped < count) parts::write(to + (k - skipped) * flow_.pass_bytes, piece, piece_of(found[k]));
+    }
+    return true;
+  }
+
+  /// One piece of one input, for all steps of the turn. Words that are late are waited for one by one.
+  [[nodiscard]] INTERBLOCK_DEVICE bool receive_piece(const stream_head& head, const stream_turn& turn,
+                                                     const stream_input& input, u32 piece) const {
+    const stream_link link = input.link;
+    const u32 shift = head.lag - link.age;  // from a step to the sender's pass
+    const u32 end = turn.end_step + shift;
+    u32 pass = (turn.first_step > input.delay ? turn.first_step : input.delay) + shift;
     INTERBLOCK_NO_UNROLL
-    do {
-      platform::store_relaxed(base + (start + piece), tagged(parts::read(output, piece), tag));
-    } while (INTERBLOCK_UNLIKELY((piece += stride()) < words));
+    while (pass + link.age < turn.end_step + head.lag) {
+      u8* to = slots_ + (slots_of(pass + link.age) + link.slot * u32{Bytes});
+      const u32 in_run = run_passes - pass % run_passes;
+      const u32 count = in_run < end - pass ? in_run : end - pass;
+      if (INTERBLOCK_LIKELY(count > 1 && fetch<run_passes>(to, link.from, pass, count, piece))) {
+        pass += count;
+        continue;
+      }
+      const auto ready = [&] { return fetch<1>(to, link.from, pass, 1, piece); };
+      const auto describe = [&] {
+        return fault_site{fault_kind::stalled,
+                          0,
+                          input.task,
+                          pass - shift - input.delay,
+                          0,
+                          head.id,
+                          strand_share::rank_of(flow_, input.strand),
+                          awaiting::step};
+      };
+      if (!wait_until(block_, flow_.pulse, ready, describe)) return false;
+      ++pass;
+    }
+    return true;
   }
 
   block_group block_;
   stream_view flow_;
   u8* slots_;
   u128* rings_;
-  u32 last_ = platform::pinned(stride() - 1 - first(), this_block().zero);  // the last threads send, and the first poll
-
-  // The word ahead.
-  stream_ring ring_{};
-  u32 age_ = 0;  // of its tag
-  u32 to_ = nobody;
-  u32 tag_ = 0;
-  u32 seen_ = 0;
-  u64 piece_ = 0;
-  bool asked_ = false;
-  u128 answer_{};
 };
 
 }  // namespace interblock::detail

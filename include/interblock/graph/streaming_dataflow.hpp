@@ -45,6 +45,7 @@ class streaming_dataflow : public detail::flow_owner<T> {
                            {"steps", static_cast<detail::u64>(steps), 1, std::numeric_limits<int>::max()});
     ref_type made = ref_;
     made.view_.steps = static_cast<detail::u32>(steps);
+    made.view_.burst = detail::burst_for(made.view_.steps, ramp_, made.view_.burst);
     return made;
   }
 
@@ -68,11 +69,10 @@ class streaming_dataflow : public detail::flow_owner<T> {
  private:
   streaming_dataflow(const detail::stream_program& encoded, const initial_values& initial, cudaStream_t stream,
                      const dataflow_options& options)
-      : owner(needs_of(encoded), stream, options) {
+      : owner(needs_of(encoded), stream, options), ramp_(encoded.ramp) {
     ref_.resident_workspace_ = owner::workspace().ref();
     ref_.view_ = {upload(encoded.tasks, stream),
-                  upload(encoded.links, stream),
-                  upload(encoded.origins, stream),
+                  upload(encoded.inputs, stream),
                   upload(encoded.strands, stream),
                   upload(encoded.readers, stream),
                   upload(pieces_of(encoded, initial), stream),
@@ -80,6 +80,8 @@ class streaming_dataflow : public detail::flow_owner<T> {
                   owner::mailboxes(),
                   static_cast<detail::u32>(encoded.strands.size() - 1),
                   encoded.period,
+                  encoded.longest_burst,
+                  static_cast<detail::u32>(encoded.pass_bytes),
                   static_cast<detail::u32>(owner::shared_bytes()),
                   0};
   }
@@ -90,7 +92,7 @@ class streaming_dataflow : public detail::flow_owner<T> {
                                   detail::alignment_slack(message::alignment);
     // The kernel's registers seldom leave room for more, and blocks that take several strands are less even.
     const auto most_strands = static_cast<detail::u32>(
-        std::max(detail::most_resident_blocks() / 2, detail::device_attribute(cudaDevAttrMultiProcessorCount)));
+        std::max(detail::most_resident_blocks() / 4, detail::device_attribute(cudaDevAttrMultiProcessorCount)));
     return detail::stream_encoder{tasks, most_strands, message::bytes, for_slots}.run(has_initial_values);
   }
 
@@ -99,7 +101,7 @@ class streaming_dataflow : public detail::flow_owner<T> {
                                 encoded.ring_words * sizeof(detail::u128);
     return {
         detail::footprint{"dataflow", message::bytes, owner::behind_mailboxes(encoded.kept.size()), cleared}.resident(),
-        detail::alignment_slack(message::alignment) + encoded.slot_bytes,
+        detail::alignment_slack(message::alignment) + encoded.longest_burst * encoded.pass_bytes,
         static_cast<detail::u32>(encoded.tasks.size() - 1), encoded.kept};
   }
 
@@ -125,6 +127,7 @@ class streaming_dataflow : public detail::flow_owner<T> {
   }
 
   std::vector<buffer<detail::u8>> tables_;
+  double ramp_;
   ref_type ref_{};
 };
 
