@@ -11,53 +11,60 @@ namespace {
 
 using example::must;
 using example::search_graph;
-using example::visit;
 
 constexpr int threads = 128;
 
-/// One lane adds the counts of all to `*end`. Returns where the caller's items go.
-__device__ unsigned append_in_warp(unsigned* end, unsigned count) {
-  const unsigned lane = threadIdx.x % 32;
-  unsigned through_mine = count;
-  for (unsigned step = 1; step < 32; step *= 2) {
-    const unsigned earlier = __shfl_up_sync(~0U, through_mine, step);
-    if (lane >= step) through_mine += earlier;
-  }
-  const unsigned first = lane == 31 && through_mine != 0 ? atomicAdd(end, through_mine) : 0;
-  return __shfl_sync(~0U, first, 31) + through_mine - count;
-}
-
 constexpr int side = 2048;
 constexpr int levels = 2 * side - 1;
+constexpr int spacing = 64;  // between counts
 
-/// The frontiers of three levels in turn: one is read, one is written, and one is emptied.
+/// The frontiers of three levels in turn: one is read, one is written, and one is emptied. An entry is a vertex's
+/// edges, which are fetched while the vertex is being claimed.
 struct frontiers {
-  static constexpr int spacing = 64;  // between counts
+  static constexpr int stride = search_graph::threads_per_vertex;
 
   search_graph graph;
-  int* vertices;
+  int2* entries;
   unsigned* counts;
+
+  [[nodiscard]] __device__ int2* entries_of(unsigned level) const { return entries + level % 3 * side * side; }
+  [[nodiscard]] __device__ unsigned& count_of(unsigned level) const { return counts[level % 3 * spacing]; }
+
+  [[nodiscard]] __device__ int2 edges_of(int vertex) const {
+    const example::row found = graph.row_of(vertex);
+    return {found.edge, found.end};
+  }
+
+  /// Each lane of a warp follows an edge, if it `has` one.
+  __device__ void follow(bool has, int edge, unsigned depth) const {
+    const int target = has ? graph.columns[edge] : 0;
+    const int2 found = edges_of(target);
+    const unsigned before = has ? atomicMin(&graph.depths[target], depth) : 0;
+    const bool is_closer = before > depth;
+    const unsigned closer = __ballot_sync(~0U, is_closer);
+    const unsigned lane = threadIdx.x % 32;
+    const unsigned first =
+        __shfl_sync(~0U, lane == 0 && closer != 0 ? atomicAdd(&count_of(depth), __popc(closer)) : 0, 0);
+    if (is_closer) entries_of(depth)[first + __popc(closer & ((1U << lane) - 1))] = found;
+  }
 
   /// Returns whether the level had any vertex. A thread's first is fetched beside the count.
   __device__ bool expand(int level) const {
-    const int* from = vertices + level % 3 * side * side;
-    int* to = vertices + (level + 1) % 3 * side * side;
-    unsigned i = blockIdx.x * blockDim.x + threadIdx.x;
-    int vertex = level == 0 ? 0 : from[i];
-    const unsigned count = level == 0 ? 1 : counts[level % 3 * spacing];
-    if (i == 0) counts[(level + 2) % 3 * spacing] = 0;
-    if (i == 0 && level == 0) graph.depths[0] = 0;
+    unsigned i = (blockIdx.x * blockDim.x + threadIdx.x) / stride;
+    int2 mine = level == 0 ? edges_of(0) : entries_of(level)[i];
+    const unsigned count = level == 0 ? 1 : count_of(level);
+    if (blockIdx.x == 0 && threadIdx.x == 0) {
+      count_of(level + 2) = 0;
+      if (level == 0) graph.depths[0] = 0;
+    }
     while (__any_sync(~0U, i < count)) {
-      int edge = i < count ? graph.row_starts[vertex] : 0;
-      const int end = i < count ? graph.row_starts[vertex + 1] : 0;
-      for (; __any_sync(~0U, edge < end); edge += search_graph::edges_at_once) {
-        visit found[search_graph::edges_at_once];
-        const int number = graph.relax(edge, end, level + 1, found);
-        const unsigned place = append_in_warp(&counts[(level + 1) % 3 * spacing], number);
-        for (int k = 0; k < number; ++k) to[place + k] = found[k].vertex;
+      const int2 edges = i < count ? mine : int2{};
+      for (int edge = edges.x + static_cast<int>(threadIdx.x % stride); __any_sync(~0U, edge < edges.y);
+           edge += stride) {
+        follow(edge < edges.y, edge, level + 1);
       }
-      i += gridDim.x * blockDim.x;
-      if (i < count) vertex = from[i];
+      i += gridDim.x * blockDim.x / stride;
+      if (i < count) mine = entries_of(level)[i];
     }
     return count != 0;
   }
@@ -72,26 +79,43 @@ __global__ void expand_all(frontiers job) {
   for (int level = 0; job.expand(level); ++level) cooperative_groups::this_grid().sync();
 }
 
-example::sparse_pattern grid_graph() {
+/// The vertices are numbered row by row. If `winding`, every other row is numbered from right to left.
+int grid_column(int row, int place, bool winding) { return winding && row % 2 != 0 ? side - 1 - place : place; }
+
+example::sparse_pattern grid_graph(bool winding) {
   example::sparse_pattern grid;
+  const auto link = [&](int row, int column) {
+    if (std::min(row, column) >= 0 && std::max(row, column) < side) {
+      grid.columns.push_back(row * side + grid_column(row, column, winding));
+    }
+  };
   for (int vertex = 0; vertex < side * side; ++vertex) {
-    if (vertex >= side) grid.columns.push_back(vertex - side);
-    if (vertex % side != 0) grid.columns.push_back(vertex - 1);
-    if (vertex % side != side - 1) grid.columns.push_back(vertex + 1);
-    if (vertex < side * (side - 1)) grid.columns.push_back(vertex + side);
+    const int row = vertex / side;
+    const int column = grid_column(row, vertex % side, winding);
+    link(row - 1, column);
+    link(row, column - 1);
+    link(row, column + 1);
+    link(row + 1, column);
     grid.row_starts.push_back(static_cast<int>(grid.columns.size()));
   }
   return grid;
 }
 
-/// Every evaluation starts by forgetting the depths, so none can be left over.
 struct bfs_workload : workload {
-  void load_inputs(bool /*second_set*/) override { searcher.forget(stream); }
+  void load_inputs(bool second_set) override {
+    const auto copy = [&](const int* to, const std::vector<int>& from) {
+      must(cudaMemcpyAsync(const_cast<int*>(to), from.data(), from.size() * sizeof(int), cudaMemcpyHostToDevice,
+                           stream));
+    };
+    copy(searcher.graph().row_starts, grids[second_set ? 1 : 0].row_starts);
+    copy(searcher.graph().columns, grids[second_set ? 1 : 0].columns);
+    searcher.forget(stream);
+  }
 
   bool is_right() override {
     int vertex = 0;
     for (const unsigned depth : searcher.depths(stream)) {
-      if (static_cast<int>(depth) != vertex / side + vertex % side) return false;
+      if (static_cast<int>(depth) != vertex / side + grid_column(vertex / side, vertex % side, true)) return false;
       ++vertex;
     }
     return true;
@@ -101,12 +125,13 @@ struct bfs_workload : workload {
   [[nodiscard]] frontiers start() const {
     searcher.forget(stream);
     must(cudaMemsetAsync(counts.data(), 0, counts.size() * sizeof(unsigned), stream));
-    return {searcher.graph(), vertices.data(), counts.data()};
+    return {searcher.graph(), entries.data(), counts.data()};
   }
 
-  example::searcher searcher{grid_graph(), stream};
-  ib::buffer<int> vertices{std::size_t{3} * side * side, stream};
-  ib::buffer<unsigned> counts{std::size_t{3} * frontiers::spacing, stream};
+  example::sparse_pattern grids[2] = {grid_graph(false), grid_graph(true)};
+  example::searcher searcher{grids[0], stream};
+  ib::buffer<int2> entries{std::size_t{3} * side * side, stream};
+  ib::buffer<unsigned> counts{std::size_t{3} * spacing, stream};
 };
 
 std::vector<setting> search_with_queue(bfs_workload& data) {
@@ -114,22 +139,23 @@ std::vector<setting> search_with_queue(bfs_workload& data) {
 }
 
 /// The kernels are told the number of levels, which a real search would have to find out.
+setting search_by_levels(bfs_workload& data, int block_threads, chaining how) {
+  const int blocks = side * frontiers::stride / block_threads;
+  return {std::to_string(blocks) + " blocks of " + std::to_string(block_threads) + label(how), [=, &data] {
+            const frontiers job = data.start();
+            if (how == chaining::cooperative) {
+              return launch_peer(expand_all, blocks, block_threads, how, data.stream, job);
+            }
+            for (int level = 0; level < levels; ++level) {
+              launch_peer(expand_level, blocks, block_threads, how, data.stream, job, level, how);
+            }
+          }};
+}
+
 std::vector<setting> search_by_levels(bfs_workload& data, std::initializer_list<chaining> ways) {
   std::vector<setting> settings;
-  for (const int block_threads : {32, 64, 128}) {
-    for (const chaining how : ways) {
-      const int blocks = side / block_threads;
-      settings.push_back(
-          {std::to_string(blocks) + " blocks of " + std::to_string(block_threads) + label(how), [=, &data] {
-             const frontiers job = data.start();
-             if (how == chaining::cooperative) {
-               return launch_peer(expand_all, blocks, block_threads, how, data.stream, job);
-             }
-             for (int level = 0; level < levels; ++level) {
-               launch_peer(expand_level, blocks, block_threads, how, data.stream, job, level, how);
-             }
-           }});
-    }
+  for (const int block_threads : {64, 128, 256}) {
+    for (const chaining how : ways) settings.push_back(search_by_levels(data, block_threads, how));
   }
   return settings;
 }
@@ -174,6 +200,18 @@ __global__ void __launch_bounds__(threads)
 std::vector<setting> unfold_with_queue(queue_workload& data) {
   return on_one_object<item_queue>(tree_items, data.stream, unfold_in_queue, {8 * sm_count(), threads},
                                    data.sum.data());
+}
+
+/// One lane adds the counts of all to `*end`. Returns where the caller's items go.
+__device__ unsigned append_in_warp(unsigned* end, unsigned count) {
+  const unsigned lane = threadIdx.x % 32;
+  unsigned through_mine = count;
+  for (unsigned step = 1; step < 32; step *= 2) {
+    const unsigned earlier = __shfl_up_sync(~0U, through_mine, step);
+    if (lane >= step) through_mine += earlier;
+  }
+  const unsigned first = lane == 31 && through_mine != 0 ? atomicAdd(end, through_mine) : 0;
+  return __shfl_sync(~0U, first, 31) + through_mine - count;
 }
 
 /// All zeros is a ring with the first item in it. It is as long as the tree, so it never wraps.

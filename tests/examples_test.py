@@ -196,6 +196,15 @@ class Bfs(Example):
         result = self.search(matrix_market(300, edges, "pattern general"))
         self.assert_finds(result, len(depths), max(depths.values()), sum(depths.values()))
 
+    def test_hands_on_along_a_path_and_corrects_detours_in_a_grid(self):
+        path = [(vertex + 1, vertex) for vertex in range(1, 200)]
+        self.assert_finds(self.search(matrix_market(200, path, "pattern symmetric")), 200, 199, 199 * 100)
+        side = 40
+        grid = [(vertex + side, vertex) for vertex in range(1, side * (side - 1) + 1)]
+        grid += [(vertex + 1, vertex) for vertex in range(1, side**2) if vertex % side != 0]
+        result = self.search(matrix_market(side**2, grid, "pattern symmetric"))
+        self.assert_finds(result, side**2, 2 * (side - 1), side**2 * (side - 1))
+
     def test_reads_ordinary_files_like_clean_ones(self):
         path = matrix_market(4, [(2, 1, 5), (3, 2, 0)], "real symmetric")
         dense = "%%MatrixMarket matrix array real general\n3 3\n" + "\n".join("000100010") + "\n"

@@ -1,5 +1,8 @@
 // Breadth-first search with no step of the whole grid between levels. A vertex that is first reached by a detour is
-// simply pushed again when the shorter way is found.
+// simply visited again when the shorter way is found.
+//
+// A block takes a few vertices from the queue, and follows them for several levels by itself. It pushes only those for
+// which it has no room, so most levels cost no trip through the queue.
 #pragma once
 
 #include <interblock/interblock.cuh>
@@ -13,54 +16,132 @@ namespace ib = interblock;
 
 inline constexpr unsigned unreached = ~0U;
 
-struct visit {
+/// A vertex, and its edges among the graph's columns.
+struct alignas(16) row {
   int vertex;
-  unsigned depth;
+  int edge;
+  int end;
 };
 
 struct search_graph {
-  static constexpr int edges_at_once = 4;
+  static constexpr int threads_per_vertex = 4;
 
   const int* row_starts;
   const int* columns;
   unsigned* depths;
 
-  /// Follows a few edges from `edge` on, with their trips to memory in flight together. Returns how many vertices they
-  /// brought closer, which are in `found`.
-  __device__ int relax(int edge, int end, unsigned depth, visit (&found)[edges_at_once]) const {
-    int targets[edges_at_once];
-    unsigned before[edges_at_once];
+  [[nodiscard]] __device__ row row_of(int vertex) const { return {vertex, row_starts[vertex], row_starts[vertex + 1]}; }
+
+  [[nodiscard]] __device__ bool brings_closer(int vertex, unsigned depth) const {
+    return atomicMin(&depths[vertex], depth) > depth;
+  }
+};
+
+/// Vertices of one depth.
+struct visit {
+  static constexpr int most = 14;
+
+  unsigned depth;
+  int count;
+  int vertices[most];
+
+  /// Without an index that would take the array out of its registers.
+  [[nodiscard]] __device__ int vertex(int place) const {
+    int mine = 0;
 #pragma unroll
-    for (int k = 0; k < edges_at_once; ++k) targets[k] = k < end - edge ? columns[edge + k] : -1;
-#pragma unroll
-    for (int k = 0; k < edges_at_once; ++k) before[k] = targets[k] >= 0 ? atomicMin(&depths[targets[k]], depth) : 0;
-    int count = 0;
-#pragma unroll
-    for (int k = 0; k < edges_at_once; ++k) {
-      if (before[k] > depth) found[count++] = {targets[k], depth};
-    }
-    return count;
+    for (int k = 0; k < most; ++k) mine = k == place ? vertices[k] : mine;
+    return mine;
   }
 };
 
 // An item has all that its worker needs, and the depths are only touched by atomics.
 using visit_queue = ib::work_queue<visit, ib::message_only>;
 
-template <int Threads>
-__global__ void __launch_bounds__(Threads) search(ib::workspace_ref ws, visit_queue queue, search_graph graph) {
-  auto block = ib::enter(ws);
-  const auto warp = block.warp();
-  if (block.rank() == 0 && block.thread_rank() == 0) {
-    queue.producer(block.thread()).push({0, 0}, atomicMin(&graph.depths[0], 0) != 0);
+/// The vertices that a block follows at once, and its threads.
+inline constexpr int search_width = 16;
+inline constexpr int search_threads = search_width * search_graph::threads_per_vertex;
+static_assert(search_width >= visit::most);
+
+/// What a block has found for its next level. Every thread has a copy, and they share the rows.
+class frontier {
+ public:
+  /// Only the counter's last bits are kept: an `atomicInc` that wraps is quicker than an `atomicAdd` here.
+  static constexpr unsigned cycle = 256;
+
+  struct storage {
+    row rows[search_width + search_threads];
+    unsigned found;  // in all levels
+  };
+
+  __device__ explicit frontier(storage& shared) : shared_(shared) {}
+
+  __device__ void add(const row& found) {
+    shared_.rows[(atomicInc(&shared_.found, cycle - 1) - gone_) % cycle] = found;
   }
-  for (auto batch : queue.batches(warp)) {
-    const visit from = batch.item();
-    int edge = batch.has_item() ? graph.row_starts[from.vertex] : 0;
-    const int end = batch.has_item() ? graph.row_starts[from.vertex + 1] : 0;
-    while (warp.any(edge < end)) {
-      visit found[search_graph::edges_at_once];
-      batch.push_many(found, graph.relax(edge, end, from.depth + 1, found));
-      edge += min(end - edge, search_graph::edges_at_once);
+  [[nodiscard]] __device__ int size() const { return static_cast<int>((shared_.found - gone_) % cycle); }
+  __device__ void drop(int count) { gone_ += count; }
+
+  /// Pushes the latest of its `count` vertices until at most `room` are left, and returns how many it pushed.
+  template <class Batch>
+  __device__ int shed(const ib::block_group& block, Batch& batch, int count, int room, unsigned depth) {
+    if (count <= room) return 0;
+    const int items = (count - room + visit::most - 1) / visit::most;
+    const int end = count - block.thread_rank() * visit::most;
+    visit mine{depth, min(end, visit::most), {}};
+#pragma unroll
+    for (int k = 0; k < visit::most; ++k) mine.vertices[k] = k < end ? shared_.rows[end - mine.count + k].vertex : 0;
+    batch.push(mine, block.thread_rank() < items);
+    const int pushed = min(items * visit::most, count);
+    drop(pushed);
+    return pushed;
+  }
+
+ private:
+  storage& shared_;
+  unsigned gone_ = 0;
+};
+
+template <int Threads = search_threads>
+__global__ void __launch_bounds__(Threads) search(ib::workspace_ref ws, visit_queue queue, search_graph graph) {
+  // A block that ran far ahead of the items in the queue would reach many vertices by detours. So it hands all its
+  // vertices on after many levels, or if they multiply.
+  constexpr unsigned most_levels = 64;
+  constexpr int most_found = search_width + visit::most;
+  constexpr int stride = search_graph::threads_per_vertex;
+
+  __shared__ frontier::storage shared;
+  frontier next{shared};
+  auto block = ib::enter(ws);
+  const int place = block.thread_rank() / stride;
+  if (block.thread_rank() == 0) {
+    shared.found = 0;
+    if (block.rank() == 0) queue.producer(block.thread()).push({0, 1, {0}}, graph.brings_closer(0, 0));
+  }
+  for (auto batch : queue.items(block)) {
+    int count = batch.item().count;
+    row from = place < count ? graph.row_of(batch.item().vertex(place)) : row{};
+    for (unsigned level = 1; count != 0; ++level) {
+      const unsigned depth = batch.item().depth + level;
+      row following{};
+      int pushed = 0;
+      int edge = from.edge + block.thread_rank() % stride;
+      for (bool goes_on = true; goes_on; edge += min(stride, from.end - edge)) {
+        const int target = edge < from.end ? graph.columns[edge] : 0;
+        goes_on = block.any(from.end - edge > stride);  // also, all threads have read the frontier
+        if (edge < from.end) {
+          const row reached = graph.row_of(target);
+          if (graph.brings_closer(target, depth)) next.add(reached);
+        }
+        block.sync();
+        count = next.size();
+        following = shared.rows[place];
+        const bool hands_on = !goes_on && (level == most_levels || pushed + count > most_found);
+        const int shed = next.shed(block, batch, count, hands_on ? 0 : search_width, depth);
+        pushed += shed;
+        count -= shed;
+      }
+      from = place < count ? following : row{};
+      next.drop(count);
     }
   }
 }
@@ -72,7 +153,7 @@ class searcher {
       : row_starts_(pattern.row_starts, stream),
         columns_(pattern.columns, stream),
         depths_(pattern.rows(), stream),
-        queue_(layout_.add<visit_queue>(std::max(pattern.rows(), least_capacity), "visits")),
+        queue_(layout_.add<visit_queue>(std::max(pattern.rows() / rows_per_item, least_capacity), "visits")),
         ws_(layout_, stream) {}
 
   [[nodiscard]] search_graph graph() const { return {row_starts_.data(), columns_.data(), depths_.data()}; }
@@ -82,9 +163,9 @@ class searcher {
   }
 
   void enqueue(cudaStream_t stream) const {
-    constexpr int threads = on_simulator ? 8 : 128;
+    constexpr int blocks_per_sm = on_simulator ? 1 : 8;
     forget(stream);
-    ib::launch(search<threads>, {sm_count(), threads}, stream, ws_.ref(), queue_, graph());
+    ib::launch(search<>, {blocks_per_sm * sm_count(), search_threads}, stream, ws_.ref(), queue_, graph());
   }
 
   [[nodiscard]] std::vector<unsigned> depths(cudaStream_t stream) const {
@@ -93,8 +174,9 @@ class searcher {
   }
 
  private:
-  static constexpr int least_capacity =
-      on_simulator ? 1 << 12 : 1 << 16;  // a vertex may be in the queue more than once
+  // Most items are full, but a vertex may be in the queue more than once.
+  static constexpr int rows_per_item = 8;
+  static constexpr int least_capacity = on_simulator ? 1 << 10 : 1 << 14;
 
   ib::buffer<int> row_starts_;
   ib::buffer<int> columns_;
