@@ -45,7 +45,7 @@ class distance_workload : public workload {
           cudaMemcpyAsync(const_cast<void*>(to), source, count * sizeof *source, cudaMemcpyDeviceToDevice, stream));
     };
     copy(input->ref().matches, from.matches, std::size_t{example::symbols} * example::lanes * input->bands());
-    copy(input->ref().columns, from.columns, from.chunks);
+    copy(input->ref().letters, from.letters, from.columns / 2);
     found = -1;
   }
 
@@ -64,7 +64,9 @@ std::vector<setting> on_library(distance_workload& work) {
   const auto flow =
       std::make_shared<example::tile_flow<steps>>(example::make_wavefront(*work.input, steps), work.stream);
   return {{std::to_string(flow->plan().strands()) + " strands",
-           [flow, &work] { flow->launch(example::run_tiles<steps>, example::lanes, work.stream, work.input->ref()); },
+           [flow, &work] {
+             flow->launch(example::run_tiles<steps>, example::tile_threads, work.stream, work.input->ref());
+           },
            [flow, &work] { work.found = work.input->distance(flow->results(work.stream)); }}};
 }
 
@@ -74,14 +76,15 @@ __global__ void __launch_bounds__(example::lanes, 1)
     run_diagonal(example::sequences_ref input, example::tile_edges<Steps>* edges, int diagonal, int first_band,
                  chaining how) {
   const int band = first_band + static_cast<int>(blockIdx.x);
-  const int tile = diagonal - band;
-  const bool has_left = tile > band * example::band_lag / Steps;
-  const bool has_above = band > 0 && tile <= (band * example::band_lag + input.chunks - 1) / Steps;
-  example::tile_solver<Steps> solver{input, band, tile};
-  solver.stage();
+  const int place = band / 2;
+  const int tile = diagonal - place;
+  const bool has_left = tile > place * example::band_lag / Steps;
+  const bool has_above = place > 0 && tile <= (place * example::band_lag + input.columns - 1) / Steps;
+  example::tile_solver<Steps> solver{input};
+  solver.prepare(band, tile);
   follow_previous_kernel(how);
   solver.solve(has_left ? &edges[2 * band + (tile + 1) % 2] : nullptr,
-               has_above ? &edges[2 * (band - 1) + tile % 2] : nullptr, edges[2 * band + tile % 2]);
+               has_above ? &edges[2 * (band - 2) + tile % 2] : nullptr, edges[2 * band + tile % 2]);
 }
 
 template <int Steps>
@@ -91,8 +94,8 @@ setting by_diagonal(distance_workload& work, chaining how) {
   const auto store = std::make_shared<ib::buffer<edges>>(2 * input.bands(), work.stream);
   const auto enqueue = [&work, &input, store, how] {
     for (int diagonal = 0, first = 0, end = 0;; ++diagonal) {
-      while (end < input.bands() && end + sequences::first_tile(end, Steps) <= diagonal) ++end;
-      while (first < end && first + input.last_tile(first, Steps) < diagonal) ++first;
+      while (end < input.bands() && end / 2 + sequences::first_tile(end, Steps) <= diagonal) ++end;
+      while (first < end && first / 2 + input.last_tile(first, Steps) < diagonal) ++first;
       if (first == input.bands()) break;
       launch_peer(run_diagonal<Steps>, end - first, example::lanes, how, work.stream, input.ref(), store->data(),
                   diagonal, first, how);
@@ -111,7 +114,7 @@ std::vector<setting> by_diagonal_tuned(distance_workload& work, std::initializer
   std::vector<setting> settings;
   for (const chaining how : ways) {
     settings.insert(settings.end(),
-                    {by_diagonal<32>(work, how), by_diagonal<64>(work, how), by_diagonal<128>(work, how)});
+                    {by_diagonal<192>(work, how), by_diagonal<256>(work, how), by_diagonal<384>(work, how)});
   }
   return settings;
 }

@@ -26,7 +26,7 @@ long run_wavefront(const sequences& input, cudaStream_t stream) {
   const double planning = milliseconds([&] { flow.emplace(example::make_wavefront(input, Steps), stream); });
   long distance = 0;
   const double running = milliseconds([&] {
-    flow->launch(example::run_tiles<Steps>, example::lanes, stream, input.ref());
+    flow->launch(example::run_tiles<Steps>, example::tile_threads, stream, input.ref());
     distance = input.distance(flow->results(stream));
   });
   std::fprintf(stderr, "interblock on %s: %.2f ms, after %.2f ms of planning\n", example::device_name().c_str(),
@@ -52,7 +52,7 @@ void run(const std::string& first_path, const std::string& second_path) {
   const sequences input{a, b, stream};
 
   constexpr long most_short_tiles = 250'000;
-  const bool small = long{input.bands()} * (input.chunks() / example::short_tile + 2) <= most_short_tiles;
+  const bool small = long{input.bands()} * (input.last_tile(0, example::short_tile) + 2) <= most_short_tiles;
   const long distance =
       small ? run_wavefront<example::short_tile>(input, stream) : run_wavefront<example::long_tile>(input, stream);
   if (const long expected = run_edlib(a, b); distance != expected) {

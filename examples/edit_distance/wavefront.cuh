@@ -1,6 +1,8 @@
-// Global edit distance as a graph of tiles, each after the one to its left and the one above.
+// Global edit distance as a graph of tiles, each after the one to its left and the one above. As in Hirschberg's
+// method, two wavefronts start at opposite corners of the matrix and meet at its middle column.
 #pragma once
 
+#include <algorithm>
 #include <string>
 #include <vector>
 
@@ -15,16 +17,21 @@ enum tile_neighbours : std::uint8_t { has_left = 1, has_above = 2 };
 template <int Steps>
 using tile_flow = ib::dataflow<tile_edges<Steps>, ib::message_only>;
 
+/// The flow fetches inputs with a block's first threads and sends with its last, so the middle warp is free to solve.
+inline constexpr int tile_threads = 5 * lanes;
+
 template <int Steps>
-__global__ void __launch_bounds__(lanes, 1) run_tiles(typename tile_flow<Steps>::ref_type flow, sequences_ref input) {
+__global__ void __launch_bounds__(tile_threads, 1)
+    run_tiles(typename tile_flow<Steps>::ref_type flow, sequences_ref input) {
   auto block = ib::enter(flow.workspace());
+  const bool solves = block.thread_rank() / lanes == tile_threads / lanes / 2;
+  tile_solver<Steps> solver{input};
   for (auto task : flow.tasks(block)) {
-    tile_solver<Steps> tile{input, static_cast<int>(task.word() >> 16), static_cast<int>(task.word() & 0xFFFF)};
+    if (solves) solver.prepare(static_cast<int>(task.word() >> 16), static_cast<int>(task.word() & 0xFFFF));
     const auto* left = (task.kind() & has_left) != 0 ? &task.inputs().front() : nullptr;
     const auto* above = (task.kind() & has_above) != 0 ? &task.inputs().back() : nullptr;
     task.wait(block);
-    tile.stage();
-    tile.solve(left, above, task.output());
+    if (solves) solver.solve(left, above, task.output());
     task.finish(block);
   }
 }
@@ -35,56 +42,68 @@ class sequences {
   static constexpr std::size_t max_letters = std::size_t{1} << 22;
 
   sequences(std::string rows, std::string columns, cudaStream_t stream) {
-    // The same letters at the end of both change no distance. They make whole chunks, and at least one.
-    const std::string padding(chunk_columns - columns.size() % chunk_columns, 'A');
+    // The same letters at the end of both change no distance. They give each half whole words, and at least one.
+    const std::string padding(8 - columns.size() % 8, 'A');
     rows += padding;
     columns += padding;
     rows_ = static_cast<int>(rows.size());
+    columns_ = static_cast<int>(columns.size() / 2);
 
     std::vector<std::uint32_t> matches(static_cast<std::size_t>(bands()) * symbols * lanes);
-    for (int row = 0; row < rows_; ++row) {
-      matches[(row / band_rows * symbols + symbol(rows[row])) * lanes + row % band_rows / 32] |= 1U << (row % 32);
+    std::vector<std::uint32_t> letters(columns.size() / 4);
+    for (int matrix = 0; matrix < 2; ++matrix) {
+      for (int row = 0; row < rows_; ++row) {
+        matches[(band_of(row, matrix) * symbols + symbol(rows[row])) * lanes + lane_of(row)] |= 1U << (row % 32);
+      }
+      for (int i = 0; i < columns_; ++i) letters[i / 4 * 2 + matrix] |= symbol(columns[i]) << (8 * (i % 4));
+      std::reverse(rows.begin(), rows.end());
+      std::reverse(columns.begin(), columns.end());
     }
-    std::vector<std::uint32_t> chunks(columns.size() / chunk_columns);
-    for (std::size_t i = 0; i < columns.size(); ++i)
-      chunks[i / chunk_columns] |= symbol(columns[i]) << (8 * (i % chunk_columns));
     matches_ = {matches, stream};
-    columns_ = {chunks, stream};
+    letters_ = {letters, stream};
   }
 
-  [[nodiscard]] sequences_ref ref() const { return {matches_.data(), columns_.data(), chunks()}; }
-  [[nodiscard]] int chunks() const { return static_cast<int>(columns_.size()); }
-  [[nodiscard]] int bands() const { return (rows_ + band_rows - 1) / band_rows; }
-  [[nodiscard]] static int first_tile(int band, int steps) { return band * band_lag / steps; }
-  [[nodiscard]] int last_tile(int band, int steps) const { return ((band + 1) * band_lag + chunks() - 1) / steps; }
+  [[nodiscard]] sequences_ref ref() const { return {matches_.data(), letters_.data(), columns_}; }
+  [[nodiscard]] int bands() const { return band_of(rows_ - 1, 1) + 1; }
+  [[nodiscard]] static int first_tile(int band, int steps) { return band / 2 * band_lag / steps; }
+  [[nodiscard]] int last_tile(int band, int steps) const { return ((band / 2 + 1) * band_lag + columns_ - 1) / steps; }
 
-  /// Adds up the last column, from the edges of each band's last tile.
+  /// Finds the best row at which to cross the middle column, from the edges of each band's last tile.
   template <int Steps>
   [[nodiscard]] long distance(const std::vector<tile_edges<Steps>>& ends) const {
-    long total = long{chunks()} * chunk_columns;
+    const auto change = [&](int row, int matrix) {
+      const tile_edges<Steps>& end = ends[band_of(row, matrix)];
+      const auto bit = [&](const std::uint32_t* words) { return long{words[lane_of(row)] >> (row % 32) & 1}; };
+      return bit(end.rises) - bit(end.falls);
+    };
+    long through_row = 2L * columns_;
+    for (int row = 0; row < rows_; ++row) through_row += change(row, 1);
+    long best = through_row;
     for (int row = 0; row < rows_; ++row) {
-      const tile_edges<Steps>& end = ends[row / band_rows];
-      const int lane = row % band_rows / 32;
-      total +=
-          static_cast<long>(end.rises[lane] >> (row % 32) & 1) - static_cast<long>(end.falls[lane] >> (row % 32) & 1);
+      through_row += change(row, 0) - change(rows_ - 1 - row, 1);
+      best = std::min(best, through_row);
     }
-    return total;
+    return best;
   }
 
  private:
   static std::uint32_t symbol(char letter) { return letter == '*' ? 26 : letter == '-' ? 27 : letter - 'A'; }
+  static int band_of(int row, int matrix) { return row / band_rows * 2 + matrix; }
+  static int lane_of(int row) { return row % band_rows / 32; }
 
   int rows_ = 0;
+  int columns_ = 0;  // of each matrix
   ib::buffer<std::uint32_t> matches_;
-  ib::buffer<std::uint32_t> columns_;
+  ib::buffer<std::uint32_t> letters_;
 };
 
 /// The last tile of each band is kept, so `results` gives what `sequences::distance` needs.
 inline ib::graph make_wavefront(const sequences& input, int steps) {
-  constexpr float step_nanoseconds = 120;
+  constexpr float step_nanoseconds = 15;
   ib::graph tiles;
-  std::vector<ib::task_id> above;  // by tile
+  std::vector<ib::task_id> latest[2];  // by half and tile
   for (int band = 0; band < input.bands(); ++band) {
+    std::vector<ib::task_id>& above = latest[band % 2];
     const int first = sequences::first_tile(band, steps);
     const int tiles_above = static_cast<int>(above.size());
     above.resize(input.last_tile(band, steps) + 1);
@@ -103,7 +122,7 @@ inline ib::graph make_wavefront(const sequences& input, int steps) {
 }
 
 /// Short tiles let the bands follow each other closely. Long ones keep the graph of long sequences small.
-inline constexpr int short_tile = 32;
-inline constexpr int long_tile = 512;
+inline constexpr int short_tile = 128;
+inline constexpr int long_tile = 2048;
 
 }  // namespace example
