@@ -19,7 +19,9 @@ struct route {
   static INTERBLOCK_HOST_DEVICE constexpr route to(u32 block, u32 slot, u32 gate) {
     return {gate << 24 | number_mask | slot << 8 | block};
   }
-  [[nodiscard]] INTERBLOCK_HOST_DEVICE constexpr route numbered(u32 number) const { return {(bits & ~number_mask) | number << 16}; }
+  [[nodiscard]] INTERBLOCK_HOST_DEVICE constexpr route numbered(u32 number) const {
+    return {(bits & ~number_mask) | number << 16};
+  }
 
   [[nodiscard]] INTERBLOCK_HOST_DEVICE bool exists() const { return bits != 0; }
   [[nodiscard]] INTERBLOCK_DEVICE u32 block() const { return bits & 0xFF; }
@@ -129,7 +131,8 @@ struct band {
     drain(state.memory.gates, state.duties->gates);
   }
 
-  /// Calls `pay_all` once no block of the band reads its slots any more. All threads of the block that have not exited call.
+  /// Calls `pay_all` once no block of the band reads its slots any more. All threads of the block that have not exited
+  /// call.
   template <class Pay>
   static INTERBLOCK_DEVICE void settle_debts(Pay pay_all) {
     platform::sync_cluster_relaxed();  // there is no safe way to give up, and the peers' own waits have a limit

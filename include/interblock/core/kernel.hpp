@@ -123,7 +123,6 @@ class checked_kernel {
     return banded.blocks_at_once() >= least ? std::optional{banded} : std::nullopt;
   }
 
-  [[nodiscard]] u32 threads() const { return block_.x * block_.y * block_.z; }
   [[nodiscard]] bool is_banded() const { return is_banded_; }
 
   /// Whether it has the instructions for clusters, and the one that waits for the previous grid.
@@ -139,9 +138,9 @@ class checked_kernel {
       check_cuda(cudaOccupancyMaxActiveClusters(&fit, address_, &one), "asking how many clusters fit");
       return fit * static_cast<int>(cluster_.x * cluster_.y * cluster_.z) / run * run;
     }
-    check_cuda(
-        cudaOccupancyMaxActiveBlocksPerMultiprocessor(&fit, address_, static_cast<int>(threads()), shared_bytes_),
-        "asking how many blocks fit");
+    check_cuda(cudaOccupancyMaxActiveBlocksPerMultiprocessor(
+                   &fit, address_, static_cast<int>(block_.x * block_.y * block_.z), shared_bytes_),
+               "asking how many blocks fit");
     const int partition = platform::partition_sms(stream_);
     return fit * (partition != 0 ? partition : device_attribute(cudaDevAttrMultiProcessorCount)) / run * run;
   }

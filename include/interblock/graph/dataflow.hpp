@@ -78,7 +78,6 @@ class dataflow : public detail::flow_owner<T> {
       detail::program& banded = *encoded->banded;
       banded_steps_ = {std::exchange(banded.words, {}), stream};
       ledgers_ = {detail::ledgers_of(banded, banded_blocks()), stream};
-      pushing_threads_ = banded.pushes_in_step * detail::push_pieces<message::bytes>;
       banded_ref_ = ref_to(banded, banded_steps_, encoded->spill_at());
     }
     owner::interpret_with([planned = detail::access::view(plan_), encoded](detail::witness& found) {
@@ -97,7 +96,7 @@ class dataflow : public detail::flow_owner<T> {
 
   [[nodiscard]] std::optional<detail::checked_kernel> in_bands(const detail::checked_kernel& plain,
                                                                std::size_t own_bytes) const {
-    if (ledgers_.size() == 0 || plain.threads() < pushing_threads_) return std::nullopt;
+    if (ledgers_.size() == 0) return std::nullopt;
     const std::size_t bytes = detail::round_up(own_bytes, sizeof(detail::u128)) + banded_ref_.door_.flow.shared_bytes;
     return plain.in_bands(band(), bytes, banded_blocks() - banded_blocks() / 8);
   }
@@ -164,7 +163,6 @@ class dataflow : public detail::flow_owner<T> {
   buffer<detail::u8> ledgers_;
   buffer<detail::trace_record> trace_;
   ref_type ref_{}, banded_ref_{};
-  detail::u32 pushing_threads_ = 0;
 };
 
 }  // namespace interblock

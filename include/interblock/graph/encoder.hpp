@@ -266,13 +266,12 @@ class encoder {
       if (extra.more_gates != 0) head.control.bits |= step_control::gated_again;
     }
     if (!mine.routes[0].exists()) return extra;
-    head.control.bits |= step_control::pushes;
     std::memcpy(extra.routes, mine.routes, sizeof mine.routes);
     std::vector<route>& all = out_.routes[strand_];
     for (u32 i = 0; i < max_pushes && mine.routes[i].exists(); ++i) {
+      head.control.bits += step_control::one_push;
       all.push_back(mine.routes[i]);
       extra.routes[i] = mine.routes[i].numbered(static_cast<u32>(all.size()));
-      out_.pushes_in_step = std::max(out_.pushes_in_step, i + 1);
     }
     return extra;
   }
@@ -283,7 +282,7 @@ class encoder {
       out_.routes[strand_].push_back(message.way);
     }
     step head = hidden_step(0);
-    head.control.bits |= step_control::pushes;
+    head.control.bits |= step_control::one_push;
     if (!receives_.empty()) emit(head, {}, {&receives_}, pages);
   }
 

@@ -11,9 +11,11 @@
 
 namespace interblock::detail {
 
-/// A push takes a thread for each piece of 16 bytes, or else of 4.
+/// A thread pushes the smallest piece with which a warp covers the message, since a warp that splits is slow.
 template <usize Bytes>
-using push_piece = ::cuda::std::conditional_t<Bytes % sizeof(u128) == 0, u128, u32>;
+using push_piece = ::cuda::std::conditional_t<
+    Bytes <= warp_threads * sizeof(u32) || Bytes % sizeof(u64) != 0, u32,
+    ::cuda::std::conditional_t<Bytes <= warp_threads * sizeof(u64) || Bytes % sizeof(u128) != 0, u64, u128>>;
 
 template <usize Bytes>
 inline constexpr u32 push_pieces = Bytes / sizeof(push_piece<Bytes>);
@@ -97,11 +99,7 @@ class exchange {
     constexpr u32 rest = step_control::sends | (Ordered ? step_control::signals : 0U);
     if (!control_.has(rest | (band::exists ? step_control::pushes : 0U))) return;
     chaos_delay(epoch(), ~u64{at_->id});
-    if constexpr (band::exists) {
-      const route way = first() < push_pieces<Bytes> ? to.routes[0] : to.routes[1];
-      if (control_.has(step_control::pushes) & (first() < max_pushes * push_pieces<Bytes>)&way.exists())
-        push(output, own, way);
-    }
+    if constexpr (band::exists) push(output, own, to);
     if (control_.has(step_control::sends)) send(output, to.mailbox);
     if constexpr (Ordered) signal(Bytes == 0 ? to.counter : first_counter());
   }
@@ -256,15 +254,21 @@ class exchange {
     acquire();
   }
 
-  INTERBLOCK_DEVICE void push(const u8* output, band_memory own, route to) const {
-    push_piece<Bytes> piece;
-    const u32 at = first() % push_pieces<Bytes> * u32{sizeof piece};
-    __builtin_memcpy(&piece, __builtin_assume_aligned(static_cast<const void*>(output + at), sizeof piece),
-                     sizeof piece);
-    platform::store_async(band::slot_at(own, to) + at, piece, band::gate_at(own, to));
-    if (at != 0) return;
-    band::publish(band::gate_at(own, to));
-    own.pushed()[first() / push_pieces<Bytes>] = to.number();
+  /// The threads share the pieces of both routes.
+  INTERBLOCK_DEVICE void push(const u8* output, band_memory own, const targets& to) const {
+    constexpr u32 count = push_pieces<Bytes>;
+    const u32 end = control_.routes() * count;
+    INTERBLOCK_NO_UNROLL
+    for (u32 i = first(); i < end; i += stride()) {
+      push_piece<Bytes> piece;
+      const u32 at = i % count * u32{sizeof piece};
+      __builtin_memcpy(&piece, __builtin_assume_aligned(static_cast<const void*>(output + at), sizeof piece),
+                       sizeof piece);
+      const route way = i < count ? to.routes[0] : to.routes[1];
+      platform::store_async(band::slot_at(own, way) + at, piece, band::gate_at(own, way));
+      if (at == 0) band::publish(band::gate_at(own, way));
+      if (at == 0) own.pushed()[i / count] = way.number();
+    }
   }
 
   INTERBLOCK_DEVICE void push_word(band_memory own, route to, u32 word, u64 piece) const {

@@ -14,7 +14,6 @@ struct program {
   u32 page_words = 0;
   u32 slots = 0;
   u32 spilled_messages = 0;
-  u32 pushes_in_step = 0;    // at most
   u32 results = 0;           // the first mailboxes belong to the kept tasks, in the order of their ids
   std::vector<u32> senders;  // by mailbox
   join_table joins;

@@ -15,30 +15,30 @@ namespace interblock::detail {
 struct step_control {
   enum : u32 {
     receives_mask = 0x7F,
-    gated = 1U << 7,      // waits at the block's next gate
-    prepares = 1U << 8,   // has copies or awaits
-    pushes = 1U << 9,     // puts its output into blocks of its band; a hidden step, what it receives
-    sends = 1U << 10,     // puts it into a mailbox
-    releases = 1U << 11,  // the mailbox is for another strand, in an ordered flow
-    signals = 1U << 12,   // adds to the counters of joins
-    spilled = 1U << 13,   // its inputs are gathered in device memory
+    gated = 1U << 7,        // waits at the block's next gate
+    prepares = 1U << 8,     // has copies or awaits
+    gated_again = 1U << 9,  // and at more gates
+    sends = 1U << 10,       // puts it into a mailbox
+    releases = 1U << 11,    // the mailbox is for another strand, in an ordered flow
+    signals = 1U << 12,     // adds to the counters of joins
+    spilled = 1U << 13,     // its inputs are gathered in device memory
     // The kernel never sees the following steps.
     hidden = 1U << 14,  // has the links for which a task's own step has no room, or passes one join on to another
     turns = 1U << 15,   // the strand goes on in the page of `word` words at `id`; with 0 words it ends
 
-    gated_again = 1U << 23,  // waits at more gates
+    one_push = 1U << 30,  // puts its output into a block of its band; a hidden step, all that it receives
+    pushes = 3U << 30,
   };
 
-  u32 bits;  // [words in the step 8 | a flag | inputs 7 | flags and receives 16]
+  u32 bits;  // [pushes 2 | words in the step 6 | inputs 8 | flags and receives 16]
 
   [[nodiscard]] INTERBLOCK_HOST_DEVICE bool has(u32 flags) const { return (bits & flags) != 0; }
   /// Whether the step has `ports`.
-  [[nodiscard]] INTERBLOCK_HOST_DEVICE bool has_ports() const {
-    return has((0xFFFF | gated_again) & ~(hidden | gated));
-  }
+  [[nodiscard]] INTERBLOCK_HOST_DEVICE bool has_ports() const { return has((0xFFFF | pushes) & ~(hidden | gated)); }
   [[nodiscard]] INTERBLOCK_HOST_DEVICE u32 receives() const { return bits & receives_mask; }
-  [[nodiscard]] INTERBLOCK_HOST_DEVICE u32 inputs() const { return (bits >> 16) & 0x7F; }
-  [[nodiscard]] INTERBLOCK_HOST_DEVICE u32 words() const { return bits >> 24; }
+  [[nodiscard]] INTERBLOCK_HOST_DEVICE u32 inputs() const { return (bits >> 16) & 0xFF; }
+  [[nodiscard]] INTERBLOCK_HOST_DEVICE u32 words() const { return (bits >> 24) & 0x3F; }
+  [[nodiscard]] INTERBLOCK_HOST_DEVICE u32 routes() const { return bits / one_push; }
 };
 
 struct alignas(16) step {
