@@ -1,7 +1,8 @@
-// Conjugate gradient as one block sees it. Its rows of x, r, p and q = A p stay in shared memory.
+// Conjugate gradient as one block sees it. Its rows of x, r, p and q = A p stay in registers.
 //
-// A p follows from A r, so r is the only vector that crosses blocks, and only its *ghosts*: the rows of other blocks
-// that this one's refer to. A `Matrix` says which those are, and where they lie beside the block's own rows of r.
+// A p follows from A r, so r is the only vector that crosses threads, through a copy in shared memory. Between blocks
+// only its *ghosts* travel: the rows of other blocks that this one's refer to. A `Matrix` divides the rows into a `part`
+// for each block, which says where in the copy each row and each ghost lies.
 #pragma once
 
 #include <interblock/interblock.cuh>
@@ -10,65 +11,39 @@ namespace example {
 
 namespace ib = interblock;
 
-struct row_range {
-  int block;
-  int first;
-  int count;
+/// How a matrix is divided.
+struct division {
+  int rows;
+  int blocks;
+  int most_rows;    // of a block
+  int most_places;  // in a block's copy of r
+  int keys;         // by which blocks name what they pass on
 };
 
-struct ghost {
-  int row;    // -1 for none
-  int place;  // counted from the block's first row of r
-};
-
-/// The vectors of one block's rows, and the two halves of an iteration. Each returns the thread's part of a dot
-/// product.
-struct cg_rows {
-  row_range rows;
-  double *x, *r, *p, *q;
-
-  template <class Matrix>
-  __device__ double turn(const Matrix& a, double beta) const {
-    double pq = 0;
-#pragma unroll 2
-    for (int i = static_cast<int>(threadIdx.x); i < rows.count; i += static_cast<int>(blockDim.x)) {
-      const double direction = r[i] + beta * p[i];
-      const double image = a.times(r, i, rows.first + i) + beta * q[i];
-      pq += (p[i] = direction) * (q[i] = image);
-    }
-    return pq;
-  }
-
-  template <class Publish>
-  __device__ double advance(double alpha, Publish publish) const {
-    double rr = 0;
-#pragma unroll 2
-    for (int i = static_cast<int>(threadIdx.x); i < rows.count; i += static_cast<int>(blockDim.x)) {
-      const double rest = r[i] - alpha * q[i];
-      const double moved = x[i] + alpha * p[i];
-      publish(i, rest);
-      r[i] = rest;
-      x[i] = moved;
-      rr += rest * rest;
-    }
-    return rr;
-  }
+struct crossing {
+  int key;  // -1 for none
+  int place;
 };
 
 /// Only the first thread gets the sum. A barrier of the block must come before the next call.
-__device__ inline double sum_over_block(double value) {
-  __shared__ double warps[32];
-  const auto sum_over_warp = [&] {
+template <int Threads>
+__device__ double sum_over_block(double value) {
+  constexpr int warps = Threads / 32;
+  alignas(16) __shared__ double of_warp[warps];
 #pragma unroll
-    for (int step = 16; step != 0; step /= 2) value += __shfl_xor_sync(~0U, value, step);
-  };
-  sum_over_warp();
-  if (threadIdx.x % 32 == 0) warps[threadIdx.x / 32] = value;
+  for (int step = 16; step != 0; step /= 2) value += __shfl_xor_sync(~0U, value, step);
+  if (threadIdx.x % 32 == 0) of_warp[threadIdx.x / 32] = value;
   __syncthreads();
   if (threadIdx.x >= 32) return 0;
-  value = threadIdx.x < blockDim.x / 32 ? warps[threadIdx.x] : 0;
-  sum_over_warp();
-  return value;
+  double sums[warps];
+#pragma unroll
+  for (int i = 0; i < warps; ++i) sums[i] = of_warp[i];
+#pragma unroll
+  for (int step = 1; step < warps; step *= 2) {
+#pragma unroll
+    for (int i = 0; i + step < warps; i += 2 * step) sums[i] += sums[i + step];
+  }
+  return sums[0];
 }
 
 struct cg_result {
@@ -78,8 +53,6 @@ struct cg_result {
 };
 
 struct cg_job {
-  int rows;
-  int rows_per_block;
   int most_iterations;
   double tolerance;  // of |r| / |b|
   const double* b;
@@ -87,40 +60,57 @@ struct cg_job {
   cg_result* result;
 };
 
-constexpr std::size_t cg_shared_bytes(int rows_per_block, int ghosts) {
-  return (std::size_t{4} * rows_per_block + ghosts) * sizeof(double);
-}
-
+/// For blocks of `Threads` threads, each of which holds up to `Rows` rows.
+///
 /// `others` links the blocks. Its sums give all of them the same bits, so that they leave the loop together, and
-/// `sum_and_fetch` also brings in the ghosts. A row is published again only after a sum that its readers joined when
-/// they had it.
-template <class Matrix, class Link>
-__device__ void iterate(const Matrix& a, const cg_job& job, int block, Link& others) {
+/// `sum_and_trade` also passes on the part's border and brings in its ghosts. A border is passed on again only after a
+/// sum that its readers joined when they had it.
+template <int Threads, int Rows, class Part, class Link>
+__device__ void iterate(const Part& part, const cg_job& job, Link& others) {
   const int me = static_cast<int>(threadIdx.x);
-  const int threads = static_cast<int>(blockDim.x);
-  const int share = job.rows_per_block;
-  const row_range rows{block, block * share, min(share, job.rows - block * share)};
-  auto* x = ib::dynamic_shared<double>();
-  double* p = x + share;
-  double* q = p + share;
-  const cg_rows mine{rows, x, q + share + a.ghosts_before(), p, q};
-  for (int i = me; i < rows.count; i += threads) {
-    x[i] = p[i] = q[i] = 0;
-    mine.r[i] = job.b[rows.first + i];
-  }
+  const auto for_my_rows = [&](auto visit) {
+#pragma unroll
+    for (int k = 0; k < Rows; ++k) visit(k, k * Threads + me);
+  };
 
+  auto* copy = ib::dynamic_shared<double>();
+  for (int i = me; i < part.places(); i += Threads) copy[i] = 0;
+  __syncthreads();
+  double x[Rows] = {};
+  double r[Rows] = {};
+  double p[Rows] = {};
+  double q[Rows] = {};
+  int place[Rows] = {};
+  // Rows past the part's end are zeros in a spare place, and stay so. Without branches a thread's rows overlap.
+  for_my_rows([&](int k, int i) {
+    r[k] = i < part.rows() ? job.b[part.row(i)] : 0;
+    place[k] = i < part.rows() ? part.place(i) : part.spare_place();
+  });
+
+  const auto turn = [&](double beta) {
+    double pq = 0;
+    for_my_rows([&](int k, int /*i*/) {
+      p[k] = r[k] + beta * p[k];
+      q[k] = part.times(copy, place[k], r[k]) + beta * q[k];
+      pq += p[k] * q[k];
+    });
+    return others.sum(sum_over_block<Threads>(pq));
+  };
   const auto advance = [&](double alpha, int round) {
-    const auto publish = [&](int i, double value) {
-      if (a.is_ghost_elsewhere(rows, i)) others.publish(rows.first + i, round, value);
-    };
-    return others.sum_and_fetch(sum_over_block(mine.advance(alpha, publish)), a, mine, round);
+    double rr = 0;
+    for_my_rows([&](int k, int /*i*/) {
+      copy[place[k]] = r[k] -= alpha * q[k];
+      x[k] += alpha * p[k];
+      rr += r[k] * r[k];
+    });
+    return others.sum_and_trade(sum_over_block<Threads>(rr), part, copy, round);
   };
 
   double rr = advance(0, 0);
   const double enough = job.tolerance * job.tolerance * rr;
   cg_result result{0, false, true};
   for (double beta = 0; rr > enough && result.iterations < job.most_iterations;) {
-    const double pq = others.sum(sum_over_block(mine.turn(a, beta)));
+    const double pq = turn(beta);
     result.definite = pq > 0;
     if (!result.definite) break;
     const double next = advance(rr / pq, ++result.iterations);
@@ -129,8 +119,10 @@ __device__ void iterate(const Matrix& a, const cg_job& job, int block, Link& oth
   }
 
   result.converged = rr <= enough;
-  for (int i = me; i < rows.count; i += threads) job.x[rows.first + i] = x[i];
-  if (block == 0 && me == 0) *job.result = result;
+  for_my_rows([&](int k, int i) {
+ if (i < part.rows()) job.x[part.row(i)] = x[k];
+ });
+  if (blockIdx.x == 0 && me == 0) *job.result = result;
 }
 
 }  // namespace example

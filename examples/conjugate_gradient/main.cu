@@ -15,12 +15,12 @@ constexpr double tolerance = 1e-10;
 
 /// `times(x, row)` is the CPU's product.
 template <class Matrix, class Times>
-void solve(const example::cg_solver<Matrix>& solver, const Matrix& a, Times times, const std::vector<double>& b,
-           int most_iterations, cudaStream_t stream) {
+void solve(const Matrix& a, Times times, const std::vector<double>& b, int most_iterations, cudaStream_t stream) {
+  const example::cg_solver<Matrix> solver{a, stream};
   const int rows = static_cast<int>(b.size());
   const ib::buffer<double> device_b{b, stream};
   const ib::buffer<double> device_x(rows, stream);
-  const auto enqueue = [&] { solver(a, device_b.data(), device_x.data(), tolerance, most_iterations, stream); };
+  const auto enqueue = [&] { solver(device_b.data(), device_x.data(), tolerance, most_iterations, stream); };
   enqueue();
   const example::cg_result result = solver.result(stream);
   const std::string iterations = std::to_string(result.iterations) + " iterations";
@@ -76,9 +76,9 @@ std::vector<double> equilibrate(example::sparse_matrix& a, const std::string& pa
 void run(const std::string& path, int side, int most_iterations) {
   const example::stream stream;
   if (path.empty()) {
-    const example::laplacian a{side};
-    const auto times = [&](const double* x, int row) { return a.times(x, row, row); };
-    return solve({side * side, stream}, a, times, std::vector<double>(side * side, 1.0), most_iterations, stream);
+    const example::laplacian a{side, example::cg_solver<example::laplacian>::most_blocks(stream)};
+    const auto times = [&](const double* x, int row) { return a.times(x, row); };
+    return solve(a, times, std::vector<double>(side * side, 1.0), most_iterations, stream);
   }
   example::sparse_matrix a = example::read_matrix(path, example::part::whole);
   const std::vector<double> b = equilibrate(a, path);
@@ -87,9 +87,8 @@ void run(const std::string& path, int side, int most_iterations) {
     for (std::size_t i = a.row_starts[row]; i < a.row_starts[row + 1]; ++i) sum += a.values[i] * x[a.columns[i]];
     return sum;
   };
-  const example::cg_solver<example::unit_matrix> solver{a.rows(), stream};
-  const example::divided_matrix divided{a, solver.rows_per_block(), stream};
-  solve(solver, divided.ref(), times, b, most_iterations, stream);
+  const example::divided_matrix divided{a, example::cg_solver<example::unit_matrix>::most_blocks(stream), stream};
+  solve(divided.ref(), times, b, most_iterations, stream);
 }
 
 }  // namespace

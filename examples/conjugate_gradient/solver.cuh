@@ -11,76 +11,84 @@ namespace example {
 using residual_cells = ib::round_cells<double, ib::message_only>;
 
 constexpr int cg_threads = on_simulator ? 64 : 512;
-constexpr int summing_warps = on_simulator ? 1 : 4;
 
-/// The block's first warps are its member of the team. While they wait for a sum, the others wait for the ghosts. After
-/// a fault every sum is NaN, which ends the iteration.
+/// A thread's rows. Many leave the compiler few registers, so there is a kernel for either number.
+constexpr int few_rows = 2048 / 512;
+constexpr int many_rows = 7168 / 512;
+
+/// The block's first warp is its member of the team. While it waits for a sum, the others trade ghosts. After a fault
+/// every sum is NaN, which ends the iteration.
 class team_link {
  public:
   __device__ team_link(const ib::block_group& block, const ib::barriers& barriers, residual_cells cells)
       : block_(block),
-        team_(barriers.join(block.warps<0, summing_warps, 1>(), 0, block.rank(), static_cast<int>(gridDim.x))),
+        team_(barriers.join(block.warps<0, 1, 1>(), 0, block.rank(), static_cast<int>(gridDim.x))),
         cells_(cells) {}
 
-  __device__ void publish(int row, int round, double value) const { cells_.put(block_.thread(), {row, round}, value); }
-
-  __device__ double sum(double part, bool ok = true) {
+  __device__ double sum(double mine, bool ok = true) {
     __shared__ double total;
     if (block_.thread_rank() < busy) {
-      const ib::outcome<double> got = team_.sum(part, ib::message_only{});
+      const ib::outcome<double> got = team_.sum(mine, ib::message_only{});
       if (block_.thread_rank() == 0) total = got.value;
       ok = got.ok;
     }
     return block_.any(!ok) ? NAN : total;
   }
 
-  template <class Matrix>
-  __device__ double sum_and_fetch(double part, const Matrix& a, const cg_rows& mine, int round) {
+  template <class Part>
+  __device__ double sum_and_trade(double mine, const Part& part, double* copy, int round) {
     bool ok = true;
-    for (int g = block_.thread_rank() - busy; ok && g >= 0 && g < a.ghosts(mine.rows); g += cg_threads - busy) {
-      const ghost one = a.ghost_of(mine.rows, g);
-      if (one.row < 0) continue;
-      const ib::outcome<double> got = cells_.get(block_.thread(), {one.row, round});
-      mine.r[one.place] = got.value;
-      ok = got.ok;
+    if (const int me = block_.thread_rank() - busy; me >= 0) {
+#pragma unroll 1
+      for (int i = me; i < part.borders(); i += cg_threads - busy) {
+        const auto [key, place] = part.border(i);
+        if (key >= 0) cells_.put(block_.thread(), {key, round}, copy[place]);
+      }
+#pragma unroll 1
+      for (int i = me; ok && i < part.ghosts(); i += cg_threads - busy) {
+        const auto [key, place] = part.ghost(i);
+        if (key < 0) continue;
+        const ib::outcome<double> got = cells_.get(block_.thread(), {key, round});
+        copy[place] = got.value;
+        ok = got.ok;
+      }
     }
-    return sum(part, ok);
+    return sum(mine, ok);
   }
 
  private:
-  static constexpr int busy = 32 * summing_warps;
+  static constexpr int busy = 32;
 
   ib::block_group block_;
-  ib::team<ib::warps_group<0, summing_warps, 1>> team_;
+  ib::team<ib::warps_group<0, 1, 1>> team_;
   residual_cells cells_;
 };
 
-template <class Matrix>
+template <class Matrix, int Rows>
 __global__ void __launch_bounds__(cg_threads, 1)
     solve_on_chip(ib::workspace_ref ws, ib::barriers barriers, residual_cells cells, Matrix a, cg_job job) {
   auto block = ib::enter(ws);
   team_link others{block, barriers, cells};
-  iterate(a, job, block.rank(), others);
+  iterate<cg_threads, Rows>(typename Matrix::part{a, block.rank()}, job, others);
 }
 
-/// Solves systems of `rows` unknowns, with at most one block on each SM.
+/// Solves systems with the matrix `a`, which is divided for at most `most_blocks`.
 template <class Matrix>
 class cg_solver {
  public:
-  cg_solver(int rows, cudaStream_t stream)
-      : rows_(rows),
-        share_(share_of(rows, stream)),
-        blocks_((rows - 1) / share_ + 1),
-        result_(1, stream),
-        ws_(layout_, stream) {}
+  /// One on each SM.
+  static int most_blocks(cudaStream_t stream) {
+    return ib::resident_blocks(solve_on_chip<Matrix, many_rows>, cg_threads, most_bytes(), stream);
+  }
 
-  [[nodiscard]] int rows_per_block() const { return share_; }
+  cg_solver(const Matrix& a, cudaStream_t stream)
+      : a_(a), shape_(checked(a.divided())), result_(1, stream), ws_(layout_, stream) {}
 
-  void operator()(const Matrix& a, const double* b, double* x, double tolerance, int most_iterations,
-                  cudaStream_t stream) const {
-    const std::size_t bytes = bytes_for(rows_, share_, a.most_ghosts());
-    const cg_job job{rows_, share_, most_iterations, tolerance, b, x, result_.data()};
-    ib::launch(solve_on_chip<Matrix>, {blocks_, cg_threads, bytes}, stream, ws_.ref(), barriers_, cells_, a, job);
+  void operator()(const double* b, double* x, double tolerance, int most_iterations, cudaStream_t stream) const {
+    const bool few = shape_.most_rows <= few_rows * cg_threads;
+    ib::launch(few ? solve_on_chip<Matrix, few_rows> : solve_on_chip<Matrix, many_rows>,
+               {shape_.blocks, cg_threads, shape_.most_places * sizeof(double)}, stream, ws_.ref(), barriers_, cells_,
+               a_, cg_job{most_iterations, tolerance, b, x, result_.data()});
   }
 
   [[nodiscard]] cg_result result(cudaStream_t stream) const {
@@ -92,29 +100,24 @@ class cg_solver {
   /// What is left beside the kernel's static shared memory.
   static std::size_t most_bytes() { return most_shared_bytes() - 1024; }
 
-  static std::size_t bytes_for(int rows, int share, int ghosts) {
-    const std::size_t bytes = cg_shared_bytes(share, ghosts);
-    if (bytes <= most_bytes()) return bytes;
-    throw std::runtime_error("the matrix has " + std::to_string(rows) + " rows, which need " + std::to_string(bytes) +
-                             " bytes on chip in each block, but this device has " + std::to_string(most_bytes()));
+  static division checked(const division& shape) {
+    const auto require = [&](std::size_t needed, std::size_t most, const std::string& what) {
+      if (needed <= most) return;
+      throw std::runtime_error("the matrix has " + std::to_string(shape.rows) + " rows, so a block needs " +
+                               std::to_string(needed) + what + " on chip, but it has room for " + std::to_string(most));
+    };
+    if (shape.rows < 1) throw std::runtime_error("the matrix has 0 rows");
+    require(shape.most_rows, many_rows * cg_threads, " rows");
+    require(shape.most_places * sizeof(double), most_bytes(), " bytes");
+    return shape;
   }
 
-  static int share_of(int rows, cudaStream_t stream) {
-    if (rows < 1) throw std::runtime_error("the matrix has 0 rows");
-    constexpr int fewest_rows = 16;
-    const int blocks = ib::resident_blocks(solve_on_chip<Matrix>, cg_threads, most_bytes(), stream);
-    const int share = std::max((rows - 1) / blocks + 1, fewest_rows);
-    bytes_for(rows, share, 0);
-    return share;
-  }
-
-  int rows_;
-  int share_;
-  int blocks_;
+  Matrix a_;
+  division shape_;
   ib::buffer<cg_result> result_;
   ib::layout layout_;
-  ib::barriers barriers_ = layout_.add<ib::barriers>({1, blocks_}, "dot products");
-  residual_cells cells_ = layout_.add<residual_cells>(rows_, "r");
+  ib::barriers barriers_ = layout_.add<ib::barriers>({1, shape_.blocks}, "dot products");
+  residual_cells cells_ = layout_.add<residual_cells>(shape_.keys, "r");
   ib::workspace ws_;
 };
 

@@ -57,7 +57,8 @@ TEST(Mutexes, AreHeldUntilTheLastWarpIsDoneEvenAtTheWrap) {
         const auto locks = rig.add<ib::mutexes>(1);
         const ib::buffer<int> values(size, stream());
         for (const std::uint64_t ticket : {0U, (1U << 31) - 3, 0U - 3}) {
-          rig.poke(locks, 0, ticket << 32 | ticket);
+          rig.poke(locks, 0, ticket);
+          rig.poke(locks, 1, ticket);
           rig.run(add_to_all, {blocks, scaled(256, 64)}, locks, values.data(), size);
         }
         rig.expect_success();
@@ -75,7 +76,7 @@ __global__ void queue_in_order(ib::workspace_ref ws, test::checks /*expect*/, ib
   const unsigned me = warps - 1 - block.thread_rank() / 32;
   const auto until_asked = [&](unsigned count) {
     const auto* line = ib::detail::access::view(block).kept<std::uint64_t>(place + ib::detail::cache_line);
-    while (ib::detail::platform::load_relaxed(line) >> 32 < count) __nanosleep(100);
+    while (ib::detail::platform::load_relaxed(line) < count) __nanosleep(100);
   };
   until_asked(me);
   const auto guard = locks.lock(block.thread(), 0);

@@ -1,4 +1,6 @@
 // All-reduce and broadcast.
+#include <cmath>
+#include <limits>
 #include <numeric>
 
 #include "../support/objects.cuh"
@@ -103,8 +105,8 @@ TYPED_TEST(ReductionsOf, CombineInOrderWhoeverLeaves) {
 }
 
 TEST(Reductions, HoldAtEverySizeThatChangesTheAlgorithm) {
-  const auto sizes = scaled(0, 1) == 0 ? std::vector<int>{1, 32, 33, 64, 65, 129, 161, 255, 256, 257, 1024, 1025}
-                                       : std::vector<int>{1, 35, 161};
+  const auto sizes = scaled(0, 1) == 0 ? std::vector<int>{1, 32, 33, 64, 65, 129, 255, 256, 257, 401, 1024, 1025}
+                                       : std::vector<int>{1, 35, 257};
   for (const int wanted : sizes) {
     const int threads = scaled(wanted > 300 ? 32 : 128, wanted > 100 ? 4 : 32);
     test::on_each_schedule(
@@ -158,6 +160,64 @@ TEST(Reductions, StayRightThroughReplaysAndLaunchesOfOtherSizes) {
   }
   rig.expect_success();
   EXPECT_EQ(r.read(stream()).front(), 2 * repeats + 1);
+}
+
+/// In each round three members bring `terms`, and the others 0. The last member's note must come with the sum.
+struct sum_case {
+  double terms[3];
+  double sum;
+};
+
+template <class Kind>
+__global__ void add_cases(ib::workspace_ref ws, test::checks expect, ib::barriers barriers, int size,
+                          const sum_case* cases, int count, int* notes) {
+  Kind::run(ib::enter(ws), [&](const auto& group, int me) {
+    auto team = barriers.join(group, 0, me, size);
+    for (int round = 0; round < count; ++round) {
+      const sum_case& now = cases[round];
+      if (me == size - 1 && test::is_last(group)) notes[round] = size + round;
+      const double mine = group.thread_rank() != 0 ? 7 : me < 3 ? now.terms[me] : 0;
+      const double sum = test::value_of(team.sum(mine));
+      expect(sum == now.sum || (sum != sum && now.sum != now.sum));
+      expect(notes[round] == size + round);
+    }
+  });
+}
+
+template <class Kind>
+void expect_sums(const std::vector<sum_case>& cases) {
+  constexpr int size = 4;
+  test::rig rig;
+  const ib::buffer<sum_case> on_device{cases, stream()};
+  const ib::buffer<int> notes(cases.size(), stream());
+  rig.run(add_cases<Kind>, {size / Kind::per_block, 32 * Kind::per_block}, rig.add<ib::barriers>({1, size}), size,
+          on_device.data(), static_cast<int>(cases.size()), notes.data());
+  rig.expect_success();
+}
+
+TEST(Reductions, AddDoublesInFixedPoint) {
+  constexpr double full = 0x1.FFFF'FFFF'FFFF'Fp0;
+  std::vector<sum_case> cases{{{0, -0.0, 0}, 0}, {{1, 1e-300, 5e-324}, 1}, {{0x1p-100, 0x1p-150, 0}, 0x1p-100 + 0x1p-150}};
+  // A sum in pairs would lose the small term. The step is prime to a digit's bits.
+  for (int exponent = -108; exponent < 88; exponent += scaled(1, 13)) {
+    const double term = std::ldexp(exponent % 2 == 0 ? full : -full, exponent);
+    cases.push_back({{0x1p87, term, -0x1p87}, term});
+  }
+  test::on_each_schedule([&] { expect_sums<test::blocks>(cases), expect_sums<test::warps>(cases); }, 2, 4);
+}
+
+TEST(Reductions, AddInPairsWhatFixedPointCannotHold) {
+  constexpr double infinity = std::numeric_limits<double>::infinity();
+  const sum_case plain{{1, 2, -0.5}, 2.5};
+  for (const sum_case& odd : {sum_case{{0x1p88, 0x1p87, 0}, 0x1.8p88},
+                              {{0x1p-101, 0, 0}, 0x1p-101},
+                              {{1e-300, 1e-300, 0}, 2e-300},
+                              {{0, 5e-324, 0}, 5e-324},
+                              {{1, -infinity, 1}, -infinity},
+                              {{infinity, -infinity, 1}, std::nan("")},
+                              {{1, 1, std::nan("")}, std::nan("")}}) {
+    test::on_each_schedule([&] { expect_sums<test::blocks>({plain, odd, plain}); }, 1, 4);
+  }
 }
 
 /// The first result is kept, and every later one must have its bits.

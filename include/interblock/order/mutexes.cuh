@@ -36,13 +36,12 @@ class mutexes : public detail::object {
   friend class layout;
   using object::object;
 
-  /// A ticket lock. Both halves of `line` are in one word, so that a free lock takes one trip. They are equal between
-  /// launches, and so need no clearing.
+  /// A ticket lock. The low halves of its words are equal between launches, and so need no clearing. Only the holder
+  /// writes `served`, with stores, which reach a poller sooner than additions do.
   struct state {
-    detail::u64 line;    // [next ticket 32 | ticket being served 32]
-    detail::u64 holder;  // [its ticket 32 | its rank + 1], for reports alone
+    detail::u64 next;    // the ticket to be drawn
+    detail::u64 served;  // [its holder's rank + 1, for reports, or 0 until it has noticed 32 | the ticket 32]
   };
-  static constexpr detail::u64 one_ticket = detail::u64{1} << 32;
 
   static INTERBLOCK_DEVICE detail::u32 high(detail::u64 word) { return static_cast<detail::u32>(word >> 32); }
   static INTERBLOCK_DEVICE detail::u32 low(detail::u64 word) { return static_cast<detail::u32>(word); }
@@ -55,35 +54,28 @@ class mutexes : public detail::object {
   INTERBLOCK_DEVICE bool queue_up(const Group& group, detail::usize i, detail::u32& ticket) const {
     state& mutex = kept<state>(group)[i];
     detail::chaos_delay(epoch(group), i);
-    const detail::u64 line = detail::platform::fetch_add_relaxed(&mutex.line, one_ticket);
-    ticket = high(line);
-    detail::u32 served = low(line);
-    const auto ready = [&] { return (served = low(detail::platform::load_relaxed(&mutex.line))) == ticket; };
-    const auto describe = [&] {
-      const detail::u64 holder = detail::platform::load_relaxed(&mutex.holder);
-      return stall(detail::awaiting::lock, i, ticket, served,
-                   high(holder) == served ? low(holder) - 1 : detail::nobody);
-    };
-    const auto nap = [&] { return detail::nap_in_line(ticket - served); };
-    return (served == ticket || await<detail::form::waiting>(group, ready, describe, nap)) &&
-           hold(group, mutex, ticket);
+    ticket = low(detail::platform::fetch_add_relaxed(&mutex.next, 1));  // in one trip with the first poll
+    detail::u64 served = 0;
+    const auto ready = [&] { return low(served = detail::platform::load_relaxed(&mutex.served)) == ticket; };
+    const auto describe = [&] { return stall(detail::awaiting::lock, i, ticket, low(served), high(served) - 1); };
+    const auto nap = [&] { return detail::nap_in_line(ticket - low(served)); };
+    return (ready() || await<detail::form::waiting>(group, ready, describe, nap)) && hold(group, mutex, ticket);
   }
 
   template <class Group>
   INTERBLOCK_DEVICE bool take_if_free(const Group& group, detail::usize i, detail::u32& ticket) const {
     state& mutex = kept<state>(group)[i];
-    const detail::u64 line = detail::platform::load_relaxed(&mutex.line);
-    ticket = high(line);
+    const detail::u64 next = detail::platform::load_relaxed(&mutex.next);
+    ticket = low(detail::platform::load_relaxed(&mutex.served));
     detail::chaos_delay(ticket, i);
-    return low(line) == ticket &&
-           detail::platform::compare_exchange_relaxed(&mutex.line, line, line + one_ticket) == line &&
+    return low(next) == ticket && detail::platform::compare_exchange_relaxed(&mutex.next, next, next + 1) == next &&
            hold(group, mutex, ticket);
   }
 
   template <class Group>
   static INTERBLOCK_DEVICE bool hold(const Group& group, state& mutex, detail::u32 ticket) {
-    detail::platform::fence_acquire();  // edge "unlocked": receives from leave(), through the tickets drawn since
-    detail::platform::store_relaxed(&mutex.holder, ticket * one_ticket + group.rank() + 1);
+    detail::platform::fence_acquire();  // edge "unlocked": receives from leave()
+    detail::platform::store_relaxed(&mutex.served, (detail::u64{1} + group.rank()) << 32 | ticket);
     return true;
   }
 
@@ -93,8 +85,7 @@ class mutexes : public detail::object {
     if (group.thread_rank() != 0) return;
     detail::chaos_delay(ticket, ~i);
     detail::platform::fence_release();  // edge "unlocked": publishes the critical section to hold()
-    // When the low half wraps, its carry must not count as a ticket.
-    detail::platform::add_relaxed(&kept<state>(group)[i].line, ticket + 1 == 0 ? 1 - one_ticket : 1);
+    detail::platform::store_relaxed(&kept<state>(group)[i].served, detail::u64{ticket + 1});
     show_progress(group);
   }
 };

@@ -52,6 +52,7 @@ class team : detail::posted_rounds<Group> {
     if (!count_round(status::gone)) return;
     if (this->thread() == 0) this->mark(true);
     this->group_.sync();
+    this->void_next_sum();
     this->say_farewell();
     this->signal(true);
   }
@@ -71,15 +72,15 @@ class team : detail::posted_rounds<Group> {
     return detail::delivered<Group>(reduce<detail::is_ordered<Ordering>::value>(value, combine));
   }
 
-  /// `all_reduce` with `+`. A 32-bit integer wraps, and rides in the word that counts the arrivals.
+  /// `all_reduce` with `+`. A 32-bit integer wraps, and rides in the word that counts the arrivals. So, as a rule, does
+  /// a `float` or `double`, in fixed point: the sum is at least as accurate as one in pairs, but may have other bits.
   template <class T, class Ordering = ordered>
   [[nodiscard]] INTERBLOCK_DEVICE auto sum(const T& value, Ordering ordering = {}) {
     if constexpr (::cuda::std::is_integral_v<T> && sizeof(T) == sizeof(detail::u32)) {
       const auto round = start_round(signature<T>(call::sum)) ? this->gather(value) : outcome<detail::tally>{};
       return detail::delivered<Group>(outcome<T>{static_cast<T>(round.value.sum), round.ok});
     } else {
-      return all_reduce(
-          value, [](const T& earlier, const T& later) { return static_cast<T>(earlier + later); }, ordering);
+      return all_reduce(value, plus{}, ordering);
     }
   }
 
@@ -114,6 +115,13 @@ class team : detail::posted_rounds<Group> {
   friend class barriers;
   using base::base;
 
+  struct plus {
+    template <class T>
+    INTERBLOCK_DEVICE T operator()(const T& earlier, const T& later) const {
+      return static_cast<T>(earlier + later);
+    }
+  };
+
   enum class call : detail::u8 { sync, sum, reduce, reduce_span, broadcast };
 
   template <class T>
@@ -133,9 +141,16 @@ class team : detail::posted_rounds<Group> {
 
   template <bool Publishes, class T, class Combine>
   INTERBLOCK_DEVICE outcome<T> reduce(const T& value, Combine& combine) {
-    if (!start_round(signature<T>(call::reduce, Publishes)) || !this->template has_room_for<T>(1))
+    constexpr bool adds = ::cuda::std::is_same_v<Combine, plus> && !::cuda::std::is_same_v<Group, thread_group> &&
+                          (::cuda::std::is_same_v<T, float> || ::cuda::std::is_same_v<T, double>);
+    if (!start_round(signature<T>(adds ? call::sum : call::reduce, Publishes)) || !this->template has_room_for<T>(1))
       return {value, false};
-    if constexpr (detail::words_of<T> <= detail::most_tagged_words && !detail::within_warp<Group>) {
+    if constexpr (adds) {
+      if (INTERBLOCK_LIKELY(this->can_add())) {
+        const outcome<double> total = this->template add_up<Publishes>(value);
+        if (INTERBLOCK_LIKELY(total.ok) || this->has_failed()) return {static_cast<T>(total.value), total.ok};
+      }
+    } else if constexpr (detail::words_of<T> <= detail::most_tagged_words && !detail::within_warp<Group>) {
       if (INTERBLOCK_LIKELY(this->can_tag())) {
         const outcome<T> total = this->template exchange<Publishes>(value, combine);
         if (INTERBLOCK_LIKELY(total.ok) || this->has_failed()) return total;

@@ -40,7 +40,7 @@ class counted_rounds : public membership<Group> {
 
   /// Between an arrival and a wait that follows at once. Polls that come too soon slow down the arrivals on their way.
   INTERBLOCK_DEVICE void hold_back() const {
-    if (thread() < shards_) platform::idle_for(shards_ == 1 ? 70 : 200);
+    if (thread() < (V ? warp_threads : shards_)) platform::idle_for(TUNE(0));
   }
 
   /// Whether the round is over, for the whole group.
@@ -54,12 +54,15 @@ class counted_rounds : public membership<Group> {
 
   /// A whole round, to which the first thread brings `addend`.
   INTERBLOCK_DEVICE outcome<tally> gather(u32 addend) {
-    const auto result = agree<tally, form::trying>(group_, [&](room<tally>& total) {
-      if (shards_ != 1 && thread() < shards_) addend = __shfl_sync(first_lanes(shards_), addend, 0);
-      signal(false, addend);
-      hold_back();
+    const auto result = this->template share<tally>([&](room<tally>& total) {
       u64 seen = 0;
-      const bool ok = poll<form::waiting>(seen);
+      bool ok = true;
+      if (thread() < (V ? warp_threads : shards_)) {
+        if (INTERBLOCK_UNLIKELY(shards_ != 1)) addend = __shfl_sync(V ? all_lanes : first_lanes(shards_), addend, 0);
+        signal(false, addend);
+        hold_back();
+        ok = poll<form::waiting>(seen);
+      }
       const u32 sum = static_cast<u32>((seen - before_) >> 32);
       advance(seen);
       total.value = over_shards({sum, staying_});
@@ -91,10 +94,10 @@ class counted_rounds : public membership<Group> {
 
   template <form Form>
   INTERBLOCK_DEVICE bool poll(u64& seen) const {
-    if (thread() >= shards_) return true;
-    const u64* word = counter(thread(), copy_);
+    if (thread() >= (V ? warp_threads : shards_)) return true;
+    const u64* word = counter(thread() & (shards_ - 1), copy_);
     const auto ready = [&] { return static_cast<u16>((seen = platform::load_relaxed(word)) - before_) == staying_; };
-    const bool ok = this->template await_members<Form>(ready);
+    const bool ok = V ? this->template await_members<Form>(shards_, ready) : this->template await_members<Form>(ready);
     platform::fence_acquire();  // edge "arrived": receives from signal()
     return ok;
   }
@@ -118,7 +121,7 @@ class counted_rounds : public membership<Group> {
 
   u32 shards_ = count_shards();
   u32 copy_ = member_ / shards_ % shards_;
-  u32 staying_ = (size_ + shards_ - 1 - thread()) / shards_;  // in this thread's shard
+  u32 staying_ = (size_ + shards_ - 1 - (thread() & (shards_ - 1))) / shards_;  // in this thread's shard
 };
 
 }  // namespace interblock::detail

@@ -89,6 +89,9 @@ class membership : protected object {
   /// Relaxed: what matters of a mark, that its member has left, is written before the release of its last arrival.
   /// Other marks come after the arrival, since a store before the fence would prolong it.
   INTERBLOCK_DEVICE void mark(bool leaves) const {
+#ifdef NOMARK
+    return;
+#endif
     platform::store_relaxed(&marks()[member_].arrivals, 2 * arrivals_ + (leaves ? 1 : 0));
     show_progress(group_);
   }
@@ -104,6 +107,35 @@ class membership : protected object {
   INTERBLOCK_DEVICE bool await_members(Ready ready) const {
     chaos_delay(arrivals_, ~member_);
     return await<Form>(group_, ready, [&] { return absence(next_missing(0)); });
+  }
+
+  /// The same for the first `pollers` threads. All of the group's first warp calls it, and stays in step.
+  template <form Form, class Ready>
+  INTERBLOCK_DEVICE bool await_members(u32 pollers, Ready ready) const {
+    if constexpr (::cuda::std::is_same_v<Group, thread_group>) {
+      return await_members<Form>(ready);
+    } else {
+      chaos_delay(arrivals_, ~member_);
+#if V == 2
+      if (Form == form::waiting && INTERBLOCK_LIKELY(__all_sync(all_lanes, ready()))) return true;
+#endif
+      return await<Form>(group_, ready, [&] { return absence(next_missing(0)); }, together{thread() >= pollers});
+    }
+  }
+
+  /// `agree`, on a value of one word. The stage's address is kept, or deriving it would follow the last poll.
+  template <class T, class Work>
+  INTERBLOCK_DEVICE outcome<T> share(Work work) const {
+    static_assert(words_of<T> == 1);
+    if constexpr (within_warp<Group>) {
+      return agree<T, form::trying>(group_, work);
+    } else {
+      room<T> mine;
+      group_.sync();
+      const bool ok = work(mine);
+      if (thread() == 0) *stage_ = pieces_of<T>::read(&mine, 0);
+      return conclude_with<T, form::trying>(group_, ok, stage_);
+    }
   }
 
   team_space space_;
@@ -184,6 +216,7 @@ class membership : protected object {
     }
   }
 
+  u64* stage_ = platform::pinned_shared(stage<Group, 1>(), this_block().zero);
   status status_ = status::between_rounds;
   bool failed_ = false;
 };

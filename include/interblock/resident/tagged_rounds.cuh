@@ -1,7 +1,7 @@
 // A team's rounds in which small values travel with the arrivals, so that reading them takes no further trip.
 #pragma once
 
-#include <interblock/resident/counted_rounds.cuh>
+#include <interblock/resident/added_rounds.cuh>
 
 namespace interblock::detail {
 
@@ -12,8 +12,8 @@ namespace interblock::detail {
 /// A member that leaves says so in the set that comes next. All others then see that in the same round, make it a
 /// counted one, and do not try again.
 template <class Group>
-class tagged_rounds : public counted_rounds<Group> {
-  using base = counted_rounds<Group>;
+class tagged_rounds : public added_rounds<Group> {
+  using base = added_rounds<Group>;
 
  public:
   using base::base;

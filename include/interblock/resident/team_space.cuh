@@ -3,15 +3,22 @@
 
 #include <interblock/platform/base.cuh>
 
+#ifndef V
+#define V 1
+#endif
+#ifndef TUNE
+#define TUNE(i) 200
+#endif
+
 namespace interblock::detail {
 
-/// L2 serves one access to a line at a time, and neighbouring lines slow each other down.
-inline constexpr u32 counter_spacing = 2 * cache_line;
+/// L2 serves one access to a line at a time, and nearby lines slow each other down. At this distance they do so least.
+inline constexpr u32 counter_spacing = 10 * cache_line;
 
 /// A team's members are dealt to this many shards, and each shard's counter has as many copies. A member adds to all
-/// copies of its shard, and polls one copy of every shard. So about 66 members add to a counter, and as many poll it.
+/// copies of its shard, and polls one copy of every shard. So a few hundred add to a counter, and as many poll it.
 INTERBLOCK_HOST_DEVICE constexpr u32 shards_for(u32 size) {
-  return size <= 160 ? 1 : size <= 320 ? 4 : size <= 640 ? 8 : 16;
+  return size <= 255 ? 1 : size <= 400 ? 2 : size <= 1600 ? 4 : size <= 4096 ? 8 : 16;
 }
 
 /// A small value of a team of up to this size travels in tagged words, in several copies.
@@ -19,6 +26,9 @@ inline constexpr u32 most_tagged_members = 256;
 inline constexpr u32 most_tagged_words = 2;
 inline constexpr u32 readers_of_a_copy = 16;
 INTERBLOCK_HOST_DEVICE constexpr u32 tagged_copies_for(u32 size) { return divide_up(size, readers_of_a_copy); }
+
+/// A team of up to this size adds floating-point values as digits, in a line that follows the counters.
+inline constexpr u32 most_adding_members = 255;
 
 /// It follows the first counter, on a line that the rounds do not touch.
 struct team_head {
@@ -32,14 +42,15 @@ struct member_mark {
   u64 rank;      // 1 more than its block's, once it has joined
 };
 
-/// Cleared for each launch: counters, marks and tagged words. Kept: a value for each member, twice.
+/// Cleared for each launch: counters, digits, marks and tagged words. Kept: a value for each member, twice.
 struct team_space {
   u32 most_members;
   u32 most_bytes;
   u32 value_spacing = round_up<u32>(most_bytes, sizeof(u128));
-  u32 marks_at = shards_for(most_members) * shards_for(most_members) * counter_spacing;
+  u32 digits_at = (shards_for(most_members) * shards_for(most_members) - 1) * counter_spacing + 2 * cache_line;
+  u32 marks_at = digits_at + 2 * cache_line;
   u32 tagged_at = marks_at + round_up<u32>(most_members * sizeof(member_mark), cache_line);
-  u32 cleared_bytes = round_up(tagged_at + tagged_bytes(most_members), counter_spacing);
+  u32 cleared_bytes = round_up(tagged_at + tagged_bytes(most_members), u32{2 * cache_line});
   usize kept_bytes = usize{2} * most_members * value_spacing;
 
   static INTERBLOCK_HOST_DEVICE constexpr u32 tagged_bytes(u32 members) {
