@@ -109,6 +109,7 @@ std::vector<setting> with_grid_sync(cg_workload& data) {
                           must(cudaLaunchCooperativeKernel(kernel, shape.blocks, threads, args, bytes, data.stream));
                         }});
   };
+  offer("atomicAdd, 128 threads", solve_in_grid<128, 16, true>, 128, 16);
   offer("atomicAdd, 256 threads", solve_in_grid<256, 8, true>, 256, 8);
   offer("atomicAdd, 512 threads", solve_in_grid<512, 4, true>, 512, 4);
   offer("atomicAdd, 1024 threads", solve_in_grid<1024, 2, true>, 1024, 2);

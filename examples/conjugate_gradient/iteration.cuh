@@ -1,8 +1,8 @@
 // Conjugate gradient as one block sees it. Its rows of x, r, p and q = A p stay in registers.
 //
 // A p follows from A r, so r is the only vector that crosses threads, through a copy in shared memory. Between blocks
-// only its *ghosts* travel: the rows of other blocks that this one's refer to. A `Matrix` divides the rows into a `part`
-// for each block, which says where in the copy each row and each ghost lies.
+// only its *ghosts* travel: the rows of other blocks that this one's refer to. A `Matrix` divides the rows into a
+// `part` for each block, which says where in the copy each row and each ghost lies.
 #pragma once
 
 #include <interblock/interblock.cuh>
@@ -98,8 +98,9 @@ __device__ void iterate(const Part& part, const cg_job& job, Link& others) {
   };
   const auto advance = [&](double alpha, int round) {
     double rr = 0;
-    for_my_rows([&](int k, int /*i*/) {
-      copy[place[k]] = r[k] -= alpha * q[k];
+    for_my_rows([&](int k, int i) {
+      r[k] -= alpha * q[k];
+      if (i < part.rows()) copy[place[k]] = r[k];
       x[k] += alpha * p[k];
       rr += r[k] * r[k];
     });
@@ -120,8 +121,8 @@ __device__ void iterate(const Part& part, const cg_job& job, Link& others) {
 
   result.converged = rr <= enough;
   for_my_rows([&](int k, int i) {
- if (i < part.rows()) job.x[part.row(i)] = x[k];
- });
+    if (i < part.rows()) job.x[part.row(i)] = x[k];
+  });
   if (blockIdx.x == 0 && me == 0) *job.result = result;
 }
 

@@ -56,7 +56,9 @@ class laplacian::part {
   [[nodiscard]] __device__ int places() const { return (width_ + 2) * (height_ + 4); }
   [[nodiscard]] __device__ int row(int i) const { return (top_ + i / width_) * a_.side_ + left_ + i % width_; }
   [[nodiscard]] __device__ int place(int i) const { return at(i % width_, i / width_); }
-  [[nodiscard]] __device__ int spare_place() const { return at(width_, height_ + 1); }  // below a corner, so among zeros
+  [[nodiscard]] __device__ int spare_place() const {
+    return at(width_, height_ + 1);
+  }  // below a corner, so among zeros
 
   /// `own` is `v[place]`.
   __device__ double times(const double* v, int place, double own) const {

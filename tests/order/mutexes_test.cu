@@ -58,7 +58,7 @@ TEST(Mutexes, AreHeldUntilTheLastWarpIsDoneEvenAtTheWrap) {
         const ib::buffer<int> values(size, stream());
         for (const std::uint64_t ticket : {0U, (1U << 31) - 3, 0U - 3}) {
           rig.poke(locks, 0, ticket);
-          rig.poke(locks, 1, ticket);
+          rig.poke(locks, 2 + 2 * ib::detail::cache_line / sizeof ticket, ticket);  // the one being served
           rig.run(add_to_all, {blocks, scaled(256, 64)}, locks, values.data(), size);
         }
         rig.expect_success();

@@ -29,7 +29,7 @@ TEST(Objects, TakeTheBytesThatTheManualStates) {
   EXPECT_EQ(bytes_each<ib::round_cells<twenty>>(), 96);
   EXPECT_EQ(bytes_each<ib::counters>(), 16);
   EXPECT_EQ(bytes_each<ib::turns>(), 16);
-  EXPECT_EQ(bytes_each<ib::mutexes>(), 16);
+  EXPECT_EQ(bytes_each<ib::mutexes>(), 20);
   EXPECT_EQ(bytes_each<ib::phases>(), 1536);
   EXPECT_EQ(bytes_each<ib::snapshots<twenty>>(), 64);
   EXPECT_DOUBLE_EQ(bytes_each<ib::prefix<twenty>>(), 48.0 * 32 / 31);

@@ -49,7 +49,7 @@ TYPED_TEST(BarriersOf, SeparateTheRoundsOfEachTeam) {
 }
 
 TEST(Barriers, HoldAtEverySizeThatChangesTheAlgorithm) {
-  for (const int size : {1, scaled(255, 2), 256, scaled(401, 2), scaled(1601, 3)}) {
+  for (const int size : {1, 160, 161, scaled(801, 2), scaled(1301, 3)}) {
     const auto body = [&] {
       expect_rounds<test::blocks>(1, test::fitting(pass_rounds<test::blocks>, test::blocks::threads, size),
                                   scaled(500, 1));

@@ -105,8 +105,8 @@ TYPED_TEST(ReductionsOf, CombineInOrderWhoeverLeaves) {
 }
 
 TEST(Reductions, HoldAtEverySizeThatChangesTheAlgorithm) {
-  const auto sizes = scaled(0, 1) == 0 ? std::vector<int>{1, 32, 33, 64, 65, 129, 255, 256, 257, 401, 1024, 1025}
-                                       : std::vector<int>{1, 35, 257};
+  const auto sizes = scaled(0, 1) == 0 ? std::vector<int>{1, 32, 33, 64, 65, 129, 161, 255, 256, 257, 1024, 1025}
+                                       : std::vector<int>{1, 35, 161};
   for (const int wanted : sizes) {
     const int threads = scaled(wanted > 300 ? 32 : 128, wanted > 100 ? 4 : 32);
     test::on_each_schedule(
@@ -197,7 +197,8 @@ void expect_sums(const std::vector<sum_case>& cases) {
 
 TEST(Reductions, AddDoublesInFixedPoint) {
   constexpr double full = 0x1.FFFF'FFFF'FFFF'Fp0;
-  std::vector<sum_case> cases{{{0, -0.0, 0}, 0}, {{1, 1e-300, 5e-324}, 1}, {{0x1p-100, 0x1p-150, 0}, 0x1p-100 + 0x1p-150}};
+  std::vector<sum_case> cases{
+      {{0, -0.0, 0}, 0}, {{1, 1e-300, 5e-324}, 1}, {{0x1p-100, 0x1p-150, 0}, 0x1p-100 + 0x1p-150}};
   // A sum in pairs would lose the small term. The step is prime to a digit's bits.
   for (int exponent = -108; exponent < 88; exponent += scaled(1, 13)) {
     const double term = std::ldexp(exponent % 2 == 0 ? full : -full, exponent);

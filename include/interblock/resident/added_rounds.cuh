@@ -38,7 +38,7 @@ class added_rounds : public counted_rounds<Group> {
   template <bool Publishes>
   INTERBLOCK_DEVICE outcome<double> add_up(double value) {
     bool ok = true;
-    const outcome<double> sum = this->template share<double>([&](room<double>& total) {
+    const outcome<double> sum = this->stage_.template agree<double, form::trying>(group_, [&](room<double>& total) {
       if (thread() >= warp_threads) return true;
       value = __shfl_sync(all_lanes, value, 0);
       const digit_place place{thread() % digit_place::count};
@@ -57,8 +57,6 @@ class added_rounds : public counted_rounds<Group> {
     }
     return sum;
   }
-
-  u64 held_[2] = {};  // by this thread's counter of the coming round, at its start, and by that of the round after it
 
  private:
   static constexpr u64 doubt = 1 << 8;
@@ -83,10 +81,10 @@ class added_rounds : public counted_rounds<Group> {
     if constexpr (Publishes) platform::fence_release();  // edge "added": publishes through the others' additions
     if (thread() < digit_place::count) platform::add_relaxed(word, mine);
     if (thread() == 0) this->mark(false);
-    platform::idle_for(TUNE(Publishes ? 1 : 2));
+    platform::idle_for(Publishes ? 120 : 240);  // as in hold_back_for()
     const u64 before = held_[0];
     const auto ready = [&] { return static_cast<u8>(gained = platform::load_relaxed(word) - before) == size_; };
-    const bool ok = this->template await_members<form::waiting>(digit_place::count, ready);
+    const bool ok = this->template await_in_step<form::waiting>(ready, [] {});
     if constexpr (Publishes) platform::fence_acquire();  // edge "added": receives from every member's addition
     held_[0] = held_[1];
     held_[1] = before + gained;
@@ -95,7 +93,8 @@ class added_rounds : public counted_rounds<Group> {
   }
 
   bool adding_ = size_ <= most_adding_members && this->width() >= warp_threads;
-  u32 turn_ = 0;  // where the coming round's set starts
+  u64 held_[2] = {};  // by this thread's counter of the coming round, at its start, and by that of the round after it
+  u32 turn_ = 0;      // where the coming round's set starts
 };
 
 }  // namespace interblock::detail

@@ -22,9 +22,7 @@ class team : detail::posted_rounds<Group> {
  public:
   /// Waits until all members have arrived.
   INTERBLOCK_DEVICE auto sync() {
-    arrive();
-    this->hold_back();
-    return wait();
+    return detail::delivered<Group>(outcome<void>{start_round(signature<char>(call::sync)) && this->meet()});
   }
 
   /// The first half of `sync`. Waits for no other group.

@@ -15,7 +15,7 @@ struct tally {
 /// and so it may wrap. Rounds take two words in turn. Nobody adds to a word again until all have arrived at the round
 /// between, so every member reads the same final value, and learns the same sum and number of leavers from it.
 ///
-/// The group's first threads each look after one shard.
+/// The group's first threads each look after one shard, and the rest of their warp repeats what they see.
 template <class Group>
 class counted_rounds : public membership<Group> {
   using base = membership<Group>;
@@ -31,41 +31,41 @@ class counted_rounds : public membership<Group> {
 
   /// Arrives, after a barrier of the group.
   INTERBLOCK_DEVICE void signal(bool leaves = false, u32 addend = 0) const {
-    if (thread() >= shards_) return;
+    if (thread() >= copies_) return;
     chaos_delay(this->arrivals_, member_ + thread());
     platform::fence_release();  // edge "arrived": publishes to poll(), through the additions of the shard's others
-    platform::add_relaxed(counter(member_ & (shards_ - 1), thread()), u64{addend} << 32 | (leaves ? 0x10001 : 1));
+    platform::add_relaxed(polled_ + (shard_ >> 16), u64{addend} << 32 | (leaves ? 0x10001 : 1));
     if (thread() == 0 && !leaves) this->mark(false);
-  }
-
-  /// Between an arrival and a wait that follows at once. Polls that come too soon slow down the arrivals on their way.
-  INTERBLOCK_DEVICE void hold_back() const {
-    if (thread() < (V ? warp_threads : shards_)) platform::idle_for(TUNE(0));
   }
 
   /// Whether the round is over, for the whole group.
   template <form Form>
   INTERBLOCK_DEVICE bool complete() {
     u64 seen = 0;
-    const bool over = !group_.any(!poll<Form>(seen));
-    if (over) advance(seen);
-    return Form == form::waiting ? this->keep_on(over) : over;
+    const bool ok = thread() >= warp_threads || poll<Form>(seen);
+    return close<Form>(ok, seen);
+  }
+
+  /// A whole round.
+  INTERBLOCK_DEVICE bool meet() {
+    u64 seen = 0;
+    group_.sync();
+    const bool ok = thread() >= warp_threads || signal_and_poll(0, seen);
+    return close<form::waiting>(ok, seen);
   }
 
   /// A whole round, to which the first thread brings `addend`.
   INTERBLOCK_DEVICE outcome<tally> gather(u32 addend) {
-    const auto result = this->template share<tally>([&](room<tally>& total) {
+    const auto result = this->stage_.template agree<tally, form::trying>(group_, [&](room<tally>& total) {
       u64 seen = 0;
       bool ok = true;
-      if (thread() < (V ? warp_threads : shards_)) {
-        if (INTERBLOCK_UNLIKELY(shards_ != 1)) addend = __shfl_sync(V ? all_lanes : first_lanes(shards_), addend, 0);
-        signal(false, addend);
-        hold_back();
-        ok = poll<form::waiting>(seen);
+      if (thread() < warp_threads) {
+        if (INTERBLOCK_UNLIKELY(copies_ != 1)) addend = __shfl_sync(all_lanes, addend, 0);
+        ok = signal_and_poll(addend, seen);
       }
       const u32 sum = static_cast<u32>((seen - before_) >> 32);
       advance(seen);
-      total.value = over_shards({sum, staying_});
+      total.value = over_shards({sum, staying()});
       return ok;
     });
     this->keep_on(result.ok);
@@ -73,11 +73,13 @@ class counted_rounds : public membership<Group> {
   }
 
   [[nodiscard]] INTERBLOCK_DEVICE u32 count_members() const {
-    const auto count = [&](room<u32>& total) { return total.value = over_shards({0, staying_}).members, true; };
+    const auto count = [&](room<u32>& total) { return total.value = over_shards({0, staying()}).members, true; };
     return agree<u32, form::trying>(group_, count).value;
   }
 
-  u32 parity_ = 0;  // which of the two words the coming round uses
+  /// Which of the two words the coming round uses.
+  [[nodiscard]] INTERBLOCK_DEVICE u32 parity() const { return reinterpret_cast<u64>(polled_) / sizeof(u64) % 2; }
+
   u64 before_ = 0;  // what that word held at its start
   u64 other_ = 0;   // and the same for the round after it
 
@@ -88,25 +90,47 @@ class counted_rounds : public membership<Group> {
     return shards_for(size_) < most ? shards_for(size_) : most;
   }
 
-  [[nodiscard]] INTERBLOCK_DEVICE u64* counter(u32 shard, u32 copy) const {
-    return this->template cleared_at<u64>((shard * shards_ + copy) * counter_spacing) + parity_;
+  /// In words, from the first counter.
+  [[nodiscard]] INTERBLOCK_DEVICE int place_of(u32 shard, u32 copy) const {
+    return static_cast<int>((shard * copies_ + copy) * (counter_spacing / sizeof(u64)));
   }
 
+  [[nodiscard]] INTERBLOCK_DEVICE int polled_place() const {
+    return place_of(thread() & (shards_ - 1), member_ / shards_ % copies_);
+  }
+
+  [[nodiscard]] INTERBLOCK_DEVICE u32 staying() const { return static_cast<u16>(shard_); }
+
+  /// For the group's first warp.
   template <form Form>
-  INTERBLOCK_DEVICE bool poll(u64& seen) const {
-    if (thread() >= (V ? warp_threads : shards_)) return true;
-    const u64* word = counter(thread() & (shards_ - 1), copy_);
-    const auto ready = [&] { return static_cast<u16>((seen = platform::load_relaxed(word)) - before_) == staying_; };
-    const bool ok = V ? this->template await_members<Form>(shards_, ready) : this->template await_members<Form>(ready);
+  INTERBLOCK_DEVICE bool poll(u64& seen) {
+    const auto ready = [&] {
+      return static_cast<u16>((seen = platform::load_relaxed(polled_)) - before_) == staying();
+    };
+    const bool ok = this->template await_in_step<Form>(ready, [&] { seen = before_ = other_ = 0; });
     platform::fence_acquire();  // edge "arrived": receives from signal()
     return ok;
   }
 
+  INTERBLOCK_DEVICE bool signal_and_poll(u32 addend, u64& seen) {
+    signal(false, addend);
+    platform::idle_for(hold_back_for(shards_));
+    return poll<form::waiting>(seen);
+  }
+
+  template <form Form>
+  INTERBLOCK_DEVICE bool close(bool ok, u64 seen) {
+    const bool over = !group_.any(!ok);
+    if (over) advance(seen);
+    return Form == form::waiting ? this->keep_on(over) : over;
+  }
+
   INTERBLOCK_DEVICE void advance(u64 seen) {
-    staying_ -= static_cast<u32>(seen - before_) >> 16;
+    shard_ -= static_cast<int>(static_cast<u32>(seen - before_) >> 16);
     before_ = other_;
     other_ = seen;
-    parity_ ^= 1;
+    // NOLINTNEXTLINE(performance-no-int-to-ptr): one instruction, and no register for the parity
+    polled_ = reinterpret_cast<u64*>(reinterpret_cast<u64>(polled_) ^ sizeof(u64));
   }
 
   /// Only the first thread gets the total.
@@ -120,8 +144,13 @@ class counted_rounds : public membership<Group> {
   }
 
   u32 shards_ = count_shards();
-  u32 copy_ = member_ / shards_ % shards_;
-  u32 staying_ = (size_ + shards_ - 1 - (thread() & (shards_ - 1))) / shards_;  // in this thread's shard
+  u32 copies_ = copies_for(shards_);
+  u64* polled_ = this->template cleared_at<u64>(0) + polled_place();  // by this thread, in the coming round
+
+  // [from there to the word that it adds to 16 | the members of the polled shard that stay 16]. In two registers they
+  // would make a kernel that fills the SMs spill, and reloading after an acquire takes a trip to L2.
+  int shard_ = (place_of(member_ & (shards_ - 1), thread() & (copies_ - 1)) - polled_place()) * 0x10000 +
+               static_cast<int>((size_ + shards_ - 1 - (thread() & (shards_ - 1))) / shards_);
 };
 
 }  // namespace interblock::detail

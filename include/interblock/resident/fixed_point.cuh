@@ -26,7 +26,8 @@ class digit_place {
     const u64 raw = recast<u64>(value);
     const u64 mantissa = (raw & (one - 1)) | one;  // zeros and subnormals lie far below the lowest digit
     const int up = exponent_of(value) - fraction - lowest_;
-    const u32 moved = static_cast<u32>(up >= 0 ? mantissa << (up < bits ? up : bits) : mantissa >> (up > -63 ? -up : 63));
+    const u32 moved =
+        static_cast<u32>(up >= 0 ? mantissa << (up < bits ? up : bits) : mantissa >> (up > -63 ? -up : 63));
     const int size = static_cast<int>(moved & ((1U << bits) - 1));
     return raw >> 63 != 0 ? -size : size;
   }

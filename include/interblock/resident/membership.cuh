@@ -2,6 +2,7 @@
 #pragma once
 
 #include <interblock/core/object.cuh>
+#include <interblock/order/short_waits.cuh>
 #include <interblock/resident/team_space.cuh>
 
 namespace interblock::detail {
@@ -89,9 +90,6 @@ class membership : protected object {
   /// Relaxed: what matters of a mark, that its member has left, is written before the release of its last arrival.
   /// Other marks come after the arrival, since a store before the fence would prolong it.
   INTERBLOCK_DEVICE void mark(bool leaves) const {
-#ifdef NOMARK
-    return;
-#endif
     platform::store_relaxed(&marks()[member_].arrivals, 2 * arrivals_ + (leaves ? 1 : 0));
     show_progress(group_);
   }
@@ -109,33 +107,13 @@ class membership : protected object {
     return await<Form>(group_, ready, [&] { return absence(next_missing(0)); });
   }
 
-  /// The same for the first `pollers` threads. All of the group's first warp calls it, and stays in step.
-  template <form Form, class Ready>
-  INTERBLOCK_DEVICE bool await_members(u32 pollers, Ready ready) const {
-    if constexpr (::cuda::std::is_same_v<Group, thread_group>) {
-      return await_members<Form>(ready);
-    } else {
-      chaos_delay(arrivals_, ~member_);
-#if V == 2
-      if (Form == form::waiting && INTERBLOCK_LIKELY(__all_sync(all_lanes, ready()))) return true;
-#endif
-      return await<Form>(group_, ready, [&] { return absence(next_missing(0)); }, together{thread() >= pollers});
-    }
-  }
-
-  /// `agree`, on a value of one word. The stage's address is kept, or deriving it would follow the last poll.
-  template <class T, class Work>
-  INTERBLOCK_DEVICE outcome<T> share(Work work) const {
-    static_assert(words_of<T> == 1);
-    if constexpr (within_warp<Group>) {
-      return agree<T, form::trying>(group_, work);
-    } else {
-      room<T> mine;
-      group_.sync();
-      const bool ok = work(mine);
-      if (thread() == 0) *stage_ = pieces_of<T>::read(&mine, 0);
-      return conclude_with<T, form::trying>(group_, ok, stage_);
-    }
+  /// The same for all of the group's first warp. Its lanes leave together, or they would take turns at every later
+  /// instruction. `forget` drops what a failed team no longer needs, which leaves the report its registers.
+  template <form Form, class Ready, class Forget>
+  INTERBLOCK_DEVICE bool await_in_step(Ready ready, Forget forget) const {
+    chaos_delay(arrivals_, ~member_);
+    if (Form == form::waiting && INTERBLOCK_LIKELY(poll_in_step<Group>(ready))) return true;
+    return await<Form>(group_, ready, [&] { return forget(), absence(next_missing(0)); });
   }
 
   team_space space_;
@@ -146,6 +124,7 @@ class membership : protected object {
   // A reduction may take several arrivals. Each call starts at the next multiple of this, so reports can count calls.
   static constexpr u64 most_levels = 4;
   u64 arrivals_ = 0;
+  word_stage<Group> stage_;
 
  private:
   [[nodiscard]] INTERBLOCK_DEVICE team_head& head() const { return *cleared_at<team_head>(cache_line); }
@@ -216,7 +195,6 @@ class membership : protected object {
     }
   }
 
-  u64* stage_ = platform::pinned_shared(stage<Group, 1>(), this_block().zero);
   status status_ = status::between_rounds;
   bool failed_ = false;
 };

@@ -73,7 +73,7 @@ class posted_rounds : public tagged_rounds<Group> {
     const outcome<tally> round = this->gather(0);
     const bool left = round && round.value.members != size_ && this->has_left(from);
     if (!round || (left && !this->refuse(misuse::no_sender, size_, from))) return {value, false};
-    return {load<T>(slot(this->parity_ ^ 1, 0), 0).value, true};
+    return {load<T>(slot(this->parity() ^ 1, 0), 0).value, true};
   }
 
  private:
@@ -99,7 +99,7 @@ class posted_rounds : public tagged_rounds<Group> {
   INTERBLOCK_DEVICE void fill(u32 index, usize count, Source source) const {
     for (usize e = thread(); e < count; e += group_.size()) {
       const T value = source(e);
-      __builtin_memcpy(__builtin_assume_aligned(slot(this->parity_, index) + e * sizeof(T), alignment_of<T>), &value,
+      __builtin_memcpy(__builtin_assume_aligned(slot(this->parity(), index) + e * sizeof(T), alignment_of<T>), &value,
                        sizeof(T));
     }
   }
@@ -121,7 +121,7 @@ class posted_rounds : public tagged_rounds<Group> {
       const u32 end = begin + span < size_ ? begin + span : size_;
       if (first_that_stays(begin, end, false) == end) filled &= ~(1U << i);
     }
-    return {slot(this->parity_ ^ 1, start / span), this->space_.value_spacing, filled};
+    return {slot(this->parity() ^ 1, start / span), this->space_.value_spacing, filled};
   }
 };
 

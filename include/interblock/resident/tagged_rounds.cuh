@@ -127,7 +127,7 @@ class tagged_rounds : public added_rounds<Group> {
     };
     bool whole = true;
     if (thread() < pairs()) {
-      if (size_ > readers_of_a_copy) platform::idle_for(Publishes ? 200 : 400);  // as in hold_back()
+      if (size_ > readers_of_a_copy) platform::idle_for(Publishes ? 200 : 400);  // as in hold_back_for()
       ok = this->template await_members<form::waiting>(ready);
       whole = ok && tags[0] == this->arrivals_ && tags[1] == this->arrivals_;
     }

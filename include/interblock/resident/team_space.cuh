@@ -3,23 +3,21 @@
 
 #include <interblock/platform/base.cuh>
 
-#ifndef V
-#define V 1
-#endif
-#ifndef TUNE
-#define TUNE(i) 200
-#endif
-
 namespace interblock::detail {
 
 /// L2 serves one access to a line at a time, and nearby lines slow each other down. At this distance they do so least.
 inline constexpr u32 counter_spacing = 10 * cache_line;
 
-/// A team's members are dealt to this many shards, and each shard's counter has as many copies. A member adds to all
-/// copies of its shard, and polls one copy of every shard. So a few hundred add to a counter, and as many poll it.
+/// A team's members are dealt to this many shards, and each shard's counter has several copies. A member adds to all
+/// copies of its shard, and polls one copy of every shard. So at most a few hundred add to a counter or poll it.
 INTERBLOCK_HOST_DEVICE constexpr u32 shards_for(u32 size) {
-  return size <= 255 ? 1 : size <= 400 ? 2 : size <= 1600 ? 4 : size <= 4096 ? 8 : 16;
+  return size <= 160 ? 1 : size <= 800 ? 4 : size <= 1300 ? 8 : 16;
 }
+
+INTERBLOCK_HOST_DEVICE constexpr u32 copies_for(u32 shards) { return shards < 4 ? shards : 4; }
+
+/// The cycles between an arrival and the first poll. Polls that overtake arrivals delay them, and cost a further trip.
+INTERBLOCK_HOST_DEVICE constexpr u32 hold_back_for(u32 shards) { return 80 + 52 * shards; }
 
 /// A small value of a team of up to this size travels in tagged words, in several copies.
 inline constexpr u32 most_tagged_members = 256;
@@ -47,7 +45,8 @@ struct team_space {
   u32 most_members;
   u32 most_bytes;
   u32 value_spacing = round_up<u32>(most_bytes, sizeof(u128));
-  u32 digits_at = (shards_for(most_members) * shards_for(most_members) - 1) * counter_spacing + 2 * cache_line;
+  u32 digits_at =
+      (shards_for(most_members) * copies_for(shards_for(most_members)) - 1) * counter_spacing + 2 * cache_line;
   u32 marks_at = digits_at + 2 * cache_line;
   u32 tagged_at = marks_at + round_up<u32>(most_members * sizeof(member_mark), cache_line);
   u32 cleared_bytes = round_up(tagged_at + tagged_bytes(most_members), u32{2 * cache_line});
