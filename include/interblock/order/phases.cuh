@@ -2,7 +2,6 @@
 #pragma once
 
 #include <interblock/core/object.cuh>
-#include <interblock/order/short_waits.cuh>
 
 namespace interblock {
 
@@ -132,17 +131,15 @@ class phases::cursor : public phases {
   /// Gives all threads the item that `find(phase_item&)` leaves, after a barrier of the group.
   template <class Find>
   INTERBLOCK_DEVICE phase_item share(Find find) const {
-    const auto found =
-        stage_.template agree<phase_item, detail::form::waiting>(group_, [&](detail::room<phase_item>& item) {
-          item.value.index = none;
-          return find(item.value);
-        });
+    const auto found = detail::agree<phase_item, detail::form::waiting>(group_, [&](detail::room<phase_item>& item) {
+      item.value.index = none;
+      return group_.thread_rank() != 0 || (has(group_, i_) && find(item.value));
+    });
     return found ? found.value : phase_item{0, none};
   }
 
   Group group_;
   detail::usize i_;
-  detail::word_stage<Group> stage_;
 };
 
 template <class Group>
@@ -152,15 +149,16 @@ class phases::fixed : public cursor<Group> {
       : cursor<Group>(at), size_(size), total_(count > 0 && size > 0 ? detail::u64{size_} * count : 0) {}
 
   INTERBLOCK_DEVICE phase_item first() {
-    return hand_out(false, [&](detail::u64& ticket) { return agrees() && (ticket = this->draw(), true); });
+    return this->share([&](phase_item& item) { return agrees() && reach(this->draw(), item); });
   }
 
   INTERBLOCK_DEVICE phase_item next() {
-    return hand_out(true, [&](detail::u64& ticket) {
-      ticket = this->draw();              // in flight during the fence
-      detail::platform::fence_release();  // edge "finished": publishes to wait_for(), through later additions
+    return this->share([&](phase_item& item) {
+      const detail::u64 ticket = this->draw();  // in flight during the fence
+      detail::platform::fence_release();        // edge "finished": publishes to reach(), through later additions
       detail::platform::add_relaxed(&this->state().finished, 1);
-      return true;
+      this->show_progress(this->group_);
+      return reach(ticket, item);
     });
   }
 
@@ -174,55 +172,23 @@ class phases::fixed : public cursor<Group> {
                          this->fault(fault_kind::bad_job, this->i_, mine, theirs), {});
   }
 
-  /// The first thread calls `take(ticket&)`, which says whether it succeeded.
-  template <class Take>
-  INTERBLOCK_DEVICE phase_item hand_out(bool finishes, Take take) {
-    const Group& group = this->group_;
-    return this->share([&](phase_item& item) {
-      // The last thread's warp has as a rule nothing else to do.
-      if (finishes && group.thread_rank() == group.size() - 1) this->show_progress(group);
-      if (group.thread_rank() >= static_cast<int>(detail::warp_threads)) return true;
-      detail::u64 ticket = 0;
-      detail::u64 due = 0;
-      const bool ok = group.thread_rank() != 0 ||
-                      (this->has(group, this->i_) && take(ticket) && (due = locate(ticket, item), true));
-      return wait_for(due) && ok;
-    });
-  }
-
-  /// Returns the first ticket of the item's phase, or 0 if that is known to have begun.
-  INTERBLOCK_DEVICE detail::u64 locate(detail::u64 ticket, phase_item& item) {
-    if (ticket >= total_) return 0;
+  /// No item finishes before the phases before its own have, so the count tells when those are over.
+  INTERBLOCK_DEVICE bool reach(detail::u64 ticket, phase_item& item) {
+    if (ticket >= total_) return true;
     this->note(ticket);
-    const bool is_later = ticket - start_ >= size_;
-    if (is_later) {
-      ++phase_;
-      start_ += size_;
-      if (INTERBLOCK_UNLIKELY(ticket - start_ >= size_)) {
-        phase_ = static_cast<int>(ticket / size_);
-        start_ = detail::u64{size_} * phase_;
-      }
+    if (ticket - start_ >= size_) {
+      phase_ = ticket - start_ < detail::u64{2} * size_ ? phase_ + 1 : static_cast<int>(ticket / size_);
+      start_ = detail::u64{size_} * phase_;
+      detail::u64 seen = 0;
+      const auto ready = [&] { return (seen = detail::platform::load_relaxed(&this->state().finished)) >= start_; };
+      const auto describe = [&] {
+        return this->stall(detail::awaiting::phase, this->i_, seen / size_, size_ - seen % size_);
+      };
+      if (!this->template await<detail::form::waiting>(this->group_, ready, describe)) return false;
+      detail::platform::fence_acquire();  // edge "finished": receives from next()
     }
     item = {phase_, static_cast<int>(ticket - start_)};
-    return is_later ? start_ : 0;
-  }
-
-  /// The group's first warp waits for the first thread's `due` items. No item finishes before the phases before its own
-  /// have, so the count tells when those are over.
-  INTERBLOCK_DEVICE bool wait_for(detail::u64 due) const {
-    constexpr bool has_lanes = !::cuda::std::is_same_v<Group, thread_group>;
-    if constexpr (has_lanes) due = __shfl_sync(detail::all_lanes, due, 0);
-    if (due == 0) return true;
-    detail::platform::idle_for(40);  // a poll that overtakes the additions delays them, and costs a further trip
-    detail::u64 seen = 0;
-    const auto ready = [&] { return (seen = detail::platform::load_relaxed(&this->state().finished)) >= due; };
-    const auto describe = [&] {
-      return this->stall(detail::awaiting::phase, this->i_, seen / size_, size_ - seen % size_);
-    };
-    const bool ok = INTERBLOCK_LIKELY(detail::poll_in_step<Group>(ready)) || this->group_.thread_rank() != 0 ||
-                    this->template await<detail::form::waiting>(this->group_, ready, describe);
-    detail::platform::fence_acquire();  // edge "finished": receives from next()
-    return ok;
+    return true;
   }
 
   detail::u32 size_;
@@ -284,9 +250,7 @@ class phases::adaptive : public cursor<Group> {
 
   template <class Ticket>
   INTERBLOCK_DEVICE phase_item hand_out(Ticket ticket) {
-    const phase_item item = this->share([&](phase_item& found) {
-      return this->group_.thread_rank() != 0 || (this->has(this->group_, this->i_) && reach(ticket(), found));
-    });
+    const phase_item item = this->share([&](phase_item& found) { return reach(ticket(), found); });
     phase_ = item.phase;
     return item;
   }
