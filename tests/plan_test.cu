@@ -111,6 +111,20 @@ TEST(Plan, PushesAllButOneMessageOfEachBandOfATree) {
   EXPECT_EQ(banded.senders.size() - portable.senders.size(), plan.strands() / 16 - 1);  // the root's is shared
 }
 
+TEST(Plan, ForwardsIntoEachLaterBandOfAWavefrontAndPushesCopies) {
+  constexpr int side = 40;
+  ib::graph graph;
+  graph.add();
+  for (int id = 1; id < side * side; ++id) graph.add({id < side ? id - 1 : id - side, id % side == 0 ? id - side : id - 1});
+  const ib::plan plan{graph, {4224, false, 16}};
+  const ib::detail::planned& chosen = *ib::detail::access::view(plan);
+  const ib::detail::push_table pushes{chosen.shape, chosen.cut, {64, 128, false}};
+  ASSERT_EQ(pushes.forwards().size(), 3U);
+  EXPECT_EQ(pushes.forwards()[0].size(), 0U);
+  EXPECT_EQ(pushes.forwards()[1].size(), side + 1U);  // a task on the border takes its input twice
+  EXPECT_EQ(pushes.senders()[0].size(), side - 2U);   // the corner has no route to spare
+}
+
 TEST(Plan, PacksCheapTasksButNotCostlyOnes) {
   const auto strands_for = [](float cost) {
     ib::graph tree;

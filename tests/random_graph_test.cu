@@ -165,6 +165,7 @@ TEST(RandomGraphs, InBands) { expect_random_bands<bytes<20, 4>, ib::ordered>({1,
 
 TEST(RandomGraphs, MessageOnlyInBands) {
   expect_random_bands<bytes<scaled(512, 64), 32>, ib::message_only>({3, scaled(64, 4), scaled(200, 5)});
+  expect_random_bands<bytes<20, 4>, ib::message_only>({1, scaled(33, 7)});
 }
 
 TEST(RandomGraphs, MessagesThatFillSharedMemory) {

@@ -78,7 +78,11 @@ TEST_F(Bands, RunTreesAndWavefronts) {
 
 template <class Ordering>
 void expect_lapses() {
-  banded_flow<Ordering> job{test::wavefront_of(8)};
+  const ib::graph graph = test::wavefront_of(8);
+  const ib::plan rows{graph};
+  ib::detail::planned chosen = *ib::detail::access::view(rows);
+  chosen.cut = ib::detail::band_with_forwarders(chosen.cut, 4);
+  banded_flow<Ordering> job{graph, ib::plan{chosen}};
   constexpr int late = 3 * 8 + 2;
   const ib::report stalled = job.failure(lapse::dawdles, late);
   ASSERT_EQ(stalled.causes.size(), 1U) << stalled.text();
@@ -87,6 +91,8 @@ void expect_lapses() {
   EXPECT_EQ(job.failure(lapse::leaves_loop, late).causes.at(0).task, late);
   EXPECT_TRUE(test::mentions(job.failure(lapse::skips_loop, 1).text(), {"in strand 1"}));
   EXPECT_TRUE(test::mentions(job.failure(lapse::repeats_loop, 1).text(), {"ran it twice"}));
+  ASSERT_EQ(plan.strands(), 10);  // the fifth and the ninth are forwarders
+  EXPECT_EQ(job.failure(lapse::skips_loop, 4).causes.at(0).kind, ib::fault_kind::stalled);
   job.expect_paths(3432);  // 14 choose 7
 }
 

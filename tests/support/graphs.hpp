@@ -68,7 +68,7 @@ inline sample random_graph(unsigned seed, int tasks, bool with_joins) {
 }
 
 /// Any cut that keeps the invariant must run right. A node opens a new strand `percent_new` times in a hundred, and
-/// otherwise joins a random one that it may.
+/// otherwise joins a random one that it may. Every other pair of seeds gives bands forwarders.
 inline ib::plan random_plan(const ib::graph& graph, unsigned seed, unsigned percent_new, unsigned band = 1) {
   namespace detail = ib::detail;
   std::mt19937 random{seed};
@@ -87,8 +87,10 @@ inline ib::plan random_plan(const ib::graph& graph, unsigned seed, unsigned perc
       [&](std::size_t i) { return order[i]; });
   std::vector<bool> rides(shape.nodes());
   for (detail::u32 task = 0; task < shape.tasks(); ++task) rides[task] = random() % 2 == 0;
-  return ib::plan{detail::planned{
-      std::move(shape), {std::move(strand_of), std::move(lists), std::move(rides), band}, std::max(strands, 1U)}};
+  detail::schedule cut{std::move(strand_of), std::move(lists), std::move(rides), band};
+  if (band > 1 && strands > band && seed % 4 >= 2) cut = detail::band_with_forwarders(std::move(cut), band);
+  const detail::u32 blocks = std::max(cut.strands.size(), 1U);
+  return ib::plan{detail::planned{std::move(shape), std::move(cut), blocks}};
 }
 
 /// So that every edge is a hand-off between blocks.

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <interblock/core/object.cuh>
+#include <interblock/order/short_waits.cuh>
 #include <interblock/resident/team_space.cuh>
 
 namespace interblock::detail {
@@ -106,6 +107,15 @@ class membership : protected object {
     return await<Form>(group_, ready, [&] { return absence(next_missing(0)); });
   }
 
+  /// The same for all of the group's first warp. Its lanes leave together, or they would take turns at every later
+  /// instruction. `forget` drops what a failed team no longer needs, which leaves the report its registers.
+  template <form Form, class Ready, class Forget>
+  INTERBLOCK_DEVICE bool await_in_step(Ready ready, Forget forget) const {
+    chaos_delay(arrivals_, ~member_);
+    if (Form == form::waiting && INTERBLOCK_LIKELY(poll_in_step<Group>(ready))) return true;
+    return await<Form>(group_, ready, [&] { return forget(), absence(next_missing(0)); });
+  }
+
   team_space space_;
   Group group_;
   usize i_;
@@ -114,6 +124,7 @@ class membership : protected object {
   // A reduction may take several arrivals. Each call starts at the next multiple of this, so reports can count calls.
   static constexpr u64 most_levels = 4;
   u64 arrivals_ = 0;
+  word_stage<Group> stage_;
 
  private:
   [[nodiscard]] INTERBLOCK_DEVICE team_head& head() const { return *cleared_at<team_head>(cache_line); }
