@@ -115,7 +115,8 @@ TEST(Plan, ForwardsIntoEachLaterBandOfAWavefrontAndPushesCopies) {
   constexpr int side = 40;
   ib::graph graph;
   graph.add();
-  for (int id = 1; id < side * side; ++id) graph.add({id < side ? id - 1 : id - side, id % side == 0 ? id - side : id - 1});
+  for (int id = 1; id < side * side; ++id)
+    graph.add({id < side ? id - 1 : id - side, id % side == 0 ? id - side : id - 1});
   const ib::plan plan{graph, {4224, false, 16}};
   const ib::detail::planned& chosen = *ib::detail::access::view(plan);
   const ib::detail::push_table pushes{chosen.shape, chosen.cut, {64, 128, false}};

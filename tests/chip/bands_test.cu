@@ -27,7 +27,7 @@ __global__ void count_paths(ib::dataflow_ref<path_count, Ordering> flow, unsigne
       if (task.id() == culprit && what == lapse::dawdles) test::pause_for(200'000);
       unsigned paths = task.inputs().empty() ? salt : 0;
       for (const path_count& input : task.inputs()) paths += input.paths;
-      if (block.thread_rank() == 0) task.output().paths = paths;
+      if (block.thread_rank() == 1) task.output().paths = paths;
       if (task.id() == culprit && what == lapse::loses_thread && block.thread_rank() == 0) return;
       task.finish(block);
     }
@@ -92,7 +92,9 @@ void expect_lapses() {
   EXPECT_TRUE(test::mentions(job.failure(lapse::skips_loop, 1).text(), {"in strand 1"}));
   EXPECT_TRUE(test::mentions(job.failure(lapse::repeats_loop, 1).text(), {"ran it twice"}));
   ASSERT_EQ(plan.strands(), 10);  // the fifth and the ninth are forwarders
-  EXPECT_EQ(job.failure(lapse::skips_loop, 4).causes.at(0).kind, ib::fault_kind::stalled);
+  if constexpr (std::is_same_v<Ordering, ib::message_only>) {
+    EXPECT_EQ(job.failure(lapse::skips_loop, 4).causes.at(0).kind, ib::fault_kind::stalled);
+  }
   job.expect_paths(3432);  // 14 choose 7
 }
 

@@ -99,8 +99,19 @@ class exchange {
     constexpr u32 rest = step_control::sends | (Ordered ? step_control::signals : 0U);
     if (!control_.has(rest | (band::exists ? step_control::pushes : 0U))) return;
     chaos_delay(epoch(), ~u64{at_->id});
-    if constexpr (band::exists) push(output, own, to);
-    if (control_.has(step_control::sends)) send(output, to.mailbox);
+    // Each thread pushes one piece with no loop round it. The rest, if the block is small, share the branch of a send.
+    const u32 pieces = band::exists ? control_.routes() * push_pieces<Bytes> : 0;
+    if (first() < pieces) push(output, own, to, first());
+    const bool sends = control_.has(step_control::sends) && last() < words;
+    if (sends || stride() < pieces) {
+      if (INTERBLOCK_LIKELY(stride() >= pieces)) {
+        send(output, to.mailbox);
+      } else {
+        INTERBLOCK_NO_UNROLL
+        for (u32 i = first() + stride(); i < pieces; i += stride()) push(output, own, to, i);
+        if (sends) send(output, to.mailbox);
+      }
+    }
     if constexpr (Ordered) signal(Bytes == 0 ? to.counter : first_counter());
   }
 
@@ -254,20 +265,18 @@ class exchange {
     acquire();
   }
 
-  /// The threads share the pieces of both routes.
-  INTERBLOCK_DEVICE void push(const u8* output, band_memory own, const targets& to) const {
-    constexpr u32 count = push_pieces<Bytes>;
-    const u32 end = control_.routes() * count;
-    INTERBLOCK_NO_UNROLL
-    for (u32 i = first(); i < end; i += stride()) {
+  /// Piece `i`, counted through both routes.
+  INTERBLOCK_DEVICE void push(const u8* output, band_memory own, const targets& to, u32 i) const {
+    if constexpr (band::exists) {
       push_piece<Bytes> piece;
-      const u32 at = i % count * u32{sizeof piece};
+      const u32 at = i % push_pieces<Bytes> * u32{sizeof piece};
       __builtin_memcpy(&piece, __builtin_assume_aligned(static_cast<const void*>(output + at), sizeof piece),
                        sizeof piece);
-      const route way = i < count ? to.routes[0] : to.routes[1];
+      const route way = i < push_pieces<Bytes> ? to.routes[0] : to.routes[1];
       platform::store_async(band::slot_at(own, way) + at, piece, band::gate_at(own, way));
-      if (at == 0) band::publish(band::gate_at(own, way));
-      if (at == 0) own.pushed()[i / count] = way.number();
+      if (at != 0) return;
+      band::publish(band::gate_at(own, way));
+      own.pushed()[i / push_pieces<Bytes>] = way.number();
     }
   }
 
@@ -280,7 +289,6 @@ class exchange {
   }
 
   INTERBLOCK_DEVICE void send(const u8* output, u32 box) const {
-    if (last() >= words) return;
     if (Ordered && control_.has(step_control::releases))
       platform::fence_release();  // edge "sent": publishes to receive()
     u32 i = last();

@@ -17,8 +17,8 @@ struct step_control {
     receives_mask = 0x7F,
     gated = 1U << 7,        // waits at the block's next gate
     prepares = 1U << 8,     // has copies or awaits
-    gated_again = 1U << 9,  // and at more gates
-    sends = 1U << 10,       // puts it into a mailbox
+    gated_again = 1U << 9,  // waits at more gates
+    sends = 1U << 10,       // puts its output into a mailbox
     releases = 1U << 11,    // the mailbox is for another strand, in an ordered flow
     signals = 1U << 12,     // adds to the counters of joins
     spilled = 1U << 13,     // its inputs are gathered in device memory
@@ -26,7 +26,8 @@ struct step_control {
     hidden = 1U << 14,  // has the links for which a task's own step has no room, or passes one join on to another
     turns = 1U << 15,   // the strand goes on in the page of `word` words at `id`; with 0 words it ends
 
-    one_push = 1U << 30,  // puts its output into a block of its band; a hidden step, all that it receives
+    // How many blocks of its band it puts its output into. A hidden step with a push is a forwarder's.
+    one_push = 1U << 30,
     pushes = 3U << 30,
   };
 

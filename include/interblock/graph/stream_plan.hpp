@@ -59,9 +59,10 @@ class stream_plan {
 
   /// The time that a task's step takes, with its share of the turn.
   [[nodiscard]] double load(u32 task, bool receives, bool sends) const {
-    constexpr double fetching = 40;  // in nanoseconds, as is the next
+    constexpr double stepping = 30;  // in nanoseconds, as are the next
+    constexpr double fetching = 40;
     constexpr double sending = 20;
-    return shape.cost(task) + cost_model::bookkeeping + (receives ? fetching + cost_model::trip / longest_burst : 0) +
+    return shape.cost(task) + stepping + (receives ? fetching + cost_model::trip / longest_burst : 0) +
            (sends ? sending : 0);
   }
 
