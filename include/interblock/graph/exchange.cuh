@@ -6,29 +6,16 @@
 #pragma once
 
 #include <interblock/core/wait.cuh>
-#include <interblock/graph/steps.cuh>
+#include <interblock/graph/pusher.cuh>
 #include <interblock/graph/task.cuh>
 
 namespace interblock::detail {
-
-/// A thread pushes the smallest piece with which a warp covers the message, since a warp that splits is slow.
-template <usize Bytes>
-using push_piece = ::cuda::std::conditional_t<
-    Bytes <= warp_threads * sizeof(u32) || Bytes % sizeof(u64) != 0, u32,
-    ::cuda::std::conditional_t<Bytes <= warp_threads * sizeof(u64) || Bytes % sizeof(u128) != 0, u64, u128>>;
-
-template <usize Bytes>
-inline constexpr u32 push_pieces = Bytes / sizeof(push_piece<Bytes>);
-
-INTERBLOCK_HOST_DEVICE constexpr bool can_push(usize bytes) { return bytes != 0 && bytes % 4 == 0 && bytes <= 2048; }
-
-template <usize Bytes, bool Ordered>
-using flow_band = band<can_push(Bytes) ? Bytes : 0, Ordered>;
 
 /// `Bytes` is the size of a message, or 0 where edges only order.
 template <usize Bytes, bool Ordered>
 class exchange {
   using band = flow_band<Bytes, Ordered>;
+  using pushes = pusher<Bytes, Ordered>;
   using parts = slot_pieces<Bytes>;
   static constexpr u32 words = parts::count;
   // The polls that a thread has in flight. Each takes six registers, so only long messages get many.
@@ -101,14 +88,14 @@ class exchange {
     chaos_delay(epoch(), ~u64{at_->id});
     // Each thread pushes one piece with no loop round it. The rest, if the block is small, share the branch of a send.
     const u32 pieces = band::exists ? control_.routes() * push_pieces<Bytes> : 0;
-    if (first() < pieces) push(output, own, to, first());
+    if (first() < pieces) pushes::push(output, own, to.routes, first());
     const bool sends = control_.has(step_control::sends) && last() < words;
     if (sends || stride() < pieces) {
       if (INTERBLOCK_LIKELY(stride() >= pieces)) {
         send(output, to.mailbox);
       } else {
         INTERBLOCK_NO_UNROLL
-        for (u32 i = first() + stride(); i < pieces; i += stride()) push(output, own, to, i);
+        for (u32 i = first() + stride(); i < pieces; i += stride()) pushes::push(output, own, to.routes, i);
         if (sends) send(output, to.mailbox);
       }
     }
@@ -122,29 +109,8 @@ class exchange {
     if constexpr (Ordered) signal(first_counter());
   }
 
-  /// A forwarder's only step. Each thread pushes its words on as they come, with no barrier between.
-  /// It logs nothing if it gives up: the blocks that it feeds name the task that they miss.
-  INTERBLOCK_DEVICE void forward(band_memory own) const {
-    u32 i = first();
-    INTERBLOCK_NO_UNROLL
-    for (; i < total(); i += stride()) {
-      chaos_delay(epoch(), i);
-      const link move = links()[i / words];
-      const u128* from = mailbox(move.from, i % words);
-      const auto passed_on = [&] {
-        const u128 word = platform::load_relaxed(from);
-        if (tag_of(word) == epoch()) push_word(own, route{move.to}, i % words, piece_of(word));
-        return tag_of(word) == epoch();
-      };
-      if (!wait_or(block_, flow_.pulse, passed_on, [](u64 /*flags*/) { return false; })) break;
-    }
-    if (INTERBLOCK_LIKELY(!block_.any(i < total()))) return;
-    band::settle_debts([&] {
-      INTERBLOCK_NO_UNROLL
-      for (; i < total(); i += stride()) push_word(own, route{links()[i / words].to}, i % words, 0);
-    });
-    end_thread(nullptr);
-  }
+  /// A forwarder's only step.
+  INTERBLOCK_DEVICE void forward(band_memory own) const { pushes::forward(block_, flow_, own, links(), total()); }
 
   [[nodiscard]] INTERBLOCK_DEVICE const ports& extra() const { return *reinterpret_cast<const ports*>(at_ + 1); }
 
@@ -263,29 +229,6 @@ class exchange {
       mine.deliver();
     }
     acquire();
-  }
-
-  /// Piece `i`, counted through both routes.
-  INTERBLOCK_DEVICE void push(const u8* output, band_memory own, const targets& to, u32 i) const {
-    if constexpr (band::exists) {
-      push_piece<Bytes> piece;
-      const u32 at = i % push_pieces<Bytes> * u32{sizeof piece};
-      __builtin_memcpy(&piece, __builtin_assume_aligned(static_cast<const void*>(output + at), sizeof piece),
-                       sizeof piece);
-      const route way = i < push_pieces<Bytes> ? to.routes[0] : to.routes[1];
-      platform::store_async(band::slot_at(own, way) + at, piece, band::gate_at(own, way));
-      if (at != 0) return;
-      band::publish(band::gate_at(own, way));
-      own.pushed()[i / push_pieces<Bytes>] = way.number();
-    }
-  }
-
-  INTERBLOCK_DEVICE void push_word(band_memory own, route to, u32 word, u64 piece) const {
-    const platform::chip_address at = band::slot_at(own, to) + word * u32{sizeof piece};
-    const platform::chip_address gate = band::gate_at(own, to);
-    if constexpr (Bytes % sizeof piece == 0) return platform::store_async(at, piece, gate);
-    platform::store_async(at, static_cast<u32>(piece), gate);
-    if (word + 1 != words) platform::store_async(at + u32{sizeof(u32)}, static_cast<u32>(piece >> 32), gate);
   }
 
   INTERBLOCK_DEVICE void send(const u8* output, u32 box) const {
