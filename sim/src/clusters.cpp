@@ -145,8 +145,10 @@ void store_async(void* to, bits value, std::size_t bytes, void* word) {
   thread& self = call.caller;
   scheduler& device = scheduler::instance();
   const u32 place = place_of(self, to);
-  if (place == self.owner.place || place != place_of(self, word) || reinterpret_cast<std::uintptr_t>(to) % bytes != 0) {
-    device.trap(self, "made an asynchronous store that is misaligned, to its own block, or apart from its mbarrier");
+  if (self.owner.peers->members.size() == 1 || place != place_of(self, word) ||
+      reinterpret_cast<std::uintptr_t>(to) % bytes != 0) {
+    device.trap(self,
+                "made an asynchronous store that is misaligned, in a cluster of one block, or apart from its mbarrier");
   }
   device.maybe_preempt(self);
   block& target = *reach(self, to, __builtin_return_address(0));

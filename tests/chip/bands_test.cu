@@ -94,6 +94,7 @@ void expect_lapses() {
   ASSERT_EQ(plan.strands(), 10);  // the fifth and the ninth are forwarders
   if constexpr (std::is_same_v<Ordering, ib::message_only>) {
     EXPECT_EQ(job.failure(lapse::skips_loop, 4).causes.at(0).kind, ib::fault_kind::stalled);
+    EXPECT_TRUE(test::mentions(job.failure(lapse::repeats_loop, 4).text(), {"ran it twice"}));
   }
   job.expect_paths(3432);  // 14 choose 7
 }
@@ -113,8 +114,8 @@ TEST_F(Bands, PayNoPushTwiceWhenAThreadHasLeft) {
 }
 
 TEST_F(Bands, GiveUpWithAReportAndRecover) {
-  test::on_each_schedule(expect_lapses<ib::message_only>, 4, 8);
-  test::on_each_schedule(expect_lapses<ib::ordered>, 2, 8);
+  test::on_each_schedule(expect_lapses<ib::message_only>, 4, 12);
+  test::on_each_schedule(expect_lapses<ib::ordered>, 2, 12);
 }
 
 }  // namespace

@@ -4,6 +4,7 @@ import subprocess
 import sys
 
 SOURCE = """
+#include <interblock/cluster/chain.cuh>
 #include <interblock/cluster/cluster_shared.cuh>
 #include <interblock/core/launch.hpp>
 #include <interblock/placement/roles.cuh>
@@ -26,6 +27,7 @@ CASES = {
     "(void)cluster.of<wide>(0);": "no block holds this type",
     "(void)cluster.all_reduce(wide{}, [](wide a, wide) { return a; });": "at most 32 bytes",
     "ib::enter(ws, shared).block();": "deleted",
+    "ib::block_group sliced = ib::enter(ws, *static_cast<ib::chain<int>*>(nullptr));": "band_member<Band>&&",
     "ib::launch(two, {1, 1}, nullptr, ib::roles<small>{}, shared);": "a kernel has only one",
 }
 

@@ -74,7 +74,7 @@ class cluster_rounds {
   template <bool Publishes, class T>
   INTERBLOCK_DEVICE void push_to(u32 peer, const T& value, u32 call) const {
     const platform::chip_address theirs = platform::map_to_block(header_, peer);
-    const bool own = peer == place_;  // PTX has no asynchronous store to the block's own memory
+    const bool own = peer == place_;  // a cluster of one block has no asynchronous stores
     chaos_delay(rounds_, peer);
     if (own && pushed<T> != 0) {
       __builtin_memcpy(wide_aligned(platform::pointer_to<u8>(header_ + slot_offset(place_))), &value, sizeof(T));

@@ -44,6 +44,9 @@ INTERBLOCK_DEVICE u64 blocks_in_grid() { return u64{gridDim.x} * gridDim.y * gri
 template <class Group>
 INTERBLOCK_DEVICE void require_threads(const Group& block, u32 threads);
 
+template <class Band>
+class band_member;
+
 class group_base {
  public:
   INTERBLOCK_DEVICE explicit group_base(const launch_view& view) : view_(view) {}
@@ -118,6 +121,10 @@ class block_group : public detail::group_base {
  public:
   using group_base::group_base;
   static constexpr bool whole_block = true;
+
+  /// The result of a chain's or a dataflow's `enter` must live to the end of the kernel: keep it in an `auto` variable.
+  template <class Band>
+  block_group(detail::band_member<Band>&&) = delete;
 
   [[nodiscard]] INTERBLOCK_DEVICE int thread_rank() const { return static_cast<int>(view_.thread); }
   [[nodiscard]] INTERBLOCK_DEVICE int size() const { return static_cast<int>(detail::threads_in_block()); }

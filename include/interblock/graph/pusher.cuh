@@ -62,7 +62,10 @@ class pusher {
       };
       if (!wait_or(block, flow.pulse, passed_on, [](u64 /*flags*/) { return false; })) break;
     }
-    if (INTERBLOCK_LIKELY(!block.any(i < total))) return;
+    if (INTERBLOCK_LIKELY(!block.any(i < total))) {
+      if (block.thread_rank() == 0) *own.pushed() = static_cast<u8>(total / words);
+      return;
+    }
     band::settle_debts([&] {
       INTERBLOCK_NO_UNROLL
       for (; i < total; i += stride) push_word(own, route{moves[i / words].to}, i % words, 0);

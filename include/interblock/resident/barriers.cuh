@@ -71,7 +71,7 @@ class team : detail::posted_rounds<Group> {
   }
 
   /// `all_reduce` with `+`. A 32-bit integer wraps, and rides in the word that counts the arrivals. So, as a rule, does
-  /// a `float` or `double`, in fixed point: the sum is at least as accurate as one in pairs, but may have other bits.
+  /// a `float` or `double`, in fixed point: the sum has the error bound of one in pairs, but may have other bits.
   template <class T, class Ordering = ordered>
   [[nodiscard]] INTERBLOCK_DEVICE auto sum(const T& value, Ordering ordering = {}) {
     if constexpr (::cuda::std::is_integral_v<T> && sizeof(T) == sizeof(detail::u32)) {
