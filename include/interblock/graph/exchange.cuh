@@ -86,17 +86,20 @@ class exchange {
     constexpr u32 rest = step_control::sends | (Ordered ? step_control::signals : 0U);
     if (!control_.has(rest | (band::exists ? step_control::pushes : 0U))) return;
     chaos_delay(epoch(), ~u64{at_->id});
-    // Each thread pushes one piece with no loop round it. The rest, if the block is small, share the branch of a send.
+    // A thread's first piece and first word have no loop round them. Only a small block has more.
     const u32 pieces = band::exists ? control_.routes() * push_pieces<Bytes> : 0;
     if (first() < pieces) pushes::push(output, own, to.routes, first());
     const bool sends = control_.has(step_control::sends) && last() < words;
-    if (sends || stride() < pieces) {
-      if (INTERBLOCK_LIKELY(stride() >= pieces)) {
-        send(output, to.mailbox);
-      } else {
+    const bool is_small = stride() < pieces || stride() < words;
+    if (sends || is_small) {
+      if (Ordered && sends && control_.has(step_control::releases))
+        platform::fence_release();  // edge "sent": publishes to receive()
+      if (sends) send(output, to.mailbox, last());
+      if (INTERBLOCK_UNLIKELY(is_small)) {
         INTERBLOCK_NO_UNROLL
         for (u32 i = first() + stride(); i < pieces; i += stride()) pushes::push(output, own, to.routes, i);
-        if (sends) send(output, to.mailbox);
+        INTERBLOCK_NO_UNROLL
+        for (u32 i = last() + stride(); sends && i < words; i += stride()) send(output, to.mailbox, i);
       }
     }
     if constexpr (Ordered) signal(Bytes == 0 ? to.counter : first_counter());
@@ -231,14 +234,8 @@ class exchange {
     acquire();
   }
 
-  INTERBLOCK_DEVICE void send(const u8* output, u32 box) const {
-    if (Ordered && control_.has(step_control::releases))
-      platform::fence_release();  // edge "sent": publishes to receive()
-    u32 i = last();
-    INTERBLOCK_NO_UNROLL
-    do {
-      platform::store_relaxed(mailbox(box, i), tagged(parts::read(output, i), epoch()));
-    } while (INTERBLOCK_UNLIKELY((i += stride()) < words));
+  INTERBLOCK_DEVICE void send(const u8* output, u32 box, u32 word) const {
+    platform::store_relaxed(mailbox(box, word), tagged(parts::read(output, word), epoch()));
   }
 
   INTERBLOCK_DEVICE void await() const {
