@@ -99,7 +99,7 @@ std::vector<setting> with_grid_sync(cg_workload& data) {
   std::vector<setting> settings;
   const auto offer = [&](const char* label, auto kernel, int threads, int rows_of_thread) {
     if (threads * rows_of_thread < shape.most_rows) return;
-    const int bytes = static_cast<int>(shape.most_places * sizeof(double));
+    const int bytes = static_cast<int>(shape.shared_bytes());
     must(cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, bytes));
     settings.push_back({label, [=, &data] {
                           double* scratch = memory->data();
@@ -109,12 +109,11 @@ std::vector<setting> with_grid_sync(cg_workload& data) {
                           must(cudaLaunchCooperativeKernel(kernel, shape.blocks, threads, args, bytes, data.stream));
                         }});
   };
-  offer("atomicAdd, 128 threads", solve_in_grid<128, 16, true>, 128, 16);
   offer("atomicAdd, 256 threads", solve_in_grid<256, 8, true>, 256, 8);
   offer("atomicAdd, 512 threads", solve_in_grid<512, 4, true>, 512, 4);
   offer("atomicAdd, 1024 threads", solve_in_grid<1024, 2, true>, 1024, 2);
   offer("partial sums, 512 threads", solve_in_grid<512, 4, false>, 512, 4);
-  offer("atomicAdd, 512 threads of 14 rows", solve_in_grid<512, 14, true>, 512, 14);
+  offer("atomicAdd, 256 threads of 28 rows", solve_in_grid<256, 28, true>, 256, 28);
   return settings;
 }
 

@@ -301,7 +301,7 @@ class ConjugateGradient(Example):
         self.assertGreater(self.iterations(result), 10)
         print(result.stdout, result.stderr)
         self.assertEqual(self.iterations(run("conjugate_gradient", "--side", 1)), 1)
-        # The simulator's blocks then take their larger shape.
+        # On the simulator, each thread then has many rows.
         self.assert_refused(run("conjugate_gradient", "--side", 70, "--iterations", 2), "no convergence in 2 ")
         self.assert_refused(run("conjugate_gradient", "--side", 4096), "16777216 rows", "on chip")
 

@@ -1,4 +1,4 @@
-// Conjugate gradient as one block sees it. Its rows of x, r, p and q = A p stay in registers.
+// Conjugate gradient as one block sees it. Its rows of r, p and q = A p stay in registers, and x in shared memory.
 //
 // A p follows from A r, so r is the only vector that crosses threads, through a copy in shared memory. Between blocks
 // only its *ghosts* travel: the rows of other blocks that this one's refer to. A `Matrix` divides the rows into a
@@ -18,6 +18,8 @@ struct division {
   int most_rows;    // of a block
   int most_places;  // in a block's copy of r
   int keys;         // by which blocks name what they pass on
+
+  [[nodiscard]] std::size_t shared_bytes() const { return sizeof(double) * (most_places + most_rows); }
 };
 
 struct crossing {
@@ -74,9 +76,9 @@ __device__ void iterate(const Part& part, const cg_job& job, Link& others) {
   };
 
   auto* copy = ib::dynamic_shared<double>();
-  for (int i = me; i < part.places(); i += Threads) copy[i] = 0;
+  double* x = copy + part.places();
+  for (int i = me; i < part.places() + part.rows(); i += Threads) copy[i] = 0;
   __syncthreads();
-  double x[Rows] = {};
   double r[Rows] = {};
   double p[Rows] = {};
   double q[Rows] = {};
@@ -101,8 +103,10 @@ __device__ void iterate(const Part& part, const cg_job& job, Link& others) {
     for_my_rows([&](int k, int i) {
       r[k] -= alpha * q[k];
       if (i < part.rows()) copy[place[k]] = r[k];
-      x[k] += alpha * p[k];
       rr += r[k] * r[k];
+    });
+    for_my_rows([&](int k, int i) {
+      if (i < part.rows()) x[i] += alpha * p[k];
     });
     return others.sum_and_trade(sum_over_block<Threads>(rr), part, copy, round);
   };
@@ -120,9 +124,7 @@ __device__ void iterate(const Part& part, const cg_job& job, Link& others) {
   }
 
   result.converged = rr <= enough;
-  for_my_rows([&](int k, int i) {
-    if (i < part.rows()) job.x[part.row(i)] = x[k];
-  });
+  for (int i = me; i < part.rows(); i += Threads) job.x[part.row(i)] = x[i];
   if (blockIdx.x == 0 && me == 0) *job.result = result;
 }
 

@@ -10,19 +10,14 @@ namespace example {
 
 using residual_cells = ib::round_cells<double, ib::message_only>;
 
-/// A block's threads, and the rows of each. Few warps add up sooner, but many rows need the registers of more.
-template <int Threads, int Rows>
-struct block_shape {
-  static constexpr int threads = on_simulator ? 64 : Threads;
-  static constexpr int rows = Rows;
-  static constexpr int most_rows = threads * rows;
-};
-using small_block = block_shape<256, 8>;
-using large_block = block_shape<512, 14>;
+constexpr int cg_threads = on_simulator ? 64 : 256;
+
+/// A thread's rows. Those that it does not need take time too, so there is a kernel for either number.
+constexpr int few_rows = 8;
+constexpr int many_rows = 28;
 
 /// The block's first warp is its member of the team. While it waits for a sum, the others trade ghosts. After a fault
 /// every sum is NaN, which ends the iteration.
-template <int Threads>
 class team_link {
  public:
   __device__ team_link(const ib::block_group& block, const ib::barriers& barriers, residual_cells cells)
@@ -45,12 +40,12 @@ class team_link {
     bool ok = true;
     if (const int me = block_.thread_rank() - busy; me >= 0) {
 #pragma unroll 1
-      for (int i = me; i < part.borders(); i += Threads - busy) {
+      for (int i = me; i < part.borders(); i += cg_threads - busy) {
         const auto [key, place] = part.border(i);
         if (key >= 0) cells_.put(block_.thread(), {key, round}, copy[place]);
       }
 #pragma unroll 1
-      for (int i = me; ok && i < part.ghosts(); i += Threads - busy) {
+      for (int i = me; ok && i < part.ghosts(); i += cg_threads - busy) {
         const auto [key, place] = part.ghost(i);
         if (key < 0) continue;
         const ib::outcome<double> got = cells_.get(block_.thread(), {key, round});
@@ -69,12 +64,12 @@ class team_link {
   residual_cells cells_;
 };
 
-template <class Matrix, class Shape>
-__global__ void __launch_bounds__(Shape::threads, 1)
+template <class Matrix, int Rows>
+__global__ void __launch_bounds__(cg_threads, 1)
     solve_on_chip(ib::workspace_ref ws, ib::barriers barriers, residual_cells cells, Matrix a, cg_job job) {
   auto block = ib::enter(ws);
-  team_link<Shape::threads> others{block, barriers, cells};
-  iterate<Shape::threads, Shape::rows>(typename Matrix::part{a, block.rank()}, job, others);
+  team_link others{block, barriers, cells};
+  iterate<cg_threads, Rows>(typename Matrix::part{a, block.rank()}, job, others);
 }
 
 /// Solves systems with the matrix `a`, which is divided for at most `most_blocks`.
@@ -83,17 +78,17 @@ class cg_solver {
  public:
   /// One on each SM.
   static int most_blocks(cudaStream_t stream) {
-    return ib::resident_blocks(solve_on_chip<Matrix, large_block>, large_block::threads, most_bytes(), stream);
+    return ib::resident_blocks(solve_on_chip<Matrix, many_rows>, cg_threads, most_bytes(), stream);
   }
 
   cg_solver(const Matrix& a, cudaStream_t stream)
       : a_(a), shape_(checked(a.divided())), result_(1, stream), ws_(layout_, stream) {}
 
   void operator()(const double* b, double* x, double tolerance, int most_iterations, cudaStream_t stream) const {
-    const bool few = shape_.most_rows <= small_block::most_rows;
-    ib::launch(few ? solve_on_chip<Matrix, small_block> : solve_on_chip<Matrix, large_block>,
-               {shape_.blocks, few ? small_block::threads : large_block::threads, shape_.most_places * sizeof(double)},
-               stream, ws_.ref(), barriers_, cells_, a_, cg_job{most_iterations, tolerance, b, x, result_.data()});
+    const bool few = shape_.most_rows <= few_rows * cg_threads;
+    ib::launch(few ? solve_on_chip<Matrix, few_rows> : solve_on_chip<Matrix, many_rows>,
+               {shape_.blocks, cg_threads, shape_.shared_bytes()}, stream, ws_.ref(), barriers_, cells_, a_,
+               cg_job{most_iterations, tolerance, b, x, result_.data()});
   }
 
   [[nodiscard]] cg_result result(cudaStream_t stream) const {
@@ -112,8 +107,8 @@ class cg_solver {
                                std::to_string(needed) + what + " on chip, but it has room for " + std::to_string(most));
     };
     if (shape.rows < 1) throw std::runtime_error("the matrix has 0 rows");
-    require(shape.most_rows, large_block::most_rows, " rows");
-    require(shape.most_places * sizeof(double), most_bytes(), " bytes");
+    require(shape.most_rows, many_rows * cg_threads, " rows");
+    require(shape.shared_bytes(), most_bytes(), " bytes");
     return shape;
   }
 

@@ -178,7 +178,7 @@ __global__ void add_cases(ib::workspace_ref ws, test::checks expect, ib::barrier
       if (me == size - 1 && test::is_last(group)) notes[round] = size + round;
       const double mine = group.thread_rank() != 0 ? 7 : me < 3 ? now.terms[me] : 0;
       const double sum = test::value_of(team.sum(mine));
-      expect(sum == now.sum || (sum != sum && now.sum != now.sum));
+      expect(sum == now.sum || (std::isnan(sum) && std::isnan(now.sum)));
       expect(notes[round] == size + round);
     }
   });
