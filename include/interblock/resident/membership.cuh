@@ -2,7 +2,7 @@
 #pragma once
 
 #include <interblock/core/object.cuh>
-#include <interblock/order/short_waits.cuh>
+#include <interblock/resident/short_waits.cuh>
 #include <interblock/resident/team_space.cuh>
 
 namespace interblock::detail {
