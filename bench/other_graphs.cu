@@ -134,7 +134,7 @@ struct graph_workload : workload {
 };
 
 template <int Words>
-__global__ void __launch_bounds__(Words)
+__global__ void __launch_bounds__(Words, 6)
     run_tasks(ib::dataflow_ref<message<Words>, ib::message_only> flow, task_data<Words> data) {
   auto block = ib::enter(flow.workspace());
   const unsigned i = block.thread_rank();

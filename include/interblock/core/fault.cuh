@@ -44,10 +44,13 @@ struct fault_site {
   platform::trap();
 }
 
-INTERBLOCK_DEVICE void log_fault(const workspace_view& workspace, const fault_site& site, u64 flags) {
+INTERBLOCK_DEVICE void log_fault(const launch_view& launch, const fault_site& site, u64 flags) {
+  const workspace_view& workspace = launch.workspace;
   const u32 slot = platform::fetch_add_relaxed(&workspace.head().faults, 1);  // relaxed: it only hands out records
   if (slot >= fault_log::capacity) return;
   log_record& record = workspace.log->records[slot];
+  // Pinned again, or the shift below would be done ahead of the caller's loops, and hold a register.
+  const u32 thread = platform::pinned(launch.thread, this_block().zero);
   platform::store_for_host(&record.who, this_block().rank | u64{block_in_grid()} << 32);
   platform::store_for_host(&record.element, site.element);
   platform::store_for_host(&record.wanted, site.wanted);
@@ -55,7 +58,7 @@ INTERBLOCK_DEVICE void log_fault(const workspace_view& workspace, const fault_si
   platform::store_for_host(&record.parties, site.task | u64{site.expected} << 32);
   platform::store_for_host(&record.ticket, this_block().ticket);
   platform::fence_release_for_host();  // edge "logged": publishes the record to the host's read_log()
-  platform::store_for_host(&record.what, static_cast<u32>(site.kind) | site.object << 8 | thread_in_block() << 16 |
+  platform::store_for_host(&record.what, static_cast<u32>(site.kind) | site.object << 8 | thread << 16 |
                                              u64{static_cast<u8>(site.awaits)} << 32 | flags |
                                              u64{static_cast<u8>(site.reason)} << 48);
 }
@@ -67,7 +70,7 @@ INTERBLOCK_DEVICE void raise(const Group& group, const fault_site& site, u64 fla
   const workspace_view& workspace = access::view(group).workspace;
   const u32 mine = Group::whole_block ? ~0U : 1U << (thread_in_block() / warp_threads);
   if ((platform::fetch_or_shared(&this_block().logged, mine) & mine) == mine) return;
-  log_fault(workspace, site, flags | (Group::whole_block ? 0 : log_record::part_of_block));
+  log_fault(access::view(group), site, flags | (Group::whole_block ? 0 : log_record::part_of_block));
   platform::or_relaxed(&workspace.head().entry, entry_word::fault_bit);  // relaxed: it carries no data
   if (workspace.action == on_fault::trap) trap_after(2 * workspace.limit / looks_per_limit);
 }

@@ -87,7 +87,7 @@ class exchange {
     if (!control_.has(rest | (band::exists ? step_control::pushes : 0U))) return;
     chaos_delay(epoch(), ~u64{at_->id});
     // A thread's first piece and first word have no loop round them. Only a small block has more.
-    const u32 pieces = band::exists ? control_.routes() * push_pieces<Bytes> : 0;
+    const u32 pieces = pushes::pieces_on(control_.routes());
     if (first() < pieces) pushes::push(output, own, to.routes, first());
     const bool sends = control_.has(step_control::sends) && last() < words;
     const bool is_small = stride() < pieces || stride() < words;

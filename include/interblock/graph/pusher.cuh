@@ -28,6 +28,8 @@ class pusher {
   static constexpr u32 words = words_for(Bytes);
 
  public:
+  static INTERBLOCK_DEVICE u32 pieces_on(u32 routes) { return band::exists ? routes * push_pieces<Bytes> : 0; }
+
   /// Piece `i` of `output`, counted through both routes.
   static INTERBLOCK_DEVICE void push(const u8* output, band_memory own, const route (&routes)[max_pushes], u32 i) {
     if constexpr (band::exists) {

@@ -130,6 +130,9 @@ class membership : protected object {
   [[nodiscard]] INTERBLOCK_DEVICE team_head& head() const { return *cleared_at<team_head>(cache_line); }
   [[nodiscard]] INTERBLOCK_DEVICE member_mark* marks() const { return cleared_at<member_mark>(space_.marks_at); }
 
+  /// Pinned where it is used, or the address would hold two registers through all rounds.
+  [[nodiscard]] INTERBLOCK_DEVICE member_mark* marks_for_report() const { return platform::pinned_generic(marks(), this_block().zero); }
+
   INTERBLOCK_DEVICE bool give_up() {
     end_block_if(group_, true);
     failed_ = true;
@@ -170,14 +173,14 @@ class membership : protected object {
   [[nodiscard]] INTERBLOCK_DEVICE u32 next_missing(u32 member) const {
     INTERBLOCK_NO_UNROLL
     for (; member < size_; ++member) {
-      const u64 seen = platform::load_relaxed(&marks()[member].arrivals);
+      const u64 seen = platform::load_relaxed(&marks_for_report()[member].arrivals);
       if (seen % 2 == 0 && seen / 2 < arrivals_) break;
     }
     return member;
   }
 
   [[nodiscard]] INTERBLOCK_DEVICE fault_site absence(u32 member) const {
-    const u64 rank = member < size_ ? platform::load_relaxed(&marks()[member].rank) : 0;
+    const u64 rank = member < size_ ? platform::load_relaxed(&marks_for_report()[member].rank) : 0;
     return stall(awaiting::member, i_, arrivals_ / most_levels - 1, member < size_ ? member : nobody,
                  static_cast<u32>(rank) - 1);
   }
@@ -191,7 +194,7 @@ class membership : protected object {
     u32 member = next_missing(0);
     INTERBLOCK_NO_UNROLL
     for (u32 named = 1; named < most_named_absent && (member = next_missing(member + 1)) < size_; ++named) {
-      log_fault(workspace, absence(member), log_record::further);
+      log_fault(access::view(group_), absence(member), log_record::further);
     }
   }
 

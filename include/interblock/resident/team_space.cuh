@@ -17,7 +17,7 @@ INTERBLOCK_HOST_DEVICE constexpr u32 shards_for(u32 size) {
 INTERBLOCK_HOST_DEVICE constexpr u32 copies_for(u32 shards) { return shards < 4 ? shards : 4; }
 
 /// The cycles between an arrival and the first poll. Polls that overtake arrivals delay them, and cost a further trip.
-INTERBLOCK_HOST_DEVICE constexpr u32 hold_back_for(u32 shards) { return shards <= 4 ? 140 : 57 * shards; }
+INTERBLOCK_HOST_DEVICE constexpr u32 hold_back_for(u32 shards) { return shards <= 4 ? 140 : 52 * shards; }
 
 /// A small value of a team of up to this size travels in tagged words, in several copies.
 inline constexpr u32 most_tagged_members = 256;
