@@ -43,8 +43,9 @@ struct frontiers {
     const bool is_closer = before > depth;
     const unsigned closer = __ballot_sync(~0U, is_closer);
     const unsigned lane = threadIdx.x % 32;
-    const unsigned first =
-        __shfl_sync(~0U, lane == 0 && closer != 0 ? atomicAdd(&count_of(depth), __popc(closer)) : 0, 0);
+    const unsigned drawn = lane == 0 && closer != 0 ? atomicAdd(&count_of(depth), __popc(closer)) : 0;
+    if (is_closer) graph.fetch_ahead({target, found.x, found.y});
+    const unsigned first = __shfl_sync(~0U, drawn, 0);
     if (is_closer) entries_of(depth)[first + __popc(closer & ((1U << lane) - 1))] = found;
   }
 

@@ -8,6 +8,7 @@
 #include <interblock/interblock.cuh>
 
 #include "common/matrix.hpp"
+#include "common/read_ahead.cuh"
 #include "common/runtime.hpp"
 
 namespace example {
@@ -31,6 +32,15 @@ struct search_graph {
   unsigned* depths;
 
   [[nodiscard]] __device__ row row_of(int vertex) const { return {vertex, row_starts[vertex], row_starts[vertex + 1]}; }
+
+  /// Its edges are needed next. In a mesh, so are soon the vertices whose numbers follow.
+  __device__ void fetch_ahead(const row& reached) const {
+    constexpr int line = line_bytes / sizeof(int);
+    prefetch_line(columns + reached.edge);
+    prefetch_line(columns + reached.edge + line);
+    prefetch_line(row_starts + reached.vertex + line / 2);
+    prefetch_line(depths + reached.vertex + line / 2);
+  }
 
   [[nodiscard]] __device__ bool brings_closer(int vertex, unsigned depth) const {
     return atomicMin(&depths[vertex], depth) > depth;
@@ -130,7 +140,10 @@ __global__ void __launch_bounds__(Threads) search(ib::workspace_ref ws, visit_qu
         goes_on = block.any(from.end - edge > stride);  // also, all threads have read the frontier
         if (edge < from.end) {
           const row reached = graph.row_of(target);
-          if (graph.brings_closer(target, depth)) next.add(reached);
+          if (graph.brings_closer(target, depth)) {
+            graph.fetch_ahead(reached);
+            next.add(reached);
+          }
         }
         block.sync();
         count = next.size();

@@ -184,12 +184,18 @@ class phases::fixed : public cursor<Group> {
       const auto describe = [&] {
         return this->stall(detail::awaiting::phase, this->i_, seen / size_, size_ - seen % size_);
       };
-      if (!this->template await<detail::form::waiting>(this->group_, ready, describe)) return false;
+      detail::platform::idle_for(hold_back);
+      if (INTERBLOCK_UNLIKELY(!detail::poll_eagerly(ready)) &&
+          !this->template await<detail::form::waiting>(this->group_, ready, describe))
+        return false;
       detail::platform::fence_acquire();  // edge "finished": receives from next()
     }
     item = {phase_, static_cast<int>(ticket - start_)};
     return true;
   }
+
+  // In cycles. Polls that overtake the others' additions delay them, and cost a further trip.
+  static constexpr detail::u32 hold_back = 100;
 
   detail::u32 size_;
   detail::u64 total_;

@@ -131,7 +131,9 @@ class membership : protected object {
   [[nodiscard]] INTERBLOCK_DEVICE member_mark* marks() const { return cleared_at<member_mark>(space_.marks_at); }
 
   /// Pinned where it is used, or the address would hold two registers through all rounds.
-  [[nodiscard]] INTERBLOCK_DEVICE member_mark* marks_for_report() const { return platform::pinned_generic(marks(), this_block().zero); }
+  [[nodiscard]] INTERBLOCK_DEVICE member_mark* marks_for_report() const {
+    return platform::pinned_generic(marks(), this_block().zero);
+  }
 
   INTERBLOCK_DEVICE bool give_up() {
     end_block_if(group_, true);
