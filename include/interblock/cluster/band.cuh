@@ -66,9 +66,11 @@ struct band {
   static constexpr bool exists = Bytes != 0;
   static constexpr u32 gate_bytes = sizeof(u64);
 
-  /// A gate waits for one arrival and the message's bytes. An ordered sender arrives itself, after its fence.
-  static INTERBLOCK_DEVICE void set_up(platform::chip_address gate) {
-    platform::init_mbarrier(gate, 1);
+  /// A gate waits for one arrival and the message's bytes, which may come first.
+  static INTERBLOCK_DEVICE void set_up(platform::chip_address gate) { platform::init_mbarrier(gate, 1); }
+
+  /// After a barrier, without which compute-sanitizer's racecheck warns. An ordered sender arrives itself.
+  static INTERBLOCK_DEVICE void expect(platform::chip_address gate) {
     if constexpr (!Ordered) platform::arrive_at(gate, Bytes);
   }
 

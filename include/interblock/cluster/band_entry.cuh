@@ -38,6 +38,9 @@ INTERBLOCK_DEVICE void form_band(const band_shape& shape, block_state& state) {
   platform::fence_release_own_shared();  // edge "formed": publishes the gates to the blocks that push
   platform::sync_cluster_relaxed();
   platform::fence_acquire_shared();  // edge "formed": receives them
+  INTERBLOCK_NO_UNROLL
+  for (u32 i = thread; i < shape.gates; i += threads_in_block())
+    Band::expect(shape.memory.gates + i * Band::gate_bytes);
   if (thread != 0) return;
   if (platform::block_in_cluster() == 0) {
     const u128 verdict{state.epoch, u64{state.bank} << 32 | state.rank};
@@ -48,6 +51,7 @@ INTERBLOCK_DEVICE void form_band(const band_shape& shape, block_state& state) {
     }
     return;
   }
+  band<sizeof porch.verdict, false>::expect(gate);
   // Progress: the first block has passed the barrier, and waits for nothing else.
   while (!tried(platform::linger_for_phase(gate, 0))) {
   }

@@ -152,6 +152,45 @@ INTERBLOCK_DEVICE outcome<T> agree(const Group& group, Work work) {
   }
 }
 
+/// Takes a value of one word from a group's first thread to all. It keeps the stage's address in a register, since
+/// deriving it would follow each round's last poll.
+template <class Group>
+class word_stage {
+ public:
+  template <class T, form Form, class Work>
+  INTERBLOCK_DEVICE outcome<T> agree(const Group& group, Work work) const {
+    static_assert(words_of<T> == 1);
+    if constexpr (within_warp<Group>) {
+      return detail::agree<T, Form>(group, work);
+    } else {
+      room<T> mine;
+      group.sync();
+      const bool ok = work(mine);
+      if (group.thread_rank() == 0) *word_ = pieces_of<T>::read(&mine, 0);
+      return conclude_with<T, Form>(group, ok, word_);
+    }
+  }
+
+  /// The same for work that cannot fail.
+  template <class T, class Work>
+  INTERBLOCK_DEVICE T tell(const Group& group, Work work) const {
+    static_assert(words_of<T> == 1);
+    if constexpr (within_warp<Group>) {
+      return detail::agree<T, form::trying>(group, [&](room<T>& mine) { return work(mine), true; }).value;
+    } else {
+      room<T> mine;
+      group.sync();
+      work(mine);
+      if (group.thread_rank() == 0) *word_ = pieces_of<T>::read(&mine, 0);
+      group.sync();
+      return staged<T>(word_).value;
+    }
+  }
+
+ private:
+  u64* word_ = within_warp<Group> ? nullptr : platform::pinned_shared(stage<Group, 1>(), this_block().zero);
+};
+
 /// What a wait returns: a whole block does not come back from a failure, so it gets the plain value.
 template <class Group, class T>
 INTERBLOCK_DEVICE auto delivered(const outcome<T>& result) {

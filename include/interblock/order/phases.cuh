@@ -131,15 +131,18 @@ class phases::cursor : public phases {
   /// Gives all threads the item that `find(phase_item&)` leaves, after a barrier of the group.
   template <class Find>
   INTERBLOCK_DEVICE phase_item share(Find find) const {
-    const auto found = detail::agree<phase_item, detail::form::waiting>(group_, [&](detail::room<phase_item>& item) {
+    constexpr int failed = none - 1;  // travels with the item, which is quicker than a vote
+    const auto found = stage_.template tell<phase_item>(group_, [&](detail::room<phase_item>& item) {
       item.value.index = none;
-      return group_.thread_rank() != 0 || (has(group_, i_) && find(item.value));
+      if (group_.thread_rank() == 0 && !(has(group_, i_) && find(item.value))) item.value.index = failed;
     });
-    return found ? found.value : phase_item{0, none};
+    if (INTERBLOCK_UNLIKELY(found.index < 0)) detail::end_block_if(group_, found.index == failed);
+    return found;
   }
 
   Group group_;
   detail::usize i_;
+  detail::word_stage<Group> stage_;
 };
 
 template <class Group>
@@ -185,9 +188,7 @@ class phases::fixed : public cursor<Group> {
         return this->stall(detail::awaiting::phase, this->i_, seen / size_, size_ - seen % size_);
       };
       detail::platform::idle_for(hold_back);
-      if (INTERBLOCK_UNLIKELY(!detail::poll_eagerly(ready)) &&
-          !this->template await<detail::form::waiting>(this->group_, ready, describe))
-        return false;
+      if (!this->template await<detail::form::waiting>(this->group_, ready, describe)) return false;
       detail::platform::fence_acquire();  // edge "finished": receives from next()
     }
     item = {phase_, static_cast<int>(ticket - start_)};
@@ -195,7 +196,7 @@ class phases::fixed : public cursor<Group> {
   }
 
   // In cycles. Polls that overtake the others' additions delay them, and cost a further trip.
-  static constexpr detail::u32 hold_back = 100;
+  static constexpr detail::u32 hold_back = 30;
 
   detail::u32 size_;
   detail::u64 total_;

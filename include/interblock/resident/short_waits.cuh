@@ -16,27 +16,4 @@ INTERBLOCK_DEVICE bool poll_in_step(Ready ready) {
   }
 }
 
-/// Takes a value of one word from a group's first thread to all. It keeps the stage's address in a register, since
-/// deriving it would follow each round's last poll.
-template <class Group>
-class word_stage {
- public:
-  template <class T, form Form, class Work>
-  INTERBLOCK_DEVICE outcome<T> agree(const Group& group, Work work) const {
-    static_assert(words_of<T> == 1);
-    if constexpr (within_warp<Group>) {
-      return detail::agree<T, Form>(group, work);
-    } else {
-      room<T> mine;
-      group.sync();
-      const bool ok = work(mine);
-      if (group.thread_rank() == 0) *word_ = pieces_of<T>::read(&mine, 0);
-      return conclude_with<T, Form>(group, ok, word_);
-    }
-  }
-
- private:
-  u64* word_ = within_warp<Group> ? nullptr : platform::pinned_shared(stage<Group, 1>(), this_block().zero);
-};
-
 }  // namespace interblock::detail
