@@ -11,6 +11,7 @@ from pathlib import Path
 UNSEEN = {
     "logged": "it orders a fault record for the host, which reads the log only while no fiber runs",
 }
+SLOW_TESTS = 20
 CALL = re.compile(r'platform::\w*(?:release|acquire)\w*\((?:.*edge "(\w+)")?')
 
 
@@ -41,8 +42,14 @@ def first_suites(output):
     return suites
 
 
-def first_failure(tests, place, suite):
-    for only in (f"{suite}*", "*"):
+def slow_tests(output):
+    """A filter for the few tests that take most of the time."""
+    times = re.findall(r"^\[       OK \] ([\w/.]+).*\((\d+) ms\)$", output, re.MULTILINE)
+    return ":".join(name for name, _ in sorted(times, key=lambda test: -int(test[1]))[:SLOW_TESTS])
+
+
+def first_failure(tests, place, suite, slow):
+    for only in (f"{suite}*-{slow}", f"*-{slow}", slow):
         output = run(tests, only, INTERBLOCK_SIM_WEAKEN=place).stdout
         if failed := re.search(r"^\[  FAILED  \] ([\w/.]+)", output, re.MULTILINE):
             return failed[1]
@@ -59,6 +66,7 @@ def main():
     if unchanged.returncode != 0:
         sys.exit(f"the tests fail with no fence left out:\n{unchanged.stdout}")
     suites = first_suites(unchanged.stdout)
+    slow = slow_tests(unchanged.stdout)
     executed = set(suites)
     fences = fences_in_source(args.include)
     if not fences or executed != set(fences):
@@ -71,7 +79,7 @@ def main():
         if edge in UNSEEN:
             print(f"listed    {place}: {UNSEEN[edge]}")
             continue
-        failed = first_failure(args.tests, place, suites[place])
+        failed = first_failure(args.tests, place, suites[place], slow)
         print(f"caught    {place} by {failed}" if failed else f"SURVIVED  {place}")
         survivors += not failed
     sys.exit(survivors != 0)
