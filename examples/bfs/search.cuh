@@ -115,7 +115,7 @@ template <int Threads = search_threads>
 __global__ void __launch_bounds__(Threads) search(ib::workspace_ref ws, visit_queue queue, search_graph graph) {
   // A block that ran far ahead of the items in the queue would reach many vertices by detours. So it hands all its
   // vertices on after many levels, or if they multiply.
-  constexpr unsigned most_levels = 64;
+  constexpr unsigned most_levels = 128;
   constexpr int most_found = search_width + visit::most;
   constexpr int stride = search_graph::threads_per_vertex;
 
