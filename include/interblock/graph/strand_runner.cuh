@@ -15,8 +15,10 @@ class strand_runner {
   INTERBLOCK_DEVICE strand_runner(const member& block, const flow_view& flow)
       : member_(block), block_(block), flow_(flow), heart_(block.start().cycles) {
     // One branch on the way to the first task.
-    const bool fits = is_entered(block, flow.pulse) & (platform::dynamic_shared_bytes() >= flow.shared_bytes);
-    if (INTERBLOCK_UNLIKELY(!(fits & block.has_tasks()))) {
+    const bool entered = is_entered(block, flow.pulse);
+    const bool has_room = platform::dynamic_shared_bytes() >= flow.shared_bytes;
+    const bool has_tasks = block.has_tasks();
+    if (INTERBLOCK_UNLIKELY(!(entered & has_room & has_tasks))) {
       require_flow(block, flow.pulse, flow.shared_bytes);
       abandon(block, unfinished(nobody));
     }
