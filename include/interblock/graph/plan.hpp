@@ -62,10 +62,12 @@ class planner {
   [[nodiscard]] bool is_tree_like() const { return 2 * shape_.nodes_with_one_consumer() > shape_.nodes(); }
 
   /// Room for about `tasks` average tasks.
-  [[nodiscard]] float grain_of(u32 tasks) const {
+  [[nodiscard]] float grain_of(u32 tasks) const { return (static_cast<float>(tasks) - 0.5F) * mean_cost_; }
+
+  static float mean_cost_of(const topology& shape) {
     double work = 0;
-    for (u32 task = 0; task < shape_.tasks(); ++task) work += shape_.cost(task);
-    return (static_cast<float>(tasks) - 0.5F) * static_cast<float>(work / std::max(shape_.tasks(), 1U));
+    for (u32 task = 0; task < shape.tasks(); ++task) work += shape.cost(task);
+    return static_cast<float>(work / std::max(shape.tasks(), 1U));
   }
 
   /// Doubles the grain for as long as that pays, starting below the one that would leave a strand for each block.
@@ -115,6 +117,7 @@ class planner {
   }
 
   const topology& shape_;
+  float mean_cost_ = mean_cost_of(shape_);
   cost_model model_;
   u32 resident_;
   double best_time_ = std::numeric_limits<double>::infinity();
