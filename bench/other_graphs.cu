@@ -1,4 +1,4 @@
-// Graphs of other shapes, blocks and messages than the library was tuned on. Every side reads the graph from a table.
+// Graphs of other shapes, blocks and messages than the main graph benchmarks. Every side reads the graph from a table.
 #include <algorithm>
 #include <cstring>
 #include <numeric>
