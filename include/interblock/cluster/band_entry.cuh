@@ -86,7 +86,7 @@ INTERBLOCK_DEVICE block_group enter_early(const workspace_view& workspace, const
   clear_idle_bank(launch);
   // The previous launch may have failed since. After a vote in its place, ptxas would use no uniform registers.
   __shared__ u32 faults_seen;
-  if (leads) faults_seen = faults;
+  if (launch.thread == 0) faults_seen = faults;  // with `leads`, ptxas would wait for the load before clearing
   __syncthreads();
   // As in `finish_entering`, the branch keeps the kernel's loads behind the wait.
   if (faults_seen != 0) end_thread(launch.farewell);

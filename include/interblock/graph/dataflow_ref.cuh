@@ -28,7 +28,7 @@ class dataflow_ref : detail::flow_tag {
   /// calls `wait` and `finish` for each task. A block that leaves the loop or skips a call is named in a report. One
   /// that never comes to the loop shows only if a task waits for its strand. Progress: any grid.
   [[nodiscard]] INTERBLOCK_DEVICE detail::task_range<T, runner> tasks(const typename runner::member& block) const {
-    return {block, door_.flow};
+    return {block, door_};
   }
 
  private:

@@ -12,14 +12,14 @@ class strand_runner {
  public:
   using member = flow_member<band>;
 
-  INTERBLOCK_DEVICE strand_runner(const member& block, const flow_view& flow)
-      : member_(block), block_(block), flow_(flow), heart_(block.start().cycles) {
+  INTERBLOCK_DEVICE strand_runner(const member& block, const flow_door<band, Alignment>& door)
+      : member_(block), block_(block), flow_(door.flow), heart_(block.start().cycles) {
     // One branch on the way to the first task.
-    const bool entered = is_entered(block, flow.pulse);
-    const bool has_room = platform::dynamic_shared_bytes() >= flow.shared_bytes;
+    const bool entered = is_entered(block, door);
+    const bool has_room = platform::dynamic_shared_bytes() >= flow_.shared_bytes;
     const bool has_tasks = block.has_tasks();
     if (INTERBLOCK_UNLIKELY(!(entered & has_room & has_tasks))) {
-      require_flow(block, flow.pulse, flow.shared_bytes);
+      require_flow(block, door, flow_.shared_bytes);
       abandon(block, unfinished(nobody));
     }
     slots_ = block.start().slots;

@@ -146,6 +146,24 @@ class stream_exchange {
     return true;
   }
 
+  /// The same for a whole run, in half the instructions. It delivers before it knows: no slot is read until all words
+  /// have come.
+  INTERBLOCK_DEVICE bool fetch_run(u8* to, stream_ring ring, u32 pass, u32 piece) const {
+    const u128* from = word(ring, pass, piece);
+    u128 found[run_passes];
+    INTERBLOCK_UNROLL
+    for (u32 k = 0; k < run_passes; ++k) found[k] = platform::load_relaxed(from + k * words);
+    const auto zero = static_cast<u32>(tag_of(found[run_passes - 1]) >> 32);
+    const u32 first_tag = platform::pinned(pass + 1, zero);
+    u32 wrong = 0;
+    INTERBLOCK_UNROLL
+    for (u32 k = 0; k < run_passes; ++k) {
+      wrong |= static_cast<u32>(tag_of(found[k])) - first_tag - k;
+      parts::write(to + zero + k * flow_.pass_bytes, piece, piece_of(found[k]));
+    }
+    return wrong == 0;
+  }
+
   /// One piece of one input, for all steps of the turn. Words that are late are waited for one by one.
   [[nodiscard]] INTERBLOCK_DEVICE bool receive_piece(const stream_head& head, const stream_turn& turn,
                                                      const stream_input& input, u32 piece) const {
@@ -156,6 +174,11 @@ class stream_exchange {
     INTERBLOCK_NO_UNROLL
     while (pass + link.age < turn.end_step + head.lag) {
       u8* to = slots_ + (slots_of(pass + link.age) + link.slot * u32{Bytes});
+      if (INTERBLOCK_LIKELY(pass % run_passes == 0 && end - pass >= run_passes &&
+                            fetch_run(to, link.from, pass, piece))) {
+        pass += run_passes;
+        continue;
+      }
       const u32 in_run = run_passes - pass % run_passes;
       const u32 count = in_run < end - pass ? in_run : end - pass;
       if (INTERBLOCK_LIKELY(count > 1 && fetch<run_passes>(to, link.from, pass, count, piece))) {

@@ -27,8 +27,7 @@ class stream_runner {
       : block_(block),
         flow_(flow),
         links_(block, flow,
-               platform::pinned_shared(flow_shared_memory<Alignment>(block, flow.pulse, flow.shared_bytes),
-                                       this_block().zero)),
+               platform::pinned_shared(aligned_up<Alignment>(last_shared_bytes(flow.shared_bytes)), this_block().zero)),
         heart_(platform::cycles()),
         pulse_(platform::pinned_generic(flow.pulse, this_block().zero)) {
     if (access::view(block).workspace.lacks_residency) abandon(block, {fault_kind::not_resident, 0, 0});
@@ -104,6 +103,7 @@ class stream_runner {
 
   [[nodiscard]] INTERBLOCK_DEVICE const stream_task& task() const { return flow_.tasks[task_]; }
   [[nodiscard]] INTERBLOCK_DEVICE u32 threads() const { return static_cast<u32>(block_.size()); }
+  [[nodiscard]] INTERBLOCK_DEVICE bool starts_period() const { return (pass_ & (flow_.period - 1)) == 0; }
 
   [[nodiscard]] INTERBLOCK_DEVICE u32* progress(u32 strand) const {
     return access::view(block_).cleared<u32>(0) + strand * progress_words;
@@ -142,6 +142,10 @@ class stream_runner {
       chaos_delay(pass_, head_.id);
       if (INTERBLOCK_UNLIKELY(is_early)) links_.give_initial_values(head_, turn_);
       settle(block_, links_.receive(head_, turn_));
+    }
+    // Last, since the block's other loads would queue behind it.
+    if (task_ == first_task_ && reader_ != nobody && starts_period()) {
+      reader_passes_ = platform::load_relaxed(progress(reader_));
     }
     return true;
   }
@@ -182,7 +186,7 @@ class stream_runner {
       show_passes(nobody, course().first_strand);
       return false;
     }
-    if ((pass_ & (flow_.period - 1)) == 0) keep_pace();
+    if (starts_period()) keep_pace();
     return true;
   }
 
@@ -203,7 +207,6 @@ class stream_runner {
       show_passes(pass_, course().first_strand + threads());
       settle(block_, await_readers(wanted));
     }
-    if (reader_ != nobody) reader_passes_ = platform::load_relaxed(progress(reader_));
   }
 
   [[nodiscard]] INTERBLOCK_DEVICE bool await_readers(u32 wanted) const {

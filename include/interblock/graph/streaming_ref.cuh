@@ -19,6 +19,7 @@ class streaming_ref : detail::flow_tag {
   /// As `dataflow_ref::tasks`, with each of the block's tasks once for every step. All steps of a task run on one
   /// block, in order. Progress: needs residency, since a task that is far ahead waits for those that take its outputs.
   [[nodiscard]] INTERBLOCK_DEVICE detail::task_range<T, runner> tasks(const block_group& block) const {
+    detail::require_flow(block, resident_workspace_, view_.shared_bytes);
     return {block, view_};
   }
 

@@ -95,20 +95,14 @@ INTERBLOCK_DEVICE fault_site unfinished(u32 task) { return {fault_kind::unfinish
 template <usize Bytes>
 using slot_pieces = pieces<Bytes, Bytes == 0 ? 8 : Bytes & (~Bytes + 1)>;
 
-/// A flow's `pulse` tells whether the block has entered the flow's own workspace.
-INTERBLOCK_DEVICE bool is_entered(const block_group& block, const u32* pulse) {
-  return pulse == access::view(block).kept<u32>(sizeof(header));
+/// Whether the block has entered the flow's `own` workspace. In a kernel that is right, the compiler can tell.
+INTERBLOCK_DEVICE bool is_entered(const block_group& block, const workspace_ref& own) {
+  return access::view(own).base == access::view(block).workspace.base;
 }
 
-INTERBLOCK_DEVICE void require_flow(const block_group& block, const u32* pulse, u32 bytes) {
-  if (!is_entered(block, pulse)) abandon(block, {fault_kind::foreign_workspace, 0, 0});
+INTERBLOCK_DEVICE void require_flow(const block_group& block, const workspace_ref& own, u32 bytes) {
+  if (!is_entered(block, own)) abandon(block, {fault_kind::foreign_workspace, 0, 0});
   require_shared(block, 0, bytes);
-}
-
-template <usize Alignment>
-INTERBLOCK_DEVICE u8* flow_shared_memory(const block_group& block, const u32* pulse, u32 bytes) {
-  require_flow(block, pulse, bytes);
-  return aligned_up<Alignment>(last_shared_bytes(bytes));
 }
 
 }  // namespace interblock::detail
