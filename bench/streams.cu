@@ -65,16 +65,48 @@ struct stream_workload : workload {
   ib::buffer<record> outputs{2 * inputs.size(), stream};
 };
 
+/// `node_word` for one thread, with its addresses held in registers. Without the empty `asm` statements nvcc works them
+/// out again in every step.
+class thread_share {
+ public:
+  __device__ thread_share(const record* leaf_inputs, unsigned i) : i_(i), far_(example::far_word(i) * sizeof(i)) {
+    asm volatile("" : "+r"(far_));
+    leaf_pair_ = reinterpret_cast<const char*>(leaf_inputs) + i * sizeof(uint2);
+    asm volatile("" : "+l"(leaf_pair_));
+    leaf_far_ = reinterpret_cast<const char*>(leaf_inputs) + far_;
+    asm volatile("" : "+l"(leaf_far_));
+  }
+
+  [[nodiscard]] __device__ std::uint32_t word(cuda::std::span<const record> inputs, int node, int salt) const {
+    uint2 pair;
+    std::uint32_t far = 0;
+    if (inputs.empty()) {
+      constexpr long long leaf_bytes = 2 * sizeof(record);
+      pair = __ldg(reinterpret_cast<const uint2*>(leaf_pair_ + node * leaf_bytes));
+      far = __ldg(reinterpret_cast<const std::uint32_t*>(leaf_far_ + node * leaf_bytes));
+    } else {
+      pair = reinterpret_cast<const uint2*>(inputs.data())[i_];
+      far = *reinterpret_cast<const std::uint32_t*>(reinterpret_cast<const char*>(inputs.data()) + far_);
+    }
+    return example::mix(example::mix(pair.x, pair.y), far + salt);
+  }
+
+ private:
+  unsigned i_;
+  unsigned far_;  // in bytes
+  const char* leaf_pair_;
+  const char* leaf_far_;
+};
+
 template <class Ordering>
 __global__ void __launch_bounds__(record_words, 8)
     step_in_flow(ib::streaming_ref<record, Ordering> flow, stepping job) {
   auto block = ib::enter(flow.workspace());
   const unsigned i = block.thread_rank();
+  const thread_share mine{job.leaf_inputs, i};
   for (auto task : flow.tasks(block)) {
     task.wait(block);
-    const int salt = example::salt(task.id(), task.step());
-    const std::uint32_t word = task.inputs().empty() ? node_word(job.leaf_inputs + 2 * task.id(), salt, i)
-                                                     : node_word(task.inputs().data(), salt, i);
+    const std::uint32_t word = mine.word(task.inputs(), task.id(), example::salt(task.id(), task.step()));
     task.output().words[i] = word;
     task.finish(block);
     job.output(task.step(), task.id(), i) = word;

@@ -19,17 +19,20 @@ __host__ __device__ inline std::uint32_t mix(std::uint32_t a, std::uint32_t b) {
   return h ^ (h >> 15);
 }
 
+/// The word of the inputs that word `i` of the output takes, besides its own pair.
+__host__ __device__ inline unsigned far_word(unsigned i) { return (37 * i + 11) % (2 * record_words); }
+
 /// Word `i` of the node's output. Its 128 words of input are `left` and then `right`.
 __host__ __device__ inline std::uint32_t node_word(const record& left, const record& right, int node, unsigned i) {
   const std::uint32_t* pair = (i < record_words / 2 ? left : right).words + 2 * i % record_words;
-  const unsigned far = (37 * i + 11) % (2 * record_words);
+  const unsigned far = far_word(i);
   return mix(mix(pair[0], pair[1]), (far < record_words ? left : right).words[far % record_words] + node);
 }
 
 /// The same, for inputs that lie side by side.
 __host__ __device__ inline std::uint32_t node_word(const record* inputs, int node, unsigned i) {
   const auto* in = static_cast<const std::uint32_t*>(__builtin_assume_aligned(inputs, alignof(record)));
-  return mix(mix(in[2 * i], in[2 * i + 1]), in[(37 * i + 11) % (2 * record_words)] + node);
+  return mix(mix(in[2 * i], in[2 * i + 1]), in[far_word(i)] + node);
 }
 
 /// Stands for the node in `node_word`, so that its output differs from step to step.
