@@ -77,7 +77,8 @@ class thread_share {
     asm volatile("" : "+l"(leaf_far_));
   }
 
-  [[nodiscard]] __device__ std::uint32_t word(cuda::std::span<const record> inputs, int node, int salt) const {
+  template <class Inputs>
+  [[nodiscard]] __device__ std::uint32_t word(Inputs inputs, int node, int salt) const {
     uint2 pair;
     std::uint32_t far = 0;
     if (inputs.empty()) {

@@ -10,7 +10,7 @@ using ib::errc;
 using test::refuses;
 
 ib::detail::program encoded(const ib::plan& plan, std::size_t message_bytes) {
-  return ib::detail::encoder{*ib::detail::access::view(plan), {message_bytes, true, 232'448}}.run();
+  return ib::detail::encoder<>{*ib::detail::access::view(plan), {message_bytes, true, 232'448}}.run();
 }
 
 TEST(Graph, NumbersTasksDenselyAroundJoins) {
@@ -105,7 +105,7 @@ TEST(Plan, PushesAllButOneMessageOfEachBandOfATree) {
   const ib::plan plan{test::tree_of(1024), {4224, false, 16}};
   const ib::detail::program portable = encoded(plan, 256);
   const ib::detail::program banded =
-      ib::detail::encoder{*ib::detail::access::view(plan), {256, false, 232'448}, &portable}.run();
+      ib::detail::encoder<>{*ib::detail::access::view(plan), {256, false, 232'448}, &portable}.run();
   ASSERT_EQ(plan.strands() % 16, 0);
   EXPECT_EQ(banded.gates.nodes.size(), plan.strands() / 16 * 15);
   EXPECT_EQ(banded.senders.size() - portable.senders.size(), plan.strands() / 16 - 1);  // the root's is shared
@@ -119,7 +119,7 @@ TEST(Plan, ForwardsIntoEachLaterBandOfAWavefrontAndPushesCopies) {
     graph.add({id < side ? id - 1 : id - side, id % side == 0 ? id - side : id - 1});
   const ib::plan plan{graph, {4224, false, 16}};
   const ib::detail::planned& chosen = *ib::detail::access::view(plan);
-  const ib::detail::push_table pushes{chosen.shape, chosen.cut, {64, 128, false}};
+  const ib::detail::push_table<> pushes{chosen.shape, chosen.cut, {64, 128, false}};
   ASSERT_EQ(pushes.forwards().size(), 3U);
   EXPECT_EQ(pushes.forwards()[0].size(), 0U);
   EXPECT_EQ(pushes.forwards()[1].size(), side + 1U);  // a task on the border takes its input twice

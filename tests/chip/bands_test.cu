@@ -82,7 +82,7 @@ void expect_lapses() {
   const ib::plan rows{graph};
   ib::detail::planned chosen = *ib::detail::access::view(rows);
   chosen.cut = ib::detail::band_with_forwarders(chosen.cut, 4);
-  banded_flow<Ordering> job{graph, ib::plan{chosen}};
+  banded_flow<Ordering> job{graph, ib::detail::access::make<ib::plan>(chosen)};
   constexpr int late = 3 * 8 + 2;
   const ib::report stalled = job.failure(lapse::dawdles, late);
   ASSERT_EQ(stalled.causes.size(), 1U) << stalled.text();

@@ -57,7 +57,7 @@ __device__ void pass_on(const Group& group, const ib::cells<char>& cells, int i,
                         int* wrong) {
   if (i >= step) {
     const int before = data[i - step].other;
-    if constexpr (Group::whole_block) {
+    if constexpr (ib::detail::is_block<Group>) {
       if (cells.get(group, i - step) != 7) atomicAdd(wrong, 1);
     } else {
       const auto got = cells.get(group, i - step);

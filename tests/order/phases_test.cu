@@ -17,7 +17,7 @@ template <class Kind>
 __global__ void rotate(ib::workspace_ref ws, test::checks /*expect*/, ib::phases phases, int count, int size,
                        int* cells) {
   Kind::run(ib::enter(ws), [&](const auto& group, int /*me*/) {
-    for (const auto [phase, i] : phases.run(group, count, size, 1)) {
+    for (const auto [phase, i] : phases.run(group, 1, count, size)) {
       if (test::is_last(group)) cells[(phase + 1) % 2 * size + i] = cells[phase % 2 * size + (i + 1) % size] + 1;
     }
   });

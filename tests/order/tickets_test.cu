@@ -17,7 +17,7 @@ template <class Kind>
 __global__ void count_items(ib::workspace_ref ws, test::checks expect, ib::tickets tickets, ib::cells<int> cells,
                             int* done) {
   Kind::run(ib::enter(ws), [&](const auto& group, int /*me*/) {
-    for (const auto item : tickets.below(group, cells.size(), 1)) {
+    for (const auto item : tickets.below(group, 1, cells.size())) {
       expect(item == 0 || test::value_of(cells.get(group, item - 1)) == static_cast<int>(item));
       if (test::is_last(group)) ++done[item];
       cells.put(group, item, static_cast<int>(item) + 1);

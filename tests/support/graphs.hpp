@@ -90,7 +90,7 @@ inline ib::plan random_plan(const ib::graph& graph, unsigned seed, unsigned perc
   detail::schedule cut{std::move(strand_of), std::move(lists), std::move(rides), band};
   if (band > 1 && strands > band && seed % 4 >= 2) cut = detail::band_with_forwarders(std::move(cut), band);
   const detail::u32 blocks = std::max(cut.strands.size(), 1U);
-  return ib::plan{detail::planned{std::move(shape), std::move(cut), blocks}};
+  return detail::access::make<ib::plan>(detail::planned{std::move(shape), std::move(cut), blocks});
 }
 
 /// So that every edge is a hand-off between blocks.

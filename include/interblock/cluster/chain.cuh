@@ -58,8 +58,8 @@ class chain_link
     band::pass();
     this->duties_ &= ~receiving;
     detail::room<T> value;
-    __builtin_memcpy(static_cast<void*>(&value), detail::wide_aligned(detail::platform::pointer_to<T>(memory_.slots)),
-                     sizeof(T));
+    INTERBLOCK_MEMCPY(static_cast<void*>(&value), detail::wide_aligned(detail::platform::pointer_to<T>(memory_.slots)),
+                      sizeof(T));
     return value.value;
   }
 

@@ -39,7 +39,7 @@ struct chip_ends {
 /// Room for a message, which is never constructed. A large one moves faster in whole lines.
 template <class T, usize Least = (sizeof(T) >= 1024 ? cache_line : sizeof(u128))>
 struct alignas(alignof(T) > Least ? alignof(T) : Least) chip_slot {
-  static_assert(::cuda::std::is_trivially_copyable_v<T>, "a message is trivially copyable");
+  static_assert(standard::is_trivially_copyable_v<T>, "a message is trivially copyable");
   u8 bytes[sizeof(T)];
 };
 

@@ -99,7 +99,7 @@ class cluster_wire : public chip_wire<Capacity, cluster_channel_object> {
     u32 pieces[wide_pieces<T>][4] = {};
     INTERBLOCK_UNROLL
     for (u32 i = 0; i < wide_pieces<T>; ++i) platform::load_own_if(came, slot_ + i * u32{sizeof(u128)}, pieces[i]);
-    __builtin_memcpy(static_cast<void*>(&into), pieces, sizeof(T));
+    INTERBLOCK_MEMCPY(static_cast<void*>(&into), pieces, sizeof(T));
   }
 
   /// One thread's wait for the message at position `at`, or its single look.

@@ -25,7 +25,7 @@ class cluster_rounds {
   template <bool Publishes, class T, class Combine>
   INTERBLOCK_DEVICE T reduce(const T& value, Combine combine) {
     constexpr u32 call =
-        (pushed<T> != 0 ? 4 * sizeof(T) : 0) + (::cuda::std::is_floating_point_v<T> ? 2 : 0) + (Publishes ? 1 : 0);
+        (pushed<T> != 0 ? 4 * sizeof(T) : 0) + (standard::is_floating_point_v<T> ? 2 : 0) + (Publishes ? 1 : 0);
     if constexpr (Publishes) block_.sync();
     room<T> first;
     first.set(value);
@@ -57,7 +57,7 @@ class cluster_rounds {
 
  private:
   template <class T>
-  static constexpr u32 pushed = ::cuda::std::is_same_v<T, no_value> ? 0 : pushed_bytes<T>;
+  static constexpr u32 pushed = standard::is_same_v<T, no_value> ? 0 : pushed_bytes<T>;
 
   [[nodiscard]] INTERBLOCK_DEVICE cluster_header& header() const {
     return *platform::pointer_to<cluster_header>(header_);
@@ -77,7 +77,7 @@ class cluster_rounds {
     const bool own = peer == place_;  // a cluster of one block has no asynchronous stores
     chaos_delay(rounds_, peer);
     if (own && pushed<T> != 0) {
-      __builtin_memcpy(wide_aligned(platform::pointer_to<u8>(header_ + slot_offset(place_))), &value, sizeof(T));
+      INTERBLOCK_MEMCPY(wide_aligned(platform::pointer_to<u8>(header_ + slot_offset(place_))), &value, sizeof(T));
     }
     if constexpr (Publishes) {
       platform::fence_release_in_cluster();  // edge "met": publishes all that the block did to await_all()

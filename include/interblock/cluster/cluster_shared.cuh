@@ -27,7 +27,6 @@ class cluster_shared : public detail::casting<sizeof(detail::cluster_header), Ts
   friend class cluster_scope<Ts...>;
 
  public:
-  static constexpr bool clustered = true;
   using casting::casting;
 };
 
@@ -60,8 +59,8 @@ template <class... Ts>
 class cluster_scope : detail::cluster_rounds {
   using shape = cluster_shared<Ts...>;
   /// Stands for the type of a cluster that has only one.
-  using only =
-      ::cuda::std::conditional_t<sizeof...(Ts) == 1, ::cuda::std::common_type<Ts...>, ::cuda::std::enable_if<true>>;
+  using only = detail::standard::conditional_t<sizeof...(Ts) == 1, detail::standard::common_type<Ts...>,
+                                               detail::standard::enable_if<true>>;
 
  public:
   cluster_scope(const cluster_scope&) = delete;

@@ -70,7 +70,7 @@ INTERBLOCK_DEVICE block_group enter_cluster(const workspace_view& workspace, Con
     construct();
     header.memory = this_role().memory;
     header.leavers = 0;
-    __builtin_memset(header.knocks, 0, sizeof header.knocks);
+    INTERBLOCK_MEMSET(header.knocks, 0, sizeof header.knocks);
     this_role().staying = threads_in_block();
     header.rounds.enlist(header.gates, 2, blocks);
   }

@@ -25,14 +25,14 @@ template <class T>
 std::unique_ptr<T, mapped_deleter> make_mapped(usize count = 1) {
   void* memory = nullptr;
   const usize bytes = count * sizeof(T);
-  check_cuda(cudaHostAlloc(&memory, bytes, cudaHostAllocMapped), "pinning ", bytes, " bytes of host memory");
+  check_cuda(cudaHostAlloc(&memory, bytes, cudaHostAllocMapped), concat("pinning ", bytes, " bytes of host memory"));
   std::uninitialized_value_construct_n(static_cast<T*>(memory), count);
   return std::unique_ptr<T, mapped_deleter>{static_cast<T*>(memory)};
 }
 
 /// Copies after the work in `stream`, and waits, so that the host's side of the copy may then be used or freed.
 inline void copy_now(void* to, const void* from, usize bytes, cudaMemcpyKind kind, cudaStream_t stream) {
-  if (bytes != 0) check_cuda(cudaMemcpyAsync(to, from, bytes, kind, stream), "copying ", bytes, " bytes");
+  if (bytes != 0) check_cuda(cudaMemcpyAsync(to, from, bytes, kind, stream), concat("copying ", bytes, " bytes"));
   check_cuda(cudaStreamSynchronize(stream), "waiting for the stream");
 }
 
@@ -87,8 +87,9 @@ class buffer {
     std::size_t unused = 0;
     std::size_t total = 0;
     if (status == cudaErrorMemoryAllocation) cudaMemGetInfo(&unused, &total);
-    detail::check_cuda(status, "allocating ", size * sizeof(T), " bytes of device memory",
-                       total == 0 ? "" : detail::concat(", where ", unused, " of ", total, " are free"));
+    detail::check_cuda(
+        status, detail::concat("allocating ", size * sizeof(T), " bytes of device memory",
+                               total == 0 ? "" : detail::concat(", where ", unused, " of ", total, " are free")));
     memory_.reset(static_cast<T*>(memory));
     size_ = size;
   }

@@ -1,8 +1,6 @@
 // Which block holds which type in its shared memory: what `roles` and `cluster_shared` have in common.
 #pragma once
 
-#include <cuda/std/type_traits>
-
 #include <interblock/core/fault.cuh>
 
 #if !defined(__CUDACC_RTC__)
@@ -28,7 +26,7 @@ INTERBLOCK_DEVICE role_state& this_role() {
 }
 
 template <class T, class... Ts>
-inline constexpr int occurrences = (int{::cuda::std::is_same_v<T, Ts>} + ...);
+inline constexpr int occurrences = (int{standard::is_same_v<T, Ts>} + ...);
 
 /// A run of blocks: so many with the first type, so many with the second, and so on. Their memory lies at the end of
 /// dynamic shared memory, before `HeaderBytes`, and leaves the start to the kernel.
@@ -36,8 +34,8 @@ template <usize HeaderBytes, class... Ts>
 class casting : casting_tag {
   static_assert(sizeof...(Ts) >= 1, "name at least one type");
   static_assert(((occurrences<Ts, Ts...> == 1) && ...), "each role needs a type of its own");
-  static_assert(((::cuda::std::is_class_v<Ts> && ::cuda::std::is_default_constructible_v<Ts> &&
-                  ::cuda::std::is_trivially_destructible_v<Ts>) &&
+  static_assert(((standard::is_class_v<Ts> && standard::is_default_constructible_v<Ts> &&
+                  standard::is_trivially_destructible_v<Ts>) &&
                  ...),
                 "a role's memory is a struct with a default constructor and no destructor");
 
@@ -61,13 +59,14 @@ class casting : casting_tag {
   INTERBLOCK_HOST_DEVICE constexpr casting() : counts_{occurrences<Ts, Ts>...} {}
 
   /// The number of blocks of each type, each at least 1.
-  template <class... Counts, ::cuda::std::enable_if_t<(::cuda::std::is_integral_v<Counts> && ...), int> = 0>
+  template <class... Counts, standard::enable_if_t<(standard::is_integral_v<Counts> && ...), int> = 0>
   INTERBLOCK_HOST_DEVICE constexpr explicit casting(Counts... counts) : counts_{static_cast<long long>(counts)...} {
     static_assert(sizeof...(Counts) == sizeof...(Ts), "give a number of blocks for each type");
   }
 
  protected:
   friend struct access;
+  static constexpr bool clustered = HeaderBytes != 0;  // only a cluster has a header
 
   /// The length of the run, or 0 if a count is out of range.
   [[nodiscard]] INTERBLOCK_HOST_DEVICE constexpr u64 blocks() const {
@@ -90,8 +89,7 @@ class casting : casting_tag {
     part found{0, 0};
     int role = 0;
     static_cast<void>(
-        ((found = {found.first + found.count, static_cast<u32>(counts_[role++])}, ::cuda::std::is_same_v<T, Ts>) ||
-         ...));
+        ((found = {found.first + found.count, static_cast<u32>(counts_[role++])}, standard::is_same_v<T, Ts>) || ...));
     return found;
   }
 
@@ -110,15 +108,20 @@ class casting : casting_tag {
 
   /// For one thread. Members without an initialiser, such as arrays, cost nothing.
   INTERBLOCK_DEVICE void construct(u32 place) const {
-    const auto make = [](auto& mine, int /*index*/) {
-      this_role().memory = static_cast<u32>(reinterpret_cast<u8*>(&mine) - platform::dynamic_shared());
-      ::new (static_cast<void*>(&mine))::cuda::std::remove_reference_t<decltype(mine)>;
-    };
+    const maker make{};
     this_role().inflows = 0;
     (call_if_mine<Ts>(0, place, make), ...);
   }
 
  private:
+  struct maker {
+    template <class T>
+    INTERBLOCK_DEVICE void operator()(T& mine, int /*index*/) const {
+      this_role().memory = static_cast<u32>(reinterpret_cast<u8*>(&mine) - platform::dynamic_shared());
+      ::new (static_cast<void*>(&mine)) T;
+    }
+  };
+
   template <class T, class Body>
   INTERBLOCK_DEVICE void call_if_mine(u32 run, u32 place, Body& body) const {
     const part own = part_of<T>();

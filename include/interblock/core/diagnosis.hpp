@@ -1,14 +1,15 @@
 // Tells the causes of a failed launch from the waits that are only queued behind them.
 #pragma once
 
-#include <unordered_map>
-#include <unordered_set>
+#include <map>
+#include <set>
 
 #include <interblock/core/log_reader.hpp>
 
 namespace interblock::detail {
 
 /// Finds the causes among the witnesses of one launch.
+template <class = on_use>
 class diagnosis {
  public:
   explicit diagnosis(std::vector<witness> found) : found_(std::move(found)), is_cause_(found_.size(), false) {
@@ -69,8 +70,8 @@ class diagnosis {
   /// particular it blames the first, since blocks wait for lower tickets and ranks. That one may be healthy and have
   /// only heard the alarm, so it also blames the first on each object whose limit ran out.
   void blame_chain_ends() {
-    std::unordered_set<std::string> blamed;
-    std::unordered_set<std::string> unexplained = timed_out_;
+    std::set<std::string> blamed;
+    std::set<std::string> unexplained = timed_out_;
     for (usize i = 0; i < found_.size(); ++i) {
       if (found_[i].late && !timed_out_.empty()) continue;
       const u32 blocker = found_[i].blocker;
@@ -90,8 +91,8 @@ class diagnosis {
 
   std::vector<witness> found_;
   std::vector<bool> is_cause_;
-  std::unordered_map<u32, usize> waiting_;     // by actor
-  std::unordered_set<std::string> timed_out_;  // objects
+  std::map<u32, usize> waiting_;     // by actor
+  std::set<std::string> timed_out_;  // objects
   report result_;
 };
 

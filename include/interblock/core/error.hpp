@@ -28,6 +28,7 @@ enum class errc : detail::u8 {
 class error : public std::runtime_error {
  public:
   error(errc code, const std::string& message) : std::runtime_error(message), code_(code) {}
+  template <class = detail::on_use>
   explicit error(interblock::report found)
       : std::runtime_error(found.text()),
         code_(errc::fault),
@@ -47,7 +48,7 @@ namespace detail {
 
 template <class... Parts>
 [[noreturn]] void fail(errc code, const Parts&... parts) {
-  throw error(code, concat(parts...));
+  throw error(code, joined({parts...}));
 }
 
 /// Throws unless the number holds. `subject` leads up to it, such as "a launch of".
@@ -59,15 +60,14 @@ inline void require_within(const char* subject, const bound& limit) {
 }
 
 /// Throws unless `status` is success. `doing` names the attempt, such as "copying a result".
-template <class... Parts>
-void check_cuda(cudaError_t status, const Parts&... doing) {
+inline void check_cuda(cudaError_t status, std::string_view doing) {
   if (status == cudaSuccess) return;
   cudaGetLastError();  // reported here, so the caller's next check should not find it again
   if (status == cudaErrorNoDevice || status == cudaErrorInsufficientDriver || status == cudaErrorStubLibrary) {
     fail(errc::no_device, "no usable GPU (", cudaGetErrorString(status),
          "); to run on the CPU, build against interblock::sim");
   }
-  fail(status == cudaErrorMemoryAllocation ? errc::out_of_memory : errc::cuda, doing..., ": ",
+  fail(status == cudaErrorMemoryAllocation ? errc::out_of_memory : errc::cuda, std::string{doing}, ": ",
        cudaGetErrorString(status));
 }
 

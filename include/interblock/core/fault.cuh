@@ -68,9 +68,9 @@ INTERBLOCK_DEVICE void log_fault(const launch_view& launch, const fault_site& si
 template <class Group>
 INTERBLOCK_DEVICE void raise(const Group& group, const fault_site& site, u64 flags = 0) {
   const workspace_view& workspace = access::view(group).workspace;
-  const u32 mine = Group::whole_block ? ~0U : 1U << (thread_in_block() / warp_threads);
+  const u32 mine = is_block<Group> ? ~0U : 1U << (thread_in_block() / warp_threads);
   if ((platform::fetch_or_shared(&this_block().logged, mine) & mine) == mine) return;
-  log_fault(access::view(group), site, flags | (Group::whole_block ? 0 : log_record::part_of_block));
+  log_fault(access::view(group), site, flags | (is_block<Group> ? 0 : log_record::part_of_block));
   platform::or_relaxed(&workspace.head().entry, entry_word::fault_bit);  // relaxed: it carries no data
   if (workspace.action == on_fault::trap) trap_after(2 * workspace.limit / looks_per_limit);
 }

@@ -64,8 +64,6 @@ class group_base {
 class thread_group : public detail::group_base {
  public:
   using group_base::group_base;
-  static constexpr bool whole_block = false;
-
   [[nodiscard]] INTERBLOCK_DEVICE int thread_rank() const { return 0; }
   [[nodiscard]] INTERBLOCK_DEVICE int size() const { return 1; }
   INTERBLOCK_DEVICE void sync() const {}
@@ -76,8 +74,6 @@ class thread_group : public detail::group_base {
 class warp_group : public detail::group_base {
  public:
   using group_base::group_base;
-  static constexpr bool whole_block = false;
-
   [[nodiscard]] INTERBLOCK_DEVICE int thread_rank() const {
     return static_cast<int>(view_.thread % detail::warp_threads);
   }
@@ -102,8 +98,6 @@ class warps_group : public detail::group_base {
 
  public:
   using group_base::group_base;
-  static constexpr bool whole_block = false;
-
   /// Whether the calling thread belongs to the group. Only those that do may use it.
   [[nodiscard]] INTERBLOCK_DEVICE bool is_member() const { return thread_rank() >= 0 && thread_rank() < threads; }
   [[nodiscard]] INTERBLOCK_DEVICE int thread_rank() const {
@@ -120,8 +114,6 @@ class warps_group : public detail::group_base {
 class block_group : public detail::group_base {
  public:
   using group_base::group_base;
-  static constexpr bool whole_block = true;
-
   /// The result of a chain's or a dataflow's `enter` must live to the end of the kernel: keep it in an `auto` variable.
   template <class Band>
   block_group(detail::band_member<Band>&&) = delete;
@@ -141,6 +133,9 @@ class block_group : public detail::group_base {
 };
 
 namespace detail {
+
+template <class Group>
+inline constexpr bool is_block = standard::is_base_of_v<block_group, Group>;
 
 /// A `sync()` that counts the threads that voted true. Those that have returned do not.
 INTERBLOCK_DEVICE int count_votes(const thread_group& /*group*/, bool vote) { return vote ? 1 : 0; }

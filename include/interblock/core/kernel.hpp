@@ -82,19 +82,24 @@ struct demands {
     (note(args), ...);
   }
 
+  /// For roles with so many blocks each, which need `bytes` of shared memory.
+  template <class Counts>
+  void cast(const Counts& counts, usize bytes, bool in_cluster) {
+    run = 0;
+    for (const long long count : counts) {
+      require_within("a role for", {"blocks", static_cast<u64>(count), 1, max_blocks});
+      run += count;
+    }
+    shared_bytes = bytes;
+    clustered = in_cluster;
+  }
+
  private:
   template <class Arg>
   void note([[maybe_unused]] const Arg& arg) {
     if constexpr (std::is_same_v<Arg, workspace_ref>) any_grid = !access::view(arg).needs_residency;
     if constexpr (is_chain<Arg>) band_bytes = access::band_bytes_of<Arg>;
-    if constexpr (is_casting<Arg>) {
-      for (const long long count : access::counts_of(arg)) {
-        require_within("a role for", {"blocks", static_cast<u64>(count), 1, max_blocks});
-      }
-      shared_bytes = Arg::shared_bytes;
-      run = access::blocks_of(arg);
-      clustered = Arg::clustered;
-    }
+    if constexpr (is_casting<Arg>) cast(access::counts_of(arg), Arg::shared_bytes, access::is_clustered<Arg>);
   }
 };
 

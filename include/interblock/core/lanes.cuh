@@ -43,7 +43,7 @@ struct share {
 
 template <class Group>
 INTERBLOCK_DEVICE share count_up(const Group& group, u32 mine) {
-  if constexpr (::cuda::std::is_same_v<Group, thread_group>) {
+  if constexpr (standard::is_same_v<Group, thread_group>) {
     return {0, mine};
   } else {
     const warp_part<Group> part{group};
@@ -65,7 +65,7 @@ INTERBLOCK_DEVICE share count_up(const Group& group, u32 mine) {
 /// The rank of the first thread for which `holds` does, or `nobody`.
 template <class Group>
 INTERBLOCK_DEVICE u32 first_where(const Group& group, bool holds) {
-  if constexpr (::cuda::std::is_same_v<Group, thread_group>) {
+  if constexpr (standard::is_same_v<Group, thread_group>) {
     return holds ? 0 : nobody;
   } else {
     const warp_part<Group> part{group};

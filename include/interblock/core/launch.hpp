@@ -60,24 +60,38 @@ inline checked_kernel in_largest_bands(const checked_kernel& plain, const launch
   return plain;
 }
 
+inline checked_kernel checked_for(const void* kernel, const launch_config& config, const demands& asked,
+                                  cudaStream_t stream) {
+  const checked_kernel plain{kernel, config.block, config.shared_bytes, asked, stream};
+  return asked.band_bytes != 0 ? in_largest_bands(plain, config, asked) : plain;
+}
+
+/// Uses up to three `attributes`.
+inline cudaLaunchConfig_t config_for(const checked_kernel& checked, extent grid, overlap overlaps, bool cooperative,
+                                     cudaLaunchAttribute* attributes) {
+  cudaLaunchConfig_t config = checked.config(checked.checked_grid(grid), attributes);
+  if (cooperative) {
+    if (const int fit = checked.blocks_at_once(); grid.x * grid.y * grid.z > fit) {
+      fail(errc::too_large, "a grid of ", shape_text(grid),
+           " blocks, but its workspace has objects that need them all at once, and only ", fit,
+           " of this kernel fit on this stream; see resident_blocks and assume_resident");
+    }
+    attributes[config.numAttrs].id = cudaLaunchAttributeCooperative;
+    attributes[config.numAttrs++].val.cooperative = 1;
+  } else if (overlaps == overlap::previous_kernel && checked.has_sm_90_code()) {
+    attributes[config.numAttrs].id = cudaLaunchAttributeProgrammaticStreamSerialization;
+    attributes[config.numAttrs++].val.programmaticStreamSerializationAllowed = 1;
+  }
+  return config;
+}
+
 template <class... Params, class... Args>
 void start(void (*kernel)(Params...), const checked_kernel& checked, extent grid, overlap overlaps, Args&&... args) {
   static_assert(sizeof...(Params) == sizeof...(Args), "the kernel takes another number of arguments");
-  cudaLaunchAttribute attributes[3] = {};
-  cudaLaunchConfig_t config = checked.config(checked.checked_grid(grid), attributes);
   const auto typed = [&](Params... converted) {
-    if ((int{vouch_for(converted)} + ... + 0) != 0) {
-      if (const int fit = checked.blocks_at_once(); grid.x * grid.y * grid.z > fit) {
-        fail(errc::too_large, "a grid of ", shape_text(grid),
-             " blocks, but its workspace has objects that need them all at once, and only ", fit,
-             " of this kernel fit on this stream; see resident_blocks and assume_resident");
-      }
-      attributes[config.numAttrs].id = cudaLaunchAttributeCooperative;
-      attributes[config.numAttrs++].val.cooperative = 1;
-    } else if (overlaps == overlap::previous_kernel && checked.has_sm_90_code()) {
-      attributes[config.numAttrs].id = cudaLaunchAttributeProgrammaticStreamSerialization;
-      attributes[config.numAttrs++].val.programmaticStreamSerializationAllowed = 1;
-    }
+    const bool cooperative = (int{vouch_for(converted)} + ... + 0) != 0;
+    cudaLaunchAttribute attributes[3] = {};
+    const cudaLaunchConfig_t config = config_for(checked, grid, overlaps, cooperative, attributes);
     if (checked.is_banded()) (mark_banded(converted), ...);
     return platform::start_kernel<Params...>(config, kernel, converted...);
   };
@@ -94,9 +108,7 @@ void start(void (*kernel)(Params...), const checked_kernel& checked, extent grid
 template <class... Params, class... Args>
 void launch(void (*kernel)(Params...), const launch_config& config, cudaStream_t stream, Args&&... args) {
   const detail::demands asked{config.sms, args...};
-  detail::checked_kernel checked{detail::platform::kernel_address(kernel), config.block, config.shared_bytes, asked,
-                                 stream};
-  if (asked.band_bytes != 0) checked = detail::in_largest_bands(checked, config, asked);
+  const auto checked = detail::checked_for(detail::platform::kernel_address(kernel), config, asked, stream);
   detail::start(kernel, checked, config.grid, config.overlaps, std::forward<Args>(args)...);
 }
 

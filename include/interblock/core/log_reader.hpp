@@ -26,7 +26,8 @@ inline const char* name_outside_layout(u32 object) {
   }
 }
 
-inline witness read_record(const log_record& record, u64 what, const std::vector<std::string>& objects) {
+template <class = on_use>
+witness read_record(const log_record& record, u64 what, const std::vector<std::string>& objects) {
   witness found;
   fault& f = found.what;
   f.kind = static_cast<fault_kind>(what & 0xFF);
@@ -71,7 +72,8 @@ inline witness read_record(const log_record& record, u64 what, const std::vector
 }
 
 /// Every whole record of the log, by ticket and then by rank: in the order in which their work began.
-inline std::vector<witness> read_log(const fault_log& log, const std::vector<std::string>& objects) {
+template <class = on_use>
+std::vector<witness> read_log(const fault_log& log, const std::vector<std::string>& objects) {
   std::vector<witness> found;
   const auto refusal = [&](fault_kind kind) {
     if (platform::load_from_device(&log.refusals[static_cast<u32>(kind)]) != 0) found.emplace_back().what.kind = kind;

@@ -35,6 +35,7 @@ struct report {
   std::vector<fault> queued;   ///< waits that are stuck only because of the causes
   bool still_running = false;  ///< whether `check` returned before the kernel ended
 
+  template <class = detail::on_use>
   [[nodiscard]] std::string text() const {
     std::string all = cycle ? "launch failed: blocks wait for each other in a cycle\n  " : "launch failed\n  ";
     all += detail::abridged(causes, "\n  ", [](const fault& cause) { return cause.text; });

@@ -5,7 +5,8 @@
 
 namespace interblock::detail {
 
-inline std::string element_text(const witness& found) {
+template <class = on_use>
+std::string element_text(const witness& found) {
   const bool on_chip = found.object == block_channel_object || found.object == cluster_channel_object;
   return concat(on_chip                          ? "the member at byte "
                 : found.object == cluster_object ? "cluster "
@@ -14,7 +15,8 @@ inline std::string element_text(const witness& found) {
 }
 
 /// What a wait was for, in words. Rounds are logged as their tags, which are 1 more.
-inline std::string awaited_text(const witness& found) {
+template <class = on_use>
+std::string awaited_text(const witness& found) {
   const fault& f = found.what;
   std::string element = element_text(found);
   switch (found.awaits) {
@@ -69,7 +71,8 @@ inline std::string awaited_text(const witness& found) {
   return element;
 }
 
-inline std::string misuse_text(const witness& found) {
+template <class = on_use>
+std::string misuse_text(const witness& found) {
   const fault& f = found.what;
   const auto wanted = static_cast<int>(f.wanted);
   const auto seen = static_cast<int>(f.seen);
@@ -136,7 +139,8 @@ inline std::string misuse_text(const witness& found) {
   return at;
 }
 
-inline std::string sentence(const witness& found) {
+template <class = on_use>
+std::string sentence(const witness& found) {
   const fault& f = found.what;
   const std::string where = concat("rank ", f.rank, " (block ", f.block, ", thread ", f.thread, ")");
   const std::string job = f.task     ? concat("task ", *f.task, " on ")

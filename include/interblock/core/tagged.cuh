@@ -5,8 +5,6 @@
 // reserved. Epochs have 64 bits: no slot can lie idle for long enough to look new.
 #pragma once
 
-#include <cuda/std/type_traits>
-
 #include <interblock/platform/base.cuh>
 
 namespace interblock {
@@ -20,8 +18,8 @@ struct message_only {};
 namespace detail {
 
 template <class Ordering>
-struct is_ordered : ::cuda::std::is_same<Ordering, ordered> {
-  static_assert(::cuda::std::is_same_v<Ordering, ordered> || ::cuda::std::is_same_v<Ordering, message_only>,
+struct is_ordered : standard::is_same<Ordering, ordered> {
+  static_assert(standard::is_same_v<Ordering, ordered> || standard::is_same_v<Ordering, message_only>,
                 "the ordering is interblock::ordered or interblock::message_only");
 };
 
@@ -39,7 +37,7 @@ INTERBLOCK_HOST_DEVICE constexpr usize words_for(usize bytes) { return bytes == 
 template <usize Bytes, usize Alignment>
 class pieces {
   template <bool Wide, class A, class B>
-  using either = ::cuda::std::conditional_t<Wide, A, B>;
+  using either = standard::conditional_t<Wide, A, B>;
 
  public:
   using unit = either<Alignment >= 8, u64, either<Alignment == 4, u32, either<Alignment == 2, u16, u8>>>;
@@ -54,7 +52,7 @@ class pieces {
 
   template <class Void>
   static INTERBLOCK_HOST_DEVICE auto* unit_at(Void* message, u32 index) {
-    using byte = either<::cuda::std::is_const_v<Void>, const u8, u8>;
+    using byte = either<standard::is_const_v<Void>, const u8, u8>;
     return static_cast<byte*>(
         __builtin_assume_aligned(static_cast<byte*>(message) + index * sizeof(unit), sizeof(unit)));
   }
@@ -66,7 +64,7 @@ class pieces {
     u64 bits = 0;
     for (u32 i = 0; i < per_piece; ++i) {
       unit part = 0;
-      if (inside(piece * per_piece + i)) __builtin_memcpy(&part, unit_at(message, piece * per_piece + i), sizeof part);
+      if (inside(piece * per_piece + i)) INTERBLOCK_MEMCPY(&part, unit_at(message, piece * per_piece + i), sizeof part);
       bits |= u64{part} << (i * 8 * sizeof(unit));
     }
     return bits;
@@ -75,7 +73,7 @@ class pieces {
   static INTERBLOCK_HOST_DEVICE void write(void* message, u32 piece, u64 bits) {
     for (u32 i = 0; i < per_piece; ++i) {
       const auto part = static_cast<unit>(bits >> (i * 8 * sizeof(unit)));
-      if (inside(piece * per_piece + i)) __builtin_memcpy(unit_at(message, piece * per_piece + i), &part, sizeof part);
+      if (inside(piece * per_piece + i)) INTERBLOCK_MEMCPY(unit_at(message, piece * per_piece + i), &part, sizeof part);
     }
   }
 };

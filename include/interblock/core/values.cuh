@@ -9,16 +9,17 @@ namespace interblock::detail {
 /// Room for a `T`, which need have no default constructor and no assignment.
 template <class T>
 union room {
-  static_assert(::cuda::std::is_trivially_copyable_v<T>, "a payload must be trivially copyable");
+  static_assert(standard::is_trivially_copyable_v<T>, "a payload must be trivially copyable");
   static_assert(sizeof(T) <= most_bytes_by_value,
-                "a value of more than 1,024 bytes does not fit into registers; use the _from and _into forms");
+                "a value of more than 1,024 bytes does not fit into registers; "
+                "use a _from or _into form, or pass the value through memory");
 
   T value;
 
-  INTERBLOCK_DEVICE room() { __builtin_memset(static_cast<void*>(&value), 0, sizeof(T)); }
+  INTERBLOCK_DEVICE room() { INTERBLOCK_MEMSET(static_cast<void*>(&value), 0, sizeof(T)); }
   room(const room&) = default;
   INTERBLOCK_DEVICE room& operator=(const room& other) { return set(other.value), *this; }
-  INTERBLOCK_DEVICE void set(const T& other) { __builtin_memcpy(static_cast<void*>(&value), &other, sizeof(T)); }
+  INTERBLOCK_DEVICE void set(const T& other) { INTERBLOCK_MEMCPY(static_cast<void*>(&value), &other, sizeof(T)); }
 };
 
 template <class T>
@@ -74,8 +75,7 @@ INTERBLOCK_DEVICE void fold_lanes(room<T>& mine, u32 lane, u32 count, Combine& c
 
 /// Such a group has no shared memory of its own: many of one type run in a block.
 template <class Group>
-inline constexpr bool within_warp =
-    ::cuda::std::is_same_v<Group, warp_group> || ::cuda::std::is_same_v<Group, thread_group>;
+inline constexpr bool within_warp = standard::is_same_v<Group, warp_group> || standard::is_same_v<Group, thread_group>;
 
 /// Shared memory that takes a value to all threads of a larger group. Every user starts with a barrier, which the
 /// readers of the value before have then passed.
@@ -138,7 +138,7 @@ INTERBLOCK_DEVICE outcome<T> agree(const Group& group, Work work) {
   room<T> mine;
   group.sync();
   const bool ok = work(mine);
-  if constexpr (::cuda::std::is_same_v<Group, thread_group>) {
+  if constexpr (standard::is_same_v<Group, thread_group>) {
     return {mine.value, ok};
   } else if constexpr (within_warp<Group>) {
     const bool all = conclude<Form>(group, ok);
@@ -194,9 +194,9 @@ class word_stage {
 /// What a wait returns: a whole block does not come back from a failure, so it gets the plain value.
 template <class Group, class T>
 INTERBLOCK_DEVICE auto delivered(const outcome<T>& result) {
-  if constexpr (!Group::whole_block) {
+  if constexpr (!is_block<Group>) {
     return result;
-  } else if constexpr (!::cuda::std::is_void_v<T>) {
+  } else if constexpr (!standard::is_void_v<T>) {
     return result.value;
   }
 }

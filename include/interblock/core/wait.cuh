@@ -119,7 +119,7 @@ INTERBLOCK_DEVICE void wait_or_end(const block_group& block, Pulse pulse, Ready 
 /// A whole block does not return from a failure: it ends, so that no code runs on a value that never came.
 template <class Group>
 INTERBLOCK_DEVICE void end_block_if(const Group& group, bool failed) {
-  if (Group::whole_block && failed) end_thread(access::view(group).farewell);
+  if (is_block<Group> && failed) end_thread(access::view(group).farewell);
 }
 
 /// A barrier, at which the block ends if one of its threads has.

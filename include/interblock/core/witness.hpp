@@ -1,8 +1,6 @@
 // What the host knows of one fault.
 #pragma once
 
-#include <functional>
-
 #include <interblock/core/report.hpp>
 
 namespace interblock::detail {
@@ -25,6 +23,9 @@ struct witness {
 };
 
 /// Restates a witness in the terms of the object's owner, who knows more than the log.
-using interpreter = std::function<void(witness&)>;
+struct interpreter {
+  virtual ~interpreter() = default;
+  virtual void restate(witness& found) const = 0;
+};
 
 }  // namespace interblock::detail

@@ -1,9 +1,10 @@
 // The host's owner of a workspace.
 #pragma once
 
+#include <sched.h>
+
 #include <chrono>
 #include <optional>
-#include <thread>
 
 #include <interblock/core/buffer.hpp>
 #include <interblock/core/diagnosis.hpp>
@@ -12,9 +13,17 @@
 namespace interblock {
 namespace detail {
 
-template <class T>
+template <class>
 class flow_owner;
 class host_end;
+
+inline void require_valid(const layout& objects) {
+  if (access::objects_in(objects) > layout::max_objects) {
+    fail(errc::too_large, "a layout of ", access::objects_in(objects), " objects, but the limit is ",
+         layout::max_objects, "; every object is an array, so merge those of one type");
+  }
+  require_within("a layout with", access::broken_in(objects));
+}
 
 /// Sets a zeroed header as if launches had run up to `epoch`. Byte by byte, so that it can be captured.
 inline void start_at(const workspace_view& workspace, u64 turn, u64 epoch, cudaStream_t stream) {
@@ -91,6 +100,7 @@ class workspace {
 
   /// Waits for `stream`, and throws the report if a launch has failed since the last `reset`. If a block of the failed
   /// launch never ends, it throws all the same, a second after the others have had time to leave.
+  template <class = detail::on_use>
   void check(cudaStream_t stream) const {
     using clock = std::chrono::steady_clock;
     const auto grace = std::chrono::seconds{1} + std::chrono::nanoseconds{2 * view().limit / detail::looks_per_limit};
@@ -99,7 +109,7 @@ class workspace {
     for (; status == cudaErrorNotReady; status = cudaStreamQuery(stream)) {
       if (!poll()) healthy_at = clock::now();
       if (clock::now() - healthy_at > grace) break;
-      std::this_thread::yield();
+      sched_yield();
     }
     if (std::optional<report> found = poll()) {
       found->still_running = status == cudaErrorNotReady;
@@ -111,12 +121,15 @@ class workspace {
 
   /// The report so far, if a launch has failed. Makes no CUDA call and does not wait. While the kernel still runs, more
   /// blocks may add to it.
+  template <class = detail::on_use>
   [[nodiscard]] std::optional<report> poll() const {
     if (detail::platform::load_from_device(&log_->awaits_reset) != 0) return std::nullopt;
     std::vector<detail::witness> found = detail::read_log(*log_, names_);
     if (found.empty()) return std::nullopt;
-    if (interpret_) std::for_each(found.begin(), found.end(), interpret_);
-    return detail::diagnosis{std::move(found)}.conclude();
+    for (detail::witness& one : found) {
+      if (interpreter_) interpreter_->restate(one);
+    }
+    return detail::diagnosis<>{std::move(found)}.conclude();
   }
 
   /// Makes the workspace and its log as new, in the order of `stream`. Can be captured. Handles and graphs stay valid.
@@ -142,14 +155,10 @@ class workspace {
   [[nodiscard]] const detail::workspace_view& view() const noexcept { return detail::access::view(ref_); }
 
   void describe(const layout& objects, const workspace_options& options) {
-    if (objects.objects_ > layout::max_objects) {
-      detail::fail(errc::too_large, "a layout of ", objects.objects_, " objects, but the limit is ",
-                   layout::max_objects, "; every object is an array, so merge those of one type");
-    }
-    detail::require_within("a layout with", objects.broken_);
+    detail::require_valid(objects);
     if (options.wait_limit < std::chrono::milliseconds{1} || options.wait_limit > std::chrono::hours{24 * 366}) {
-      detail::fail(errc::invalid_argument, "a wait limit of ", options.wait_limit.count(),
-                   " ns, but it must lie between 1 ms and a year");
+      detail::fail(options.wait_limit < std::chrono::milliseconds{1} ? errc::invalid_argument : errc::too_large,
+                   "a wait limit of ", options.wait_limit.count(), " ns, but it must lie between 1 ms and a year");
     }
     for (int i = 0; i < objects.objects_; ++i) {
       const char* name = objects.names_[i];
@@ -172,7 +181,7 @@ class workspace {
   std::unique_ptr<detail::fault_log, detail::mapped_deleter> log_;
   workspace_ref ref_{};
   std::vector<std::string> names_;
-  detail::interpreter interpret_;
+  std::shared_ptr<const detail::interpreter> interpreter_;
   // Freeing it waits for the device, so it must wait until every channel is closed.
   mutable std::vector<std::shared_ptr<void>> channel_memory_;
 };

@@ -169,7 +169,25 @@ struct access {
     return handle.view_;
   }
 
+  template <class Casting>
+  static constexpr bool is_clustered = Casting::clustered;
+
+  static INTERBLOCK_HOST_DEVICE constexpr u64 fingerprint_of(const layout& objects) { return objects.fingerprint_; }
+
+  template <class Chain>
+  static constexpr usize band_bytes_of = Chain::band_bytes;
+
+  template <class Chain>
+  static INTERBLOCK_HOST_DEVICE void mark_banded(Chain& handle) {
+    handle.banded_ = true;
+  }
+
 #if !defined(__CUDACC_RTC__)
+  template <class Made, class From>
+  static Made make(From from) {
+    return Made{static_cast<From&&>(from)};
+  }
+
   template <class Object>
   static constexpr const placement& place_of(const Object& handle) {
     return handle.where_;
@@ -187,23 +205,13 @@ struct access {
     return flow.trace_;
   }
 
-  template <class Chain>
-  static constexpr usize band_bytes_of = Chain::band_bytes;
-
-  template <class Chain>
-  static void mark_banded(Chain& handle) {
-    handle.banded_ = true;
-  }
-
   template <class Casting>
   static const auto& counts_of(const Casting& handle) {
     return handle.counts_;
   }
 
-  template <class Casting>
-  static u64 blocks_of(const Casting& handle) {
-    return handle.blocks();
-  }
+  static constexpr int objects_in(const layout& objects) { return objects.objects_; }
+  static constexpr bound broken_in(const layout& objects) { return objects.broken_; }
 
   static constexpr placement place(layout& objects, footprint need, usize count, const char* name) {
     return objects.place(need, count, name);

@@ -7,7 +7,8 @@ namespace interblock::detail {
 
 /// As `cut_depth_first`, and then merges again from the leaves up: a subtree that
 /// has at most `size` strands side by side goes into one band. Empty strands fill what a band has left.
-inline schedule cut_subtrees(const topology& shape, const std::vector<u32>& order, grain most, u32 size) {
+template <class = on_use>
+schedule cut_subtrees(const topology& shape, const std::vector<u32>& order, grain most, u32 size) {
   const node_lists clusters = cluster_depth_first(shape, order, most);
   std::vector<u32> cluster_of(shape.nodes());
   std::vector<u32> width(clusters.size());
@@ -33,7 +34,7 @@ inline schedule cut_subtrees(const topology& shape, const std::vector<u32>& orde
 
   const node_lists subtrees = group_nodes(
       clusters.size(), clusters.size(), [&](usize i) { return root[i]; }, [](usize i) { return static_cast<u32>(i); });
-  cutter cut{shape};
+  cutter<> cut{shape};
   for (u32 top = 0; top < subtrees.size(); ++top) {
     if (root[top] != top) continue;
     cut.close_strands(cut.strands() % size + width[top] > size ? round_up(cut.strands(), size) : cut.strands());
@@ -47,7 +48,8 @@ inline schedule cut_subtrees(const topology& shape, const std::vector<u32>& orde
 
 /// Puts neighbouring strands into bands. A strand that polls device memory for each task would slow all those behind it
 /// to its pace, so it waits for `batch` tasks at a time.
-inline schedule band_neighbours(const topology& shape, schedule cut, u32 size, u32 batch) {
+template <class = on_use>
+schedule band_neighbours(const topology& shape, schedule cut, u32 size, u32 batch) {
   cut.band = std::min(size, cut.strands.size());
   cut.rides.assign(shape.nodes(), false);
   for (u32 strand = 0; strand < cut.strands.size(); ++strand) {
@@ -67,7 +69,8 @@ inline schedule band_neighbours(const topology& shape, schedule cut, u32 size, u
 
 /// Likewise, but each band after the first starts with an empty strand. Its block is a *forwarder*: it polls for the
 /// others, and pushes their messages on.
-inline schedule band_with_forwarders(schedule cut, u32 size) {
+template <class = on_use>
+schedule band_with_forwarders(schedule cut, u32 size) {
   const auto moved = [size](u32 strand) { return strand < size ? strand : strand + (strand - 1) / (size - 1); };
   for (u32& strand : cut.strand_of) strand = moved(strand);
   const std::vector<u32> order = std::move(cut.strands.nodes);

@@ -1,8 +1,7 @@
 // Predicts how long a schedule takes, well enough to choose between schedules. Times are an H100's, in nanoseconds.
 #pragma once
 
-#include <functional>
-#include <queue>
+#include <algorithm>
 
 #include <interblock/graph/pushes.hpp>
 
@@ -23,14 +22,16 @@ struct cost_model {
   bool ordered;
 
   /// Plays the schedule on `blocks` blocks, each taking the next strand when it is free.
+  template <class = on_use>
   [[nodiscard]] double predict(const topology& shape, const schedule& cut, u32 blocks) const {
     const double start_up = cut.strands.size() <= blocks ? trip : 2 * trip;
     const double latency = ordered ? hop + release : hop;
     const double fence = ordered ? band_release : 0;
     std::vector<double> finished(shape.nodes());
-    std::priority_queue<double, std::vector<double>, std::greater<>> free_at;
-    const push_table pushes =
-        cut.band > 1 ? push_table{shape, cut, {max_links, push_table::most_slots, ordered}} : push_table{};
+    std::vector<double> free_at;  // a heap, with the earliest on top
+    const auto is_later = [](double a, double b) { return a > b; };
+    const push_table<> pushes =
+        cut.band > 1 ? push_table<>{shape, cut, {max_links, push_table<>::most_slots, ordered}} : push_table<>{};
     // When the last input from outside `strand` is sent, of those that are `pushed` or of the others; -1 for none.
     const auto last_sent = [&](u32 node, u32 strand, bool pushed = false) {
       double sent = -1;
@@ -48,8 +49,9 @@ struct cost_model {
     for (u32 strand = 0; strand < cut.strands.size(); ++strand) {
       dispatched += strand < blocks ? dispatch : ticket;
       if (strand >= blocks) {
-        dispatched = std::max(dispatched, free_at.top());
-        free_at.pop();
+        std::pop_heap(free_at.begin(), free_at.end(), is_later);
+        dispatched = std::max(dispatched, free_at.back());
+        free_at.pop_back();
       }
       double now = dispatched + start_up;
       const node_range nodes = cut.strands[strand];
@@ -71,7 +73,10 @@ struct cost_model {
         finished[*at] = now += bookkeeping + shape.cost(*at);
         if (pushes.of(*at).routes[0].exists()) now += std::max(fence, gate);
       }
-      if (cut.strands.size() > blocks) free_at.push(now);
+      if (cut.strands.size() > blocks) {
+        free_at.push_back(now);
+        std::push_heap(free_at.begin(), free_at.end(), is_later);
+      }
       end = std::max(end, now);
     }
     return end;

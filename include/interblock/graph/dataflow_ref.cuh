@@ -15,7 +15,7 @@ namespace interblock {
 /// The handle of a `dataflow` that a kernel takes by value.
 template <class T, class Ordering = ordered>
 class dataflow_ref : detail::flow_tag {
-  static_assert(!::cuda::std::is_void_v<T> || detail::is_ordered<Ordering>::value,
+  static_assert(!detail::standard::is_void_v<T> || detail::is_ordered<Ordering>::value,
                 "a dataflow<void, message_only> would hand nothing on");
   using runner = detail::strand_runner<detail::message_traits<T>::bytes, detail::message_traits<T>::alignment,
                                        detail::is_ordered<Ordering>::value>;

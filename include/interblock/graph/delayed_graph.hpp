@@ -5,6 +5,7 @@
 
 namespace interblock::detail {
 
+template <class = on_use>
 class delayed_graph {
  public:
   struct edge {

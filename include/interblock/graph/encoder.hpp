@@ -18,6 +18,7 @@ struct message_format {
   usize shared_bytes;  // the most that a block can have
 };
 
+template <class = on_use>
 class encoder {
  public:
   /// Given the `portable` program of the same plan, it makes the one for bands. The two share their results' mailboxes.
@@ -30,14 +31,14 @@ class encoder {
         tasks_(shape_.tasks()),
         awaited_in_(shape_.joins(), nobody) {
     for (u32 i = 0; i < shape_.nodes(); ++i) position_[cut_.strands.nodes[i]] = i;
-    out_.joins = join_table{chosen, position_};
+    out_.joins = join_table<>{chosen, position_};
     for (u32 task = 0; task < shape_.tasks(); ++task) {
       if (has_messages() && shape_.is_kept(task)) open_mailbox(task);
     }
     out_.results = static_cast<u32>(out_.senders.size());
     if (portable != nullptr) {
       out_.senders = portable->senders;
-      pushes_ = push_table{shape_, cut_, {budget_.inputs, budget_.pushed, format.ordered}};
+      pushes_ = push_table<>{shape_, cut_, {budget_.inputs, budget_.pushed, format.ordered}};
       out_.gates = pushes_.senders();
       out_.routes.resize(cut_.strands.size());
     }
@@ -45,7 +46,7 @@ class encoder {
   }
 
   program run() && {
-    page_writer pages{estimate_lengths()};
+    page_writer<> pages{estimate_lengths()};
     for (strand_ = 0; strand_ < cut_.strands.size(); ++strand_) {
       pages.start_strand(strand_);
       slots_.start_strand(pushes_.slots(strand_));
@@ -94,8 +95,8 @@ class encoder {
   }
 
   void find_consumers() {
-    for (const std::vector<push_table::forward>& of_band : pushes_.forwards()) {
-      for (const push_table::forward& message : of_band) tasks_[message.producer].leaves_strand = true;
+    for (const std::vector<push_table<>::forward>& of_band : pushes_.forwards()) {
+      for (const push_table<>::forward& message : of_band) tasks_[message.producer].leaves_strand = true;
     }
     for (const u32 node : cut_.strands.nodes) {
       if (shape_.is_join(node)) continue;
@@ -147,12 +148,12 @@ class encoder {
   /// An output stays put through the next task: its block may still be sending it when that task's inputs arrive.
   void place_output(u32 task, u32 next) {
     task_state& state = tasks_[task];
-    u32 slot = slot_map::none;
+    u32 slot = slot_map<>::none;
     u32 reachable_until = next;
     if (const u32 consumer = state.first_consumer; consumer != nobody && hold_inputs(consumer)) {
       for_each_message(consumer, [&](u32 input, u32 place) { slot = input == task ? std::min(slot, place) : slot; });
     }
-    if (slot == slot_map::none) slot = slots_.take(1, now_, next);
+    if (slot == slot_map<>::none) slot = slots_.take(1, now_, next);
     if (slot < held_limit_) reachable_until = std::max(next, state.held_until);
     slots_.extend(slot, reachable_until);
     if (state.held_until > reachable_until) open_mailbox(task);
@@ -225,7 +226,7 @@ class encoder {
     }
   }
 
-  void encode_task(u32 task, page_writer& pages) {
+  void encode_task(u32 task, page_writer<>& pages) {
     task_state& state = tasks_[task];
     const task_info& info = shape_.info(task);
     const u32 inputs = has_messages() ? shape_.messages(task) : 0;
@@ -259,7 +260,7 @@ class encoder {
   }
 
   [[nodiscard]] ports add_pushes(step& head, ports extra) {
-    const push_table::task_pushes mine = pushes_.of(head.id);
+    const push_table<>::task_pushes mine = pushes_.of(head.id);
     if (mine.gated != 0) {
       head.control.bits |= step_control::gated;
       extra.more_gates = static_cast<u8>(mine.gates() - 1);
@@ -276,8 +277,8 @@ class encoder {
     return extra;
   }
 
-  void encode_forwards(page_writer& pages) {
-    for (const push_table::forward& message : pushes_.forwards()[strand_ / cut_.band]) {
+  void encode_forwards(page_writer<>& pages) {
+    for (const push_table<>::forward& message : pushes_.forwards()[strand_ / cut_.band]) {
       receives_.push_back({tasks_[message.producer].mailbox, message.way.bits});
       out_.routes[strand_].push_back(message.way);
     }
@@ -287,7 +288,7 @@ class encoder {
   }
 
   /// Tasks wait on a join's counter themselves. Only a join that is a member of another needs a step.
-  void encode_join(u32 join, page_writer& pages) {
+  void encode_join(u32 join, page_writer<>& pages) {
     out_.joins.append_signals(join, signals_);
     if (!signals_.empty()) await(join);
     const auto id = static_cast<u32>(shape_.id_of(join));
@@ -297,12 +298,12 @@ class encoder {
 
   static step hidden_step(u32 id) { return {id, 0, {step_control::hidden}, 0}; }
 
-  void emit_hidden(u32 task, const ports& extra, std::vector<link>& source, page_writer& pages) {
+  void emit_hidden(u32 task, const ports& extra, std::vector<link>& source, page_writer<>& pages) {
     emit(hidden_step(task), extra, {&source}, pages);
   }
 
   /// Writes a step with as many links of `sources` as fit, and takes those off their lists.
-  void emit(step head, ports extra, std::initializer_list<std::vector<link>*> sources, page_writer& pages) {
+  void emit(step head, ports extra, std::initializer_list<std::vector<link>*> sources, page_writer<>& pages) {
     links_.clear();
     for (std::vector<link>* source : sources) {
       const auto count = static_cast<u8>(std::min<usize>(source->size(), max_links - links_.size()));
@@ -326,8 +327,8 @@ class encoder {
   std::vector<u32> position_;  // by node
   std::vector<task_state> tasks_;
   std::vector<u32> awaited_in_;  // by join: the last strand that waited for it, which need not wait again
-  push_table pushes_;
-  slot_map slots_;
+  push_table<> pushes_;
+  slot_map<> slots_;
   program out_;
 
   u32 strand_ = 0;

@@ -44,14 +44,21 @@ inline std::string microseconds_text(u64 nanoseconds) {
   return concat(nanoseconds / 1000, ".", std::to_string(1000 + nanoseconds % 1000).substr(1));
 }
 
-inline std::string name_or_number(const std::function<std::string(task_id)>& name, task_id id) {
-  return name && id < first_join ? name(id) : node_name(id);
+struct by_number {
+  std::string operator()(task_id id) const { return node_name(id); }
+};
+
+template <class Name>
+std::string name_or_number(Name& name, task_id id) {
+  return id < first_join ? std::string{name(id)} : node_name(id);
 }
 
 }  // namespace detail
 
-/// The plan for Graphviz: a box for each strand, with the edges that cross strands in red. `name` labels the tasks.
-inline std::string to_dot(const plan& chosen, const std::function<std::string(task_id)>& name = {}) {
+/// The plan for Graphviz: a box for each strand, with the edges that cross strands in red. `name(task)` returns
+/// a task's label.
+template <class Name = detail::by_number>
+std::string to_dot(const plan& chosen, Name name = {}) {
   using detail::concat;
   const detail::topology& shape = detail::access::view(chosen)->shape;
   const detail::schedule& cut = detail::access::view(chosen)->cut;
@@ -74,11 +81,10 @@ inline std::string to_dot(const plan& chosen, const std::function<std::string(ta
 }
 
 /// The flow's latest launch as Chrome trace JSON, for Perfetto: a process for each SM and a track for each block, with
-/// each task's wait and work. Calls `check`. The program must be compiled with INTERBLOCK_TRACE. `name` labels the
-/// tasks.
-template <class T, class Ordering>
-std::string to_trace(const dataflow<T, Ordering>& flow, cudaStream_t stream,
-                     const std::function<std::string(task_id)>& name = {}) {
+/// each task's wait and work. Calls `check`. The program must be compiled with INTERBLOCK_TRACE. `name` is as
+/// above.
+template <class T, class Ordering, class Name = detail::by_number>
+std::string to_trace(const dataflow<T, Ordering>& flow, cudaStream_t stream, Name name = {}) {
   using detail::concat;
   flow.check(stream);
   const std::vector<detail::trace_record> records = detail::access::trace(flow).read(stream);

@@ -8,10 +8,12 @@ namespace interblock {
 namespace detail {
 
 /// A dataflow's workspace, with what `enter` needs of the flow.
-template <class Band, usize Alignment>
-struct flow_door : workspace_ref {
+struct flow_entrance : workspace_ref {
   flow_view flow;
 };
+
+template <class Band, usize Alignment>
+struct flow_door : flow_entrance {};
 
 /// What `enter` has worked out for the loop of tasks.
 struct flow_start {

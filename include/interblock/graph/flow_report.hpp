@@ -7,7 +7,8 @@
 namespace interblock::detail {
 
 /// The task at or after `waiter` in its strand that takes `source` as an input: a step also receives for its riders.
-inline int consumer_in_strand(const planned& chosen, u32 source, u32 waiter) {
+template <class = on_use>
+int consumer_in_strand(const planned& chosen, u32 source, u32 waiter) {
   const node_range strand = chosen.cut.strands[chosen.cut.strand_of[waiter]];
   const u32* consumer = std::find_if(std::find(strand.begin(), strand.end(), waiter), strand.end(), [&](u32 node) {
     return std::count(chosen.shape.inputs(node).begin(), chosen.shape.inputs(node).end(), source) != 0;
@@ -15,7 +16,8 @@ inline int consumer_in_strand(const planned& chosen, u32 source, u32 waiter) {
   return static_cast<int>(consumer != strand.end() ? *consumer : waiter);
 }
 
-inline void interpret_flow(const planned& chosen, const program& encoded, witness& found) {
+template <class = on_use>
+void interpret_flow(const planned& chosen, const program& encoded, witness& found) {
   fault& f = found.what;
   if (f.kind != fault_kind::stalled) return;
   const topology& shape = chosen.shape;

@@ -34,6 +34,7 @@ inline std::string node_name(task_id id) {
   return id < first_join ? concat("task ", id) : concat("join ", id - first_join);
 }
 
+template <class>
 class delayed_graph;
 class topology;
 
@@ -87,6 +88,7 @@ class graph {
   [[nodiscard]] int size() const noexcept { return static_cast<int>(tasks_.size()); }
 
  private:
+  template <class>
   friend class detail::delayed_graph;
   friend class detail::topology;
 

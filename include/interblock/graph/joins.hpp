@@ -8,6 +8,7 @@ namespace interblock::detail {
 
 /// A strand runs its tasks in order, so of a join's tasks only the last in each strand signals. A member that is a join
 /// always does: it also stands for tasks of lower strands, which its own strand does not otherwise wait for.
+template <class = on_use>
 class join_table {
  public:
   join_table() = default;

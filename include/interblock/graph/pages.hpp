@@ -10,6 +10,7 @@
 
 namespace interblock::detail {
 
+template <class = on_use>
 class page_writer {
  public:
   /// `estimates` has each strand's length in words. The first pages are sized for most strands to need no second

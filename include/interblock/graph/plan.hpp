@@ -18,6 +18,7 @@ struct plan_options {
 namespace detail {
 
 /// Tries a few cuts of a graph against the cost model. Each takes linear time, and their number has a bound.
+template <class = on_use>
 class planner {
  public:
   planner(const topology& shape, const plan_options& options)
@@ -137,9 +138,9 @@ struct planned {
 class plan {
  public:
   /// Throws `errc::cycle`, naming the tasks, if the graph has a cycle.
+  template <class = detail::on_use>
   explicit plan(const graph& tasks, const plan_options& options = {})
       : plan(choose(detail::topology{tasks}, options)) {}
-  explicit plan(detail::planned chosen) : view_(std::make_shared<const detail::planned>(std::move(chosen))) {}
 
   [[nodiscard]] int strands() const noexcept { return static_cast<int>(view_->cut.strands.size()); }
 
@@ -157,8 +158,12 @@ class plan {
  private:
   friend struct detail::access;
 
+  template <class = detail::on_use>
+  explicit plan(detail::planned chosen) : view_(std::make_shared<const detail::planned>(std::move(chosen))) {}
+
+  template <class = detail::on_use>
   static detail::planned choose(detail::topology shape, const plan_options& options) {
-    detail::planner search{shape, options};
+    detail::planner<> search{shape, options};
     return {std::move(shape), std::move(search.best), search.blocks};
   }
 

@@ -16,7 +16,7 @@ struct program {
   u32 spilled_messages = 0;
   u32 results = 0;           // the first mailboxes belong to the kept tasks, in the order of their ids
   std::vector<u32> senders;  // by mailbox
-  join_table joins;
+  join_table<> joins;
   node_lists gates;                        // by strand: the sender of each
   std::vector<std::vector<route>> routes;  // by strand
 };
@@ -41,7 +41,8 @@ inline u32 ledger_bytes_of(const program& encoded) {
 }
 
 /// By block.
-inline std::vector<u8> ledgers_of(const program& encoded, usize blocks) {
+template <class = on_use>
+std::vector<u8> ledgers_of(const program& encoded, usize blocks) {
   const usize bytes = ledger_bytes_of(encoded);
   std::vector<u8> all(blocks * bytes);
   for (u32 strand = 0; strand < encoded.routes.size(); ++strand) {

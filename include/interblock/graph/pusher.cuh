@@ -10,9 +10,9 @@ namespace interblock::detail {
 
 /// A thread pushes the smallest piece with which a warp covers the message, since a warp that splits is slow.
 template <usize Bytes>
-using push_piece = ::cuda::std::conditional_t<
+using push_piece = standard::conditional_t<
     Bytes <= warp_threads * sizeof(u32) || Bytes % sizeof(u64) != 0, u32,
-    ::cuda::std::conditional_t<Bytes <= warp_threads * sizeof(u64) || Bytes % sizeof(u128) != 0, u64, u128>>;
+    standard::conditional_t<Bytes <= warp_threads * sizeof(u64) || Bytes % sizeof(u128) != 0, u64, u128>>;
 
 template <usize Bytes>
 inline constexpr u32 push_pieces = Bytes / sizeof(push_piece<Bytes>);
@@ -35,8 +35,8 @@ class pusher {
     if constexpr (band::exists) {
       push_piece<Bytes> piece;
       const u32 at = i % push_pieces<Bytes> * u32{sizeof piece};
-      __builtin_memcpy(&piece, __builtin_assume_aligned(static_cast<const void*>(output + at), sizeof piece),
-                       sizeof piece);
+      INTERBLOCK_MEMCPY(&piece, __builtin_assume_aligned(static_cast<const void*>(output + at), sizeof piece),
+                        sizeof piece);
       const route way = i < push_pieces<Bytes> ? routes[0] : routes[1];
       platform::store_async(band::slot_at(own, way) + at, piece, band::gate_at(own, way));
       if (at != 0) return;

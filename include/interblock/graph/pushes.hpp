@@ -3,13 +3,12 @@
 // A push cannot know how far its receiver has come. So a task that is pushed to has input slots that nothing else uses.
 #pragma once
 
-#include <bitset>
-
 #include <interblock/graph/steps.cuh>
 #include <interblock/graph/strands.hpp>
 
 namespace interblock::detail {
 
+template <class = on_use>
 class push_table {
  public:
   static constexpr u32 most_slots = 128;  // of a strand
@@ -26,7 +25,7 @@ class push_table {
     u8 gated = 0;                   // a bit for each message that is pushed to it
     u8 input_slot = 0;
 
-    [[nodiscard]] u32 gates() const { return static_cast<u32>(std::bitset<most_inputs>{gated}.count()); }
+    [[nodiscard]] u32 gates() const { return static_cast<u32>(__builtin_popcount(gated)); }
   };
 
   /// A message from an earlier band, which a band's forwarder pushes on.
@@ -84,7 +83,7 @@ class push_table {
           if (from == strand || !has_room(task)) return;
           if (cut_.share_band(from, strand)) {
             if (can_push(input)) add_push(input, task, place);
-          } else if (!most_.ordered && cut_.strands[forwarder].size() == 0 && used_[forwarder].pushes < max_links) {
+          } else if (!most_.ordered && cut_.strands[forwarder].size() == 0 && max_links > used_[forwarder].pushes) {
             ++used_[forwarder].pushes;
             add_gate(task, place);
           }
@@ -131,7 +130,7 @@ class push_table {
     }
 
     [[nodiscard]] bool can_push(u32 task) {
-      return routes_[task] < max_pushes && usage_of(task).pushes < most_from_strand &&
+      return routes_[task] < max_pushes && most_from_strand > usage_of(task).pushes &&
              shape_.messages(task) <= most_.inputs;
     }
 

@@ -21,11 +21,13 @@ struct slot_budget {
     };
     const u32 spare = fitting(shared_bytes / 2, 2, 2 * max_links) - 2;
     const u32 inputs = std::min(fitting(16 * 1024, 2, max_links), spare);
-    return {std::min(fitting(4 * 1024, 4, 32), spare - inputs), inputs, fitting(32 * 1024, 0, push_table::most_slots)};
+    return {std::min(fitting(4 * 1024, 4, 32), spare - inputs), inputs,
+            fitting(32 * 1024, 0, push_table<>::most_slots)};
   }
 };
 
 /// First fit over slots of one message each. Time is a task's position in the schedule.
+template <class = on_use>
 class slot_map {
  public:
   static constexpr u32 none = ~0U;

@@ -19,6 +19,7 @@ struct schedule {
   [[nodiscard]] bool is_rider(u32 node) const { return !rides.empty() && rides[node]; }
 };
 
+template <class = on_use>
 class cutter {
  public:
   explicit cutter(const topology& shape) : shape_(shape), strand_of_(shape.nodes(), nobody) {}
@@ -69,7 +70,8 @@ struct grain {
 /// Merges each task with the clusters that feed it alone, from the leaves up and as far as the grain allows. In a tree
 /// that packs the bottom into subtrees, and lets one hop cover several of the levels above. Clusters come after
 /// their inputs.
-inline node_lists cluster_depth_first(const topology& shape, const std::vector<u32>& order, grain most) {
+template <class = on_use>
+node_lists cluster_depth_first(const topology& shape, const std::vector<u32>& order, grain most) {
   struct cluster {
     float work;
     bool waits;
@@ -104,7 +106,8 @@ inline node_lists cluster_depth_first(const topology& shape, const std::vector<u
 }
 
 /// A cluster's nodes wait together with its first.
-inline std::vector<bool> riders_of(const topology& shape, const node_lists& clusters) {
+template <class = on_use>
+std::vector<bool> riders_of(const topology& shape, const node_lists& clusters) {
   std::vector<bool> rides(shape.nodes());
   for (u32 i = 0; i < clusters.size(); ++i) {
     const node_range members = clusters[i];
@@ -116,9 +119,10 @@ inline std::vector<bool> riders_of(const topology& shape, const node_lists& clus
   return rides;
 }
 
-inline schedule cut_depth_first(const topology& shape, const std::vector<u32>& order, grain most) {
+template <class = on_use>
+schedule cut_depth_first(const topology& shape, const std::vector<u32>& order, grain most) {
   const node_lists clusters = cluster_depth_first(shape, order, most);
-  cutter cut{shape};
+  cutter<> cut{shape};
   for (u32 i = 0; i < clusters.size(); ++i) cut.place(clusters[i]);
   schedule made = std::move(cut).finish(clusters.nodes);
   made.rides = riders_of(shape, clusters);
@@ -126,9 +130,10 @@ inline schedule cut_depth_first(const topology& shape, const std::vector<u32>& o
 }
 
 /// Packs neighbours in a level that has more than `spread` nodes, so that it opens about that many strands.
-inline schedule cut_levels(const topology& shape, const node_lists& levels, u32 spread) {
+template <class = on_use>
+schedule cut_levels(const topology& shape, const node_lists& levels, u32 spread) {
   constexpr u32 longest_pack = 32;  // longer ones save little more, and balance worse
-  cutter cut{shape};
+  cutter<> cut{shape};
   for (u32 level = 0; level < levels.size(); ++level) {
     const u32 pack = std::min(divide_up(levels[level].size(), spread), longest_pack);
     u32 room = 0;  // in the newest strand

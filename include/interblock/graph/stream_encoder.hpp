@@ -13,7 +13,7 @@ struct stream_program {
   std::vector<stream_strand> strands;
   std::vector<u32> readers;
   std::vector<u32> kept;
-  std::vector<delayed_graph::edge> delayed;  // in the order of their initial values
+  std::vector<delayed_graph<>::edge> delayed;  // in the order of their initial values
   u64 ring_words = 0;
   usize pass_bytes = 0;
   u32 longest_burst = 1;
@@ -21,6 +21,7 @@ struct stream_program {
   double ramp = 0;
 };
 
+template <class = on_use>
 class stream_encoder {
  public:
   stream_encoder(const graph& tasks, u32 most_strands, usize message_bytes, usize shared_bytes)
@@ -31,7 +32,7 @@ class stream_encoder {
             static_cast<u32>(std::min<usize>(shared_bytes / std::max<usize>(message_bytes, 1), most_stream_slots))),
         place_of_(source_.tasks()),
         direct_edge_(source_.tasks(), nobody),
-        input_slot_(source_.tasks(), slot_map::none),
+        input_slot_(source_.tasks(), slot_map<>::none),
         output_slot_(source_.tasks()) {
     for (u32 place = 0; place < source_.tasks(); ++place) place_of_[order()[place]] = place;
   }
@@ -53,7 +54,7 @@ class stream_encoder {
   }
 
  private:
-  using edge = delayed_graph::edge;
+  using edge = delayed_graph<>::edge;
 
   static constexpr usize most_burst_bytes = usize{26} * 1024;  // so that an H100's SM has room for eight blocks
 
@@ -71,14 +72,14 @@ class stream_encoder {
   /// room for those among the first `spare` slots. Returns whether all fit into shared memory.
   bool place_messages(u32 spare) {
     std::fill(direct_edge_.begin(), direct_edge_.end(), nobody);
-    std::fill(input_slot_.begin(), input_slot_.end(), slot_map::none);
+    std::fill(input_slot_.begin(), input_slot_.end(), slot_map<>::none);
     for (auto task = order().rbegin(); task != order().rend(); ++task) {
       for (const u32 i : source_.inputs(*task)) {
         const edge& link = edge_at(i);
         if (plan_.age(link) == 0 && plan_.strand_of[link.from] == plan_.strand_of[link.to]) direct_edge_[link.from] = i;
       }
     }
-    slot_map slots;
+    slot_map<> slots;
     for (u32 now = 0; now < source_.tasks(); ++now) {
       const u32 task = order()[now];
       const u32 inputs = source_.inputs(task).size();
@@ -91,13 +92,13 @@ class stream_encoder {
         input_slot_[task] = 0;
         continue;
       }
-      if (input_slot_[task] == slot_map::none) input_slot_[task] = slots.take(inputs, now, now);
+      if (input_slot_[task] == slot_map<>::none) input_slot_[task] = slots.take(inputs, now, now);
       if (const u32 i = direct_edge_[task]; i != nobody) {
         const node_range theirs = source_.inputs(edge_at(i).to);
         u32& run = input_slot_[edge_at(i).to];
-        if (run == slot_map::none) run = slots.take(theirs.size(), now, place_of_[edge_at(i).to], spare);
+        if (run == slot_map<>::none) run = slots.take(theirs.size(), now, place_of_[edge_at(i).to], spare);
         output_slot_[task] = run + static_cast<u32>(std::lower_bound(theirs.begin(), theirs.end(), i) - theirs.begin());
-        if (run != slot_map::none) continue;
+        if (run != slot_map<>::none) continue;
       }
       direct_edge_[task] = nobody;
       output_slot_[task] = slots.take(1, now, now);
@@ -180,8 +181,8 @@ class stream_encoder {
     open_row(source_.tasks());
   }
 
-  delayed_graph source_;
-  stream_plan plan_;
+  delayed_graph<> source_;
+  stream_plan<> plan_;
   usize message_bytes_;
   u32 most_slots_;
   // By task.

@@ -17,9 +17,10 @@ inline u32 burst_for(u32 steps, double ramp, u32 longest) {
   return burst;
 }
 
+template <class = on_use>
 class stream_plan {
  public:
-  stream_plan(const delayed_graph& source, u32 most_strands, u32 burst_with_room = most_burst)
+  stream_plan(const delayed_graph<>& source, u32 most_strands, u32 burst_with_room = most_burst)
       : shape(source.forward()), source_(source) {
     limit_bursts(burst_with_room);
     const double pass_time = cut(most_strands);
@@ -30,7 +31,7 @@ class stream_plan {
   }
 
   /// How many passes lie between an edge's send and its receive.
-  [[nodiscard]] u32 age(const delayed_graph::edge& link) const { return lag[link.to] + link.delay - lag[link.from]; }
+  [[nodiscard]] u32 age(const delayed_graph<>::edge& link) const { return lag[link.to] + link.delay - lag[link.from]; }
 
   topology shape;
   node_lists strands;          // one after the other, they have every task after its inputs of the same pass
@@ -50,7 +51,7 @@ class stream_plan {
       ++members[source_.loop_of(task)];
       most = std::min(most, longest_turn / std::max(shape.cost(task), 1.0F));
     }
-    for (const delayed_graph::edge& link : source_.edges()) {
+    for (const delayed_graph<>::edge& link : source_.edges()) {
       if (link.delay == 0 || !source_.is_in_loop(link)) continue;
       most = std::min(most, static_cast<double>(link.delay) / members[source_.loop_of(link.to)]);
     }
@@ -152,11 +153,11 @@ class stream_plan {
   /// 0 it stays on chip, whatever its delay. The tasks of a loop share one lag, so its edges are as old as their
   /// delays.
   void choose_lags(u32 slack) {
-    const std::vector<delayed_graph::edge>& edges = source_.edges();
+    const std::vector<delayed_graph<>::edge>& edges = source_.edges();
     const node_lists into = group_nodes(
         source_.loops(), edges.size(), [&](usize i) { return source_.loop_of(edges[i].to); },
         [](usize i) { return static_cast<u32>(i); });
-    const auto gap = [&](const delayed_graph::edge& link) {
+    const auto gap = [&](const delayed_graph<>::edge& link) {
       constexpr u32 most_made_up = 4;  // a block goes through all passes between its tasks' lags, even for one step
       return (strand_of[link.from] == strand_of[link.to] ? 0LL : slack) - std::min(link.delay, most_made_up);
     };
@@ -187,14 +188,14 @@ class stream_plan {
     constexpr u64 spare_slots = 1 << 16;
     u64 slots = 0;
     u64 allowed = spare_slots;
-    for (const delayed_graph::edge& link : edges) {
+    for (const delayed_graph<>::edge& link : edges) {
       slots += age(link);
       allowed += link.delay + spare_slots_each;
     }
     if (slots > allowed) lag.assign(shape.tasks(), 0);
   }
 
-  const delayed_graph& source_;
+  const delayed_graph<>& source_;
 };
 
 }  // namespace interblock::detail

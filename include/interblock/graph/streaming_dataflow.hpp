@@ -11,23 +11,21 @@ namespace interblock {
 /// with the delay d brings the output of step s - d, and before step d its initial value. The results are those of a
 /// serial run. The graph has no joins, and every cycle in it has a delay.
 template <class T, class Ordering = ordered>
-class streaming_dataflow : public detail::flow_owner<T> {
-  using owner = detail::flow_owner<T>;
-  using typename owner::message;
+class streaming_dataflow : public detail::with_results<T, detail::flow_owner<>> {
+  using owner = detail::with_results<T, detail::flow_owner<>>;
+  using message = detail::message_traits<T>;
 
  public:
   using ref_type = streaming_ref<T, Ordering>;
 
-  /// Returns the initial value of a delayed edge.
-  using initial_values = std::function<T(task_id from, task_id to)>;
-
   /// Every initial value is all zeros.
   streaming_dataflow(const graph& tasks, cudaStream_t stream, const dataflow_options& options = {})
-      : streaming_dataflow(tasks, initial_values{}, stream, options) {}
+      : streaming_dataflow(encode(tasks, false), nullptr, stream, options) {}
 
-  streaming_dataflow(const graph& tasks, const initial_values& initial, cudaStream_t stream,
-                     const dataflow_options& options = {})
-      : streaming_dataflow(encode(tasks, static_cast<bool>(initial)), initial, stream, options) {}
+  /// `initial(from, to)` returns the initial value of a delayed edge.
+  template <class Initial, std::enable_if_t<std::is_invocable_r_v<T, Initial&, task_id, task_id>, int> = 0>
+  streaming_dataflow(const graph& tasks, Initial initial, cudaStream_t stream, const dataflow_options& options = {})
+      : streaming_dataflow(encode(tasks, true), std::move(initial), stream, options) {}
 
   /// Starts `kernel(ref(steps), args...)` cooperatively, on as many blocks as are useful and fit. Every launch begins
   /// at step 0. Does not wait, and can be captured.
@@ -67,7 +65,8 @@ class streaming_dataflow : public detail::flow_owner<T> {
   }
 
  private:
-  streaming_dataflow(const detail::stream_program& encoded, const initial_values& initial, cudaStream_t stream,
+  template <class Initial>
+  streaming_dataflow(const detail::stream_program& encoded, Initial initial, cudaStream_t stream,
                      const dataflow_options& options)
       : owner(needs_of(encoded), stream, options), ramp_(encoded.ramp) {
     ref_.resident_workspace_ = owner::workspace().ref();
@@ -93,25 +92,28 @@ class streaming_dataflow : public detail::flow_owner<T> {
     // The kernel's registers seldom leave room for more, and blocks that take several strands are less even.
     const auto most_strands = static_cast<detail::u32>(
         std::max(detail::most_resident_blocks() / 4, detail::device_attribute(cudaDevAttrMultiProcessorCount)));
-    return detail::stream_encoder{tasks, most_strands, message::bytes, for_slots}.run(has_initial_values);
+    return detail::stream_encoder<>{tasks, most_strands, message::bytes, for_slots}.run(has_initial_values);
   }
 
   static detail::flow_needs needs_of(const detail::stream_program& encoded) {
     const std::size_t cleared = detail::progress_bytes(static_cast<detail::u32>(encoded.strands.size() - 1)) +
                                 encoded.ring_words * sizeof(detail::u128);
-    return {
-        detail::footprint{"dataflow", message::bytes, owner::behind_mailboxes(encoded.kept.size()), cleared}.resident(),
-        detail::alignment_slack(message::alignment) + encoded.longest_burst * encoded.pass_bytes,
-        static_cast<detail::u32>(encoded.tasks.size() - 1), encoded.kept};
+    return {detail::footprint{"dataflow", message::bytes, detail::behind_mailboxes(encoded.kept.size(), message::bytes),
+                              cleared}
+                .resident(),
+            detail::alignment_slack(message::alignment) + encoded.longest_burst * encoded.pass_bytes, message::bytes,
+            static_cast<detail::u32>(encoded.tasks.size() - 1), encoded.kept};
   }
 
-  static std::vector<detail::u64> pieces_of(const detail::stream_program& encoded, const initial_values& initial) {
-    std::vector<detail::u64> all(encoded.delayed.size() * owner::message_words);
-    if constexpr (!std::is_void_v<T>) {
+  template <class Initial>
+  static std::vector<detail::u64> pieces_of(const detail::stream_program& encoded, [[maybe_unused]] Initial& initial) {
+    constexpr detail::usize words = detail::words_for(message::bytes);
+    std::vector<detail::u64> all(encoded.delayed.size() * words);
+    if constexpr (!std::is_void_v<T> && !std::is_null_pointer_v<Initial>) {
       auto piece = all.begin();
-      for (const detail::delayed_graph::edge& link : encoded.delayed) {
+      for (const detail::delayed_graph<>::edge& link : encoded.delayed) {
         const T value = initial(static_cast<task_id>(link.from), static_cast<task_id>(link.to));
-        for (detail::u32 w = 0; w < owner::message_words; ++w) {
+        for (detail::u32 w = 0; w < words; ++w) {
           *piece++ = detail::pieces<sizeof(T), alignof(T)>::read(&value, w);
         }
       }

@@ -8,7 +8,7 @@ namespace interblock {
 /// The handle of a `streaming_dataflow` that a kernel takes by value.
 template <class T, class Ordering = ordered>
 class streaming_ref : detail::flow_tag {
-  static_assert(!::cuda::std::is_void_v<T> || detail::is_ordered<Ordering>::value,
+  static_assert(!detail::standard::is_void_v<T> || detail::is_ordered<Ordering>::value,
                 "a streaming_dataflow<void, message_only> would hand nothing on");
   using runner = detail::stream_runner<detail::message_traits<T>::bytes, detail::message_traits<T>::alignment,
                                        detail::is_ordered<Ordering>::value>;

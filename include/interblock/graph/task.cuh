@@ -1,8 +1,6 @@
 // A task as its kernel sees it, and the loop over a block's tasks. A *runner* is one block's way through a flow.
 #pragma once
 
-#include <cuda/std/span>
-
 #include <interblock/core/enter.cuh>
 #include <interblock/core/tagged.cuh>
 
@@ -10,7 +8,7 @@ namespace interblock::detail {
 
 template <class T>
 struct message_traits {
-  static_assert(::cuda::std::is_trivially_copyable_v<T>, "a message is trivially copyable");
+  static_assert(standard::is_trivially_copyable_v<T>, "a message is trivially copyable");
   static_assert(alignof(T) <= cache_line, "a message is aligned to 128 bytes at most");
   static constexpr usize bytes = sizeof(T);
   static constexpr usize alignment = alignof(T);
@@ -20,6 +18,26 @@ template <>
 struct message_traits<void> {
   static constexpr usize bytes = 0;
   static constexpr usize alignment = 1;
+};
+
+/// A task's inputs. It is no `cuda::std::span`, whose header alone would add two seconds to a compile.
+template <class T>
+class input_span {
+ public:
+  INTERBLOCK_DEVICE input_span(T* first, usize count) : first_(first), count_(count) {}
+
+  [[nodiscard]] INTERBLOCK_HOST_DEVICE T* data() const { return first_; }
+  [[nodiscard]] INTERBLOCK_HOST_DEVICE usize size() const { return count_; }
+  [[nodiscard]] INTERBLOCK_DEVICE bool empty() const { return count_ == 0; }
+  [[nodiscard]] INTERBLOCK_HOST_DEVICE T* begin() const { return first_; }
+  [[nodiscard]] INTERBLOCK_HOST_DEVICE T* end() const { return first_ + count_; }
+  [[nodiscard]] INTERBLOCK_DEVICE T& front() const { return *first_; }
+  [[nodiscard]] INTERBLOCK_DEVICE T& back() const { return first_[count_ - 1]; }
+  INTERBLOCK_DEVICE T& operator[](usize i) const { return first_[i]; }
+
+ private:
+  T* first_;
+  usize count_;
 };
 
 /// Valid for one round of the loop.
@@ -43,13 +61,13 @@ class running_task {
   /// The outputs of the task's inputs, side by side in the order given. Their number is known from the start; the
   /// values may be read between `wait` and `finish`.
   [[nodiscard]] INTERBLOCK_DEVICE auto inputs() const {
-    static_assert(!::cuda::std::is_void_v<T>, "the tasks of a dataflow<void> have no messages");
-    return ::cuda::std::span<const T>{reinterpret_cast<const T*>(runner_.inputs()), runner_.input_count()};
+    static_assert(!standard::is_void_v<T>, "the tasks of a dataflow<void> have no messages");
+    return input_span<const T>{reinterpret_cast<const T*>(runner_.inputs()), runner_.input_count()};
   }
 
   /// The task's message, in shared memory and not initialised. Any threads write it, at any time before `finish`.
   [[nodiscard]] INTERBLOCK_DEVICE auto& output() const {
-    static_assert(!::cuda::std::is_void_v<T>, "the tasks of a dataflow<void> have no messages");
+    static_assert(!standard::is_void_v<T>, "the tasks of a dataflow<void> have no messages");
     return *reinterpret_cast<T*>(runner_.output());
   }
 

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <algorithm>
-#include <numeric>
 
 #include <interblock/graph/graph.hpp>
 
@@ -41,7 +40,7 @@ node_lists group_nodes(usize lists, usize items, ListOf list_of, NodeOf node_of)
   grouped.starts.assign(lists + 2, 0);
   grouped.nodes.resize(items);
   for (usize i = 0; i < items; ++i) ++grouped.starts[list_of(i) + 2];
-  std::partial_sum(grouped.starts.begin(), grouped.starts.end(), grouped.starts.begin());
+  for (usize list = 1; list < grouped.starts.size(); ++list) grouped.starts[list] += grouped.starts[list - 1];
   for (usize i = 0; i < items; ++i) grouped.nodes[grouped.starts[list_of(i) + 1]++] = node_of(i);
   grouped.starts.pop_back();
   return grouped;
@@ -49,6 +48,7 @@ node_lists group_nodes(usize lists, usize items, ListOf list_of, NodeOf node_of)
 
 class topology {
  public:
+  template <class = on_use>
   explicit topology(const graph& source)
       : infos_(source.tasks_),
         joins_(static_cast<u32>(source.joins_)),

@@ -17,7 +17,8 @@ template <class Path>
 }
 
 /// Walks back from each node that nothing depends on, with a stack of its own. Throws if there is a cycle.
-inline std::vector<u32> walk_depth_first(const topology& shape, const char* advice = "") {
+template <class = on_use>
+std::vector<u32> walk_depth_first(const topology& shape, const char* advice = "") {
   enum class mark : u8 { unseen, open, done };
   struct frame {
     u32 node;
@@ -56,7 +57,8 @@ inline std::vector<u32> walk_depth_first(const topology& shape, const char* advi
 }
 
 /// The nodes of each level, in the order of `order`. A node's level is the length of the longest path to it.
-inline node_lists walk_levels(const topology& shape, const std::vector<u32>& order) {
+template <class = on_use>
+node_lists walk_levels(const topology& shape, const std::vector<u32>& order) {
   std::vector<u32> level(shape.nodes(), 0);
   u32 levels = 0;
   for (const u32 node : order) {

@@ -25,10 +25,10 @@ struct cell_in_round {
 /// lie in the bank that is cleared for each launch, and the tag is 1 more than the round.
 template <class T, class Ordering, class Key>
 class cell_array : public object {
-  static_assert(::cuda::std::is_trivially_copyable_v<T>, "a cell holds a trivially copyable value");
+  static_assert(standard::is_trivially_copyable_v<T>, "a cell holds a trivially copyable value");
   static_assert(sizeof(T) <= usize{1} << 20, "a cell holds at most 1 MB");
 
-  static constexpr bool in_rounds = ::cuda::std::is_same_v<Key, cell_in_round>;
+  static constexpr bool in_rounds = standard::is_same_v<Key, cell_in_round>;
   static constexpr bool publishes = is_ordered<Ordering>::value;
   static constexpr u32 words = words_of<T>;
 

@@ -31,8 +31,8 @@ class phases : public detail::object {
  public:
   /// `count` phases of `size` items each, as job `i`. All groups give the same numbers.
   template <class Group>
-  [[nodiscard]] INTERBLOCK_DEVICE range<fixed<Group>> run(const Group& group, int count, int size,
-                                                          detail::usize i = 0) const {
+  [[nodiscard]] INTERBLOCK_DEVICE range<fixed<Group>> run(const Group& group, detail::usize i, int count,
+                                                          int size) const {
     return {{{*this, group, i}, count, size}};
   }
 
@@ -40,9 +40,21 @@ class phases : public detail::object {
   /// and see what its items wrote. The first thread returns the size of the next phase, or 0 to stop, and what the
   /// group wrote is published to that phase. A job has at most 2^31 - 1 phases.
   template <class Group, class Next>
-  [[nodiscard]] INTERBLOCK_DEVICE range<adaptive<Group, Next>> run_while(const Group& group, int size, Next next,
-                                                                         detail::usize i = 0) const {
+  [[nodiscard]] INTERBLOCK_DEVICE range<adaptive<Group, Next>> run_while(const Group& group, detail::usize i, int size,
+                                                                         Next next) const {
     return {{{*this, group, i}, size, next}};
+  }
+
+  /// The same two as job 0.
+  template <class Group>
+  [[nodiscard]] INTERBLOCK_DEVICE range<fixed<Group>> run(const Group& group, int count, int size) const {
+    return run(group, 0, count, size);
+  }
+
+  template <class Group, class Next>
+  [[nodiscard]] INTERBLOCK_DEVICE range<adaptive<Group, Next>> run_while(const Group& group, int size,
+                                                                         Next next) const {
+    return run_while(group, 0, size, next);
   }
 
  private:
@@ -125,7 +137,7 @@ class phases::cursor : public phases {
   }
 
   INTERBLOCK_DEVICE void note(detail::u64 ticket) const {
-    if constexpr (Group::whole_block) detail::this_block().ticket = ticket + 1;
+    if constexpr (detail::is_block<Group>) detail::this_block().ticket = ticket + 1;
   }
 
   /// Gives all threads the item that `find(phase_item&)` leaves, after a barrier of the group.

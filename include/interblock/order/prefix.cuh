@@ -90,7 +90,7 @@ class prefix : public detail::object {
   /// The `Team`, a whole warp or one thread of the group, goes up the levels.
   template <form Form, class Group, class Team, class Combine>
   class climber {
-    static constexpr bool is_warp = ::cuda::std::is_same_v<Team, warp_group>;
+    static constexpr bool is_warp = detail::standard::is_same_v<Team, warp_group>;
 
    public:
     INTERBLOCK_DEVICE climber(const prefix& tree, const Group& group, detail::usize first, detail::usize tile,
@@ -203,7 +203,7 @@ class prefix : public detail::object {
     /// Catches a second scan on the same tiles, where bytes can tell: the same aggregate may be posted again.
     INTERBLOCK_DEVICE bool is_new(const level& at, const T& aggregate) const {
       constexpr bool comparable =
-          ::cuda::std::has_unique_object_representations_v<T> || ::cuda::std::is_floating_point_v<T>;
+          detail::standard::has_unique_object_representations_v<T> || detail::standard::is_floating_point_v<T>;
       if constexpr (detail::platform::checks_use && comparable) {
         reading<1> there;
         bool same = true;

@@ -12,7 +12,7 @@ namespace interblock {
 /// All accesses are atomic, and a reader writes nothing.
 template <class T, class Ordering = ordered>
 class snapshots : public detail::object {
-  static_assert(::cuda::std::is_trivially_copyable_v<T>, "a record holds a trivially copyable value");
+  static_assert(detail::standard::is_trivially_copyable_v<T>, "a record holds a trivially copyable value");
   static_assert(sizeof(T) <= detail::usize{1} << 20, "a record holds at most 1 MB");
 
   using form = detail::form;

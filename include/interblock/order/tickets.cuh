@@ -26,7 +26,7 @@ class tickets : public detail::object {
       detail::chaos_delay(epoch(group), i);
       // Relaxed: tickets need only be distinct.
       first.value = detail::platform::fetch_add_relaxed(&cleared<dispenser>(group)[i].next, count);
-      if constexpr (Group::whole_block) detail::this_block().ticket = first.value + 1;
+      if constexpr (detail::is_block<Group>) detail::this_block().ticket = first.value + 1;
       return true;
     };
     return detail::agree<detail::u64, detail::form::trying>(group, take).value;
@@ -34,8 +34,14 @@ class tickets : public detail::object {
 
   /// For a range-based loop: draws one ticket after another from dispenser `i`, for as long as they are below `total`.
   template <class Group>
-  [[nodiscard]] INTERBLOCK_DEVICE range<Group> below(const Group& group, detail::u64 total, detail::usize i = 0) const {
+  [[nodiscard]] INTERBLOCK_DEVICE range<Group> below(const Group& group, detail::usize i, detail::u64 total) const {
     return {*this, group, total, i};
+  }
+
+  /// The same from dispenser 0.
+  template <class Group>
+  [[nodiscard]] INTERBLOCK_DEVICE range<Group> below(const Group& group, detail::u64 total) const {
+    return below(group, 0, total);
   }
 
  private:

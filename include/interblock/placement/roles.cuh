@@ -14,7 +14,6 @@ class roles : public detail::casting<0, Ts...> {
   using casting = detail::casting<0, Ts...>;
 
  public:
-  static constexpr bool clustered = false;
   using casting::casting;
 
   /// Calls the body of the block's role as `body(memory, index)`, where `index` counts the role's blocks from 0, in

@@ -1,8 +1,15 @@
 // The vocabulary that both sides of the seam share.
 #pragma once
 
+#if defined(__CUDACC_RTC__)
 #include <cuda/std/cstddef>
 #include <cuda/std/cstdint>
+#include <cuda/std/type_traits>
+#else
+#include <cstddef>
+#include <cstdint>
+#include <type_traits>
+#endif
 
 #if defined(INTERBLOCK_SIMULATOR)
 #include <interblock/sim/cuda.hpp>
@@ -15,6 +22,13 @@
 #else
 #define INTERBLOCK_INLINE __forceinline__
 #endif
+#if defined(__CUDACC_RTC__)
+#define INTERBLOCK_MEMCPY memcpy
+#define INTERBLOCK_MEMSET memset
+#else
+#define INTERBLOCK_MEMCPY __builtin_memcpy
+#define INTERBLOCK_MEMSET __builtin_memset
+#endif
 #define INTERBLOCK_DEVICE __device__ INTERBLOCK_INLINE
 #define INTERBLOCK_HOST_DEVICE __host__ __device__ INTERBLOCK_INLINE
 #define INTERBLOCK_LIKELY(condition) (__builtin_expect(static_cast<long>(condition), 1) != 0)
@@ -22,11 +36,18 @@
 
 namespace interblock::detail {
 
-using u8 = ::cuda::std::uint8_t;
-using u16 = ::cuda::std::uint16_t;
-using u32 = ::cuda::std::uint32_t;
-using u64 = ::cuda::std::uint64_t;
-using usize = ::cuda::std::size_t;
+// NVRTC has only libcu++, whose traits would add two seconds to any other compile.
+#if defined(__CUDACC_RTC__)
+namespace standard = ::cuda::std;
+#else
+namespace standard = ::std;
+#endif
+
+using u8 = standard::uint8_t;
+using u16 = standard::uint16_t;
+using u32 = standard::uint32_t;
+using u64 = standard::uint64_t;
+using usize = standard::size_t;
 
 /// The widest value that is loaded or stored atomically.
 struct alignas(16) u128 {

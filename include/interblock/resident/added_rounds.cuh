@@ -44,7 +44,7 @@ class added_rounds : public counted_rounds<Group> {
       const digit_place place{thread() % digit_place::count};
       u64 gained = 0;
       ok = trade<Publishes>(static_cast<u64>(place.digit_of(value)) << digits_at | opinion_of(value) | 1, gained);
-      total.value = place.worth_of(static_cast<::cuda::std::int64_t>(gained) >> digits_at);
+      total.value = place.worth_of(static_cast<standard::int64_t>(gained) >> digits_at);
       INTERBLOCK_UNROLL
       for (u32 step = 1; step < digit_place::count; step *= 2) {
         total.value += __shfl_down_sync(all_lanes, total.value, step);

@@ -74,7 +74,7 @@ class team : detail::posted_rounds<Group> {
   /// a `float` or `double`, in fixed point: the sum has the error bound of one in pairs, but may have other bits.
   template <class T, class Ordering = ordered>
   [[nodiscard]] INTERBLOCK_DEVICE auto sum(const T& value, Ordering ordering = {}) {
-    if constexpr (::cuda::std::is_integral_v<T> && sizeof(T) == sizeof(detail::u32)) {
+    if constexpr (detail::standard::is_integral_v<T> && sizeof(T) == sizeof(detail::u32)) {
       const auto round = start_round(signature<T>(call::sum)) ? this->gather(value) : outcome<detail::tally>{};
       return detail::delivered<Group>(outcome<T>{static_cast<T>(round.value.sum), round.ok});
     } else {
@@ -93,7 +93,7 @@ class team : detail::posted_rounds<Group> {
       ok = top.ok;
       for (detail::usize e = this->thread(); ok && e < count; e += this->group_.size()) {
         const detail::room<T> total = top.value.template fold<T>(e, combine);
-        __builtin_memcpy(static_cast<void*>(target + e), &total, sizeof(T));
+        INTERBLOCK_MEMCPY(static_cast<void*>(target + e), &total, sizeof(T));
       }
       this->group_.sync();
     }
@@ -124,7 +124,7 @@ class team : detail::posted_rounds<Group> {
 
   template <class T>
   static INTERBLOCK_DEVICE detail::u64 signature(call kind, detail::u64 argument = 0) {
-    const detail::u64 type = 2 * sizeof(T) + (::cuda::std::is_floating_point_v<T> ? 1 : 0);
+    const detail::u64 type = 2 * sizeof(T) + (detail::standard::is_floating_point_v<T> ? 1 : 0);
     return detail::hash_step(detail::hash_step(type << 8, static_cast<detail::u64>(kind)), argument);
   }
 
@@ -139,8 +139,9 @@ class team : detail::posted_rounds<Group> {
 
   template <bool Publishes, class T, class Combine>
   INTERBLOCK_DEVICE outcome<T> reduce(const T& value, Combine& combine) {
-    constexpr bool adds = ::cuda::std::is_same_v<Combine, plus> && !::cuda::std::is_same_v<Group, thread_group> &&
-                          (::cuda::std::is_same_v<T, float> || ::cuda::std::is_same_v<T, double>);
+    constexpr bool adds = detail::standard::is_same_v<Combine, plus> &&
+                          !detail::standard::is_same_v<Group, thread_group> &&
+                          (detail::standard::is_same_v<T, float> || detail::standard::is_same_v<T, double>);
     if (!start_round(signature<T>(adds ? call::sum : call::reduce, Publishes)) || !this->template has_room_for<T>(1))
       return {value, false};
     if constexpr (adds) {

@@ -22,7 +22,7 @@ class channel_end {
 
   INTERBLOCK_DEVICE channel_end(const Group& group, const Wire& wire, side which)
       : group_(group), wire_(wire), zero_(this_block().zero) {
-    if constexpr (Group::whole_block) {
+    if constexpr (is_block<Group>) {
       // Without its first thread a block would take messages for ever, and never wait.
       if (const int present = count_votes(group, true); INTERBLOCK_UNLIKELY(present != group.size())) {
         wire_.complain(group, misuse::threads_are_missing, head_count(group.size(), present));
@@ -34,7 +34,7 @@ class channel_end {
     if constexpr (Wire::reaches_host) at_ = {position::of(opened.value.position), opened.value.slot};
     const bool closed = Wire::reaches_host && (opened.value.position & position::closed) != 0;
     stance_ = closed ? stance::closed : stance::ready;
-    if (!Group::whole_block && !opened) break_off();
+    if (!is_block<Group> && !opened) break_off();
   }
 
   INTERBLOCK_DEVICE ~channel_end() {

@@ -53,7 +53,7 @@ INTERBLOCK_DEVICE misuse second(side which) {
 
 template <class T>
 class channel_wire : public object {
-  static_assert(::cuda::std::is_trivially_copyable_v<T>, "a message is trivially copyable");
+  static_assert(standard::is_trivially_copyable_v<T>, "a message is trivially copyable");
   static_assert(sizeof(T) <= usize{1} << 24, "a message has at most 16 MB");
   static_assert(alignof(T) <= cache_line, "a message is aligned to 128 bytes at most");
 

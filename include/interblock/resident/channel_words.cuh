@@ -33,7 +33,7 @@ class channel_words {
     for (u32 i = 0; i < per_word; ++i) {
       unit bits = 0;
       if (has(w, i))
-        __builtin_memcpy(&bits, __builtin_assume_aligned(from + i * sizeof bits, sizeof bits), sizeof bits);
+        INTERBLOCK_MEMCPY(&bits, __builtin_assume_aligned(from + i * sizeof bits, sizeof bits), sizeof bits);
       word.parts[i / per_part] |= u32{bits} << (i % per_part * 8 * sizeof bits);
     }
     return word;
@@ -44,7 +44,7 @@ class channel_words {
     INTERBLOCK_UNROLL
     for (u32 i = 0; i < per_word; ++i) {
       const auto bits = static_cast<unit>(word.parts[i / per_part] >> (i % per_part * 8 * sizeof(unit)));
-      if (has(w, i)) __builtin_memcpy(__builtin_assume_aligned(to + i * sizeof bits, sizeof bits), &bits, sizeof bits);
+      if (has(w, i)) INTERBLOCK_MEMCPY(__builtin_assume_aligned(to + i * sizeof bits, sizeof bits), &bits, sizeof bits);
     }
   }
 };

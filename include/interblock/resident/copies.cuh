@@ -35,15 +35,16 @@ INTERBLOCK_DEVICE void move_units(const Group& group, u32 zero, Load load, Store
 template <class Unit>
 INTERBLOCK_DEVICE Unit unit_at(const void* bytes, u32 i) {
   Unit unit;
-  __builtin_memcpy(&unit, __builtin_assume_aligned(static_cast<const u8*>(bytes) + i * sizeof unit, sizeof unit),
-                   sizeof unit);
+  INTERBLOCK_MEMCPY(&unit, __builtin_assume_aligned(static_cast<const u8*>(bytes) + i * sizeof unit, sizeof unit),
+                    sizeof unit);
   return unit;
 }
 
 template <usize Bytes, class Unit, class Group>
 INTERBLOCK_DEVICE void copy_in_units(const Group& group, void* to, const void* from, u32 zero) {
   const auto store = [&](u32 i, Unit unit) {
-    __builtin_memcpy(__builtin_assume_aligned(static_cast<u8*>(to) + i * sizeof unit, sizeof unit), &unit, sizeof unit);
+    INTERBLOCK_MEMCPY(__builtin_assume_aligned(static_cast<u8*>(to) + i * sizeof unit, sizeof unit), &unit,
+                      sizeof unit);
   };
   move_units<Bytes / sizeof(Unit)>(group, zero, [&](u32 i) { return unit_at<Unit>(from, i); }, store);
 }
@@ -67,8 +68,8 @@ INTERBLOCK_DEVICE void copy_together(const Group& group, T* to, const T* from, u
 template <class T>
 INTERBLOCK_DEVICE void read_slot(room<T>& into, const T* slot) {
   u128 units[divide_up(sizeof(T), sizeof(u128))];
-  __builtin_memcpy(units, wide_aligned(slot), sizeof units);
-  __builtin_memcpy(static_cast<void*>(&into), units, sizeof(T));
+  INTERBLOCK_MEMCPY(units, wide_aligned(slot), sizeof units);
+  INTERBLOCK_MEMCPY(static_cast<void*>(&into), units, sizeof(T));
 }
 
 }  // namespace interblock::detail

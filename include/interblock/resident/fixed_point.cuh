@@ -34,7 +34,7 @@ class digit_place {
 
   /// What a sum of such digits is worth, exactly. It is added to the mantissa of a number whose last bit is this
   /// place's lowest, which is quicker than a conversion and a product.
-  [[nodiscard]] INTERBLOCK_DEVICE double worth_of(::cuda::std::int64_t digits) const {
+  [[nodiscard]] INTERBLOCK_DEVICE double worth_of(standard::int64_t digits) const {
     const u64 anchor = static_cast<u64>(lowest_ + fraction + bias) << fraction | one / 2;
     return recast<double>(anchor + static_cast<u64>(digits)) - recast<double>(anchor);
   }
@@ -48,7 +48,7 @@ class digit_place {
   template <class To, class From>
   static INTERBLOCK_DEVICE To recast(From from) {
     To to;
-    __builtin_memcpy(&to, &from, sizeof to);
+    INTERBLOCK_MEMCPY(&to, &from, sizeof to);
     return to;
   }
 

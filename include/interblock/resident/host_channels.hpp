@@ -14,6 +14,7 @@ class host_end {
   host_end& operator=(const host_end&) = delete;
 
  protected:
+  template <class = on_use>
   host_end(const workspace& owner, long long capacity, u32 words, cudaStream_t stream)
       : owner_(owner), stream_(stream), words_(words) {
     require_within("a channel with a capacity of", {"messages", static_cast<u64>(capacity), 1, most_channel_capacity});
@@ -86,6 +87,7 @@ class host_end {
 
  private:
   /// Throws if the launch has failed. CUDA promises that a kernel starts only while the host asks about it like this.
+  template <class = on_use>
   bool is_running() const {
     const cudaError_t status = cudaStreamQuery(stream_);
     if (owner_.poll()) owner_.check(stream_);

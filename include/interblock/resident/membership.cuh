@@ -13,7 +13,7 @@ class membership : protected object {
   INTERBLOCK_DEVICE membership(const object& barriers, const team_space& space, const Group& group, usize i, u32 member,
                                u32 size)
       : object(barriers), space_(space), group_(group), i_(i), member_(member), size_(size) {
-    const bool outsider = !Group::whole_block && !within_warp<Group> && thread() >= width();
+    const bool outsider = !is_block<Group> && !within_warp<Group> && thread() >= width();
     if (outsider || !is_resident(group) || !has(group, i)) {
       give_up();
     } else if (i >= object::size()) {
@@ -21,7 +21,7 @@ class membership : protected object {
       give_up();
     } else if (member >= size || size > space.most_members) {
       refuse(misuse::misplaced, size, member, space.most_members);
-    } else if (Group::whole_block && size > blocks_in_grid()) {
+    } else if (is_block<Group> && size > blocks_in_grid()) {
       refuse(misuse::past_the_grid, size, blocks_in_grid());
     } else if constexpr (platform::checks_use) {
       failed_ = !settle(group, group.thread_rank() != 0 || fits_in());
@@ -55,7 +55,7 @@ class membership : protected object {
            give_up();
   }
 
-  [[nodiscard]] INTERBLOCK_DEVICE bool has_failed() const { return !Group::whole_block && failed_; }
+  [[nodiscard]] INTERBLOCK_DEVICE bool has_failed() const { return !is_block<Group> && failed_; }
 
   /// Takes the place of `settle`, once the whole group knows how its waits went. A block that is about to end needs
   /// none of its registers, so the roll call does not raise their number.
@@ -73,7 +73,7 @@ class membership : protected object {
 
   /// The least size of any member's group, which all therefore agree on. Only a block's last warp can be short.
   [[nodiscard]] INTERBLOCK_DEVICE u32 width() const {
-    if constexpr (::cuda::std::is_same_v<Group, warp_group>) {
+    if constexpr (standard::is_same_v<Group, warp_group>) {
       return (threads_in_block() - 1) % warp_threads + 1;
     } else {
       return group_.size();

@@ -83,8 +83,8 @@ class posted_rounds : public tagged_rounds<Group> {
   template <class T>
   static INTERBLOCK_DEVICE room<T> load(const u8* from, usize element) {
     room<T> value;
-    __builtin_memcpy(static_cast<void*>(&value), __builtin_assume_aligned(from + element * sizeof(T), alignment_of<T>),
-                     sizeof(T));
+    INTERBLOCK_MEMCPY(static_cast<void*>(&value), __builtin_assume_aligned(from + element * sizeof(T), alignment_of<T>),
+                      sizeof(T));
     return value;
   }
 
@@ -99,8 +99,8 @@ class posted_rounds : public tagged_rounds<Group> {
   INTERBLOCK_DEVICE void fill(u32 index, usize count, Source source) const {
     for (usize e = thread(); e < count; e += group_.size()) {
       const T value = source(e);
-      __builtin_memcpy(__builtin_assume_aligned(slot(this->parity(), index) + e * sizeof(T), alignment_of<T>), &value,
-                       sizeof(T));
+      INTERBLOCK_MEMCPY(__builtin_assume_aligned(slot(this->parity(), index) + e * sizeof(T), alignment_of<T>), &value,
+                        sizeof(T));
     }
   }
 

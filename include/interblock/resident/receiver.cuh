@@ -21,7 +21,7 @@ class receiver : public channel_end<T, Group, Wire> {
   using typename end::format;
   using typename end::stance;
 
-  static constexpr bool alone = ::cuda::std::is_same_v<Group, thread_group>;
+  static constexpr bool alone = standard::is_same_v<Group, thread_group>;
 
  public:
   INTERBLOCK_DEVICE receiver(const Group& group, const Wire& wire) : end(group, wire, side::receiver) {}

@@ -165,7 +165,7 @@ class sender : public channel_end<T, Group, Wire> {
     if constexpr (Wire::pushes) {
       announce(/*closes=*/false, wire_.push(value));
     } else if constexpr (in_place) {
-      __builtin_memcpy(wide_aligned(wire_.place(group_, at_.slot)), &value, sizeof(T));
+      INTERBLOCK_MEMCPY(wide_aligned(wire_.place(group_, at_.slot)), &value, sizeof(T));
       announce(/*closes=*/false);
     } else {
       if constexpr (publishes) Wire::publish();

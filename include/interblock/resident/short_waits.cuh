@@ -9,7 +9,7 @@ namespace interblock::detail {
 /// which is quicker than it is for some lanes to rejoin the others.
 template <class Group, class Ready>
 INTERBLOCK_DEVICE bool poll_in_step(Ready ready) {
-  if constexpr (::cuda::std::is_same_v<Group, thread_group>) {
+  if constexpr (standard::is_same_v<Group, thread_group>) {
     return poll_eagerly(ready);
   } else {
     return poll_eagerly([&] { return __all_sync(all_lanes, static_cast<int>(ready())) != 0; });
