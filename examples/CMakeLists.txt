@@ -43,3 +43,4 @@ interblock_program(on_chip SOURCES on_chip/main.cu LIBRARIES example_arguments C
 interblock_program(matmul_roles SOURCES matmul_roles/main.cu
                    LIBRARIES example_arguments $<$<STREQUAL:${INTERBLOCK_DEVELOP},gpu>:CUDA::cublas>)
 interblock_program(server SOURCES server.cu LIBRARIES example_arguments CHECKED)
+interblock_program(questions SOURCES questions/main.cu LIBRARIES example_arguments CHECKED)

@@ -405,6 +405,43 @@ class OnChip(Example):
         self.assert_refused(run("matmul_roles", "--size", 300), "a multiple of 256")
 
 
+class Questions(Example):
+    ANY_GPU = ("communicate", "atomics", "l1", "order", "sm")
+
+    def need_the_simulator(self):
+        if "simulator" not in run("hierarchy", "--depth", 1).stdout:
+            self.skipTest("needs the simulator")
+
+    def assert_answers(self, name, **settings):
+        result = run("questions", name, **settings)
+        self.assertEqual(result.returncode, 0, result.stderr)
+        self.assertRegex(result.stdout, f"^{name}: .*the CPU's.*\n$")
+
+    def test_answers_all_by_default(self):
+        result = run("questions")
+        self.assertEqual(result.returncode, 0, result.stderr)
+        answers = dict(line.split(": ", 1) for line in result.stdout.splitlines())
+        self.assertEqual(list(answers), [*self.ANY_GPU, "on_chip"])
+        for answer in answers.values():
+            self.assertRegex(answer, "the CPU's|^not run, since this GPU has no clusters")
+        print(result.stdout, end="")
+
+    def test_answers_one_by_name(self):
+        self.assert_answers("order")
+        self.assert_refused(run("questions", "l2"), '"l2"', *self.ANY_GPU)
+
+    def test_answers_hold_on_other_schedules(self):
+        self.need_the_simulator()
+        for seed, blocks in enumerate((1, 2, 4, 13), 2):
+            for name in self.ANY_GPU + (("on_chip",) if blocks >= 4 else ()):
+                self.assert_answers(name, INTERBLOCK_SIM_SEED=str(seed), INTERBLOCK_SIM_BLOCKS=str(blocks))
+
+    def test_the_checker_finds_the_missing_ordering(self):
+        self.need_the_simulator()
+        for name, file in (("atomics_relaxed", "atomics.cuh"), ("l1_message_only", "l1.cuh")):
+            self.assert_refused(run("questions", name), "data race in global memory", file)
+
+
 if __name__ == "__main__":
     if "no usable GPU" in run("hierarchy", "--depth", 1).stderr:
         print("skipped: there is no GPU")
