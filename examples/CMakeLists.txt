@@ -35,7 +35,7 @@ interblock_program(compact SOURCES compact/main.cu LIBRARIES example_arguments C
 interblock_program(split_k SOURCES split_k.cu LIBRARIES example_arguments CHECKED)
 interblock_program(triangular_solve SOURCES triangular_solve/main.cu LIBRARIES example_arguments example_matrices CHECKED)
 interblock_program(conjugate_gradient SOURCES conjugate_gradient/main.cu LIBRARIES example_arguments example_matrices CHECKED)
-interblock_program(top_k SOURCES top_k.cu LIBRARIES example_arguments CHECKED)
+interblock_program(top_k SOURCES top_k/main.cu LIBRARIES example_arguments CHECKED)
 interblock_program(busy_gpu SOURCES busy_gpu.cu LIBRARIES example_arguments CHECKED)
 interblock_program(heat SOURCES heat/main.cu LIBRARIES example_arguments example_picture CHECKED)
 interblock_program(bfs SOURCES bfs/main.cu LIBRARIES example_arguments example_matrices CHECKED)

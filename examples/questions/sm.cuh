@@ -19,7 +19,7 @@ __global__ void own_list_first(ib::workspace_ref ws, ib::tickets tickets, int li
   block.sync();
   for (int step = 0; step < lists; ++step) {
     const int list = (home + step) % lists;
-    for (const auto item : tickets.below(block, items, list)) {
+    for (const auto item : tickets.below(block, list, items)) {
       unsigned& value = values[(list * items + item) * block.size() + block.thread_rank()];
       value = mix(value, list);
       if (step == 0 && block.thread_rank() == 0) atomicAdd(at_home, 1);

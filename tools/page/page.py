@@ -68,7 +68,9 @@ def comparison(results: list[Result]) -> str:
     for form, title in FORMS.items():
         if any(form in result.forms for result in results):
             header.append(title)
-            rows = [[*row, number(r.forms[form]) if form in r.forms else ""] for row, r in zip(rows, results)]
+            rows = [
+                [*row, number(r.forms[form]) if form in r.forms else ""] for row, r in zip(rows, results, strict=True)
+            ]
     return table(header, rows)
 
 

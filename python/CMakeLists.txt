@@ -1,0 +1,15 @@
+# Built by pip, through pyproject.toml. The module has no kernels: nvcc is here because it understands the headers.
+cmake_minimum_required(VERSION 3.25)
+set(CMAKE_CUDA_ARCHITECTURES 75-virtual)
+project(interblock_python LANGUAGES CXX CUDA)
+
+find_package(CUDAToolkit 13.0 REQUIRED)
+find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module)
+find_package(nanobind REQUIRED CONFIG)
+
+nanobind_add_module(_native NOMINSIZE native/module.cu)
+target_include_directories(_native PRIVATE ../include)
+target_compile_features(_native PRIVATE cuda_std_17)
+
+install(TARGETS _native LIBRARY DESTINATION interblock)
+install(DIRECTORY ../include DESTINATION interblock)

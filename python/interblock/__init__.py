@@ -1,0 +1,29 @@
+"""Communication between CUDA thread blocks inside one launch, for kernels that NVRTC compiles."""
+
+from importlib.metadata import version
+
+from ._dataflow import Dataflow
+from ._errors import CompileError, Error, ErrorCode, Fault, FaultKind, LaunchError, Report
+from ._graph import Graph, Plan
+from ._kernel import Kernel, include_dir
+from ._workspace import Handle, Layout, WhenFull, Workspace
+
+__version__ = version("interblock")
+__all__ = [
+    "CompileError",
+    "Dataflow",
+    "Error",
+    "ErrorCode",
+    "Fault",
+    "FaultKind",
+    "Graph",
+    "Handle",
+    "Kernel",
+    "LaunchError",
+    "Layout",
+    "Plan",
+    "Report",
+    "WhenFull",
+    "Workspace",
+    "include_dir",
+]

@@ -1,0 +1,77 @@
+"""Streams, arrays and numbers from the caller, in the form that the native module takes."""
+
+import math
+import operator
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Protocol, SupportsIndex
+
+import numpy as np
+
+from ._errors import Error, ErrorCode
+
+
+class _HasStream(Protocol):
+    def __cuda_stream__(self) -> tuple[int, int]: ...
+
+
+class DeviceArray(Protocol):
+    @property
+    def __cuda_array_interface__(self) -> dict[str, Any]: ...
+
+
+Stream = _HasStream | int
+Shape = SupportsIndex | Sequence[SupportsIndex]
+LARGEST = 2**63 - 1
+
+
+def integer(value: SupportsIndex, what: str, least: int = 0, most: int = LARGEST) -> int:
+    if not isinstance(value, SupportsIndex):
+        raise TypeError(f"{what} must be an integer, not {type(value).__name__}")
+    number = operator.index(value)
+    if not least <= number <= most:
+        code = ErrorCode.INVALID_ARGUMENT if number < least else ErrorCode.TOO_LARGE
+        raise Error(code, f"{what} is {number}, but it must be from {least} to {most}")
+    return number
+
+
+def nanoseconds(wait_limit: float) -> int:
+    if not math.isfinite(wait_limit):
+        raise Error(ErrorCode.INVALID_ARGUMENT, f"a wait limit of {wait_limit} s, but it must be finite")
+    return max(-LARGEST, min(round(wait_limit * 1e9), LARGEST))  # the library knows the limits
+
+
+def stream_handle(stream: Stream) -> int:
+    if hasattr(stream, "__cuda_stream__"):
+        return stream.__cuda_stream__()[1]
+    if not isinstance(stream, int):
+        raise TypeError(f"a stream is an object with __cuda_stream__ or a handle, not {type(stream).__name__}")
+    return integer(stream, "a stream's handle")
+
+
+def three_dimensions(shape: Shape, what: str) -> list[int]:
+    sizes = list(shape) if isinstance(shape, Sequence) else [shape]
+    if not 1 <= len(sizes) <= 3:
+        raise Error(ErrorCode.INVALID_ARGUMENT, f"a {what} has one to three dimensions, not {len(sizes)}")
+    return [integer(size, f"a {what}'s size", -LARGEST) for size in sizes] + [1] * (3 - len(sizes))
+
+
+@dataclass(frozen=True)
+class Memory:
+    address: int
+    size: int
+    dtype: np.dtype[Any]
+
+
+def memory_of(array: object, what: str) -> Memory:
+    interface = getattr(array, "__cuda_array_interface__", None)
+    if interface is None:
+        raise TypeError(f"{what} must be an array on the GPU, such as a CuPy array or a CUDA tensor, not {type(array)}")
+    dtype = np.dtype(interface["typestr"])
+    size = dtype.itemsize
+    strides = interface.get("strides")
+    for axis, length in reversed(list(enumerate(interface["shape"]))):
+        if strides is not None and length > 1 and strides[axis] != size:
+            raise Error(ErrorCode.INVALID_ARGUMENT, f"{what} must be contiguous, in C order")
+        size *= length
+    return Memory(interface["data"][0], size, dtype)

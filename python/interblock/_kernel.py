@@ -1,0 +1,125 @@
+"""Compiles a kernel with NVRTC, and launches it."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+
+from cuda.core import Program, ProgramOptions
+from cuda.pathfinder import find_nvidia_header_directory
+
+from . import _native
+from ._arguments import add_casting, pack
+from ._errors import CompileError, Error, ErrorCode
+from ._interop import Shape, Stream, integer, stream_handle, three_dimensions
+from ._parameters import Casting, Flow, Foreign, Object, Parameter, parameters_of
+
+_PACKAGE = Path(__file__).resolve().parent
+
+
+def include_dir() -> str:
+    """The folder to give a compiler, so that it finds `<interblock/interblock.cuh>`."""
+    return str(_PACKAGE / "include")
+
+
+def _require_launchable(name: str, parameters: Sequence[Parameter]) -> None:
+    if Foreign() in parameters:
+        raise Error(
+            ErrorCode.UNSUPPORTED,
+            f"parameter {parameters.index(Foreign())} of {name} is a streaming dataflow or a host channel, "
+            "which only a C++ program can own",
+        )
+    if (
+        sum(isinstance(one, Casting | Flow) or (isinstance(one, Object) and one.band_bytes > 0) for one in parameters)
+        > 1
+    ):
+        raise Error(
+            ErrorCode.INVALID_ARGUMENT,
+            f"roles, cluster_shared, a chain and a dataflow each take the end of shared memory, so {name} can have "
+            "only one",
+        )
+
+
+class Kernel:
+    """A `__global__` function, compiled by NVRTC."""
+
+    def __init__(
+        self,
+        source: str,
+        name: str,
+        *,
+        arch: str | None = None,
+        defines: Sequence[str] = (),
+        include_dirs: Sequence[str | os.PathLike[str]] = (),
+    ) -> None:
+        """`name` is the function's name in C++, such as `relay` or `jobs::scan<float>`.
+
+        `arch`, such as `sm_90`, is by default that of the current GPU. Each of `defines` is `NAME` or `NAME=VALUE`.
+        """
+        if isinstance(defines, str) or isinstance(include_dirs, str):
+            raise TypeError("defines and include_dirs are lists of strings")
+        toolkit = [find_nvidia_header_directory(part) for part in ("cccl", "cudart")]
+        options = ProgramOptions(
+            name="kernel.cu",
+            std="c++17",
+            arch=arch or f"sm_{_native.compute_capability()}",
+            define_macro=list(defines) or None,
+            include_path=[include_dir(), *(os.fspath(folder) for folder in include_dirs), *filter(None, toolkit)],
+        )
+        ours = "interblock::detail::python"
+        place = f"{ours}::place<decltype(&{name})>"
+        describe = f"{ours}::describe<{ours}::signature<decltype(&{name})>::all_facts>"
+        program = Program(f'{source}\n\n#include "{_PACKAGE / "signature.cuh"}"\n', "c++", options)
+        try:
+            compiled = program.compile("cubin", name_expressions=(name, place, describe))
+        except Exception as failure:  # cuda.core does not export the class
+            raise CompileError(f"compiling {name}: {failure}") from None
+        symbols = {expression: symbol.decode() for expression, symbol in compiled.symbol_mapping.items()}
+        self.name = name
+        self._parameters = parameters_of(symbols[describe])
+        _require_launchable(name, self._parameters)
+        self._cubin = _native.Cubin(bytes(compiled.code), symbols[name], symbols[place])
+
+    def launch(
+        self,
+        grid: Shape,
+        block: Shape,
+        stream: Stream,
+        *arguments: object,
+        shared_bytes: int = 0,
+        one_block_per_sm: bool = False,
+        overlap: bool = False,
+        assume_resident: bool = False,
+    ) -> None:
+        """As `interblock::launch`: cooperative if the workspace needs it. Does not wait, and can be captured."""
+        packed = pack(self.name, self._parameters, 0, arguments, bool(assume_resident))
+        self._cubin.launch(
+            three_dimensions(grid, "grid"),
+            three_dimensions(block, "block"),
+            integer(shared_bytes, "shared_bytes"),
+            bool(one_block_per_sm),
+            bool(overlap),
+            stream_handle(stream),
+            packed,
+        )
+
+    def resident_blocks(
+        self,
+        block: Shape,
+        stream: Stream,
+        *,
+        shared_bytes: int = 0,
+        one_block_per_sm: bool = False,
+        roles: Sequence[int] | None = None,
+    ) -> int:
+        """How many blocks fit at once. `roles` is the argument for a parameter `roles` or `cluster_shared`."""
+        packed = _native.Arguments()
+        for wanted in self._parameters:
+            if isinstance(wanted, Casting):
+                add_casting(packed, roles, wanted, f"`roles` for {self.name}")
+        return self._cubin.resident_blocks(
+            three_dimensions(block, "block"),
+            integer(shared_bytes, "shared_bytes"),
+            bool(one_block_per_sm),
+            stream_handle(stream),
+            packed,
+        )

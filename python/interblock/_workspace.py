@@ -1,0 +1,118 @@
+"""Layouts, and the workspaces that hold their objects."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from enum import IntEnum
+from typing import TYPE_CHECKING, SupportsIndex
+
+from . import _native
+from ._errors import Error, ErrorCode, Report
+from ._interop import LARGEST, DeviceArray, Stream, integer, memory_of, nanoseconds, stream_handle
+from ._parameters import Object
+
+if TYPE_CHECKING:
+    from ._kernel import Kernel
+
+
+class WhenFull(IntEnum):
+    """The third number of a work queue's shape."""
+
+    REPORT = 0
+    WAIT = 1
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Handle:
+    """An object in a layout, to pass to a kernel. `Layout.add` makes it."""
+
+    _type: Object
+    _plain: bytes
+    _banded: bytes
+
+
+class Layout:
+    """A list of objects and their places in a workspace."""
+
+    def __init__(self) -> None:
+        self._native = _native.Layout()
+        self._handles: list[Handle] = []
+
+    def add(self, kernel: Kernel, parameter: int, *shape: SupportsIndex, name: str = "") -> Handle:
+        """Places an object of the type of the kernel's parameter with this number, from 0.
+
+        `shape` is the numbers that `layout::add` takes in C++, and reports call the object `name`. It runs one thread
+        on the GPU and waits for the device, so it cannot be captured.
+        """
+        parameter = integer(parameter, f"the number of a parameter of {kernel.name}", 0, len(kernel._parameters) - 1)
+        which = f"parameter {parameter} of {kernel.name}"
+        wanted = kernel._parameters[parameter]
+        if not isinstance(wanted, Object):
+            raise TypeError(f"{which} is not an object that lives in a workspace")
+        if len(shape) not in wanted.counts:
+            raise TypeError(
+                f"the shape of {which} has {' or '.join(map(str, wanted.counts))} numbers, not {len(shape)}"
+            )
+        numbers = [integer(number, f"a number in the shape of {which}", -LARGEST) for number in shape]
+        if wanted.is_queue and len(numbers) == 3:
+            integer(numbers[2], "a work queue's policy", WhenFull.REPORT.value, WhenFull.WAIT.value)
+        name = name.replace("\0", "\\0") or which
+        self._handles.append(Handle(wanted, *self._native.add(kernel._cubin, parameter, numbers, wanted.size, name)))
+        return self._handles[-1]
+
+    @property
+    def bytes(self) -> int:
+        """The size of a workspace with this layout."""
+        return self._native.bytes()
+
+
+class Reporting:
+    """What a workspace and a dataflow have in common."""
+
+    _native: _native.Workspace | _native.Dataflow
+
+    def check(self, stream: Stream) -> None:
+        """Waits for the stream, and raises `LaunchError` if a launch has failed since the last `reset`."""
+        self._native.check(stream_handle(stream))
+
+    def poll(self) -> Report | None:
+        """The report so far, if a launch has failed. Makes no CUDA call, and does not wait."""
+        return self._native.poll()
+
+    def reset(self, stream: Stream) -> None:
+        """Makes it as new, in the order of the stream. Can be captured."""
+        self._native.reset(stream_handle(stream))
+
+
+class Workspace(Reporting):
+    """The device memory of a layout's objects, for one launch at a time. Keep it while a CUDA graph uses it."""
+
+    _native: _native.Workspace
+
+    def __init__(
+        self,
+        layout: Layout,
+        stream: Stream,
+        memory: DeviceArray | None = None,
+        *,
+        wait_limit: float = 10.0,
+        trap: bool = False,
+    ) -> None:
+        """Zeroes the first `layout.bytes` bytes of `memory` in the stream, and keeps it alive; by default it allocates.
+
+        A wait gives up after `wait_limit` seconds with no progress. With `trap` the kernel then traps.
+        """
+        if not isinstance(layout, Layout):
+            raise TypeError(f"a workspace takes a Layout, not {type(layout).__name__}")
+        common = (layout._native, stream_handle(stream), nanoseconds(wait_limit), bool(trap))
+        if memory is None:
+            self._native = _native.Workspace(*common)
+        else:
+            given = memory_of(memory, "a workspace's memory")
+            self._native = _native.Workspace(*common, memory, given.address, given.size)
+        self._handles = frozenset(layout._handles)
+
+    def _require(self, handle: Handle, which: str) -> None:
+        if handle not in self._handles:
+            problem = f"{which} is not in this workspace: it belongs to another layout, or was added too late"
+            raise Error(ErrorCode.INVALID_ARGUMENT, problem)

@@ -1,0 +1,18 @@
+// What the native module and the `place` kernel of signature.cuh exchange.
+#pragma once
+
+#include <interblock/core/layout.cuh>
+
+namespace interblock::detail::python {
+
+struct placing {
+  layout objects;  // before and after
+  int parameter;
+  int count;
+  long long numbers[3];
+  const char* name;  // on the host
+  char handle[128];
+  char banded_handle[128];  // for a launch in bands
+};
+
+}  // namespace interblock::detail::python

@@ -1,0 +1,164 @@
+// Compiled by NVRTC behind the user's source: tells Python what a kernel's parameters are, and places their objects.
+#pragma once
+
+#include <interblock/interblock.cuh>
+
+#include "placing.cuh"
+
+namespace interblock::detail::python {
+
+/// As `_Kind` in _parameters.py.
+enum kind : u64 {
+  structure,
+  pointer,
+  signed_,
+  unsigned_,
+  floating,
+  boolean,
+  workspace,
+  object,
+  casting,
+  flow,
+  foreign
+};
+
+/// Python reads them from the mangled name of `describe`, and so needs no GPU for it.
+template <u64...>
+struct numbers {};
+
+template <u64... Some, u64... More>
+__device__ numbers<Some..., More...> operator+(numbers<Some...>, numbers<More...>);
+
+template <class Numbers>
+__global__ void describe() {}
+
+template <class T>
+INTERBLOCK_HOST_DEVICE constexpr kind plain_kind() {
+  if constexpr (standard::is_enum_v<T>) {
+    return plain_kind<standard::underlying_type_t<T>>();
+  } else if constexpr (standard::is_integral_v<T>) {
+    return standard::is_same_v<T, bool> ? boolean : standard::is_signed_v<T> ? signed_ : unsigned_;
+  } else {
+    return standard::is_same_v<T, float> || standard::is_same_v<T, double> ? floating : structure;
+  }
+}
+
+/// Of what a pointer points to. A structure may be incomplete.
+template <class T>
+INTERBLOCK_HOST_DEVICE constexpr usize number_bytes() {
+  if constexpr (plain_kind<T>() == structure) {
+    return 0;
+  } else {
+    return sizeof(T);
+  }
+}
+
+template <class Param>
+inline constexpr bool is_queue = false;
+template <class T, class Ordering>
+inline constexpr bool is_queue<work_queue<T, Ordering>> = true;
+
+template <class Param>
+inline constexpr bool is_object = standard::is_base_of_v<detail::object, Param> || is_queue<Param>;
+
+/// Whether `layout::add` takes so many numbers for the object.
+template <class Object, class... Numbers>
+INTERBLOCK_HOST_DEVICE constexpr bool takes() {
+  if constexpr (has_shape<Object>) {
+    return is_queue<Object> || standard::is_constructible_v<typename Object::shape, Numbers...>;
+  } else {
+    return sizeof...(Numbers) == 1;
+  }
+}
+
+/// `count` is one that the object takes.
+template <class Object>
+INTERBLOCK_HOST_DEVICE constexpr Object add(layout& objects, const long long* n, int count, const char* name) {
+  if constexpr (is_queue<Object>) {
+    return objects.add<Object>(
+        {n[0], count > 1 ? n[1] : 1, count > 2 ? static_cast<when_full>(n[2]) : when_full::report}, name);
+  } else if constexpr (has_shape<Object>) {
+    if constexpr (takes<Object, int, int, int>()) {
+      if (count == 3) return objects.add<Object>({n[0], n[1], n[2]}, name);
+    }
+    return objects.add<Object>({n[0], n[1]}, name);
+  } else {
+    return objects.add<Object>(n[0], name);
+  }
+}
+
+/// Objects with the same fingerprint have the same bytes in a workspace.
+template <class Object>
+INTERBLOCK_HOST_DEVICE constexpr u64 fingerprint() {
+  layout objects;
+  const long long n[] = {1, 1, 1};
+  add<Object>(objects, n, 2, "");
+  return access::fingerprint_of(objects);
+}
+
+/// A parameter's kind and size, and four numbers whose meaning _parameters.py gives.
+template <class Param>
+__device__ auto facts(const Param*) {
+  if constexpr (standard::is_same_v<Param, workspace_ref>) {
+    return numbers<workspace, sizeof(Param), 0, 0, 0, 0>{};
+  } else if constexpr (standard::is_base_of_v<casting_tag, Param>) {
+    return numbers<casting, sizeof(Param), Param::shared_bytes, access::is_clustered<Param>, 0, 0>{};
+  } else if constexpr (is_object<Param>) {
+    constexpr u64 counts = takes<Param, int>() * 2 + takes<Param, int, int>() * 4 + takes<Param, int, int, int>() * 8;
+    if constexpr (standard::is_base_of_v<chain_tag, Param>) {
+      return numbers<object, sizeof(Param), counts, fingerprint<Param>(), access::band_bytes_of<Param>, 0>{};
+    } else {
+      return numbers<object, sizeof(Param), counts, fingerprint<Param>(), 0, is_queue<Param>>{};
+    }
+  } else if constexpr (standard::is_pointer_v<Param>) {
+    using element = standard::remove_cv_t<standard::remove_pointer_t<Param>>;
+    return numbers<pointer, sizeof(Param), plain_kind<element>(), number_bytes<element>(), 0, 0>{};
+  } else {
+    return numbers<plain_kind<Param>(), sizeof(Param), 0, 0, 0, 0>{};
+  }
+}
+
+template <class T, class Ordering>
+__device__ numbers<flow, sizeof(dataflow_ref<T, Ordering>), plain_kind<T>(), message_traits<T>::bytes,
+                   message_traits<T>::alignment, is_ordered<Ordering>::value>
+facts(const dataflow_ref<T, Ordering>*);
+
+using not_from_python = numbers<foreign, 0, 0, 0, 0, 0>;
+template <class T, class Ordering>
+__device__ not_from_python facts(const streaming_ref<T, Ordering>*);
+template <class T, class Ordering>
+__device__ not_from_python facts(const from_host<T, Ordering>*);
+template <class T, class Ordering>
+__device__ not_from_python facts(const to_host<T, Ordering>*);
+
+template <class Kernel>
+struct signature;
+
+template <class... Params>
+struct signature<void (*)(Params...)> {
+  using all_facts = decltype((numbers<>{} + ... + python::facts(static_cast<const Params*>(nullptr))));
+
+  static __device__ void place(placing& job) {
+    [[maybe_unused]] int parameter = 0;
+    ((parameter++ == job.parameter ? place_one<Params>(job) : void()), ...);
+  }
+
+  template <class Param>
+  static __device__ void place_one([[maybe_unused]] placing& job) {
+    if constexpr (is_object<Param>) {
+      static_assert(sizeof(Param) <= sizeof job.handle);
+      Param handle = add<Param>(job.objects, job.numbers, job.count, job.name);
+      INTERBLOCK_MEMCPY(job.handle, &handle, sizeof handle);
+      if constexpr (standard::is_base_of_v<chain_tag, Param>) access::mark_banded(handle);
+      INTERBLOCK_MEMCPY(job.banded_handle, &handle, sizeof handle);
+    }
+  }
+};
+
+/// On one thread. Only the device code knows the user's types, and so the bytes that an object takes.
+template <class Kernel>
+__global__ void place(placing* job) {
+  signature<Kernel>::place(*job);
+}
+
+}  // namespace interblock::detail::python

@@ -1,0 +1,91 @@
+"""Kernels through NVRTC, and the checks of their arguments. They need no GPU."""
+
+import pickle
+import re
+from pathlib import Path
+from types import SimpleNamespace
+
+import interblock as ib
+import numpy as np
+import pytest
+
+ROOT = Path(__file__).parents[2]
+HEAD = "#include <interblock/interblock.cuh>\nnamespace ib = interblock;\n"
+
+
+@pytest.mark.parametrize(("arch", "defines"), [("sm_75", ["NDEBUG"]), ("sm_90", ["INTERBLOCK_CHAOS=1"])])
+def test_every_primitive_compiles(arch, defines):
+    source = (ROOT / "tests/compile/architectures.cu").read_text()
+    kernel = ib.Kernel(source, "use_order", arch=arch, defines=defines)
+    with pytest.raises(TypeError, match="takes 7 arguments, not 0"):
+        kernel.launch(1, 1, 0)
+    with pytest.raises(TypeError, match="has 1 numbers, not 2"):
+        ib.Layout().add(kernel, 1, 5, 5)
+
+
+@pytest.fixture(scope="module")
+def plain():
+    source = "struct pair { int a, b; }; struct hidden;\n"
+    source += "namespace in { template <class T> __global__ void k(T*, short, pair, bool, double, hidden*) {} }"
+    return ib.Kernel(source, "in::k<float>", arch="sm_90")
+
+
+def on_gpu(typestr, shape=(4,), strides=None):
+    interface = {"typestr": typestr, "shape": shape, "strides": strides, "data": (0, False)}
+    return SimpleNamespace(__cuda_array_interface__=interface)
+
+
+@pytest.mark.parametrize(
+    ("place", "value", "error", "text"),
+    [
+        (0, np.zeros(4, np.float32), TypeError, "array on the GPU"),
+        (0, on_gpu("<f8"), TypeError, "points to float32, but the array holds float64"),
+        (0, on_gpu("<f4", (2, 2), (4, 8)), ib.Error, "contiguous"),
+        (1, 40_000, ib.Error, "to 32767"),
+        (1, 1.0, TypeError, "integer"),
+        (2, np.zeros(3, np.int32), TypeError, "its 8 bytes"),
+        (3, 2, TypeError, "bool"),
+        (4, "1", TypeError, "float64"),
+    ],
+)
+def test_a_wrong_argument_is_named(plain, place, value, error, text):
+    arguments = [on_gpu("<f4"), 1, np.zeros(2, np.int32), True, 1, None]
+    arguments[place] = value
+    with pytest.raises(error, match=f"parameter {place} of in::k<float>.*{text}"):
+        plain.launch(1, 1, 0, *arguments)
+
+
+def test_a_parameter_of_the_wrong_kind_is_refused(plain):
+    with pytest.raises(TypeError, match="not an object"):
+        ib.Layout().add(plain, 0, 1)
+    with pytest.raises(TypeError, match="dataflow_ref"):
+        ib.Dataflow(plain, ib.Graph(1), 0)
+
+
+@pytest.mark.parametrize(
+    ("parameters", "text"),
+    [
+        ("int, ib::streaming_ref<int>", "parameter 1 .* only a C"),
+        ("ib::dataflow_ref<int>, ib::chain<int>", "only one"),
+    ],
+)
+def test_a_kernel_that_cannot_be_launched_is_refused(parameters, text):
+    with pytest.raises(ib.Error, match=text):
+        ib.Kernel(HEAD + f"__global__ void k({parameters}) {{}}", "k", arch="sm_90")
+
+
+def test_a_compile_error_has_the_line():
+    with pytest.raises(ib.CompileError, match=r"kernel.cu\(2\).*missing") as caught:
+        ib.Kernel("\n__global__ void k() { missing(); }", "k", arch="sm_90")
+    assert str(pickle.loads(pickle.dumps(caught.value))) == str(caught.value)
+
+
+@pytest.mark.parametrize(
+    ("mirror", "header", "name"),
+    [(ib.ErrorCode, "error.hpp", "errc"), (ib.FaultKind, "workspace_ref.cuh", "fault_kind")],
+)
+def test_the_enums_follow_the_installed_headers(mirror, header, name):
+    text = Path(ib.include_dir(), "interblock/core", header).read_text()
+    body = re.search(rf"enum class {name} .*?\n(.*?)\n}};", text, re.DOTALL)[1]
+    assert [member.name.lower() for member in mirror] == re.findall(r"^  (\w+)", body, re.MULTILINE)
+    assert next(iter(mirror)).value == (1 if " = 1," in body else 0)
