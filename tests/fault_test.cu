@@ -1,5 +1,6 @@
 // Giving up, and what the report then says.
 #include <cstdlib>
+#include <thread>
 
 #include "support/graphs.hpp"
 #include "support/testing.cuh"

@@ -19,8 +19,17 @@ def test_every_primitive_compiles(arch, defines):
     kernel = ib.Kernel(source, "use_order", arch=arch, defines=defines)
     with pytest.raises(TypeError, match="takes 7 arguments, not 0"):
         kernel.launch(1, 1, 0)
-    with pytest.raises(TypeError, match="has 1 numbers, not 2"):
-        ib.Layout().add(kernel, 1, 5, 5)
+
+
+def test_every_object_is_laid_out_at_compile_time_and_knows_its_shape():
+    shapes = {"barriers": "2 or 3", "channels<int>": "2", "semaphores": "2", "work_queue<int>": "1 or 2 or 3"}
+    shapes |= dict.fromkeys(["tickets", "counters", "turns", "mutexes", "phases", "sm_roster"], "1")
+    shapes |= {f"{name}<int>": "1" for name in ["cells", "round_cells", "chain", "prefix", "snapshots"]}
+    parameters = ", ".join(f"ib::{name}" for name in shapes)
+    kernel = ib.Kernel(HEAD + f"__global__ void k({parameters}) {{}}", "k", arch="sm_90")
+    for parameter, counts in enumerate(shapes.values()):
+        with pytest.raises(TypeError, match=f"has {counts} numbers, not 0"):
+            ib.Layout().add(kernel, parameter)
 
 
 @pytest.fixture(scope="module")

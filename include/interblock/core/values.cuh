@@ -81,8 +81,12 @@ inline constexpr bool within_warp = standard::is_same_v<Group, warp_group> || st
 /// readers of the value before have then passed.
 template <class Group, u32 Words>
 INTERBLOCK_DEVICE u64* stage() {
-  __shared__ u64 words[Words];
-  return words;
+  if constexpr (within_warp<Group>) {
+    return nullptr;
+  } else {
+    __shared__ u64 words[Words];
+    return words;
+  }
 }
 
 template <class T>
@@ -132,9 +136,10 @@ INTERBLOCK_DEVICE outcome<T> conclude_with(const Group& group, bool ok, const u6
 }
 
 /// Every thread calls `work(room<T>&)`, between two barriers of the group, and says whether it succeeded. All get the
-/// value that the first thread left.
+/// value that the first thread left. A larger group may bring its own pointer to the stage.
 template <class T, form Form, class Group, class Work>
-INTERBLOCK_DEVICE outcome<T> agree(const Group& group, Work work) {
+INTERBLOCK_DEVICE outcome<T> agree(const Group& group, Work work,
+                                   [[maybe_unused]] u64* words = stage<Group, words_of<T>>()) {
   room<T> mine;
   group.sync();
   const bool ok = work(mine);
@@ -146,9 +151,9 @@ INTERBLOCK_DEVICE outcome<T> agree(const Group& group, Work work) {
   } else {
     if (group.thread_rank() == 0) {
       INTERBLOCK_UNROLL
-      for (u32 w = 0; w < words_of<T>; ++w) stage<Group, words_of<T>>()[w] = pieces_of<T>::read(&mine, w);
+      for (u32 w = 0; w < words_of<T>; ++w) words[w] = pieces_of<T>::read(&mine, w);
     }
-    return conclude_with<T, Form>(group, ok, stage<Group, words_of<T>>());
+    return conclude_with<T, Form>(group, ok, words);
   }
 }
 
@@ -160,15 +165,7 @@ class word_stage {
   template <class T, form Form, class Work>
   INTERBLOCK_DEVICE outcome<T> agree(const Group& group, Work work) const {
     static_assert(words_of<T> == 1);
-    if constexpr (within_warp<Group>) {
-      return detail::agree<T, Form>(group, work);
-    } else {
-      room<T> mine;
-      group.sync();
-      const bool ok = work(mine);
-      if (group.thread_rank() == 0) *word_ = pieces_of<T>::read(&mine, 0);
-      return conclude_with<T, Form>(group, ok, word_);
-    }
+    return detail::agree<T, Form>(group, work, word_);
   }
 
   /// The same for work that cannot fail.

@@ -42,6 +42,9 @@ struct member_mark {
 
 /// Cleared for each launch: counters, digits, marks and tagged words. Kept: a value for each member, twice.
 struct team_space {
+  // As an aggregate, nvcc and NVRTC refuse it in a constant expression.
+  INTERBLOCK_HOST_DEVICE constexpr team_space(u32 members, u32 bytes) : most_members(members), most_bytes(bytes) {}
+
   u32 most_members;
   u32 most_bytes;
   u32 value_spacing = round_up<u32>(most_bytes, sizeof(u128));
