@@ -159,6 +159,8 @@ struct signature<void (*)(Params...)> {
 template <class Kernel>
 __global__ void place(placing* job) {
   signature<Kernel>::place(*job);
+  const char* what = access::broken_in(job->objects).what;
+  for (usize i = 0; what != nullptr && what[i] != 0 && i + 1 < sizeof job->bounded; ++i) job->bounded[i] = what[i];
 }
 
 }  // namespace interblock::detail::python

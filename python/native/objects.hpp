@@ -46,12 +46,13 @@ class named_layout {
                                           usize handle_bytes, const std::string& name) {
     const void* place = code.place();
     const auto job = make_mapped<placing>();
-    *job = {objects_, parameter, static_cast<int>(numbers.size()), {}, names_.emplace_back(name).c_str(), {}, {}};
+    *job = {objects_, parameter, static_cast<int>(numbers.size()), {}, names_.emplace_back(name).c_str(), {}, {}, {}};
     std::copy_n(numbers.begin(), std::min(numbers.size(), std::size(job->numbers)), job->numbers);
     placing* argument = job.get();
     void* arguments[] = {static_cast<void*>(&argument)};
     check_cuda(cudaLaunchKernel(place, 1, 1, arguments, 0, cudaStreamPerThread), "placing an object");
     check_cuda(cudaStreamSynchronize(cudaStreamPerThread), "placing an object");
+    access::broken_in(job->objects).what = job->bounded;  // read only if the bound is broken, and so only here
     require_valid(job->objects);
     objects_ = job->objects;
     return {{job->handle, handle_bytes}, {job->banded_handle, handle_bytes}};

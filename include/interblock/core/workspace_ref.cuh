@@ -174,6 +174,11 @@ struct access {
 
   static INTERBLOCK_HOST_DEVICE constexpr u64 fingerprint_of(const layout& objects) { return objects.fingerprint_; }
 
+  template <class Layout>
+  static INTERBLOCK_HOST_DEVICE auto& broken_in(Layout& objects) {
+    return objects.broken_;
+  }
+
   template <class Chain>
   static constexpr usize band_bytes_of = Chain::band_bytes;
 
@@ -211,7 +216,6 @@ struct access {
   }
 
   static constexpr int objects_in(const layout& objects) { return objects.objects_; }
-  static constexpr bound broken_in(const layout& objects) { return objects.broken_; }
 
   static constexpr placement place(layout& objects, footprint need, usize count, const char* name) {
     return objects.place(need, count, name);
