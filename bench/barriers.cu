@@ -103,8 +103,9 @@ __global__ void __launch_bounds__(threads) exchange_in_phases(ib::workspace_ref 
   const unsigned start = *job.seed;
   unsigned wrong = 0;
   for (const auto [round, i] : phases.run(block, rounds + 1, static_cast<int>(job.blocks))) {
+    const unsigned difference = job.read(start, round - 1, i);  // first, as after a barrier
     if (round != rounds) job.write(start, round, i);
-    if (round != 0) wrong |= job.read(start, round - 1, i);
+    if (round != 0) wrong |= difference;
   }
   if (wrong != 0) *job.errors = 1;
 }
