@@ -1,28 +1,43 @@
 cmake_minimum_required(VERSION 3.25)
-project(interblock VERSION 0.0.0 DESCRIPTION "Communication between CUDA thread blocks" LANGUAGES CXX)
+project(interblock VERSION 0.1.0 DESCRIPTION "Communication between CUDA thread blocks" LANGUAGES CXX)
 
-option(INTERBLOCK_BUILD_SIM "Provide interblock::sim and interblock::checker (needs Boost.Context)" OFF)
+option(INTERBLOCK_BUILD_SIM "Provide interblock::sim and interblock::checker, if Boost.Context is found" ON)
+option(INTERBLOCK_INSTALL "Provide rules to install interblock" ${PROJECT_IS_TOP_LEVEL})
 set(INTERBLOCK_DEVELOP "" CACHE STRING "Build the project's own programs for: gpu, sim, or nothing if empty")
 
 find_package(CUDAToolkit 12.8 REQUIRED)
+include(cmake/toolkit.cmake)
+include(cmake/simulation.cmake)
 
 add_library(interblock INTERFACE)
 add_library(interblock::interblock ALIAS interblock)
-target_include_directories(interblock INTERFACE "${PROJECT_SOURCE_DIR}/include")
-target_compile_features(interblock INTERFACE cxx_std_17 $<$<BOOL:${CMAKE_CUDA_COMPILER}>:cuda_std_17>)
-
-# nvcc finds these by itself; a host compiler does not. From CUDA 13 on, libcu++ lies in a folder of its own.
-find_path(INTERBLOCK_LIBCUDACXX_DIR cuda/std/span PATHS ${CUDAToolkit_INCLUDE_DIRS} PATH_SUFFIXES cccl
-          NO_DEFAULT_PATH REQUIRED)
-target_include_directories(interblock SYSTEM INTERFACE
-                           "$<$<COMPILE_LANGUAGE:CXX>:${CUDAToolkit_INCLUDE_DIRS};${INTERBLOCK_LIBCUDACXX_DIR}>")
+target_include_directories(interblock INTERFACE "$<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>")
+target_link_libraries(interblock INTERFACE interblock::toolkit)
+# Each language counts only where the user's target has it, which is not known until all has been configured.
+target_compile_features(interblock INTERFACE $<$<BOOL:$<CXX_COMPILER_ID>>:cxx_std_17>
+                                             $<$<BOOL:$<CUDA_COMPILER_ID>>:cuda_std_17>)
 
 if(INTERBLOCK_DEVELOP)
   include(cmake/develop.cmake)
 endif()
-if(INTERBLOCK_BUILD_SIM OR INTERBLOCK_DEVELOP STREQUAL "sim")
-  add_subdirectory(sim)
+
+if(INTERBLOCK_BUILD_SIM)
+  find_package(Boost 1.69 QUIET COMPONENTS context CONFIG)
 endif()
+if(NOT INTERBLOCK_BUILD_SIM)
+  _interblock_lacks_simulator("INTERBLOCK_BUILD_SIM is OFF" GLOBAL)
+elseif(NOT Boost_context_FOUND)
+  _interblock_lacks_simulator("Boost.Context was not found (Debian has it in libboost-context-dev)" GLOBAL)
+elseif(INTERBLOCK_INSTALL)
+  add_subdirectory(sim)
+else()
+  add_subdirectory(sim EXCLUDE_FROM_ALL)
+endif()
+
+if(INTERBLOCK_INSTALL)
+  include(cmake/install.cmake)
+endif()
+
 if(INTERBLOCK_DEVELOP)
   enable_testing()
   add_subdirectory(examples)

@@ -9,7 +9,10 @@ add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;-Wshadow;-Werror;-W
 if(INTERBLOCK_DEVELOP STREQUAL "gpu")
   set(CMAKE_CUDA_STANDARD 17)
   enable_language(CUDA)
-elseif(NOT INTERBLOCK_DEVELOP STREQUAL "sim")
+  set(INTERBLOCK_BUILD_SIM OFF)
+elseif(INTERBLOCK_DEVELOP STREQUAL "sim")
+  set(INTERBLOCK_BUILD_SIM ON)
+else()
   message(FATAL_ERROR "INTERBLOCK_DEVELOP is \"${INTERBLOCK_DEVELOP}\", but it must be gpu, sim or empty")
 endif()
 

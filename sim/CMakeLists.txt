@@ -1,12 +1,11 @@
-find_package(Boost 1.69 REQUIRED COMPONENTS context CONFIG)
-
 # Stands in for the CUDA runtime, so a program links either this or cudart.
 add_library(interblock_sim STATIC
   src/atomics.cpp src/clusters.cpp src/collectives.cpp src/control.cpp src/dispatch.cpp src/fiber.cpp src/modules.cpp
   src/runtime_device.cpp src/runtime_memory.cpp src/runtime_streams.cpp src/scheduler.cpp src/streams.cpp
   src/thread_services.cpp src/waiting.cpp)
 add_library(interblock::sim ALIAS interblock_sim)
-target_include_directories(interblock_sim PUBLIC include)
+set_target_properties(interblock_sim PROPERTIES EXPORT_NAME sim)
+target_include_directories(interblock_sim PUBLIC "$<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>")
 target_compile_definitions(interblock_sim PUBLIC INTERBLOCK_SIMULATOR)
 target_compile_options(interblock_sim PRIVATE -O2)
 target_link_libraries(interblock_sim PUBLIC interblock::interblock PRIVATE Boost::context)
@@ -15,6 +14,7 @@ target_link_libraries(interblock_sim PUBLIC interblock::interblock PRIVATE Boost
 add_library(interblock_checker STATIC
   checker/checker.cpp checker/clock.cpp checker/hooks.cpp checker/shadow.cpp checker/sites.cpp)
 add_library(interblock::checker ALIAS interblock_checker)
+set_target_properties(interblock_checker PROPERTIES EXPORT_NAME checker)
 target_include_directories(interblock_checker PRIVATE src)
 target_compile_options(interblock_checker PRIVATE -O2 INTERFACE
   "$<$<COMPILE_LANGUAGE:CXX>:-fsanitize=thread;-g1>"
@@ -22,3 +22,6 @@ target_compile_options(interblock_checker PRIVATE -O2 INTERFACE
   "$<$<COMPILE_LANG_AND_ID:CXX,Clang>:SHELL:-mllvm -tsan-distinguish-volatile=1>")
 target_link_options(interblock_checker INTERFACE "LINKER:--wrap=memcpy,--wrap=memmove,--wrap=memset,--wrap=nanosleep")
 target_link_libraries(interblock_checker PUBLIC interblock::sim PRIVATE Boost::headers)
+
+# The headers take longer to compile than any of the sources.
+set_target_properties(interblock_sim interblock_checker PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
