@@ -47,13 +47,13 @@ target_compile_options(chaos-tests PRIVATE -UNDEBUG)
 # On the simulator they take longer to compile than to run, though the mutation run repeats the first.
 target_compile_options(device-tests PRIVATE $<$<COMPILE_LANGUAGE:CXX>:-Og>)
 target_compile_options(chaos-tests PRIVATE $<$<COMPILE_LANGUAGE:CXX>:-O0>)
-add_run(device device device-tests)
 add_run(chaos chaos chaos-tests)
 add_run(examples examples Python3::Interpreter "${CMAKE_CURRENT_SOURCE_DIR}/examples_test.py"
         ENVIRONMENT "BIN=${CMAKE_RUNTIME_OUTPUT_DIRECTORY}" "DATA=${INTERBLOCK_DATA}")
 
 if(INTERBLOCK_DEVELOP STREQUAL "gpu")
   set_target_properties(chaos-tests PROPERTIES EXCLUDE_FROM_ALL ON)  # ./dev test builds it where it can run
+  add_run(device device device-tests)
   add_run(no-gpu device device-tests --gtest_filter=NoGpu.* ENVIRONMENT CUDA_VISIBLE_DEVICES=-1)
   add_run(device-in-8-sms device device-tests ENVIRONMENT INTERBLOCK_TEST_SMS=8)
   add_run(chaos-in-8-sms chaos chaos-tests ENVIRONMENT INTERBLOCK_TEST_SMS=8)
@@ -81,12 +81,6 @@ if(INTERBLOCK_DEVELOP STREQUAL "gpu")
               --gtest_filter=-*DeathTest*:NoAlarm*:*NeverEnds:*TwoStreamsOnOne*${${tool}_cannot} --gtest_brief=1)
   endforeach()
   add_dependencies(sanitize small-tests)
-
-  add_library(every-architecture OBJECT compile/architectures.cu)
-  target_link_libraries(every-architecture PRIVATE interblock::interblock)
-  target_compile_definitions(every-architecture PRIVATE INTERBLOCK_CHAOS=1 INTERBLOCK_TRACE)
-  target_compile_options(every-architecture PRIVATE -UNDEBUG)
-  set_target_properties(every-architecture PROPERTIES CUDA_ARCHITECTURES "75-real;80-real;100-real;120-real")
 else()
   one_unit(host_tests plan_test.cu simulator_test.cu)
   one_unit(checker_tests checker_test.cu docs_test.cu gallery/ordering_test.cu gallery/progress_test.cu
@@ -98,12 +92,21 @@ else()
   add_run(page host Python3::Interpreter "${CMAKE_CURRENT_SOURCE_DIR}/page_test.py" "${PROJECT_SOURCE_DIR}/.deps/python/bin/python")
   add_run(ptx host Python3::Interpreter "${CMAKE_CURRENT_SOURCE_DIR}/compile/ptx_test.py" "${CUDAToolkit_NVCC_EXECUTABLE}"
           "${PROJECT_SOURCE_DIR}")
+  add_run(layers host Python3::Interpreter "${CMAKE_CURRENT_SOURCE_DIR}/compile/layers_test.py")
   add_run(refusals host Python3::Interpreter "${CMAKE_CURRENT_SOURCE_DIR}/compile/refusals_test.py" "${CMAKE_CXX_COMPILER}"
           "-I${PROJECT_SOURCE_DIR}/include" "-I${PROJECT_SOURCE_DIR}/sim/include" "-I${INTERBLOCK_LIBCUDACXX_DIR}"
           "-I${CUDAToolkit_TARGET_DIR}/include")
   add_run(checker checker checker-tests --gtest_filter=-Gallery.*)
   add_run(gallery gallery checker-tests --gtest_filter=Gallery.*)
-  add_run(mutation mutation Python3::Interpreter "${CMAKE_CURRENT_SOURCE_DIR}/mutation.py" $<TARGET_FILE:device-tests>
+  add_run(package package Python3::Interpreter "${CMAKE_CURRENT_SOURCE_DIR}/package/package_test.py" "${PROJECT_BINARY_DIR}"
+          "${CMAKE_COMMAND}" "${CUDAToolkit_NVCC_EXECUTABLE}")
+
+  # The run of `device` also tells the mutation run which tests execute each fence.
+  set(survey $<TARGET_FILE:device-tests> "${CMAKE_CURRENT_BINARY_DIR}/fences.json")
+  add_run(device device Python3::Interpreter "${CMAKE_CURRENT_SOURCE_DIR}/survey.py" ${survey})
+  add_run(mutation mutation Python3::Interpreter "${CMAKE_CURRENT_SOURCE_DIR}/mutation.py" ${survey}
           "${PROJECT_SOURCE_DIR}/include")
-  set_tests_properties(mutation PROPERTIES COST 100)  # the longest, so it starts first
+  set_tests_properties(device PROPERTIES FIXTURES_SETUP survey)
+  set_tests_properties(mutation PROPERTIES FIXTURES_REQUIRED survey)
+  set_tests_properties(package device chaos examples PROPERTIES COST 100)  # the longest, so they start first
 endif()
