@@ -1,6 +1,7 @@
 # shellcheck shell=bash
 # Installs what the project needs and does not find. Sourced by ./dev, which sets `root`.
 deps=${root:?}/.deps
+older_cuda=$deps/cuda-12.9
 
 say() { echo "dev: $*" >&2; }
 
@@ -46,6 +47,17 @@ install_cuda() {
   hash -r
 }
 
+cuda_folder() { dirname "$(dirname "$(readlink -f "$(command -v nvcc)")")"; }
+
+# NVIDIA's wheels for CUDA 12 have no nvcc.
+install_other_compilers() {
+  install_packages clang-22
+  [[ ! -x $older_cuda/bin/nvcc ]] || return 0
+  say "installing nvcc 12.9 with micromamba into $older_cuda (400 MB)"
+  micromamba create --quiet --yes --prefix "$older_cuda" --override-channels --channel conda-forge \
+    cuda-version=12.9 cuda-nvcc-impl cuda-cudart-dev >&2
+}
+
 # Debian has no package of this header-only library. Its makers' source package on PyPI has the C++ headers.
 install_matrix_reader() {
   local release=fast_matrix_market-1.7.6
@@ -56,7 +68,7 @@ install_matrix_reader() {
 }
 
 install_build_tools() {
-  install_packages binutils cmake g++ libbenchmark-dev libboost-context-dev libcli11-dev libedlib-dev libgtest-dev \
+  install_packages binutils cmake g++ git libbenchmark-dev libboost-context-dev libcli11-dev libedlib-dev libgtest-dev \
     libhts-dev libstb-dev libtinyxml2-dev ninja-build nlohmann-json3-dev python3 python3-venv zlib1g-dev
   [[ ! -x $deps/python/bin/cmake ]] || PATH=$deps/python/bin:$PATH
   if ! is_at_least "$(cmake --version 2>/dev/null | sed -n 's/^cmake version //p')" 3.25; then
@@ -75,7 +87,7 @@ install_plotter() {
 }
 
 install_linters() {
-  install_packages clang-22 clang-format-22 clang-tidy-22 git shellcheck
+  install_packages clang-22 clang-format-22 clang-tidy-22 shellcheck
   if [[ ! -x $deps/python/bin/ruff || ! -x $deps/python/bin/mypy ]]; then
     say "installing ruff and mypy into $deps/python"
     pip_install 'ruff==0.14.*' 'mypy==1.18.*'

@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # Run it as ./dev lint, which installs the tools and configures build/sim.
 set -euo pipefail
+cuda=${1:?name the folder of the CUDA toolkit}
 cd "$(dirname "${BASH_SOURCE[0]}")/.."
 files() { git ls-files --cached --others --exclude-standard -- "$@"; }
 
@@ -11,7 +12,6 @@ mypy --strict --no-error-summary --cache-dir build/mypy tools/page
 shellcheck --external-sources dev .ci/run tools/*.sh
 
 # Each source once. What only the GPU build has is parsed as CUDA, and brings the PTX side of the seam with it.
-cuda=$(dirname "$(dirname "$(readlink -f "$(command -v nvcc)")")")
 common="-std=c++17 -Iinclude -Iexamples -isystem $cuda/include -isystem $cuda/include/cccl"
 common+=" -isystem .deps/fast_matrix_market/include -isystem /usr/include/stb"
 gpu_only=(bench/main.cu tests/support/gpu.cpp tools/probe/*.cu tools/probe/main.cpp tests/compile/*.cu)
