@@ -77,7 +77,7 @@ class cluster_scope : detail::cluster_rounds {
   [[nodiscard]] INTERBLOCK_DEVICE int size() const { return static_cast<int>(blocks_); }
 
   /// The block's own memory, where all blocks hold the same type. It is faster than through `of`.
-  [[nodiscard]] INTERBLOCK_DEVICE auto& mine() const& {
+  INTERBLOCK_NODISCARD INTERBLOCK_DEVICE auto& mine() const& {
     static_assert(sizeof...(Ts) == 1, "with several types, play gives a block its own memory");
     return *shape::template memory<typename only::type>();
   }

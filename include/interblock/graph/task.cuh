@@ -60,13 +60,13 @@ class running_task {
 
   /// The outputs of the task's inputs, side by side in the order given. Their number is known from the start; the
   /// values may be read between `wait` and `finish`.
-  [[nodiscard]] INTERBLOCK_DEVICE auto inputs() const {
+  INTERBLOCK_NODISCARD INTERBLOCK_DEVICE auto inputs() const {
     static_assert(!standard::is_void_v<T>, "the tasks of a dataflow<void> have no messages");
     return input_span<const T>{reinterpret_cast<const T*>(runner_.inputs()), runner_.input_count()};
   }
 
   /// The task's message, in shared memory and not initialised. Any threads write it, at any time before `finish`.
-  [[nodiscard]] INTERBLOCK_DEVICE auto& output() const {
+  INTERBLOCK_NODISCARD INTERBLOCK_DEVICE auto& output() const {
     static_assert(!standard::is_void_v<T>, "the tasks of a dataflow<void> have no messages");
     return *reinterpret_cast<T*>(runner_.output());
   }

@@ -63,7 +63,7 @@ class cell_array : public object {
   /// Progress: the writer has a lower rank or ticket, or is another running thread of this block.
   /// Sees, unless `message_only`: what the writer's group wrote before `put`.
   template <class Group>
-  [[nodiscard]] INTERBLOCK_DEVICE auto get(const Group& group, Key key, from_rank writer = {-1}) const {
+  INTERBLOCK_NODISCARD INTERBLOCK_DEVICE auto get(const Group& group, Key key, from_rank writer = {-1}) const {
     return delivered<Group>(fetch<form::waiting>(group, find(group, key), writer));
   }
 

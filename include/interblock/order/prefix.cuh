@@ -38,8 +38,8 @@ class prefix : public detail::object {
   /// Progress: the earlier tiles belong to lower ranks or tickets, or to other running threads of this block.
   /// Sees, unless `message_only`: what the groups of those tiles read and wrote before they called this.
   template <class Group, class Combine>
-  [[nodiscard]] INTERBLOCK_DEVICE auto exclusive(const Group& group, detail::usize tile, const T& aggregate,
-                                                 const T& init, Combine combine, detail::usize first = 0) const {
+  INTERBLOCK_NODISCARD INTERBLOCK_DEVICE auto exclusive(const Group& group, detail::usize tile, const T& aggregate,
+                                                        const T& init, Combine combine, detail::usize first = 0) const {
     return detail::delivered<Group>(look_back<form::waiting>(group, first, tile, aggregate, init, combine));
   }
 

@@ -57,7 +57,7 @@ class snapshots : public detail::object {
   /// hold a reader up for as long as it writes. Sees, unless `message_only`: what the writer's group wrote before it
   /// published that version.
   template <class Group>
-  [[nodiscard]] INTERBLOCK_DEVICE auto read(const Group& group, detail::usize i) const {
+  INTERBLOCK_NODISCARD INTERBLOCK_DEVICE auto read(const Group& group, detail::usize i) const {
     return detail::delivered<Group>(fetch<form::waiting>(group, i));
   }
 

@@ -31,6 +31,12 @@
 #endif
 #define INTERBLOCK_DEVICE __device__ INTERBLOCK_INLINE
 #define INTERBLOCK_HOST_DEVICE __host__ __device__ INTERBLOCK_INLINE
+// For a device function that returns `auto`. nvcc 12 hands the host compiler an empty body, which then warns of `void`.
+#if defined(__NVCC__) && !defined(__CUDA_ARCH__)
+#define INTERBLOCK_NODISCARD
+#else
+#define INTERBLOCK_NODISCARD [[nodiscard]]
+#endif
 #define INTERBLOCK_LIKELY(condition) (__builtin_expect(static_cast<long>(condition), 1) != 0)
 #define INTERBLOCK_UNLIKELY(condition) (__builtin_expect(static_cast<long>(condition), 0) != 0)
 

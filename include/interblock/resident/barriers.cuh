@@ -66,14 +66,14 @@ class team : detail::posted_rounds<Group> {
   ///
   /// With `message_only{}` it carries the values alone: it need publish nothing, and so is no barrier for other data.
   template <class T, class Combine, class Ordering = ordered>
-  [[nodiscard]] INTERBLOCK_DEVICE auto all_reduce(const T& value, Combine combine, Ordering /*ordering*/ = {}) {
+  INTERBLOCK_NODISCARD INTERBLOCK_DEVICE auto all_reduce(const T& value, Combine combine, Ordering /*ordering*/ = {}) {
     return detail::delivered<Group>(reduce<detail::is_ordered<Ordering>::value>(value, combine));
   }
 
   /// `all_reduce` with `+`. A 32-bit integer wraps, and rides in the word that counts the arrivals. So, as a rule, does
   /// a `float` or `double`, in fixed point: the sum has the error bound of one in pairs, but may have other bits.
   template <class T, class Ordering = ordered>
-  [[nodiscard]] INTERBLOCK_DEVICE auto sum(const T& value, Ordering ordering = {}) {
+  INTERBLOCK_NODISCARD INTERBLOCK_DEVICE auto sum(const T& value, Ordering ordering = {}) {
     if constexpr (detail::standard::is_integral_v<T> && sizeof(T) == sizeof(detail::u32)) {
       const auto round = start_round(signature<T>(call::sum)) ? this->gather(value) : outcome<detail::tally>{};
       return detail::delivered<Group>(outcome<T>{static_cast<T>(round.value.sum), round.ok});
@@ -102,7 +102,7 @@ class team : detail::posted_rounds<Group> {
 
   /// A `sync` that gives all members the value of member `from`.
   template <class T>
-  [[nodiscard]] INTERBLOCK_DEVICE auto broadcast(const T& value, int from) {
+  INTERBLOCK_NODISCARD INTERBLOCK_DEVICE auto broadcast(const T& value, int from) {
     const bool ok = start_round(signature<T>(call::broadcast, from)) && this->template has_room_for<T>(1) &&
                     (static_cast<detail::u32>(from) < this->size_ ||
                      this->refuse(detail::misuse::no_sender, this->size_, static_cast<detail::u32>(from)));
