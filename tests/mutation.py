@@ -25,7 +25,9 @@ def fences_in_source(include):
 
 
 def first_failure(program, place, tests):
-    return next((test for test in tests if "[  FAILED  ]" in run(program, test, INTERBLOCK_SIM_WEAKEN=place).stdout), None)
+    return next(
+        (test for test in tests if "[  FAILED  ]" in run(program, test, INTERBLOCK_SIM_WEAKEN=place).stdout), None
+    )
 
 
 def main():

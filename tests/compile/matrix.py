@@ -104,7 +104,11 @@ def main():
     parser.add_argument("clang")
     args = parser.parse_args()
 
-    compilers = Nvcc(f"{args.toolkit}/bin/nvcc"), Nvcc(f"{args.older_toolkit}/bin/nvcc"), Clang(args.clang, args.toolkit)
+    compilers = (
+        Nvcc(f"{args.toolkit}/bin/nvcc"),
+        Nvcc(f"{args.older_toolkit}/bin/nvcc"),
+        Clang(args.clang, args.toolkit),
+    )
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
         results = list(pool.map(succeeds, jobs(*compilers)))
     print(f"compile matrix: {sum(results)} of {len(results)} passed, with {len(HEADERS)} headers")

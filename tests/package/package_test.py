@@ -29,7 +29,9 @@ NO_BOOST = "-DCMAKE_DISABLE_FIND_PACKAGE_Boost=ON"
 
 def run(*command, fails=False, **options):
     """What a command prints. It must succeed, or fail if `fails` says so."""
-    result = subprocess.run(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, check=False, **options)
+    result = subprocess.run(
+        command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, check=False, **options
+    )
     assert (result.returncode != 0) == fails, f"{command} exited with {result.returncode}:\n{result.stdout}"
     return result.stdout
 
@@ -58,7 +60,11 @@ class Project:
         self.binary = self.source / "build"
         (self.source / "CMakeLists.txt").write_text(lists.read_text() if isinstance(lists, Path) else lists)
         shutil.copy(HERE / "main.cu", self.source)
-        settings += (f"-DCMAKE_PREFIX_PATH={prefix}", f"-DINTERBLOCK_URL={REPOSITORY.as_uri()}", "-DINTERBLOCK_TAG=main")
+        settings += (
+            f"-DCMAKE_PREFIX_PATH={prefix}",
+            f"-DINTERBLOCK_URL={REPOSITORY.as_uri()}",
+            "-DINTERBLOCK_TAG=main",
+        )
         settings += (f"-DCUDAToolkit_ROOT={TOOLKIT}", f"-DCMAKE_CUDA_COMPILER={NVCC}", "-DCMAKE_CUDA_ARCHITECTURES=90")
         log = run(CMAKE, "-GNinja", "-S", self.source, "-B", self.binary, *settings, fails=fails)
         self.log = " ".join(log.split())
