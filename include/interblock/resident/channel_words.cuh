@@ -2,6 +2,7 @@
 #pragma once
 
 #include <interblock/core/tagged.cuh>
+#include <interblock/platform/device.cuh>
 
 namespace interblock::detail {
 
