@@ -9,6 +9,12 @@ add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;-Wshadow;-Werror;-W
 if(INTERBLOCK_DEVELOP STREQUAL "gpu")
   set(CMAKE_CUDA_STANDARD 17)
   enable_language(CUDA)
+  option(INTERBLOCK_QUICK "Leave device code unoptimised, where it is only compiled" OFF)
+  if(INTERBLOCK_QUICK AND CMAKE_CUDA_COMPILER_VERSION VERSION_GREATER_EQUAL 12.9)
+    # Calls through pointers then stay, so a stack has no known size. The option does not go with -G.
+    set(applies "$<AND:$<COMPILE_LANGUAGE:CUDA>,$<NOT:$<STREQUAL:$<TARGET_PROPERTY:NAME>,unoptimised-tests>>>")
+    add_compile_options("$<${applies}:--Ofast-compile=max;-Xptxas=--suppress-stack-size-warning>")
+  endif()
   set(INTERBLOCK_BUILD_SIM OFF)
 elseif(INTERBLOCK_DEVELOP STREQUAL "sim")
   set(INTERBLOCK_BUILD_SIM ON)
