@@ -23,7 +23,7 @@ __global__ void answer(ib::workspace_ref ws, test::checks /*expect*/, ib::from_h
 }
 
 struct host_mover : ib::detail::host_end {
-  static void move(host_end& end, unsigned position) {
+  static void move(ib::detail::host_end& end, unsigned position) {
     const ib::detail::host_ring& ring = end.*&host_mover::ring_;
     const ib::detail::cursor resting = end.*& host_mover::at_ = {position, 0};
     ib::detail::copy_now(ring.end, &resting, sizeof resting, cudaMemcpyHostToDevice, stream());

@@ -31,7 +31,8 @@ std::unique_ptr<T, mapped_deleter> make_mapped(usize count = 1) {
 }
 
 /// Copies after the work in `stream`, and waits, so that the host's side of the copy may then be used or freed.
-inline void copy_now(void* to, const void* from, usize bytes, cudaMemcpyKind kind, cudaStream_t stream) {
+template <class = on_use>
+void copy_now(void* to, const void* from, usize bytes, cudaMemcpyKind kind, cudaStream_t stream) {
   if (bytes != 0) check_cuda(cudaMemcpyAsync(to, from, bytes, kind, stream), concat("copying ", bytes, " bytes"));
   check_cuda(cudaStreamSynchronize(stream), "waiting for the stream");
 }

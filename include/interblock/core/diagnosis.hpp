@@ -1,9 +1,6 @@
 // Tells the causes of a failed launch from the waits that are only queued behind them.
 #pragma once
 
-#include <map>
-#include <set>
-
 #include <interblock/core/log_reader.hpp>
 
 namespace interblock::detail {
@@ -15,9 +12,10 @@ class diagnosis {
   explicit diagnosis(std::vector<witness> found) : found_(std::move(found)), is_cause_(found_.size(), false) {
     for (usize i = 0; i < found_.size(); ++i) {
       found_[i].what.text = sentence(found_[i]);
-      if (stalled(i) && !found_[i].further && !found_[i].late) waiting_.emplace(found_[i].actor, i);
-      if (found_[i].timed_out) timed_out_.insert(found_[i].what.object);
+      if (stalled(i) && !found_[i].further && !found_[i].late) waiting_.emplace_back(found_[i].actor, i);
+      if (found_[i].timed_out) add_new(timed_out_, found_[i].what.object);
     }
+    std::sort(waiting_.begin(), waiting_.end());
   }
 
   report conclude() && {
@@ -39,12 +37,21 @@ class diagnosis {
  private:
   static constexpr usize none = ~usize{0};
 
+  /// Returns whether the name was not yet among the `sorted`.
+  static bool add_new(std::vector<std::string>& sorted, const std::string& name) {
+    const auto place = std::lower_bound(sorted.begin(), sorted.end(), name);
+    if (place != sorted.end() && *place == name) return false;
+    sorted.insert(place, name);
+    return true;
+  }
+
   [[nodiscard]] bool stalled(usize i) const { return found_[i].what.kind == fault_kind::stalled; }
 
   /// The witness that witness `i` waits for. A wait for its own block may be for a warp that is not waiting.
   [[nodiscard]] usize next(usize i) const {
-    const auto blocker = waiting_.find(found_[i].blocker);
-    return blocker == waiting_.end() || found_[i].blocker == found_[i].actor ? none : blocker->second;
+    const auto blocker = std::lower_bound(waiting_.begin(), waiting_.end(), std::pair{found_[i].blocker, usize{0}});
+    const bool waits = blocker != waiting_.end() && blocker->first == found_[i].blocker;
+    return !waits || found_[i].blocker == found_[i].actor ? none : blocker->second;
   }
 
   void blame(usize i, const std::string& remark = "") {
@@ -70,29 +77,30 @@ class diagnosis {
   /// particular it blames the first, since blocks wait for lower tickets and ranks. That one may be healthy and have
   /// only heard the alarm, so it also blames the first on each object whose limit ran out.
   void blame_chain_ends() {
-    std::set<std::string> blamed;
-    std::set<std::string> unexplained = timed_out_;
+    std::vector<std::string> blamed;
+    std::vector<std::string> explained;
     for (usize i = 0; i < found_.size(); ++i) {
       if (found_[i].late && !timed_out_.empty()) continue;
       const u32 blocker = found_[i].blocker;
       const std::string& object = found_[i].what.object;
-      const bool first_on_object = unexplained.erase(object) != 0;
+      const bool timed_out = std::binary_search(timed_out_.begin(), timed_out_.end(), object);
+      const bool first_on_object = timed_out && add_new(explained, object);
       const std::optional<int> member = found_[i].what.expected_member;
       const std::string culprit = member ? concat(object, " ", found_[i].what.element, " ", *member) : concat(blocker);
-      if (next(i) != none || !(blamed.insert(culprit).second || first_on_object)) continue;
+      if (next(i) != none || !(add_new(blamed, culprit) || first_on_object)) continue;
       std::string remark;
       if (blocker != nobody && blocker != found_[i].actor) {
         remark = ", whose block was not waiting: it was busy, had returned, or had not started";
       }
-      if (timed_out_.count(object) == 0) remark += " (no wait on this object reached the limit, so it may be healthy)";
+      if (!timed_out) remark += " (no wait on this object reached the limit, so it may be healthy)";
       blame(i, remark);
     }
   }
 
   std::vector<witness> found_;
   std::vector<bool> is_cause_;
-  std::map<u32, usize> waiting_;     // by actor
-  std::set<std::string> timed_out_;  // objects
+  std::vector<std::pair<u32, usize>> waiting_;  // actors and their witnesses, sorted
+  std::vector<std::string> timed_out_;          // objects
   report result_;
 };
 

@@ -52,7 +52,8 @@ template <class... Parts>
 }
 
 /// Throws unless the number holds. `subject` leads up to it, such as "a launch of".
-inline void require_within(const char* subject, const bound& limit) {
+template <class = on_use>
+void require_within(const char* subject, const bound& limit) {
   if (limit.holds()) return;
   const auto given = static_cast<long long>(limit.value);  // a negative number has wrapped
   fail(given < static_cast<long long>(limit.least) ? errc::invalid_argument : errc::too_large, subject, " ", given, " ",
@@ -60,7 +61,8 @@ inline void require_within(const char* subject, const bound& limit) {
 }
 
 /// Throws unless `status` is success. `doing` names the attempt, such as "copying a result".
-inline void check_cuda(cudaError_t status, std::string_view doing) {
+template <class = on_use>
+void check_cuda(cudaError_t status, std::string_view doing) {
   if (status == cudaSuccess) return;
   cudaGetLastError();  // reported here, so the caller's next check should not find it again
   if (status == cudaErrorNoDevice || status == cudaErrorInsufficientDriver || status == cudaErrorStubLibrary) {

@@ -39,11 +39,13 @@ inline usize most_shared_bytes() {
   return static_cast<usize>(device_attribute(cudaDevAttrMaxSharedMemoryPerBlockOptin));
 }
 
-inline std::string shape_text(extent shape) {
+template <class = on_use>
+std::string shape_text(extent shape) {
   return shape.y == 1 && shape.z == 1 ? concat(shape.x) : concat(shape.x, " x ", shape.y, " x ", shape.z);
 }
 
-inline dim3 checked_shape(extent shape, extent most, long long most_in_all, const char* whole, const char* parts) {
+template <class = on_use>
+dim3 checked_shape(extent shape, extent most, long long most_in_all, const char* whole, const char* parts) {
   if (shape.x < 1 || shape.y < 1 || shape.z < 1) {
     fail(errc::invalid_argument, "a ", whole, " of ", shape_text(shape), " ", parts, "; it needs at least one");
   }
@@ -104,9 +106,11 @@ struct demands {
 };
 
 /// A kernel with a block shape, shared memory and clusters that the device can run on a stream.
-class checked_kernel {
+template <class = on_use>
+class basic_checked_kernel {
  public:
-  checked_kernel(const void* kernel, extent threads, usize dynamic_bytes, const demands& asked, cudaStream_t stream)
+  basic_checked_kernel(const void* kernel, extent threads, usize dynamic_bytes, const demands& asked,
+                       cudaStream_t stream)
       : address_(kernel), asked_(asked), stream_(stream) {
     check_cuda(cudaFuncGetAttributes(&traits_, kernel), "loading a kernel");
     block_ = checked_shape(threads, dim3{1024, 1024, 64}, traits_.maxThreadsPerBlock, "block", "threads");
@@ -116,10 +120,10 @@ class checked_kernel {
   }
 
   /// The kernel in bands of `size` blocks with `dynamic_bytes` of shared memory, if `least` blocks then fit at once.
-  [[nodiscard]] std::optional<checked_kernel> in_bands(u32 size, usize dynamic_bytes, long long least) const {
+  [[nodiscard]] std::optional<basic_checked_kernel> in_bands(u32 size, usize dynamic_bytes, long long least) const {
     if (asked_.clustered || !has_sm_90_code() || device_attribute(cudaDevAttrClusterLaunch) == 0) return std::nullopt;
     if (dynamic_bytes > most_shared_bytes() - traits_.sharedSizeBytes) return std::nullopt;
-    checked_kernel banded = *this;
+    basic_checked_kernel banded = *this;
     banded.provide_shared(dynamic_bytes);
     allow_large_clusters();
     if (banded.largest_cluster() < size) return std::nullopt;
@@ -241,6 +245,8 @@ class checked_kernel {
   cudaFuncAttributes traits_{};
   bool is_banded_ = false;
 };
+
+using checked_kernel = basic_checked_kernel<>;
 
 }  // namespace detail
 }  // namespace interblock

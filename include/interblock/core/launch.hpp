@@ -45,7 +45,8 @@ void mark_banded([[maybe_unused]] Param& argument) {
 
 /// The kernel in the largest bands that divide the grid, and keep three quarters as many blocks running, or four on
 /// each SM. A grid that may need residency must fit as a whole.
-inline checked_kernel in_largest_bands(const checked_kernel& plain, const launch_config& config, const demands& asked) {
+template <class = on_use>
+checked_kernel in_largest_bands(const checked_kernel& plain, const launch_config& config, const demands& asked) {
   const dim3 grid = plain.checked_grid(config.grid);
   const long long blocks = 1LL * grid.x * grid.y * grid.z;
   const long long fit = plain.blocks_at_once();
@@ -60,15 +61,16 @@ inline checked_kernel in_largest_bands(const checked_kernel& plain, const launch
   return plain;
 }
 
-inline checked_kernel checked_for(const void* kernel, const launch_config& config, const demands& asked,
-                                  cudaStream_t stream) {
+template <class = on_use>
+checked_kernel checked_for(const void* kernel, const launch_config& config, const demands& asked, cudaStream_t stream) {
   const checked_kernel plain{kernel, config.block, config.shared_bytes, asked, stream};
   return asked.band_bytes != 0 ? in_largest_bands(plain, config, asked) : plain;
 }
 
 /// Uses up to three `attributes`.
-inline cudaLaunchConfig_t config_for(const checked_kernel& checked, extent grid, overlap overlaps, bool cooperative,
-                                     cudaLaunchAttribute* attributes) {
+template <class = on_use>
+cudaLaunchConfig_t config_for(const checked_kernel& checked, extent grid, overlap overlaps, bool cooperative,
+                              cudaLaunchAttribute* attributes) {
   cudaLaunchConfig_t config = checked.config(checked.checked_grid(grid), attributes);
   if (cooperative) {
     if (const int fit = checked.blocks_at_once(); grid.x * grid.y * grid.z > fit) {

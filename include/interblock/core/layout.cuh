@@ -6,6 +6,9 @@
 namespace interblock {
 namespace detail {
 
+template <class>
+class basic_workspace;
+
 /// The first bytes of every workspace. All zero is a valid state.
 struct header {
   // Every block touches the entry word and both stamps (core/enter.cuh). L2 serves one access to a line at a time, so
@@ -101,7 +104,8 @@ class layout {
 
  private:
   friend struct detail::access;
-  friend class workspace;
+  template <class>
+  friend class detail::basic_workspace;
 
   INTERBLOCK_HOST_DEVICE constexpr detail::placement place(detail::footprint need, detail::usize count,
                                                            const char* name) {

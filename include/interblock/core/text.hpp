@@ -35,7 +35,8 @@ class phrase {
   std::string digits_;
 };
 
-inline std::string joined(std::initializer_list<phrase> parts) {
+template <class = on_use>
+std::string joined(std::initializer_list<phrase> parts) {
   std::string text;
   for (const phrase& part : parts) part.append_to(text);
   return text;

@@ -11,13 +11,27 @@
 #include <interblock/core/entry_word.cuh>
 
 namespace interblock {
+
+struct assume_resident_t {
+  explicit assume_resident_t() = default;
+};
+inline constexpr assume_resident_t assume_resident{};
+
+struct workspace_options {
+  /// A wait gives up when its object has shown no progress for this long. From 1 ms to a year.
+  std::chrono::nanoseconds wait_limit = std::chrono::seconds{10};
+  on_fault action = on_fault::drain;
+};
+
 namespace detail {
 
 template <class>
 class flow_owner;
-class host_end;
+template <class>
+class basic_host_end;
 
-inline void require_valid(const layout& objects) {
+template <class = on_use>
+void require_valid(const layout& objects) {
   if (access::objects_in(objects) > layout::max_objects) {
     fail(errc::too_large, "a layout of ", access::objects_in(objects), " objects, but the limit is ",
          layout::max_objects, "; every object is an array, so merge those of one type");
@@ -26,7 +40,8 @@ inline void require_valid(const layout& objects) {
 }
 
 /// Sets a zeroed header as if launches had run up to `epoch`. Byte by byte, so that it can be captured.
-inline void start_at(const workspace_view& workspace, u64 turn, u64 epoch, cudaStream_t stream) {
+template <class = on_use>
+void start_at(const workspace_view& workspace, u64 turn, u64 epoch, cudaStream_t stream) {
   header head{};
   head.entry = turn << entry_word::turn_shift;
   head.lines[turn & 1].stamp = {epoch, seal(workspace.fingerprint, turn)};
@@ -41,51 +56,37 @@ inline void start_at(const workspace_view& workspace, u64 turn, u64 epoch, cudaS
 }
 
 /// The epoch of the last launch in `stream`, or 0 before the first. Waits.
-inline u64 latest_epoch(const workspace_view& workspace, cudaStream_t stream) {
+template <class = on_use>
+u64 latest_epoch(const workspace_view& workspace, cudaStream_t stream) {
   header head{};
   copy_now(&head, workspace.base, sizeof head, cudaMemcpyDeviceToHost, stream);
   return head.lines[entry_word::turn(head.entry) & 1].stamp.low;
 }
 
-}  // namespace detail
-
-struct assume_resident_t {
-  explicit assume_resident_t() = default;
-};
-inline constexpr assume_resident_t assume_resident{};
-
-struct workspace_options {
-  /// A wait gives up when its object has shown no progress for this long. From 1 ms to a year.
-  std::chrono::nanoseconds wait_limit = std::chrono::seconds{10};
-  on_fault action = on_fault::drain;
-};
-
-/// The device memory that a layout's objects live in, and the log that their faults are reported in.
-///
-/// It serves one launch at a time, on any grid, and needs no clearing between launches or graph replays. Making one
-/// allocates the log, 672 KB of pinned host memory, so it cannot be captured. Destroying one waits for the device.
-class workspace {
+/// The members of `workspace`.
+template <class = on_use>
+class basic_workspace {
  public:
-  static constexpr std::size_t alignment = detail::cache_line;
+  static constexpr std::size_t alignment = cache_line;
 
   /// Allocates the bytes, and zeroes them in `stream`.
-  workspace(const layout& objects, cudaStream_t stream, const workspace_options& options = {}) {
+  basic_workspace(const layout& objects, cudaStream_t stream, const workspace_options& options = {}) {
     describe(objects, options);
-    owned_ = buffer<detail::u8>{objects.bytes(), stream};
+    owned_ = buffer<u8>{objects.bytes(), stream};
     adopt(owned_.data(), stream);
   }
 
   /// Uses the caller's `size` bytes of device memory, and zeroes the first `objects.bytes()` of them in `stream`.
-  workspace(const layout& objects, void* memory, std::size_t size, cudaStream_t stream,
-            const workspace_options& options = {}) {
+  basic_workspace(const layout& objects, void* memory, std::size_t size, cudaStream_t stream,
+                  const workspace_options& options = {}) {
     describe(objects, options);
     if (memory == nullptr || size < objects.bytes()) {
-      detail::fail(errc::invalid_argument, "the layout needs a workspace of ", objects.bytes(), " bytes, but got ",
-                   memory == nullptr ? "a null pointer" : std::to_string(size));
+      fail(errc::invalid_argument, "the layout needs a workspace of ", objects.bytes(), " bytes, but got ",
+           memory == nullptr ? "a null pointer" : std::to_string(size));
     }
     if (const std::size_t past = reinterpret_cast<std::uintptr_t>(memory) % alignment; past != 0) {
-      detail::fail(errc::invalid_argument, "a workspace must be aligned to ", alignment, " bytes, but this one starts ",
-                   past, " bytes past that");
+      fail(errc::invalid_argument, "a workspace must be aligned to ", alignment, " bytes, but this one starts ", past,
+           " bytes past that");
     }
     adopt(memory, stream);
   }
@@ -94,16 +95,15 @@ class workspace {
 
   /// For a kernel whose waiting blocks the caller knows to run at once, though `launch` does not start it
   /// cooperatively.
-  [[nodiscard]] workspace_ref ref(assume_resident_t /*promise*/) const noexcept { return detail::as_resident(ref_); }
+  [[nodiscard]] workspace_ref ref(assume_resident_t /*promise*/) const noexcept { return as_resident(ref_); }
 
   [[nodiscard]] std::size_t bytes() const noexcept { return view().banks + 2 * view().bank_bytes; }
 
   /// Waits for `stream`, and throws the report if a launch has failed since the last `reset`. If a block of the failed
   /// launch never ends, it throws all the same, a second after the others have had time to leave.
-  template <class = detail::on_use>
   void check(cudaStream_t stream) const {
     using clock = std::chrono::steady_clock;
-    const auto grace = std::chrono::seconds{1} + std::chrono::nanoseconds{2 * view().limit / detail::looks_per_limit};
+    const auto grace = std::chrono::seconds{1} + std::chrono::nanoseconds{2 * view().limit / looks_per_limit};
     auto healthy_at = clock::now();
     cudaError_t status = cudaStreamQuery(stream);
     for (; status == cudaErrorNotReady; status = cudaStreamQuery(stream)) {
@@ -116,74 +116,83 @@ class workspace {
       cudaGetLastError();
       throw error(std::move(*found));
     }
-    detail::check_cuda(status, "running the stream");
+    check_cuda(status, "running the stream");
   }
 
   /// The report so far, if a launch has failed. Makes no CUDA call and does not wait. While the kernel still runs, more
   /// blocks may add to it.
-  template <class = detail::on_use>
   [[nodiscard]] std::optional<report> poll() const {
-    if (detail::platform::load_from_device(&log_->awaits_reset) != 0) return std::nullopt;
-    std::vector<detail::witness> found = detail::read_log(*log_, names_);
+    if (platform::load_from_device(&log_->awaits_reset) != 0) return std::nullopt;
+    std::vector<witness> found = read_log(*log_, names_);
     if (found.empty()) return std::nullopt;
-    for (detail::witness& one : found) {
+    for (witness& one : found) {
       if (interpreter_) interpreter_->restate(one);
     }
-    return detail::diagnosis<>{std::move(found)}.conclude();
+    return diagnosis<>{std::move(found)}.conclude();
   }
 
   /// Makes the workspace and its log as new, in the order of `stream`. Can be captured. Handles and graphs stay valid.
   void reset(cudaStream_t stream) {
     cudaStreamCaptureStatus capture = cudaStreamCaptureStatusNone;
-    detail::check_cuda(cudaStreamIsCapturing(stream, &capture), "asking about a stream");
-    if (capture == cudaStreamCaptureStatusNone) detail::platform::store_for_device(log_->awaits_reset, 1);
-    detail::check_cuda(cudaMemsetAsync(view().base, 0, bytes(), stream), "zeroing a workspace");
-    detail::check_cuda(cudaMemsetAsync(log_.get(), 0, offsetof(detail::fault_log, awaits_reset), stream),
-                       "zeroing a fault log");
-    detail::check_cuda(cudaMemsetAsync(&log_->awaits_reset, 0, sizeof log_->awaits_reset, stream),
-                       "zeroing a fault log");
+    check_cuda(cudaStreamIsCapturing(stream, &capture), "asking about a stream");
+    if (capture == cudaStreamCaptureStatusNone) platform::store_for_device(log_->awaits_reset, 1);
+    check_cuda(cudaMemsetAsync(view().base, 0, bytes(), stream), "zeroing a workspace");
+    check_cuda(cudaMemsetAsync(log_.get(), 0, offsetof(fault_log, awaits_reset), stream), "zeroing a fault log");
+    check_cuda(cudaMemsetAsync(&log_->awaits_reset, 0, sizeof log_->awaits_reset, stream), "zeroing a fault log");
 #if defined(INTERBLOCK_CHAOS)
-    detail::start_at(view(), detail::entry_word::turn_mask - 2, ~detail::u64{0} - 3, stream);
+    start_at(view(), entry_word::turn_mask - 2, ~u64{0} - 3, stream);
 #endif
   }
 
  private:
   template <class>
-  friend class detail::flow_owner;
-  friend class detail::host_end;
+  friend class flow_owner;
+  template <class>
+  friend class basic_host_end;
 
-  [[nodiscard]] const detail::workspace_view& view() const noexcept { return detail::access::view(ref_); }
+  [[nodiscard]] const workspace_view& view() const noexcept { return access::view(ref_); }
 
   void describe(const layout& objects, const workspace_options& options) {
-    detail::require_valid(objects);
+    require_valid(objects);
     if (options.wait_limit < std::chrono::milliseconds{1} || options.wait_limit > std::chrono::hours{24 * 366}) {
-      detail::fail(options.wait_limit < std::chrono::milliseconds{1} ? errc::invalid_argument : errc::too_large,
-                   "a wait limit of ", options.wait_limit.count(), " ns, but it must lie between 1 ms and a year");
+      fail(options.wait_limit < std::chrono::milliseconds{1} ? errc::invalid_argument : errc::too_large,
+           "a wait limit of ", options.wait_limit.count(), " ns, but it must lie between 1 ms and a year");
     }
     for (int i = 0; i < objects.objects_; ++i) {
       const char* name = objects.names_[i];
-      names_.push_back(name != nullptr && *name != 0 ? name : detail::concat(objects.kinds_[i], " #", i));
+      names_.push_back(name != nullptr && *name != 0 ? name : concat(objects.kinds_[i], " #", i));
     }
-    detail::access::view(ref_) = {
-        nullptr,           nullptr,          objects.fingerprint_, static_cast<detail::u64>(options.wait_limit.count()),
+    access::view(ref_) = {
+        nullptr,           nullptr,          objects.fingerprint_, static_cast<u64>(options.wait_limit.count()),
         objects.kept_,     objects.cleared_, options.action,       objects.residency_,
         objects.residency_};
   }
 
   void adopt(void* memory, cudaStream_t stream) {
-    log_ = detail::make_mapped<detail::fault_log>();
-    detail::access::view(ref_).base = static_cast<detail::u8*>(memory);
-    detail::access::view(ref_).log = log_.get();
+    log_ = make_mapped<fault_log>();
+    access::view(ref_).base = static_cast<u8*>(memory);
+    access::view(ref_).log = log_.get();
     reset(stream);
   }
 
-  buffer<detail::u8> owned_;
-  std::unique_ptr<detail::fault_log, detail::mapped_deleter> log_;
+  buffer<u8> owned_;
+  std::unique_ptr<fault_log, mapped_deleter> log_;
   workspace_ref ref_{};
   std::vector<std::string> names_;
-  std::shared_ptr<const detail::interpreter> interpreter_;
+  std::shared_ptr<const interpreter> interpreter_;
   // Freeing it waits for the device, so it must wait until every channel is closed.
   mutable std::vector<std::shared_ptr<void>> channel_memory_;
+};
+
+}  // namespace detail
+
+/// The device memory that a layout's objects live in, and the log that their faults are reported in.
+///
+/// It serves one launch at a time, on any grid, and needs no clearing between launches or graph replays. Making one
+/// allocates the log, 672 KB of pinned host memory, so it cannot be captured. Destroying one waits for the device.
+class workspace : public detail::basic_workspace<> {
+ public:
+  using basic_workspace::basic_workspace;
 };
 
 }  // namespace interblock

@@ -1,15 +1,14 @@
 // Pictures of a graph: its plan as Graphviz DOT, and a run as a Chrome trace.
 #pragma once
 
-#include <set>
-
 #include <interblock/graph/dataflow.hpp>
 
 namespace interblock {
 namespace detail {
 
 /// The inside of a JSON string. Bytes above 127 pass through, so the text should be UTF-8.
-inline std::string json_text(const std::string& text) {
+template <class = on_use>
+std::string json_text(const std::string& text) {
   constexpr const char* hex = "0123456789abcdef";
   std::string escaped;
   for (const char letter : text) {
@@ -24,7 +23,8 @@ inline std::string json_text(const std::string& text) {
 }
 
 /// The inside of a DOT label, where a backslash starts an escape and an ampersand an entity.
-inline std::string dot_text(const std::string& text) {
+template <class = on_use>
+std::string dot_text(const std::string& text) {
   std::string escaped;
   for (const char letter : text) {
     if (letter == '\n') {
@@ -40,7 +40,8 @@ inline std::string dot_text(const std::string& text) {
   return escaped;
 }
 
-inline std::string microseconds_text(u64 nanoseconds) {
+template <class = on_use>
+std::string microseconds_text(u64 nanoseconds) {
   return concat(nanoseconds / 1000, ".", std::to_string(1000 + nanoseconds % 1000).substr(1));
 }
 
@@ -102,11 +103,13 @@ std::string to_trace(const dataflow<T, Ordering>& flow, cudaStream_t stream, Nam
 
   std::string events;
   const auto add = [&](const auto&... parts) { events += concat(events.empty() ? "\n{" : ",\n{", parts..., "}"); };
-  std::set<std::pair<detail::u32, detail::u32>> tracks;
+  std::vector<bool> has_track;  // by rank
   for (task_id task = 0; task < static_cast<task_id>(records.size()); ++task) {
     const detail::trace_record& record = records[task];
     const std::string track = concat(R"("pid":)", record.sm + 1, R"(,"tid":)", record.rank + 1);  // Perfetto reserves 0
-    if (tracks.emplace(record.sm, record.rank).second) {
+    if (record.rank >= has_track.size()) has_track.resize(record.rank + 1);
+    if (!has_track[record.rank]) {
+      has_track[record.rank] = true;
       add(R"("ph":"M","name":"process_name",)", track, R"(,"args":{"name":"SM )", record.sm, R"("})");
       add(R"("ph":"M","name":"thread_name",)", track, R"(,"args":{"name":"rank )", record.rank, R"("})");
     }

@@ -30,19 +30,19 @@ namespace detail {
 
 inline constexpr task_id first_join = 1 << 30;
 
-inline std::string node_name(task_id id) {
+template <class = on_use>
+std::string node_name(task_id id) {
   return id < first_join ? concat("task ", id) : concat("join ", id - first_join);
 }
 
 template <class>
 class delayed_graph;
-class topology;
+template <class>
+class basic_topology;
 
-}  // namespace detail
-
-/// Tasks and their dependencies. Holds at most `max_nodes` tasks and joins, and `max_edges` edges.
-/// A call that throws leaves the graph as it was. Cycles are found when the graph is planned.
-class graph {
+/// The members of `graph`.
+template <class = on_use>
+class basic_graph {
  public:
   static constexpr std::size_t max_nodes = std::size_t{1} << 28;
   static constexpr std::size_t max_edges = std::size_t{1} << 30;
@@ -54,7 +54,7 @@ class graph {
   /// Adds a point that is reached when all `members` have finished. A task after it sees their ordinary writes and gets
   /// no input from it. Between two stages of m and n tasks it takes m + n edges, where direct ones would take m * n.
   task_id join(const std::vector<task_id>& members) {
-    const task_id id = detail::first_join + joins_;
+    const task_id id = first_join + joins_;
     connect(members, id);
     ++joins_;
     return id;
@@ -70,7 +70,7 @@ class graph {
 
   /// For a `streaming_dataflow`: in each step, `to` gets what `from` made that many steps earlier.
   void add_edge(task_id from, task_id to, delay late) {
-    detail::require_within("a delay of", {"steps", static_cast<detail::u64>(late.steps), 0, 1 << 20});
+    require_within("a delay of", {"steps", static_cast<u64>(late.steps), 0, 1 << 20});
     if (delays_.size() == delays_.capacity()) delays_.reserve(2 * delays_.size() + 1);  // so that nothing fails below
     add_edge(from, to);
     if (late.steps != 0) delays_.emplace_back(edges_.size() - 1, late.steps);
@@ -79,8 +79,7 @@ class graph {
   /// Keeps the task's output for the host to read. Outputs that no task takes as an input are kept in any case.
   void keep(task_id task) {
     require_known(task);
-    if (task >= detail::first_join)
-      detail::fail(errc::invalid_argument, detail::node_name(task), " has no output to keep");
+    if (task >= first_join) fail(errc::invalid_argument, node_name(task), " has no output to keep");
     kept_.push_back(task);
   }
 
@@ -89,8 +88,9 @@ class graph {
 
  private:
   template <class>
-  friend class detail::delayed_graph;
-  friend class detail::topology;
+  friend class delayed_graph;
+  template <class>
+  friend class basic_topology;
 
   struct edge {
     task_id from;
@@ -98,13 +98,13 @@ class graph {
   };
 
   void require_known(task_id id) const {
-    if (id >= 0 && (id < size() || (id >= detail::first_join && id - detail::first_join < joins_))) return;
-    detail::fail(errc::invalid_argument, "unknown ", detail::node_name(id), " (tasks so far: ", size(),
-                 ", joins: ", joins_, "); an edge can be added only after both of its ends");
+    if (id >= 0 && (id < size() || (id >= first_join && id - first_join < joins_))) return;
+    fail(errc::invalid_argument, "unknown ", node_name(id), " (tasks so far: ", size(), ", joins: ", joins_,
+         "); an edge can be added only after both of its ends");
   }
 
   static void require_room(std::size_t wanted, std::size_t limit, const char* what) {
-    if (wanted > limit) detail::fail(errc::too_large, "a graph of ", wanted, " ", what, ", but the limit is ", limit);
+    if (wanted > limit) fail(errc::too_large, "a graph of ", wanted, " ", what, ", but the limit is ", limit);
   }
 
   /// Adds the edges into the new node `id`: all or none.
@@ -121,8 +121,8 @@ class graph {
   template <class List>
   task_id add_task(const List& inputs, task_info info) {
     if (!std::isfinite(info.cost) || info.cost < 0) {
-      detail::fail(errc::invalid_argument, "task ", size(), " has the cost ", std::to_string(info.cost),
-                   ", but a cost is a finite number of nanoseconds, zero or more");
+      fail(errc::invalid_argument, "task ", size(), " has the cost ", std::to_string(info.cost),
+           ", but a cost is a finite number of nanoseconds, zero or more");
     }
     if (tasks_.size() == tasks_.capacity()) tasks_.reserve(2 * tasks_.size() + 1);  // so that nothing fails below
     connect(inputs, size());
@@ -136,5 +136,11 @@ class graph {
   std::vector<task_id> kept_;
   int joins_ = 0;
 };
+
+}  // namespace detail
+
+/// Tasks and their dependencies. Holds at most `max_nodes` tasks and joins, and `max_edges` edges.
+/// A call that throws leaves the graph as it was. Cycles are found when the graph is planned.
+class graph : public detail::basic_graph<> {};
 
 }  // namespace interblock

@@ -46,10 +46,10 @@ node_lists group_nodes(usize lists, usize items, ListOf list_of, NodeOf node_of)
   return grouped;
 }
 
-class topology {
+template <class = on_use>
+class basic_topology {
  public:
-  template <class = on_use>
-  explicit topology(const graph& source)
+  explicit basic_topology(const graph& source)
       : infos_(source.tasks_),
         joins_(static_cast<u32>(source.joins_)),
         kept_(infos_.size(), true),
@@ -104,5 +104,7 @@ class topology {
   std::vector<u8> consumers_;  // by node: 0, 1, or 2 for more
   node_lists inputs_;
 };
+
+using topology = basic_topology<>;
 
 }  // namespace interblock::detail

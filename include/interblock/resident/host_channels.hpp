@@ -8,14 +8,14 @@ namespace interblock {
 namespace detail {
 
 /// What the host's two ends have in common: the memory, and the way to wait for the kernel.
-class host_end {
+template <class = on_use>
+class basic_host_end {
  public:
-  host_end(const host_end&) = delete;
-  host_end& operator=(const host_end&) = delete;
+  basic_host_end(const basic_host_end&) = delete;
+  basic_host_end& operator=(const basic_host_end&) = delete;
 
  protected:
-  template <class = on_use>
-  host_end(const workspace& owner, long long capacity, u32 words, cudaStream_t stream)
+  basic_host_end(const workspace& owner, long long capacity, u32 words, cudaStream_t stream)
       : owner_(owner), stream_(stream), words_(words) {
     require_within("a channel with a capacity of", {"messages", static_cast<u64>(capacity), 1, most_channel_capacity});
     constexpr usize credit_words = cache_line / sizeof(u128);
@@ -25,7 +25,7 @@ class host_end {
     ring_ = {mapped.get() + credit_words, &mapped->low, end->data(), static_cast<u32>(capacity)};
   }
 
-  ~host_end() = default;
+  ~basic_host_end() = default;
 
   /// Waits for the stream.
   void clear() {
@@ -87,7 +87,6 @@ class host_end {
 
  private:
   /// Throws if the launch has failed. CUDA promises that a kernel starts only while the host asks about it like this.
-  template <class = on_use>
   bool is_running() const {
     const cudaError_t status = cudaStreamQuery(stream_);
     if (owner_.poll()) owner_.check(stream_);
@@ -100,6 +99,8 @@ class host_end {
   u32 words_;
 };
 
+using host_end = basic_host_end<>;
+
 }  // namespace detail
 
 /// The host's end of a channel to the kernels that run on `owner` in `stream`, for messages of up to 1,024 bytes. One
@@ -109,7 +110,7 @@ class host_sender : public detail::host_end {
  public:
   /// `owner` must stay where it is for as long. Allocates, so make it before the kernel starts.
   host_sender(const workspace& owner, long long capacity, cudaStream_t stream)
-      : host_end(owner, capacity, detail::words_of<T>, stream) {}
+      : detail::host_end(owner, capacity, detail::words_of<T>, stream) {}
   host_sender(const workspace&&, long long, cudaStream_t) = delete;
   ~host_sender() { close(); }
 
@@ -163,7 +164,7 @@ template <class T, class Ordering = ordered>
 class host_receiver : public detail::host_end {
  public:
   host_receiver(const workspace& owner, long long capacity, cudaStream_t stream)
-      : host_end(owner, capacity, detail::words_of<T>, stream) {}
+      : detail::host_end(owner, capacity, detail::words_of<T>, stream) {}
   host_receiver(const workspace&&, long long, cudaStream_t) = delete;
   ~host_receiver() { close(); }
 
