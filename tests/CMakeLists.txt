@@ -1,6 +1,6 @@
 find_package(GTest REQUIRED CONFIG)
 find_package(nlohmann_json REQUIRED CONFIG)
-find_package(Python3 3.9 REQUIRED COMPONENTS Interpreter)
+find_package(Python3 3.10 REQUIRED COMPONENTS Interpreter)
 set(INTERBLOCK_DATA "${PROJECT_SOURCE_DIR}/../shared/data" CACHE PATH "Real inputs; tests skip them if it is absent")
 
 # add_run(NAME LABEL command... [ENVIRONMENT setting...]). A program that finds no GPU exits with 77.

@@ -86,12 +86,22 @@ install_plotter() {
   pip_install 'matplotlib>=3.6,<4'
 }
 
+# Only for clang-tidy to read the example of an extension.
+install_torch_headers() {
+  [[ ! -d $deps/torch/include ]] || return 0
+  say "installing PyTorch's headers into $deps/torch (a download of 530 MB)"
+  run_pip download --no-deps --no-cache-dir --dest "$deps" 'torch==2.11.*'
+  unzip -q "$deps"/torch-*.whl 'torch/include/*' -d "$deps"
+  rm "$deps"/torch-*.whl
+}
+
 install_linters() {
-  install_packages clang-22 clang-format-22 clang-tidy-22 shellcheck
+  install_packages clang-22 clang-format-22 clang-tidy-22 python3-dev shellcheck unzip
   if [[ ! -x $deps/python/bin/ruff || ! -x $deps/python/bin/mypy ]]; then
-    say "installing ruff and mypy into $deps/python"
-    pip_install 'ruff==0.14.*' 'mypy==1.18.*'
+    say "installing ruff, mypy and nanobind into $deps/python"
+    pip_install 'ruff==0.14.*' 'mypy==1.18.*' 'nanobind>=2.9'
   fi
+  install_torch_headers
   install_plotter
   PATH=$deps/python/bin:$PATH
 }

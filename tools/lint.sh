@@ -8,13 +8,17 @@ files() { git ls-files --cached --others --exclude-standard -- "$@"; }
 files '*.cu' '*.cuh' '*.cpp' '*.hpp' | xargs clang-format-22 --dry-run --Werror
 ruff format --check --quiet
 ruff check --quiet
-mypy --strict --no-error-summary --cache-dir build/mypy tools/page
+MYPYPATH=python mypy --strict --no-error-summary --cache-dir build/mypy \
+  tools/page python/interblock examples/python examples/top_k/extension.py
 shellcheck --external-sources dev .ci/run tools/*.sh
 
 # Each source once. What only the GPU build has is parsed as CUDA, and brings the PTX side of the seam with it.
 common="-std=c++17 -Iinclude -Iexamples -isystem $cuda/include -isystem $cuda/include/cccl"
 common+=" -isystem .deps/fast_matrix_market/include -isystem /usr/include/stb"
-gpu_only=(bench/main.cu tests/support/gpu.cpp tools/probe/*.cu tools/probe/main.cpp tests/compile/*.cu)
+common+=" -isystem .deps/torch/include -isystem $(python -m nanobind --include_dir)"
+common+=" -isystem $(python -c 'import sysconfig; print(sysconfig.get_path("include"))')"
+gpu_only=(bench/main.cu examples/top_k/extension.cu python/native/module.cu python/interblock/signature.cuh
+  tests/support/gpu.cpp tools/probe/*.cu tools/probe/main.cpp tests/compile/*.cu)
 {
   for file in "${gpu_only[@]}"; do
     echo "$file -- $common -x cuda --cuda-path=$cuda --cuda-gpu-arch=sm_90 --cuda-host-only -Wno-unknown-cuda-version"
