@@ -30,7 +30,8 @@ inputs = np.random.default_rng(1).integers(2**32, size=(2 * leaves, 64), dtype=n
 
 stream = cp.cuda.get_current_stream()
 flow = ib.Dataflow(ib.Kernel(SOURCE, "merge"), graph, stream)
-flow.launch(64, stream, cp.asarray(inputs))
+leaf_inputs = cp.asarray(inputs)
+flow.launch(64, stream, leaf_inputs)
 root = flow.result(tasks - 1, stream, np.dtype((np.uint32, 64)))
 
 level = inputs

@@ -41,7 +41,10 @@ class selector : public torch::CustomClassHolder {
   }
 
   /// Waits for the current stream, and throws the report if a launch has failed.
-  void check() const { workspace_.check(stream()); }
+  void check() const {
+    const c10::cuda::CUDAGuard guard{memory_.device()};
+    workspace_.check(stream());
+  }
 
  private:
   static cudaStream_t stream() { return c10::cuda::getCurrentCUDAStream(); }

@@ -1,5 +1,5 @@
 // The k largest keys of each row, by radix selection with several blocks a row. Each row has a barrier of its own, so
-// only one row's blocks need fit at once.
+// only one row's blocks need run at once. GPUs do start blocks that fit, though CUDA does not promise it.
 #pragma once
 
 #include <interblock/interblock.cuh>

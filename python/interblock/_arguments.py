@@ -1,5 +1,6 @@
 """Checks a launch's arguments against the kernel's parameters, and packs them."""
 
+import math
 import numbers
 from collections.abc import Sequence
 from typing import Any
@@ -22,6 +23,8 @@ def _value(given: Any, dtype: np.dtype[Any], which: str) -> bytes:
         given = integer(given, which, np.iinfo(dtype).min, np.iinfo(dtype).max)
     elif not isinstance(given, (bool | np.bool_) if dtype.kind == "b" else numbers.Real):
         raise TypeError(f"{which} must be a {dtype.name}, not {type(given).__name__}")
+    elif dtype.kind == "f" and float(np.finfo(dtype).max) < abs(given) < math.inf:
+        raise Error(ErrorCode.TOO_LARGE, f"{which} is {given}, which does not fit into a {dtype.name}")
     return np.array(given, dtype).tobytes()
 
 

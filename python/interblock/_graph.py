@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from . import _native
 from ._errors import Error, ErrorCode
@@ -13,8 +13,15 @@ from ._interop import integer
 _INT = np.iinfo(np.int32)
 
 
+def _array(given: ArrayLike, what: str, dtype: DTypeLike | None = None) -> NDArray[Any]:
+    try:
+        return np.asarray(given, dtype)
+    except (ValueError, OverflowError) as failure:
+        raise Error(ErrorCode.INVALID_ARGUMENT, f"{what}: {failure}") from None
+
+
 def _integers(given: ArrayLike, what: str, dtype: type[np.integer[Any]], end: int) -> NDArray[Any]:
-    array = np.asarray(given)
+    array = _array(given, what)
     if array.size and array.dtype.kind not in "iu":
         raise TypeError(f"{what} must be integers, not {array.dtype.name}")
     if array.size and (array.min() < 0 or array.max() >= end):
@@ -59,7 +66,7 @@ class Graph:
         self._native = _native.graph_of(
             _for_each_task(_integers(kinds, "kinds", np.uint16, 2**16), "kinds", tasks),
             _for_each_task(_integers(words, "words", np.uint32, 2**32), "words", tasks),
-            _for_each_task(np.asarray(costs, np.float32), "costs", tasks),
+            _for_each_task(_array(costs, "costs", np.float32), "costs", tasks),
             joins,
             ends.ravel(),
             _integers(keep, "keep", np.int32, tasks).ravel(),

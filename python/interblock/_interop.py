@@ -38,14 +38,17 @@ def integer(value: SupportsIndex, what: str, least: int = 0, most: int = LARGEST
 def nanoseconds(wait_limit: float) -> int:
     if not math.isfinite(wait_limit):
         raise Error(ErrorCode.INVALID_ARGUMENT, f"a wait limit of {wait_limit} s, but it must be finite")
-    return max(-LARGEST, min(round(wait_limit * 1e9), LARGEST))  # the library knows the limits
+    return round(max(-LARGEST, min(wait_limit * 1e9, LARGEST)))  # the library knows the limits
 
 
 def stream_handle(stream: Stream) -> int:
     if hasattr(stream, "__cuda_stream__"):
         return stream.__cuda_stream__()[1]
-    if not isinstance(stream, int):
+    if not isinstance(stream, int) or isinstance(stream, bool):
         raise TypeError(f"a stream is an object with __cuda_stream__ or a handle, not {type(stream).__name__}")
+    # 0, 1 and 2 name the default streams. Any other handle is an address, which the driver would follow.
+    if 2 < stream < 2**22:
+        raise Error(ErrorCode.INVALID_ARGUMENT, f"{stream} is not a stream's handle: are the arguments in order?")
     return integer(stream, "a stream's handle")
 
 

@@ -1,9 +1,14 @@
 // Compiled by NVRTC behind the user's source: tells Python what a kernel's parameters are, and places their objects.
+// The user's macros are in force, so no name here is one that a kernel's source is likely to define, such as T or N.
 #pragma once
 
 #include <interblock/interblock.cuh>
 
 #include "placing.cuh"
+
+#if defined(INTERBLOCK_TRACE) && defined(__CUDACC_RTC__)
+#error "INTERBLOCK_TRACE is for C++ programs only: a Dataflow has no memory for a trace"
+#endif
 
 namespace interblock::detail::python {
 
@@ -32,31 +37,31 @@ __device__ numbers<Some..., More...> operator+(numbers<Some...>, numbers<More...
 template <class Numbers>
 __global__ void describe() {}
 
-template <class T>
+template <class Value>
 INTERBLOCK_HOST_DEVICE constexpr kind plain_kind() {
-  if constexpr (standard::is_enum_v<T>) {
-    return plain_kind<standard::underlying_type_t<T>>();
-  } else if constexpr (standard::is_integral_v<T>) {
-    return standard::is_same_v<T, bool> ? boolean : standard::is_signed_v<T> ? signed_ : unsigned_;
+  if constexpr (standard::is_enum_v<Value>) {
+    return plain_kind<standard::underlying_type_t<Value>>();
+  } else if constexpr (standard::is_integral_v<Value>) {
+    return standard::is_same_v<Value, bool> ? boolean : standard::is_signed_v<Value> ? signed_ : unsigned_;
   } else {
-    return standard::is_same_v<T, float> || standard::is_same_v<T, double> ? floating : structure;
+    return standard::is_same_v<Value, float> || standard::is_same_v<Value, double> ? floating : structure;
   }
 }
 
 /// Of what a pointer points to. A structure may be incomplete.
-template <class T>
+template <class Value>
 INTERBLOCK_HOST_DEVICE constexpr usize number_bytes() {
-  if constexpr (plain_kind<T>() == structure) {
+  if constexpr (plain_kind<Value>() == structure) {
     return 0;
   } else {
-    return sizeof(T);
+    return sizeof(Value);
   }
 }
 
 template <class Param>
 inline constexpr bool is_queue = false;
-template <class T, class Ordering>
-inline constexpr bool is_queue<work_queue<T, Ordering>> = true;
+template <class Value, class Ordering>
+inline constexpr bool is_queue<work_queue<Value, Ordering>> = true;
 
 template <class Param>
 inline constexpr bool is_object = standard::is_base_of_v<detail::object, Param> || is_queue<Param>;
@@ -118,18 +123,18 @@ __device__ auto facts(const Param*) {
   }
 }
 
-template <class T, class Ordering>
-__device__ numbers<flow, sizeof(dataflow_ref<T, Ordering>), plain_kind<T>(), message_traits<T>::bytes,
-                   message_traits<T>::alignment, is_ordered<Ordering>::value>
-facts(const dataflow_ref<T, Ordering>*);
+template <class Value, class Ordering>
+__device__ numbers<flow, sizeof(dataflow_ref<Value, Ordering>), plain_kind<Value>(), message_traits<Value>::bytes,
+                   message_traits<Value>::alignment, is_ordered<Ordering>::value>
+facts(const dataflow_ref<Value, Ordering>*);
 
 using not_from_python = numbers<foreign, 0, 0, 0, 0, 0>;
-template <class T, class Ordering>
-__device__ not_from_python facts(const streaming_ref<T, Ordering>*);
-template <class T, class Ordering>
-__device__ not_from_python facts(const from_host<T, Ordering>*);
-template <class T, class Ordering>
-__device__ not_from_python facts(const to_host<T, Ordering>*);
+template <class Value, class Ordering>
+__device__ not_from_python facts(const streaming_ref<Value, Ordering>*);
+template <class Value, class Ordering>
+__device__ not_from_python facts(const from_host<Value, Ordering>*);
+template <class Value, class Ordering>
+__device__ not_from_python facts(const to_host<Value, Ordering>*);
 
 template <class Kernel>
 struct signature;

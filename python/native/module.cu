@@ -7,6 +7,7 @@
 #include <nanobind/stl/vector.h>
 
 #include "launches.hpp"
+#include "owner.hpp"
 
 namespace interblock::detail::python {
 namespace {
@@ -69,10 +70,12 @@ void translate(const std::exception_ptr& thrown, void* /*payload*/) {
 
 template <class Class>
 void bind_reports(Class&& bound) {
-  using owner = typename std::decay_t<Class>::Type;
-  bound.def("check", [](const owner& self, std::uintptr_t stream) { self.check(stream_at(stream)); }, without_gil{});
-  bound.def("poll", [](const owner& self) { return to_python(self.poll()); });
-  bound.def("reset", [](owner& self, std::uintptr_t stream) { self.reset(stream_at(stream)); });
+  using type = typename std::decay_t<Class>::Type;
+  bound.def(
+      "check", [](type& self, std::uintptr_t stream) { self.on_its_gpu().check(stream_at(stream)); }, without_gil{});
+  bound.def("poll", [](const type& self) { return to_python(self.on_any_gpu().poll()); });
+  bound.def(
+      "reset", [](type& self, std::uintptr_t stream) { self.on_its_gpu().reset(stream_at(stream)); }, without_gil{});
 }
 
 void bind_kernels(nb::module_& module) {
@@ -88,26 +91,32 @@ void bind_kernels(nb::module_& module) {
              self.add(text_of(plain), text_of(banded));
              self.asked.band_bytes += band_bytes;
            })
-      .def("add_workspace", &arguments::add_workspace)
+      .def("add_workspace", [](arguments& self, owner<workspace>& given,
+                               bool is_resident) { self.add_workspace(given.on_its_gpu(), is_resident); })
       .def("add_casting", &arguments::add_casting);
 
   nb::class_<cubin>(module, "Cubin")
       .def("__init__", [](cubin* self, const nb::bytes& code, const std::string& kernel,
                           const std::string& place) { new (self) cubin{text_of(code), kernel, place}; })
-      .def("launch",
-           [](cubin& self, const triple& grid, const triple& block, usize shared_bytes, bool one_per_sm, bool overlaps,
-              std::uintptr_t stream, arguments& given) {
-             const launch_config config{extent_of(grid), extent_of(block), shared_bytes,
-                                        one_per_sm ? packing::one_block_per_sm : packing::dense,
-                                        overlaps ? overlap::previous_kernel : overlap::none};
-             python::launch(self, config, stream_at(stream), given);
-           })
-      .def("resident_blocks", [](cubin& self, const triple& block, usize shared_bytes, bool one_per_sm,
-                                 std::uintptr_t stream, arguments& given) {
-        given.asked.sms = one_per_sm ? packing::one_block_per_sm : packing::dense;
-        return checked_kernel{self.kernel(), extent_of(block), shared_bytes, given.asked, stream_at(stream)}
-            .blocks_at_once();
-      });
+      .def(
+          "launch",
+          [](cubin& self, const triple& grid, const triple& block, usize shared_bytes, bool one_per_sm, bool overlaps,
+             std::uintptr_t stream, arguments& given) {
+            const launch_config config{extent_of(grid), extent_of(block), shared_bytes,
+                                       one_per_sm ? packing::one_block_per_sm : packing::dense,
+                                       overlaps ? overlap::previous_kernel : overlap::none};
+            python::launch(self, config, stream_at(stream), given);
+          },
+          without_gil{})
+      .def(
+          "resident_blocks",
+          [](cubin& self, const triple& block, usize shared_bytes, bool one_per_sm, std::uintptr_t stream,
+             arguments& given) {
+            given.asked.sms = one_per_sm ? packing::one_block_per_sm : packing::dense;
+            return checked_kernel{self.kernel(), extent_of(block), shared_bytes, given.asked, stream_at(stream)}
+                .blocks_at_once();
+          },
+          without_gil{});
 }
 
 void bind_workspaces(nb::module_& module) {
@@ -116,27 +125,33 @@ void bind_workspaces(nb::module_& module) {
       .def("add",
            [](named_layout& self, cubin& code, int parameter, const std::vector<long long>& numbers, usize handle_bytes,
               const std::string& name) {
-             const auto [plain, banded] = self.add(code, parameter, numbers, handle_bytes, name);
+             const auto [plain, banded] = [&] {
+               const nb::gil_scoped_release released;
+               return self.add(code, parameter, numbers, handle_bytes, name);
+             }();
              return nb::make_tuple(bytes_from(plain), bytes_from(banded));
            })
       .def("bytes", [](const named_layout& self) { return self.objects().bytes(); });
 
   // A workspace waits for the device when it goes, so the memory's owner must outlive it.
-  bind_reports(
-      nb::class_<workspace>(module, "Workspace")
-          .def("__init__",
-               [](workspace* self, const named_layout& layout, std::uintptr_t stream, long long wait_limit, bool trap) {
-                 new (self) workspace{layout.objects(), stream_at(stream), options_of(wait_limit, trap)};
-               })
-          .def(
-              "__init__",
-              [](workspace* self, const named_layout& layout, std::uintptr_t stream, long long wait_limit, bool trap,
-                 nb::handle /*owner*/, std::uintptr_t address, usize size) {
-                // NOLINTNEXTLINE(performance-no-int-to-ptr): as above
-                new (self) workspace{layout.objects(), reinterpret_cast<void*>(address), size, stream_at(stream),
-                                     options_of(wait_limit, trap)};
-              },
-              nb::keep_alive<1, 6>()));
+  bind_reports(nb::class_<owner<workspace>>(module, "Workspace")
+                   .def(
+                       "__init__",
+                       [](owner<workspace>* self, const named_layout& layout, std::uintptr_t stream,
+                          long long wait_limit, bool trap) {
+                         new (self) owner<workspace>{layout.objects(), stream_at(stream), options_of(wait_limit, trap)};
+                       },
+                       without_gil{})
+                   .def(
+                       "__init__",
+                       [](owner<workspace>* self, const named_layout& layout, std::uintptr_t stream,
+                          long long wait_limit, bool trap, nb::handle /*owner*/, std::uintptr_t address, usize size) {
+                         // NOLINTNEXTLINE(performance-no-int-to-ptr): as above
+                         void* memory = reinterpret_cast<void*>(address);
+                         new (self) owner<workspace>{layout.objects(), memory, size, stream_at(stream),
+                                                     options_of(wait_limit, trap)};
+                       },
+                       nb::keep_alive<1, 6>(), without_gil{}));
 }
 
 /// Nodes from the number of tasks on are joins.
@@ -153,10 +168,10 @@ graph graph_of(const column<u16>& kinds, const column<u32>& words, const column<
 }
 
 template <class GraphOrPlan>
-void make_flow(untyped_flow* self, const GraphOrPlan& tasks, usize bytes, usize alignment, bool is_ordered,
+void make_flow(owner<untyped_flow>* self, const GraphOrPlan& tasks, usize bytes, usize alignment, bool is_ordered,
                std::uintptr_t stream, long long wait_limit, bool trap, const std::string& name) {
-  new (self)
-      untyped_flow{tasks, {bytes, alignment, is_ordered}, stream_at(stream), {options_of(wait_limit, trap), name}};
+  new (self) owner<untyped_flow>{tasks, message_shape{bytes, alignment, is_ordered}, stream_at(stream),
+                                 dataflow_options{options_of(wait_limit, trap), name}};
 }
 
 void bind_graphs(nb::module_& module) {
@@ -178,21 +193,25 @@ void bind_graphs(nb::module_& module) {
         return to_dot(self, [&](task_id task) { return names ? names->at(task) : node_name(task); });
       });
 
-  bind_reports(
-      nb::class_<untyped_flow>(module, "Dataflow")
-          .def("__init__", make_flow<graph>, without_gil{})
-          .def("__init__", make_flow<plan>, without_gil{})
-          .def("plan", [](const untyped_flow& self) { return plan{self.plan()}; })
-          .def("launch",
-               [](const untyped_flow& self, cubin& code, const triple& block, usize shared_bytes, std::uintptr_t stream,
-                  arguments& given) { self.launch(code, {extent_of(block), shared_bytes}, stream_at(stream), given); })
-          .def("outputs", [](const untyped_flow& self, std::optional<int> task, std::uintptr_t stream) {
-            const std::vector<u8> bytes = [&] {
-              const nb::gil_scoped_release released;
-              return task ? self.output_of(*task, stream_at(stream)) : self.outputs(stream_at(stream));
-            }();
-            return bytes_from(bytes);
-          }));
+  bind_reports(nb::class_<owner<untyped_flow>>(module, "Dataflow")
+                   .def("__init__", make_flow<graph>, without_gil{})
+                   .def("__init__", make_flow<plan>, without_gil{})
+                   .def("plan", [](const owner<untyped_flow>& self) { return plan{self.on_any_gpu().plan()}; })
+                   .def(
+                       "launch",
+                       [](owner<untyped_flow>& self, cubin& code, const triple& block, usize shared_bytes,
+                          std::uintptr_t stream, arguments& given) {
+                         self.on_its_gpu().launch(code, {extent_of(block), shared_bytes}, stream_at(stream), given);
+                       },
+                       without_gil{})
+                   .def("outputs", [](owner<untyped_flow>& self, std::optional<int> task, std::uintptr_t stream) {
+                     const std::vector<u8> bytes = [&] {
+                       const nb::gil_scoped_release released;
+                       const untyped_flow& flow = self.on_its_gpu();
+                       return task ? flow.output_of(*task, stream_at(stream)) : flow.outputs(stream_at(stream));
+                     }();
+                     return bytes_from(bytes);
+                   }));
 }
 
 }  // namespace

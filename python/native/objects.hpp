@@ -2,6 +2,7 @@
 #pragma once
 
 #include <deque>
+#include <mutex>
 
 #include <interblock/interblock.cuh>
 
@@ -26,7 +27,7 @@ class cubin {
  private:
   /// A library stays loaded, since a CUDA graph may hold one of its kernels.
   const void* entry(const std::string& name) {
-    if (library_ == nullptr) {
+    if (const std::lock_guard lock{loading_}; library_ == nullptr) {
       check_cuda(cudaLibraryLoadData(&library_, code_.data(), nullptr, nullptr, 0, nullptr, nullptr, 0),
                  "loading a kernel");
     }
@@ -36,6 +37,7 @@ class cubin {
   }
 
   std::string code_, kernel_, place_;
+  std::mutex loading_;
   cudaLibrary_t library_ = nullptr;
 };
 

@@ -64,6 +64,29 @@ def test_a_wrong_argument_is_named(plain, place, value, error, text):
         plain.launch(1, 1, 0, *arguments)
 
 
+@pytest.mark.parametrize(("stream", "error"), [(5, ib.Error), (49_152, ib.Error), (True, TypeError), (None, TypeError)])
+def test_a_number_in_the_place_of_a_stream_is_refused(plain, stream, error):
+    with pytest.raises(error, match="stream"):
+        plain.resident_blocks(128, stream)
+
+
+def test_a_source_may_define_short_macros_and_a_float_must_fit():
+    kernel = ib.Kernel(HEAD + "#define T float\n#define N 4\n__global__ void k(T) {}", "k", arch="sm_90")
+    with pytest.raises(ib.Error, match="does not fit into a float32"):
+        kernel.launch(1, 1, 0, 1e300)
+
+
+def test_a_trace_is_refused():
+    with pytest.raises(ib.CompileError, match="no memory for a trace"):
+        ib.Kernel(HEAD + "__global__ void k() {}", "k", arch="sm_90", defines=["INTERBLOCK_TRACE"])
+
+
+@pytest.mark.parametrize("limit", [1e308, -1e308, 0, float("nan")])
+def test_a_wait_limit_out_of_range_is_refused(limit):
+    with pytest.raises(ib.Error, match="wait limit"):
+        ib.Workspace(ib.Layout(), 0, wait_limit=limit)
+
+
 def test_a_parameter_of_the_wrong_kind_is_refused(plain):
     with pytest.raises(TypeError, match="not an object"):
         ib.Layout().add(plain, 0, 1)

@@ -3,6 +3,7 @@
 import gc
 import subprocess
 import sys
+import time
 import weakref
 from functools import cache
 from pathlib import Path
@@ -84,6 +85,17 @@ def test_a_workspace_lies_in_a_tensor_and_keeps_it_and_can_be_replayed():
         graph.replay()
     workspace.check(torch.cuda.current_stream())
     assert out.item() == 3 * sum(range(500))
+
+
+def test_python_runs_while_the_library_waits_for_the_device(stream):
+    workspace, _ = relay_on(stream, 9)
+    calls = []
+    stream.launch_host_func(lambda _: time.sleep(0.1) or calls.append("during a drop"), None)
+    del workspace
+    stream.launch_host_func(lambda _: time.sleep(0.1) or calls.append("during an add"), None)
+    relay_on(stream, 9)
+    stream.synchronize()
+    assert calls == ["during a drop", "during an add"]
 
 
 def test_wrong_workspaces_and_launches_are_refused(stream):

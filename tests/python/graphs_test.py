@@ -58,6 +58,7 @@ def test_a_cycle_is_named():
         ({"edges": [(0, 2**32 + 1)]}, ib.Error, "is 4294967297"),
         ({"edges": [(0.0, 1.0)]}, TypeError, "float64"),
         ({"edges": [0, 1]}, ib.Error, "shape"),
+        ({"edges": [(0, 1), (2,)]}, ib.Error, "edges: "),
         ({"edges": [(0, 1, 2), (1, 2, 0)]}, ib.Error, "shape"),
         ({"kinds": 65536}, ib.Error, "65535"),
         ({"words": [1, 2]}, ib.Error, "3 tasks"),
