@@ -62,6 +62,7 @@ class Kernel:
             name="kernel.cu",
             std="c++17",
             arch=arch or f"sm_{_native.compute_capability()}",
+            device_as_default_execution_space=True,  # else NVRTC 13.0 takes a generic lambda for host code
             define_macro=list(defines) or None,
             include_path=[include_dir(), *(os.fspath(folder) for folder in include_dirs), *filter(None, toolkit)],
         )
