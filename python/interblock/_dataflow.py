@@ -8,7 +8,7 @@ from numpy.typing import DTypeLike, NDArray
 from . import _native
 from ._arguments import pack
 from ._graph import Graph, Plan
-from ._interop import Shape, Stream, integer, nanoseconds, stream_handle, three_dimensions
+from ._interop import Shape, Stream, index, integer, nanoseconds, stream_handle, three_dimensions
 from ._kernel import Kernel
 from ._parameters import Flow
 from ._workspace import Reporting
@@ -61,7 +61,7 @@ class Dataflow(Reporting):
 
     def result(self, task: int, stream: Stream, dtype: DTypeLike | None = None) -> Any:
         """Calls `check`, and returns a kept task's output from the latest launch. `dtype` describes a structure."""
-        return self._read(integer(task, "a task", 0, self.plan.tasks - 1), stream, dtype)[0]
+        return self._read(index(task, "a task", self.plan.tasks), stream, dtype)[0]
 
     def results(self, stream: Stream, dtype: DTypeLike | None = None) -> NDArray[Any]:
         """Likewise the outputs of all kept tasks, in the order of their numbers."""

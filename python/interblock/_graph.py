@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from . import _native
 from ._errors import Error, ErrorCode
-from ._interop import integer
+from ._interop import index, integer, listed
 
 _INT = np.iinfo(np.int32)
 
@@ -23,7 +23,8 @@ def _array(given: ArrayLike, what: str, dtype: DTypeLike | None = None) -> NDArr
 def _integers(given: ArrayLike, what: str, dtype: type[np.integer[Any]], end: int) -> NDArray[Any]:
     array = _array(given, what)
     if array.size and array.dtype.kind not in "iu":
-        raise TypeError(f"{what} must be integers, not {array.dtype.name}")
+        found = type(given).__name__ if array.ndim == 0 else array.dtype.name
+        raise TypeError(f"{what} must be integers, in a list or an array, not {found}")
     if array.size and (array.min() < 0 or array.max() >= end):
         place = np.argwhere(np.atleast_1d((array < 0) | (array >= end)))[0]
         value = np.atleast_1d(array)[tuple(place)]
@@ -105,10 +106,11 @@ class Plan:
         return self._native.blocks()
 
     def strand_of(self, task: int) -> int:
-        return self._native.strand_of(integer(task, "a task", 0, self.tasks - 1))
+        return self._native.strand_of(index(task, "a task", self.tasks))
 
     def to_dot(self, names: Sequence[str] | None = None) -> str:
         """The plan for Graphviz, with a box for each strand. `names` has a label for each task."""
-        if names is not None and len(names) != self.tasks:
-            raise Error(ErrorCode.INVALID_ARGUMENT, f"{len(names)} names, but there are {self.tasks} tasks")
-        return self._native.to_dot(None if names is None else [str(name) for name in names])
+        labels = None if names is None else [str(name) for name in listed(names, "names")]
+        if labels is not None and len(labels) != self.tasks:
+            raise Error(ErrorCode.INVALID_ARGUMENT, f"{len(labels)} names, but there are {self.tasks} tasks")
+        return self._native.to_dot(labels)

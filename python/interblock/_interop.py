@@ -2,9 +2,9 @@
 
 import math
 import operator
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence, Set
 from dataclasses import dataclass
-from typing import Any, Protocol, SupportsIndex
+from typing import Any, Protocol, SupportsIndex, TypeVar
 
 import numpy as np
 
@@ -23,6 +23,7 @@ class DeviceArray(Protocol):
 Stream = _HasStream | int
 Shape = SupportsIndex | Sequence[SupportsIndex]
 LARGEST = 2**63 - 1
+_T = TypeVar("_T")
 
 
 def integer(value: SupportsIndex, what: str, least: int = 0, most: int = LARGEST) -> int:
@@ -33,6 +34,20 @@ def integer(value: SupportsIndex, what: str, least: int = 0, most: int = LARGEST
         code = ErrorCode.INVALID_ARGUMENT if number < least else ErrorCode.TOO_LARGE
         raise Error(code, f"{what} is {number}, but it must be from {least} to {most}")
     return number
+
+
+def index(value: SupportsIndex, what: str, end: int) -> int:
+    number = integer(value, what, -LARGEST)
+    if not 0 <= number < end:
+        raise Error(ErrorCode.INVALID_ARGUMENT, f"{what} is {number}, but it must be from 0 to {end - 1}")
+    return number
+
+
+def listed(values: Iterable[_T], what: str) -> list[_T]:
+    """Refuses what `list` would misread: a string's letters, a dictionary's keys, a set's chance order."""
+    if isinstance(values, str | bytes | Mapping | Set) or not isinstance(values, Iterable):
+        raise TypeError(f"{what} must be a list, not {type(values).__name__}")
+    return list(values)
 
 
 def nanoseconds(wait_limit: float) -> int:

@@ -10,7 +10,7 @@ from cuda.pathfinder import find_nvidia_header_directory
 from . import _native
 from ._arguments import add_casting, pack
 from ._errors import CompileError, Error, ErrorCode
-from ._interop import Shape, Stream, integer, stream_handle, three_dimensions
+from ._interop import Shape, Stream, integer, listed, stream_handle, three_dimensions
 from ._parameters import Casting, Flow, Foreign, Object, Parameter, parameters_of
 
 _PACKAGE = Path(__file__).resolve().parent
@@ -19,6 +19,21 @@ _PACKAGE = Path(__file__).resolve().parent
 def include_dir() -> str:
     """The folder to give a compiler, so that it finds `<interblock/interblock.cuh>`."""
     return str(_PACKAGE / "include")
+
+
+def _architecture(arch: str | None) -> str:
+    if arch is None:
+        try:
+            return f"sm_{_native.compute_capability()}"
+        except Error as failure:
+            if failure.code is not ErrorCode.NO_DEVICE:
+                raise
+            raise Error(failure.code, 'no usable GPU: to compile without one, give an arch such as "sm_90"') from None
+    if not isinstance(arch, str):
+        raise TypeError(f'arch must be a string such as "sm_90", not {type(arch).__name__}')
+    if not arch.startswith("sm_"):
+        raise Error(ErrorCode.INVALID_ARGUMENT, f'arch is "{arch}", but it must be like "sm_90"')
+    return arch
 
 
 def _require_launchable(name: str, parameters: Sequence[Parameter]) -> None:
@@ -55,16 +70,16 @@ class Kernel:
 
         `arch`, such as `sm_90`, is by default that of the current GPU. Each of `defines` is `NAME` or `NAME=VALUE`.
         """
-        if isinstance(defines, str) or isinstance(include_dirs, str):
-            raise TypeError("defines and include_dirs are lists of strings")
+        macros = listed(defines, "defines, each NAME or NAME=VALUE,")
+        folders = [os.fspath(folder) for folder in listed(include_dirs, "include_dirs")]
         toolkit = [find_nvidia_header_directory(part) for part in ("cccl", "cudart")]
         options = ProgramOptions(
             name="kernel.cu",
             std="c++17",
-            arch=arch or f"sm_{_native.compute_capability()}",
+            arch=_architecture(arch),
             device_as_default_execution_space=True,  # else NVRTC 13.0 takes a generic lambda for host code
-            define_macro=list(defines) or None,
-            include_path=[include_dir(), *(os.fspath(folder) for folder in include_dirs), *filter(None, toolkit)],
+            define_macro=macros or None,
+            include_path=[include_dir(), *folders, *filter(None, toolkit)],
         )
         ours = "interblock::detail::python"
         place = f"{ours}::place<decltype(&{name})>"

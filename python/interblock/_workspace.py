@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, SupportsIndex
 
 from . import _native
 from ._errors import Error, ErrorCode, Report
-from ._interop import LARGEST, DeviceArray, Stream, integer, memory_of, nanoseconds, stream_handle
+from ._interop import LARGEST, DeviceArray, Stream, index, integer, memory_of, nanoseconds, stream_handle
 from ._parameters import Object
 
 if TYPE_CHECKING:
@@ -44,7 +44,7 @@ class Layout:
         `shape` is the numbers that `layout::add` takes in C++, and reports call the object `name`. It runs one thread
         on the GPU and waits for the device, so it cannot be captured.
         """
-        parameter = integer(parameter, f"the number of a parameter of {kernel.name}", 0, len(kernel._parameters) - 1)
+        parameter = index(parameter, f"the number of a parameter of {kernel.name}", len(kernel._parameters))
         which = f"parameter {parameter} of {kernel.name}"
         wanted = kernel._parameters[parameter]
         if not isinstance(wanted, Object):

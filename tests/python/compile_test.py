@@ -1,7 +1,10 @@
 """Kernels through NVRTC, and the checks of their arguments. They need no GPU."""
 
+import os
 import pickle
 import re
+import subprocess
+import sys
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -74,6 +77,28 @@ def test_a_source_may_define_short_macros_and_a_float_must_fit():
     kernel = ib.Kernel(HEAD + "#define T float\n#define N 4\n__global__ void k(T) {}", "k", arch="sm_90")
     with pytest.raises(ib.Error, match="does not fit into a float32"):
         kernel.launch(1, 1, 0, 1e300)
+
+
+@pytest.mark.parametrize(
+    ("options", "error", "text"),
+    [
+        ({"defines": {"WIDTH": 4}}, TypeError, "NAME=VALUE, must be a list, not dict"),
+        ({"defines": "NDEBUG"}, TypeError, "not str"),
+        ({"include_dirs": ROOT}, TypeError, "include_dirs must be a list"),
+        ({"arch": 90}, TypeError, "sm_90"),
+        ({"arch": "90"}, ib.Error, "sm_90"),
+    ],
+)
+def test_a_wrong_option_is_named(options, error, text):
+    with pytest.raises(error, match=text):
+        ib.Kernel("__global__ void k() {}", "k", **{"arch": "sm_90", **options})
+
+
+def test_without_a_gpu_an_arch_is_asked_for():
+    program = "import interblock; interblock.Kernel('__global__ void k() {}', 'k')"
+    hidden = {**os.environ, "CUDA_VISIBLE_DEVICES": ""}
+    done = subprocess.run([sys.executable, "-c", program], env=hidden, capture_output=True, text=True, check=False)
+    assert 'give an arch such as "sm_90"' in done.stderr
 
 
 def test_a_trace_is_refused():

@@ -44,6 +44,19 @@ def test_joins_follow_the_tasks_and_names_stay_text():
         assert part in dot
 
 
+@pytest.mark.parametrize("names", [{0: "a", 1: "b"}, {"a", "b"}, "ab", str])
+def test_names_must_be_in_order(names):
+    with pytest.raises(TypeError, match="names must be a list"):
+        ib.Plan(ib.Graph(2)).to_dot(names)
+
+
+@pytest.mark.parametrize("task", [-1, 2])
+def test_an_unknown_task_is_an_invalid_argument(task):
+    with pytest.raises(ib.Error, match="from 0 to 1") as caught:
+        ib.Plan(ib.Graph(2)).strand_of(task)
+    assert caught.value.code is ib.ErrorCode.INVALID_ARGUMENT
+
+
 def test_a_cycle_is_named():
     with pytest.raises(ib.Error, match="task 1 -> task 2") as caught:
         ib.Plan(ib.Graph(3, [(0, 1), (1, 2), (2, 1)]))
@@ -64,6 +77,7 @@ def test_a_cycle_is_named():
         ({"words": [1, 2]}, ib.Error, "3 tasks"),
         ({"costs": [1, np.nan, 1]}, ib.Error, "task 1 has the cost"),
         ({"keep": [3]}, ib.Error, "keep"),
+        ({"keep": {1}}, TypeError, "not set"),
         ({"joins": 2**28}, ib.Error, "joins"),
     ],
 )

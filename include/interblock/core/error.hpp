@@ -67,7 +67,7 @@ void check_cuda(cudaError_t status, std::string_view doing) {
   cudaGetLastError();  // reported here, so the caller's next check should not find it again
   if (status == cudaErrorNoDevice || status == cudaErrorInsufficientDriver || status == cudaErrorStubLibrary) {
     fail(errc::no_device, "no usable GPU (", cudaGetErrorString(status),
-         "); to run on the CPU, build against interblock::sim");
+         "); a C++ program can run on the CPU with interblock::sim");
   }
   fail(status == cudaErrorMemoryAllocation ? errc::out_of_memory : errc::cuda, std::string{doing}, ": ",
        cudaGetErrorString(status));
