@@ -59,6 +59,13 @@ __global__ void count_with_others(int* m) {
 
 TEST(Simulator, CountsVotesAtABarrier) { EXPECT_EQ(run(count_with_others, 1, 40)[4], 210); }
 
+TEST(Simulator, CastsKeepTheBits) {
+  EXPECT_EQ(__float_as_int(-2.0F), -0x40000000);
+  EXPECT_EQ(__int_as_float(0x3fc00000), 1.5F);
+  EXPECT_EQ(__double_as_longlong(-2.0), -0x4000000000000000);
+  EXPECT_EQ(__longlong_as_double(0x3ff8000000000000), 1.5);
+}
+
 __global__ void poll_a_while(int* m) {
   for (int i = 0; i < 10'000 && peek(m) == 0; ++i) {
   }

@@ -193,6 +193,10 @@ inline int __ffs(int value) { return __builtin_ffs(value); }
 inline int __clz(int value) { return value == 0 ? 32 : __builtin_clz(static_cast<unsigned>(value)); }
 inline float __uint_as_float(unsigned value) { return recast<float>(value); }
 inline unsigned __float_as_uint(float value) { return recast<unsigned>(value); }
+inline float __int_as_float(int value) { return recast<float>(value); }
+inline int __float_as_int(float value) { return recast<int>(value); }
+inline double __longlong_as_double(long long value) { return recast<double>(value); }
+inline long long __double_as_longlong(double value) { return recast<long long>(value); }
 inline unsigned __funnelshift_l(unsigned low, unsigned high, unsigned shift) {
   return static_cast<unsigned>((std::uint64_t{high} << 32 | low) << (shift % 32) >> 32);
 }
