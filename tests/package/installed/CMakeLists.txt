@@ -1,4 +1,5 @@
 cmake_minimum_required(VERSION 3.25)
+set(CMAKE_CUDA_ARCHITECTURES 90 CACHE STRING "The GPUs to compile for")
 project(mine LANGUAGES CXX CUDA)
 
 find_package(interblock 0.1 REQUIRED)
