@@ -16,18 +16,14 @@ struct device_deleter {
   void operator()(void* memory) const noexcept { cudaFree(memory); }
 };
 
-struct mapped_deleter {
-  void operator()(void* memory) const noexcept { cudaFreeHost(memory); }
-};
-
 /// Host memory that kernels reach through the same address.
 template <class T>
-std::unique_ptr<T, mapped_deleter> make_mapped(usize count = 1) {
+std::shared_ptr<T> make_mapped(usize count = 1) {
   void* memory = nullptr;
   const usize bytes = count * sizeof(T);
   check_cuda(cudaHostAlloc(&memory, bytes, cudaHostAllocMapped), concat("pinning ", bytes, " bytes of host memory"));
   std::uninitialized_value_construct_n(static_cast<T*>(memory), count);
-  return std::unique_ptr<T, mapped_deleter>{static_cast<T*>(memory)};
+  return {static_cast<T*>(memory), [](T* values) { cudaFreeHost(values); }};
 }
 
 /// Copies after the work in `stream`, and waits, so that the host's side of the copy may then be used or freed.
@@ -59,7 +55,7 @@ class buffer {
     write(values, stream);
   }
 
-  [[nodiscard]] T* data() const noexcept { return memory_.get(); }
+  [[nodiscard]] T* data() const noexcept { return static_cast<T*>(memory_.get()); }
   [[nodiscard]] std::size_t size() const noexcept { return memory_ ? size_ : 0; }
 
   /// Replaces all values. Waits for `stream`.
@@ -91,11 +87,11 @@ class buffer {
     detail::check_cuda(
         status, detail::concat("allocating ", size * sizeof(T), " bytes of device memory",
                                total == 0 ? "" : detail::concat(", where ", unused, " of ", total, " are free")));
-    memory_.reset(static_cast<T*>(memory));
+    memory_.reset(memory);
     size_ = size;
   }
 
-  std::unique_ptr<T, detail::device_deleter> memory_;
+  std::unique_ptr<void, detail::device_deleter> memory_;  // one type for every T, which is quicker to compile
   std::size_t size_ = 0;
 };
 

@@ -89,7 +89,7 @@ std::vector<witness> read_log(const fault_log& log, const std::vector<std::strin
     }
   }
   if (found.empty()) refusal(fault_kind::not_reset);
-  const auto start = [](const witness& one) { return std::tie(one.what.ticket, one.what.rank, one.what.thread); };
+  const auto start = [](const auto& one) { return std::tie(one.what.ticket, one.what.rank, one.what.thread); };
   std::sort(found.begin(), found.end(), [&](auto& a, auto& b) { return start(a) < start(b); });
   return found;
 }

@@ -176,7 +176,7 @@ class basic_workspace {
   }
 
   buffer<u8> owned_;
-  std::unique_ptr<fault_log, mapped_deleter> log_;
+  std::shared_ptr<fault_log> log_;
   workspace_ref ref_{};
   std::vector<std::string> names_;
   std::shared_ptr<const interpreter> interpreter_;
