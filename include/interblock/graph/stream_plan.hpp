@@ -178,14 +178,10 @@ class stream_plan {
     }
     lag.assign(shape.tasks(), 0);
     if (lag.empty()) return;
-    long long least = latest.front();
-    for (const long long one : latest) least = std::min(least, one);
-    constexpr long long widest = 1 << 30;
-    for (const long long one : latest) {
-      if (one - least > widest) return;
-    }
+    const auto [least, most] = std::minmax_element(latest.begin(), latest.end());
+    if (constexpr long long widest = 1 << 30; *most - *least > widest) return;
     for (u32 task = 0; task < shape.tasks(); ++task)
-      lag[task] = static_cast<u32>(latest[source_.loop_of(task)] - least);
+      lag[task] = static_cast<u32>(latest[source_.loop_of(task)] - *least);
 
     // Edges that skip many levels need long rings. Past a point it is better to do without the slack.
     constexpr u64 spare_slots_each = 16;
