@@ -26,21 +26,20 @@ LARGEST = 2**63 - 1
 _T = TypeVar("_T")
 
 
-def integer(value: SupportsIndex, what: str, least: int = 0, most: int = LARGEST) -> int:
+def integer(
+    value: SupportsIndex, what: str, least: int = 0, most: int = LARGEST, above: ErrorCode = ErrorCode.TOO_LARGE
+) -> int:
     if not isinstance(value, SupportsIndex):
         raise TypeError(f"{what} must be an integer, not {type(value).__name__}")
     number = operator.index(value)
     if not least <= number <= most:
-        code = ErrorCode.INVALID_ARGUMENT if number < least else ErrorCode.TOO_LARGE
+        code = ErrorCode.INVALID_ARGUMENT if number < least else above
         raise Error(code, f"{what} is {number}, but it must be from {least} to {most}")
     return number
 
 
 def index(value: SupportsIndex, what: str, end: int) -> int:
-    number = integer(value, what, -LARGEST)
-    if not 0 <= number < end:
-        raise Error(ErrorCode.INVALID_ARGUMENT, f"{what} is {number}, but it must be from 0 to {end - 1}")
-    return number
+    return integer(value, what, 0, end - 1, above=ErrorCode.INVALID_ARGUMENT)
 
 
 def listed(values: Iterable[_T], what: str) -> list[_T]:
