@@ -43,7 +43,8 @@ void planning(benchmark::State& state, shape add_task) {
     ib::graph graph;
     for (int id = 0; id < tasks; ++id) add_task(graph, id, tasks, random);
     const ib::plan plan{graph};
-    benchmark::DoNotOptimize(ib::detail::encoder<>{*ib::detail::access::view(plan), {256, true, 232'448}}.run());
+    benchmark::DoNotOptimize(
+        ib::detail::encoder<>{*ib::detail::access::view(plan), {256, true, 232'448, 50 << 20}}.run());
   }
   state.counters["bytes_per_task"] = memory.bytes() / tasks;
 }

@@ -9,8 +9,23 @@ namespace {
 using ib::errc;
 using test::refuses;
 
-ib::detail::program encoded(const ib::plan& plan, std::size_t message_bytes) {
-  return ib::detail::encoder<>{*ib::detail::access::view(plan), {message_bytes, true, 232'448}}.run();
+ib::detail::program encoded(const ib::plan& plan, std::size_t message_bytes, std::size_t cache_bytes = 50 << 20) {
+  return ib::detail::encoder<>{*ib::detail::access::view(plan), {message_bytes, true, 232'448, cache_bytes}}.run();
+}
+
+/// The tasks whose mailboxes, of `words` words each, the strand blanks. That step is its first, in whichever page.
+std::vector<unsigned> blanked_by(const ib::detail::program& made, unsigned strand, unsigned words) {
+  using ib::detail::step_control;
+  ib::detail::step head{};
+  std::size_t at = std::size_t{strand} * made.first_page_words;
+  std::memcpy(&head, &made.words[at], sizeof head);
+  if (head.control.has(step_control::turns) && head.word != 0)
+    std::memcpy(&head, &made.words[at = head.id], sizeof head);
+  if (!head.control.has(step_control::hidden) || !head.control.has(step_control::sends)) return {};
+  ib::detail::ports extra{};
+  std::memcpy(&extra, &made.words[at + 1], sizeof extra);
+  const auto first = made.senders.begin() + extra.mailbox / words;
+  return {first, first + head.word / words};
 }
 
 TEST(Graph, NumbersTasksDenselyAroundJoins) {
@@ -101,11 +116,36 @@ TEST(Plan, SendsOnlyWhatCrossesStrands) {
   EXPECT_EQ(encoded(plan, 256).senders.size(), plan.strands());  // each strand's last task
 }
 
+TEST(Plan, BlanksAStrandsFirstMailboxesIfTheyOutgrowTheCache) {
+  constexpr unsigned words = 64;
+  for (unsigned seed = 0; seed < 20; ++seed) {
+    const ib::plan plan = test::random_plan(test::random_graph(seed, 300, true).graph, seed, seed % 2 == 0 ? 60 : 10);
+    const auto& [shape, cut, blocks] = *ib::detail::access::view(plan);
+    std::vector<bool> crosses(shape.nodes());
+    for (unsigned task = 0; task < shape.tasks(); ++task) {
+      for (const unsigned input : shape.inputs(task)) {
+        if (cut.strand_of[input] != cut.strand_of[task])
+          crosses[input] = !shape.is_join(input) && !shape.is_kept(input);
+      }
+    }
+    const ib::detail::program fitting = encoded(plan, words * 8);
+    const ib::detail::program outgrowing = encoded(plan, words * 8, 4096);
+    for (unsigned strand = 0; strand < cut.strands.size(); ++strand) {
+      std::vector<unsigned> expected;
+      for (const unsigned node : cut.strands[strand]) {
+        if (crosses[node] && expected.size() < 256 / words) expected.push_back(node);
+      }
+      ASSERT_EQ(blanked_by(outgrowing, strand, words), expected) << "seed " << seed;
+      ASSERT_TRUE(blanked_by(fitting, strand, words).empty()) << "seed " << seed;
+    }
+  }
+}
+
 TEST(Plan, PushesAllButOneMessageOfEachBandOfATree) {
   const ib::plan plan{test::tree_of(1024), {4224, false, 16}};
   const ib::detail::program portable = encoded(plan, 256);
   const ib::detail::program banded =
-      ib::detail::encoder<>{*ib::detail::access::view(plan), {256, false, 232'448}, &portable}.run();
+      ib::detail::encoder<>{*ib::detail::access::view(plan), {256, false, 232'448, 50 << 20}, &portable}.run();
   ASSERT_EQ(plan.strands() % 16, 0);
   EXPECT_EQ(banded.gates.nodes.size(), plan.strands() / 16 * 15);
   EXPECT_EQ(banded.senders.size() - portable.senders.size(), plan.strands() / 16 - 1);  // the root's is shared

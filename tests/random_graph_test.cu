@@ -182,6 +182,25 @@ test::sample loose_tasks(int count) {
   return sample;
 }
 
+/// Such a flow blanks its mailboxes before it sends, and on a GPU has enough strands to prefetch their pages.
+TEST(RandomGraphs, LayersThatOutgrowTheCache) {
+  constexpr int width = scaled(1024, 4);
+  constexpr int tasks = scaled(64, 8) * width;
+  test::sample sample = loose_tasks(tasks);
+  std::mt19937 random{3};
+  for (int task = 0; task < tasks; ++task) {
+    if (task % 7 == 0) sample.graph.keep(task);
+    for (int n = 0; n < 2 && task >= width; ++n) {
+      sample.inputs[task].push_back((task / width - 1) * width + static_cast<int>(random() % width));
+      sample.graph.add_edge(sample.inputs[task].back(), task);
+    }
+  }
+  sample.before = sample.inputs;
+  const ib::plan plan{sample.graph};
+  test::on_each_schedule([&] { expect_serial_result<bytes<256, 8>, ib::message_only>(sample, plan, scaled(96, 5)); },
+                         1);
+}
+
 /// One task that is a member of many joins and one that comes after them all, so that their links fill several steps.
 TEST(Joins, VeryManyAtOneTask) {
   constexpr int count = 150;

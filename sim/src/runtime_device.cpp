@@ -106,6 +106,7 @@ cudaError_t cudaDeviceGetAttribute(int* value, cudaDeviceAttr attr, int /*device
       {cudaDevAttrMaxSharedMemoryPerMultiprocessor, sim::shared_bytes_of_an_sm},
       {cudaDevAttrMaxThreadsPerBlock, sim::most_threads},
       {cudaDevAttrMaxSharedMemoryPerBlockOptin, sim::most_shared},
+      {cudaDevAttrL2CacheSize, 6 * 1024},  // so small that a test's dataflow can outgrow it
       {cudaDevAttrWarpSize, 32}};
   const auto* found = std::find_if(std::begin(known), std::end(known), [&](auto entry) { return entry.first == attr; });
   if (found == std::end(known)) return sim::result(cudaErrorInvalidValue);

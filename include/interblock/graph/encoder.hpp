@@ -16,6 +16,7 @@ struct message_format {
   usize bytes;  // 0 where edges only order
   bool ordered;
   usize shared_bytes;  // the most that a block can have
+  usize cache_bytes;   // of L2
 };
 
 template <class = on_use>
@@ -43,6 +44,7 @@ class encoder {
       out_.routes.resize(cut_.strands.size());
     }
     find_consumers();
+    blanks_ = outgrows_cache();
   }
 
   program run() && {
@@ -54,6 +56,7 @@ class encoder {
       strand_spill_ = out_.spilled_messages;
       now_ = cut_.strands.starts[strand_];
       if (!pushes_.empty() && strand_ % cut_.band == 0) encode_forwards(pages);
+      if (blanks_) encode_blank(pages);
       for (const u32 node : cut_.strands[strand_]) {
         shape_.is_join(node) ? encode_join(node, pages) : encode_task(node, pages);
       }
@@ -118,9 +121,15 @@ class encoder {
     }
   }
 
-  /// Exact unless slots run out, tasks ride, or a task has very many links.
+  /// L2 holds the tasks' own data too. On an H100, blanks start to pay when the mailboxes fill a quarter of it.
+  [[nodiscard]] bool outgrows_cache() const {
+    const usize sent = std::count_if(tasks_.begin(), tasks_.end(), [](const task_state& t) { return t.leaves_strand; });
+    return sent * words_for(format_.bytes) * sizeof(u128) > format_.cache_bytes / 4;
+  }
+
+  /// Exact unless slots run out, tasks ride, a strand has nothing to blank, or a task has very many links.
   [[nodiscard]] std::vector<u32> estimate_lengths() {
-    std::vector<u32> lengths(cut_.strands.size(), 1);
+    std::vector<u32> lengths(cut_.strands.size(), blanks_ ? 1 + step_words(true, 0) : 1);
     for (u32 task = 0; task < shape_.tasks(); ++task) {
       out_.joins.append_signals(task, signals_);
       auto links = static_cast<u32>(signals_.size());
@@ -287,6 +296,23 @@ class encoder {
     if (!receives_.empty()) emit(head, {}, {&receives_}, pages);
   }
 
+  /// Opens the first mailboxes from which other strands read, side by side. Later ones would not stay in L2.
+  void encode_blank(page_writer<>& pages) {
+    constexpr u32 most_words = 256;
+    const auto words = static_cast<u32>(words_for(format_.bytes));
+    step head = hidden_step(0);
+    head.control.bits |= step_control::sends;
+    ports extra{};
+    for (const u32 node : cut_.strands[strand_]) {
+      if (head.word + words > most_words) break;
+      if (shape_.is_join(node) || !tasks_[node].leaves_strand || tasks_[node].mailbox != nobody) continue;
+      open_mailbox(node);
+      if (head.word == 0) extra.mailbox = tasks_[node].mailbox;
+      head.word += words;
+    }
+    if (head.word != 0) emit(head, extra, {}, pages);
+  }
+
   /// Tasks wait on a join's counter themselves. Only a join that is a member of another needs a step.
   void encode_join(u32 join, page_writer<>& pages) {
     out_.joins.append_signals(join, signals_);
@@ -328,6 +354,7 @@ class encoder {
   std::vector<task_state> tasks_;
   std::vector<u32> awaited_in_;  // by join: the last strand that waited for it, which need not wait again
   push_table<> pushes_;
+  bool blanks_ = false;
   slot_map<> slots_;
   program out_;
 

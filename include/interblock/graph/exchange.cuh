@@ -1,8 +1,8 @@
 // The protocol between strands: how a block carries out the links of one step.
 //
-// Messages are tagged words in mailboxes, each written once a launch. Joins are counters that start a launch at zero.
-// In an ordered flow the sender's barrier, its release fence, the word or count, the receiver's acquire fence and its
-// barrier form one chain, so the receiving block sees all that the sending block wrote or had seen.
+// Messages are tagged words in mailboxes, each of which gets a launch's epoch once. Joins are counters that start a
+// launch at zero. In an ordered flow the sender's barrier, its release fence, the word or count, the receiver's acquire
+// fence and its barrier form one chain, so the receiving block sees all that the sending block wrote or had seen.
 #pragma once
 
 #include <interblock/core/wait.cuh>
@@ -105,7 +105,15 @@ class exchange {
     if constexpr (Ordered) signal(Bytes == 0 ? to.counter : first_counter());
   }
 
-  /// All that a hidden step can have. Its receives go to `spill`.
+  /// Brings mailboxes that the strand will fill into L2, where their first polls would otherwise miss. Relaxed: no
+  /// launch has the epoch 0, and the barrier before `publish` puts a word's blank before its message.
+  INTERBLOCK_DEVICE void blank() const {
+    INTERBLOCK_NO_UNROLL
+    for (u32 i = first(), box = extra().mailbox, end = at_->word; i < end; i += stride())
+      platform::store_relaxed(mailbox(box, i), tagged(0, 0));
+  }
+
+  /// All that another hidden step can have. Its receives go to `spill`.
   INTERBLOCK_DEVICE void relay(u8* spill) const {
     chaos_delay(epoch(), at_->id);
     wait_for_links(spill);

@@ -108,10 +108,12 @@ class planner {
   }
 
   /// Waiting blocks slow the working ones. Twice the width lets the next level's blocks fetch their steps in time.
+  /// Outside trees most blocks poll, and the polls of a full device crowd L2.
   void choose_blocks(u32 width) {
     constexpr double tolerance = 1.05;
     const u32 strands = std::max(best.strands.size(), 1U);
-    const u32 few = 2 * width;
+    const u32 uncrowded = strands > resident_ && !is_tree_like() ? resident_ - resident_ / 4 : resident_;
+    const u32 few = std::min(2 * width, uncrowded);
     blocks = std::min(strands, resident_);
     if (strands <= resident_ / 4 || few >= blocks) return;  // a block for each strand needs no tickets
     if (model_.predict(shape_, best, few) <= tolerance * best_time_) blocks = few;

@@ -66,7 +66,8 @@ class planned_flow : public flow_owner<> {
         fail(errc::invalid_argument, "a join carries no message, so it would hand nothing on in a message_only ",
              "dataflow; use the default ordering, or direct edges");
       }
-      const message_format format{message.bytes, message.ordered, most_shared_bytes()};
+      const message_format format{message.bytes, message.ordered, most_shared_bytes(),
+                                  static_cast<usize>(device_attribute(cudaDevAttrL2CacheSize))};
       portable = encoder<>{*source, format}.run();
       shared_bytes = shared_plan{portable, message.bytes, message.alignment}.bytes;
       if (const usize needed = shared_bytes + entry_shared_bytes; needed > format.shared_bytes) {

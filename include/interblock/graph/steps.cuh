@@ -23,7 +23,8 @@ struct step_control {
     signals = 1U << 12,     // adds to the counters of joins
     spilled = 1U << 13,     // its inputs are gathered in device memory
     // The kernel never sees the following steps.
-    hidden = 1U << 14,  // has the links for which a task's own step has no room, or passes one join on to another
+    hidden = 1U << 14,  // has the links for which a task's own step has no room, or passes one join on to another;
+                        // with `sends` it blanks `word` words of mailboxes
     turns = 1U << 15,   // the strand goes on in the page of `word` words at `id`; with 0 words it ends
 
     // How many blocks of its band it puts its output into. A hidden step with a push is a forwarder's.

@@ -91,7 +91,9 @@ class strand_runner {
         input_count_ = links().extra().spill.inputs;
         return true;
       }
-      if (band::exists && !Ordered && head_.control.has(step_control::pushes)) {
+      if (head_.control.has(step_control::sends)) {
+        links().blank();
+      } else if (band::exists && !Ordered && head_.control.has(step_control::pushes)) {
         links().forward(memory());
       } else {
         links().relay(spill);
@@ -191,6 +193,17 @@ class strand_runner {
     return this_block().scratch;
   }
 
+  /// A large flow's messages push its program out of L2. So each strand fetches the page of a later one back,
+  /// unless strands are so long that a miss hardly counts.
+  INTERBLOCK_DEVICE void prefetch_later_page(u32 strand) const {
+    constexpr u32 lead = 2048;
+    constexpr u32 most_words = 32;
+    const u32 words = flow_.first_page_words;
+    const auto word = static_cast<u32>(block_.thread_rank());
+    if (flow_.strands - strand > lead && word < words && words <= most_words)
+      platform::prefetch(flow_.program + ((strand + lead) * words + word));
+  }
+
   /// Fetches the page that a jump leads to, or the first page of the block's next strand if there is one.
   INTERBLOCK_DEVICE bool turn_page() {
     u32 start = at_->id;
@@ -202,6 +215,7 @@ class strand_runner {
       if (strand >= flow_.strands) return false;
       words = flow_.first_page_words;
       start = strand * words;
+      prefetch_later_page(strand);
     }
     fetch_page(flow_, start, words, page(), block_.thread_rank());
     block_.sync();

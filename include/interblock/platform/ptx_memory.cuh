@@ -105,6 +105,9 @@ INTERBLOCK_DEVICE void or_relaxed(u64* address, u64 bits) {
   asm volatile("red.relaxed.gpu.global.or.b64 [%0], %1;" ::"l"(address), "l"(bits) : "memory");
 }
 
+/// Into L2. A hint, which has no place in the memory model.
+INTERBLOCK_DEVICE void prefetch(const void* address) { asm volatile("prefetch.global.L2 [%0];" ::"l"(address)); }
+
 /// On shared memory, at the scope of the block.
 INTERBLOCK_DEVICE u32 fetch_or_shared(u32* address, u32 bits) { return atomicOr_block(address, bits); }
 

@@ -28,6 +28,8 @@ INTERBLOCK_DEVICE void store_relaxed(T* address, machine::same<T> value, scope r
   machine::store({address, sizeof(T), order::relaxed, reach}, machine::recast<machine::bits>(value));
 }
 
+INTERBLOCK_DEVICE void prefetch(const void* /*address*/) {}
+
 INTERBLOCK_DEVICE void store_relaxed_if(bool wanted, u128* address, u128 value) {
   if (wanted) store_relaxed(address, value);
 }
