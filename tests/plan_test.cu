@@ -14,7 +14,9 @@ ib::detail::program encoded(const ib::plan& plan, std::size_t message_bytes, std
 }
 
 /// The tasks whose mailboxes, of `words` words each, the strand blanks. That step is its first, in whichever page.
-std::vector<unsigned> blanked_by(const ib::detail::program& made, unsigned strand, unsigned words) {
+/// It must bear the id of `first_task`, for reports.
+std::vector<unsigned> blanked_by(const ib::detail::program& made, unsigned strand, unsigned words,
+                                 unsigned first_task) {
   using ib::detail::step_control;
   ib::detail::step head{};
   std::size_t at = std::size_t{strand} * made.first_page_words;
@@ -22,6 +24,7 @@ std::vector<unsigned> blanked_by(const ib::detail::program& made, unsigned stran
   if (head.control.has(step_control::turns) && head.word != 0)
     std::memcpy(&head, &made.words[at = head.id], sizeof head);
   if (!head.control.has(step_control::hidden) || !head.control.has(step_control::sends)) return {};
+  EXPECT_EQ(head.id, first_task);
   ib::detail::ports extra{};
   std::memcpy(&extra, &made.words[at + 1], sizeof extra);
   const auto first = made.senders.begin() + extra.mailbox / words;
@@ -132,13 +135,32 @@ TEST(Plan, BlanksAStrandsFirstMailboxesIfTheyOutgrowTheCache) {
     const ib::detail::program outgrowing = encoded(plan, words * 8, 4096);
     for (unsigned strand = 0; strand < cut.strands.size(); ++strand) {
       std::vector<unsigned> expected;
+      unsigned first = ib::detail::nobody;
       for (const unsigned node : cut.strands[strand]) {
+        if (first == ib::detail::nobody && !shape.is_join(node)) first = node;
         if (crosses[node] && expected.size() < 256 / words) expected.push_back(node);
       }
-      ASSERT_EQ(blanked_by(outgrowing, strand, words), expected) << "seed " << seed;
-      ASSERT_TRUE(blanked_by(fitting, strand, words).empty()) << "seed " << seed;
+      ASSERT_EQ(blanked_by(outgrowing, strand, words, first), expected) << "seed " << seed;
+      ASSERT_TRUE(blanked_by(fitting, strand, words, first).empty()) << "seed " << seed;
     }
   }
+}
+
+TEST(Plan, LeavesNoRoomToBlankMessagesThatAreTooLong) {
+  const ib::plan plan = test::strand_per_node(test::chain_of(10));
+  EXPECT_GT(encoded(plan, 2048, 4096).page_words, encoded(plan, 2048).page_words);
+  EXPECT_EQ(encoded(plan, 2049, 4096).page_words, encoded(plan, 2049).page_words);
+}
+
+TEST(Plan, KeepsWideLayersFromFillingTheDevice) {
+  constexpr int width = 2048;
+  std::mt19937 random{7};
+  ib::graph graph;
+  for (int id = 0; id < 64 * width; ++id) {
+    const auto above = [&] { return (id / width - 1) * width + static_cast<int>(random() % width); };
+    id < width ? graph.add() : graph.add({above(), above()});
+  }
+  EXPECT_EQ((ib::plan{graph, {4224, false}}.blocks()), 3168);
 }
 
 TEST(Plan, PushesAllButOneMessageOfEachBandOfATree) {

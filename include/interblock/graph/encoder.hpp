@@ -44,7 +44,7 @@ class encoder {
       out_.routes.resize(cut_.strands.size());
     }
     find_consumers();
-    blanks_ = outgrows_cache();
+    blanks_ = words_for(format.bytes) <= most_blanked_words && outgrows_cache();
   }
 
   program run() && {
@@ -71,6 +71,7 @@ class encoder {
 
  private:
   static constexpr u8 no_slot = 0xFF;
+  static constexpr u32 most_blanked_words = 256;  // of a strand; later ones would not stay in L2 until their turn
 
   struct task_state {
     u32 mailbox = nobody;
@@ -296,16 +297,16 @@ class encoder {
     if (!receives_.empty()) emit(head, {}, {&receives_}, pages);
   }
 
-  /// Opens the first mailboxes from which other strands read, side by side. Later ones would not stay in L2.
+  /// Opens the first mailboxes from which other strands read, side by side. A report names the strand's first task.
   void encode_blank(page_writer<>& pages) {
-    constexpr u32 most_words = 256;
     const auto words = static_cast<u32>(words_for(format_.bytes));
-    step head = hidden_step(0);
-    head.control.bits |= step_control::sends;
+    step head{nobody, 0, {step_control::hidden | step_control::sends}, 0};
     ports extra{};
     for (const u32 node : cut_.strands[strand_]) {
-      if (head.word + words > most_words) break;
-      if (shape_.is_join(node) || !tasks_[node].leaves_strand || tasks_[node].mailbox != nobody) continue;
+      if (shape_.is_join(node)) continue;
+      if (head.id == nobody) head.id = node;
+      if (head.word + words > most_blanked_words) break;
+      if (!tasks_[node].leaves_strand || tasks_[node].mailbox != nobody) continue;
       open_mailbox(node);
       if (head.word == 0) extra.mailbox = tasks_[node].mailbox;
       head.word += words;

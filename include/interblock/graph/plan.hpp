@@ -112,11 +112,13 @@ class planner {
   void choose_blocks(u32 width) {
     constexpr double tolerance = 1.05;
     const u32 strands = std::max(best.strands.size(), 1U);
-    const u32 uncrowded = strands > resident_ && !is_tree_like() ? resident_ - resident_ / 4 : resident_;
-    const u32 few = std::min(2 * width, uncrowded);
     blocks = std::min(strands, resident_);
-    if (strands <= resident_ / 4 || few >= blocks) return;  // a block for each strand needs no tickets
-    if (model_.predict(shape_, best, few) <= tolerance * best_time_) blocks = few;
+    if (strands <= resident_ / 4) return;  // a block for each strand needs no tickets
+    const auto make_do_with = [&](u32 few) {
+      if (few < blocks && model_.predict(shape_, best, few) <= tolerance * best_time_) blocks = few;
+    };
+    make_do_with(2 * width);
+    if (strands > resident_ && !is_tree_like()) make_do_with(resident_ - resident_ / 4);
   }
 
   const topology& shape_;
