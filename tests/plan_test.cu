@@ -153,13 +153,7 @@ TEST(Plan, LeavesNoRoomToBlankMessagesThatAreTooLong) {
 }
 
 TEST(Plan, KeepsWideLayersFromFillingTheDevice) {
-  constexpr int width = 2048;
-  std::mt19937 random{7};
-  ib::graph graph;
-  for (int id = 0; id < 64 * width; ++id) {
-    const auto above = [&] { return (id / width - 1) * width + static_cast<int>(random() % width); };
-    id < width ? graph.add() : graph.add({above(), above()});
-  }
+  const ib::graph graph = test::random_layers(7, 64, 2048).graph;
   EXPECT_EQ((ib::plan{graph, {4224, false}}.blocks()), 3168);
 }
 

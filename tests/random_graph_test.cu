@@ -176,26 +176,9 @@ TEST(RandomGraphs, MessagesThatFillSharedMemory) {
                                                             scaled(256, 4));
 }
 
-test::sample loose_tasks(int count) {
-  test::sample sample{{}, {}, std::vector<std::vector<int>>(count), std::vector<std::vector<int>>(count)};
-  for (int i = 0; i < count; ++i) sample.order.push_back(sample.graph.add({}, test::marked(i)));
-  return sample;
-}
-
 /// Such a flow blanks its mailboxes before it sends, and on a GPU has enough strands to prefetch their pages.
 TEST(RandomGraphs, LayersThatOutgrowTheCache) {
-  constexpr int width = scaled(1024, 4);
-  constexpr int tasks = scaled(64, 8) * width;
-  test::sample sample = loose_tasks(tasks);
-  std::mt19937 random{3};
-  for (int task = 0; task < tasks; ++task) {
-    if (task % 7 == 0) sample.graph.keep(task);
-    for (int n = 0; n < 2 && task >= width; ++n) {
-      sample.inputs[task].push_back((task / width - 1) * width + static_cast<int>(random() % width));
-      sample.graph.add_edge(sample.inputs[task].back(), task);
-    }
-  }
-  sample.before = sample.inputs;
+  const test::sample sample = test::random_layers(3, scaled(64, 8), scaled(1024, 4));
   const ib::plan plan{sample.graph};
   test::on_each_schedule([&] { expect_serial_result<bytes<256, 8>, ib::message_only>(sample, plan, scaled(96, 5)); },
                          1);
@@ -204,7 +187,7 @@ TEST(RandomGraphs, LayersThatOutgrowTheCache) {
 /// One task that is a member of many joins and one that comes after them all, so that their links fill several steps.
 TEST(Joins, VeryManyAtOneTask) {
   constexpr int count = 150;
-  test::sample sample = loose_tasks(count + 2);
+  test::sample sample = test::loose_tasks(count + 2);
   for (int i = 1; i <= count; ++i) {
     sample.graph.add_edge(sample.graph.join({0, i}), count + 1);
     sample.before[count + 1].insert(sample.before[count + 1].end(), {0, i});
@@ -214,7 +197,7 @@ TEST(Joins, VeryManyAtOneTask) {
 }
 
 TEST(Joins, TwoInOneStrandAreBothPassedOn) {
-  test::sample sample = loose_tasks(4);
+  test::sample sample = test::loose_tasks(4);
   ib::graph& graph = sample.graph;
   graph.add_edge(graph.join({graph.join({0, 1, 2}), graph.join({2})}), 3);
   sample.before[3] = {0, 1, 2};

@@ -21,6 +21,27 @@ inline ib::task_info marked(int id, float cost = 100) {
   return {static_cast<std::uint16_t>(id * 257), ~static_cast<std::uint32_t>(id), cost};
 }
 
+inline sample loose_tasks(int count) {
+  sample made{{}, {}, std::vector<std::vector<int>>(count), std::vector<std::vector<int>>(count)};
+  for (int i = 0; i < count; ++i) made.order.push_back(made.graph.add({}, marked(i)));
+  return made;
+}
+
+/// Each task comes after two random tasks of the layer before. Every seventh task is kept.
+inline sample random_layers(unsigned seed, int layers, int width) {
+  std::mt19937 random{seed};
+  sample made = loose_tasks(layers * width);
+  for (const int task : made.order) {
+    if (task % 7 == 0) made.graph.keep(task);
+    for (int n = 0; n < 2 && task >= width; ++n) {
+      made.inputs[task].push_back((task / width - 1) * width + static_cast<int>(random() % width));
+      made.graph.add_edge(made.inputs[task].back(), task);
+    }
+  }
+  made.before = made.inputs;
+  return made;
+}
+
 /// Mixes chains, stars, diamonds, loose parts and repeated edges. Ids are shuffled, so edges run both ways in them.
 /// Every seventh task is kept.
 inline sample random_graph(unsigned seed, int tasks, bool with_joins) {
