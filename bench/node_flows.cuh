@@ -1,6 +1,7 @@
 // The graphs of nodes on the library, with its defaults.
 #pragma once
 
+#include "common/overlapping.hpp"
 #include "node_shapes.cuh"
 
 namespace bench {
@@ -27,7 +28,7 @@ std::vector<setting> flow_setting(const std::shared_ptr<Flow>& flow, cudaStream_
 
 template <class Ordering, class Shape>
 std::vector<setting> with_messages(node_workload<Shape>& work) {
-  const auto flow = std::make_shared<ib::dataflow<record, Ordering>>(work.graph, work.stream);
+  const auto flow = std::make_shared<ib::dataflow<record, Ordering>>(work.graph, work.stream, example::overlapping());
   return flow_setting(flow, work.stream,
                       [flow, &work] { flow->launch(run_nodes<Ordering>, record_words, work.stream, work.data()); });
 }
@@ -54,7 +55,7 @@ std::vector<setting> with_joins(node_workload<Shape>& work) {
       members[i] = stages.add(after, {static_cast<std::uint16_t>(level), i});
     if (level + 1 < work.shape.levels()) after = {stages.join(members)};
   }
-  const auto flow = std::make_shared<ib::dataflow<void>>(stages, work.stream);
+  const auto flow = std::make_shared<ib::dataflow<void>>(stages, work.stream, example::overlapping());
   return flow_setting(flow, work.stream, [flow, &work] {
     flow->launch(run_stages<Shape>, record_words, work.stream, work.shape, work.data());
   });

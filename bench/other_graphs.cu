@@ -5,6 +5,7 @@
 #include <random>
 
 #include "common/node.cuh"
+#include "common/overlapping.hpp"
 #include "harness.hpp"
 #include "peer_launch.cuh"
 
@@ -150,7 +151,7 @@ __global__ void __launch_bounds__(Words, 6)
 
 template <int Words>
 std::vector<setting> with_plan(graph_workload<Words>& work, const ib::plan& plan) {
-  const auto flow = std::make_shared<ib::dataflow<message<Words>, ib::message_only>>(plan, work.stream);
+  const auto flow = std::make_shared<ib::dataflow<message<Words>, ib::message_only>>(plan, work.stream, example::overlapping());
   return {{std::to_string(plan.strands()) + " strands",
            [flow, &work] { flow->launch(run_tasks<Words>, Words, work.stream, work.data()); },
            [flow, &work] { flow->check(work.stream); }}};

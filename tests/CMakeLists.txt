@@ -18,7 +18,7 @@ function(one_unit name)
   set(${name} "${CMAKE_CURRENT_BINARY_DIR}/units/${name}.cu" PARENT_SCOPE)
 endfunction()
 
-# These build for both the GPU and the simulator: as they are, and with chaos, traces and a debug build's checks.
+# These build for both the GPU and the simulator: as they are, and with chaos, traces and NDEBUG, which must change nothing.
 one_unit(core_tests core_test.cu dataflow_test.cu export_test.cu fault_test.cu random_graph_test.cu warp_test.cu)
 one_unit(order_tests order/cells_test.cu order/counters_test.cu order/mutexes_test.cu order/objects_test.cu
          order/passes_test.cu order/phases_test.cu order/prefix_test.cu order/snapshots_test.cu order/tickets_test.cu order/turns_test.cu
@@ -42,8 +42,7 @@ target_link_libraries(test_main PUBLIC GTest::gtest nlohmann_json::nlohmann_json
 
 interblock_program(device-tests SOURCES ${device_tests} LIBRARIES test_main CHECKED)
 interblock_program(chaos-tests SOURCES ${device_tests} LIBRARIES test_main CHECKED)
-target_compile_definitions(chaos-tests PRIVATE INTERBLOCK_CHAOS=1 INTERBLOCK_TRACE)
-target_compile_options(chaos-tests PRIVATE -UNDEBUG)
+target_compile_definitions(chaos-tests PRIVATE INTERBLOCK_CHAOS=1 INTERBLOCK_TRACE NDEBUG)
 # On the simulator they take longer to compile than to run, though the mutation run repeats the first.
 target_compile_options(device-tests PRIVATE $<$<COMPILE_LANGUAGE:CXX>:-Og>)
 target_compile_options(chaos-tests PRIVATE $<$<COMPILE_LANGUAGE:CXX>:-O0>)
@@ -58,7 +57,7 @@ if(INTERBLOCK_DEVELOP STREQUAL "gpu")
   add_run(device-in-8-sms device device-tests ENVIRONMENT INTERBLOCK_TEST_SMS=8)
   add_run(chaos-in-8-sms chaos chaos-tests ENVIRONMENT INTERBLOCK_TEST_SMS=8)
   interblock_program(unoptimised-tests SOURCES resident/builds_test.cu LIBRARIES test_main)
-  target_compile_options(unoptimised-tests PRIVATE -G -UNDEBUG)
+  target_compile_options(unoptimised-tests PRIVATE -G)
   add_run(unoptimised device unoptimised-tests)
   add_run(probe examples Python3::Interpreter "${CMAKE_CURRENT_SOURCE_DIR}/probe_test.py" $<TARGET_FILE:interblock-probe>)
 

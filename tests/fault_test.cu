@@ -298,7 +298,6 @@ TEST(Diagnosis, AValueFromALaterLaunchMeansOverlap) {
 }
 
 TEST(GivingUp, ReportsAnIndexOutOfRange) {
-  if (!ib::detail::platform::checks_use) GTEST_SKIP() << "indices are checked only without NDEBUG";
   cell_job job;
   job.run({100});
   EXPECT_TRUE(mentions(report_of(job.ws).text(), {"\"baton\"", "element 100", "only 100"}));
@@ -310,7 +309,6 @@ __global__ void put_twice(ib::workspace_ref ws, ib::cells<int> cells) {
 }
 
 TEST(GivingUp, ReportsACellThatIsFilledTwice) {
-  if (!ib::detail::platform::checks_use) GTEST_SKIP() << "it is checked only without NDEBUG";
   const cell_job job;
   ib::launch(put_twice, {1, 2}, stream(), job.ws.ref(), job.cells);
   EXPECT_TRUE(mentions(report_of(job.ws).text(), {"element 3, which was filled before", "until reset"}));

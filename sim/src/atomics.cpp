@@ -119,6 +119,15 @@ std::uint64_t modify(atomic_access access, const modification& change) {
   return old.low;
 }
 
+bits exchange(atomic_access access, bits value) {
+  const service call;
+  if (access.code == nullptr) access.code = __builtin_return_address(0);
+  announce_store(call.caller, access);
+  const bits old = read_memory(access);
+  write_memory(access, value);
+  return old;
+}
+
 void fence(order ordering, scope reach) {
   const service call;
   scheduler& device = scheduler::instance();

@@ -7,10 +7,25 @@
 namespace interblock::sim::detail {
 namespace {
 
+/// The launch goes on, since the library may have a report of its own for the same slip.
+void report(const block& owner, const std::optional<group_calls::mismatch>& found) {
+  if (!found) return;
+  const bool has_returned = owner.threads[found->other].state == thread::status::exited && owner.alive != 0;
+  scheduler::instance().add_finding(
+      {finding::type::trap,
+       {},
+       {},
+       "block " + std::to_string(owner.number) + ", thread " + std::to_string(found->caller) + " " + found->text +
+           (has_returned ? ". That thread has returned" : "")});
+}
+
 void complete_if_full(block& owner, meeting& at) {
   const std::size_t wanted = at.wanted != 0 ? at.wanted : owner.alive;
   if (at.present.empty() || at.present.size() < wanted) return;
   scheduler& device = scheduler::instance();
+  const auto lower = [](const thread* a, const thread* b) { return a->number < b->number; };
+  const u32 first = at.wanted != 0 ? (*std::min_element(at.present.begin(), at.present.end(), lower))->number : 0;
+  report(owner, owner.calls.compare({first, at.wanted != 0 ? at.wanted : owner.threads.size()}));
   if (device.checker != nullptr) device.checker->synchronised(at.present);
   for (thread* member : at.present) {
     member->counted = {at.yes, static_cast<int>(at.present.size())};
@@ -26,6 +41,10 @@ bool complete_if_full(block& owner, u32 warp_number, std::size_t meeting_number)
   const warp_meeting& at = lanes.meetings[meeting_number];
   if (at.values->lanes != (at.mask & lanes.alive)) return false;
   scheduler& device = scheduler::instance();
+  if (at.mask == ~0U && at.orders_memory) {
+    const u32 first = warp_number * 32;
+    report(owner, owner.calls.compare({first, std::min<u32>(32, owner.threads.size() - first)}));
+  }
   std::vector<thread*> members;
   for (u32 left = at.values->lanes; left != 0; left &= left - 1) {
     thread& member = owner.threads[warp_number * 32 + __builtin_ctz(left)];
@@ -100,6 +119,7 @@ void leave_collectives(thread& leaver) {
   block& owner = leaver.owner;
   --owner.alive;
   --owner.peers->alive;
+  if (owner.alive == 0) report(owner, owner.calls.compare_all());
   complete_if_full(*owner.peers);
   for (meeting& at : owner.barriers) complete_if_full(owner, at);
   warp& lanes = owner.warps[leaver.number / 32];

@@ -67,6 +67,21 @@ cudaError_t cudaHostAlloc(void** pHost, size_t size, unsigned /*flags*/) { retur
 cudaError_t cudaFree(void* devPtr) { return sim::release(devPtr); }
 cudaError_t cudaFreeHost(void* ptr) { return sim::release(ptr); }
 
+cudaError_t cudaHostRegister(void* ptr, size_t size, unsigned /*flags*/) {
+  sim::memory().blocks[ptr] = {static_cast<char*>(ptr), size};
+  return cudaSuccess;
+}
+
+cudaError_t cudaHostUnregister(void* ptr) {
+  sim::stream_set::instance().run(nullptr);
+  return sim::result(sim::memory().blocks.erase(ptr) != 0 ? cudaSuccess : cudaErrorInvalidValue);
+}
+
+cudaError_t cudaHostGetDevicePointer(void** pDevice, void* pHost, unsigned /*flags*/) {
+  *pDevice = pHost;
+  return cudaSuccess;
+}
+
 cudaError_t cudaMemGetInfo(size_t* free, size_t* total) {
   *free = sim::capacity - sim::memory().used;
   *total = sim::capacity;

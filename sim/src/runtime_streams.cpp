@@ -32,12 +32,21 @@ cudaError_t cudaStreamDestroy(cudaStream_t stream) {
   return cudaSuccess;
 }
 
+cudaError_t cudaStreamGetId(cudaStream_t hStream, unsigned long long* streamId) {
+  *streamId = find(hStream).id;
+  return cudaSuccess;
+}
+
+cudaError_t cudaStreamGetFlags(cudaStream_t hStream, unsigned* flags) {
+  *flags = find(hStream).blocking ? cudaStreamDefault : cudaStreamNonBlocking;
+  return cudaSuccess;
+}
+
 cudaError_t cudaStreamSynchronize(cudaStream_t stream) { return sim::wait_for(&find(stream)); }
 
 cudaError_t cudaStreamQuery(cudaStream_t stream) {
-  constexpr sim::u64 steps_per_query = 4096;
   const sim::stream& queue = find(stream);
-  if (!queue.capture && !sim::stream_set::instance().run(&queue, steps_per_query)) return cudaErrorNotReady;
+  if (!queue.capture && !sim::stream_set::instance().run(&queue, sim::steps_per_query)) return cudaErrorNotReady;
   return sim::wait_for(&queue);
 }
 
@@ -45,12 +54,25 @@ cudaError_t cudaStreamBeginCapture(cudaStream_t stream, cudaStreamCaptureMode /*
   sim::stream& queue = find(stream);
   if (&queue == &find(nullptr) || queue.capture) return sim::result(cudaErrorStreamCaptureUnsupported);
   queue.capture.emplace();
+  queue.capture_id = sim::stream_set::instance().new_id();
   return cudaSuccess;
 }
 
 cudaError_t cudaStreamIsCapturing(cudaStream_t stream, cudaStreamCaptureStatus* pCaptureStatus) {
   *pCaptureStatus = find(stream).capture ? cudaStreamCaptureStatusActive : cudaStreamCaptureStatusNone;
   return cudaSuccess;
+}
+
+// CUDA 13 has added a parameter.
+cudaError_t cudaStreamGetCaptureInfo(cudaStream_t stream, cudaStreamCaptureStatus* captureStatus_out,
+                                     unsigned long long* id_out, cudaGraph_t* /*graph_out*/,
+                                     const cudaGraphNode_t** /*dependencies_out*/,
+#if CUDART_VERSION >= 13000
+                                     const cudaGraphEdgeData** /*edgeData_out*/,
+#endif
+                                     size_t* /*numDependencies_out*/) {
+  if (id_out != nullptr) *id_out = find(stream).capture_id;
+  return cudaStreamIsCapturing(stream, captureStatus_out);
 }
 
 cudaError_t cudaStreamEndCapture(cudaStream_t stream, cudaGraph_t* pGraph) {

@@ -11,6 +11,7 @@
 #include <interblock/sim/operations.hpp>
 
 #include "fiber.hpp"
+#include "group_calls.hpp"
 
 namespace interblock::sim::detail {
 
@@ -47,7 +48,6 @@ struct launch {
   u64 cluster_stride = 1;
   u32 width = 1;       // how many of an SM's slots a block takes
   span static_shared;  // the thread-local storage of the kernel's module
-  std::vector<const void*> resources;
 
   [[nodiscard]] bool finished() const { return ended == blocks; }
 };
@@ -160,6 +160,7 @@ struct block {
   u32 alive = 0;
   std::array<meeting, 16> barriers;
   std::vector<warp> warps;
+  group_calls calls;
 
   std::vector<char> static_shared;  // while another block has the thread-local storage
 };

@@ -20,6 +20,7 @@ cudaStream_t stream_set::create(bool blocking) {
   streams_.remove_if([](const stream& old) { return old.destroyed && old.pending.empty(); });
   stream& added = streams_.emplace_back();
   added.blocking = blocking;
+  added.id = new_id();
   return reinterpret_cast<cudaStream_t>(&added);
 }
 
@@ -46,6 +47,8 @@ bool stream_set::advance(stream& next) {
   if (first.started ? !first.started->finished() : must_wait(next)) return false;
   if (auto* transfer = std::get_if<std::function<void()>>(&first.what)) {
     (*transfer)();
+  } else if (const auto* wait = std::get_if<event_wait>(&first.what)) {
+    if (!*wait->reached) return false;
   } else if (!first.started) {
     first.started = scheduler::instance().start(std::move(std::get<kernel_call>(first.what)));
     return true;

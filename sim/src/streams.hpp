@@ -9,8 +9,12 @@
 
 namespace interblock::sim::detail {
 
-/// A kernel, or a copy or fill, which takes no time.
-using work = std::variant<kernel_call, std::function<void()>>;
+struct event_wait {
+  std::shared_ptr<const bool> reached;
+};
+
+/// A kernel; a copy, a fill or the record of an event, which takes no time; or a wait for an event.
+using work = std::variant<kernel_call, std::function<void()>, event_wait>;
 using work_list = std::vector<work>;
 
 struct stream {
@@ -24,7 +28,12 @@ struct stream {
   bool destroyed = false;
   std::deque<item> pending;
   std::optional<work_list> capture;
+  u64 id = 0;
+  u64 capture_id = 0;
 };
+
+/// How far the device runs when the host asks about it.
+inline constexpr u64 steps_per_query = 4096;
 
 class stream_set {
  public:
@@ -32,6 +41,7 @@ class stream_set {
 
   stream& find(cudaStream_t handle);
   cudaStream_t create(bool blocking);
+  [[nodiscard]] u64 new_id() { return ++ids_; }
   void submit(stream& to, work what);
 
   /// Runs the device until `only`, or every stream if null, has no work left, or for `most_steps` steps of the
@@ -44,6 +54,7 @@ class stream_set {
 
   std::list<stream> streams_{1};  // the first is the default stream
   u64 submitted_ = 0;
+  u64 ids_ = 0;
 };
 
 }  // namespace interblock::sim::detail

@@ -1,6 +1,4 @@
 // What a simulated thread asks about itself, and its ways to sleep and to end.
-#include <algorithm>
-
 #include "scheduler.hpp"
 
 namespace interblock::sim::detail {
@@ -44,6 +42,7 @@ std::uint64_t now() {
 
 void exit_thread() {
   const service call;
+  call.caller.owner.calls.stop();
   scheduler::instance().exit(call.caller);
 }
 
@@ -63,16 +62,5 @@ unsigned char* dynamic_shared() {
   return reinterpret_cast<unsigned char*>(call.caller.owner.peers->memory_of(call.caller.owner.place));
 }
 unsigned dynamic_shared_bytes() { return static_cast<unsigned>(service{}.caller.owner.grid->call.shared_bytes); }
-
-bool used_by_another_launch(const void* resource) {
-  const service call;
-  launch& mine = *call.caller.owner.grid;
-  const auto uses = [&](const launch& grid) {
-    return std::count(grid.resources.begin(), grid.resources.end(), resource) != 0;
-  };
-  if (!uses(mine)) mine.resources.push_back(resource);
-  const auto& all = scheduler::instance().launches();
-  return std::any_of(all.begin(), all.end(), [&](const auto& grid) { return grid.get() != &mine && uses(*grid); });
-}
 
 }  // namespace interblock::sim::detail

@@ -253,7 +253,6 @@ TEST_F(Cluster, ARoundNoticesWarpsThatReturned) {
 }
 
 TEST_F(Cluster, CallsAndIndicesAreChecked) {
-  if (!ib::detail::platform::checks_use) GTEST_SKIP() << "needs a checked build";
   check_failure(cluster_misdeed::calls_differ, {"different calls in round 1 at cluster"});
   check_failure(cluster_misdeed::reads_past_the_end, {"\"cluster\"", "but there are only"});
 }

@@ -202,7 +202,6 @@ TEST(Cells, ReportARoundThatIsGoneOrComesAgain) {
   const auto cells = rig.add<ib::round_cells<int>>(1, "halo");
   EXPECT_TRUE(test::mentions(rig.failure_of(miss_a_round, {1, 2}, cells, 5).text(),
                              {"\"halo\"", "wanted round 4, saw 5: it was overwritten"}));
-  if (!ib::detail::platform::checks_use) return;
   EXPECT_EQ(rig.failure_of(miss_a_round, {1, 2}, cells, 3).causes.at(0).kind, ib::fault_kind::written_twice);
 }
 

@@ -135,7 +135,6 @@ TEST(Counters, ReportTooFewAndTooManyArrivals) {
   const auto counters = rig.add<ib::counters>(2, "parts");
   const ib::report found = rig.failure_of(miscount, {3, 2}, counters, 5);
   EXPECT_TRUE(test::mentions(found.text(), {"\"parts\": rank 2", "element 1 to count to 5 (saw 3)"}));
-  if (!ib::detail::platform::checks_use) return;
   EXPECT_TRUE(test::mentions(rig.failure_of(miscount, {3, 2}, counters, 2).text(), {"arrival 3", "2 were expected"}));
 }
 

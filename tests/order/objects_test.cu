@@ -74,7 +74,6 @@ __global__ void reach_past_the_end(ib::workspace_ref ws, test::checks expect, al
 }
 
 TEST(Objects, ReportAnIndexOutOfRangeInEveryCall) {
-  if (!ib::detail::platform::checks_use) GTEST_SKIP() << "indices are checked only without NDEBUG";
   test::rig rig;
   const all_objects all{rig.add<ib::tickets>(3),    rig.add<ib::round_cells<int>>(3), rig.add<ib::counters>(3),
                         rig.add<ib::turns>(3),      rig.add<ib::mutexes>(3),          rig.add<ib::snapshots<int>>(3),
@@ -96,7 +95,6 @@ __global__ void reach_before_the_start(ib::workspace_ref ws, test::checks expect
 }
 
 TEST(Objects, ReportWhatLiesBeforeTheStartOrOutsideTheWorkspace) {
-  if (!ib::detail::platform::checks_use) GTEST_SKIP() << "checked only without NDEBUG";
   test::rig rig;
   const auto cells = rig.add<ib::round_cells<int>>(3);
   const auto prefix = rig.add<ib::prefix<int>>(3);
@@ -115,7 +113,6 @@ __global__ void pair_up(ib::workspace_ref ws, test::checks /*expect*/) {
 }
 
 TEST(Objects, ReportAGroupWhoseWarpsAreMissing) {
-  if (!ib::detail::platform::checks_use) GTEST_SKIP() << "checked only without NDEBUG";
   EXPECT_TRUE(
       test::mentions(test::rig{}.failure_of(pair_up, {1, 40}).text(), {"need 64 threads, but the block has 40"}));
 }

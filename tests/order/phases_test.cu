@@ -127,7 +127,6 @@ TEST(Phases, ReportItemsThatAreNeverFinished) {
     EXPECT_TRUE(test::mentions(rig.failure_of(walk_off, {1, 2}, phases, fixed, true).text(),
                                {"left the loop of job 0 in item 0 of phase 1"}));
   }
-  if (!ib::detail::platform::checks_use) return;
   EXPECT_TRUE(
       test::mentions(rig.failure_of(disagree, {2, 2}, phases).text(), {"ran job 0 as 1 phases of", "also run as"}));
 }

@@ -185,7 +185,6 @@ __global__ void scan_twice(ib::workspace_ref ws, test::checks /*expect*/, ib::pr
 }
 
 TEST(Prefix, ReportsASecondScanOnTheSameTiles) {
-  if (!ib::detail::platform::checks_use) GTEST_SKIP() << "checked only without NDEBUG";
   test::rig rig;
   const auto prefix = rig.add<ib::prefix<int>>(1);
   for (const int threads : {1, 40}) {

@@ -96,7 +96,6 @@ TEST(Turns, ReportATurnThatIsForgottenOrPassedTooSoon) {
   ASSERT_EQ(found.causes.size(), 1U);
   EXPECT_TRUE(test::mentions(found.causes[0].text, {"\"tile\": rank 3", "turn 3 of element 0", "turn 2 was neither"}));
   EXPECT_EQ(found.queued.size(), 2U);
-  if (!ib::detail::platform::checks_use) return;
   EXPECT_TRUE(
       test::mentions(rig.failure_of(forget_a_turn, {4, 2}, turns, false).text(), {"passed on or skipped turn 3"}));
 }
@@ -113,7 +112,6 @@ TEST(Turns, ReportATurnThatIsEndedTwice) {
   test::rig rig;
   const auto turns = rig.add<ib::turns>(1);
   EXPECT_TRUE(test::mentions(rig.failure_of(repeat_a_turn, {1, 2}, turns, 0).text(), {"it is over: turn 1 is up"}));
-  if (!ib::detail::platform::checks_use) return;
   EXPECT_EQ(rig.failure_of(repeat_a_turn, {1, 2}, turns, 2).causes.at(0).kind, ib::fault_kind::out_of_turn);
 }
 

@@ -133,7 +133,6 @@ TEST(BadTeam, IsReportedWithItsNumbers) {
   EXPECT_TRUE(mentions(text({0, 0, 2}, {0, -1, 2}), {"member -1 of a team of 2"}));
   EXPECT_TRUE(mentions(text({0, 0, 3}, {0, 1, 3}), {"team of 3 blocks, but the grid has 2"}));
   EXPECT_TRUE(mentions(text({0, 0, 2}, {1, 1, 2}), {"used element 1, but there are only 1"}));
-  if (!ib::detail::platform::checks_use) return;
   EXPECT_TRUE(mentions(text({0, 1, 2}, {0, 1, 2}), {"as member 1, which has joined before"}));
 }
 
@@ -162,7 +161,6 @@ TEST(BadTeam, ACallAgainstTheRulesIsReportedAndEndsTheMembership) {
        {"member 2, which is not in the team of 2", "member 1, which has left",
         "8 bytes to a round at element 0, but the layout's most_bytes is 4", "another member gave the size",
         "without having arrived", "before it had waited", "after it had left"}) {
-    if (step == 3 && !ib::detail::platform::checks_use) break;
     EXPECT_TRUE(mentions(rig.failure_of(break_the_rules, {1, 64}, barriers, step++).text(), {text}));
   }
 }
@@ -182,7 +180,6 @@ __global__ void talk_past_each_other(ib::workspace_ref ws, test::checks expect, 
 }
 
 TEST(BadTeam, DifferentCallsInOneRoundAreReported) {
-  if (!ib::detail::platform::checks_use) GTEST_SKIP() << "checked only without NDEBUG";
   test::rig rig;
   const auto barriers = rig.add<ib::barriers>({1, 2});
   for (int step = 0; step < 5; ++step) {

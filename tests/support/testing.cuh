@@ -18,10 +18,20 @@ inline __device__ void pause_for(unsigned microseconds) {
   while (ib::detail::platform::nanoseconds() < until) __nanosleep(microseconds < 100 ? 1000 : 100'000);
 }
 
+/// For a launch that is to fail, in a process that goes on.
 template <class Options = ib::workspace_options>
 Options with_limit(milliseconds limit) {
   Options options;
+  options.action = ib::on_fault::drain;
   options.wait_limit = limit;
+  return options;
+}
+
+/// The same, where the waits are to give up although the block that they wait for is busy.
+template <class Options = ib::workspace_options>
+Options with_deadline(milliseconds deadline) {
+  auto options = with_limit<Options>(deadline);
+  options.deadline = deadline;
   return options;
 }
 

@@ -93,8 +93,7 @@ struct band {
   /// Each thread of the block waits at a gate, unless it has found it open. If they give up, the block ends.
   /// Progress: the sender is in the cluster, and waits only for lower ranks.
   template <class Describe>
-  static INTERBLOCK_DEVICE void wait_at(const block_group& block, platform::chip_address gate, u32* pulse,
-                                        Describe describe) {
+  static INTERBLOCK_DEVICE void wait_at(const block_group& block, platform::chip_address gate, Describe describe) {
     const auto give_up = [&](u64 flags) {
       // No barrier follows a wait that succeeds, so the threads must agree without one. Either the gate has opened for
       // all, or this keeps it shut for all.
@@ -105,7 +104,7 @@ struct band {
       platform::let_phase_go(gate);
       end_thread(farewell);
     };
-    wait_or(block, pulse, [&] { return platform::linger_for_phase(gate, 0); }, give_up);
+    wait_or(block, [&] { return platform::linger_for_phase(gate, 0); }, describe, give_up);
   }
 
   /// After the waits.

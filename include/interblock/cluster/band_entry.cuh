@@ -8,7 +8,7 @@ namespace interblock::detail {
 
 /// The last bytes of a block's dynamic shared memory, where the band's first block says how it was admitted.
 struct band_porch {
-  u128 verdict;  // the epoch, and [bank 32 | rank 32]
+  u128 verdict;  // the epoch, and [turn 32 | rank 32]
   u64 gate;
 };
 
@@ -43,7 +43,7 @@ INTERBLOCK_DEVICE void form_band(const band_shape& shape, block_state& state) {
     Band::expect(shape.memory.gates + i * Band::gate_bytes);
   if (thread != 0) return;
   if (platform::block_in_cluster() == 0) {
-    const u128 verdict{state.epoch, u64{state.bank} << 32 | state.rank};
+    const u128 verdict{state.epoch, u64{state.scratch | state.bank} << 32 | state.rank};
     INTERBLOCK_NO_UNROLL
     for (u32 peer = 1; peer < platform::blocks_in_cluster(); ++peer) {
       platform::store_async(platform::map_to_block(platform::own_address_of(&porch.verdict), peer), verdict,
@@ -58,39 +58,55 @@ INTERBLOCK_DEVICE void form_band(const band_shape& shape, block_state& state) {
   platform::fence_acquire_shared();  // edge "ranked": receives the verdict
   const auto first = static_cast<u32>(porch.verdict.high);
   const u32 rank = first == nobody ? nobody : first + platform::block_in_cluster();
-  state = {porch.verdict.low, rank, static_cast<u32>(porch.verdict.high >> 32), 0, 0, 0, {}, 0};
+  const auto turn = static_cast<u32>(porch.verdict.high >> 32);
+  state = block_state::initial(porch.verdict.low, rank, turn & 1);
+  state.scratch = turn;
 }
 
 /// As `enter`, with consecutive ranks for a band, and an early `admit`. Before they wait for the previous grid, one
 /// thread calls `ledger_of(rank)`, and then all call `prepare(launch)`, which a barrier follows.
+///
+/// Only if the workspace's launches overlap does it begin before that wait. The next launch must then find the header as
+/// this one leaves it. The trigger that lets it start orders no memory, so each block that has taken ranks fences first.
 template <class Band, class LedgerOf, class Prepare>
-INTERBLOCK_DEVICE block_group enter_early(const workspace_view& workspace, const band_shape& shape, LedgerOf ledger_of,
+INTERBLOCK_DEVICE block_group enter_early(const workspace_view& workspace, bool overlaps, const band_shape& shape, LedgerOf ledger_of,
                                           Prepare prepare) {
   const bool banded = Band::exists && shape.gates != 0;
   const bool leads = thread_in_block() == 0;
   block_state& state = this_block();
   const u32 place = banded ? platform::block_in_cluster() : 0;
   const u32 count = banded ? platform::blocks_in_cluster() : 1;
-  if ((thread_in_block() | place) == 0) admit<true>(workspace, state, count);
+  platform::note_group_call(0, threads_in_block(), "enter", 0);
+  if ((thread_in_block() | place) == 0) {
+    if (!overlaps) platform::wait_for_previous_grid();
+    admit<true>(workspace, state, count);
+    if (overlaps) platform::fence_release();  // edge "triggered": publishes to the next launch's admit()
+  }
   if (banded) form_band<Band>(shape, state);
   if (Band::exists && leads) this_band() = {banded ? ledger_of(state.rank) : nullptr, shape.memory, threads_in_block()};
-  __syncthreads();
+  hold_block_for_each_thread();
   leave_if_refused(workspace, nullptr);         // a band is refused as a whole
   if (banded) platform::let_next_grid_start();  // which then has time to form its bands
   const launch_view launch = launch_of(workspace, Band::exists ? Band::farewell : nullptr);
   prepare(launch);
 
   platform::wait_for_previous_grid();
-  const u32 faults = leads ? platform::load_relaxed(&workspace.head().faults) : 0;  // relaxed: it carries no data
+  // The previous launch may have failed since, or be running in another stream. Relaxed: neither word carries data.
+  const u32 faults = leads ? platform::load_relaxed(&workspace.head().faults) : 0;
+  const u64 exits = leads ? platform::load_relaxed(&workspace.head().exits) : 0;
   offer_overlap();
   clear_idle_bank(launch);
-  // The previous launch may have failed since. After a vote in its place, ptxas would use no uniform registers.
-  __shared__ u32 faults_seen;
-  if (launch.thread == 0) faults_seen = faults;  // with `leads`, ptxas would wait for the load before clearing
+  // After a vote in its place, ptxas would use no uniform registers.
+  __shared__ u32 trouble;
+  // With `leads`, ptxas would wait for the loads before clearing.
+  if (launch.thread == 0) trouble = faults | (static_cast<u32>(exit_word::turn(exits)) ^ state.scratch);
   __syncthreads();
   // As in `finish_entering`, the branch keeps the kernel's loads behind the wait.
-  if (faults_seen != 0) end_thread(launch.farewell);
-  return block_group{launch};
+  if (trouble != 0) {
+    if (launch.thread == 0) turn_away_late(&workspace.head(), workspace.log, workspace.action);
+    end_thread(launch.farewell);
+  }
+  return block_group{launch, /*holds_block=*/true};
 }
 
 /// The block, as the `enter` of a chain or a dataflow returns it. It must be kept to the end of the kernel. A copy is
@@ -98,11 +114,13 @@ INTERBLOCK_DEVICE block_group enter_early(const workspace_view& workspace, const
 template <class Band>
 class band_member : public block_group {
  public:
-  INTERBLOCK_DEVICE band_member(const block_group& block, u32 duties) : block_group(block), duties_(duties) {}
+  INTERBLOCK_DEVICE band_member(block_group&& block, u32 duties)
+      : block_group(static_cast<block_group&&>(block)), duties_(duties) {}
   INTERBLOCK_DEVICE band_member(const band_member& other) : block_group(other), duties_(0) {}
   band_member& operator=(const band_member&) = delete;
 
   INTERBLOCK_DEVICE ~band_member() {
+    drop_hold();  // waiting for the band is no work
     if (Band::exists && INTERBLOCK_UNLIKELY(duties_ != 0)) Band::farewell();
   }
 

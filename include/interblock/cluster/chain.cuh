@@ -49,11 +49,13 @@ class chain_link
   /// Progress: any grid. Sees, unless `message_only`: what that block wrote or had seen before `send`.
   [[nodiscard]] INTERBLOCK_DEVICE T receive() {
     const block_group& block = *this;
+    detail::note_call(block, "chain_link::receive");
     const int sender = block.rank() - 1;
     if (INTERBLOCK_UNLIKELY(sender < 0))
       detail::abandon(block, chain_.fault(fault_kind::out_of_range, ~0ULL, chain_.size(), 0));
     if (!is_pushed_to_) return chain_.get(block, sender, from_rank{sender});
-    band::wait_at(block, memory_.gates, chain_.pulse(block),
+    detail::require_whole(block);  // a barrier, as on the other path
+    band::wait_at(block, memory_.gates,
                   [&] { return chain_.stall(detail::awaiting::epoch, sender, chain_.epoch(block), 0, sender); });
     band::pass();
     this->duties_ &= ~receiving;
@@ -66,6 +68,7 @@ class chain_link
   /// Hands the `value` of the block's first thread to the next rank, if there is one. Waits for no other block.
   INTERBLOCK_DEVICE void send(const T& value) {
     const block_group& block = *this;
+    detail::note_call(block, "chain_link::send");
     if (!next_.exists()) return chain_.put(block, block.rank(), value);
     if ((this->duties_ & sending) == 0)
       detail::abandon(block, chain_.fault(fault_kind::written_twice, block.rank(), 0, 0));
@@ -75,7 +78,6 @@ class chain_link
       detail::push_value(next_slot_, value, next_gate_);
       band::publish(next_gate_);
       *memory_.pushed() = 1;
-      chain_.show_progress(block);
     }
     this->duties_ &= ~sending;
   }
@@ -95,6 +97,8 @@ class chain_link
     is_pushed_to_ = detail::platform::block_in_cluster() != 0;
     next_ = route_on();
     this->duties_ = (is_pushed_to_ ? receiving : 0U) | (next_.exists() ? sending : 0U);
+    // A rank without an element is sent to the cells, which report it, as they do in a launch without clusters.
+    if (static_cast<detail::usize>(this->rank()) >= links.size()) next_ = {};
     next_slot_ = detail::platform::pinned(band::slot_at(memory_, next_), zero);
     next_gate_ = detail::platform::pinned(band::gate_at(memory_, next_), zero);
   }
@@ -118,9 +122,8 @@ class chain_link
       own = {{detail::platform::block_in_cluster() != 0, route_on().exists()}, route_on()};
       return &own.head;
     };
-    detail::platform::wait_for_previous_grid();  // which may have zeroed the workspace
     const detail::band_shape shape = links.banded_ ? detail::band_shape{memory(), 1} : detail::band_shape{};
-    return detail::enter_early<band>(detail::access::view(workspace), shape, ledger_of,
+    return detail::enter_early<band>(detail::access::view(workspace), /*overlaps=*/false, shape, ledger_of,
                                      [](const detail::launch_view& /*launch*/) {});
   }
 

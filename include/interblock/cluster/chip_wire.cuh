@@ -7,27 +7,21 @@
 
 namespace interblock::detail {
 
-/// As `wait_until`, with a pulse on the chip. Its polls are so quick that it makes more of them before it looks at the
+/// As `wait_until`, for a word on the chip. Its polls are so quick that it makes more of them before it looks at the
 /// alarm, which is in global memory.
 template <class Group, class Ready, class Describe>
-INTERBLOCK_DEVICE bool wait_on_chip(const Group& group, platform::chip_word pulse, Ready ready, Describe describe) {
+INTERBLOCK_DEVICE bool wait_on_chip(const Group& group, Ready ready, Describe describe) {
   constexpr int rounds = 16;
   INTERBLOCK_NO_UNROLL
   for (int round = 0; round < rounds; ++round) {
     if (INTERBLOCK_LIKELY(poll_eagerly(ready))) return true;
   }
-  return wait_until(group, pulse, ready, describe);
+  return wait_until(group, ready, describe);
 }
 
 template <class Group>
 INTERBLOCK_DEVICE bool is_in_cluster(const Group& group) {
   return access::view(group).farewell != nullptr;
-}
-
-/// One for all waits on the chip in a cluster, or in a block that is in none.
-template <class Group>
-INTERBLOCK_DEVICE platform::chip_word chip_pulse(const Group& group) {
-  return {is_in_cluster(group) ? platform::map_to_block(&this_cluster().pulse, 0) : &this_role().pulse};
 }
 
 /// By side.
@@ -52,9 +46,7 @@ class chip_wire {
   static constexpr bool in_place = true;
 
   /// `ends` is the channel's first member.
-  template <class Group>
-  INTERBLOCK_DEVICE chip_wire(const Group& group, chip_ends& ends)
-      : ends_(&ends), pulse_(chip_pulse(group)), heart_(platform::cycles()) {}
+  INTERBLOCK_DEVICE explicit chip_wire(chip_ends& ends) : ends_(&ends) {}
 
   INTERBLOCK_DEVICE void put_down(cursor /*at*/, bool /*closed*/) const {}
   [[nodiscard]] INTERBLOCK_DEVICE u32 capacity() const { return Capacity; }
@@ -68,17 +60,12 @@ class chip_wire {
     if constexpr (Form == form::trying) {
       return tried(ready());
     } else {
-      return wait_on_chip(group, pulse_, ready, [&] {
+      return wait_on_chip(group, ready, [&] {
         const u32 rank = platform::load_relaxed(opener(other));
         const awaiting awaits = other == side::sender ? awaiting::message : awaiting::room;
         return fault_site{fault_kind::stalled, Object, offset(group), wanted, rank, nobody, rank - 1, awaits};
       });
     }
-  }
-
-  template <class Group>
-  INTERBLOCK_DEVICE void beat(const Group& /*group*/) {
-    heart_.beat(pulse_);
   }
 
   template <class Group>
@@ -127,8 +114,6 @@ class chip_wire {
   }
 
   chip_ends* ends_;
-  platform::chip_word pulse_;
-  heartbeat heart_;
 };
 
 }  // namespace interblock::detail

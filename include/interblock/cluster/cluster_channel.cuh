@@ -31,9 +31,8 @@ class cluster_wire : public chip_wire<Capacity, cluster_channel_object> {
  public:
   static constexpr bool pushes = true;
 
-  template <class Group>
-  INTERBLOCK_DEVICE cluster_wire(const Group& group, ring& shared)
-      : chip_wire<Capacity, cluster_channel_object>(group, shared.ends),
+  INTERBLOCK_DEVICE explicit cluster_wire(ring& shared)
+      : chip_wire<Capacity, cluster_channel_object>(shared.ends),
         ring_(&shared),
         gates_(platform::pinned(platform::chip_address_of(shared.gates), this_block().zero)),
         slots_(platform::pinned(platform::chip_address_of(shared.slots), this_block().zero)),
@@ -158,13 +157,13 @@ class cluster_channel {
   template <class Group>
   [[nodiscard]] INTERBLOCK_DEVICE detail::sender<T, Ordering, Group, wire<detail::side::sender>> sender(
       const Group& group) {
-    return {group, {group, ring_}};
+    return {group, wire<detail::side::sender>{ring_}};
   }
 
   template <class Group>
   [[nodiscard]] INTERBLOCK_DEVICE detail::receiver<T, Ordering, Group, wire<detail::side::receiver>> receiver(
       const Group& group) {
-    return {group, {group, ring_}};
+    return {group, wire<detail::side::receiver>{ring_}};
   }
 
  private:

@@ -14,18 +14,17 @@ struct no_value {};
 
 class cluster_rounds {
  protected:
-  INTERBLOCK_DEVICE explicit cluster_rounds(const block_group& block)
-      : block_(block),
+  INTERBLOCK_DEVICE explicit cluster_rounds(block_group&& block)
+      : block_(static_cast<block_group&&>(block)),
         blocks_(platform::pinned(platform::blocks_in_cluster(), this_block().zero)),
         place_(platform::pinned(platform::block_in_cluster(), this_block().zero)),
-        header_(platform::pinned(platform::chip_address_of(&this_cluster()), this_block().zero)),
-        pulse_(chip_pulse(block)),
-        heart_(platform::cycles()) {}
+        header_(platform::pinned(platform::chip_address_of(&this_cluster()), this_block().zero)) {}
 
   template <bool Publishes, class T, class Combine>
   INTERBLOCK_DEVICE T reduce(const T& value, Combine combine) {
     constexpr u32 call =
         (pushed<T> != 0 ? 4 * sizeof(T) : 0) + (standard::is_floating_point_v<T> ? 2 : 0) + (Publishes ? 1 : 0);
+    note_call(block_, "a round of the cluster");
     if constexpr (Publishes) block_.sync();
     room<T> first;
     first.set(value);
@@ -39,14 +38,11 @@ class cluster_rounds {
     }
 
     room<T> total;
-    const bool ok = await_all<Publishes>() && all_made(call);
+    const bool ok = await_all<Publishes>() && is_made_by_all(call);
     if constexpr (pushed<T> != 0) {
       if (ok) total = fold<T>(combine);
     }
-    // A thread that gave up has logged why. Threads that have returned would not take their part in a round.
-    if (const int present = count_votes(block_, ok); INTERBLOCK_UNLIKELY(present != block_.size())) {
-      abandon(block_, misused(misuse::threads_are_missing, 0, head_count(block_.size(), present)));
-    }
+    settle(block_, ok);
     ++rounds_;
     return total.value;
   }
@@ -85,12 +81,12 @@ class cluster_rounds {
       platform::fence_release_own_shared();  // edge "folded": publishes its own value, and the last round's reads
     }
     if (!own && pushed<T> != 0) push_value(theirs + slot_offset(place_), value, theirs + gate_offset());
-    if (!own && platform::checks_use) {
+    if (!own) {
       platform::store_async(
           platform::map_to_block(platform::chip_address_of(&header().calls[rounds_ % 2][place_]), peer), call,
           theirs + gate_offset());
     }
-    platform::arrive_at(theirs + gate_offset(), own ? 0 : pushed<T> + (platform::checks_use ? sizeof call : 0));
+    platform::arrive_at(theirs + gate_offset(), own ? 0 : pushed<T> + sizeof call);
     platform::count_round({&header().knocks[peer][rounds_ % 2]}, 2 * blocks_ - 1);  // relaxed: leaving publishes it
   }
 
@@ -103,9 +99,8 @@ class cluster_rounds {
       return fault_site{fault_kind::stalled, cluster_object, cluster(), rounds_, 0, nobody,
                         first_missing(),     awaiting::peers};
     };
-    heart_.beat(pulse_);
     const bool ok = INTERBLOCK_LIKELY(platform::linger_for_phase(at, parity)) ||
-                    wait_on_chip(block_, pulse_, [&] { return platform::test_phase(at, parity); }, describe);
+                    wait_on_chip(block_, [&] { return platform::test_phase(at, parity); }, describe);
     if constexpr (Publishes) {
       platform::fence_acquire_in_cluster();  // edge "met": receives from push_to(), and the values
     } else {
@@ -114,12 +109,16 @@ class cluster_rounds {
     return ok;
   }
 
-  [[nodiscard]] INTERBLOCK_DEVICE bool all_made(u32 call) const {
-    for (u32 peer = 0; platform::checks_use && peer < blocks_; ++peer) {
-      if (peer == place_ || header().calls[rounds_ % 2][peer] == call) continue;
-      return raise(block_, misused(misuse::other_call, rounds_, 0)), false;
+  /// The lanes of each warp share the blocks among them.
+  [[nodiscard]] INTERBLOCK_DEVICE bool is_made_by_all(u32 call) const {
+    const warp_group warp = block_.warp();
+    bool same = true;
+    INTERBLOCK_NO_UNROLL
+    for (u32 peer = warp.thread_rank(); peer < blocks_; peer += warp.size()) {
+      same &= peer == place_ || header().calls[rounds_ % 2][peer] == call;
     }
-    return true;
+    if (INTERBLOCK_LIKELY(__all_sync(all_lanes, static_cast<int>(same)) != 0)) return true;
+    return raise(block_, misused(misuse::other_call, rounds_, 0)), false;
   }
 
   /// Four loads are in flight together. Nobody writes the slots past the last block's.
@@ -161,8 +160,6 @@ class cluster_rounds {
   }
 
   platform::chip_address header_;
-  platform::chip_word pulse_;
-  heartbeat heart_;
   u32 rounds_ = 0;
 };
 

@@ -6,9 +6,9 @@
 namespace interblock {
 namespace detail {
 
-/// Checked unless NDEBUG is defined, and always on the simulator. Past the end it logs a fault, and gives 0.
+/// Past the end it logs a fault, and gives 0.
 INTERBLOCK_DEVICE u32 checked_index(const block_group& block, int index, u32 count) {
-  if (!platform::checks_use || static_cast<u32>(index) < count) return index;
+  if (INTERBLOCK_LIKELY(static_cast<u32>(index) < count)) return index;
   raise(block.thread(), {fault_kind::out_of_range, cluster_object, static_cast<u64>(index), count});
   return 0;
 }
@@ -65,7 +65,10 @@ class cluster_scope : detail::cluster_rounds {
  public:
   cluster_scope(const cluster_scope&) = delete;
   cluster_scope& operator=(const cluster_scope&) = delete;
-  INTERBLOCK_DEVICE ~cluster_scope() { detail::leave_cluster(); }
+  INTERBLOCK_DEVICE ~cluster_scope() {
+    detail::access::drop_hold(block_);  // waiting for the peers is no work
+    detail::leave_cluster();
+  }
 
   /// The group for all other calls. The blocks of a cluster have consecutive ranks.
   [[nodiscard]] INTERBLOCK_DEVICE block_group block() const& { return block_; }

@@ -21,7 +21,9 @@ struct alignas(16) inflow {
   u32 senders;  // that arrive in each phase
 
   /// For one thread, before the cluster's first barrier. The offset is 1 more, since 0 ends the list.
+  /// Outside a cluster it makes no mbarrier: nothing could use one, and the next `play` would overwrite it while valid.
   INTERBLOCK_DEVICE void enlist(gate* first, u32 count, u32 arrivals) {
+    if (this_role().inflows == nobody) return;
     *this = {this_role().inflows, count, arrivals};
     this_role().inflows = static_cast<u32>(reinterpret_cast<u8*>(this) - platform::dynamic_shared()) + 1;
     INTERBLOCK_NO_UNROLL

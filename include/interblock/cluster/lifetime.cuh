@@ -11,14 +11,13 @@ inline constexpr usize most_bytes_in_cluster_round = 32;
 /// The last bytes of each block's dynamic shared memory.
 struct cluster_header {
   u128 values[2][most_blocks_in_cluster][most_bytes_in_cluster_round / sizeof(u128)];  // by a round's parity
-  u32 calls[2][most_blocks_in_cluster];  // what each block took the round for, if use is checked
+  u32 calls[2][most_blocks_in_cluster];  // what each block took the round for
   inflow rounds;
   gate gates[2];
   static constexpr usize gates_at = sizeof values + sizeof calls + sizeof rounds;
   // This block's arrivals at each block's gates, modulo those of two phases. It adds them there when it leaves.
   alignas(16) u32 knocks[most_blocks_in_cluster][2];
   block_state admitted;  // the first block's, for the others to copy
-  u32 pulse;             // likewise the first block's serves all
   u32 memory;            // as in `role_state`, for other blocks' reports
   u32 leavers;           // blocks that have done with all shared memory
 };
@@ -66,6 +65,7 @@ INTERBLOCK_DEVICE block_group enter_cluster(const workspace_view& workspace, Con
   const bool leads = thread_in_block() == 0;
   cluster_header& header = this_cluster();
   if (leads) {
+    platform::wait_for_previous_grid();  // `construct` runs the user's code
     if (place == 0) admit(workspace, header.admitted, blocks);
     construct();
     header.memory = this_role().memory;

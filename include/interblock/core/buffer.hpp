@@ -7,35 +7,58 @@
 #include <type_traits>
 #include <vector>
 
-#include <interblock/core/error.hpp>
+#include <interblock/core/host_calls.hpp>
 
 namespace interblock {
 namespace detail {
 
+template <class = on_use>
 struct device_deleter {
-  void operator()(void* memory) const noexcept { cudaFree(memory); }
+  void operator()(void* memory) const noexcept {
+    host_channel_list<>::of_process().free_when_possible(memory, [](void* bytes) { cudaFree(bytes); });
+  }
 };
+
+using device_memory = std::unique_ptr<void, device_deleter<>>;  // one type for all, which is quicker to compile
+
+template <class = on_use>
+void* allocate_on_device(usize bytes) {
+  const host_call<> call{"allocating device memory"};
+  void* memory = nullptr;
+  const cudaError_t status = cudaMalloc(&memory, bytes);
+  std::size_t unused = 0;
+  std::size_t total = 0;
+  if (status == cudaErrorMemoryAllocation) cudaMemGetInfo(&unused, &total);
+  check_cuda(status, concat("allocating ", bytes, " bytes of device memory",
+                            total == 0 ? "" : concat(", where ", unused, " of ", total, " are free")));
+  return memory;
+}
 
 /// Host memory that kernels reach through the same address.
 template <class T>
 std::shared_ptr<T> make_mapped(usize count = 1) {
+  const host_call<> call{"pinning host memory"};
   void* memory = nullptr;
   const usize bytes = count * sizeof(T);
   check_cuda(cudaHostAlloc(&memory, bytes, cudaHostAllocMapped), concat("pinning ", bytes, " bytes of host memory"));
   std::uninitialized_value_construct_n(static_cast<T*>(memory), count);
-  return {static_cast<T*>(memory), [](T* values) { cudaFreeHost(values); }};
+  return {static_cast<T*>(memory), [](T* values) {
+ host_channel_list<>::of_process().free_when_possible(values, [](void* pinned) { cudaFreeHost(pinned); }); }};
 }
 
 /// Copies after the work in `stream`, and waits, so that the host's side of the copy may then be used or freed.
 template <class = on_use>
 void copy_now(void* to, const void* from, usize bytes, cudaMemcpyKind kind, cudaStream_t stream) {
+  if (!host_channel_list<>::of_process().empty()) wait_for_stream(stream);  // or the copy would, with no limit
+  const host_call<> call{"copying"};
   if (bytes != 0) check_cuda(cudaMemcpyAsync(to, from, bytes, kind, stream), concat("copying ", bytes, " bytes"));
   check_cuda(cudaStreamSynchronize(stream), "waiting for the stream");
 }
 
 }  // namespace detail
 
-/// An array in device memory. Freeing it waits for the device, as `cudaFree` does.
+/// An array in device memory. Freeing it waits for the device, as `cudaFree` does. While a kernel may be waiting
+/// for the host, it is freed later instead.
 template <class T>
 class buffer {
   static_assert(std::is_trivially_copyable_v<T>, "a buffer holds trivially copyable values");
@@ -79,19 +102,11 @@ class buffer {
       detail::fail(errc::too_large, size, " values of ", sizeof(T), " bytes are more than an address can reach");
     }
     if (size == 0) return;
-    void* memory = nullptr;
-    const cudaError_t status = cudaMalloc(&memory, size * sizeof(T));
-    std::size_t unused = 0;
-    std::size_t total = 0;
-    if (status == cudaErrorMemoryAllocation) cudaMemGetInfo(&unused, &total);
-    detail::check_cuda(
-        status, detail::concat("allocating ", size * sizeof(T), " bytes of device memory",
-                               total == 0 ? "" : detail::concat(", where ", unused, " of ", total, " are free")));
-    memory_.reset(memory);
+    memory_.reset(detail::allocate_on_device(size * sizeof(T)));
     size_ = size;
   }
 
-  std::unique_ptr<void, detail::device_deleter> memory_;  // one type for every T, which is quicker to compile
+  detail::device_memory memory_;
   std::size_t size_ = 0;
 };
 

@@ -15,8 +15,7 @@ inline constexpr usize most_shared_of_a_block = 227 * 1024;
 /// What the library keeps in the static shared memory of a block with a role.
 struct role_state {
   u32 memory;   // where the role's starts in dynamic shared memory
-  u32 pulse;    // of the block's channels, unless it is in a cluster
-  u32 inflows;  // where the first lies (cluster/inflow.cuh), or 0
+  u32 inflows;  // where the first lies (cluster/inflow.cuh), or 0; `nobody` if the block is in no cluster
   u32 staying;  // threads that have not left the cluster
 };
 
@@ -109,7 +108,7 @@ class casting : casting_tag {
   /// For one thread. Members without an initialiser, such as arrays, cost nothing.
   INTERBLOCK_DEVICE void construct(u32 place) const {
     const maker make{};
-    this_role().inflows = 0;
+    this_role().inflows = clustered ? 0 : nobody;
     (call_if_mine<Ts>(0, place, make), ...);
   }
 

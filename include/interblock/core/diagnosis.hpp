@@ -92,6 +92,7 @@ class diagnosis {
       if (blocker != nobody && blocker != found_[i].actor) {
         remark = ", whose block was not waiting: it was busy, had returned, or had not started";
       }
+      if (found_[i].past_deadline) remark += " (the deadline has passed)";
       if (!timed_out) remark += " (no wait on this object reached the limit, so it may be healthy)";
       blame(i, remark);
     }

@@ -9,6 +9,13 @@ namespace detail {
 
 inline constexpr u64 most_blocks_to_overlap = 1024;
 
+INTERBLOCK_DEVICE void refuse(header* head, fault_log* log, on_fault action, fault_kind kind) {
+  platform::store_for_host(&log->refusals[static_cast<u32>(kind)], 1);
+  platform::or_relaxed(&head->entry, entry_word::fault_bit);  // relaxed, both: alarms carry no data
+  platform::store_relaxed(&head->faults, fault_log::capacity);
+  if (action == on_fault::trap) trap_after(log, 0);
+}
+
 /// Says why the header was not as a block expected, and takes the block's step back, or refused launches would count on
 /// into the fault bit. Out of line: a kernel starts with cold instruction caches, and a jump over code costs a miss.
 INTERBLOCK_COLD void turn_away(header* head, fault_log* log, on_fault action, u64 fingerprint, u64 word, u64 step) {
@@ -26,10 +33,12 @@ INTERBLOCK_COLD void turn_away(header* head, fault_log* log, on_fault action, u6
   const fault_kind kind = foreign                         ? fault_kind::foreign_workspace
                           : blocks_in_grid() > max_blocks ? fault_kind::too_many_blocks
                                                           : fault_kind::overlap;
-  platform::store_for_host(&log->refusals[static_cast<u32>(kind)], 1);
-  platform::or_relaxed(&head->entry, entry_word::fault_bit);
-  platform::store_relaxed(&head->faults, fault_log::capacity);
-  if (action == on_fault::trap) trap_after(0);
+  refuse(head, log, action, kind);
+}
+
+/// For a block that has entered early, and then found that the previous launch has failed or is still running.
+INTERBLOCK_COLD void turn_away_late(header* head, fault_log* log, on_fault action) {
+  if (platform::load_relaxed(&head->faults) == 0) refuse(head, log, action, fault_kind::overlap);
 }
 
 /// Ends the thread if its block was not admitted. The state's epoch then has the entry word, and its bank the number of
@@ -45,19 +54,18 @@ INTERBLOCK_DEVICE void leave_if_refused(const workspace_view& workspace, void (*
   end_thread(farewell);
 }
 
-/// One thread's part of `enter`: a single round trip to L2, with the three accesses in flight together. It takes
+/// One thread's part of `enter`: a single round trip to L2, with the four accesses in flight together. It takes
 /// `count` ranks.
 ///
-/// An `Early` one does not wait for the previous grid, which must touch the header only in the same way. There the last
-/// block in waits for the reply to its addition, and no block lets the next grid start before it is admitted. So the
-/// next finds the entry word ready. It may find an old stamp, but the seal shows that.
+/// An `Early` one does not wait for the previous grid, whose blocks were all admitted before they let this one start
+/// (`enter_early`). It leaves the count of exits, which is not final yet, to its caller, with the turn in `scratch`.
 template <bool Early = false>
 INTERBLOCK_DEVICE void admit(const workspace_view& workspace, block_state& state, u32 count) {
   header& head = workspace.head();
   const u64 step = entry_word::step(platform::grid_id());
   const u64 blocks = blocks_in_grid();
   const u64 fingerprint = seal(workspace.fingerprint, 0);
-  state = {0, nobody, 0, 0, 0, 0, {}, 0};
+  state = block_state::initial(0, nobody, 0);
   if (!Early) platform::wait_for_previous_grid();
   chaos_delay(0, step);
 
@@ -66,19 +74,16 @@ INTERBLOCK_DEVICE void admit(const workspace_view& workspace, block_state& state
   const u64 word = platform::fetch_add_relaxed(&head.entry, count * step);
   const u128 even = platform::load_relaxed(&head.lines[0].stamp);
   const u128 odd = platform::load_relaxed(&head.lines[1].stamp);
+  const u64 exits = Early ? 0 : platform::load_relaxed(&head.exits);
 
   const u64 turn = entry_word::turn(word);
   const u32 rank = entry_word::rank(word);
   const u32 bank = turn & 1;
-  u128 stamp = bank != 0 ? odd : even;
-  const auto is_sealed = [&] { return (stamp.low | stamp.high | turn) == 0 || stamp.high == seal(fingerprint, turn); };
-  if (Early && INTERBLOCK_UNLIKELY(!is_sealed())) {
-    platform::wait_for_previous_grid();
-    stamp = platform::load_relaxed(&head.lines[bank].stamp);
-  }
+  const u128 stamp = bank != 0 ? odd : even;
+  const bool is_sealed = (stamp.low | stamp.high | turn) == 0 || stamp.high == seal(fingerprint, turn);
   const bool alone = word == (turn << entry_word::turn_shift) + rank * step && rank < blocks &&
-                     !platform::known_to_be_in_use(workspace.base);
-  if (INTERBLOCK_UNLIKELY(!is_sealed() || !alone || blocks > max_blocks)) {
+                     (Early || exit_word::turn(exits) == turn);
+  if (INTERBLOCK_UNLIKELY(!is_sealed || !alone || blocks > max_blocks)) {
     state.epoch = word;
     state.bank = 1;
     return;
@@ -91,15 +96,12 @@ INTERBLOCK_DEVICE void admit(const workspace_view& workspace, block_state& state
     const u64 next_turn = (turn + 1) & entry_word::turn_mask;
     platform::store_relaxed(&head.lines[bank ^ 1].stamp, {epoch, seal(fingerprint, next_turn)});
     const u64 closing = ((next_turn - turn) << entry_word::turn_shift) - blocks * step;
-    if constexpr (!Early) {
-      platform::add_relaxed(&head.entry, closing);
-    } else if (INTERBLOCK_UNLIKELY(entry_word::rank(platform::fetch_add_relaxed(&head.entry, closing)) != blocks)) {
-      return;
-    }
+    platform::add_relaxed(&head.entry, closing);
   }
   state.epoch = epoch;
   state.rank = rank;
   state.bank = bank;
+  if (Early) state.scratch = static_cast<u32>(turn);
 }
 
 /// Zeroes this block's share of the bank that the next launch will use. Nothing else touches it in this launch.
@@ -126,21 +128,22 @@ INTERBLOCK_DEVICE launch_view launch_of(const workspace_view& workspace, void (*
 
 /// All threads' part of `enter`, once the first has filled the block's state.
 INTERBLOCK_DEVICE block_group finish_entering(const workspace_view& workspace, void (*farewell)()) {
+  platform::note_group_call(0, threads_in_block(), "enter", 0);
   platform::wait_for_previous_grid();  // for the other threads
-  __syncthreads();
+  hold_block_for_each_thread();
   // No load can be moved above a branch that may end the thread, not even one through a __restrict__ pointer. So this
   // also keeps the kernel's loads behind the wait for the previous grid.
   leave_if_refused(workspace, farewell);
   const launch_view launch = launch_of(workspace, farewell);
   offer_overlap();
   clear_idle_bank(launch);
-  return block_group{launch};
+  return block_group{launch, /*holds_block=*/true};
 }
 
 }  // namespace detail
 
 /// Joins the launch and returns the block as a group. Every thread of every block calls it once, before anything else.
-/// Afterwards a block may return whenever it likes.
+/// Afterwards a block may return whenever it likes. It counts as exited once all its threads have destroyed the result.
 ///
 /// If the workspace cannot be used, the block ends here and the host gets a report. Under programmatic dependent launch
 /// it first waits for the previous grid. A grid has at most 2^31 - 1 blocks.

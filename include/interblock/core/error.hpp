@@ -3,6 +3,7 @@
 
 #include <cuda_runtime_api.h>
 
+#include <atomic>
 #include <memory>
 #include <stdexcept>
 #include <string>
@@ -22,7 +23,7 @@ enum class errc : detail::u8 {
   unsupported,       ///< the GPU, or the code that was compiled for it, has no clusters
   cuda,              ///< any other failure of a CUDA call
   fault,             ///< a launch failed; `error::report()` says how
-  stalled,           ///< the host gave up waiting for a kernel, on a channel
+  stalled,           ///< the host gave up waiting for a kernel, which waits for the host, cannot start or is not there
 };
 
 class error : public std::runtime_error {
@@ -60,6 +61,9 @@ void require_within(const char* subject, const bound& limit) {
        limit.what, ", but there must be from ", limit.least, " to ", limit.most);
 }
 
+/// Returns the reports that nobody has been given, each after a line break. The first workspace sets it.
+inline std::atomic<std::string (*)()> untold_failures{nullptr};
+
 /// Throws unless `status` is success. `doing` names the attempt, such as "copying a result".
 template <class = on_use>
 void check_cuda(cudaError_t status, std::string_view doing) {
@@ -69,8 +73,15 @@ void check_cuda(cudaError_t status, std::string_view doing) {
     fail(errc::no_device, "no usable GPU (", cudaGetErrorString(status),
          "); a C++ program can run on the CPU with interblock::sim");
   }
+  const auto reports = status == cudaErrorAssert || status == cudaErrorLaunchFailure ? untold_failures.load() : nullptr;
   fail(status == cudaErrorMemoryAllocation ? errc::out_of_memory : errc::cuda, std::string{doing}, ": ",
-       cudaGetErrorString(status));
+       cudaGetErrorString(status), reports != nullptr ? reports() : "");
+}
+
+inline int current_device() {
+  int device = 0;
+  check_cuda(cudaGetDevice(&device), "finding the GPU");
+  return device;
 }
 
 }  // namespace detail

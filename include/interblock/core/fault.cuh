@@ -1,27 +1,9 @@
 // How the device tells the host, and the launch's other blocks, that something went wrong.
 #pragma once
 
-#include <interblock/core/entry_word.cuh>
 #include <interblock/core/groups.cuh>
 
 namespace interblock::detail {
-
-/// What the library keeps in each block's static shared memory. `enter` fills it.
-struct alignas(16) block_state {
-  u64 epoch;
-  u32 rank;  // `nobody` if the block was refused
-  u32 bank;
-  u32 logged;    // a bit for each warp that has logged a fault
-  u32 scratch;   // one thread's word for the whole block
-  u32 zero;      // for platform::pinned
-  u32 beats[3];  // when the block last showed an object's progress
-  u64 ticket;    // 1 more than the last that the whole block drew, or 0
-};
-
-INTERBLOCK_DEVICE block_state& this_block() {
-  __shared__ block_state state;
-  return state;
-}
 
 struct fault_site {
   fault_kind kind;
@@ -35,22 +17,30 @@ struct fault_site {
   misuse reason = {};
 };
 
-/// Gives the other waiters `linger` nanoseconds to add their records, and traps.
-[[noreturn]] INTERBLOCK_COLD void trap_after(u64 linger) {
+/// Gives the other waiters `linger` nanoseconds to add their records, and traps. The first to get that far has CUDA print
+/// a line, for a program that ends before the host can print the report. The others only back it up.
+[[noreturn]] INTERBLOCK_COLD void trap_after(fault_log* log, u32 linger) {
+  constexpr u32 time_to_log = 1'000'000;
+  constexpr u32 time_to_print = 1'000'000'000;
+  const auto sleep_for = [](u32 nanoseconds) {
+    platform::stopwatch watch;
+    for (u32 slept = 0; slept < nanoseconds;) slept += watch.rest(nanoseconds - slept, nanoseconds);
+  };
   __threadfence_system();  // a trap does not wait for writes on their way
-  constexpr u32 nap = 1'000'000;
-  platform::stopwatch watch;
-  for (u64 slept = 0; slept < linger;) slept += watch.rest(nap, nap);
-  platform::trap();
+  const bool is_first = platform::compare_exchange_relaxed(&log->is_trapping, 0, 1) == 0;
+  sleep_for(linger + (is_first ? time_to_log : time_to_print));
+  if (!is_first) platform::trap();
+  const u64 what = platform::load_from_host(&log->records[0].what);
+  const u32 object = what >> 8 & 0xFF;
+  platform::trap_and_print(log->names[what != 0 && object < layout::max_objects ? object : layout::max_objects],
+                           static_cast<fault_kind>(what & 0xFF) == fault_kind::stalled
+                               ? "a wait gave up; check(stream) has the report"
+                               : "a launch broke a rule of the library; check(stream) has the report");
 }
 
-INTERBLOCK_DEVICE void log_fault(const launch_view& launch, const fault_site& site, u64 flags) {
-  const workspace_view& workspace = launch.workspace;
-  const u32 slot = platform::fetch_add_relaxed(&workspace.head().faults, 1);  // relaxed: it only hands out records
-  if (slot >= fault_log::capacity) return;
-  log_record& record = workspace.log->records[slot];
+INTERBLOCK_DEVICE void write_record(log_record& record, u32 own_thread, const fault_site& site, u64 flags) {
   // Pinned again, or the shift below would be done ahead of the caller's loops, and hold a register.
-  const u32 thread = platform::pinned(launch.thread, this_block().zero);
+  const u32 thread = platform::pinned(own_thread, this_block().zero);
   platform::store_for_host(&record.who, this_block().rank | u64{block_in_grid()} << 32);
   platform::store_for_host(&record.element, site.element);
   platform::store_for_host(&record.wanted, site.wanted);
@@ -63,16 +53,49 @@ INTERBLOCK_DEVICE void log_fault(const launch_view& launch, const fault_site& si
                                              u64{static_cast<u8>(site.reason)} << 48);
 }
 
-/// Logs a fault and raises the alarm. Of the threads of a whole-block group only the first to call leaves a record, and
-/// of smaller groups the first of each warp.
+INTERBLOCK_DEVICE void log_fault(const launch_view& launch, const fault_site& site, u64 flags) {
+  const workspace_view& workspace = launch.workspace;
+  const u32 slot = platform::fetch_add_relaxed(&workspace.head().faults, 1);  // relaxed: it only hands out records
+  if (slot < fault_log::capacity) write_record(workspace.log->records[slot], launch.thread, site, flags);
+}
+
+/// Tells the host of a slow wait by the group that starts at `first_thread`. Returns 1 more than the notice's place, or
+/// 0 if that is taken. Relaxed: the claim only keeps two writers apart, and each of their stores is atomic.
+INTERBLOCK_DEVICE u32 log_notice(const launch_view& launch, const fault_site& site, u32 first_thread, u64 flags) {
+  constexpr u32 warp_spacing = 1237;
+  const u32 slot = site.object == host_channel_object
+                       ? fault_log::block_notices + static_cast<u32>(site.element) % fault_log::host_notices
+                       : (this_block().rank + first_thread / warp_threads * warp_spacing) % fault_log::block_notices;
+  log_record& notice = launch.workspace.log->notices[slot];
+  if (platform::compare_exchange_relaxed(&notice.what, 0, log_record::claimed) != 0) return 0;
+  write_record(notice, launch.thread, site, flags);
+  return slot + 1;
+}
+
+INTERBLOCK_DEVICE void withdraw_notice(const workspace_view& workspace, u32 posted) {
+  platform::store_for_host(&workspace.log->notices[posted - 1].what, 0);
+}
+
 template <class Group>
-INTERBLOCK_DEVICE void raise(const Group& group, const fault_site& site, u64 flags = 0) {
+inline constexpr u64 flags_for = is_block<Group> ? 0 : log_record::part_of_block;
+
+struct nothing_more {
+  INTERBLOCK_DEVICE void operator()() const {}
+};
+
+/// Logs a fault and raises the alarm. Of the threads of a whole-block group only the first to call leaves a record, and
+/// of smaller groups the first of each warp. If that thread is to trap, it first calls `log_more`.
+template <class Group, class LogMore = nothing_more>
+INTERBLOCK_DEVICE void raise(const Group& group, const fault_site& site, u64 flags = 0, LogMore log_more = {}) {
   const workspace_view& workspace = access::view(group).workspace;
-  const u32 mine = is_block<Group> ? ~0U : 1U << (thread_in_block() / warp_threads);
+  const u32 mine = is_block<Group> ? ~0U : own_warp_bit();
   if ((platform::fetch_or_shared(&this_block().logged, mine) & mine) == mine) return;
-  log_fault(access::view(group), site, flags | (is_block<Group> ? 0 : log_record::part_of_block));
+  log_fault(access::view(group), site, flags | flags_for<Group>);
   platform::or_relaxed(&workspace.head().entry, entry_word::fault_bit);  // relaxed: it carries no data
-  if (workspace.action == on_fault::trap) trap_after(2 * workspace.limit / looks_per_limit);
+  if (workspace.action != on_fault::trap) return;
+  log_more();
+  // A misuse is the whole explanation, but a wait that gave up is understood only beside the others.
+  trap_after(workspace.log, site.kind == fault_kind::stalled ? 2 * workspace.look_interval : 0);
 }
 
 /// Relaxed: the count of faults carries no data.
@@ -92,12 +115,39 @@ INTERBLOCK_DEVICE bool alarm_is_raised(const workspace_view& workspace) {
 
 template <class Group>
 INTERBLOCK_DEVICE void require_threads(const Group& block, u32 threads) {
-  if (!platform::checks_use || threads <= threads_in_block()) return;
+  if (threads <= threads_in_block()) return;
   abandon(block, {fault_kind::missing_warps, 0, 0, threads, threads_in_block()});  // their barrier would never fill
 }
 
-/// The `seen` of `misuse::threads_are_missing`.
-INTERBLOCK_DEVICE u64 head_count(u32 size, u32 present) { return u64{size} << 32 | present; }
+/// Out of line, since every call for a group may come here. It does not return to the kernel's code, so it takes no
+/// registers from that.
+INTERBLOCK_COLD void report_missing_threads(u8* base, fault_log* log, on_fault action, u32 size, u32 present) {
+  launch_view launch{};
+  launch.workspace.base = base;
+  launch.workspace.log = log;
+  launch.workspace.action = action;
+  launch.thread = thread_in_block();
+  // Threads also end when their wait gives up.
+  if (!alarm_is_raised(launch.workspace)) raise(block_group{launch}, {fault_kind::partial_group, 0, 0, size, present});
+}
+
+/// A barrier of the group. Its threads share the work of a call, so if some have returned, the others end here.
+template <class Group>
+INTERBLOCK_DEVICE void require_whole(const Group& group) {
+  const int present = count_votes(group, true);
+  if (INTERBLOCK_LIKELY(present == group.size())) return;
+  const workspace_view& workspace = access::view(group).workspace;
+  report_missing_threads(workspace.base, workspace.log, workspace.action, group.size(), present);
+  end_thread(access::view(group).farewell);
+}
+
+/// As `group.any(failed)` and `require_whole` together, with a single barrier unless a thread has failed.
+template <class Group>
+INTERBLOCK_DEVICE bool any_failed(const Group& group, bool failed) {
+  if (INTERBLOCK_LIKELY(count_votes(group, !failed) == group.size())) return false;
+  require_whole(group);
+  return true;
+}
 
 /// The library takes the end of dynamic shared memory, and leaves the start to the kernel.
 INTERBLOCK_DEVICE u8* last_shared_bytes(u32 bytes) {
@@ -109,14 +159,13 @@ INTERBLOCK_DEVICE void require_shared(const block_group& block, u32 object, u32 
   if (available < bytes) abandon(block, {fault_kind::too_little_shared, object, 0, bytes, available});
 }
 
-/// Whether `index` is inside the object; logs a fault if not. Checked unless NDEBUG is defined, and always on the
-/// simulator.
+/// Whether the object is one of this workspace's, and `index` is inside it. Logs a fault if not.
 template <class Group>
 INTERBLOCK_DEVICE bool in_range(const Group& group, const placement& object, usize index) {
-  if (!platform::checks_use) return true;
-  const bool placed = object.kept < access::view(group).workspace.banks;
-  if (placed && index < object.count) return true;
-  raise(group, {placed ? fault_kind::out_of_range : fault_kind::foreign_workspace, object.object, index, object.count});
+  // The first part depends only on the kernel's arguments, which leaves one comparison for each call.
+  const bool is_own = access::view(group).workspace.objects.contain(object);
+  if (INTERBLOCK_LIKELY(index < (is_own ? object.count : 0))) return true;
+  raise(group, {is_own ? fault_kind::out_of_range : fault_kind::foreign_workspace, object.object, index, object.count});
   return false;
 }
 

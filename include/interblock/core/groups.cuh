@@ -4,8 +4,7 @@
 // some thread voted true. All threads of a group make each of its operations together.
 #pragma once
 
-#include <interblock/core/workspace_ref.cuh>
-#include <interblock/platform/device.cuh>
+#include <interblock/core/activity.cuh>
 
 namespace interblock {
 namespace detail {
@@ -34,29 +33,46 @@ struct launch_view {
 /// a warp's collectives about a hundred cycles slower.
 inline constexpr u32 all_lanes = ~0U;
 
-INTERBLOCK_DEVICE u32 thread_in_block() { return (threadIdx.z * blockDim.y + threadIdx.y) * blockDim.x + threadIdx.x; }
-INTERBLOCK_DEVICE u32 threads_in_block() { return blockDim.x * blockDim.y * blockDim.z; }
 INTERBLOCK_DEVICE u32 first_lanes(int count) { return ~0U >> (warp_threads - count); }
-INTERBLOCK_DEVICE u32 block_in_grid() { return (blockIdx.z * gridDim.y + blockIdx.y) * gridDim.x + blockIdx.x; }
-INTERBLOCK_DEVICE u64 blocks_in_grid() { return u64{gridDim.x} * gridDim.y * gridDim.z; }
 
-/// In core/fault.cuh. Checked unless NDEBUG is defined, and always on the simulator.
+/// In core/fault.cuh.
 template <class Group>
 INTERBLOCK_DEVICE void require_threads(const Group& block, u32 threads);
 
 template <class Band>
 class band_member;
 
+/// The group that `enter` returns holds the block (core/activity.cuh): when it is destroyed, its thread counts as
+/// exited. A copy holds nothing, so copies cost nothing, and a move takes the hold along.
 class group_base {
  public:
-  INTERBLOCK_DEVICE explicit group_base(const launch_view& view) : view_(view) {}
+  INTERBLOCK_DEVICE explicit group_base(const launch_view& view, bool holds_block = false)
+      : view_(view), holds_block_(holds_block) {}
+
+  INTERBLOCK_DEVICE group_base(const group_base& other) : group_base(other.view_) {}
+  INTERBLOCK_DEVICE group_base(group_base&& other) noexcept : group_base(other.view_, other.take_hold()) {}
+  // NOLINTNEXTLINE(bugprone-unhandled-self-assignment): that is harmless
+  INTERBLOCK_DEVICE group_base& operator=(const group_base& other) { return view_ = other.view_, *this; }
+  INTERBLOCK_DEVICE ~group_base() { drop_hold(); }
 
   /// The block's place in the order in which the launch's blocks started. It is not `blockIdx`.
   [[nodiscard]] INTERBLOCK_DEVICE int rank() const { return static_cast<int>(view_.rank); }
 
  protected:
   friend struct access;
+
+  INTERBLOCK_DEVICE bool take_hold() {
+    const bool held = holds_block_;
+    holds_block_ = false;
+    return held;
+  }
+
+  INTERBLOCK_DEVICE void drop_hold() {
+    if (take_hold()) let_block_go(view_.workspace);
+  }
+
   launch_view view_;
+  bool holds_block_;
 };
 
 }  // namespace detail
@@ -110,7 +126,8 @@ class warps_group : public detail::group_base {
   }
 };
 
-/// All threads of the block, whatever its shape. `enter` returns it.
+/// All threads of the block, whatever its shape. `enter` returns it, and the block counts as running for as long as one
+/// of its threads keeps that result.
 class block_group : public detail::group_base {
  public:
   using group_base::group_base;
@@ -123,12 +140,21 @@ class block_group : public detail::group_base {
   INTERBLOCK_DEVICE void sync() const { __syncthreads(); }
   [[nodiscard]] INTERBLOCK_DEVICE bool any(bool vote) const { return __syncthreads_or(static_cast<int>(vote)) != 0; }
 
-  [[nodiscard]] INTERBLOCK_DEVICE thread_group thread() const { return thread_group{view_}; }
-  [[nodiscard]] INTERBLOCK_DEVICE warp_group warp() const { return warp_group{view_}; }
+  [[nodiscard]] INTERBLOCK_DEVICE thread_group thread() const& { return thread_group{view_}; }
+  [[nodiscard]] INTERBLOCK_DEVICE warp_group warp() const& { return warp_group{view_}; }
   template <int First, int Count, int Barrier>
-  [[nodiscard]] INTERBLOCK_DEVICE warps_group<First, Count, Barrier> warps() const {
+  [[nodiscard]] INTERBLOCK_DEVICE warps_group<First, Count, Barrier> warps() const& {
     detail::require_threads(*this, (First + Count) * detail::warp_threads);
     return warps_group<First, Count, Barrier>{view_};
+  }
+
+  /// In `enter(ws).warp()` and the like, the smaller group takes the place of the result of `enter`.
+  [[nodiscard]] INTERBLOCK_DEVICE thread_group thread() && { return thread_group{view_, take_hold()}; }
+  [[nodiscard]] INTERBLOCK_DEVICE warp_group warp() && { return warp_group{view_, take_hold()}; }
+  template <int First, int Count, int Barrier>
+  [[nodiscard]] INTERBLOCK_DEVICE warps_group<First, Count, Barrier> warps() && {
+    detail::require_threads(*this, (First + Count) * detail::warp_threads);
+    return warps_group<First, Count, Barrier>{view_, take_hold()};
   }
 };
 
@@ -136,6 +162,20 @@ namespace detail {
 
 template <class Group>
 inline constexpr bool is_block = standard::is_base_of_v<block_group, Group>;
+
+/// Starts each of the library's calls for a group, so that the simulator can name a thread that does not make it.
+template <class Group>
+INTERBLOCK_DEVICE void note_call(const Group& group, const char* name, u64 index = 0) {
+  if constexpr (!standard::is_same_v<Group, thread_group>) {
+    platform::note_group_call(access::view(group).thread - group.thread_rank(), group.size(), name, index);
+  }
+}
+
+/// Tells the block's own waiters that a part of it works. A whole block that makes a call has no waiters.
+template <class Group>
+INTERBLOCK_DEVICE void show_progress(const Group& /*group*/) {
+  if constexpr (!is_block<Group>) platform::exchange_shared(&this_block().has_acted, 1);
+}
 
 /// A `sync()` that counts the threads that voted true. Those that have returned do not.
 INTERBLOCK_DEVICE int count_votes(const thread_group& /*group*/, bool vote) { return vote ? 1 : 0; }

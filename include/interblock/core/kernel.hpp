@@ -6,8 +6,7 @@
 #include <type_traits>
 #include <utility>
 
-#include <interblock/core/error.hpp>
-#include <interblock/platform/host.hpp>
+#include <interblock/core/host_calls.hpp>
 
 namespace interblock {
 
@@ -25,13 +24,20 @@ enum class packing : detail::u8 {
   one_block_per_sm,  ///< of this launch. Each takes over half of the SM's shared memory, which leaves less for L1.
 };
 
+enum class clustering : detail::u8 {
+  automatic,  ///< from sm_90 on, a chain or a dataflow runs in clusters of up to 16 blocks, each of which starts as a whole
+  none,       ///< they run without, more slowly, and finish even where other kernels leave room for only one block
+};
+
 namespace detail {
 
+inline constexpr const char* loading_a_kernel =
+    "loading or launching another kernel (with CUDA's lazy loading a kernel's first launch waits for those that run; "
+    "call resident_blocks for it beforehand, or set CUDA_MODULE_LOADING=EAGER)";
+
 inline int device_attribute(cudaDeviceAttr attribute) {
-  int device = 0;
   int value = 0;
-  check_cuda(cudaGetDevice(&device), "finding the GPU");
-  check_cuda(cudaDeviceGetAttribute(&value, attribute, device), "asking about the GPU");
+  check_cuda(cudaDeviceGetAttribute(&value, attribute, current_device()), "asking about the GPU");
   return value;
 }
 
@@ -112,6 +118,7 @@ class basic_checked_kernel {
   basic_checked_kernel(const void* kernel, extent threads, usize dynamic_bytes, const demands& asked,
                        cudaStream_t stream)
       : address_(kernel), asked_(asked), stream_(stream) {
+    const host_call<> call{loading_a_kernel};
     check_cuda(cudaFuncGetAttributes(&traits_, kernel), "loading a kernel");
     block_ = checked_shape(threads, dim3{1024, 1024, 64}, traits_.maxThreadsPerBlock, "block", "threads");
     if (asked.clustered) require_clusters();
@@ -134,6 +141,9 @@ class basic_checked_kernel {
 
   [[nodiscard]] bool is_banded() const { return is_banded_; }
 
+  [[nodiscard]] u32 cluster_blocks() const { return cluster_.x * cluster_.y * cluster_.z; }
+  [[nodiscard]] cudaStream_t stream() const { return stream_; }
+
   /// Whether it has the instructions for clusters, and the one that waits for the previous grid.
   [[nodiscard]] bool has_sm_90_code() const { return traits_.ptxVersion >= 90; }
 
@@ -145,7 +155,7 @@ class basic_checked_kernel {
       cudaLaunchAttribute attributes[2] = {};
       const cudaLaunchConfig_t one = config(cluster_, attributes);
       check_cuda(cudaOccupancyMaxActiveClusters(&fit, address_, &one), "asking how many clusters fit");
-      return fit * static_cast<int>(cluster_.x * cluster_.y * cluster_.z) / run * run;
+      return fit * static_cast<int>(cluster_blocks()) / run * run;
     }
     check_cuda(cudaOccupancyMaxActiveBlocksPerMultiprocessor(
                    &fit, address_, static_cast<int>(block_.x * block_.y * block_.z), shared_bytes_),
@@ -224,7 +234,7 @@ class basic_checked_kernel {
     if (traits_.requiredClusterWidth != 0) {
       cluster_ = dim3(traits_.requiredClusterWidth, traits_.requiredClusterHeight, traits_.requiredClusterDepth);
       const bool was_asked = std::exchange(asked_.clustered, true);
-      if (!was_asked || cluster_.x * cluster_.y * cluster_.z == asked_.run) return;
+      if (!was_asked || cluster_blocks() == asked_.run) return;
       fail(errc::invalid_argument, "a cluster of ", asked_.run, " blocks, but the kernel's __cluster_dims__ are ",
            shape_text(cluster_));
     }

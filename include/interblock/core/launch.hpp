@@ -5,6 +5,7 @@
 #include <utility>
 
 #include <interblock/core/kernel.hpp>
+#include <interblock/core/workspace_state.hpp>
 
 namespace interblock {
 
@@ -19,6 +20,7 @@ struct launch_config {
   std::size_t shared_bytes = 0;  ///< the kernel's own dynamic shared memory; more than 48 KB needs nothing further
   packing sms = packing::dense;
   overlap overlaps = overlap::none;  ///< a cooperative launch never does
+  clustering clusters = clustering::automatic;
 };
 
 namespace detail {
@@ -37,6 +39,59 @@ bool vouch_for(Param& argument) {
     return false;
   }
 }
+
+template <class Param, class = void>
+inline constexpr bool is_object = false;
+template <class Param>
+inline constexpr bool is_object<Param, std::void_t<decltype(access::place_of(std::declval<const Param&>()))>> = true;
+
+/// The workspaces among a launch's arguments. As a rule there is one.
+template <class = on_use>
+class basic_launch_workspaces {
+ public:
+  template <class Param>
+  void add([[maybe_unused]] Param& argument) {
+    if constexpr (has_workspace<Param>) {
+      auto* state = static_cast<workspace_state*>(access::view(access::workspace_of(argument)).host_state);
+      // Sorted, so that all host threads lock them in one order.
+      const auto place = std::lower_bound(states_.begin(), states_.end(), state, std::less<>{});
+      if (state != nullptr && (place == states_.end() || *place != state)) states_.insert(place, state);
+    }
+  }
+
+  /// Refuses the handle of an object that is in none of them. The device finds those that are inside other arguments.
+  template <class Param>
+  void require_own([[maybe_unused]] const Param& argument, [[maybe_unused]] int number) const {
+    if constexpr (is_object<Param>) {
+      const auto has_it = [&](workspace_state* state) { return state->view().objects.contain(access::place_of(argument)); };
+      if (states_.empty() || std::any_of(states_.begin(), states_.end(), has_it)) return;
+      fail(errc::invalid_argument, "argument ", number,
+           " of the kernel is a handle from another layout than its workspace's or dataflow's, or was added to the "
+           "layout after the workspace was made");
+    }
+  }
+
+  /// Calls `launch` behind their earlier launches, whatever streams those were in.
+  template <class Launch>
+  void launch_in_order(const checked_kernel& checked, extent grid, bool cooperative, Launch launch) const {
+    const host_call<> call{loading_a_kernel};
+    if (states_.empty()) return launch();
+    const start_needs needs{cooperative ? grid.x * grid.y * grid.z : checked.cluster_blocks(), cooperative,
+                            checked.is_banded()};
+    launch_from(0, stream_place{checked.stream()}, needs, launch);
+  }
+
+ private:
+  template <class Launch>
+  void launch_from(usize first, const stream_place& place, const start_needs& needs, Launch& launch) const {
+    if (first == states_.size()) return launch();
+    states_[first]->launch_in_order(place, needs, [&] { launch_from(first + 1, place, needs, launch); });
+  }
+
+  std::vector<workspace_state*> states_;
+};
+
+using launch_workspaces = basic_launch_workspaces<>;
 
 template <class Param>
 void mark_banded([[maybe_unused]] Param& argument) {
@@ -64,7 +119,7 @@ checked_kernel in_largest_bands(const checked_kernel& plain, const launch_config
 template <class = on_use>
 checked_kernel checked_for(const void* kernel, const launch_config& config, const demands& asked, cudaStream_t stream) {
   const checked_kernel plain{kernel, config.block, config.shared_bytes, asked, stream};
-  return asked.band_bytes != 0 ? in_largest_bands(plain, config, asked) : plain;
+  return asked.band_bytes != 0 && config.clusters == clustering::automatic ? in_largest_bands(plain, config, asked) : plain;
 }
 
 /// Uses up to three `attributes`.
@@ -95,9 +150,15 @@ void start(void (*kernel)(Params...), const checked_kernel& checked, extent grid
     cudaLaunchAttribute attributes[3] = {};
     const cudaLaunchConfig_t config = config_for(checked, grid, overlaps, cooperative, attributes);
     if (checked.is_banded()) (mark_banded(converted), ...);
-    return platform::start_kernel<Params...>(config, kernel, converted...);
+    launch_workspaces workspaces;
+    (workspaces.add(converted), ...);
+    [[maybe_unused]] int number = 0;
+    (workspaces.require_own(converted, ++number), ...);
+    workspaces.launch_in_order(checked, grid, cooperative, [&] {
+      check_cuda(platform::start_kernel<Params...>(config, kernel, converted...), "launching a kernel");
+    });
   };
-  check_cuda(typed(std::forward<Args>(args)...), "launching a kernel");
+  typed(std::forward<Args>(args)...);
 }
 
 }  // namespace detail
@@ -105,7 +166,8 @@ void start(void (*kernel)(Params...), const checked_kernel& checked, extent grid
 /// As `kernel<<<grid, block, shared_bytes, stream>>>(args...)`, but it also runs on the simulator, and throws an error
 /// that names the cause if the launch is refused. Does not wait, and can be captured.
 ///
-/// If an argument is the `ref()` of a workspace that needs residency, the launch is cooperative, and the grid must fit.
+/// If an argument is the `ref()` of a workspace, the launch comes after that workspace's earlier ones in other streams
+/// too, and is refused with the report if one is known to have failed. If the workspace needs residency, the launch is cooperative, and the grid must fit.
 /// If one is `roles` or `cluster_shared`, the blocks get its shared memory, and its clusters. Likewise for a `chain`.
 template <class... Params, class... Args>
 void launch(void (*kernel)(Params...), const launch_config& config, cudaStream_t stream, Args&&... args) {

@@ -7,7 +7,7 @@ namespace interblock {
 namespace detail {
 
 template <class>
-class basic_workspace;
+class basic_workspace_state;
 
 /// The first bytes of every workspace. All zero is a valid state.
 struct header {
@@ -20,7 +20,8 @@ struct header {
   alignas(cache_line) u64 entry;
   // Blocks read these while others enter, so they have a line of their own.
   alignas(cache_line) u32 faults;  // how many faults were logged: not zero tells every wait to give up
-  u32 idling;                      // a pulse that counts for every object: it beats while a group waits for the host
+  u64 exits;                       // core/activity_words.cuh has the format of this and the next
+  u64 waiting;
   line lines[2];
 };
 
@@ -57,7 +58,26 @@ struct placement {
   usize kept;     // from the start of the workspace
   usize cleared;  // from the start of the launch's bank
   usize count;
-  u32 object;  // its place in the layout, for reports
+  u32 object;  // its place in the layout
+  u32 id;      // a hash of its kind, size and name, and of all objects before it
+};
+
+/// The ids of a layout's objects, by which a kernel knows a handle of another layout. They travel in its arguments,
+/// where looking one up takes no access to memory. So they share 256 bits: up to 8 objects keep all 32 of theirs, and 32
+/// objects keep 8 each.
+struct object_ids {
+  u64 words[4];
+  u32 count;
+  u32 bits;  // of each: 8, 16 or 32
+
+  [[nodiscard]] INTERBLOCK_HOST_DEVICE constexpr bool contain(const placement& handle) const {
+    const u32 at = handle.object * bits;
+    // An index that is not a constant would move the arguments to local memory.
+    const u64 low = (at & 64) == 0 ? words[0] : words[1];
+    const u64 high = (at & 64) == 0 ? words[2] : words[3];
+    const auto id = static_cast<u32>(((at & 128) == 0 ? low : high) >> at % 64);
+    return (handle.object < count) & ((id ^ handle.id) << (32 - bits) == 0);
+  }
 };
 
 template <class Object, class = void>
@@ -105,25 +125,33 @@ class layout {
  private:
   friend struct detail::access;
   template <class>
-  friend class detail::basic_workspace;
+  friend class detail::basic_workspace_state;
 
   INTERBLOCK_HOST_DEVICE constexpr detail::placement place(detail::footprint need, detail::usize count,
                                                            const char* name) {
     if (broken_.holds()) broken_ = need.broken;
     if (broken_.holds()) broken_ = {"elements in an object", count, 0, max_elements};
     residency_ = residency_ || need.residency;
-    if (objects_ < max_objects) {
-      names_[objects_] = name;
-      kinds_[objects_] = need.kind;
-    }
-    const detail::placement where{kept_, cleared_, count, static_cast<detail::u32>(objects_++)};
-    kept_ += detail::round_up(need.kept, detail::cache_line);
-    cleared_ += detail::round_up(need.cleared, detail::cache_line);
     for (const char* letter = need.kind; *letter != 0; ++letter) mix(static_cast<detail::u8>(*letter));
     mix(need.variant);
     mix(need.kept);
     mix(need.cleared);
+    const detail::placement where{kept_, cleared_, count, static_cast<detail::u32>(objects_), id_for(count, name)};
+    if (objects_ < max_objects) {
+      names_[objects_] = name;
+      kinds_[objects_] = need.kind;
+      ids_[objects_] = where.id;
+    }
+    ++objects_;
+    kept_ += detail::round_up(need.kept, detail::cache_line);
+    cleared_ += detail::round_up(need.cleared, detail::cache_line);
     return where;
+  }
+
+  [[nodiscard]] INTERBLOCK_HOST_DEVICE constexpr detail::u32 id_for(detail::usize count, const char* name) const {
+    detail::u64 hash = detail::hash_step(fingerprint_, count);
+    for (; name != nullptr && *name != 0; ++name) hash = detail::hash_step(hash, static_cast<detail::u8>(*name));
+    return static_cast<detail::u32>(detail::hash_step(hash, 0) >> 32);
   }
 
   INTERBLOCK_HOST_DEVICE constexpr void mix(detail::u64 value) {
@@ -132,6 +160,7 @@ class layout {
 
   const char* names_[max_objects] = {};
   const char* kinds_[max_objects] = {};
+  detail::u32 ids_[max_objects] = {};
   int objects_ = 0;
   detail::bound broken_;
   bool residency_ = false;

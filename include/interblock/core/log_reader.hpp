@@ -21,6 +21,8 @@ inline const char* name_outside_layout(u32 object) {
       return "cluster";
     case roles_object:
       return "roles";
+    case inputs_object:
+      return "inputs";
     default:
       return "an object of another layout";
   }
@@ -49,6 +51,7 @@ witness read_record(const log_record& record, u64 what, const std::vector<std::s
   found.expected = found.blocker = static_cast<u32>(record.parties >> 32);
   found.actor = static_cast<u32>(f.rank);
   found.timed_out = (what & log_record::timed_out) != 0;
+  found.past_deadline = (what & log_record::past_deadline) != 0;
   found.part_of_block = (what & log_record::part_of_block) != 0;
   found.late = (what & log_record::late) != 0;
   found.further = (what & log_record::further) != 0;
@@ -71,7 +74,20 @@ witness read_record(const log_record& record, u64 what, const std::vector<std::s
   return found;
 }
 
-/// Every whole record of the log, by ticket and then by rank: in the order in which their work began.
+/// Records are handed out in order, so while the first is missing there is no report yet.
+inline bool shows_failure(const fault_log& log) {
+  const auto is_set = [](const u64& word) { return platform::load_from_device(&word) != 0; };
+  return is_set(log.records[0].what) || std::any_of(std::begin(log.refusals), std::end(log.refusals), is_set);
+}
+
+/// By ticket and then by rank.
+template <class = on_use>
+void sort_by_start_of_work(std::vector<witness>& found) {
+  const auto start = [](const auto& one) { return std::tie(one.what.ticket, one.what.rank, one.what.thread); };
+  std::sort(found.begin(), found.end(), [&](auto& a, auto& b) { return start(a) < start(b); });
+}
+
+/// Every whole record of the log.
 template <class = on_use>
 std::vector<witness> read_log(const fault_log& log, const std::vector<std::string>& objects) {
   std::vector<witness> found;
@@ -81,7 +97,6 @@ std::vector<witness> read_log(const fault_log& log, const std::vector<std::strin
   for (const fault_kind kind : {fault_kind::foreign_workspace, fault_kind::too_many_blocks, fault_kind::overlap}) {
     refusal(kind);
   }
-  // Records are handed out in order, so while the first is missing there is no report yet.
   if (platform::load_from_device(&log.records[0].what) != 0) {
     for (const log_record& record : log.records) {
       const u64 what = platform::load_from_device(&record.what);  // edge "logged": receives the record from raise()
@@ -89,8 +104,26 @@ std::vector<witness> read_log(const fault_log& log, const std::vector<std::strin
     }
   }
   if (found.empty()) refusal(fault_kind::not_reset);
-  const auto start = [](const auto& one) { return std::tie(one.what.ticket, one.what.rank, one.what.thread); };
-  std::sort(found.begin(), found.end(), [&](auto& a, auto& b) { return start(a) < start(b); });
+  sort_by_start_of_work(found);
+  return found;
+}
+
+/// The notices of waits for other blocks. One that changes while it is being read is left out.
+template <class = on_use>
+std::vector<witness> read_notices(const fault_log& log, const std::vector<std::string>& objects) {
+  std::vector<witness> found;
+  for (u32 i = 0; i < fault_log::block_notices; ++i) {
+    const log_record& notice = log.notices[i];
+    const u64 what = platform::load_from_device(&notice.what);
+    if (what == 0 || what == log_record::claimed) continue;
+    const auto read = [](const u64& word) { return platform::load_from_device(&word); };
+    const log_record copy{what,           read(notice.who),     read(notice.element), read(notice.wanted),
+                          read(notice.seen), read(notice.parties), read(notice.ticket)};
+    if (read(notice.what) == what && read(notice.who) == copy.who) {
+      found.push_back(read_record(copy, what | log_record::timed_out, objects));
+    }
+  }
+  sort_by_start_of_work(found);
   return found;
 }
 

@@ -2,11 +2,11 @@
 #pragma once
 
 #include <interblock/core/chaos.cuh>
+#include <interblock/core/group_scope.cuh>
 #include <interblock/core/values.cuh>
 
 namespace interblock::detail {
 
-/// An object's kept bytes start with a line for its pulse.
 class object {
  public:
   /// The number of elements.
@@ -18,12 +18,12 @@ class object {
   INTERBLOCK_HOST_DEVICE constexpr explicit object(placement where) : where_(where) {}
 
   static INTERBLOCK_HOST_DEVICE constexpr footprint needs(const char* kind, u64 variant, usize kept, usize cleared) {
-    return {kind, variant, cache_line + kept, cleared};
+    return {kind, variant, kept, cleared};
   }
 
   template <class Word, class Group>
   [[nodiscard]] INTERBLOCK_DEVICE Word* kept(const Group& group) const {
-    return access::view(group).template kept<Word>(where_.kept + cache_line);
+    return access::view(group).template kept<Word>(where_.kept);
   }
 
   template <class Word, class Group>
@@ -41,13 +41,13 @@ class object {
     return in_range(group, where_, i);
   }
 
-  /// A check on the caller's use, which is made as that of an index is. Logs `site` if it fails.
+  /// A check on the caller's use. Logs `site` if it fails.
   template <class Group>
   [[nodiscard]] static INTERBLOCK_DEVICE bool require(const Group& group, bool holds, fault_site site,
                                                       awaiting subject) {
     site.awaits = subject;
-    if (platform::checks_use && !holds) raise(group, site);
-    return !platform::checks_use || holds;
+    if (INTERBLOCK_UNLIKELY(!holds)) raise(group, site);
+    return holds;
   }
 
   /// Logs a fault if not.
@@ -83,7 +83,7 @@ class object {
   template <form Form, class Group, class Ready, class Describe, class Nap = alone>
   INTERBLOCK_DEVICE bool await(const Group& group, Ready ready, Describe describe, Nap nap = {}) const {
     if constexpr (Form == form::waiting) {
-      return wait_until(group, pulse(group), ready, describe, nap);
+      return wait_until(group, ready, describe, nap);
     } else {
       return tried(ready());
     }
@@ -100,22 +100,6 @@ class object {
     };
     if (Form == form::waiting && INTERBLOCK_LIKELY(poll_eagerly(all_ready))) return true;
     return done || await<Form>(group, ready, describe);
-  }
-
-  /// Beats the pulse, unless the block has just done so. Objects that share a slot only beat more often.
-  template <class Group>
-  INTERBLOCK_DEVICE void show_progress(const Group& group) const {
-    auto& slots = this_block().beats;
-    const u64 now = platform::long_cycles();
-    const u32 mark = static_cast<u32>(now >> beat_bits) * layout::max_objects + where_.object;
-    if (platform::replace_shared(&slots[where_.object % (sizeof slots / sizeof slots[0])], mark)) {
-      platform::store_relaxed(pulse(group), static_cast<u32>(now));  // relaxed: only its change matters
-    }
-  }
-
-  template <class Group>
-  [[nodiscard]] INTERBLOCK_DEVICE u32* pulse(const Group& group) const {
-    return access::view(group).template kept<u32>(where_.kept);
   }
 
  private:

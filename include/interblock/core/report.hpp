@@ -33,19 +33,22 @@ struct report {
   std::vector<fault> causes;   ///< where the trouble starts; never empty
   bool cycle = false;          ///< whether the first causes wait for each other, each for the next
   std::vector<fault> queued;   ///< waits that are stuck only because of the causes
-  bool still_running = false;  ///< whether `check` returned before the kernel ended
+  bool still_running = false;  ///< whether the kernel had not ended when the report was made
+  bool failed = true;          ///< false from `poll` if the waits have only outlasted the limit, and go on
 
   template <class = detail::on_use>
   [[nodiscard]] std::string text() const {
-    std::string all = cycle ? "launch failed: blocks wait for each other in a cycle\n  " : "launch failed\n  ";
+    std::string all = failed ? "launch failed" : "launch is slow";
+    all += cycle ? ": blocks wait for each other in a cycle\n  " : "\n  ";
     all += detail::abridged(causes, "\n  ", [](const fault& cause) { return cause.text; });
     if (!queued.empty()) {
       all += detail::concat("\n  ", queued.size(), queued.size() == 1 ? " more wait is" : " more waits are",
                             " queued behind this, at rank ",
                             detail::abridged(queued, ", ", [](const fault& waiter) { return waiter.rank; }));
     }
+    if (!failed) return all + "\n  a block is busy in code that is not the library's, so the waits go on";
     if (still_running) return all + "\n  the kernel has not ended: a block is busy in code that is not the library's";
-    return all + "\n  until reset is called, launches on this workspace do nothing";
+    return all + "\n  until reset is called, launches on this workspace are refused";
   }
 };
 

@@ -7,6 +7,7 @@ namespace interblock::detail {
 
 template <class = on_use>
 std::string element_text(const witness& found) {
+  if (found.object == host_channel_object) return "the channel";
   const bool on_chip = found.object == block_channel_object || found.object == cluster_channel_object;
   return concat(on_chip                          ? "the member at byte "
                 : found.object == cluster_object ? "cluster "
@@ -103,9 +104,8 @@ std::string misuse_text(const witness& found) {
       return concat("made a call", at, " after it had left the team");
     case misuse::too_many_bytes:
       return concat("brought ", f.wanted, " bytes to a round", at, ", but the layout's most_bytes is ", f.seen);
-    case misuse::threads_are_missing:
-      return concat("made a call", at, " with ", seen, " of its group's ", f.seen >> 32,
-                    " threads; the others have returned. In a warp role, pass the group in place of the block");
+    case misuse::roles_in_cluster:
+      return "played roles in a kernel that has cluster_shared, a chain or a dataflow, which take the same memory";
     case misuse::outside_role:
       return "opened a channel that is not a member of a struct in roles or cluster_shared";
     case misuse::no_sender:
@@ -151,7 +151,7 @@ std::string sentence(const witness& found) {
     case fault_kind::stalled:
       return concat(who, " waits for ", found.awaited, found.source.empty() ? "" : ", expected from ", found.source);
     case fault_kind::unfinished_task:
-      return concat(who, " skipped wait or finish, left the loop of tasks early, or ran it twice");
+      return concat(who, " skipped wait or finish, skipped the loop of tasks or left it early, or ran it twice");
     case fault_kind::out_of_range:
       if (found.awaits == awaiting::round) return concat(who, " used round -1 of element ", f.element);
       if (found.awaits == awaiting::tile)
@@ -168,6 +168,7 @@ std::string sentence(const witness& found) {
     case fault_kind::missing_warps:
       return concat(where, " made groups of warps that need ", f.wanted, " threads, but the block has ", f.seen);
     case fault_kind::bad_shape:
+      if (found.reason == misuse::roles_in_cluster) return concat(where, " ", misuse_text(found));
       if (f.wanted == 0) return concat("\"", f.object, "\" has a role for no block, or for too many");
       if (found.object == roles_object)
         return concat("the grid has ", f.seen, " blocks, but its roles are for a multiple of ", f.wanted);
@@ -197,8 +198,8 @@ std::string sentence(const witness& found) {
               ? "; pass shared_bytes() in <<<>>>, or use the dataflow's launch"
               : "; pass its shared_bytes in <<<>>>, or give it to interblock::launch as an argument of its own");
     case fault_kind::overlap:
-      return "two launches used the workspace at once, or a block did not call enter exactly once; give each stream a "
-             "workspace of its own";
+      return "two launches used the workspace at once, or a block did not call enter exactly once, or ended other than "
+             "by returning; order graph replays and <<<>>> launches, or give each stream a workspace of its own";
     case fault_kind::foreign_workspace:
       if (f.rank >= 0)
         return concat(
@@ -209,6 +210,13 @@ std::string sentence(const witness& found) {
       return "the grid has more than 2147483647 blocks; launch fewer, and let each do several items";
     case fault_kind::not_reset:
       return "an earlier launch on these bytes failed";
+    case fault_kind::partial_group:
+      return concat(where, " made a call with ", f.seen, " of its group's ", f.wanted,
+                    " threads; the others have returned. All threads of a group make each call, so let them skip only "
+                    "their own work, or pass a smaller group such as block.thread()");
+    case fault_kind::second_loop:
+      return concat(who, " ran a second loop over element ", f.element,
+                    ", or gave it another total than the other groups; each loop needs an element of its own");
   }
   return who;
 }

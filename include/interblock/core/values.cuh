@@ -36,6 +36,17 @@ INTERBLOCK_DEVICE void send(u128* words, const T& value, u64 tag) {
   for (u32 w = 0; w < words_of<T>; ++w) platform::store_relaxed(words + w, tagged(pieces_of<T>::read(&value, w), tag));
 }
 
+/// As `send`, and returns what the first word held. The caller should not look at that before it has to: the words leave
+/// at once, and only the answer takes a trip.
+template <class T>
+INTERBLOCK_DEVICE u128 send_over(u128* words, const T& value, u64 tag) {
+  static_assert(sizeof(room<T>) == sizeof(T));  // brings its checks
+  const u128 before = platform::exchange_relaxed(words, tagged(pieces_of<T>::read(&value, 0), tag));
+  INTERBLOCK_UNROLL
+  for (u32 w = 1; w < words_of<T>; ++w) platform::store_relaxed(words + w, tagged(pieces_of<T>::read(&value, w), tag));
+  return before;
+}
+
 /// One thread reads all words, in one trip. Returns `tag` if `into` is now whole, and otherwise a tag that differs.
 template <class T>
 INTERBLOCK_DEVICE u64 receive(const u128* words, u64 tag, room<T>& into) {
@@ -102,7 +113,7 @@ enum class form : bool { trying, waiting };
 
 template <form Form, class Group>
 INTERBLOCK_DEVICE bool conclude(const Group& group, bool ok) {
-  return Form == form::waiting ? settle(group, ok) : !group.any(!ok);
+  return Form == form::waiting ? settle(group, ok) : !any_failed(group, !ok);
 }
 
 /// How one thread's part of a call on a stream of values went. `over`: the other side has ended the stream. Any other
@@ -129,7 +140,7 @@ INTERBLOCK_DEVICE room<T> staged_early(const u64* words) {
 /// As `conclude`, and gives every thread the value on the stage.
 template <class T, form Form, class Group>
 INTERBLOCK_DEVICE outcome<T> conclude_with(const Group& group, bool ok, const u64* words) {
-  const bool failed = group.any(!ok);
+  const bool failed = any_failed(group, !ok);
   const room<T> result = staged_early<T>(words);
   if (Form == form::waiting) end_block_if(group, failed);
   return {result.value, !failed};

@@ -1,7 +1,7 @@
 // The one wait loop, and what a group does when it gives up.
 #pragma once
 
-#include <interblock/core/fault.cuh>
+#include <interblock/core/patience.cuh>
 
 namespace interblock {
 
@@ -51,69 +51,55 @@ INTERBLOCK_DEVICE bool tried(bool succeeded) {
   return succeeded;
 }
 
-/// A waiter's account of how long its object has stood still.
-class patience {
- public:
-  [[nodiscard]] INTERBLOCK_DEVICE bool is_spent() const { return interval_ == 0; }
+/// In place of a wait's `describe`, if the host is never to hear of it.
+struct unlisted {};
 
-  /// Why it is spent, for the log.
-  [[nodiscard]] INTERBLOCK_DEVICE u64 flags(const workspace_view& workspace) const {
-    return quiet_ >= workspace.limit ? log_record::timed_out : rested_ == never ? log_record::late : 0;
-  }
-
-  /// Rests, or looks at the pulse and the alarm: never both, since what a poll saw before a look may be out of date.
-  /// Every waiter looks at the same words, so it looks seldom: soon at first, then `looks_per_limit` times a limit.
-  template <class Pulse>
-  INTERBLOCK_DEVICE void rest(const workspace_view& workspace, Pulse pulse, u32 nap) {
-    constexpr u32 longest_interval = 1U << 30;
-    if (rested_ >= interval_) {
-      // Relaxed: a pulse carries no data.
-      const u32 latest = platform::load_relaxed(pulse) + platform::load_relaxed(&workspace.head().idling);
-      quiet_ = latest == beats_ && rested_ != never ? quiet_ + rested_ : 0;
-      beats_ = latest;
-      if (interval_ < longest_interval && 2 * looks_per_limit * interval_ <= workspace.limit) interval_ *= 2;
-      if (quiet_ >= workspace.limit || alarm_is_raised(workspace)) interval_ = 0;
-      if (!is_spent()) rested_ = 0;
-    } else {
-      rested_ += watch_.rest(interval_ - rested_, nap);
+/// The part of `wait_or` that few waits reach. It has a copy of its own of `ready`, so that a short wait ends with no
+/// test of what it has to undo.
+template <bool ForHost, class Group, class Ready, class Describe, class GiveUp, class Nap>
+INTERBLOCK_DEVICE bool wait_long(const Group& group, bool began_after_alarm, Ready& ready, Describe& describe,
+                                 GiveUp& give_up, Nap& nap) {
+  const launch_view& launch = access::view(group);
+  long_wait<ForHost> waited{began_after_alarm};
+  bool done = false;
+  INTERBLOCK_NO_UNROLL
+  while (!(done = ready()) && !waited.gives_up()) {
+    if constexpr (!standard::is_same_v<Describe, unlisted>) {
+      if (waited.needs_notice(launch.workspace)) {
+        waited.post_notice(launch, describe(), launch.thread - group.thread_rank(), flags_for<Group>);
+      }
     }
+    waited.rest_or_look(launch.workspace, nap());
   }
+  waited.end(launch.workspace);
+  return done || give_up(waited.flags());
+}
 
- private:
-  static constexpr u32 never = ~0U;
-
-  platform::stopwatch watch_;
-  u32 interval_ = 1U << 14;
-  u32 rested_ = never;  // since the last look
-  u32 beats_ = 0;
-  u64 quiet_ = 0;
-};
-
-/// Polls `ready` until it holds, and returns true. When the word `pulse` has stood still for the limit, or another
-/// block has raised the alarm, it returns `give_up(flags)` with the flags for the log.
-template <class Group, class Pulse, class Ready, class GiveUp, class Nap = no_nap>
-INTERBLOCK_DEVICE bool wait_or(const Group& group, Pulse pulse, Ready ready, GiveUp give_up, Nap nap = {}) {
-  const workspace_view& workspace = access::view(group).workspace;
-  patience waited;
+/// Polls `ready` until it holds, and returns true. When core/patience.cuh says so, it returns `give_up(flags)` with the
+/// flags for the log. `describe()` returns the `fault_site` that says what it waits for.
+template <bool ForHost = false, class Group, class Ready, class Describe, class GiveUp, class Nap = no_nap>
+INTERBLOCK_DEVICE bool wait_or(const Group& group, Ready ready, Describe describe, GiveUp give_up, Nap nap = {}) {
+  short_wait waited;
   INTERBLOCK_NO_UNROLL
   while (INTERBLOCK_UNLIKELY(!poll_eagerly(ready, nap))) {
-    if (INTERBLOCK_UNLIKELY(waited.is_spent())) return give_up(waited.flags(workspace));
-    waited.rest(workspace, pulse, nap());
+    if (INTERBLOCK_UNLIKELY(!waited.rest_or_look(access::view(group).workspace, nap()))) {
+      return wait_long<ForHost>(group, waited.began_after_alarm(), ready, describe, give_up, nap);
+    }
   }
   return true;
 }
 
 /// To give up, it logs `describe()` and returns false. One thread's wait: `settle` makes it the group's.
-template <class Group, class Pulse, class Ready, class Describe, class Nap = no_nap>
-INTERBLOCK_DEVICE bool wait_until(const Group& group, Pulse pulse, Ready ready, Describe describe, Nap nap = {}) {
-  return wait_or(group, pulse, ready, [&](u64 flags) { return raise(group, describe(), flags), false; }, nap);
+template <bool ForHost = false, class Group, class Ready, class Describe, class Nap = no_nap>
+INTERBLOCK_DEVICE bool wait_until(const Group& group, Ready ready, Describe describe, Nap nap = {}) {
+  return wait_or<ForHost>(group, ready, describe, [&](u64 flags) { return raise(group, describe(), flags), false; }, nap);
 }
 
 /// To give up, it logs `describe()` and ends the thread, so the logging takes no registers from the code around it.
-/// `end_block_if_short` ends the others.
-template <class Pulse, class Ready, class Describe>
-INTERBLOCK_DEVICE void wait_or_end(const block_group& block, Pulse pulse, Ready ready, Describe describe) {
-  wait_or(block, pulse, ready, [&](u64 flags) { return abandon(block, describe(), flags), false; });
+/// `require_whole` ends the others.
+template <class Ready, class Describe>
+INTERBLOCK_DEVICE void wait_or_end(const block_group& block, Ready ready, Describe describe) {
+  wait_or(block, ready, describe, [&](u64 flags) { return abandon(block, describe(), flags), false; });
 }
 
 /// A whole block does not return from a failure: it ends, so that no code runs on a value that never came.
@@ -122,49 +108,21 @@ INTERBLOCK_DEVICE void end_block_if(const Group& group, bool failed) {
   if (is_block<Group> && failed) end_thread(access::view(group).farewell);
 }
 
-/// A barrier, at which the block ends if one of its threads has.
-INTERBLOCK_DEVICE void end_block_if_short(const block_group& block) {
-  end_block_if(block, count_votes(block, true) != block.size());
-}
-
 /// Synchronises the group after its threads' waits, and returns whether all succeeded.
 template <class Group>
 INTERBLOCK_DEVICE bool settle(const Group& group, bool ok) {
-  const bool failed = group.any(!ok);
+  const bool failed = any_failed(group, !ok);
   end_block_if(group, failed);
   return !failed;
 }
 
-/// All blocks share an object's pulse, so each beats only when its clock has passed a multiple of 2^19 cycles, about
-/// 0.3 ms, since it last looked.
-inline constexpr int beat_bits = 19;
-
-/// Shows an object's waiters that it makes progress, from a loop that has a register to spare.
-class heartbeat {
- public:
-  INTERBLOCK_DEVICE explicit heartbeat(u32 since) : last_(since) {}
-
-  /// Not 0 if a beat is due.
-  [[nodiscard]] INTERBLOCK_DEVICE u32 due(u32 now) const { return (now ^ last_) & (0 - (1U << beat_bits)); }
-
-  template <class Pulse>
-  INTERBLOCK_DEVICE void beat(Pulse pulse, u32 now = platform::cycles()) {
-    if (due(now) != 0) platform::store_relaxed(pulse, now);  // relaxed: only its change matters
-    last_ = now;
-  }
-
-  [[nodiscard]] INTERBLOCK_DEVICE u32 last_look() const { return last_; }
-
- private:
-  u32 last_;
-};
-
 }  // namespace detail
 
-/// Tells every thread of `group` whether a fault was logged in this launch. A loop on a `try_` form has no wait limit,
-/// so it should ask this, and leave: what it tries for may then never come.
+/// Tells every thread of `group` whether a fault was logged in this launch. A loop on a `try_` form is the kernel's own
+/// code, and has no wait limit. So it should ask this, and leave: what it tries for may then never come.
 template <class Group>
 [[nodiscard]] INTERBLOCK_DEVICE bool launch_failed(const Group& group) {
+  detail::note_call(group, "launch_failed");
   return group.any(group.thread_rank() == 0 && detail::alarm_is_raised(detail::access::view(group).workspace));
 }
 

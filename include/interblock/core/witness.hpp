@@ -12,6 +12,7 @@ struct witness {
   u32 actor = nobody;     // what cannot go on while this wait lasts: a rank, or a dataflow's strand
   u32 blocker = nobody;   // the actor that it waits for
   bool timed_out = false;
+  bool past_deadline = false;
   bool part_of_block = false;
   bool further = false;
   bool late = false;

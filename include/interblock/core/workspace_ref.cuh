@@ -7,14 +7,14 @@ namespace interblock {
 
 /// What a kernel does once it has logged a fault.
 enum class on_fault : detail::u8 {
-  drain,  ///< its blocks leave, and the CUDA context lives
-  trap,   ///< it traps: every later CUDA call fails, so the fault cannot go unnoticed
+  drain,  ///< its blocks leave and the CUDA context lives, so only `check`, `poll` and the next `launch` tell
+  trap,   ///< the default: it traps as a failed `assert` does, and every later CUDA call fails
 };
 
 /// Why a launch failed.
 enum class fault_kind : detail::u8 {
   stalled = 1,        ///< a wait gave up
-  unfinished_task,    ///< a block skipped `wait` or `finish`, or left its loop of tasks early
+  unfinished_task,    ///< a block skipped `wait`, `finish` or its loop of tasks, or left that loop early
   out_of_range,       ///< an index was past the end of its object
   written_twice,      ///< a cell was filled twice in one launch, or in one round
   too_many_arrivals,  ///< more groups arrived at a counter than were expected
@@ -32,14 +32,17 @@ enum class fault_kind : detail::u8 {
   foreign_workspace,  ///< the bytes were overwritten, or used with another layout
   too_many_blocks,    ///< the grid has more blocks than a rank can count
   not_reset,          ///< an earlier launch failed, and `reset` was not called
+  partial_group,      ///< a call was made for a group of which some threads had returned
+  second_loop,        ///< a group ran a second loop over a dispenser of tickets, or over a job of phases
 };
 
 namespace detail {
 
 inline constexpr u32 nobody = ~u32{0};
 
-/// A waiter looks for an alarm this many times within the limit.
+/// A waiter looks at the launch at least this many times within the limit. Its wait is a long one after two such looks.
 inline constexpr u64 looks_per_limit = 32;
+inline constexpr u32 looks_in_short_wait = 2;
 
 /// What a wait is for, which gives `wanted` and `seen` their meaning.
 enum class awaiting : u8 {
@@ -75,7 +78,6 @@ enum class misuse : u8 {
   did_not_arrive,
   has_left,
   too_many_bytes,
-  threads_are_missing,
   no_sender,
   second_sender,
   second_receiver,
@@ -86,6 +88,7 @@ enum class misuse : u8 {
   sends_to_itself,
   needs_cluster,
   outside_role,
+  roles_in_cluster,
   left_queue,
   extra_producer,
   pushed_after_close,
@@ -101,6 +104,7 @@ inline constexpr u32 block_channel_object = 0xFE;
 inline constexpr u32 cluster_channel_object = 0xFD;
 inline constexpr u32 cluster_object = 0xFC;
 inline constexpr u32 roles_object = 0xFB;
+inline constexpr u32 inputs_object = 0xFA;  // of a task
 
 /// A report names at most this many of the members that a barrier waits for.
 inline constexpr u32 most_named_absent = 64;
@@ -111,6 +115,8 @@ struct log_record {
   static constexpr u64 part_of_block = u64{1} << 41;  // the group was not the whole block
   static constexpr u64 further = u64{1} << 42;        // a wait with a record of its own has one more to blame
   static constexpr u64 late = u64{1} << 43;           // the wait began after the alarm, so it is no cause
+  static constexpr u64 past_deadline = u64{1} << 44;  // it timed out although some block may be busy
+  static constexpr u64 claimed = u64{1} << 45;        // alone in `what`: a notice that is being written
 
   // kind | object << 8 | thread << 16 | awaiting << 32 | the above | misuse << 48
   u64 what;  // written last: if not zero, all is there
@@ -126,20 +132,34 @@ struct log_record {
 struct fault_log {
   static constexpr u32 capacity = 12288;  // more than the warps that any supported GPU holds at once
   static constexpr u32 kinds = static_cast<u32>(fault_kind::not_reset) + 1;
+  static constexpr u32 block_notices = 4096;
+  static constexpr u32 host_notices = 64;
 
   // By kind. `enter` refuses with a flag, since it cannot trust the header to hand out a record.
   u64 refusals[kinds];
   log_record records[capacity];
-  u64 awaits_reset;  // set by the host, and zeroed by the stream after the rest, which is void until then
+  // Waits that have outlasted the limit and go on, since some block is busy or they are for the host. A waiter claims
+  // the place that its rank or its host channel picks, unless that is taken, and gives it back when the wait ends.
+  log_record notices[block_notices + host_notices];
+  u64 is_trapping;
+  u64 awaits_reset;  // set by the host, and zeroed by the stream after all the above, which is void until then
+
+  u64 host_call;  // core/patience.cuh explains both
+  u64 host_call_seen;
+  char names[layout::max_objects + 1][64];  // for the line that a trap prints; the last stands for any other object
 };
 
 struct workspace_view {
   u8* base;
   fault_log* log;
+  void* host_state;  // for `launch`
   u64 fingerprint;
-  u64 limit;         // nanoseconds
   usize banks;       // where the two banks of cleared bytes start
   usize bank_bytes;  // the size of each
+  object_ids objects;
+  u32 look_interval;   // nanoseconds
+  u32 limit_looks;     // the wait limit, in such intervals
+  u32 deadline_looks;  // likewise; 0 if there is none
   on_fault action;
   bool needs_residency;
   bool lacks_residency;  // the layout needs it, and neither `launch` nor the caller has vouched for it
@@ -169,6 +189,16 @@ struct access {
     return handle.view_;
   }
 
+  template <class Group>
+  static INTERBLOCK_HOST_DEVICE bool holds_block(const Group& group) {
+    return group.holds_block_;
+  }
+
+  template <class Group>
+  static INTERBLOCK_DEVICE void drop_hold(Group& group) {
+    group.drop_hold();
+  }
+
   template <class Casting>
   static constexpr bool is_clustered = Casting::clustered;
 
@@ -194,15 +224,19 @@ struct access {
   }
 
   template <class Object>
-  static constexpr const placement& place_of(const Object& handle) {
+  static constexpr auto place_of(const Object& handle) -> decltype((handle.where_)) {
     return handle.where_;
+  }
+  template <class Queue>
+  static constexpr auto place_of(const Queue& queue) -> decltype((queue.ring_.where_)) {
+    return queue.ring_.where_;
   }
 
   /// Of a kernel's argument that is a workspace's handle, or has one in it.
   static workspace_ref& workspace_of(workspace_ref& handle) { return handle; }
   template <class Flow>
-  static auto workspace_of(Flow& flow) -> decltype(workspace_of(flow.resident_workspace_)) {
-    return flow.resident_workspace_;
+  static auto workspace_of(Flow& flow) -> decltype(workspace_of(flow.door_)) {
+    return flow.door_;
   }
 
   template <class Flow>

@@ -25,13 +25,14 @@ class dataflow_ref : detail::flow_tag {
   [[nodiscard]] INTERBLOCK_HOST_DEVICE const auto& workspace() const { return door_; }
 
   /// This block's tasks, for a range-based `for`. Every thread of every block runs that loop once, to its end, and
-  /// calls `wait` and `finish` for each task. A block that leaves the loop or skips a call is named in a report. One
-  /// that never comes to the loop shows only if a task waits for its strand. Progress: any grid.
+  /// calls `wait` and `finish` for each task. A block that skips the loop, leaves it or skips a call is named in a
+  /// report. Progress: any grid.
   [[nodiscard]] INTERBLOCK_DEVICE detail::task_range<T, runner> tasks(const typename runner::member& block) const {
     return {block, door_};
   }
 
  private:
+  friend struct detail::access;
   template <class, class>
   friend class dataflow;
 

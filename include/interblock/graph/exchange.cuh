@@ -228,7 +228,7 @@ class exchange {
   INTERBLOCK_DEVICE void wait_for_links(u8* slots) const {
     if constexpr (Ordered) await();
     receive(slots);
-    end_block_if_short(block_);
+    require_whole(block_);
   }
 
   INTERBLOCK_DEVICE void receive(u8* slots) const {
@@ -236,7 +236,7 @@ class exchange {
     INTERBLOCK_NO_UNROLL
     for (u32 start = first(); start < total(); start += batch * stride()) {
       polls<batch, usize> mine{*this, start, slots};
-      wait_or_end(block_, flow_.pulse, [&] { return mine.ready(); }, [&] { return mine.missing(*this); });
+      wait_or_end(block_, [&] { return mine.ready(); }, [&] { return mine.missing(*this); });
       mine.deliver();
     }
     acquire();
@@ -255,7 +255,7 @@ class exchange {
       const auto describe = [&] {
         return fault_site{fault_kind::stalled, 0, counter_element | join.from, join.to, count, at_->id, absentee(join)};
       };
-      wait_or_end(block_, flow_.pulse, ready, describe);
+      wait_or_end(block_, ready, describe);
       acquire_join();
     }
   }

@@ -1,4 +1,5 @@
-// How a block enters a dataflow. It takes its rank and fetches its steps while the previous kernel may still run.
+// How a block enters a dataflow. If the dataflow asks to overlap, the block takes its rank and fetches its steps while
+// the previous kernel may still run.
 #pragma once
 
 #include <interblock/cluster/band_entry.cuh>
@@ -21,14 +22,20 @@ struct flow_start {
   u8* slots;
   step first;
   u32 last;  // how many threads come behind this one
-  u32 cycles;
 };
 
 template <class Band>
 class flow_member : public band_member<Band> {
  public:
-  INTERBLOCK_DEVICE flow_member(const block_group& block, const flow_start& start)
-      : band_member<Band>(block, 1), start_(start) {}
+  INTERBLOCK_DEVICE flow_member(block_group&& block, const flow_start& start)
+      : band_member<Band>(static_cast<block_group&&>(block), 1), start_(start) {}
+  flow_member(const flow_member&) = default;
+  flow_member& operator=(const flow_member&) = delete;
+
+  /// A thread that leaves from within the loop has named its task by now, and its block logs nothing more.
+  INTERBLOCK_DEVICE ~flow_member() {
+    if (INTERBLOCK_UNLIKELY(has_tasks())) raise(*this, unfinished(nobody));
+  }
 
   [[nodiscard]] INTERBLOCK_DEVICE const flow_start& start() const { return start_; }
   [[nodiscard]] INTERBLOCK_DEVICE bool has_tasks() const { return this->duties_ != 0; }
@@ -85,13 +92,12 @@ template <class Band, detail::usize Alignment>
     __syncthreads();
     start = {detail::platform::pinned_generic(slots, detail::this_block().zero),
              detail::platform::pinned_shared(slots, detail::this_block().zero), *page,
-             detail::platform::pinned(detail::threads_in_block() - 1 - launch.thread, detail::this_block().zero),
-             detail::platform::cycles()};
+             detail::platform::pinned(detail::threads_in_block() - 1 - launch.thread, detail::this_block().zero)};
   };
   const workspace_ref& workspace = door;
-  const block_group block = detail::enter_early<Band>(
-      detail::access::view(workspace), {detail::band_memory_at(slots, flow), flow.gates}, ledger_of, fetch_first_page);
-  return {block, start};
+  block_group block = detail::enter_early<Band>(
+      detail::access::view(workspace), flow.overlaps, {detail::band_memory_at(slots, flow), flow.gates}, ledger_of, fetch_first_page);
+  return {static_cast<block_group&&>(block), start};
 }
 
 }  // namespace interblock

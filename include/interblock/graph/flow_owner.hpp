@@ -12,6 +12,8 @@ namespace interblock {
 
 struct dataflow_options : workspace_options {
   std::string name = "dataflow";  ///< in reports
+  overlap overlaps = overlap::none;  ///< a streaming dataflow never does, and has no clusters
+  clustering clusters = clustering::automatic;
 };
 
 /// The blocks of a dataflow's kernel: their shape, and the dynamic shared memory that the kernel wants for itself.
@@ -29,14 +31,14 @@ inline int most_resident_blocks() {
   return device_attribute(cudaDevAttrMultiProcessorCount) * device_attribute(cudaDevAttrMaxBlocksPerMultiprocessor);
 }
 
-/// Where a flow's kept bytes go on behind the pulse and `count` mailboxes.
+/// Where a flow's kept bytes go on behind `count` mailboxes.
 inline usize behind_mailboxes(usize count, usize message_bytes) {
-  return cache_line + round_up(count * words_for(message_bytes) * sizeof(u128), cache_line);
+  return round_up(count * words_for(message_bytes) * sizeof(u128), cache_line);
 }
 
 /// What a flow needs on the device.
 struct flow_needs {
-  footprint bytes;        // its kept ones start with the pulse, on a line of its own, and then the mailboxes
+  footprint bytes;        // its kept ones start with the mailboxes
   usize shared_bytes;     // of each block
   usize message_bytes;    // of each task's output
   u32 tasks;              // in the graph
@@ -70,8 +72,8 @@ class flow_owner {
   }
 
   [[nodiscard]] u8* kept_bytes() const noexcept { return workspace_.view().base + sizeof(header); }
-  [[nodiscard]] u128* mailboxes() const noexcept { return reinterpret_cast<u128*>(kept_bytes() + cache_line); }
-  void interpret_with(std::shared_ptr<const interpreter> chosen) { workspace_.interpreter_ = std::move(chosen); }
+  [[nodiscard]] u128* mailboxes() const noexcept { return reinterpret_cast<u128*>(kept_bytes()); }
+  void interpret_with(std::shared_ptr<const interpreter> chosen) { workspace_.state_->log().interpret_with(std::move(chosen)); }
 
   /// The bytes of a kept task's output from the latest launch.
   [[nodiscard]] std::vector<u8> output_of(task_id task, cudaStream_t stream) const {

@@ -34,11 +34,13 @@ class planned_flow : public flow_owner<> {
 
  protected:
   planned_flow(const graph& tasks, const message_shape& message, cudaStream_t stream, const dataflow_options& options)
-      : planned_flow(interblock::plan{tasks, options_for_device(message)}, message, stream, options) {}
+      : planned_flow(interblock::plan{tasks, options_for_device(message, options.clusters)}, message, stream, options) {}
 
   planned_flow(const interblock::plan& chosen, const message_shape& message, cudaStream_t stream,
                const dataflow_options& options)
-      : planned_flow(chosen, message, std::make_shared<programs>(chosen, message), stream, options) {}
+      : planned_flow(chosen, message, std::make_shared<programs>(chosen, message, options.clusters), stream, options) {}
+
+  [[nodiscard]] overlap overlaps() const noexcept { return overlaps_; }
 
   /// For a launch on any grid.
   [[nodiscard]] const flow_entrance& entrance() const noexcept { return entrance_; }
@@ -61,7 +63,7 @@ class planned_flow : public flow_owner<> {
 
   /// The plan for any launch, and for one in bands if it has pushes. The later has the mailboxes of both.
   struct programs final : interpreter {
-    programs(const interblock::plan& chosen, const message_shape& message) : source(access::view(chosen)) {
+    programs(const interblock::plan& chosen, const message_shape& message, clustering clusters) : source(access::view(chosen)) {
       if (!message.ordered && source->shape.joins() != 0) {
         fail(errc::invalid_argument, "a join carries no message, so it would hand nothing on in a message_only ",
              "dataflow; use the default ordering, or direct edges");
@@ -75,7 +77,7 @@ class planned_flow : public flow_owner<> {
              " bytes of shared memory, but this device allows a block ", format.shared_bytes,
              "; pass large data through device memory, in an ordered dataflow");
       }
-      if (source->cut.band > 1 && can_push(message.bytes)) {
+      if (clusters == clustering::automatic && source->cut.band > 1 && can_push(message.bytes)) {
         banded = encoder<>{*source, format, &portable}.run();
         if (banded->gates.nodes.empty()) banded.reset();
       }
@@ -96,6 +98,7 @@ class planned_flow : public flow_owner<> {
                cudaStream_t stream, const dataflow_options& options)
       : flow_owner(needs_of(*encoded, message.bytes), stream, options),
         plan_(chosen),
+        overlaps_(options.overlaps),
         steps_(std::exchange(encoded->portable.words, {}), stream) {
 #if defined(INTERBLOCK_TRACE)
     trace_ = buffer<trace_record>{encoded->source->shape.tasks(), stream};
@@ -110,9 +113,9 @@ class planned_flow : public flow_owner<> {
     interpret_with(encoded);
   }
 
-  static plan_options options_for_device(const message_shape& message) {
+  static plan_options options_for_device(const message_shape& message, clustering clusters) {
     const int resident = most_resident_blocks();
-    const bool bands = can_push(message.bytes) && device_attribute(cudaDevAttrClusterLaunch) != 0;
+    const bool bands = clusters == clustering::automatic && can_push(message.bytes) && device_attribute(cudaDevAttrClusterLaunch) != 0;
     return {resident, message.ordered, bands ? std::min<int>(resident, most_blocks_in_cluster) : 1};
   }
 
@@ -133,13 +136,14 @@ class planned_flow : public flow_owner<> {
                                           const buffer<u128>& steps, usize spill_at) const {
     const shared_plan shared{encoded, message.bytes, message.alignment};
     return {workspace().ref(),
-            {steps.data(), reinterpret_cast<u32*>(kept_bytes()), mailboxes(), kept_bytes() + spill_at, trace_.data(),
+            {steps.data(), mailboxes(), kept_bytes() + spill_at, trace_.data(),
              static_cast<u32>(plan_.strands()), encoded.first_page_words, encoded.joins.counter_to_marks(),
              static_cast<u32>(shared.page_at), static_cast<u32>(shared.bytes), static_cast<u32>(shared.gates_at),
-             shared.gates, ledger_bytes_of(encoded), ledgers_.data()}};
+             shared.gates, ledger_bytes_of(encoded), overlaps_ != overlap::none, ledgers_.data()}};
   }
 
   interblock::plan plan_;
+  overlap overlaps_;
   buffer<u128> steps_, banded_steps_;
   buffer<u8> ledgers_;
   buffer<trace_record> trace_;

@@ -62,7 +62,7 @@ class pusher {
         if (tag_of(word) == epoch) push_word(own, route{move.to}, i % words, piece_of(word));
         return tag_of(word) == epoch;
       };
-      if (!wait_or(block, flow.pulse, passed_on, [](u64 /*flags*/) { return false; })) break;
+      if (!wait_or(block, passed_on, unlisted{}, [](u64 /*flags*/) { return false; })) break;
     }
     if (INTERBLOCK_LIKELY(!block.any(i < total))) {
       if (block.thread_rank() == 0) *own.pushed() = static_cast<u8>(total / words);

@@ -48,8 +48,6 @@ class queue_ring : public object {
   INTERBLOCK_HOST_DEVICE constexpr queue_ring(placement where, u32 producers, when_full policy)
       : object(where), producers_(producers), policy_(policy) {}
 
-  using object::pulse;
-
   template <class Group>
   [[nodiscard]] INTERBLOCK_DEVICE bool may_be_used(const Group& group) const {
     return has(group, 0) && (policy_ == when_full::report || is_resident(group));

@@ -15,7 +15,8 @@ class queue_worker {
  public:
   /// A batch has up to `width` items.
   INTERBLOCK_DEVICE queue_worker(const queue_ring<T, Ordered>& ring, const Group& group, u32 width)
-      : ring_(ring), group_(group), heart_(platform::cycles()), width_(width) {
+      : ring_(ring), group_(group), width_(width) {
+    note_call(group, "opening a queue");
     working_ = settle(group, !leads() || ring.may_be_used(group));
   }
 
@@ -26,6 +27,7 @@ class queue_worker {
   /// Every thread pushes its own `count` items.
   INTERBLOCK_DEVICE bool push(const T* items, u32 count) {
     if (!working_) return false;
+    note_call(group_, "a push to a queue");
     if (INTERBLOCK_UNLIKELY(count > most_items_at_once)) {
       ring_.complain(group_, misuse::too_many_items, count);
       count = 0;
@@ -39,24 +41,25 @@ class queue_worker {
       INTERBLOCK_NO_UNROLL
       for (; written < count; ++written) ring_.fill(group_, first + written, items[written]);
     }
-    for (heart_.beat(ring_.pulse(group_));;) {
+    for (show_progress(group_);;) {
       INTERBLOCK_NO_UNROLL
       for (; written < count && ring_.is_free(group_, first + written); ++written) {
         ring_.fill(group_, first + written, items[written]);
       }
       if (INTERBLOCK_LIKELY(!group_.any(written < count))) return true;
       if (!wait_for_slot(written < count, first + written)) return working_ = false;
-      heart_.beat(ring_.pulse(group_));
+      show_progress(group_);
     }
   }
 
   /// Counts the last batch as done, and waits for the next. False once the work is over, or the wait has given up.
   INTERBLOCK_DEVICE bool pop() {
     if (!working_) return false;
+    note_call(group_, "the next round of a loop over a queue");
     last_ticket_ = has_item_ ? mine() : last_ticket_;
     uncounted_ += has_item_ ? 1 : 0;
     ++batches_;
-    heart_.beat(ring_.pulse(group_));
+    show_progress(group_);
     if (!group_.any(ticket_ != ticket::none)) draw();
     // Counting takes a fence, so a busy group puts it off. The work cannot be over while it has an item.
     const auto has_batch = [&] { return group_.any(poll()); };
@@ -175,7 +178,6 @@ class queue_worker {
 
   queue_ring<T, Ordered> ring_;
   Group group_;
-  heartbeat heart_;
   u32 width_;
   bool working_;
   u64 first_ticket_ = 0;

@@ -114,7 +114,6 @@ struct trace_record {
 /// What a kernel knows of a dataflow.
 struct flow_view {
   const u128* program;
-  u32* pulse;
   u128* mailboxes;
   u8* spill;
   trace_record* trace;
@@ -126,6 +125,7 @@ struct flow_view {
   u32 gates_at;      // in bytes from the slots
   u32 gates;         // 0 unless the launch has bands
   u32 ledger_bytes;
+  bool overlaps;      // whether a launch may enter while the previous kernel runs
   const u8* ledgers;  // by block
 };
 

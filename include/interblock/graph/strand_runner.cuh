@@ -13,7 +13,7 @@ class strand_runner {
   using member = flow_member<band>;
 
   INTERBLOCK_DEVICE strand_runner(const member& block, const flow_door<band, Alignment>& door)
-      : member_(block), block_(block), flow_(door.flow), heart_(block.start().cycles) {
+      : member_(block), block_(block), flow_(door.flow) {
     // One branch on the way to the first task.
     const bool entered = is_entered(block, door);
     const bool has_room = platform::dynamic_shared_bytes() >= flow_.shared_bytes;
@@ -37,6 +37,7 @@ class strand_runner {
     if (phase_ != task_phase::done) raise(block_, unfinished(id()));
   }
 
+  [[nodiscard]] INTERBLOCK_DEVICE const block_group& block() const { return block_; }
   [[nodiscard]] INTERBLOCK_DEVICE u32 id() const { return head_.id; }
   [[nodiscard]] INTERBLOCK_DEVICE u32 kind() const { return head_.kind(); }
   [[nodiscard]] INTERBLOCK_DEVICE u32 word() const { return head_.word; }
@@ -46,8 +47,10 @@ class strand_runner {
   [[nodiscard]] INTERBLOCK_DEVICE u32 input_count() const { return input_count_; }
 
   INTERBLOCK_DEVICE void wait() {
-    if (phase_ != task_phase::started) return;
+    if (phase_ != task_phase::started) return block_.sync();
     const u32 needs = head_.control.bits & (gates | gathers);
+    // Gathering ends with a barrier. Any other wait has it first, where it does not lengthen the hand-off.
+    if ((needs & gathers) == 0) block_.sync();
     // One look at a single gate comes first, since a jump costs more than it does.
     const bool open = band::exists && platform::linger_for_phase(gate_, 0, needs == step_control::gated);
     if (open) pass_gate(gate_);
@@ -57,11 +60,10 @@ class strand_runner {
   }
 
   INTERBLOCK_DEVICE void finish() {
-    if (phase_ == task_phase::finished) return;
+    if (phase_ == task_phase::finished) return block_.sync();
     if (phase_ != task_phase::ready) abandon(block_, unfinished(id()));
     block_.sync();  // the output is whole, and the inputs' slots are free
     links().publish(output(), targets_, memory());
-    finished_at_ = platform::cycles();  // the clock is slow to read, so the messages go first
     phase_ = task_phase::finished;
     trace(&trace_record::finished);
   }
@@ -76,8 +78,7 @@ class strand_runner {
   /// Carries out the steps that the kernel does not see, up to the next task. False at the end of the flow.
   INTERBLOCK_DEVICE bool find_task() {
     read_step();
-    if (INTERBLOCK_LIKELY(((head_.control.bits & unusual) | heart_.due(finished_at_)) == 0)) return true;
-    heart_.beat(flow_.pulse, finished_at_);
+    if (INTERBLOCK_LIKELY(!head_.control.has(unusual))) return true;
     for (; head_.control.has(unusual); head_ = *at_) {
       if (head_.control.has(step_control::turns)) {
         if (turn_page()) continue;
@@ -174,7 +175,7 @@ class strand_runner {
     INTERBLOCK_NO_UNROLL
     for (u32 left = head_.control.has(step_control::gated_again) ? links().extra().more_gates + 1 : 1; left != 0;
          --left) {
-      band::wait_at(block_, gate_, flow_.pulse, [&] {
+      band::wait_at(block_, gate_, [&] {
         const auto number = static_cast<u32>(gate_ - memory().gates) / band::gate_bytes;
         return fault_site{fault_kind::stalled, 0, gate_element | number, 0, 0, id()};
       });
@@ -238,8 +239,6 @@ class strand_runner {
   const member& member_;
   block_group block_;
   flow_view flow_;
-  heartbeat heart_;
-  u32 finished_at_ = heart_.last_look();
   u8* slots_;  // the page follows them
   const u8* any_slots_;
   const step* at_;

@@ -196,7 +196,7 @@ class stream_exchange {
                           strand_share::rank_of(flow_, input.strand),
                           awaiting::step};
       };
-      if (!wait_until(block_, flow_.pulse, ready, describe)) return false;
+      if (!wait_until(block_, ready, describe)) return false;
       ++pass;
     }
     return true;

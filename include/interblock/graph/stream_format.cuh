@@ -80,7 +80,6 @@ struct stream_view {
   const stream_strand* strand_table;
   const u32* readers;
   const u64* initial;  // in pieces
-  u32* pulse;
   u128* mailboxes;
   u32 strands;
   u32 period;      // a block compares its progress with its readers' once in this many passes: a power of two

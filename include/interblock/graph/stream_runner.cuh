@@ -4,6 +4,7 @@
 // counts a pass only once it has seen the tag of every word.
 #pragma once
 
+#include <interblock/core/group_scope.cuh>
 #include <interblock/graph/stream_exchange.cuh>
 
 namespace interblock::detail {
@@ -25,11 +26,10 @@ class stream_runner {
  public:
   INTERBLOCK_DEVICE stream_runner(const block_group& block, const stream_view& flow)
       : block_(block),
+        hold_(block),
         flow_(flow),
         links_(block, flow,
-               platform::pinned_shared(aligned_up<Alignment>(last_shared_bytes(flow.shared_bytes)), this_block().zero)),
-        heart_(platform::cycles()),
-        pulse_(platform::pinned_generic(flow.pulse, this_block().zero)) {
+               platform::pinned_shared(aligned_up<Alignment>(last_shared_bytes(flow.shared_bytes)), this_block().zero)) {
     if (access::view(block).workspace.lacks_residency) abandon(block, {fault_kind::not_resident, 0, 0});
     const strand_share mine{block, flow};
     const stream_strand& first = flow.strand_table[mine.first];
@@ -37,7 +37,7 @@ class stream_runner {
     first_task_ = first.first_task;
     task_ = end_task_ = end.first_task;
     head_.id = flow.tasks[first_task_].head.id;
-    block.sync();
+    require_whole(block);
     if (block.any(block.thread_rank() == 0 && !set_course(mine))) abandon(block, unfinished(head_.id));
     pass_ = course().first_pass - flow.burst;
     end_pass_ = course().end_pass;
@@ -55,6 +55,7 @@ class stream_runner {
     if (phase_ != task_phase::done) raise(block_, unfinished(head_.id));
   }
 
+  [[nodiscard]] INTERBLOCK_DEVICE const block_group& block() const { return block_; }
   [[nodiscard]] INTERBLOCK_DEVICE u32 id() const { return head_.id; }
   [[nodiscard]] INTERBLOCK_DEVICE u32 kind() const { return task().kind; }
   [[nodiscard]] INTERBLOCK_DEVICE u32 word() const { return task().word; }
@@ -74,15 +75,15 @@ class stream_runner {
 
   INTERBLOCK_DEVICE void start_task() {
     phase_ = task_phase::started;
-    heart_.beat(pulse_);
   }
 
   INTERBLOCK_DEVICE void wait() {
     if (phase_ == task_phase::started) phase_ = task_phase::ready;
+    block_.sync();
   }
 
   INTERBLOCK_DEVICE void finish() {
-    if (phase_ == task_phase::finished) return;
+    if (phase_ == task_phase::finished) return block_.sync();
     if (phase_ != task_phase::ready) abandon(block_, unfinished(head_.id));
     phase_ = task_phase::finished;
     block_.sync();  // the output is whole, and the inputs' slots are free
@@ -133,7 +134,6 @@ class stream_runner {
       turn_ = {pass_ - head_.lag, pass_ - head_.lag + flow_.burst};
       const bool is_late = turn_.end_step > flow_.steps;
       if (INTERBLOCK_LIKELY(!is_early && !is_late) || clip_turn()) break;
-      heart_.beat(pulse_);
     }
     step_ = turn_.first_step;
     inputs_ = links_.slots() + (links_.slots_of(step_ + head_.lag) + head_.inputs_at);
@@ -170,6 +170,7 @@ class stream_runner {
       most_lag = row.most_lag > most_lag ? row.most_lag : most_lag;
     }
     const bool idle = mine.first == mine.end;
+    this_block().scratch = 1;  // for ~stream_member()
     course() = {mine.first,
                 mine.end,
                 flow_.strand_table[mine.first].first_reader,
@@ -218,16 +219,15 @@ class stream_runner {
         return fault_site{fault_kind::stalled, 0, 0, 0, 0, nobody, strand_share::rank_of(flow_, strand),
                           awaiting::reader};
       };
-      if (!wait_until(block_, flow_.pulse, ready, describe)) return false;
+      if (!wait_until(block_, ready, describe)) return false;
     }
     return true;
   }
 
   block_group block_;
+  block_hold hold_;
   stream_view flow_;
   stream_exchange<Bytes, Ordered> links_;
-  heartbeat heart_;
-  u32* pulse_;
   u32 first_task_;
   u32 end_task_;
   u32 end_pass_;

@@ -50,7 +50,7 @@ class streaming_dataflow : public detail::with_results<T, detail::flow_owner<>> 
   /// For a launch whose blocks the caller knows to run at once.
   [[nodiscard]] ref_type ref(long long steps, assume_resident_t promise) const {
     ref_type made = ref(steps);
-    made.resident_workspace_ = owner::workspace().ref(promise);
+    made.door_ = {owner::workspace().ref(promise)};
     return made;
   }
 
@@ -69,13 +69,12 @@ class streaming_dataflow : public detail::with_results<T, detail::flow_owner<>> 
   streaming_dataflow(const detail::stream_program& encoded, Initial initial, cudaStream_t stream,
                      const dataflow_options& options)
       : owner(needs_of(encoded), stream, options), ramp_(encoded.ramp) {
-    ref_.resident_workspace_ = owner::workspace().ref();
+    ref_.door_ = {owner::workspace().ref()};
     ref_.view_ = {upload(encoded.tasks, stream),
                   upload(encoded.inputs, stream),
                   upload(encoded.strands, stream),
                   upload(encoded.readers, stream),
                   upload(pieces_of(encoded, initial), stream),
-                  reinterpret_cast<detail::u32*>(owner::kept_bytes()),
                   owner::mailboxes(),
                   static_cast<detail::u32>(encoded.strands.size() - 1),
                   encoded.period,

@@ -4,6 +4,30 @@
 #include <interblock/graph/stream_runner.cuh>
 
 namespace interblock {
+namespace detail {
+
+/// A streaming dataflow's workspace, whose `enter` returns a `stream_member`.
+struct stream_door : workspace_ref {};
+
+/// A block that never comes to its loop of tasks would go unnoticed, unless another waited for one of them.
+class stream_member : public block_group {
+ public:
+  INTERBLOCK_DEVICE explicit stream_member(block_group&& block) : block_group(static_cast<block_group&&>(block)) {}
+  stream_member(const stream_member&) = default;
+  stream_member(stream_member&&) = default;
+  stream_member& operator=(const stream_member&) = delete;
+
+  INTERBLOCK_DEVICE ~stream_member() {
+    if (holds_block_ && thread_rank() == 0 && this_block().scratch == 0) raise(*this, unfinished(nobody));
+  }
+};
+
+}  // namespace detail
+
+/// The `enter` of a streaming dataflow's kernel.
+[[nodiscard]] INTERBLOCK_DEVICE detail::stream_member enter(const detail::stream_door& door) {
+  return detail::stream_member{enter(static_cast<const workspace_ref&>(door))};
+}
 
 /// The handle of a `streaming_dataflow` that a kernel takes by value.
 template <class T, class Ordering = ordered>
@@ -14,12 +38,12 @@ class streaming_ref : detail::flow_tag {
                                        detail::is_ordered<Ordering>::value>;
 
  public:
-  [[nodiscard]] INTERBLOCK_HOST_DEVICE const workspace_ref& workspace() const { return resident_workspace_; }
+  [[nodiscard]] INTERBLOCK_HOST_DEVICE const auto& workspace() const { return door_; }
 
   /// As `dataflow_ref::tasks`, with each of the block's tasks once for every step. All steps of a task run on one
   /// block, in order. Progress: needs residency, since a task that is far ahead waits for those that take its outputs.
   [[nodiscard]] INTERBLOCK_DEVICE detail::task_range<T, runner> tasks(const block_group& block) const {
-    detail::require_flow(block, resident_workspace_, view_.shared_bytes);
+    detail::require_flow(block, door_, view_.shared_bytes);
     return {block, view_};
   }
 
@@ -28,7 +52,7 @@ class streaming_ref : detail::flow_tag {
   template <class, class>
   friend class streaming_dataflow;
 
-  workspace_ref resident_workspace_;
+  detail::stream_door door_;
   detail::stream_view view_;
 };
 

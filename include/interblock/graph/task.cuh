@@ -24,18 +24,26 @@ struct message_traits<void> {
 template <class T>
 class input_span {
  public:
-  INTERBLOCK_DEVICE input_span(T* first, usize count) : first_(first), count_(count) {}
+  INTERBLOCK_DEVICE input_span(const block_group& block, T* first, usize count)
+      : block_(block), first_(first), count_(count) {}
 
   [[nodiscard]] INTERBLOCK_HOST_DEVICE T* data() const { return first_; }
   [[nodiscard]] INTERBLOCK_HOST_DEVICE usize size() const { return count_; }
   [[nodiscard]] INTERBLOCK_DEVICE bool empty() const { return count_ == 0; }
   [[nodiscard]] INTERBLOCK_HOST_DEVICE T* begin() const { return first_; }
   [[nodiscard]] INTERBLOCK_HOST_DEVICE T* end() const { return first_ + count_; }
-  [[nodiscard]] INTERBLOCK_DEVICE T& front() const { return *first_; }
-  [[nodiscard]] INTERBLOCK_DEVICE T& back() const { return first_[count_ - 1]; }
-  INTERBLOCK_DEVICE T& operator[](usize i) const { return first_[i]; }
+  [[nodiscard]] INTERBLOCK_DEVICE T& front() const { return (*this)[0]; }
+  [[nodiscard]] INTERBLOCK_DEVICE T& back() const { return (*this)[count_ - 1]; }
+
+  /// Past the end it logs a fault, and gives the place of the first.
+  INTERBLOCK_DEVICE T& operator[](usize i) const {
+    if (INTERBLOCK_LIKELY(i < count_)) return first_[i];
+    raise(block_.thread(), {fault_kind::out_of_range, inputs_object, i, count_});
+    return *first_;
+  }
 
  private:
+  block_group block_;
   T* first_;
   usize count_;
 };
@@ -53,16 +61,19 @@ class running_task {
   /// The time step, from 0. In a dataflow that does not stream it is always 0.
   [[nodiscard]] INTERBLOCK_DEVICE int step() const { return static_cast<int>(runner_.time_step()); }
 
-  /// Waits for the task's inputs and joins. The whole block calls it. If it gives up, the block ends.
+  /// Waits for the task's inputs and joins. The whole block calls it, and it is a barrier of the block. If it gives
+  /// up, the block ends.
   /// Sees: `inputs()`; in an ordered flow also all writes of all tasks that this one comes after.
-  /// It is no barrier for what the block itself wrote since the last `finish`.
-  INTERBLOCK_DEVICE void wait(const block_group& /*block*/) const { runner_.wait(); }
+  INTERBLOCK_DEVICE void wait(const block_group& block) const {
+    note_call(block, "task.wait");
+    runner_.wait();
+  }
 
   /// The outputs of the task's inputs, side by side in the order given. Their number is known from the start; the
   /// values may be read between `wait` and `finish`.
   INTERBLOCK_NODISCARD INTERBLOCK_DEVICE auto inputs() const {
     static_assert(!standard::is_void_v<T>, "the tasks of a dataflow<void> have no messages");
-    return input_span<const T>{reinterpret_cast<const T*>(runner_.inputs()), runner_.input_count()};
+    return input_span<const T>{runner_.block(), reinterpret_cast<const T*>(runner_.inputs()), runner_.input_count()};
   }
 
   /// The task's message, in shared memory and not initialised. Any threads write it, at any time before `finish`.
@@ -72,7 +83,10 @@ class running_task {
   }
 
   /// Hands the output on. The whole block calls it. It is a barrier of the block, and waits for no other block.
-  INTERBLOCK_DEVICE void finish(const block_group& /*block*/) const { runner_.finish(); }
+  INTERBLOCK_DEVICE void finish(const block_group& block) const {
+    note_call(block, "task.finish");
+    runner_.finish();
+  }
 
  private:
   Runner& runner_;

@@ -93,13 +93,14 @@ class queue_range {
 
  public:
   INTERBLOCK_DEVICE queue_range(const queue_ring<T, Ordered>& ring, const Group& group)
-      : worker_(ring, group, Shared ? 1 : group.size()) {}
+      : scope_(group), worker_(ring, group, Shared ? 1 : group.size()) {}
   INTERBLOCK_DEVICE ~queue_range() { worker_.require_end(); }
 
   INTERBLOCK_DEVICE iterator begin() { return {worker_}; }
   [[nodiscard]] INTERBLOCK_DEVICE sentinel end() const { return {}; }
 
  private:
+  loop_scope<Group> scope_;
   queue_worker<T, Ordered, Group> worker_;
 };
 
@@ -158,6 +159,7 @@ class work_queue {
 
  private:
   friend class layout;
+  friend struct detail::access;
 
   INTERBLOCK_HOST_DEVICE constexpr work_queue(detail::placement where, const shape& wanted)
       : ring_(where, static_cast<detail::u32>(wanted.producers_), wanted.policy_) {}

@@ -37,23 +37,23 @@ class cell_array : public object {
   /// Publishes, unless `message_only`: all that the group wrote before.
   template <class Group>
   INTERBLOCK_DEVICE void put(const Group& group, Key key, const T& value) const {
+    const cell at = find(group, key, "cells::put");
     if constexpr (publishes) group.sync();
-    const cell at = find(group, key);
-    if (group.thread_rank() != 0 || !start_put(group, at, 0)) return;
-    send(at.words, value, at.tag);
-    show_progress(group);
+    if (group.thread_rank() != 0 || !start_put(group, at)) return;
+    finish_put(group, at, send_over(at.words, value, at.tag));
   }
 
   /// As `put`, for a value in shared or global memory, which all threads of the group copy together.
   template <class Group>
   INTERBLOCK_DEVICE void put_from(const Group& group, Key key, const T* source) const {
-    group.sync();
-    const cell at = find(group, key);
-    if (const u32 first = group.thread_rank(); first < words && start_put(group, at, first)) {
-      for (u32 w = first; w < words; w += group.size()) {
+    const cell at = find(group, key, "cells::put_from");
+    require_whole(group);
+    if (const u32 first = group.thread_rank(); first < words && start_put(group, at)) {
+      const u128 before = first == 0 ? send_over(at.words, pieces_of<T>::read(source, 0), at.tag) : u128{};
+      for (u32 w = first == 0 ? group.size() : first; w < words; w += group.size()) {
         platform::store_relaxed(at.words + w, tagged(pieces_of<T>::read(source, w), at.tag));
       }
-      if (first == 0) show_progress(group);
+      if (first == 0) finish_put(group, at, before);
     }
     group.sync();  // the source may now change
   }
@@ -64,24 +64,24 @@ class cell_array : public object {
   /// Sees, unless `message_only`: what the writer's group wrote before `put`.
   template <class Group>
   INTERBLOCK_NODISCARD INTERBLOCK_DEVICE auto get(const Group& group, Key key, from_rank writer = {-1}) const {
-    return delivered<Group>(fetch<form::waiting>(group, find(group, key), writer));
+    return delivered<Group>(fetch<form::waiting>(group, find(group, key, "cells::get"), writer));
   }
 
   template <class Group>
   INTERBLOCK_DEVICE outcome<T> try_get(const Group& group, Key key) const {
-    return fetch<form::trying>(group, find(group, key), {-1});
+    return fetch<form::trying>(group, find(group, key, "cells::try_get"), {-1});
   }
 
   /// As `get`, into shared or global memory, where all threads of the group can then read the value.
   template <class Group>
   INTERBLOCK_DEVICE auto get_into(const Group& group, Key key, T* target, from_rank writer = {-1}) const {
-    return delivered<Group>(outcome<void>{collect<form::waiting>(group, find(group, key), target, writer)});
+    return delivered<Group>(outcome<void>{collect<form::waiting>(group, find(group, key, "cells::get_into"), target, writer)});
   }
 
   /// If it returns false, parts of `*target` may have been overwritten.
   template <class Group>
   [[nodiscard]] INTERBLOCK_DEVICE bool try_get_into(const Group& group, Key key, T* target) const {
-    return collect<form::trying>(group, find(group, key), target, {-1});
+    return collect<form::trying>(group, find(group, key, "cells::try_get_into"), target, {-1});
   }
 
  protected:
@@ -101,10 +101,12 @@ class cell_array : public object {
   };
 
   template <class Group>
-  [[nodiscard]] INTERBLOCK_DEVICE cell find(const Group& group, Key key) const {
+  [[nodiscard]] INTERBLOCK_DEVICE cell find(const Group& group, Key key, const char* call) const {
     if constexpr (in_rounds) {
+      note_call(group, call, key.index);
       return {key.index, cleared<u128>(group) + key.index * words, key.round + 1};
     } else {
+      note_call(group, call, key);
       return {key, kept<u128>(group) + key * words, epoch(group)};
     }
   }
@@ -113,23 +115,25 @@ class cell_array : public object {
   template <class Group>
   [[nodiscard]] INTERBLOCK_DEVICE bool exists(const Group& group, const cell& at) const {
     return has(group, at.index) &&
-           require(group, at.tag != 0, fault(fault_kind::out_of_range, at.index, 0, 0), awaiting::round);
+           (!in_rounds || require(group, at.tag != 0, fault(fault_kind::out_of_range, at.index, 0, 0), awaiting::round));
   }
 
-  /// What a thread does before it writes words of a cell, from word `first` on.
+  /// What a thread does before it writes words of a cell.
   template <class Group>
-  INTERBLOCK_DEVICE bool start_put(const Group& group, const cell& at, u32 first) const {
+  INTERBLOCK_DEVICE bool start_put(const Group& group, const cell& at) const {
     if (!exists(group, at)) return false;
-    if constexpr (platform::checks_use) {
-      if (const u64 there = tag_of(platform::load_relaxed(at.words + first));
-          in_rounds ? there >= at.tag : there == at.tag) {
-        raise(group, fault(fault_kind::written_twice, at.index, in_rounds ? at.tag : 0, in_rounds ? there : 0));
-        return false;
-      }
-    }
     chaos_delay(at.tag, at.index);
     if constexpr (publishes) platform::fence_release();  // edge "put": publishes to take()
     return true;
+  }
+
+  /// What the first thread does afterwards, with what the cell's first word held `before`.
+  template <class Group>
+  INTERBLOCK_DEVICE void finish_put(const Group& group, const cell& at, u128 before) const {
+    show_progress(group);
+    if (const u64 there = tag_of(before); INTERBLOCK_UNLIKELY(in_rounds ? there >= at.tag : there == at.tag)) {
+      raise(group, fault(fault_kind::written_twice, at.index, in_rounds ? at.tag : 0, in_rounds ? there : 0));
+    }
   }
 
   /// A thread waits for the words of a `Part` of the cell, from word `first` on. `keep` gets what each poll read.

@@ -14,19 +14,21 @@ class counters : public detail::object {
   /// Publishes: all that the group wrote before.
   template <class Group>
   INTERBLOCK_DEVICE void add(const Group& group, detail::usize i, detail::u64 amount = 1) const {
+    detail::note_call(group, "counters::add", i);
     group.sync();
     if (group.thread_rank() != 0 || !has(group, i)) return;
     detail::chaos_delay(epoch(group), i);
     detail::platform::fence_release();  // edge "counted": publishes to reach() and arrive()
     detail::platform::add_relaxed(word(group, i), amount);
-    show_progress(group);
+    detail::show_progress(group);
   }
 
   /// Adds 1, and tells every thread of the group whether that made the count `total`. Waits for no other group.
   /// Publishes: as `add`. Sees, if it returns true: what all groups wrote before they arrived or added.
   template <class Group>
   [[nodiscard]] INTERBLOCK_DEVICE bool arrive(const Group& group, detail::usize i, detail::u64 total) const {
-    group.sync();
+    detail::note_call(group, "counters::arrive", i);
+    detail::require_whole(group);
     bool last = false;
     if (group.thread_rank() == 0 && has(group, i)) {
       detail::chaos_delay(epoch(group), i);
@@ -34,10 +36,10 @@ class counters : public detail::object {
       const detail::u64 count = detail::platform::fetch_add_relaxed(word(group, i), 1) + 1;
       last = count == total;
       if (last) detail::platform::fence_acquire();  // edge "counted": receives from add() and earlier arrivals
-      if (detail::platform::checks_use && !last && reached(count, total)) {
+      if (INTERBLOCK_UNLIKELY(!last && reached(count, total))) {
         detail::raise(group, fault(fault_kind::too_many_arrivals, i, total, count));
       }
-      show_progress(group);
+      detail::show_progress(group);
     }
     return group.any(last);
   }
@@ -73,6 +75,7 @@ class counters : public detail::object {
 
   template <detail::form Form, class Group>
   INTERBLOCK_DEVICE bool reach(const Group& group, detail::usize i, detail::u64 count) const {
+    detail::note_call(group, "counters::wait", i);
     bool ok = true;
     if (group.thread_rank() == 0) {
       detail::chaos_delay(epoch(group), ~i);

@@ -17,6 +17,7 @@ class mutexes : public detail::object {
   /// gets a guard that is false, and must test it. Sees: what earlier holders wrote before they unlocked.
   template <class Group>
   INTERBLOCK_DEVICE guard<Group> lock(const Group& group, detail::usize i) const {
+    detail::note_call(group, "mutexes::lock", i);
     group.sync();  // or the lock could be held for threads that still queue for it in smaller groups
     // Pinned, or deriving it would follow the fence in leave().
     detail::u32* served = detail::platform::pinned_generic(serving(group, i), detail::this_block().zero);
@@ -28,6 +29,7 @@ class mutexes : public detail::object {
   /// The guard is false if the lock is held or waited for, and may be if it was a moment ago.
   template <class Group>
   INTERBLOCK_DEVICE guard<Group> try_lock(const Group& group, detail::usize i) const {
+    detail::note_call(group, "mutexes::try_lock", i);
     group.sync();
     detail::u32 ticket = 0;
     const bool ok = group.thread_rank() != 0 || (has(group, i) && detail::tried(take_if_free(group, i, ticket)));
@@ -107,12 +109,13 @@ class mutexes : public detail::object {
 
   template <class Group>
   INTERBLOCK_DEVICE void leave(const Group& group, detail::u32* served, detail::u32 ticket) const {
+    detail::note_call(group, "unlock");
     group.sync();
     if (group.thread_rank() != 0) return;
     detail::chaos_delay(ticket, ~epoch(group));
     detail::platform::fence_release();  // edge "unlocked": publishes the critical section to hold()
     detail::platform::store_relaxed(served, ticket + 1);
-    show_progress(group);
+    detail::show_progress(group);
   }
 };
 
@@ -122,14 +125,16 @@ class [[nodiscard]] mutexes::guard {
  public:
   guard(const guard&) = delete;
   guard& operator=(const guard&) = delete;
-  INTERBLOCK_DEVICE ~guard() { unlock(); }
+  INTERBLOCK_DEVICE ~guard() {
+    if (held_) unlock();
+  }
 
   /// Whether it holds the lock.
   INTERBLOCK_DEVICE explicit operator bool() const { return held_; }
 
   /// Gives the lock up early. Publishes: all that the group wrote before.
   INTERBLOCK_DEVICE void unlock() {
-    if (held_) locks_.leave(group_, served_, ticket_);
+    held_ ? locks_.leave(group_, served_, ticket_) : group_.sync();
     held_ = false;
   }
 

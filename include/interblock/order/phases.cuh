@@ -1,6 +1,7 @@
 // Grid-wide steps that need no residency: phases of logical blocks, on however many real ones are running.
 #pragma once
 
+#include <interblock/core/loop_end.cuh>
 #include <interblock/core/object.cuh>
 
 namespace interblock {
@@ -11,7 +12,7 @@ struct phase_item {
   int index;
 };
 
-/// An array of jobs, each of which runs once in a launch. Takes 1,536 bytes of workspace for each.
+/// An array of jobs, each of which runs once in a launch: a second loop is reported. Takes 1,536 bytes of workspace for each.
 ///
 /// Groups draw a job's items by ticket, phase after phase, in a range-based loop. An item starts when all of the phases
 /// before it are finished, and sees what they wrote. It is finished when the loop moves on, so the loop must run to its
@@ -19,7 +20,7 @@ struct phase_item {
 ///
 /// Progress: an item waits only for lower tickets. Items of one phase must not wait for later ones.
 class phases : public detail::object {
-  template <class Schedule>
+  template <class Group, class Schedule>
   class range;
   template <class Group>
   class cursor;
@@ -31,28 +32,28 @@ class phases : public detail::object {
  public:
   /// `count` phases of `size` items each, as job `i`. All groups give the same numbers.
   template <class Group>
-  [[nodiscard]] INTERBLOCK_DEVICE range<fixed<Group>> run(const Group& group, detail::usize i, int count,
+  [[nodiscard]] INTERBLOCK_DEVICE range<Group, fixed<Group>> run(const Group& group, detail::usize i, int count,
                                                           int size) const {
-    return {{{*this, group, i}, count, size}};
+    return {group, {{*this, group, i}, count, size}};
   }
 
   /// A first phase of `size` items, as job `i`. When a phase is finished, all threads of one group call `next(phase)`,
   /// and see what its items wrote. The first thread returns the size of the next phase, or 0 to stop, and what the
   /// group wrote is published to that phase. A job has at most 2^31 - 1 phases.
   template <class Group, class Next>
-  [[nodiscard]] INTERBLOCK_DEVICE range<adaptive<Group, Next>> run_while(const Group& group, detail::usize i, int size,
+  [[nodiscard]] INTERBLOCK_DEVICE range<Group, adaptive<Group, Next>> run_while(const Group& group, detail::usize i, int size,
                                                                          Next next) const {
-    return {{{*this, group, i}, size, next}};
+    return {group, {{*this, group, i}, size, next}};
   }
 
   /// The same two as job 0.
   template <class Group>
-  [[nodiscard]] INTERBLOCK_DEVICE range<fixed<Group>> run(const Group& group, int count, int size) const {
+  [[nodiscard]] INTERBLOCK_DEVICE range<Group, fixed<Group>> run(const Group& group, int count, int size) const {
     return run(group, 0, count, size);
   }
 
   template <class Group, class Next>
-  [[nodiscard]] INTERBLOCK_DEVICE range<adaptive<Group, Next>> run_while(const Group& group, int size,
+  [[nodiscard]] INTERBLOCK_DEVICE range<Group, adaptive<Group, Next>> run_while(const Group& group, int size,
                                                                          Next next) const {
     return run_while(group, 0, size, next);
   }
@@ -64,7 +65,8 @@ class phases : public detail::object {
   /// Neighbouring lines of L2 slow each other down.
   struct job {
     alignas(detail::cache_line) detail::u64 tickets;
-    detail::u64 terms;  // of `run`, in checked builds: count << 32 | size
+    detail::u64 terms;  // count << 32 | size, as the first group gave them; `run_while` has no count
+    detail::u64 end;    // a `loop_end`
     detail::u8 gap[detail::cache_line];
     alignas(detail::cache_line) detail::u64 finished;
     detail::u8 second_gap[detail::cache_line];
@@ -78,7 +80,7 @@ class phases : public detail::object {
 };
 
 /// A `Schedule` has `first()` and `next()`, which return an item whose index is -1 at the end.
-template <class Schedule>
+template <class Group, class Schedule>
 class phases::range {
   struct sentinel {};
 
@@ -91,7 +93,7 @@ class phases::range {
   };
 
  public:
-  INTERBLOCK_DEVICE range(const Schedule& schedule) : schedule_(schedule) {}
+  INTERBLOCK_DEVICE range(const Group& group, const Schedule& schedule) : scope_(group), schedule_(schedule) {}
   range(const range&) = delete;
   range& operator=(const range&) = delete;
 
@@ -106,6 +108,7 @@ class phases::range {
   [[nodiscard]] INTERBLOCK_DEVICE sentinel end() const { return {}; }
 
  private:
+  detail::loop_scope<Group> scope_;
   Schedule schedule_;
   phase_item item_{0, -1};
 };
@@ -136,6 +139,28 @@ class phases::cursor : public phases {
     return detail::platform::fetch_add_relaxed(&state().tickets, 1);
   }
 
+  /// Draws the loop's first ticket, and in the same trip checks that this is the group's only loop on the job, and that
+  /// all groups give the same `terms`. Relaxed: that word stands for itself.
+  [[nodiscard]] INTERBLOCK_DEVICE bool draw_first(detail::u64 terms, detail::u64& ticket) const {
+    const detail::loop_end earlier{&state().end};
+    const detail::u64 theirs = detail::platform::compare_exchange_relaxed(&state().terms, 0, terms);
+    ticket = draw();
+    const bool is_second = earlier.was_written_by(group_);
+    return require(group_, !is_second && (theirs == 0 || theirs == terms),
+                   fault(is_second ? fault_kind::second_loop : fault_kind::bad_job, i_, terms, theirs), {});
+  }
+
+  /// For a ticket that is none of the job's `total`.
+  INTERBLOCK_DEVICE void pass_end(detail::u64 ticket, detail::u64 total) const {
+    if (ticket == total) detail::loop_end::write(&state().end, group_, total);
+  }
+
+  /// Later rounds have no vote that would count the group's threads. One that leaves the loop reports that itself.
+  INTERBLOCK_DEVICE void start() const {
+    detail::note_call(group_, "a loop over phases", i_);
+    detail::require_whole(group_);
+  }
+
   INTERBLOCK_DEVICE void note(detail::u64 ticket) const {
     if constexpr (detail::is_block<Group>) detail::this_block().ticket = ticket + 1;
   }
@@ -146,7 +171,7 @@ class phases::cursor : public phases {
     constexpr int failed = none - 1;  // travels with the item, which is quicker than a vote
     const auto found = stage_.template tell<phase_item>(group_, [&](detail::room<phase_item>& item) {
       item.value.index = none;
-      if (group_.thread_rank() == 0 && !(has(group_, i_) && find(item.value))) item.value.index = failed;
+      if (group_.thread_rank() == 0 && !find(item.value)) item.value.index = failed;
     });
     if (INTERBLOCK_UNLIKELY(found.index < 0)) detail::end_block_if(group_, found.index == failed);
     return found;
@@ -164,7 +189,12 @@ class phases::fixed : public cursor<Group> {
       : cursor<Group>(at), size_(size), total_(count > 0 && size > 0 ? detail::u64{size_} * count : 0) {}
 
   INTERBLOCK_DEVICE phase_item first() {
-    return this->share([&](phase_item& item) { return agrees() && reach(this->draw(), item); });
+    this->start();
+    return this->share([&](phase_item& item) {
+      detail::u64 ticket = 0;
+      return this->has(this->group_, this->i_) &&
+             (total_ == 0 || (this->draw_first(total_ / size_ << 32 | size_, ticket) && reach(ticket, item)));
+    });
   }
 
   INTERBLOCK_DEVICE phase_item next() {
@@ -172,24 +202,15 @@ class phases::fixed : public cursor<Group> {
       const detail::u64 ticket = this->draw();  // in flight during the fence
       detail::platform::fence_release();        // edge "finished": publishes to reach(), through later additions
       detail::platform::add_relaxed(&this->state().finished, 1);
-      this->show_progress(this->group_);
+      detail::show_progress(this->group_);
       return reach(ticket, item);
     });
   }
 
  private:
-  /// Relaxed: the word stands for itself.
-  [[nodiscard]] INTERBLOCK_DEVICE bool agrees() const {
-    if (!detail::platform::checks_use || total_ == 0) return true;
-    const detail::u64 mine = total_ / size_ << 32 | size_;
-    const detail::u64 theirs = detail::platform::compare_exchange_relaxed(&this->state().terms, 0, mine);
-    return this->require(this->group_, theirs == 0 || theirs == mine,
-                         this->fault(fault_kind::bad_job, this->i_, mine, theirs), {});
-  }
-
   /// No item finishes before the phases before its own have, so the count tells when those are over.
   INTERBLOCK_DEVICE bool reach(detail::u64 ticket, phase_item& item) {
-    if (ticket >= total_) return true;
+    if (ticket >= total_) return this->pass_end(ticket, total_), true;
     this->note(ticket);
     if (ticket - start_ >= size_) {
       phase_ = ticket - start_ < detail::u64{2} * size_ ? phase_ + 1 : static_cast<int>(ticket / size_);
@@ -225,7 +246,12 @@ class phases::adaptive : public cursor<Group> {
       : cursor<Group>(at), decide_(decide), known_(announcement(0, 0, size)) {}
 
   INTERBLOCK_DEVICE phase_item first() {
-    return hand_out([&] { return this->draw(); });
+    this->start();
+    return hand_out([&](phase_item& item) {
+      detail::u64 ticket = 0;
+      return this->has(this->group_, this->i_) &&
+             (size_of(known_) == 0 || (this->draw_first(size_of(known_), ticket) && reach(ticket, item)));
+    });
   }
 
   INTERBLOCK_DEVICE phase_item next() {
@@ -238,10 +264,10 @@ class phases::adaptive : public cursor<Group> {
       detail::platform::fence_release();  // edge "ended": publishes to the phase's last finisher
       last = detail::platform::fetch_add_relaxed(&this->state().finished, 1) + 1 == known_.low;
       if (last) detail::platform::fence_acquire();  // edge "ended": receives from the phase's other items
-      this->show_progress(group);
+      detail::show_progress(group);
     }
     if (group.any(last)) announce(decide_(phase_));
-    return hand_out([&] { return ticket; });
+    return hand_out([&](phase_item& item) { return reach(ticket, item); });
   }
 
  private:
@@ -267,9 +293,9 @@ class phases::adaptive : public cursor<Group> {
     detail::platform::store_relaxed(&this->state().latest, known_);
   }
 
-  template <class Ticket>
-  INTERBLOCK_DEVICE phase_item hand_out(Ticket ticket) {
-    const phase_item item = this->share([&](phase_item& found) { return reach(ticket(), found); });
+  template <class Find>
+  INTERBLOCK_DEVICE phase_item hand_out(Find find) {
+    const phase_item item = this->share(find);
     phase_ = item.phase;
     return item;
   }
@@ -291,7 +317,8 @@ class phases::adaptive : public cursor<Group> {
       if (!this->template await<detail::form::waiting>(this->group_, ready, describe)) return false;
       detail::platform::fence_acquire();  // edge "announced": receives from announce()
     }
-    if (size_of(known_) != 0) item = {number_of(known_), static_cast<int>(ticket - (known_.low - size_of(known_)))};
+    if (size_of(known_) == 0) return this->pass_end(ticket, known_.low), true;
+    item = {number_of(known_), static_cast<int>(ticket - (known_.low - size_of(known_)))};
     return true;
   }
 

@@ -5,8 +5,8 @@
 
 namespace interblock {
 
-/// An element for each tile of a scan over a trivially copyable `T`. Each launch finds them empty. Takes 128 bytes of
-/// workspace for every 64 of `T` in each tile, and a 31st more.
+/// An element for each tile of a scan over a trivially copyable `T`. Each launch finds them empty. For each tile it takes
+/// 16 bytes of workspace for every 8 of `T`, and 8 more, rounded up to 128; and a 31st more in all.
 ///
 /// The look-back is decoupled: a tile posts its aggregate before it waits for anything. But it does not end at
 /// whichever tile happens to be finished, which would make the order of operations depend on timing. The last of every
@@ -20,9 +20,10 @@ class prefix : public detail::object {
   static constexpr bool publishes = detail::is_ordered<Ordering>::value;
   static constexpr detail::u32 words = detail::words_of<T>;
   static constexpr detail::u32 radix = detail::warp_threads;
-  /// Each node has lines of its own, since writes to a line that is being polled take turns.
+  /// Each node has lines of its own, since writes to a line that is being polled take turns. Behind its words
+  /// a tile has one more, which holds the epoch between a failed try and the call that succeeds.
   static constexpr detail::usize node_bytes =
-      detail::divide_up<detail::usize>(words * sizeof(detail::u128), detail::cache_line) * detail::cache_line;
+      detail::round_up<detail::usize>(words * sizeof(detail::u128) + sizeof(detail::u64), detail::cache_line);
   /// A tile reads this many runs tile by tile, its own included. The sum of a run comes a hand-off later than its last
   /// tile, which only the more distant runs have time for.
   static constexpr detail::u32 near_runs = words == 1 ? 4 : 1;
@@ -105,18 +106,15 @@ class prefix : public detail::object {
     /// `result` comes in as the initial value. Only lane 0 has the result.
     INTERBLOCK_DEVICE bool climb(const T& aggregate, room& result) const {
       const level own_run = tiles_of_runs(1);
-      if (detail::platform::checks_use && !agreed(lane_ != 0 || is_new(own_run, aggregate))) return false;
-      if (lane_ == 0) post(own_run, aggregate);
-      // A tile that only tries again and again must not keep the alarm off, so it shows progress when it succeeds.
-      if (Form == form::waiting && lane_ == 0) tree_.show_progress(group_);
-
-      const bool has_far_readers = tile_ + 1 + (near_runs - 1) * radix < tree_.size();
-      if (INTERBLOCK_UNLIKELY(own_run.count() == radix - 1 && has_far_readers) && !close(own_run, aggregate)) {
-        return false;
+      detail::u128 before{};
+      if (lane_ == 0) {
+        start_posting(own_run);
+        before = detail::send_over(own_run.node(own_run.count()), aggregate, epoch(group_));
       }
-      if (tile_ != first_ && !add_earlier_tiles(result)) return false;
-      if (Form == form::trying && lane_ == 0) tree_.show_progress(group_);
-      return true;
+      const bool has_far_readers = tile_ + 1 + (near_runs - 1) * radix < tree_.size();
+      const bool closes = INTERBLOCK_UNLIKELY(own_run.count() == radix - 1 && has_far_readers);
+      const bool ok = (!closes || close(own_run, aggregate)) && (tile_ == first_ || add_earlier_tiles(result));
+      return lane_ != 0 ? ok : is_only_scan(before, aggregate, ok) && ok;
     }
 
    private:
@@ -137,7 +135,8 @@ class prefix : public detail::object {
         if (!add_up(run, elders)) return false;
         if (lane_ != 0) continue;
         sum.set(combine_(elders.nodes[0].value, sum.value));
-        post(run.above(), sum.value);
+        start_posting(run.above());
+        detail::send(run.above().node(run.above().count()), sum.value, epoch(group_));
       }
       return true;
     }
@@ -200,29 +199,31 @@ class prefix : public detail::object {
       return into.whole = missing == 0;
     }
 
-    /// Catches a second scan on the same tiles, where bytes can tell: the same aggregate may be posted again.
-    INTERBLOCK_DEVICE bool is_new(const level& at, const T& aggregate) const {
+    /// A tile may be posted again only after a try that failed, and with the same aggregate. Anything else is a second
+    /// scan, whose readers could take the first one's values. Relaxed: only the tile's own group uses that word.
+    INTERBLOCK_DEVICE bool is_only_scan(detail::u128 before, const T& aggregate, bool succeeded) const {
       constexpr bool comparable =
           detail::standard::has_unique_object_representations_v<T> || detail::standard::is_floating_point_v<T>;
-      if constexpr (detail::platform::checks_use && comparable) {
-        reading<1> there;
-        bool same = true;
-        for (detail::u32 w = look(at, at.count(), there) ? 0 : words; w < words; ++w) {
-          same = same && detail::pieces_of<T>::read(there.nodes, w) == detail::pieces_of<T>::read(&aggregate, w);
-        }
-        if (!same) detail::raise(group_, tree_.fault(fault_kind::written_twice, tile_, 0, 0));
-        return same;
-      } else {
-        return true;
+      const auto unfinished = [&] {
+        return reinterpret_cast<detail::u64*>(tree_.template kept<detail::u8>(group_) + tile_ * node_bytes +
+                                              words * sizeof(detail::u128));
+      };
+      const bool is_again = detail::tag_of(before) == epoch(group_);
+      if (succeeded) detail::show_progress(group_);
+      if (INTERBLOCK_LIKELY(!is_again && succeeded)) return true;
+      if (is_again && (detail::platform::load_relaxed(unfinished()) != epoch(group_) ||
+                       (comparable && detail::piece_of(before) != detail::pieces_of<T>::read(&aggregate, 0)))) {
+        return detail::raise(group_, tree_.fault(fault_kind::written_twice, tile_, 0, 0)), false;
       }
+      detail::platform::store_relaxed(unfinished(), succeeded ? 0 : epoch(group_));
+      return true;
     }
 
-    /// Fills the node at the end of `at`.
-    INTERBLOCK_DEVICE void post(const level& at, const T& node) const {
+    /// Comes before the words of the node at the end of `at`.
+    INTERBLOCK_DEVICE void start_posting(const level& at) const {
       detail::chaos_delay(epoch(group_), at.end);
       // Edge "posted": publishes to take() the group's accesses, and those of the tiles that the node stands for.
       if constexpr (publishes) detail::platform::fence_release();
-      detail::send(at.node(at.count()), node, epoch(group_));
     }
 
     /// Waits for the nodes from `start` on, and leaves their sum in the first of `into`.
@@ -239,7 +240,7 @@ class prefix : public detail::object {
         return tree_.stall(detail::awaiting::tile, last_tile, epoch(group_), seen);
       };
       const bool ok = tree_.template await<Form>(group_, [&] { return look(at, start, into); }, describe, company);
-      if constexpr (publishes) detail::platform::fence_acquire();  // edge "posted": receives from post()
+      if constexpr (publishes) detail::platform::fence_acquire();  // edge "posted": receives from start_posting()
       if (!agreed(ok)) return false;
       INTERBLOCK_UNROLL
       for (detail::u32 i = 1; i < Span; ++i) {
@@ -277,6 +278,7 @@ class prefix : public detail::object {
   template <form Form, class Group, class Combine>
   INTERBLOCK_DEVICE outcome<T> look_back(const Group& group, detail::usize first, detail::usize tile,
                                          const T& aggregate, const T& init, Combine& combine) const {
+    detail::note_call(group, "prefix::exclusive", tile);
     return detail::agree<T, Form>(group, [&](room& result) {
       const detail::fault_site early = fault(fault_kind::out_of_range, tile, first, 0);
       if (!has(group, tile) || !require(group, first <= tile, early, detail::awaiting::tile)) return false;

@@ -25,6 +25,7 @@ class snapshots : public detail::object {
   /// accepts. Publishes, unless `message_only`: all that the group wrote before.
   template <class Group>
   INTERBLOCK_DEVICE void publish(const Group& group, detail::usize i, const T& value) const {
+    detail::note_call(group, "snapshots::publish", i);
     if constexpr (publishes) group.sync();
     if (group.thread_rank() != 0 || !has(group, i)) return;
     const detail::u64 version = next_version(group, i);
@@ -35,6 +36,7 @@ class snapshots : public detail::object {
   /// As `publish`, for a value in shared or global memory, which all threads of the group copy together.
   template <class Group>
   INTERBLOCK_DEVICE void publish_from(const Group& group, detail::usize i, const T* source) const {
+    detail::note_call(group, "snapshots::publish_from", i);
     const detail::u32 first = group.thread_rank();
     const auto version = detail::agree<detail::u64, form::trying>(group, [&](detail::room<detail::u64>& number) {
       if (!has(group, i)) return false;
@@ -108,7 +110,7 @@ class snapshots : public detail::object {
   template <class Group>
   INTERBLOCK_DEVICE detail::u64 next_version(const Group& group, detail::usize i) const {
     const detail::u64 before = detail::platform::fetch_add_relaxed(&at(group, i).versions, 1);
-    show_progress(group);
+    detail::show_progress(group);
     return before + 1;
   }
 
@@ -121,7 +123,8 @@ class snapshots : public detail::object {
   template <form Form, class Target, class Group>
   INTERBLOCK_DEVICE bool collect(const Group& group, detail::usize i, void* target, detail::u32 first,
                                  detail::u32 stride) const {
-    if (detail::platform::checks_use && !detail::conclude<Form>(group, has(group, i))) return false;
+    detail::note_call(group, "snapshots::read", i);
+    if (!has(group, i)) return detail::conclude<Form>(group, false);
     const detail::u128* value = at(group, i).value;
     for (detail::u32 attempt = 1;; ++attempt) {
       sighting mine{first, 0};

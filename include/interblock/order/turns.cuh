@@ -62,17 +62,18 @@ class turns : public detail::object {
   /// Ends `turn`, which the group has waited for. Publishes: all that the group wrote before.
   template <class Group>
   INTERBLOCK_DEVICE void pass(const Group& group, detail::usize i, detail::u32 turn) const {
+    detail::note_call(group, "turns::pass", i);
     group.sync();
     if (group.thread_rank() != 0 || !has(group, i)) return;
     detail::chaos_delay(turn, i);
     // Relaxed: the part that matters has stood still since `wait` saw it. It is in flight during the fence.
     const detail::turn_word line{detail::platform::load_relaxed(word(group, i))};
     detail::platform::fence_release();  // edge "passed": publishes to take(), through the additions of any skips
-    if (detail::platform::checks_use && line.up() != turn) {
+    if (INTERBLOCK_UNLIKELY(line.up() != turn)) {
       return detail::raise(group, fault(fault_kind::out_of_turn, i, turn, line.up()));
     }
     detail::platform::add_relaxed(word(group, i), line.end(turn));
-    show_progress(group);
+    detail::show_progress(group);
   }
 
   /// Gives up `turn` in place of `wait` and `pass`, and publishes nothing. It waits, as `wait` does, only while more
@@ -117,6 +118,7 @@ class turns : public detail::object {
 
   template <detail::form Form, class Group>
   INTERBLOCK_DEVICE bool take(const Group& group, detail::usize i, detail::u32 turn) const {
+    detail::note_call(group, "turns::wait", i);
     bool ok = true;
     if (detail::turn_word line{}; group.thread_rank() == 0) {
       ok = approach<Form>(group, i, turn, false, line);
@@ -127,17 +129,18 @@ class turns : public detail::object {
 
   template <detail::form Form, class Group>
   INTERBLOCK_DEVICE bool forgo(const Group& group, detail::usize i, detail::u32 turn) const {
+    detail::note_call(group, "turns::skip", i);
     bool ok = true;
     if (detail::turn_word line{}; group.thread_rank() == 0) {
       ok = approach<Form>(group, i, turn, true, line);
-      if (detail::platform::checks_use && ok && line.is_marked(turn)) {
+      if (ok && line.is_marked(turn)) {
         detail::raise(group, fault(fault_kind::out_of_turn, i, turn, line.up()));
         ok = false;
       }
       if (ok) {
         // Relaxed: a skip has nothing to publish. With a full window of marks before it, it moves the window.
         detail::platform::add_relaxed(word(group, i), line.can_mark(turn) ? line.mark(turn) : line.end(turn));
-        show_progress(group);
+        detail::show_progress(group);
       }
     }
     return detail::conclude<Form>(group, ok);

@@ -12,9 +12,8 @@ class block_wire : public chip_wire<Capacity, block_channel_object> {
  public:
   static constexpr bool pushes = false;
 
-  template <class Group>
-  INTERBLOCK_DEVICE block_wire(const Group& group, chip_ends& ends, chip_slot<T>* slots)
-      : chip_wire<Capacity, block_channel_object>(group, ends), slots_(slots) {}
+  INTERBLOCK_DEVICE block_wire(chip_ends& ends, chip_slot<T>* slots)
+      : chip_wire<Capacity, block_channel_object>(ends), slots_(slots) {}
 
   template <class Group>
   INTERBLOCK_DEVICE bool open(const Group& group, side which, room<cursor>& /*at*/) const {
@@ -53,12 +52,12 @@ class block_channel {
 
   template <class Group>
   [[nodiscard]] INTERBLOCK_DEVICE detail::sender<T, ordered, Group, wire> sender(const Group& group) {
-    return {group, wire{group, ends_, slots_}};
+    return {group, wire{ends_, slots_}};
   }
 
   template <class Group>
   [[nodiscard]] INTERBLOCK_DEVICE detail::receiver<T, ordered, Group, wire> receiver(const Group& group) {
-    return {group, wire{group, ends_, slots_}};
+    return {group, wire{ends_, slots_}};
   }
 
  private:

@@ -3,6 +3,7 @@
 
 #include <interblock/core/casting.cuh>
 #include <interblock/core/enter.cuh>
+#include <interblock/core/group_scope.cuh>
 
 namespace interblock {
 
@@ -20,6 +21,12 @@ class roles : public detail::casting<0, Ts...> {
   /// the order in which they started. Each call default-initialises the memory. All threads call it.
   template <class... Bodies>
   INTERBLOCK_DEVICE void play(const block_group& block, Bodies... bodies) const {
+    detail::note_call(block, "roles::play");
+    if (detail::access::view(block).farewell != nullptr) {  // the end of its shared memory is taken
+      detail::fault_site site{fault_kind::bad_shape, detail::roles_object, 0};
+      site.reason = detail::misuse::roles_in_cluster;
+      detail::abandon(block, site);
+    }
     const detail::u64 run = this->blocks();
     if (run == 0 || detail::blocks_in_grid() % run != 0) {
       detail::abandon(block, {fault_kind::bad_shape, detail::roles_object, 0, run, detail::blocks_in_grid()});
@@ -27,7 +34,7 @@ class roles : public detail::casting<0, Ts...> {
     detail::require_shared(block, detail::roles_object, casting::shared_bytes);
     const detail::u32 rank = block.rank();
     const detail::u32 place = rank % static_cast<detail::u32>(run);
-    block.sync();  // an earlier play is over
+    detail::require_whole(block);  // an earlier play is over
     if (block.thread_rank() == 0) this->construct(place);
     block.sync();
     this->dispatch(rank / static_cast<detail::u32>(run), place, bodies...);
@@ -49,6 +56,7 @@ struct warp_roles {
   template <class... Bodies>
   static INTERBLOCK_DEVICE void play(const block_group& block, Bodies... bodies) {
     static_assert(sizeof...(Bodies) == sizeof...(Threads), "give a body for each role");
+    detail::note_call(block, "warp_roles::play");
     if (block.size() != threads) {
       detail::abandon(block, {fault_kind::missing_warps, 0, 0, threads, static_cast<detail::u64>(block.size())});
     }
@@ -61,6 +69,7 @@ struct warp_roles {
     if constexpr (sizeof...(Later) != 0) {
       if (block.thread_rank() >= First + Mine) return choose<First + Mine, Barrier + 1, Later...>(block, later...);
     }
+    const detail::independent_work role{block.warps<First / 32, Mine / 32, Barrier>()};
     body(block.warps<First / 32, Mine / 32, Barrier>());
   }
 };

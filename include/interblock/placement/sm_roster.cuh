@@ -39,6 +39,7 @@ class sm_roster : public detail::object {
     /// The other blocks that are listed for that SM now, the same for every thread of `group`.
     template <class Group>
     [[nodiscard]] INTERBLOCK_DEVICE sm_mates mates(const Group& group) const {
+    detail::note_call(group, "mates");
       sm_mates found{};
       for (int i = 0; group.thread_rank() == 0 && i < sm_mates::most; ++i) {
         const detail::u64 entry = detail::platform::load_relaxed(row_ + i);
@@ -72,6 +73,7 @@ class sm_roster : public detail::object {
   /// Lists the block. SMs whose numbers differ by the count share a row of 32 seats; a block that finds none is left
   /// out.
   [[nodiscard]] INTERBLOCK_DEVICE seat join(const block_group& block) const {
+    detail::note_call(block, "sm_roster::join");
     detail::end_block_if(block, !has(block, 0));
     return {block, kept<detail::u64>(block), size()};
   }

@@ -1,6 +1,8 @@
 // The vocabulary that both sides of the seam share.
 #pragma once
 
+#include <interblock/version.hpp>
+
 #if defined(__CUDACC_RTC__)
 #include <cuda/std/cstddef>
 #include <cuda/std/cstdint>

@@ -118,13 +118,14 @@ INTERBLOCK_DEVICE void arrive_at([[maybe_unused]] chip_address mbarrier, [[maybe
                          "r"(bytes) : "memory");
 }
 
-/// Keeps the present phase from ending until the caller lets it go, as if a byte were missing. Relaxed.
+/// Keeps the present phase from ending until the caller lets it go, as if a byte were missing. Relaxed, at the
+/// scope of the cluster, since other blocks change the same mbarrier.
 INTERBLOCK_DEVICE void hold_phase([[maybe_unused]] chip_address own) {
-  INTERBLOCK_CLUSTER_ASM("mbarrier.expect_tx.relaxed.cta.shared::cta.b64 [%0], 1;" ::"r"(own) : "memory");
+  INTERBLOCK_CLUSTER_ASM("mbarrier.expect_tx.relaxed.cluster.shared::cta.b64 [%0], 1;" ::"r"(own) : "memory");
 }
 
 INTERBLOCK_DEVICE void let_phase_go([[maybe_unused]] chip_address own) {
-  INTERBLOCK_CLUSTER_ASM("mbarrier.complete_tx.relaxed.cta.shared::cta.b64 [%0], 1;" ::"r"(own) : "memory");
+  INTERBLOCK_CLUSTER_ASM("mbarrier.complete_tx.relaxed.cluster.shared::cta.b64 [%0], 1;" ::"r"(own) : "memory");
 }
 
 /// Whether the phase of this parity is over. Relaxed.

@@ -47,6 +47,21 @@ INTERBLOCK_DEVICE u32 sync_named_count(bool vote) {
   __builtin_unreachable();
 }
 
+/// Traps as a failed `assert` does, but whatever NDEBUG says: CUDA prints both texts when the host next waits.
+[[noreturn]] INTERBLOCK_DEVICE void trap_and_print([[maybe_unused]] const char* subject,
+                                                   [[maybe_unused]] const char* message) {
+#if defined(__CUDACC_RTC__)
+  __assertfail(message, "interblock", 0, subject, sizeof(char));
+#elif defined(__CUDA_ARCH__)
+  __assert_fail(message, "interblock", 0, subject);
+#endif
+  trap();
+}
+
+/// The calling thread starts the call `name` on element `index`, for the group of so many `threads` from `first` on.
+/// The simulator checks that all threads of the group do so.
+INTERBLOCK_DEVICE void note_group_call(u32 /*first*/, u32 /*threads*/, const char* /*name*/, u64 /*index*/) {}
+
 /// Programmatic dependent launch. Both do nothing in a kernel that was launched the ordinary way.
 INTERBLOCK_DEVICE void wait_for_previous_grid() {
 #if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 900
@@ -66,9 +81,6 @@ INTERBLOCK_DEVICE u32 grid_id() {
   asm("mov.u64 %0, %%gridid;" : "=l"(id));
   return static_cast<u32>(id);
 }
-
-/// Whether another running launch uses `resource`. The hardware cannot tell; the simulator can.
-INTERBLOCK_DEVICE bool known_to_be_in_use(const void* /*resource*/) { return false; }
 
 INTERBLOCK_DEVICE u32 sm_id() {
   u32 id;
@@ -120,25 +132,12 @@ INTERBLOCK_DEVICE void idle_for(u32 count) {
   }
 }
 
-/// The same counter with all its bits.
-INTERBLOCK_DEVICE u64 long_cycles() {
-  u64 now;
-  asm volatile("mov.u64 %0, %%clock64;" : "=l"(now));
-  return now;
-}
-
 /// A clock that all SMs share.
 INTERBLOCK_DEVICE u64 nanoseconds() {
   u64 now;
   asm volatile("mov.u64 %0, %%globaltimer;" : "=l"(now));
   return now;
 }
-
-#if defined(NDEBUG)
-inline constexpr bool checks_use = false;
-#else
-inline constexpr bool checks_use = true;
-#endif
 
 /// How often a wait polls between looks at the clock: for about 50 microseconds.
 inline constexpr int eager_polls = 256;
@@ -151,7 +150,8 @@ class stopwatch {
  public:
   /// Sleeps for about `nap` nanoseconds, and returns those since the last call, or 0 at first. A long gap means that
   /// the context was switched out or stopped in a debugger, and then the thread that is waited for did not run either.
-  INTERBLOCK_DEVICE u32 rest(u32 /*at_most*/, u32 nap) {
+  /// `for_busy_block` tells the simulator that time alone will not end this wait.
+  INTERBLOCK_DEVICE u32 rest(u32 /*at_most*/, u32 nap, bool /*for_busy_block*/ = false) {
     constexpr u32 longest_gap = 250'000;
     constexpr u32 longest_nap = 16'384;  // a sleep may last twice as long
     if (nap != 0) __nanosleep(nap < longest_nap ? nap : longest_nap);

@@ -61,6 +61,23 @@ INTERBLOCK_DEVICE void store_relaxed(u128* address, u128 value) {
                : "memory");
 }
 
+/// Stores `value`, and returns what was there. The store leaves at once, and only the result takes a trip. Before sm_90
+/// there is no such instruction, and of two stores that race each may miss the other.
+INTERBLOCK_DEVICE u128 exchange_relaxed(u128* address, u128 value) {
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 900
+  u128 old;
+  asm volatile(
+      "{ .reg .b128 t, u; mov.b128 t, {%3, %4}; atom.relaxed.gpu.global.exch.b128 u, [%2], t; mov.b128 {%0, %1}, u; }"
+      : "=l"(old.low), "=l"(old.high)
+      : "l"(address), "l"(value.low), "l"(value.high)
+      : "memory");
+#else
+  const u128 old = load_relaxed(address);
+  store_relaxed(address, value);
+#endif
+  return old;
+}
+
 /// Predicated, since ptxas would put a branch that is nearly always taken before the store.
 INTERBLOCK_DEVICE void store_relaxed_if(bool wanted, u128* address, u128 value) {
   asm volatile(
@@ -110,11 +127,9 @@ INTERBLOCK_DEVICE void prefetch(const void* address) { asm volatile("prefetch.gl
 
 /// On shared memory, at the scope of the block.
 INTERBLOCK_DEVICE u32 fetch_or_shared(u32* address, u32 bits) { return atomicOr_block(address, bits); }
-
-/// Returns whether that changed the word. It looks first, since a warp's exchanges on one word take turns.
-INTERBLOCK_DEVICE bool replace_shared(u32* address, u32 value) {
-  return *static_cast<volatile u32*>(address) != value && atomicExch_block(address, value) != value;
-}
+INTERBLOCK_DEVICE u32 fetch_and_shared(u32* address, u32 bits) { return atomicAnd_block(address, bits); }
+INTERBLOCK_DEVICE u32 fetch_add_shared(u32* address, u32 value) { return atomicAdd_block(address, value); }
+INTERBLOCK_DEVICE u32 exchange_shared(u32* address, u32 value) { return atomicExch_block(address, value); }
 
 /// Ordinary accesses to shared memory, which the compiler leaves where they are written. It would move them behind the
 /// next branch, and so onto the path from one hand-off to the next.

@@ -12,7 +12,8 @@ namespace interblock::detail {
 /// other set, which they did after they had read this one. So every member reads the same, without a fence.
 ///
 /// A sum is void if some counter has doubts and no voucher. In the lowest digit, a value that is not zero doubts, and
-/// an ample one vouches. In the others a value that does not fit doubts, and so does a member that leaves. All members
+/// an ample one vouches. The next digit counts with both fields how many members made which kind of call, and is void
+/// unless all made the same. In the others a value that does not fit doubts, and so does a member that leaves. All members
 /// then see that in the same round, make it in another way, and do not try again.
 template <class Group>
 class added_rounds : public counted_rounds<Group> {
@@ -35,21 +36,24 @@ class added_rounds : public counted_rounds<Group> {
   }
 
   /// False if the wait gave up, or if the sum is void: the round then has not begun.
-  template <bool Publishes>
+  template <bool Publishes, class T>
   INTERBLOCK_DEVICE outcome<double> add_up(double value) {
+    constexpr u32 call = (Publishes ? voucher : 0) | (sizeof(T) == sizeof(double) ? doubt : 0);
     bool ok = true;
     const outcome<double> sum = this->stage_.template agree<double, form::trying>(group_, [&](room<double>& total) {
       if (thread() >= warp_threads) return true;
       value = __shfl_sync(all_lanes, value, 0);
       const digit_place place{thread() % digit_place::count};
       u64 gained = 0;
-      ok = trade<Publishes>(static_cast<u64>(place.digit_of(value)) << digits_at | opinion_of(value) | 1, gained);
+      ok = trade<Publishes>(static_cast<u64>(place.digit_of(value)) << digits_at | opinion_of(value, call) | 1, gained);
       total.value = place.worth_of(static_cast<standard::int64_t>(gained) >> digits_at);
       INTERBLOCK_UNROLL
       for (u32 step = 1; step < digit_place::count; step *= 2) {
         total.value += __shfl_down_sync(all_lanes, total.value, step);
       }
-      return ok && (static_cast<u8>(gained / doubt) == 0 || static_cast<u8>(gained / voucher) != 0);
+      const bool is_valid = static_cast<u8>(gained / doubt) == 0 || static_cast<u8>(gained / voucher) != 0;
+      const bool is_same_call = static_cast<u16>(gained / doubt) == call / doubt * size_;
+      return ok && (thread() % digit_place::count == 1 ? is_same_call : is_valid);
     });
     if (INTERBLOCK_UNLIKELY(!sum.ok)) {
       adding_ = false;
@@ -67,10 +71,10 @@ class added_rounds : public counted_rounds<Group> {
     return this->template cleared_at<u64>(this->space_.digits_at) + (turn_ + thread() % digit_place::count);
   }
 
-  [[nodiscard]] INTERBLOCK_DEVICE u32 opinion_of(double value) const {
+  [[nodiscard]] INTERBLOCK_DEVICE u32 opinion_of(double value, u32 call) const {
     const u32 of_size = (digit_place::is_zero(value) ? 0 : doubt) | (digit_place::is_ample(value) ? voucher : 0);
     const u32 of_fit = digit_place::fits(value) ? 0 : doubt;
-    return thread() % digit_place::count == 0 ? of_size : of_fit;
+    return thread() % digit_place::count == 0 ? of_size : thread() % digit_place::count == 1 ? call : of_fit;
   }
 
   /// Adds `mine` to this thread's counter, and waits for what all have added.

@@ -22,37 +22,37 @@ class team : detail::posted_rounds<Group> {
  public:
   /// Waits until all members have arrived.
   INTERBLOCK_DEVICE auto sync() {
-    return detail::delivered<Group>(outcome<void>{start_round(signature<char>(call::sync)) && this->meet()});
+    return detail::delivered<Group>(outcome<void>{start_round() && this->meet(sync_signature())});
   }
 
   /// The first half of `sync`. Waits for no other group.
   INTERBLOCK_DEVICE void arrive() {
-    if (!start_round(signature<char>(call::sync), status::arrived)) return;
+    if (!start_round(status::arrived)) return;
     this->group_.sync();
-    this->signal();
+    this->signal(sync_signature());
   }
 
   /// The second half.
   INTERBLOCK_DEVICE auto wait() {
-    const bool ok = this->may_go(status::arrived, status::between_rounds) && this->template complete<form::waiting>();
+    const bool ok = this->may_go(status::arrived, status::between_rounds) && this->template complete<form::waiting>(sync_signature());
     return detail::delivered<Group>(outcome<void>{ok});
   }
 
   /// If it returns true, it has taken the place of `wait`.
   [[nodiscard]] INTERBLOCK_DEVICE bool try_wait() {
-    return this->may_go(status::arrived, status::arrived) && this->template complete<form::trying>() &&
+    return this->may_go(status::arrived, status::arrived) && this->template complete<form::trying>(sync_signature()) &&
            this->may_go(status::arrived, status::between_rounds);
   }
 
   /// Arrives, whatever call the others make in this round, and takes no further part. Brings no value, and does not
   /// wait.
   INTERBLOCK_DEVICE void leave() {
-    if (!count_round(status::gone)) return;
+    if (!start_round(status::gone)) return;
     if (this->thread() == 0) this->mark(true);
     this->group_.sync();
     this->void_next_sum();
     this->say_farewell();
-    this->signal(true);
+    this->signal(0, /*leaves=*/true);
   }
 
   /// How many members stayed after the last round that the group waited for.
@@ -75,7 +75,7 @@ class team : detail::posted_rounds<Group> {
   template <class T, class Ordering = ordered>
   INTERBLOCK_NODISCARD INTERBLOCK_DEVICE auto sum(const T& value, Ordering ordering = {}) {
     if constexpr (detail::standard::is_integral_v<T> && sizeof(T) == sizeof(detail::u32)) {
-      const auto round = start_round(signature<T>(call::sum)) ? this->gather(value) : outcome<detail::tally>{};
+      const auto round = start_round() ? this->template gather</*Summed=*/true>(value) : outcome<detail::tally>{};
       return detail::delivered<Group>(outcome<T>{static_cast<T>(round.value.sum), round.ok});
     } else {
       return all_reduce(value, plus{}, ordering);
@@ -86,10 +86,10 @@ class team : detail::posted_rounds<Group> {
   /// `target` is the group's own, and may be `source`.
   template <class T, class Combine>
   INTERBLOCK_DEVICE auto all_reduce_into(const T* source, T* target, detail::usize count, Combine combine) {
-    bool ok = start_round(signature<T>(call::reduce_span, count)) && this->template has_room_for<T>(count);
+    bool ok = start_round() && this->template has_room_for<T>(count);
     if (ok) {
       this->group_.sync();
-      const auto top = this->template climb<T>(count, [&](detail::usize e) { return source[e]; }, combine);
+      const auto top = this->template climb<T>(count, [&](detail::usize e) { return source[e]; }, combine, signature<T>(call::reduce_span, count));
       ok = top.ok;
       for (detail::usize e = this->thread(); ok && e < count; e += this->group_.size()) {
         const detail::room<T> total = top.value.template fold<T>(e, combine);
@@ -103,10 +103,10 @@ class team : detail::posted_rounds<Group> {
   /// A `sync` that gives all members the value of member `from`.
   template <class T>
   INTERBLOCK_NODISCARD INTERBLOCK_DEVICE auto broadcast(const T& value, int from) {
-    const bool ok = start_round(signature<T>(call::broadcast, from)) && this->template has_room_for<T>(1) &&
+    const bool ok = start_round() && this->template has_room_for<T>(1) &&
                     (static_cast<detail::u32>(from) < this->size_ ||
                      this->refuse(detail::misuse::no_sender, this->size_, static_cast<detail::u32>(from)));
-    return detail::delivered<Group>(ok ? this->spread(value, from) : outcome<T>{value, false});
+    return detail::delivered<Group>(ok ? this->spread(value, from, signature<T>(call::broadcast, from)) : outcome<T>{value, false});
   }
 
  private:
@@ -122,17 +122,17 @@ class team : detail::posted_rounds<Group> {
 
   enum class call : detail::u8 { sync, sum, reduce, reduce_span, broadcast };
 
+  /// It is odd, so that no number of members adds up to 0.
   template <class T>
-  static INTERBLOCK_DEVICE detail::u64 signature(call kind, detail::u64 argument = 0) {
+  static INTERBLOCK_DEVICE constexpr detail::u32 signature(call kind, detail::u64 argument = 0) {
     const detail::u64 type = 2 * sizeof(T) + (detail::standard::is_floating_point_v<T> ? 1 : 0);
-    return detail::hash_step(detail::hash_step(type << 8, static_cast<detail::u64>(kind)), argument);
+    const detail::u64 hash = detail::hash_step(detail::hash_step(type << 8, static_cast<detail::u64>(kind)), argument);
+    return static_cast<detail::u32>(hash >> 32) | 1;
   }
 
-  INTERBLOCK_DEVICE bool start_round(detail::u64 call_made, status then = status::between_rounds) {
-    return count_round(then) && this->agrees_on(call_made);
-  }
+  static INTERBLOCK_DEVICE constexpr detail::u32 sync_signature() { return signature<char>(call::sync); }
 
-  INTERBLOCK_DEVICE bool count_round(status then) {
+  INTERBLOCK_DEVICE bool start_round(status then = status::between_rounds) {
     this->arrivals_ = (this->arrivals_ | (base::most_levels - 1)) + 1;
     return this->may_go(status::between_rounds, then);
   }
@@ -142,20 +142,21 @@ class team : detail::posted_rounds<Group> {
     constexpr bool adds = detail::standard::is_same_v<Combine, plus> &&
                           !detail::standard::is_same_v<Group, thread_group> &&
                           (detail::standard::is_same_v<T, float> || detail::standard::is_same_v<T, double>);
-    if (!start_round(signature<T>(adds ? call::sum : call::reduce, Publishes)) || !this->template has_room_for<T>(1))
+    constexpr detail::u32 made = signature<T>(adds ? call::sum : call::reduce, Publishes);
+    if (!start_round() || !this->template has_room_for<T>(1))
       return {value, false};
     if constexpr (adds) {
       if (INTERBLOCK_LIKELY(this->can_add())) {
-        const outcome<double> total = this->template add_up<Publishes>(value);
+        const outcome<double> total = this->template add_up<Publishes, T>(value);
         if (INTERBLOCK_LIKELY(total.ok) || this->has_failed()) return {static_cast<T>(total.value), total.ok};
       }
     } else if constexpr (detail::words_of<T> <= detail::most_tagged_words && !detail::within_warp<Group>) {
       if (INTERBLOCK_LIKELY(this->can_tag())) {
-        const outcome<T> total = this->template exchange<Publishes>(value, combine);
+        const outcome<T> total = this->template exchange<Publishes>(value, combine, made);
         if (INTERBLOCK_LIKELY(total.ok) || this->has_failed()) return total;
       }
     }
-    const auto top = this->template climb<T>(1, [&](detail::usize /*element*/) { return value; }, combine);
+    const auto top = this->template climb<T>(1, [&](detail::usize /*element*/) { return value; }, combine, made);
     if (!top) return {value, false};
     return {top.value.template fold<T>(0, combine).value, true};
   }

@@ -21,14 +21,8 @@ class channel_end {
   static constexpr u32 words = format::count;
 
   INTERBLOCK_DEVICE channel_end(const Group& group, const Wire& wire, side which)
-      : group_(group), wire_(wire), zero_(this_block().zero) {
-    if constexpr (is_block<Group>) {
-      // Without its first thread a block would take messages for ever, and never wait.
-      if (const int present = count_votes(group, true); INTERBLOCK_UNLIKELY(present != group.size())) {
-        wire_.complain(group, misuse::threads_are_missing, head_count(group.size(), present));
-        end_block_if(group, true);
-      }
-    }
+      : group_(group), wire_(wire), zero_(this_block().zero), hold_(group) {
+    note_call(group, "opening a channel");
     const outcome<cursor> opened =
         agree<cursor, form::waiting>(group, [&](room<cursor>& at) { return !leads() || wire_.open(group, which, at); });
     if constexpr (Wire::reaches_host) at_ = {position::of(opened.value.position), opened.value.slot};
@@ -94,6 +88,7 @@ class channel_end {
   Group group_;
   Wire wire_;
   u32 zero_;  // for platform::pinned
+  block_hold hold_;
   cursor at_;
   stance stance_;
   u32 theirs_ = 0;  // the other side's count, as the first thread last saw it

@@ -98,8 +98,7 @@ class channel_wire : public object {
         i_(i),
         lines_(platform::pinned_generic(reinterpret_cast<line*>(cleared<u8>(group) + i * cleared_bytes(capacity)),
                                         this_block().zero)),
-        capacity_(platform::pinned(capacity, this_block().zero)),
-        heart_(platform::cycles()) {}
+        capacity_(platform::pinned(capacity, this_block().zero)) {}
 
   /// One thread takes an end, which then stands at `at`.
   template <class Group>
@@ -162,11 +161,6 @@ class channel_wire : public object {
   }
 
   template <class Group>
-  INTERBLOCK_DEVICE void beat(const Group& group) {
-    heart_.beat(pulse(group));
-  }
-
-  template <class Group>
   INTERBLOCK_DEVICE void complain(const Group& group, misuse reason, u64 seen = 0) const {
     raise(group, misused(fault_kind::bad_channel, reason, i_, 0, seen));
   }
@@ -181,7 +175,6 @@ class channel_wire : public object {
   usize i_;
   line* lines_;
   u32 capacity_;
-  heartbeat heart_;
 };
 
 }  // namespace interblock::detail

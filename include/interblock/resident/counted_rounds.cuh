@@ -15,6 +15,9 @@ struct tally {
 /// and so it may wrap. Rounds take two words in turn. Nobody adds to a word again until all have arrived at the round
 /// between, so every member reads the same final value, and learns the same sum and number of leavers from it.
 ///
+/// Members that make different calls must not take each other's arrivals. So in every round but an integer sum, each adds
+/// the *signature* of its call to the sum, and checks that all others have added the same. That takes no further access.
+///
 /// The group's first threads each look after one shard, and the rest of their warp repeats what they see.
 template <class Group>
 class counted_rounds : public membership<Group> {
@@ -30,7 +33,7 @@ class counted_rounds : public membership<Group> {
   using base::thread;
 
   /// Arrives, after a barrier of the group.
-  INTERBLOCK_DEVICE void signal(bool leaves = false, u32 addend = 0) const {
+  INTERBLOCK_DEVICE void signal(u32 addend, bool leaves = false) const {
     if (thread() >= copies_) return;
     chaos_delay(this->arrivals_, member_ + thread());
     platform::fence_release();  // edge "arrived": publishes to poll(), through the additions of the shard's others
@@ -40,21 +43,27 @@ class counted_rounds : public membership<Group> {
 
   /// Whether the round is over, for the whole group.
   template <form Form>
-  INTERBLOCK_DEVICE bool complete() {
+  INTERBLOCK_DEVICE bool complete(u32 signature) {
     u64 seen = 0;
     const bool ok = thread() >= warp_threads || poll<Form>(seen);
-    return close<Form>(ok, seen);
+    if (Form == form::trying && any_failed(group_, !ok)) return false;
+    return close(thread() >= warp_threads || (ok & is_signed(seen, signature)), seen);
   }
 
   /// A whole round.
-  INTERBLOCK_DEVICE bool meet() {
+  INTERBLOCK_DEVICE bool meet(u32 signature) {
     u64 seen = 0;
+    bool ok = true;
     group_.sync();
-    const bool ok = thread() >= warp_threads || signal_and_poll(0, seen);
-    return close<form::waiting>(ok, seen);
+    if (thread() < warp_threads) {
+      ok = signal_and_poll(signature, seen);
+      ok &= is_signed(seen, signature);
+    }
+    return close(ok, seen);
   }
 
-  /// A whole round, to which the first thread brings `addend`.
+  /// A whole round, to which the first thread brings `addend`. That is the call's signature unless it is `Summed`.
+  template <bool Summed = false>
   INTERBLOCK_DEVICE outcome<tally> gather(u32 addend) {
     const auto result = this->stage_.template agree<tally, form::trying>(group_, [&](room<tally>& total) {
       u64 seen = 0;
@@ -62,6 +71,7 @@ class counted_rounds : public membership<Group> {
       if (thread() < warp_threads) {
         if (INTERBLOCK_UNLIKELY(copies_ != 1)) addend = __shfl_sync(all_lanes, addend, 0);
         ok = signal_and_poll(addend, seen);
+        if constexpr (!Summed) ok &= is_signed(seen, addend);
       }
       const u32 sum = static_cast<u32>((seen - before_) >> 32);
       advance(seen);
@@ -101,6 +111,12 @@ class counted_rounds : public membership<Group> {
 
   [[nodiscard]] INTERBLOCK_DEVICE u32 staying() const { return static_cast<u16>(shard_); }
 
+  /// Whether all of the polled shard have added `signature`, but for those that leave.
+  [[nodiscard]] INTERBLOCK_DEVICE bool is_signed(u64 seen, u32 signature) const {
+    const u64 gained = seen - before_;
+    return static_cast<u32>(gained >> 32) == signature * (staying() - (static_cast<u32>(gained) >> 16));
+  }
+
   /// For the group's first warp.
   template <form Form>
   INTERBLOCK_DEVICE bool poll(u64& seen) {
@@ -113,16 +129,15 @@ class counted_rounds : public membership<Group> {
   }
 
   INTERBLOCK_DEVICE bool signal_and_poll(u32 addend, u64& seen) {
-    signal(false, addend);
+    signal(addend);
     platform::idle_for(hold_back_for(shards_));
     return poll<form::waiting>(seen);
   }
 
-  template <form Form>
   INTERBLOCK_DEVICE bool close(bool ok, u64 seen) {
-    const bool over = !group_.any(!ok);
+    const bool over = !any_failed(group_, !ok);
     if (over) advance(seen);
-    return Form == form::waiting ? this->keep_on(over) : over;
+    return this->keep_on(over);
   }
 
   INTERBLOCK_DEVICE void advance(u64 seen) {

@@ -15,26 +15,55 @@ class basic_host_end {
   basic_host_end& operator=(const basic_host_end&) = delete;
 
  protected:
-  basic_host_end(const workspace& owner, long long capacity, u32 words, cudaStream_t stream)
-      : owner_(owner), stream_(stream), words_(words) {
+  basic_host_end(const workspace& owner, long long capacity, u32 words, cudaStream_t stream, const std::string& name,
+                 const char* kind)
+      : owner_(owner.state_), stream_(stream), words_(words) {
     require_within("a channel with a capacity of", {"messages", static_cast<u64>(capacity), 1, most_channel_capacity});
     constexpr usize credit_words = cache_line / sizeof(u128);
     const std::shared_ptr<u128> mapped = make_mapped<u128>(credit_words + (capacity + 1) * words);
     const auto end = std::make_shared<buffer<u64>>(1, stream);
-    owner.channel_memory_.insert(owner.channel_memory_.end(), {mapped, end});
-    ring_ = {mapped.get() + credit_words, &mapped->low, end->data(), static_cast<u32>(capacity)};
+    status_ = &owner_->add_channel(name, kind, stream, {mapped, end});
+    ring_ = {mapped.get() + credit_words, &mapped->low, end->data(), static_cast<u32>(capacity), status_->number};
+    host_channel_list<>::of_process().add(*status_);
   }
 
-  ~basic_host_end() = default;
+  ~basic_host_end() { host_channel_list<>::of_process().remove(*status_); }
+
+  /// Two host threads that used an end at once would lose or repeat messages.
+  class exclusive_use {
+   public:
+    explicit exclusive_use(basic_host_end& end) : end_(end) {
+      if (end.is_in_use_.exchange(true, std::memory_order_acquire)) {
+        fail(errc::invalid_argument, "two host threads use \"", end.status_->name, "\" at once");
+      }
+    }
+    ~exclusive_use() { end_.is_in_use_.store(false, std::memory_order_release); }
+    exclusive_use(const exclusive_use&) = delete;
+    exclusive_use& operator=(const exclusive_use&) = delete;
+
+   private:
+    basic_host_end& end_;
+  };
+
+  [[nodiscard]] bool is_closed() const { return !status_->is_open; }
+
+  /// Returns whether the channel was open.
+  bool mark_closed() noexcept { return status_->is_open.exchange(false); }
+
+  void advance() noexcept {
+    at_.advance(ring_.capacity + 1);
+    status_->messages.store(at_.position, std::memory_order_relaxed);
+  }
 
   /// Waits for the stream.
   void clear() {
     check_cuda(cudaMemsetAsync(ring_.end, 0, sizeof *ring_.end, stream_), "zeroing a channel");
-    check_cuda(cudaStreamSynchronize(stream_), "waiting for the stream");
+    wait_for_stream(stream_);
     std::fill_n(ring_.words, (usize{ring_.capacity} + 1) * words_, u128{});
     *ring_.credit = 0;
     at_ = {};
-    closed_ = ended_ = false;
+    ended_ = false;
+    status_->is_open = true;
   }
 
   template <class Ref>
@@ -54,20 +83,15 @@ class basic_host_end {
     return ready();
   }
 
-  /// Throws the kernel's report, or if the stream is idle, or after the wait limit. Counts only time that it ran for.
+  /// Throws the kernel's report, or if the stream is idle, or as `host_wait` does. Counts only time that it ran for.
   template <class Ready>
   void await(const char* what, Ready ready) const {
     constexpr int eager_polls = platform::simulated ? 1 : 1 << 15;
-    const workspace_ref handle = owner_.ref();
-    const u64 limit = access::view(handle).limit;
     bool done = ready();
-    u64 waited = 0;
-    while (!done) {
-      if (waited >= limit) {
-        fail(errc::stalled, "the host has waited for ", what, " for the wait limit of ", limit / 1'000'000, " ms");
-      }
+    for (host_wait waiting{*owner_, "waits on a channel"}; !done;) {
+      if (waiting.is_past_deadline()) fail(errc::stalled, "the host has waited for ", what, " until the deadline");
       bool running = true;
-      waited += platform::time_of([&] {
+      const u64 taken = platform::time_of([&] {
         for (int i = 0; i < eager_polls && !done; ++i) done = ready();
         if (done) return;
         running = is_running();
@@ -77,24 +101,26 @@ class basic_host_end {
         fail(errc::stalled, "the host waits for ", what, ", but no kernel is running in the channel's stream; it may ",
              "have ended without close, or not have been launched there");
       }
+      if (!done) waiting.pass(taken);
     }
   }
 
   host_ring ring_{};
   cursor at_;
-  bool closed_ = false;  // by the host
   bool ended_ = false;   // by the kernel
 
  private:
   /// Throws if the launch has failed. CUDA promises that a kernel starts only while the host asks about it like this.
   bool is_running() const {
     const cudaError_t status = cudaStreamQuery(stream_);
-    if (owner_.poll()) owner_.check(stream_);
+    if (owner_->log().has_failed()) host_wait{*owner_, "waits on a channel"}.check(stream_);
     if (status != cudaErrorNotReady) check_cuda(status, "running the stream");
     return status == cudaErrorNotReady;
   }
 
-  const workspace& owner_;
+  std::shared_ptr<workspace_state> owner_;
+  channel_status* status_ = nullptr;
+  std::atomic<bool> is_in_use_{false};
   cudaStream_t stream_;
   u32 words_;
 };
@@ -103,27 +129,28 @@ using host_end = basic_host_end<>;
 
 }  // namespace detail
 
-/// The host's end of a channel to the kernels that run on `owner` in `stream`, for messages of up to 1,024 bytes. One
-/// host thread uses it at a time. Messages outlast a launch. Destroying it closes it, and its memory goes with `owner`.
+/// The host's end of a channel to the kernels that run on `owner` in `stream`, for messages of up to 1,024 bytes. A
+/// host thread that uses it while another does is refused. Messages outlast a launch. Destroying it closes it, and its memory goes with `owner`.
 template <class T, class Ordering = ordered>
 class host_sender : public detail::host_end {
  public:
-  /// `owner` must stay where it is for as long. Allocates, so make it before the kernel starts.
-  host_sender(const workspace& owner, long long capacity, cudaStream_t stream)
-      : detail::host_end(owner, capacity, detail::words_of<T>, stream) {}
-  host_sender(const workspace&&, long long, cudaStream_t) = delete;
+  /// Errors and reports call it `name`.
+  host_sender(const workspace& owner, long long capacity, cudaStream_t stream, const std::string& name = "")
+      : detail::host_end(owner, capacity, detail::words_of<T>, stream, name, "host_sender") {}
   ~host_sender() { close(); }
 
   [[nodiscard]] from_host<T, Ordering> ref() const noexcept { return make_ref<from_host<T, Ordering>>(); }
 
   /// Waits for room. Publishes, unless `message_only`: all that the thread wrote before.
   void send(const T& value) {
+    const exclusive_use use{*this};
     require_open();
     await("room in a channel", [&] { return has_room(); });
     write(&value, 0);
   }
 
   [[nodiscard]] bool try_send(const T& value) {
+    const exclusive_use use{*this};
     require_open();
     if (!look([&] { return has_room(); })) return false;
     write(&value, 0);
@@ -132,7 +159,7 @@ class host_sender : public detail::host_end {
 
   /// The kernel's `receive` fails once it has taken all messages. Never waits.
   void close() noexcept {
-    if (!std::exchange(closed_, true)) write(nullptr, detail::position::closed);
+    if (mark_closed()) write(nullptr, detail::position::closed);
   }
 
   /// Closes the channel, waits for the stream, and makes it empty and open. Needed after a fault.
@@ -140,7 +167,7 @@ class host_sender : public detail::host_end {
 
  private:
   void require_open() const {
-    if (closed_) detail::fail(errc::invalid_argument, "a send after close; reset the channel to use it again");
+    if (is_closed()) detail::fail(errc::invalid_argument, "a send after close; reset the channel to use it again");
   }
 
   [[nodiscard]] bool has_room() const {
@@ -155,7 +182,7 @@ class host_sender : public detail::host_end {
       detail::platform::store_for_device(slot()[w].low, halves.low);  // edge "inbound": publishes to host_wire
       detail::platform::store_for_device(slot()[w].high, halves.high);
     }
-    at_.advance(ring_.capacity + 1);
+    advance();
   }
 };
 
@@ -163,9 +190,8 @@ class host_sender : public detail::host_end {
 template <class T, class Ordering = ordered>
 class host_receiver : public detail::host_end {
  public:
-  host_receiver(const workspace& owner, long long capacity, cudaStream_t stream)
-      : detail::host_end(owner, capacity, detail::words_of<T>, stream) {}
-  host_receiver(const workspace&&, long long, cudaStream_t) = delete;
+  host_receiver(const workspace& owner, long long capacity, cudaStream_t stream, const std::string& name = "")
+      : detail::host_end(owner, capacity, detail::words_of<T>, stream, name, "host_receiver") {}
   ~host_receiver() { close(); }
 
   [[nodiscard]] to_host<T, Ordering> ref() const noexcept { return make_ref<to_host<T, Ordering>>(); }
@@ -173,12 +199,14 @@ class host_receiver : public detail::host_end {
   /// Waits for the next message. Returns none once the kernel has closed the channel and it is empty.
   /// Sees, unless `message_only`: what the sender's group wrote before.
   [[nodiscard]] std::optional<T> receive() {
+    const exclusive_use use{*this};
     std::optional<T> message;
     await("a message", [&] { return take(message); });
     return message;
   }
 
   [[nodiscard]] std::optional<T> try_receive() {
+    const exclusive_use use{*this};
     std::optional<T> message;
     look([&] { return take(message); });
     return message;
@@ -189,7 +217,7 @@ class host_receiver : public detail::host_end {
 
   /// The kernel's sends fail, at the latest once the channel is full. What it has sent can still be received.
   void close() noexcept {
-    closed_ = true;
+    mark_closed();
     give_credit();
   }
 
@@ -197,7 +225,7 @@ class host_receiver : public detail::host_end {
 
  private:
   void give_credit() const noexcept {
-    detail::platform::store_for_device(*ring_.credit, at_.position | (closed_ ? detail::position::closed : 0));
+    detail::platform::store_for_device(*ring_.credit, at_.position | (is_closed() ? detail::position::closed : 0));
   }
 
   /// Whether the next message, or the end, has come.
@@ -215,7 +243,7 @@ class host_receiver : public detail::host_end {
     ended_ = differences != 0;
     if (ended_) return true;
     message.emplace(*reinterpret_cast<const T*>(&bytes));
-    at_.advance(ring_.capacity + 1);
+    advance();
     give_credit();
     return true;
   }

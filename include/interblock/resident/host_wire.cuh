@@ -23,10 +23,10 @@ struct host_ring {
   u64* credit;
   u64* end;  // in device memory: the kernel's cursor between uses, or `in_use` and a rank
   u32 capacity;
+  u32 number;  // among the host channels of its workspace, for reports
 };
 
-/// As `channel_wire`. Its waits show progress on every object of the workspace, since the host may rightly be silent
-/// for ever, and other blocks may be waiting for this one.
+/// As `channel_wire`. A group that waits for the host counts as busy, since the host may rightly be silent for ever.
 template <class T>
 class host_wire {
   static_assert(sizeof(room<T>) == sizeof(T));  // brings its checks
@@ -36,7 +36,7 @@ class host_wire {
   static constexpr bool in_place = false;
   static constexpr bool pushes = false;
 
-  INTERBLOCK_DEVICE explicit host_wire(const host_ring& ring) : ring_(ring), heart_(platform::cycles()) {}
+  INTERBLOCK_DEVICE explicit host_wire(const host_ring& ring) : ring_(ring) {}
 
   /// Relaxed: the word is all that passes from one user of the end to the next.
   template <class Group>
@@ -82,37 +82,25 @@ class host_wire {
 
   template <form Form, class Group, class Ready>
   INTERBLOCK_DEVICE bool await_side(const Group& group, side other, u32 wanted, Ready ready) const {
-    const auto idle = [&] { return beat(group), ready(); };
     if constexpr (Form == form::trying) {
-      return tried(idle());
+      return show_progress(group), tried(ready());
     } else {
       const awaiting awaits = other == side::sender ? awaiting::message : awaiting::room;
-      return wait_until(group, pulse(group), idle, [&] {
-        return fault_site{fault_kind::stalled, host_channel_object, 0, wanted, 1, nobody, nobody, awaits};
+      return wait_until</*ForHost=*/true>(group, ready, [&] {
+        return fault_site{fault_kind::stalled, host_channel_object, ring_.number, wanted, 1, nobody, nobody, awaits};
       });
     }
   }
 
   template <class Group>
-  INTERBLOCK_DEVICE void beat(const Group& group) const {
-    heart_.beat(pulse(group));
-  }
-
-  template <class Group>
   INTERBLOCK_DEVICE void complain(const Group& group, misuse reason, u64 seen = 0) const {
-    raise(group, {fault_kind::bad_channel, host_channel_object, 0, 0, seen, nobody, nobody, {}, reason});
+    raise(group, {fault_kind::bad_channel, host_channel_object, ring_.number, 0, seen, nobody, nobody, {}, reason});
   }
 
  private:
   static constexpr u64 in_use = u64{1} << 63;
 
-  template <class Group>
-  static INTERBLOCK_DEVICE u32* pulse(const Group& group) {
-    return &access::view(group).workspace.head().idling;
-  }
-
   host_ring ring_;
-  mutable heartbeat heart_;
 };
 
 }  // namespace detail

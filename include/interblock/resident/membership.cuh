@@ -12,21 +12,17 @@ class membership : protected object {
  public:
   INTERBLOCK_DEVICE membership(const object& barriers, const team_space& space, const Group& group, usize i, u32 member,
                                u32 size)
-      : object(barriers), space_(space), group_(group), i_(i), member_(member), size_(size) {
+      : object(barriers), space_(space), group_(group), i_(i), member_(member), size_(size), hold_(group) {
     const bool outsider = !is_block<Group> && !within_warp<Group> && thread() >= width();
+    if (!outsider) note_call(group, "barriers::join", i);
     if (outsider || !is_resident(group) || !has(group, i)) {
-      give_up();
-    } else if (i >= object::size()) {
-      raise(group, fault(fault_kind::out_of_range, i, object::size(), 0));
       give_up();
     } else if (member >= size || size > space.most_members) {
       refuse(misuse::misplaced, size, member, space.most_members);
     } else if (is_block<Group> && size > blocks_in_grid()) {
       refuse(misuse::past_the_grid, size, blocks_in_grid());
-    } else if constexpr (platform::checks_use) {
+    } else {
       failed_ = !settle(group, group.thread_rank() != 0 || fits_in());
-    } else if (group.thread_rank() == 0) {
-      platform::store_relaxed(&marks()[member].rank, u64{1} + group.rank());  // relaxed: only reports read it
     }
   }
 
@@ -40,7 +36,8 @@ class membership : protected object {
   /// Whether the group may make a call that takes it `from` one status `to` another.
   INTERBLOCK_DEVICE bool may_go(status from, status to) {
     if (has_failed()) return false;
-    if (platform::checks_use && status_ != from) {
+    note_call(group_, "a call on a team", i_);
+    if (INTERBLOCK_UNLIKELY(status_ != from)) {
       return refuse(status_ == status::gone      ? misuse::has_left
                     : status_ == status::arrived ? misuse::did_not_wait
                                                  : misuse::did_not_arrive);
@@ -49,19 +46,18 @@ class membership : protected object {
     return true;
   }
 
-  /// In checked builds: whether all members that have begun this round made a call with this `signature`.
-  INTERBLOCK_DEVICE bool agrees_on(u64 signature) {
-    return !platform::checks_use || settle(group_, thread() != 0 || is_the_call(static_cast<u32>(signature >> 32))) ||
-           give_up();
-  }
-
   [[nodiscard]] INTERBLOCK_DEVICE bool has_failed() const { return !is_block<Group> && failed_; }
 
-  /// Takes the place of `settle`, once the whole group knows how its waits went. A block that is about to end needs
+  /// Takes the place of `settle`, once the whole group knows how its waits went. A round that has failed with no
+  /// fault logged is one in which the members' calls differed. A block that is about to end needs
   /// none of its registers, so the roll call does not raise their number.
   INTERBLOCK_DEVICE bool keep_on(bool ok) {
     if (INTERBLOCK_LIKELY(ok)) return true;
-    if (thread() == 0) roll_call();
+    if (!alarm_is_raised(access::view(group_).workspace)) {
+      complain(misuse::other_call, arrivals_ / most_levels - 1, 0);
+    } else if (thread() == 0) {
+      roll_call();
+    }
     return give_up();
   }
 
@@ -104,7 +100,7 @@ class membership : protected object {
   template <form Form, class Ready>
   INTERBLOCK_DEVICE bool await_members(Ready ready) const {
     chaos_delay(arrivals_, ~member_);
-    return await<Form>(group_, ready, [&] { return absence(next_missing(0)); });
+    return await_round<Form>(ready, [] {});
   }
 
   /// The same for all of the group's first warp. Its lanes leave together, or they would take turns at every later
@@ -113,7 +109,7 @@ class membership : protected object {
   INTERBLOCK_DEVICE bool await_in_step(Ready ready, Forget forget) const {
     chaos_delay(arrivals_, ~member_);
     if (Form == form::waiting && INTERBLOCK_LIKELY(poll_in_step<Group>(ready))) return true;
-    return await<Form>(group_, ready, [&] { return forget(), absence(next_missing(0)); });
+    return await_round<Form>(ready, forget);
   }
 
   team_space space_;
@@ -127,6 +123,17 @@ class membership : protected object {
   word_stage<Group> stage_;
 
  private:
+  template <form Form, class Ready, class Forget>
+  INTERBLOCK_DEVICE bool await_round(Ready ready, Forget forget) const {
+    if constexpr (Form == form::waiting) {
+      const auto describe = [&] { return absence(next_missing(0)); };
+      return wait_or(group_, ready, describe,
+                     [&](u64 flags) { return forget(), raise(group_, describe(), flags, [&] { roll_call(); }), false; });
+    } else {
+      return tried(ready());
+    }
+  }
+
   [[nodiscard]] INTERBLOCK_DEVICE team_head& head() const { return *cleared_at<team_head>(cache_line); }
   [[nodiscard]] INTERBLOCK_DEVICE member_mark* marks() const { return cleared_at<member_mark>(space_.marks_at); }
 
@@ -151,25 +158,13 @@ class membership : protected object {
 
   /// Whether the member is new, and agrees with those before it. Relaxed: both words stand for themselves.
   [[nodiscard]] INTERBLOCK_DEVICE bool fits_in() const {
-    if (platform::fetch_add_relaxed(&marks()[member_].rank, u64{1} + group_.rank()) != 0) {
-      return complain(misuse::joined_twice, size_, member_);
-    }
     const u64 mine = u64{width()} << 32 | size_;
-    const u64 theirs = platform::compare_exchange_relaxed(&head().terms, 0, mine);
+    const u64 earlier = platform::fetch_add_relaxed(&marks()[member_].rank, u64{1} + group_.rank());
+    const u64 theirs = platform::compare_exchange_relaxed(&head().terms, 0, mine);  // in the same trip
+    if (earlier != 0) return complain(misuse::joined_twice, size_, member_);
     if (theirs == 0 || theirs == mine) return true;
     return static_cast<u32>(theirs) != size_ ? complain(misuse::other_size, size_, static_cast<u32>(theirs))
                                              : complain(misuse::other_group, width(), theirs >> 32);
-  }
-
-  /// Relaxed: nobody begins a round before all have been here in the last.
-  [[nodiscard]] INTERBLOCK_DEVICE bool is_the_call(u32 signature) const {
-    const u64 mine = arrivals_ / most_levels << 32 | signature;
-    u64 seen = 0;
-    while (seen >> 32 != mine >> 32) {
-      const u64 found = platform::compare_exchange_relaxed(&head().call, seen, mine);
-      seen = found == seen ? mine : found;
-    }
-    return seen == mine || seen == 0 || complain(misuse::other_call, arrivals_ / most_levels - 1, 0);
   }
 
   [[nodiscard]] INTERBLOCK_DEVICE u32 next_missing(u32 member) const {
@@ -200,6 +195,7 @@ class membership : protected object {
     }
   }
 
+  block_hold hold_;
   status status_ = status::between_rounds;
   bool failed_ = false;
 };

@@ -52,11 +52,11 @@ class posted_rounds : public tagged_rounds<Group> {
 
   /// Posts `source(0)` to `source(count - 1)`, and climbs to the top level. The caller has counted the arrival.
   template <class T, class Source, class Combine>
-  INTERBLOCK_DEVICE outcome<run> climb(usize count, Source source, Combine& combine) {
+  INTERBLOCK_DEVICE outcome<run> climb(usize count, Source source, Combine& combine, u32 signature) {
     fill<T>(member_, count, source);
     INTERBLOCK_NO_UNROLL
     for (u32 span = 1;; span *= radix, ++this->arrivals_) {
-      const outcome<tally> round = this->gather(0);
+      const outcome<tally> round = this->gather(signature);
       if (!round) return {{}, false};
       const bool all_stay = round.value.members == size_;
       const u32 start = member_ & ~(span * radix - 1);
@@ -68,9 +68,9 @@ class posted_rounds : public tagged_rounds<Group> {
   }
 
   template <class T>
-  INTERBLOCK_DEVICE outcome<T> spread(const T& value, u32 from) {
+  INTERBLOCK_DEVICE outcome<T> spread(const T& value, u32 from, u32 signature) {
     if (member_ == from) fill<T>(0, 1, [&](usize /*element*/) { return value; });
-    const outcome<tally> round = this->gather(0);
+    const outcome<tally> round = this->gather(signature);
     const bool left = round && round.value.members != size_ && this->has_left(from);
     if (!round || (left && !this->refuse(misuse::no_sender, size_, from))) return {value, false};
     return {load<T>(slot(this->parity() ^ 1, 0), 0).value, true};

@@ -43,9 +43,14 @@ class receiver : public channel_end<T, Group, Wire> {
 
   /// Gives the message's place back. Waits for no other group.
   INTERBLOCK_DEVICE void pop() {
+    note_call(group_, "pop");
     if (!end::stands(stance::holding)) return;
     stance_ = stance::ready;
-    if constexpr (in_place) give_place_back();
+    if constexpr (in_place) {
+      give_place_back();
+    } else {
+      group_.sync();
+    }
   }
 
   /// Whether a call has found the channel closed and empty.
@@ -55,8 +60,9 @@ class receiver : public channel_end<T, Group, Wire> {
   /// A wait shows its progress first, since nothing should stand between a message and the reply to it.
   template <form Form>
   [[nodiscard]] INTERBLOCK_DEVICE bool may_start() {
-    if constexpr (Form == form::waiting) wire_.beat(group_);
-    return INTERBLOCK_LIKELY(stance_ == stance::ready) || (!ended() && end::stands(stance::ready));
+    if constexpr (Form == form::waiting) show_progress(group_);
+    if (INTERBLOCK_LIKELY(stance_ == stance::ready)) return true;
+    return ended() ? (group_.sync(), false) : end::stands(stance::ready);
   }
 
   INTERBLOCK_DEVICE void give_credit() {
@@ -78,14 +84,14 @@ class receiver : public channel_end<T, Group, Wire> {
       if (end::template fail<Form>(mine)) stance_ = stance::closed;
       return false;
     }
-    if constexpr (Form == form::trying) wire_.beat(group_);
+    if constexpr (Form == form::trying) show_progress(group_);
     if constexpr (!in_place) give_credit();
     return true;
   }
 
   template <form Form>
   INTERBLOCK_DEVICE bool accept(verdict mine) {
-    return accept<Form>(mine, group_.any(mine != verdict::done));
+    return accept<Form>(mine, any_failed(group_, mine != verdict::done));
   }
 
   /// The first polls stand outside the loop of the wait, since entering that takes 50 cycles.
@@ -157,7 +163,7 @@ class receiver : public channel_end<T, Group, Wire> {
   /// twentieth to the hand-off. So the end advances before the message is there, and goes back if it is late, and the
   /// one branch runs while it is being read.
   INTERBLOCK_DEVICE bool catch_message(room<T>& mine) {
-    wire_.beat(group_);
+    show_progress(group_);
     const Wire wire = wire_;
     const cursor at = at_;
     end::advance();
@@ -173,7 +179,7 @@ class receiver : public channel_end<T, Group, Wire> {
 
   /// A lone thread's first polls. The end advances while it waits, and goes back if the message is late.
   INTERBLOCK_DEVICE bool catch_words(room<T>& mine) {
-    wire_.beat(group_);
+    show_progress(group_);
     chaos_delay(at_.position, 0);
     const cursor at = at_;
     const u128* from = wire_.word(at.slot, 0);
@@ -197,6 +203,7 @@ class receiver : public channel_end<T, Group, Wire> {
 
   template <form Form>
   INTERBLOCK_DEVICE outcome<T> get() {
+    note_call(group_, "receive");
     if constexpr (in_place) {
       room<T> mine;
       bool ok = false;
@@ -225,7 +232,7 @@ class receiver : public channel_end<T, Group, Wire> {
     } else {
       u64* pieces = end::pinned(stage<Group, words_of<T>>());
       const verdict own = take_together<Form>(pieces);
-      const bool trouble = group_.any(own != verdict::done);
+      const bool trouble = any_failed(group_, own != verdict::done);
       mine = staged_early<T>(pieces);
       return {mine.value, accept<Form>(own, trouble)};
     }
@@ -249,14 +256,15 @@ class receiver : public channel_end<T, Group, Wire> {
   template <form Form>
   INTERBLOCK_DEVICE bool has_message() {
     if constexpr (Wire::pushes && Form == form::waiting && !alone) {
-      wire_.beat(group_);
-      if (INTERBLOCK_LIKELY(!group_.any(!wire_.glance(stance_ == stance::ready, leads())))) return true;
+      show_progress(group_);
+      if (INTERBLOCK_LIKELY(!any_failed(group_, !wire_.glance(stance_ == stance::ready, leads())))) return true;
     }
     return may_start<Form>() && accept<Form>(leads() ? find_message<Form>() : verdict::done);
   }
 
   template <form Form>
   INTERBLOCK_DEVICE bool get_into(T* target) {
+    note_call(group_, "receive_into");
     if constexpr (in_place) {
       if (!has_message<Form>()) return false;
       copy_together(group_, end::pinned(target), wire_.place(group_, at_.slot), end::zero_);
@@ -270,6 +278,7 @@ class receiver : public channel_end<T, Group, Wire> {
 
   template <form Form>
   INTERBLOCK_DEVICE const T* look() {
+    note_call(group_, "peek");
     if constexpr (in_place) {
       return has_message<Form>() ? end::hold(at_.slot) : nullptr;
     } else {

@@ -27,6 +27,7 @@ class semaphores : public detail::object {
   /// group gets an `outcome<void>`. Sees: what the groups that have released wrote before.
   template <class Group>
   INTERBLOCK_DEVICE auto acquire(const Group& group, detail::usize i, detail::u32 count = 1) const {
+    detail::note_call(group, "semaphores::acquire", i);
     group.sync();  // or permits could be held for threads that still queue for them in smaller groups
     const bool ok = group.thread_rank() != 0 || (is_resident(group) && has(group, i) && queue_up(group, i, count));
     return detail::delivered<Group>(outcome<void>{detail::settle(group, ok)});
@@ -35,19 +36,21 @@ class semaphores : public detail::object {
   /// False if too few permits are free, and it may be if that was so a moment ago or another group has just taken some.
   template <class Group>
   [[nodiscard]] INTERBLOCK_DEVICE bool try_acquire(const Group& group, detail::usize i, detail::u32 count = 1) const {
+    detail::note_call(group, "semaphores::try_acquire", i);
     group.sync();
-    return !group.any(group.thread_rank() == 0 && !(has(group, i) && detail::tried(take_if_free(group, i, count))));
+    return !detail::any_failed(group, group.thread_rank() == 0 && !(has(group, i) && detail::tried(take_if_free(group, i, count))));
   }
 
   /// Adds `count` permits, which the group need not have held. Publishes: all that the group wrote before.
   template <class Group>
   INTERBLOCK_DEVICE void release(const Group& group, detail::usize i, detail::u32 count = 1) const {
+    detail::note_call(group, "semaphores::release", i);
     group.sync();
     if (group.thread_rank() != 0 || !has(group, i)) return;
     detail::chaos_delay(epoch(group), ~i);
     detail::platform::fence_release();  // edge "given": publishes to hold(), through the additions of later releases
     detail::platform::add_relaxed(&cleared<state>(group)[i].given, count);
-    show_progress(group);
+    detail::show_progress(group);
   }
 
  private:

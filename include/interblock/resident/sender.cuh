@@ -47,13 +47,14 @@ class sender : public channel_end<T, Group, Wire> {
 
   /// Sends the claimed message. Waits for no other group.
   INTERBLOCK_DEVICE void commit() {
+    note_call(group_, "commit");
     if (!end::stands(stance::holding)) return;
     stance_ = stance::ready;
-    group_.sync();
+    require_whole(group_);
     if constexpr (in_place) {
       if (leads()) announce(/*closes=*/false);
       end::advance();
-      wire_.beat(group_);
+      show_progress(group_);
     } else {
       spread(wire_.place(group_, 0));
     }
@@ -62,7 +63,9 @@ class sender : public channel_end<T, Group, Wire> {
   /// Ends the stream, behind the messages that are under way. Never waits, and publishes as `send` does. Closing again
   /// does nothing.
   INTERBLOCK_DEVICE void close() {
-    if (stance_ == stance::closed || !end::stands(stance::ready)) return;
+    note_call(group_, "close");
+    if (stance_ == stance::closed) return group_.sync();
+    if (!end::stands(stance::ready)) return;
     stance_ = stance::closed;
     group_.sync();
     if constexpr (in_place) {
@@ -115,20 +118,8 @@ class sender : public channel_end<T, Group, Wire> {
   /// Whether all threads' verdicts are `done`. It is a barrier.
   template <form Form>
   INTERBLOCK_DEVICE bool all_done(verdict mine) {
-    if (INTERBLOCK_LIKELY(!group_.any(mine != verdict::done))) return true;
+    if (INTERBLOCK_LIKELY(!any_failed(group_, mine != verdict::done))) return true;
     end::template fail<Form>(mine);
-    return false;
-  }
-
-  /// As `all_done`, and no thread may have returned: its bytes would be announced and never come.
-  template <form Form>
-  INTERBLOCK_DEVICE bool all_can_push(verdict mine) {
-    const int present = count_votes(group_, mine == verdict::done);
-    if (INTERBLOCK_LIKELY(present == group_.size())) return true;
-    if (all_done<Form>(mine)) {
-      wire_.complain(group_, misuse::threads_are_missing, head_count(group_.size(), present));
-      end::template fail<form::waiting>(verdict::failed);
-    }
     return false;
   }
 
@@ -191,7 +182,7 @@ class sender : public channel_end<T, Group, Wire> {
   /// A sender that next waits for a reply has the time to ask for credit.
   INTERBLOCK_DEVICE void move_on() {
     end::advance();
-    wire_.beat(group_);
+    show_progress(group_);
     if constexpr (!Wire::reaches_host && (Wire::pushes || !in_place)) {
       if (!knows_of_room()) {
         theirs_ = wire_.read_count(side::receiver);
@@ -210,6 +201,7 @@ class sender : public channel_end<T, Group, Wire> {
   /// The first thread sends at once, and the group learns afterwards how it went.
   template <form Form>
   INTERBLOCK_DEVICE bool put(const T& value) {
+    note_call(group_, "send");
     static_assert(sizeof(room<T>) == sizeof(T));  // brings its checks
     if constexpr (publishes) group_.sync();
     // Two copies of the writes keep the wait for room off the way from a message that came to the reply.
@@ -227,13 +219,13 @@ class sender : public channel_end<T, Group, Wire> {
 
   template <form Form>
   INTERBLOCK_DEVICE bool put_from(const T* source) {
-    const verdict mine = find_room<Form>();
-    if (!(Wire::pushes ? all_can_push<Form>(mine) : all_done<Form>(mine))) return false;
+    note_call(group_, "send_from");
+    if (!all_done<Form>(find_room<Form>())) return false;
     if constexpr (Wire::pushes) {
       const u32 pushed = wire_.push_from(group_, end::pinned(source), end::zero_);
       if (leads()) announce(/*closes=*/false, pushed);
       end::advance();
-      wire_.beat(group_);
+      show_progress(group_);
       group_.sync();  // the source may now change
     } else if constexpr (in_place) {
       copy_together(group_, wire_.place(group_, at_.slot), source, end::zero_);
@@ -247,6 +239,7 @@ class sender : public channel_end<T, Group, Wire> {
 
   template <form Form>
   INTERBLOCK_DEVICE T* reserve() {
+    note_call(group_, "claim");
     return all_done<Form>(find_room<Form>()) ? end::hold(in_place ? at_.slot : 0) : nullptr;
   }
 };

@@ -10,7 +10,8 @@ namespace interblock::detail {
 /// overwritten too soon; and since each has one writer and is validated, that needs no fence.
 ///
 /// A member that leaves says so in the set that comes next. All others then see that in the same round, make it a
-/// counted one, and do not try again.
+/// counted one, and do not try again. They do the same if the signatures of their calls differ, which are part of the
+/// tags, and the counted round then reports it.
 template <class Group>
 class tagged_rounds : public added_rounds<Group> {
   using base = added_rounds<Group>;
@@ -34,25 +35,26 @@ class tagged_rounds : public added_rounds<Group> {
 
   /// False if the wait gave up, or if someone has left: the round then has not begun.
   template <bool Publishes, class T, class Combine>
-  INTERBLOCK_DEVICE outcome<T> exchange(const T& value, Combine& combine) {
+  INTERBLOCK_DEVICE outcome<T> exchange(const T& value, Combine& combine, u32 signature) {
+    const u64 tag = this->arrivals_ << signature_bits | signature >> (32 - signature_bits);
     constexpr u32 most_warps = most_tagged_members / 2 / warp_threads;
     u64* results = stage<Group, most_warps * words_of<T>>();
     const u32 warps = divide_up(pairs(), warp_threads);
     const u32 warp = thread() / warp_threads;
 
     group_.sync();
-    post<Publishes>(value);
+    post<Publishes>(value, tag);
     bool ok = true;
     bool whole = true;
     if (warp < warps) {
       room<T> mine;
-      whole = read_and_fold<Publishes>(mine, ok, combine);
+      whole = read_and_fold<Publishes>(mine, ok, combine, tag);
       INTERBLOCK_UNROLL
       for (u32 w = 0; w < words_of<T>; ++w) {
         if (thread() % warp_threads == 0) results[warp * words_of<T> + w] = pieces_of<T>::read(&mine, w);
       }
     }
-    const bool broken = group_.any(!whole);
+    const bool broken = any_failed(group_, !whole);
     u64 parts[most_warps * words_of<T>];
     INTERBLOCK_UNROLL
     for (u32 w = 0; w < most_warps * words_of<T>; ++w) parts[w] = platform::load_here(results + w);
@@ -73,6 +75,7 @@ class tagged_rounds : public added_rounds<Group> {
 
  private:
   static constexpr u64 farewell = ~u64{0};
+  static constexpr int signature_bits = 16;
 
   /// Each thread of the group's whole warps reads a pair of members.
   [[nodiscard]] INTERBLOCK_DEVICE u32 pairs() const { return divide_up<u32>(size_, 2); }
@@ -86,7 +89,7 @@ class tagged_rounds : public added_rounds<Group> {
 
   /// The group's first threads each write one copy.
   template <bool Publishes, class T>
-  INTERBLOCK_DEVICE void post(const T& value) const {
+  INTERBLOCK_DEVICE void post(const T& value, u64 tag) const {
     if (thread() >= warp_threads) return;
     room<T> mine;
     mine.set(value);
@@ -96,20 +99,20 @@ class tagged_rounds : public added_rounds<Group> {
     if constexpr (Publishes) platform::fence_release();  // edge "posted": publishes to read_and_fold()
     INTERBLOCK_UNROLL
     for (u32 w = 0; w < words_of<T>; ++w) {
-      platform::store_relaxed(words() + own_ + w * size_, tagged(pieces_of<T>::read(&mine, w), this->arrivals_));
+      platform::store_relaxed(words() + own_ + w * size_, tagged(pieces_of<T>::read(&mine, w), tag));
     }
     if (thread() == 0) this->mark(false);
   }
 
   /// A warp's part. Returns whether it has all values, and then leaves their combination in `first` of lane 0.
   template <bool Publishes, class T, class Combine>
-  INTERBLOCK_DEVICE bool read_and_fold(room<T>& first, bool& ok, Combine& combine) const {
+  INTERBLOCK_DEVICE bool read_and_fold(room<T>& first, bool& ok, Combine& combine, u64 own_tag) const {
     const bool has_two = 2 * thread() + 1 < size_;
     const u128* even = words() + copy_at(member_ / readers_of_a_copy) + thread();
     const u128* odd = even + (has_two ? pairs() : 0);
     room<T> second;
     u64 tags[2] = {};
-    // A farewell counts as there. It is in the first word, and no tag is larger.
+    // A farewell, or the value of another call, counts as there. Its tag is in the first word, and is no smaller.
     const auto look = [&](const u128* word, room<T>& into, u64& tag) {
       bool rest_there = true;
       INTERBLOCK_UNROLL
@@ -117,9 +120,9 @@ class tagged_rounds : public added_rounds<Group> {
         const u128 seen = platform::load_relaxed(word + w * size_);
         pieces_of<T>::write(&into, w, piece_of(seen));
         if (w == 0) tag = tag_of(seen);
-        rest_there = rest_there && (w == 0 || tag_of(seen) == this->arrivals_ || tag == farewell);
+        rest_there = rest_there && (w == 0 || tag_of(seen) == own_tag || tag != own_tag);
       }
-      return rest_there && tag >= this->arrivals_;
+      return rest_there && tag >= this->arrivals_ << signature_bits;
     };
     const auto ready = [&] {
       const bool has_first = look(even, first, tags[0]);
@@ -129,7 +132,7 @@ class tagged_rounds : public added_rounds<Group> {
     if (thread() < pairs()) {
       if (size_ > readers_of_a_copy) platform::idle_for(Publishes ? 200 : 400);  // as in hold_back_for()
       ok = this->template await_members<form::waiting>(ready);
-      whole = ok && tags[0] == this->arrivals_ && tags[1] == this->arrivals_;
+      whole = ok && tags[0] == own_tag && tags[1] == own_tag;
     }
     if constexpr (Publishes) platform::fence_acquire();  // edge "posted": receives from post()
     if (__all_sync(~0U, static_cast<int>(whole)) == 0) return false;

@@ -30,8 +30,7 @@ inline constexpr u32 most_adding_members = 255;
 
 /// It follows the first counter, on a line that the rounds do not touch.
 struct team_head {
-  u64 terms;       // in checked builds: the size and the group size that the first member gave
-  u64 call;        // likewise: the latest round, and the signature of its call
+  u64 terms;       // the size and the group size that the first member gave
   u32 roll_calls;  // how many waiters have given up
 };
 

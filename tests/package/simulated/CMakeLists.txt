@@ -1,6 +1,6 @@
 cmake_minimum_required(VERSION 3.25)
 project(mine LANGUAGES CXX)
 
-find_package(interblock 0.1 REQUIRED COMPONENTS sim)
+find_package(interblock 0.2 REQUIRED COMPONENTS sim)
 
 interblock_add_simulation(unchecked UNCHECKED main.cu)

@@ -53,6 +53,7 @@ struct site {
 bits load(atomic_access access);
 void store(atomic_access access, bits value);
 std::uint64_t modify(atomic_access access, const modification& change);
+bits exchange(atomic_access access, bits value);
 void fence(order ordering, scope reach);
 void library_fence(order ordering, scope reach, site where);
 
@@ -77,6 +78,9 @@ struct warp_values {
   std::uint32_t lanes;  // those that came
 };
 const warp_values& meet_warp(std::uint32_t mask, std::uint64_t value, bool orders_memory);
+
+/// As in platform/ptx_control.cuh.
+void note_group_call(unsigned first, unsigned threads, const char* name, std::uint64_t index);
 
 /// As in platform/ptx_cluster.cuh. Only dynamic shared memory can be reached from another block.
 unsigned blocks_in_cluster();
@@ -104,7 +108,6 @@ std::uint64_t now();  // the host may ask too
 unsigned lane();
 unsigned grid_id();
 unsigned sm_id();
-bool used_by_another_launch(const void* resource);
 unsigned char* dynamic_shared();
 unsigned dynamic_shared_bytes();
 

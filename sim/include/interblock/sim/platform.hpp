@@ -28,6 +28,10 @@ INTERBLOCK_DEVICE void store_relaxed(T* address, machine::same<T> value, scope r
   machine::store({address, sizeof(T), order::relaxed, reach}, machine::recast<machine::bits>(value));
 }
 
+INTERBLOCK_DEVICE u128 exchange_relaxed(u128* address, u128 value) {
+  return machine::recast<u128>(machine::exchange({address, sizeof value}, machine::recast<machine::bits>(value)));
+}
+
 INTERBLOCK_DEVICE void prefetch(const void* /*address*/) {}
 
 INTERBLOCK_DEVICE void store_relaxed_if(bool wanted, u128* address, u128 value) {
@@ -52,8 +56,17 @@ INTERBLOCK_DEVICE void or_relaxed(u64* address, u64 bits) {
   machine::modify_as<machine::disjoin>(address, bits, scope::device, machine::modification::form::reduce);
 }
 
-INTERBLOCK_DEVICE u32 fetch_or_shared(u32* address, u32 bits) { return atomicOr_block(address, bits); }
-INTERBLOCK_DEVICE bool replace_shared(u32* address, u32 value) { return atomicExch_block(address, value) != value; }
+/// These are the library's, so reading the same value again is no sign of a hand-written loop.
+template <class Operation>
+INTERBLOCK_DEVICE u32 modify_shared(u32* address, u32 operand) {
+  const auto apply = [](u64 old, u64 with) -> u64 { return Operation::apply(static_cast<u32>(old), static_cast<u32>(with)); };
+  return machine::modify({address, sizeof(u32), order::relaxed, scope::block, nullptr, true}, {apply, operand});
+}
+
+INTERBLOCK_DEVICE u32 fetch_or_shared(u32* address, u32 bits) { return modify_shared<machine::disjoin>(address, bits); }
+INTERBLOCK_DEVICE u32 fetch_and_shared(u32* address, u32 bits) { return modify_shared<machine::conjoin>(address, bits); }
+INTERBLOCK_DEVICE u32 fetch_add_shared(u32* address, u32 value) { return modify_shared<machine::add>(address, value); }
+INTERBLOCK_DEVICE u32 exchange_shared(u32* address, u32 value) { return modify_shared<machine::replace>(address, value); }
 
 inline void store_for_host(u64* address, u64 value) {
   machine::tell_host();
@@ -115,6 +128,7 @@ using machine::dynamic_shared_bytes;
 using machine::exit_thread;
 using machine::grid_id;
 using machine::missed;
+using machine::note_group_call;
 using machine::sm_id;
 using machine::trap;
 
@@ -122,7 +136,7 @@ using machine::trap;
 inline void wait_for_previous_grid() {}
 inline void let_next_grid_start() {}
 
-inline bool known_to_be_in_use(const void* resource) { return machine::used_by_another_launch(resource); }
+[[noreturn]] inline void trap_and_print(const char* /*subject*/, const char* /*message*/) { trap(); }
 
 inline u32 pinned(u32 value, u32 /*zero*/) { return value; }
 template <class T>
@@ -140,10 +154,8 @@ T* pinned_generic(T* address, u32 /*zero*/) {
 
 inline u32 cycles() { return static_cast<u32>(machine::now()); }
 inline void idle_for(u32 /*count*/) {}
-inline u64 long_cycles() { return machine::now(); }
 inline u64 nanoseconds() { return machine::now(); }
 
-inline constexpr bool checks_use = true;
 inline u64 load_here(const u64* address) { return *address; }
 inline void store_here(u64* address, u64 value) { *address = value; }
 
@@ -151,7 +163,7 @@ inline constexpr int eager_polls = 1;
 
 class stopwatch {
  public:
-  u32 rest(u32 at_most, u32 /*nap*/) { return machine::rest(at_most); }
+  u32 rest(u32 at_most, u32 /*nap*/, bool for_busy_block = false) { return machine::rest(at_most); }
 };
 
 }  // namespace interblock::detail::platform

@@ -1,0 +1,93 @@
+// The host's waits for the kernels of a workspace: `check`, and those of a host channel.
+#pragma once
+
+#include <interblock/core/workspace_state.hpp>
+
+namespace interblock::detail {
+
+/// Such a wait goes on for as long as a block is busy, and says so once on standard error. It throws, and leaves the
+/// stream as it is, if the kernel waits for the host or cannot start.
+template <class = on_use>
+class basic_host_wait {
+ public:
+  /// `doing` completes "while the host".
+  basic_host_wait(workspace_state& state, const char* doing) : state_(state), doing_(doing) {}
+
+  /// Of `stream` and of the workspace's latest launch, which may have been in another.
+  [[nodiscard]] cudaError_t query(cudaStream_t stream) const {
+    const cudaError_t status = cudaStreamQuery(stream);
+    return status == cudaSuccess ? state_.order_.query() : status;
+  }
+
+  /// Counts `nanoseconds` more of the wait.
+  void pass(u64 nanoseconds) {
+    waited_ += nanoseconds;
+    silence_.pass(nanoseconds, doing_,
+                  [&](const channel_status& channel) { return channel.log == &state_.log_.on_host(); });
+    if (waited_ - looked_at_ < state_.limit_ / looks_per_limit) return;
+    looked_at_ = waited_;
+    if (const std::optional<report> slow = has_spoken_ ? std::nullopt : state_.log_.slow_waits()) say(slow->text());
+    look_for_start();
+  }
+
+  [[nodiscard]] bool is_past_deadline() const { return state_.deadline_ != 0 && waited_ >= state_.deadline_; }
+
+  /// Waits for `stream`, and throws the report if a launch has failed. If a block of the failed launch never ends, it
+  /// throws all the same, a second after the others have had time to leave.
+  void check(cudaStream_t stream) {
+    using clock = std::chrono::steady_clock;
+    const auto grace = std::chrono::seconds{1} + std::chrono::nanoseconds{2 * u64{state_.view_.look_interval}};
+    auto healthy_at = clock::now();
+    cudaError_t status = query(stream);
+    for (u64 taken = 0; status == cudaErrorNotReady;) {
+      if (!state_.log_.has_failed()) {
+        pass(taken);
+        healthy_at = clock::now();
+      } else if (clock::now() - healthy_at > grace) {
+        break;
+      }
+      taken = platform::time_of([&] { sched_yield(), status = query(stream); });
+    }
+    if (std::optional<report> found = state_.log_.failure()) {
+      found->still_running = status == cudaErrorNotReady;
+      cudaGetLastError();
+      throw error(std::move(*found));
+    }
+    check_cuda(status, "running the stream");
+  }
+
+ private:
+  using sight = typename start_watch<>::sight;
+
+  void say(const std::string& text) {
+    if (!std::exchange(has_spoken_, true)) std::fprintf(stderr, "interblock: %s\n", text.c_str());
+  }
+
+  void look_for_start() {
+    const std::lock_guard lock{state_.mutex_};
+    if (!state_.starts_.is_watching()) return;
+    const sight seen = state_.starts_.look(&state_.view_.head(), state_.order_.query() == cudaErrorNotReady);
+    if (std::exchange(seen_, seen) != seen || seen == sight::running) seen_since_ = waited_;
+    // The first looks only start copies. With them it takes no longer than the limit.
+    if (waited_ - seen_since_ < state_.limit_ / 4 * 3) return;
+    const std::string why = state_.starts_.needs().text();
+    if (seen == sight::not_started) {
+      fail(errc::stalled, "the launch has not started, or not all of it, within the wait limit of ",
+           state_.limit_ / 1'000'000, " ms: ", why, ", and other kernels hold the SMs. It is still queued");
+    }
+    say("no block of the workspace is running. The stream is in other work, or the launch cannot start: " + why);
+  }
+
+  workspace_state& state_;
+  const char* doing_;
+  silence_watch<> silence_;
+  u64 waited_ = 0;  // nanoseconds, as are the next two
+  u64 looked_at_ = 0;
+  u64 seen_since_ = 0;
+  sight seen_ = sight::running;
+  bool has_spoken_ = false;
+};
+
+using host_wait = basic_host_wait<>;
+
+}  // namespace interblock::detail
