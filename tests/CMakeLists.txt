@@ -83,7 +83,7 @@ if(INTERBLOCK_DEVELOP STREQUAL "gpu")
 else()
   one_unit(host_tests plan_test.cu simulator_test.cu)
   one_unit(checker_tests checker_test.cu docs_test.cu gallery/ordering_test.cu gallery/progress_test.cu
-           chip/checker_test.cu chip/docs_test.cu chip/without_clusters_test.cu)
+           chip/checker_test.cu chip/docs_test.cu chip/without_clusters_test.cu stream_order_test.cu)
   interblock_program(host-tests SOURCES ${host_tests} LIBRARIES test_main)
   interblock_program(checker-tests SOURCES ${checker_tests} LIBRARIES test_main CHECKED)
   add_run(host host host-tests)

@@ -4,7 +4,7 @@
 // each thread that has synchronised in any other way. Most threads never do, and cost nothing. An atomic location has
 // one too: a write that is observed there, and those before it, precede what the observer does next, even without a
 // fence. So has an mbarrier, for the asynchronous stores that it counts. A block or a thread has one for each
-// `region`, since some fences order only shared memory.
+// `region`, since some fences order only shared memory. One more stands for all launches that had ended by its time.
 #pragma once
 
 #include "clock.hpp"
@@ -39,20 +39,38 @@ struct thread_knowledge {
 class causality {
  public:
   void launch_started(const launch& grid) {
-    launch_of_[&grid] = static_cast<u32>(launches_.size());
-    launches_.push_back({++now_, ~u64{0}});
+    running_[&grid] = {static_cast<u32>(launches_.size()), finished_, {}};
+    launches_.push_back(~u64{0});
   }
 
-  void launch_ended(const launch& grid) { launches_[launch_of_.extract(&grid).mapped()].ended = ++now_; }
+  void launch_ended(const launch& grid) {
+    const running_launch ended = running_.extract(&grid).mapped();
+    launches_[ended.number] = ++now_;
+    finished_.join(ended.learned);
+    finished_.raise(ended_launches, now_);
+  }
+
+  /// What a launch or a copy comes after if it starts now: the launches that have ended, and all that they came after.
+  /// Which of them were in its stream, or were waited for, is not known here.
+  [[nodiscard]] const vector_clock& finished() const { return finished_; }
 
   void block_started(const block& started) {
     if (residents_.size() <= started.slot) residents_.resize(started.slot + 1);
+    const running_launch& grid = running_.at(started.grid.get());
+    const thread_knowledge at_start{grid.inherited, grid.inherited, {}, {}};
     residents_[started.slot] = {
-        static_cast<u32>(blocks_.size()), std::vector<thread_knowledge>(started.threads.size()), {}, {}};
-    blocks_.push_back({launch_of_.at(started.grid.get()), static_cast<u32>(started.number), new_components(), {}});
+        static_cast<u32>(blocks_.size()), std::vector<thread_knowledge>(started.threads.size(), at_start), {}, {}};
+    blocks_.push_back({grid.number, static_cast<u32>(started.number), new_components(), {}});
   }
 
-  void block_ended(const block& ended) { residents_[ended.slot] = {}; }
+  void block_ended(const block& ended) {
+    // What its threads have acquired from a launch that is still running passes to the work behind it in the stream.
+    if (running_.size() > 1) {
+      vector_clock& learned = running_.at(ended.grid.get()).learned;
+      for (const thread& member : ended.threads) learned.join(seen(member));
+    }
+    residents_[ended.slot] = {};
+  }
 
   [[nodiscard]] stamp now(const thread& by) const { return {now_, residents_[by.owner.slot].serial, by.number}; }
   [[nodiscard]] thread_knowledge& of(const thread& by) { return residents_[by.owner.slot].threads[by.number]; }
@@ -70,7 +88,8 @@ class causality {
     const resident& mine = residents_[by.owner.slot];
     if (earlier.block == mine.serial && earlier.thread == by.number) return true;
     const block_record& theirs = blocks_[earlier.block];
-    if (launches_[theirs.launch].ended < launches_[blocks_[mine.serial].launch].started) return true;
+    if (theirs.launch != blocks_[mine.serial].launch && launches_[theirs.launch] <= seen(by)[ended_launches])
+      return true;
     if (latest(seen(by), theirs.component, where) >= earlier.time) return true;
     const u32 own = earlier.thread < theirs.threads.size() ? theirs.threads[earlier.thread] : 0;
     return own != 0 && latest(seen(by), own, where) >= earlier.time;
@@ -180,15 +199,21 @@ class causality {
   }
 
   void tell_host(const thread& by) { host_.join(of(by).fenced.device); }
-  void hear_from_host(const thread& by) { of(by).pending.device.join(host_); }
+  void hear_from_host(const thread& by) {
+    of(by).pending.device.join(host_);
+    of(by).pending.device.join(finished_);
+  }
 
   static bool acquires(order ordering) { return ordering != order::relaxed && ordering != order::release; }
   static bool releases(order ordering) { return ordering != order::relaxed && ordering != order::acquire; }
 
  private:
-  struct launch_record {
-    u64 started;
-    u64 ended;
+  static constexpr u32 ended_launches = 1;  // a component; 0 is none
+
+  struct running_launch {
+    u32 number;
+    vector_clock inherited;  // what all its threads come after
+    vector_clock learned;    // what those of its ended blocks came after
   };
 
   struct block_record {
@@ -240,9 +265,10 @@ class causality {
   }
 
   u64 now_ = 1;
-  u32 components_ = 1;
-  std::map<const launch*, u32> launch_of_;
-  std::vector<launch_record> launches_;
+  u32 components_ = ended_launches + 1;
+  std::map<const launch*, running_launch> running_;
+  std::vector<u64> launches_;  // when each ended
+  vector_clock finished_;
   std::vector<block_record> blocks_;
   std::vector<resident> residents_;  // by slot
   vector_clock last_sequential_;

@@ -10,10 +10,6 @@ namespace {
 using strength = access_record::strength;
 constexpr std::size_t cell_bytes = shadow_memory::cell_bytes;
 
-std::uint8_t byte_mask(std::size_t offset, std::size_t bytes) {
-  return ((1U << std::min(bytes, cell_bytes)) - 1) << offset;
-}
-
 std::string describe(const access_record& access) {
   const char* verb = access.writes ? "write" : "read";
   if (access.asynchronous) return "asynchronous write";
@@ -141,13 +137,14 @@ void checker::bulk_access(thread& by, const void* address, std::size_t bytes, bo
 history& checker::record_atomic(thread& by, const atomic_access& access, bool writes) {
   const strength level = access.reach == scope::block ? strength::block : strength::device;
   const auto address = reinterpret_cast<std::uintptr_t>(access.address);
-  cell& place = shadow_for(by, access.address, access.code).at(address);
-  const std::size_t offset = address % cell_bytes;
-  const u32 location = writes ? place.history_at(offset, access.bytes).component(causes_) : 0;
+  shadow_memory& shadow = shadow_for(by, access.address, access.code);
+  history& values = shadow.history_at(address, access.bytes);
+  const u32 location = writes ? values.component(causes_) : 0;
   record(by, access.address, access.bytes,
          {{}, 0, 0, writes, level, static_cast<std::uint8_t>(access.bytes), {}, false, location}, access.code);
-  if (writes) place.forget_histories(byte_mask(offset, access.bytes), &place.history_at(offset, access.bytes));
-  return place.history_at(offset, access.bytes);
+  if (!writes) return values;
+  shadow.at(address).forget_histories(byte_mask(address % cell_bytes, access.bytes), &values);
+  return shadow.history_at(address, access.bytes);  // it may have moved
 }
 
 bits checker::loaded(thread& by, const atomic_access& access, bits latest, bool may_be_stale) {

@@ -25,7 +25,7 @@ class checker final : public observer {
   void launch_ended(const launch& grid) override;
   void block_started(const block& started) override;
   void block_ended(const block& ended) override;
-  void overwritten(span bytes) override { global_.forget(bytes); }
+  void overwritten(span bytes) override { global_.overwrite(bytes, causes_.finished()); }
   void synchronised(const std::vector<thread*>& members) override { causes_.synchronise(members); }
   void synchronised_across(const std::vector<thread*>& members) override { causes_.synchronise_across(members); }
   void met_across(const std::vector<thread*>& members) override { causes_.meet_across(members); }

@@ -12,7 +12,10 @@ namespace interblock::sim::detail {
 /// Writes are ordered as they ran. Memory holds the last one's value, so a volatile write needs no help to land there.
 class history {
  public:
-  explicit history(std::size_t size) : bytes(size), writes_(1) {}
+  /// `released` is what the value that it starts with passes on.
+  history(std::size_t size, const vector_clock& released) : bytes(size), writes_(1) {
+    writes_.front().to_device = released;
+  }
 
   u32 component(causality& causes) { return component_ != 0 ? component_ : component_ = causes.new_component(); }
 

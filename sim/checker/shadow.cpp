@@ -68,32 +68,58 @@ std::optional<access_record> cell::record(const causality& causes, const thread&
   return race;
 }
 
-history& cell::history_at(std::size_t offset, std::size_t bytes) {
+history& cell::history_at(std::size_t offset, std::size_t bytes, const vector_clock& copied) {
   for (auto& [start, known] : histories_) {
     if (start == offset && known.bytes == bytes) return known;
   }
-  return histories_.emplace_back(offset, history{bytes}).second;
+  const bool written = std::any_of(groups_.begin(), groups_.end(), [&](const group& earlier) {
+    return earlier.records.front().writes && (earlier.records.front().bytes & byte_mask(offset, bytes)) != 0;
+  });
+  return histories_.emplace_back(offset, history{bytes, written ? vector_clock{} : copied}).second;
 }
 
 void cell::forget_histories(std::uint8_t bytes, const history* except) {
   erase_where(histories_, [&](const auto& entry) {
-    return (((1U << entry.second.bytes) - 1) << entry.first & bytes) != 0 && &entry.second != except;
+    return (byte_mask(entry.first, entry.second.bytes) & bytes) != 0 && &entry.second != except;
   });
+}
+
+void cell::forget(std::uint8_t bytes) {
+  forget_histories(bytes);
+  // An atomic access is whole or nothing: a part of one would seem to have another size than the next.
+  erase_where(groups_, [&](const group& earlier) {
+    const access_record& sample = earlier.records.front();
+    return sample.level == strength::plain ? (sample.bytes & ~bytes) == 0 : (sample.bytes & bytes) != 0;
+  });
+  for (group& earlier : groups_) {
+    for (access_record& made : earlier.records) made.bytes &= ~bytes;
+  }
 }
 
 cell& shadow_memory::at(std::uintptr_t address) {
   return pages_[address / page_bytes][address % page_bytes / cell_bytes];
 }
 
-void shadow_memory::forget(span bytes) {
+history& shadow_memory::history_at(std::uintptr_t address, std::size_t bytes) {
+  return at(address).history_at(address % cell_bytes, bytes, copied_at(address));
+}
+
+void shadow_memory::overwrite(span bytes, const vector_clock& released) {
+  if (bytes.bytes == 0) return;
   const auto first = reinterpret_cast<std::uintptr_t>(bytes.start);
-  for (std::uintptr_t start = first - first % page_bytes; !pages_.empty() && start < first + bytes.bytes;
-       start += page_bytes) {
+  const std::uintptr_t end = first + bytes.bytes;
+  if (!released.empty()) {
+    copied_.try_emplace(end, copied_at(end));
+    copied_.erase(copied_.lower_bound(first), copied_.find(end));
+    copied_[first] = released;
+  }
+  for (std::uintptr_t start = first - first % page_bytes; !pages_.empty() && start < end; start += page_bytes) {
     const auto found = pages_.find(start / page_bytes);
     if (found == pages_.end()) continue;
     for (std::size_t i = 0; i < found->second.size(); ++i) {
       const std::uintptr_t address = start + i * cell_bytes;
-      if (address + cell_bytes > first && address < first + bytes.bytes) found->second[i] = {};
+      const std::uintptr_t from = std::max(address, first);
+      if (from < std::min(address + cell_bytes, end)) found->second[i].forget(byte_mask(from - address, end - from));
     }
   }
 }

@@ -1,6 +1,7 @@
 // For each 8 bytes of memory, the earlier accesses that a later one could race with.
 #pragma once
 
+#include <map>
 #include <unordered_map>
 
 #include "history.hpp"
@@ -26,6 +27,11 @@ struct access_record {
   }
 };
 
+/// A bit for each of a cell's bytes from `offset` on, `bytes` at most.
+inline std::uint8_t byte_mask(std::size_t offset, std::size_t bytes) {
+  return ((1U << std::min<std::size_t>(bytes, 8)) - 1) << offset;
+}
+
 class cell {
  public:
   /// Records `now`, which `by` makes. Returns an earlier access that it races with, if there is one.
@@ -36,10 +42,13 @@ class cell {
     for (const group& alike : groups_) std::for_each(alike.records.begin(), alike.records.end(), std::ref(visit));
   }
 
-  /// Of the atomic location of `bytes` bytes that starts at `offset` in the cell.
-  history& history_at(std::size_t offset, std::size_t bytes);
+  /// Of the atomic location of `bytes` bytes that starts at `offset` in the cell. If no kernel has written there,
+  /// its value passes on `copied`.
+  history& history_at(std::size_t offset, std::size_t bytes, const vector_clock& copied);
   /// A write to these bytes ends the stories of all other locations that overlap them.
   void forget_histories(std::uint8_t bytes, const history* except = nullptr);
+  /// Forgets all about these bytes, and nothing about the others.
+  void forget(std::uint8_t bytes);
 
  private:
   /// Accesses that differ only in who made them and when. They race with the same kinds of access, so a word that
@@ -61,7 +70,9 @@ class shadow_memory {
   static constexpr std::size_t cell_bytes = 8;
 
   cell& at(std::uintptr_t address);
-  void forget(span bytes);
+  /// A stream has written `bytes`, after all that `released` covers. A kernel that acquires them comes after that too.
+  void overwrite(span bytes, const vector_clock& released);
+  history& history_at(std::uintptr_t address, std::size_t bytes);
 
   template <class Visit>
   void for_each_record(Visit visit) const {
@@ -71,10 +82,16 @@ class shadow_memory {
   }
 
  private:
+  [[nodiscard]] const vector_clock& copied_at(std::uintptr_t address) const {
+    return std::prev(copied_.upper_bound(address))->second;
+  }
+
   static constexpr std::size_t page_bytes = 256;
   using page = std::array<cell, page_bytes / cell_bytes>;
 
   std::unordered_map<std::uintptr_t, page> pages_;
+  /// What the stream's last write passes on, from each address up to the next.
+  std::map<std::uintptr_t, vector_clock> copied_{{0, {}}};
 };
 
 }  // namespace interblock::sim::detail
