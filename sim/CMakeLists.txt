@@ -1,8 +1,8 @@
 # Stands in for the CUDA runtime, so a program links either this or cudart.
 add_library(interblock_sim STATIC
-  src/atomics.cpp src/clusters.cpp src/collectives.cpp src/control.cpp src/dispatch.cpp src/fiber.cpp src/modules.cpp
-  src/runtime_device.cpp src/runtime_memory.cpp src/runtime_streams.cpp src/scheduler.cpp src/streams.cpp
-  src/group_calls.cpp src/runtime_events.cpp src/thread_services.cpp src/waiting.cpp)
+  src/atomics.cpp src/clusters.cpp src/collectives.cpp src/control.cpp src/dispatch.cpp src/fiber.cpp src/group_calls.cpp
+  src/modules.cpp src/runtime_device.cpp src/runtime_events.cpp src/runtime_memory.cpp src/runtime_streams.cpp
+  src/scheduler.cpp src/spinners.cpp src/streams.cpp src/thread_services.cpp src/waiting.cpp)
 add_library(interblock::sim ALIAS interblock_sim)
 set_target_properties(interblock_sim PROPERTIES EXPORT_NAME sim)
 target_include_directories(interblock_sim PUBLIC "$<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>")

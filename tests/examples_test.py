@@ -206,6 +206,10 @@ class Bfs(Example):
         result = self.search(matrix_market(side**2, grid, "pattern symmetric"))
         self.assert_finds(result, side**2, 2 * (side - 1), side**2 * (side - 1))
 
+    def test_a_vertex_may_have_thousands_of_neighbours(self):
+        star = [(leaf, 1) for leaf in range(2, 5002)]
+        self.assert_finds(self.search(matrix_market(5001, star, "pattern symmetric")), 5001, 1, 5000)
+
     def test_reads_ordinary_files_like_clean_ones(self):
         path = matrix_market(4, [(2, 1, 5), (3, 2, 0)], "real symmetric")
         dense = "%%MatrixMarket matrix array real general\n3 3\n" + "\n".join("000100010") + "\n"

@@ -14,6 +14,7 @@ namespace {
 
 void plain(const void* address, std::size_t bytes, bool writes, const void* code) {
   if (running == nullptr || running->context.owns(address)) return;
+  if (span{reinterpret_cast<char*>(&running->lanes_met), sizeof(warp_values)}.holds(address)) return;
   const service call;
   // A loop that waits with an ordinary load must let the writer run, or the race would never show.
   constexpr u32 accesses_per_turn = 1 << 6;

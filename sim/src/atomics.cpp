@@ -21,21 +21,44 @@ void write_memory(const atomic_access& access, bits value) {
   std::memcpy(const_cast<void*>(access.address), &value, access.bytes);
 }
 
-void made_progress(thread& self) { self.fruitless = self.patience = 0; }
+void made_progress(thread& self) {
+  self.fruitless = 0;
+  self.tested = false;
+}
 
-/// Comes before each access, so that what the access then sees is still true when it returns.
-void give_way(thread& self, const atomic_access& access) {
-  constexpr u32 reads_before_parking = 4;
+u64 polls_before_parking(const thread& self) {
+  constexpr u64 for_each_word = 4;
+  return for_each_word * self.readings.size();
+}
+
+/// Whether it is one of the millions of polls with which a loop is tested while no atomic word changes. The checker and
+/// the schedule would take most of their time, and have seen the same poll many times over.
+bool is_routine(const thread& self, const atomic_access& access) {
+  constexpr u64 seen_first = 64;
+  if (access.from_library || self.fruitless < polls_before_parking(self) + seen_first) return false;
+  return scheduler::instance().spinners.is_undisturbed() &&
+         std::any_of(self.readings.begin(), self.readings.end(), [&](const reading& seen) {
+           return seen.address == access.address && seen.bytes == access.bytes && seen.value == read_memory(access);
+         });
+}
+
+/// Comes before each access, so that what the access then sees is still true when it returns. Returns whether a read
+/// would be routine.
+bool give_way(thread& self, const atomic_access& access) {
+  constexpr u64 routine_polls_per_turn = 256;
   scheduler& device = scheduler::instance();
   if (reinterpret_cast<std::uintptr_t>(access.address) % access.bytes != 0) {
     device.trap(self, "made a misaligned atomic access of " + std::to_string(access.bytes) + " bytes");
   }
-  if (self.fruitless >= reads_before_parking * self.readings.size() + self.patience && self.fruitless != 0) {
+  const u64 due = polls_before_parking(self);
+  if (self.fruitless != 0 && self.fruitless >= due && !device.spinners.lets_run(self.fruitless - due)) {
     device.park(self, thread::status::spinning, std::nullopt);
     self.fruitless = 0;
   }
-  device.maybe_preempt(self);
+  const bool routine = self.fruitless % routine_polls_per_turn != 0 && is_routine(self, access);
+  if (!routine) device.maybe_preempt(self);
   reach(self, access.address, access.code);
+  return routine;
 }
 
 void note_reading(thread& self, const atomic_access& access, bits value) {
@@ -45,8 +68,10 @@ void note_reading(thread& self, const atomic_access& access, bits value) {
     return seen.address == access.address && seen.bytes == access.bytes;
   });
   if (known != readings.end() && known->value == value) {
-    self.fruitless += access.from_library ? 0 : 1;
+    if (access.from_library) return;
+    ++self.fruitless;
     self.loop = access.code;
+    scheduler::instance().spinners.count_poll(self);
     return;
   }
   made_progress(self);
@@ -67,8 +92,7 @@ void note_writing(thread& self, const atomic_access& access) {
 }  // namespace
 
 bits serve_load(thread& self, const atomic_access& access, bool may_be_stale) {
-  give_way(self, access);
-  observer* checker = scheduler::instance().checker;
+  observer* checker = give_way(self, access) ? nullptr : scheduler::instance().checker;
   const bits latest = read_memory(access);
   const bits value = checker != nullptr ? checker->loaded(self, access, latest, may_be_stale) : latest;
   note_reading(self, access, value);
@@ -99,13 +123,14 @@ std::uint64_t modify(atomic_access access, const modification& change) {
   const service call;
   thread& self = call.caller;
   if (access.code == nullptr) access.code = __builtin_return_address(0);
-  give_way(self, access);
-  observer* checker = scheduler::instance().checker;
+  const bool routine = give_way(self, access);
   const bits old = read_memory(access);
   const bool writes = change.kind != modification::form::compare || old.low == change.expected;
+  const bits updated = writes ? bits{change.apply(old.low, change.operand), 0} : old;
+  observer* checker = routine && updated == old ? nullptr : scheduler::instance().checker;
   if (writes) {
     if (checker != nullptr) checker->stored(self, access, old, change.kind);
-    write_memory(access, {change.apply(old.low, change.operand), 0});
+    write_memory(access, updated);
   } else if (checker != nullptr) {
     access.ordering = change.on_failure;
     checker->loaded(self, access, old, false);

@@ -112,7 +112,7 @@ const warp_values& meet_warp(std::uint32_t mask, std::uint64_t value, bool order
   self.state = thread::status::in_warp;
   complete_if_full(self.owner, self.number / 32, at - meetings.begin());
   self.context.suspend();
-  return *self.met;
+  return self.lanes_met = *self.met;
 }
 
 void leave_collectives(thread& leaver) {

@@ -1,9 +1,14 @@
 #include "fiber.hpp"
 
 #include <sys/mman.h>
+#include <unwind.h>
 
+#include <cstring>
 #include <new>
+#include <optional>
 #include <vector>
+
+#include "digest.hpp"
 
 namespace interblock::sim::detail {
 namespace {
@@ -46,6 +51,36 @@ struct keep_stack {
   void deallocate(boost::context::stack_context& /*stack*/) noexcept {}
 };
 
+/// The simulator's own frames hold leftovers that differ from call to call. So this unwinds them, up to the caller of
+/// the function whose frame holds `local`, and takes that caller's registers and the stack from there to `top`.
+std::optional<std::uint64_t> digest_callers([[maybe_unused]] const void* local, [[maybe_unused]] const char* top) {
+#ifdef __x86_64__
+  struct search {
+    std::uintptr_t local;
+    const char* top;
+    std::optional<std::uint64_t> found;
+  } wanted{reinterpret_cast<std::uintptr_t>(local), top, {}};
+  _Unwind_Backtrace(
+      [](_Unwind_Context* frame, void* data) {
+        auto& state = *static_cast<search*>(data);
+        const std::uintptr_t stack_pointer = _Unwind_GetCFA(frame);
+        if (stack_pointer <= state.local) return _URC_NO_REASON;
+        digest all;
+        all.add(_Unwind_GetIP(frame));
+        // DWARF's numbers for the registers that outlive a call: rbx, rbp and r12 to r15.
+        for (const int number : {3, 6, 12, 13, 14, 15}) all.add(_Unwind_GetGR(frame, number));
+        const std::size_t bytes = reinterpret_cast<std::uintptr_t>(state.top) - stack_pointer;
+        all.add(state.top - bytes, bytes);
+        state.found = all.value();
+        return _URC_END_OF_STACK;
+      },
+      &wanted);
+  return wanted.found;
+#else
+  return std::nullopt;
+#endif
+}
+
 }  // namespace
 
 fiber::fiber(void (*body)()) : stack_(pool().take()) {
@@ -53,7 +88,7 @@ fiber::fiber(void (*body)()) : stack_(pool().take()) {
   const std::size_t stagger = reinterpret_cast<std::size_t>(stack_) / stack_bytes % 16 * 256;
   boost::context::stack_context context;
   context.size = stack_bytes - page - stagger;
-  context.sp = stack_ + stack_bytes - stagger;
+  context.sp = top_ = stack_ + stack_bytes - stagger;
   new (&other_side)
       boost::context::fiber{std::allocator_arg, boost::context::preallocated{context.sp, context.size, context},
                             keep_stack{}, [this, body](boost::context::fiber&& scheduler) {
@@ -64,5 +99,28 @@ fiber::fiber(void (*body)()) : stack_(pool().take()) {
 }
 
 fiber::~fiber() { pool().idle.push_back(stack_); }
+
+// Only the fiber itself can unwind its stack.
+std::uint64_t fiber::state() {
+  constexpr std::uint32_t calls_to_wipe = 4096;
+  wipes_left_ = calls_to_wipe;
+  asked_for_state_ = true;
+  resume();
+  asked_for_state_ = false;
+  return state_;
+}
+
+void fiber::wipe() {
+  --wipes_left_;
+  char unused[1024];
+  explicit_bzero(unused, sizeof unused);
+}
+
+void fiber::tell_state() {
+  while (asked_for_state_) {
+    state_ = digest_callers(call_, top_).value_or(state_ + 1);
+    resume();
+  }
+}
 
 }  // namespace interblock::sim::detail

@@ -13,5 +13,6 @@ cudaError_t wait_for(const stream* only);
 
 /// Whether the address lies in memory from `cudaMalloc` or one of its relatives.
 bool is_allocated(const void* address);
+std::vector<span> allocations();
 
 }  // namespace interblock::sim::detail

@@ -55,6 +55,13 @@ bool is_allocated(const void* address) {
   return found != memory().blocks.end() && found->second.holds(address);
 }
 
+std::vector<span> allocations() {
+  std::vector<span> all;
+  all.reserve(memory().blocks.size());
+  for (const auto& [start, bytes] : memory().blocks) all.push_back(bytes);
+  return all;
+}
+
 }  // namespace interblock::sim::detail
 
 namespace sim = interblock::sim::detail;

@@ -40,7 +40,10 @@ void run_kernel() {
   scheduler::instance().exit(self);
 }
 
-service::service() : caller(running_or_abort()) { running = nullptr; }
+service::service() : caller(running_or_abort()) {
+  running = nullptr;
+  caller.context.note_call(this);
+}
 
 std::optional<u64> environment_number(const char* name) {
   const char* text = std::getenv(name);
@@ -77,15 +80,24 @@ void scheduler::configure(const options& chosen) {
                                 " blocks on an SM, but that must be from 1 to 32, and divide the " +
                                 std::to_string(chosen.resident_blocks) + " resident blocks");
   }
+  const u64 bound = environment_number("INTERBLOCK_SIM_STEPS").value_or(spinner_test::default_bound);
+  if (bound == 0) throw std::invalid_argument("INTERBLOCK_SIM_STEPS is 0, but a loop needs at least 1 step");
+  spinners = spinner_test{bound};
   options_ = chosen;
   engine_.seed(chosen.seed);
-  now_ = launch_count_ = busy_steps_ = reported_ = 0;
+  now_ = launch_count_ = steps_ = idle_steps_ = busy_steps_ = reported_ = 0;
   findings_.clear();
   free_slots_.resize(chosen.resident_blocks);
   std::iota(free_slots_.rbegin(), free_slots_.rend(), 0);
 }
 
 void scheduler::step() {
+  if (idle_steps_ != 0) {
+    --idle_steps_;
+    return;
+  }
+  constexpr u64 steps_per_short_run = 1 << 14;
+  if (++steps_ % steps_per_short_run == 0) spinners.give_short_run(blocks_);
   const u64 for_parcels = parcels_.empty() ? 0 : parcel_weight_;
   u64 total = for_parcels;
   for (const auto& grid : launches_) total += can_start_cluster(*grid) ? start_weight_ : 0;
@@ -93,6 +105,7 @@ void scheduler::step() {
   constexpr u64 steps_per_sleeper = 1 << 14;
   busy_steps_ = total == 0 ? 0 : busy_steps_ + 1;
   if (total == 0) return resolve_standstill();
+  host_had_its_chance_ = false;
   if (busy_steps_ % steps_per_sleeper == 0) return wake_a_sleeper();
 
   u64 pick = random(total);
@@ -159,6 +172,12 @@ void scheduler::switch_to(block* next) {
   resident_ = next;
 }
 
+void scheduler::leave_blocks() {
+  switch_to(nullptr);
+  position = {};
+  resumed = nullptr;
+}
+
 void scheduler::remove_block(block& gone) {
   if (resident_ == &gone) switch_to(nullptr);
   for (thread& member : gone.threads) unwatch(member);
@@ -177,6 +196,7 @@ void scheduler::remove_block(block& gone) {
   erase_where(blocks_, [&](const auto& resident) { return resident.get() == &gone; });
   if (++grid->ended != grid->blocks) return;
   erase_where(launches_, [&](const auto& other) { return other == grid; });
+  if (launches_.empty()) spinners.start_afresh();
   if (checker != nullptr) checker->launch_ended(*grid);
 }
 
@@ -203,6 +223,7 @@ void scheduler::suspend(thread& caller, thread::status why) {
 
 void scheduler::wake(thread& sleeper) {
   unwatch(sleeper);
+  ++sleeper.owner.wakes;
   sleeper.state = thread::status::ready;
   sleeper.owner.ready.push_back(&sleeper);
 }

@@ -8,6 +8,7 @@
 #include <interblock/sim.hpp>
 
 #include "observer.hpp"
+#include "spinners.hpp"
 
 namespace interblock::sim::detail {
 
@@ -18,7 +19,10 @@ extern thread* running;
 class service {
  public:
   service();
-  ~service() { running = &caller; }
+  ~service() {
+    caller.context.note_return();
+    running = &caller;
+  }
   service(const service&) = delete;
   service& operator=(const service&) = delete;
 
@@ -54,6 +58,10 @@ class scheduler {
   void post(const parcel& sent) { parcels_.push_back(sent); }
   void wake(thread& sleeper);
   void changed(const void* address);
+  /// Lets time pass while no timer is set.
+  void skip(u64 nanoseconds) { now_ += nanoseconds; }
+  /// Puts each block's static shared memory into the block, and forgets which thread ran last.
+  void leave_blocks();
 
   void add_finding(finding found);
   [[nodiscard]] const std::vector<finding>& findings() const { return findings_; }
@@ -61,6 +69,7 @@ class scheduler {
   std::string take_unreported();
 
   observer* checker = nullptr;
+  spinner_test spinners;
 
  private:
   scheduler();
@@ -77,23 +86,27 @@ class scheduler {
   void abandon_launches();
   void unwatch(thread& sleeper);
   bool wake_on_outside_changes();
-  bool test_spinners();
+  [[nodiscard]] spinner_test::pending pending_timers() const;
   void wake_a_sleeper();
   void resolve_standstill();
+  void report_deadlock();
 
   options options_;
   std::mt19937_64 engine_;
   u64 now_ = 0;
   u64 launch_count_ = 0;
+  u64 steps_ = 0;
+  u64 idle_steps_ = 0;      // left, in which only the host can prevent a deadlock
   u64 busy_steps_ = 0;      // since the last standstill
   u32 start_weight_ = 1;    // how eagerly blocks start
   u32 parcel_weight_ = 1;   // how soon asynchronous stores arrive
   u32 preempt_one_in_ = 1;  // atomic operations
   bool turn_over_ = false;
   bool trapped_ = false;
+  bool host_had_its_chance_ = false;
 
   std::vector<std::shared_ptr<launch>> launches_;
-  std::vector<std::unique_ptr<block>> blocks_;
+  block_list blocks_;
   std::vector<u32> free_slots_;
   std::vector<parcel> parcels_;
   block* resident_ = nullptr;  // whose static shared memory is in the thread-local storage

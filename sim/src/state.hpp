@@ -85,14 +85,20 @@ struct thread {
 
   votes counted{};
   std::shared_ptr<const warp_values> met;
+  warp_values lanes_met{};  // the kernel's copy: a new address each time would keep its registers from repeating
 
   u32 plain_accesses = 0;  // counted under the checker
   std::vector<reading> readings;
-  u32 fruitless = 0;           // atomic reads in a row that showed nothing new
-  u32 patience = 0;            // how many more of those it takes to park the thread
-  u32 misses = 0;              // try_ calls in a row that failed while nothing else could run
-  const void* loop = nullptr;  // the instruction that made the last of them
+  u64 fruitless = 0;  // atomic reads in a row that showed nothing new
+  u32 misses = 0;     // try_ calls in a row that failed while nothing else could run
   std::optional<timer_queue::iterator> alarm;
+
+  // For `spinner_test`.
+  const void* loop = nullptr;  // the instruction that made the last read that showed nothing new
+  bool tested = false;         // whether the test has met it since it last read or wrote something new
+  bool changes = false;        // whether `last_state` differed from the one before
+  u64 last_state = 0;
+  u64 clock_reads = 0;
 };
 
 struct meeting {
@@ -158,11 +164,14 @@ struct block {
   std::deque<thread> threads;
   std::vector<thread*> ready;
   u32 alive = 0;
+  u64 wakes = 0;  // of its threads, since one of them last polled in vain
   std::array<meeting, 16> barriers;
   std::vector<warp> warps;
   group_calls calls;
 
   std::vector<char> static_shared;  // while another block has the thread-local storage
 };
+
+using block_list = std::vector<std::unique_ptr<block>>;
 
 }  // namespace interblock::sim::detail

@@ -36,7 +36,7 @@ void sleep(std::uint64_t nanoseconds) {
 
 std::uint64_t now() {
   std::optional<service> call;
-  if (running != nullptr) call.emplace();
+  if (running != nullptr) ++call.emplace().caller.clock_reads;
   return scheduler::instance().now();
 }
 

@@ -4,7 +4,6 @@
 // happened, and a standstill with no sleeper left is a deadlock.
 #include <algorithm>
 #include <cstring>
-#include <set>
 
 #include "scheduler.hpp"
 
@@ -14,6 +13,8 @@ namespace {
 bool is_parked(const thread& member) {
   return member.state == thread::status::resting || member.state == thread::status::spinning;
 }
+
+bool is_sleep(const timer_queue::value_type& timer) { return timer.second->state == thread::status::sleeping; }
 
 bool has_changed(const reading& seen) { return std::memcmp(seen.address, &seen.value, seen.bytes) != 0; }
 
@@ -70,6 +71,7 @@ void scheduler::unwatch(thread& sleeper) {
 }
 
 void scheduler::changed(const void* address) {
+  spinners.disturb();
   const auto entry = watchers_.extract(watch_key(address));
   if (entry.empty()) return;
   for (thread* sleeper : entry.mapped()) {
@@ -92,35 +94,15 @@ bool scheduler::wake_on_outside_changes() {
   return any;
 }
 
-/// A hand-written loop is parked after a few reads that show nothing new, but it may be one that ends by itself. Before
-/// anything is concluded from the standstill, every such thread runs on for a while, and one in each loop for long.
-bool scheduler::test_spinners() {
-  constexpr u32 short_run = 1 << 8;
-  constexpr u32 long_run = 1 << 20;
-  std::vector<thread*> spinners;
-  std::set<const void*> long_tested;
-  for (const auto& resident : blocks_) {
-    for (thread& member : resident->threads) {
-      if (member.state == thread::status::spinning) spinners.push_back(&member);
-      // It may be asleep, in the middle of its long run.
-      if (member.state != thread::status::exited && member.patience == long_run) long_tested.insert(member.loop);
-    }
-  }
-  bool any = false;
-  for (thread* member : spinners) {
-    const bool first_in_loop = long_tested.insert(member->loop).second;
-    if (!first_in_loop && member->patience != 0) continue;
-    member->patience = first_in_loop ? long_run : short_run;
-    wake(*member);
-    any = true;
-  }
-  return any;
+spinner_test::pending scheduler::pending_timers() const {
+  if (timers_.empty()) return spinner_test::pending::nothing;
+  return std::any_of(timers_.begin(), timers_.end(), is_sleep) ? spinner_test::pending::sleepers
+                                                               : spinner_test::pending::library_waits;
 }
 
 /// A thread that keeps busy until a sleeper acts would otherwise keep time from ever passing.
 void scheduler::wake_a_sleeper() {
-  const auto first = std::find_if(timers_.begin(), timers_.end(),
-                                  [](const auto& timer) { return timer.second->state == thread::status::sleeping; });
+  const auto first = std::find_if(timers_.begin(), timers_.end(), is_sleep);
   if (first == timers_.end()) return;
   if (first == timers_.begin()) now_ = first->first;  // otherwise it wakes early, which __nanosleep may
   wake(*first->second);
@@ -128,20 +110,33 @@ void scheduler::wake_a_sleeper() {
 
 void scheduler::resolve_standstill() {
   // A short sleep is no conclusion, and hand-written loops are full of them.
-  const bool nap = !timers_.empty() && timers_.begin()->second->state == thread::status::sleeping;
-  if (!nap && (wake_on_outside_changes() || test_spinners())) return;
+  const bool nap = !timers_.empty() && is_sleep(*timers_.begin());
+  if (!nap && (wake_on_outside_changes() || spinners.start_round(blocks_, pending_timers()))) return;
   if (!timers_.empty()) {
     now_ = timers_.begin()->first;
     while (!timers_.empty() && timers_.begin()->first == now_) wake(*timers_.begin()->second);
     return;
   }
+  // A host that only asks whether the device is done may yet write the word that a loop polls.
+  constexpr u64 steps_for_host = 1 << 20;
+  if (spinners.outcome() != spinner_test::verdict::open && !std::exchange(host_had_its_chance_, true)) {
+    idle_steps_ = steps_for_host;
+    return;
+  }
+  report_deadlock();
+}
 
+void scheduler::report_deadlock() {
   constexpr std::size_t most_lines = 8;
   u64 unstarted = 0;
   for (const auto& grid : launches_) unstarted += grid->blocks - grid->started;
   std::string text = "deadlock: none of the " + std::to_string(blocks_.size()) + " resident blocks can go on";
   if (unstarted != 0) text += ", and " + std::to_string(unstarted) + " more cannot start until one ends";
   for (std::size_t i = 0; i < blocks_.size() && i < most_lines; ++i) text += describe_block(*blocks_[i]);
+  if (spinners.outcome() == spinner_test::verdict::out_of_steps) {
+    text = "probable " + text + "\n  the loops read nothing new in " + std::to_string(spinners.bound()) +
+           " steps, but their state still changes; if one ends by itself, raise INTERBLOCK_SIM_STEPS";
+  }
   add_finding({finding::type::deadlock, {}, {}, text});
   abandon_launches();
 }
