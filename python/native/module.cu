@@ -3,11 +3,14 @@
 #include <nanobind/ndarray.h>
 #include <nanobind/stl/array.h>
 #include <nanobind/stl/optional.h>
+#include <nanobind/stl/pair.h>
 #include <nanobind/stl/string.h>
+#include <nanobind/stl/tuple.h>
 #include <nanobind/stl/vector.h>
 
 #include "launches.hpp"
 #include "owner.hpp"
+#include "uses.hpp"
 
 namespace interblock::detail::python {
 namespace {
@@ -119,6 +122,30 @@ void bind_kernels(nb::module_& module) {
           without_gil{});
 }
 
+void bind_uses(nb::module_& module) {
+  using handle = std::uintptr_t;
+  module.def("current_gpu", current_gpu);
+  module.def("set_gpu", [](int gpu) { forgiven(cudaSetDevice(gpu)); }, without_gil{});
+  module.def("shares_host_pages",
+             [] { return device_attribute(cudaDevAttrPageableMemoryAccessUsesHostPageTables) != 0; });
+  // NOLINTNEXTLINE(performance-no-int-to-ptr): as above
+  module.def("place_of", [](handle address) { return place_of(reinterpret_cast<void*>(address)); }, without_gil{});
+  module.def("stream_state", [](handle stream) { return state_of(stream_at(stream)); }, without_gil{});
+  module.def(
+      "wait_for", [](handle waiter, handle stream) { wait_for(stream_at(waiter), stream_at(stream)); }, without_gil{});
+  module.def("are_over", use::are_over, without_gil{});
+  module.def("drop", [](nb::list objects) {
+    const beside_captures guard;
+    objects.clear();
+  });
+
+  nb::class_<use>(module, "Use")
+      .def("__init__", [](use* self, handle stream) { new (self) use{stream_at(stream)}; })
+      .def(
+          "wait_outside", [](use& self, handle stream) { self.wait_outside(stream_at(stream)); }, without_gil{})
+      .def("mark_end", &use::mark_end, without_gil{});
+}
+
 void bind_workspaces(nb::module_& module) {
   nb::class_<named_layout>(module, "Layout")
       .def(nb::init<>())
@@ -221,6 +248,7 @@ NB_MODULE(_native, module) {  // NOLINT(performance-unnecessary-value-param): th
   using namespace interblock::detail::python;
   nb::register_exception_translator(translate);
   bind_kernels(module);
+  bind_uses(module);
   bind_workspaces(module);
   bind_graphs(module);
 }
