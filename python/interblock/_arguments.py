@@ -3,22 +3,42 @@
 import math
 import numbers
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from . import _native
+from ._arrays import Memory, memory_of, require_elements, require_writable
+from ._elements import Element, items_of, suits
 from ._errors import Error, ErrorCode
-from ._interop import LARGEST, integer, memory_of
+from ._interop import LARGEST, integer
 from ._parameters import Casting, Flow, Object, Parameter, Pointer, Value, WorkspaceRef
 from ._workspace import Handle, Workspace
 
 
-def _value(given: Any, dtype: np.dtype[Any], which: str) -> bytes:
-    if dtype.kind == "V":
-        if not isinstance(given, bytes | np.generic | np.ndarray) or len(bytes(memoryview(given))) != dtype.itemsize:  # type: ignore[arg-type]
-            raise TypeError(f"{which} is a structure: give its {dtype.itemsize} bytes, or a NumPy value of that size")
-        return given if isinstance(given, bytes) else given.tobytes()
+@dataclass(frozen=True)
+class Packed:
+    native: _native.Arguments
+    arrays: list[Memory]
+    workspaces: list[_native.Workspace]
+
+
+def _structure(given: object, wanted: Element, which: str) -> bytes:
+    """Also CUDA's small floats, which are classes."""
+    if isinstance(given, np.generic | np.ndarray):
+        if given.nbytes == wanted.size and not suits(items := items_of(given.dtype), wanted):
+            raise TypeError(f"{which} is {wanted}, but the value holds {items.name}; convert it, or give its bytes")
+        given = given.tobytes()
+    if not isinstance(given, bytes) or len(given) != wanted.size:
+        raise TypeError(f"{which} is {wanted}: give its {wanted.size} bytes, or a NumPy value of that size")
+    return given
+
+
+def _value(given: Any, wanted: Element, which: str) -> bytes:
+    if not wanted.is_builtin:
+        return _structure(given, wanted, which)
+    dtype = wanted.dtype
     if dtype.kind in "iu":
         given = integer(given, which, np.iinfo(dtype).min, np.iinfo(dtype).max)
     elif not isinstance(given, (bool | np.bool_) if dtype.kind == "b" else numbers.Real):
@@ -28,13 +48,14 @@ def _value(given: Any, dtype: np.dtype[Any], which: str) -> bytes:
     return np.array(given, dtype).tobytes()
 
 
-def _pointer(given: object, element: np.dtype[Any] | None, which: str) -> bytes:
+def _pointer(given: object, wanted: Pointer, which: str, arrays: list[Memory]) -> bytes:
     if given is None:
         return np.uintp(0).tobytes()
     memory = memory_of(given, which)
-    # A pointer to bytes may point into anything.
-    if element is not None and element.itemsize > 1 and memory.dtype != element:
-        raise TypeError(f"{which} points to {element.name}, but the array holds {memory.dtype.name}")
+    require_elements(memory, wanted.element)
+    if not wanted.to_const:
+        require_writable(memory, "the kernel may write to it: make the parameter a pointer to const, or give a copy")
+    arrays.append(memory)
     return np.uintp(memory.address).tobytes()
 
 
@@ -47,19 +68,20 @@ def add_casting(packed: _native.Arguments, given: object, wanted: Casting, which
 
 def pack(
     kernel: str, parameters: Sequence[Parameter], first: int, arguments: Sequence[object], assume_resident: bool
-) -> _native.Arguments:
+) -> Packed:
     """`arguments` are for the parameters from number `first` on."""
     if len(arguments) != len(parameters) - first:
         raise TypeError(f"a launch of {kernel} takes {len(parameters) - first} arguments, not {len(arguments)}")
     packed = _native.Arguments()
+    arrays: list[Memory] = []
     workspace = next((given for given in arguments if isinstance(given, Workspace)), None)
     for number, (wanted, given) in enumerate(zip(parameters[first:], arguments, strict=True), first):
         which = f"parameter {number} of {kernel}"
         match wanted:
-            case Value(dtype):
-                packed.add(value := _value(given, dtype, which), value, 0)
-            case Pointer(element):
-                packed.add(value := _pointer(given, element, which), value, 0)
+            case Value(element):
+                packed.add(value := _value(given, element, which), value, 0)
+            case Pointer():
+                packed.add(value := _pointer(given, wanted, which, arrays), value, 0)
             case Casting():
                 add_casting(packed, given, wanted, which)
             case WorkspaceRef():
@@ -75,4 +97,4 @@ def pack(
                 packed.add(given._plain, given._banded, wanted.band_bytes)
             case Flow():
                 raise TypeError(f"{which} is a dataflow_ref: make it the first, and use Dataflow.launch")
-    return packed
+    return Packed(packed, arrays, [given._native for given in arguments if isinstance(given, Workspace)])

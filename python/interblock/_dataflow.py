@@ -5,17 +5,20 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from . import _native
+from . import _keeper, _native
 from ._arguments import pack
+from ._elements import items_of, suits
 from ._graph import Graph, Plan
 from ._interop import Shape, Stream, index, integer, nanoseconds, stream_handle, three_dimensions
 from ._kernel import Kernel
 from ._parameters import Flow
+from ._streams import uncaptured
+from ._uses import using
 from ._workspace import Reporting
 
 
 class Dataflow(Reporting):
-    """A graph and the kernel that runs its tasks, for one launch at a time. Keep it while a CUDA graph uses it."""
+    """A graph and the kernel that runs its tasks, for one launch at a time."""
 
     _native: _native.Dataflow
 
@@ -39,10 +42,10 @@ class Dataflow(Reporting):
         self._message = flow.message
         self._native = _native.Dataflow(
             tasks._native,
-            flow.message.itemsize,
+            flow.message.size,
             flow.alignment,
             flow.ordered,
-            stream_handle(stream),
+            uncaptured(stream, "making a dataflow"),
             nanoseconds(wait_limit),
             bool(trap),
             name,
@@ -51,13 +54,11 @@ class Dataflow(Reporting):
 
     def launch(self, block: Shape, stream: Stream, *arguments: object, shared_bytes: int = 0) -> None:
         """Runs the graph. `arguments` are the kernel's after the first. Does not wait, and can be captured."""
-        self._native.launch(
-            self._kernel._cubin,
-            three_dimensions(block, "block"),
-            integer(shared_bytes, "shared_bytes"),
-            stream_handle(stream),
-            pack(self._kernel.name, self._kernel._parameters, 1, arguments, False),
-        )
+        packed = pack(self._kernel.name, self._kernel._parameters, 1, arguments, False)
+        handle = stream_handle(stream)
+        sizes = three_dimensions(block, "block"), integer(shared_bytes, "shared_bytes")
+        with using(handle, packed.arrays, [self._native, *packed.workspaces]):
+            self._native.launch(self._kernel._cubin, *sizes, handle, packed.native)
 
     def result(self, task: int, stream: Stream, dtype: DTypeLike | None = None) -> Any:
         """Calls `check`, and returns a kept task's output from the latest launch. `dtype` describes a structure."""
@@ -68,9 +69,14 @@ class Dataflow(Reporting):
         return self._read(None, stream, dtype)
 
     def _read(self, task: int | None, stream: Stream, dtype: DTypeLike | None) -> NDArray[Any]:
-        if self._message.itemsize == 0:
+        message = self._message
+        if message.size == 0:
             raise TypeError("the tasks of a dataflow_ref<void> have no outputs")
-        chosen = self._message if dtype is None else np.dtype(dtype)
-        if chosen.itemsize != self._message.itemsize:
-            raise TypeError(f"a message has {self._message.itemsize} bytes, but {chosen} has {chosen.itemsize}")
-        return np.frombuffer(self._native.outputs(task, stream_handle(stream)), chosen).copy()
+        chosen = message.dtype if dtype is None else np.dtype(dtype)
+        if chosen.itemsize != message.size:
+            raise TypeError(f"a message has {message.size} bytes, but {chosen} has {chosen.itemsize}")
+        if not suits(items := items_of(chosen), message):
+            raise TypeError(f"a message is {message}, but the dtype holds {items.name}")
+        outputs = self._native.outputs(task, uncaptured(stream, "reading a result"))
+        _keeper.sweep()
+        return np.frombuffer(outputs, chosen).copy()

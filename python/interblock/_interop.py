@@ -1,12 +1,9 @@
-"""Streams, arrays and numbers from the caller, in the form that the native module takes."""
+"""Streams and numbers from the caller, in the form that the native module takes."""
 
 import math
 import operator
 from collections.abc import Iterable, Mapping, Sequence, Set
-from dataclasses import dataclass
-from typing import Any, Protocol, SupportsIndex, TypeVar
-
-import numpy as np
+from typing import Protocol, SupportsIndex, TypeVar
 
 from ._errors import Error, ErrorCode
 
@@ -15,14 +12,10 @@ class _HasStream(Protocol):
     def __cuda_stream__(self) -> tuple[int, int]: ...
 
 
-class DeviceArray(Protocol):
-    @property
-    def __cuda_array_interface__(self) -> dict[str, Any]: ...
-
-
 Stream = _HasStream | int
 Shape = SupportsIndex | Sequence[SupportsIndex]
 LARGEST = 2**63 - 1
+LEGACY_STREAM = 1
 _T = TypeVar("_T")
 
 
@@ -55,15 +48,19 @@ def nanoseconds(wait_limit: float) -> int:
     return round(max(-LARGEST, min(wait_limit * 1e9, LARGEST)))  # the library knows the limits
 
 
+def could_be_stream(handle: int) -> bool:
+    """0, 1 and 2 name the default streams. Any other handle is an address, which the driver would follow."""
+    return 0 <= handle <= 2 or 2**22 <= handle <= LARGEST
+
+
 def stream_handle(stream: Stream) -> int:
     if hasattr(stream, "__cuda_stream__"):
         return stream.__cuda_stream__()[1]
     if not isinstance(stream, int) or isinstance(stream, bool):
         raise TypeError(f"a stream is an object with __cuda_stream__ or a handle, not {type(stream).__name__}")
-    # 0, 1 and 2 name the default streams. Any other handle is an address, which the driver would follow.
-    if 2 < stream < 2**22:
+    if not could_be_stream(stream):
         raise Error(ErrorCode.INVALID_ARGUMENT, f"{stream} is not a stream's handle: are the arguments in order?")
-    return integer(stream, "a stream's handle")
+    return stream
 
 
 def three_dimensions(shape: Shape, what: str) -> list[int]:
@@ -71,24 +68,3 @@ def three_dimensions(shape: Shape, what: str) -> list[int]:
     if not 1 <= len(sizes) <= 3:
         raise Error(ErrorCode.INVALID_ARGUMENT, f"a {what} has one to three dimensions, not {len(sizes)}")
     return [integer(size, f"a {what}'s size", -LARGEST) for size in sizes] + [1] * (3 - len(sizes))
-
-
-@dataclass(frozen=True)
-class Memory:
-    address: int
-    size: int
-    dtype: np.dtype[Any]
-
-
-def memory_of(array: object, what: str) -> Memory:
-    interface = getattr(array, "__cuda_array_interface__", None)
-    if interface is None:
-        raise TypeError(f"{what} must be an array on the GPU, such as a CuPy array or a CUDA tensor, not {type(array)}")
-    dtype = np.dtype(interface["typestr"])
-    size = dtype.itemsize
-    strides = interface.get("strides")
-    for axis, length in reversed(list(enumerate(interface["shape"]))):
-        if strides is not None and length > 1 and strides[axis] != size:
-            raise Error(ErrorCode.INVALID_ARGUMENT, f"{what} must be contiguous, in C order")
-        size *= length
-    return Memory(interface["data"][0], size, dtype)

@@ -12,6 +12,8 @@ from ._arguments import add_casting, pack
 from ._errors import CompileError, Error, ErrorCode
 from ._interop import Shape, Stream, integer, listed, stream_handle, three_dimensions
 from ._parameters import Casting, Flow, Foreign, Object, Parameter, parameters_of
+from ._streams import state_of
+from ._uses import using
 
 _PACKAGE = Path(__file__).resolve().parent
 
@@ -108,15 +110,10 @@ class Kernel:
     ) -> None:
         """As `interblock::launch`: cooperative if the workspace needs it. Does not wait, and can be captured."""
         packed = pack(self.name, self._parameters, 0, arguments, bool(assume_resident))
-        self._cubin.launch(
-            three_dimensions(grid, "grid"),
-            three_dimensions(block, "block"),
-            integer(shared_bytes, "shared_bytes"),
-            bool(one_block_per_sm),
-            bool(overlap),
-            stream_handle(stream),
-            packed,
-        )
+        handle = stream_handle(stream)
+        sizes = three_dimensions(grid, "grid"), three_dimensions(block, "block"), integer(shared_bytes, "shared_bytes")
+        with using(handle, packed.arrays, packed.workspaces):
+            self._cubin.launch(*sizes, bool(one_block_per_sm), bool(overlap), handle, packed.native)
 
     def resident_blocks(
         self,
@@ -136,6 +133,6 @@ class Kernel:
             three_dimensions(block, "block"),
             integer(shared_bytes, "shared_bytes"),
             bool(one_block_per_sm),
-            stream_handle(stream),
+            state_of(stream_handle(stream)).handle,
             packed,
         )

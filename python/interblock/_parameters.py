@@ -1,20 +1,17 @@
 """What a kernel's parameters are, as signature.cuh describes them."""
 
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
 from enum import Enum, auto
-from typing import Any
+from itertools import islice
 
-import numpy as np
+from ._elements import Element
 
 
 class _Kind(Enum):
-    STRUCTURE = 0
+    BY_VALUE = 0
     POINTER = auto()
-    SIGNED = auto()
-    UNSIGNED = auto()
-    FLOATING = auto()
-    BOOLEAN = auto()
     WORKSPACE = auto()
     OBJECT = auto()
     CASTING = auto()
@@ -24,14 +21,13 @@ class _Kind(Enum):
 
 @dataclass(frozen=True)
 class Value:
-    """A number, or a structure, whose type is so many bytes."""
-
-    dtype: np.dtype[Any]
+    element: Element
 
 
 @dataclass(frozen=True)
 class Pointer:
-    element: np.dtype[Any] | None  # if it is a number
+    element: Element
+    to_const: bool
 
 
 @dataclass(frozen=True)
@@ -57,7 +53,7 @@ class Casting:
 
 @dataclass(frozen=True)
 class Flow:
-    message: np.dtype[Any]
+    message: Element
     alignment: int
     ordered: bool
 
@@ -68,17 +64,15 @@ class Foreign:
 
 
 Parameter = Value | Pointer | WorkspaceRef | Object | Casting | Flow | Foreign
-_LETTERS = {_Kind.STRUCTURE: "V", _Kind.SIGNED: "i", _Kind.UNSIGNED: "u", _Kind.FLOATING: "f", _Kind.BOOLEAN: "b"}
 
 
-def _dtype(kind: int, size: int) -> np.dtype[Any]:
-    return np.dtype(f"{_LETTERS[_Kind(kind)] if size <= 8 else 'V'}{size}")
-
-
-def _parameter(kind: int, size: int, a: int, b: int, c: int, d: int) -> Parameter:
+def _parameter(kind: int, numbers: Iterator[int]) -> Parameter:
+    size, a, b, c, d = islice(numbers, 5)
     match _Kind(kind):
+        case _Kind.BY_VALUE:
+            return Value(Element.of(*islice(numbers, 5)))
         case _Kind.POINTER:
-            return Pointer(_dtype(a, b) if b else None)
+            return Pointer(Element.of(*islice(numbers, 5)), bool(a))
         case _Kind.WORKSPACE:
             return WorkspaceRef()
         case _Kind.OBJECT:
@@ -86,13 +80,11 @@ def _parameter(kind: int, size: int, a: int, b: int, c: int, d: int) -> Paramete
         case _Kind.CASTING:
             return Casting(size // 8, a, bool(b))
         case _Kind.FLOW:
-            return Flow(_dtype(a, b), c, bool(d))
+            return Flow(Element.of(*islice(numbers, 5)), a, bool(b))
         case _Kind.FOREIGN:
             return Foreign()
-        case _:
-            return Value(_dtype(kind, size))
 
 
 def parameters_of(mangled: str) -> list[Parameter]:
-    numbers = [int(digits) for digits in re.findall(r"L[my](\d+)E", mangled)]
-    return [_parameter(*numbers[first : first + 6]) for first in range(0, len(numbers), 6)]
+    numbers = map(int, re.findall(r"L[my](\d+)E", mangled))
+    return [_parameter(kind, numbers) for kind in numbers]

@@ -2,14 +2,20 @@
 
 from __future__ import annotations
 
+import threading
+from collections.abc import Callable
 from dataclasses import dataclass
 from enum import IntEnum
 from typing import TYPE_CHECKING, SupportsIndex
 
-from . import _native
+from . import _keeper, _native
+from ._arrays import DeviceArray, memory_of, require_writable
 from ._errors import Error, ErrorCode, Report
-from ._interop import LARGEST, DeviceArray, Stream, index, integer, memory_of, nanoseconds, stream_handle
+from ._interop import LARGEST, Stream, index, integer, nanoseconds, stream_handle
+from ._native import drop
 from ._parameters import Object
+from ._streams import uncaptured
+from ._uses import using
 
 if TYPE_CHECKING:
     from ._kernel import Kernel
@@ -37,6 +43,7 @@ class Layout:
     def __init__(self) -> None:
         self._native = _native.Layout()
         self._handles: list[Handle] = []
+        self._lock = threading.Lock()  # the native layout is read and changed without the GIL
 
     def add(self, kernel: Kernel, parameter: int, *shape: SupportsIndex, name: str = "") -> Handle:
         """Places an object of the type of the kernel's parameter with this number, from 0.
@@ -57,13 +64,16 @@ class Layout:
         if wanted.is_queue and len(numbers) == 3:
             integer(numbers[2], "a work queue's policy", WhenFull.REPORT.value, WhenFull.WAIT.value)
         name = name.replace("\0", "\\0") or which
-        self._handles.append(Handle(wanted, *self._native.add(kernel._cubin, parameter, numbers, wanted.size, name)))
-        return self._handles[-1]
+        with self._lock:
+            handle = Handle(wanted, *self._native.add(kernel._cubin, parameter, numbers, wanted.size, name))
+            self._handles.append(handle)
+        return handle
 
     @property
     def bytes(self) -> int:
         """The size of a workspace with this layout."""
-        return self._native.bytes()
+        with self._lock:
+            return self._native.bytes()
 
 
 class Reporting:
@@ -71,9 +81,14 @@ class Reporting:
 
     _native: _native.Workspace | _native.Dataflow
 
+    def __del__(self, drop: Callable[[list[object]], None] = drop) -> None:
+        """The garbage collector may run during a capture, which freeing memory in the usual way would ruin."""
+        drop([vars(self).pop("_native", None)])
+
     def check(self, stream: Stream) -> None:
         """Waits for the stream, and raises `LaunchError` if a launch has failed since the last `reset`."""
-        self._native.check(stream_handle(stream))
+        self._native.check(uncaptured(stream, "a check"))
+        _keeper.sweep()
 
     def poll(self) -> Report | None:
         """The report so far, if a launch has failed. Makes no CUDA call, and does not wait."""
@@ -81,11 +96,13 @@ class Reporting:
 
     def reset(self, stream: Stream) -> None:
         """Makes it as new, in the order of the stream. Can be captured."""
-        self._native.reset(stream_handle(stream))
+        handle = stream_handle(stream)
+        with using(handle, [], [self._native]):
+            self._native.reset(handle)
 
 
 class Workspace(Reporting):
-    """The device memory of a layout's objects, for one launch at a time. Keep it while a CUDA graph uses it."""
+    """The device memory of a layout's objects, for one launch at a time."""
 
     _native: _native.Workspace
 
@@ -104,13 +121,17 @@ class Workspace(Reporting):
         """
         if not isinstance(layout, Layout):
             raise TypeError(f"a workspace takes a Layout, not {type(layout).__name__}")
-        common = (layout._native, stream_handle(stream), nanoseconds(wait_limit), bool(trap))
-        if memory is None:
-            self._native = _native.Workspace(*common)
-        else:
-            given = memory_of(memory, "a workspace's memory")
-            self._native = _native.Workspace(*common, memory, given.address, given.size)
-        self._handles = frozenset(layout._handles)
+        handle = uncaptured(stream, "making a workspace")
+        common = (layout._native, handle, nanoseconds(wait_limit), bool(trap))
+        with layout._lock:
+            if memory is None:
+                self._native = _native.Workspace(*common)
+            else:
+                given = memory_of(memory, "a workspace's memory")
+                require_writable(given, "a workspace is zeroed and written")
+                with using(handle, [given], [], on_gpu_only=True):
+                    self._native = _native.Workspace(*common, memory, given.address, given.size)
+            self._handles = frozenset(layout._handles)
 
     def _require(self, handle: Handle, which: str) -> None:
         if handle not in self._handles:

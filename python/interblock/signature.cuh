@@ -4,6 +4,7 @@
 
 #include <interblock/interblock.cuh>
 
+#include "elements.cuh"
 #include "placing.cuh"
 
 #if defined(INTERBLOCK_TRACE) && defined(__CUDACC_RTC__)
@@ -13,19 +14,7 @@
 namespace interblock::detail::python {
 
 /// As `_Kind` in _parameters.py.
-enum kind : u64 {
-  structure,
-  pointer,
-  signed_,
-  unsigned_,
-  floating,
-  boolean,
-  workspace,
-  object,
-  casting,
-  flow,
-  foreign
-};
+enum kind : u64 { by_value, pointer, workspace, object, casting, flow, foreign };
 
 /// Python reads them from the mangled name of `describe`, and so needs no GPU for it.
 template <u64...>
@@ -37,26 +26,11 @@ __device__ numbers<Some..., More...> operator+(numbers<Some...>, numbers<More...
 template <class Numbers>
 __global__ void describe() {}
 
-template <class Value>
-INTERBLOCK_HOST_DEVICE constexpr kind plain_kind() {
-  if constexpr (standard::is_enum_v<Value>) {
-    return plain_kind<standard::underlying_type_t<Value>>();
-  } else if constexpr (standard::is_integral_v<Value>) {
-    return standard::is_same_v<Value, bool> ? boolean : standard::is_signed_v<Value> ? signed_ : unsigned_;
-  } else {
-    return standard::is_same_v<Value, float> || standard::is_same_v<Value, double> ? floating : structure;
-  }
-}
-
-/// Of what a pointer points to. A structure may be incomplete.
-template <class Value>
-INTERBLOCK_HOST_DEVICE constexpr usize number_bytes() {
-  if constexpr (plain_kind<Value>() == structure) {
-    return 0;
-  } else {
-    return sizeof(Value);
-  }
-}
+/// A parameter's numbers, and then those that `Element.of` in _elements.py takes.
+template <class Value, u64... Facts>
+using with_element =
+    numbers<Facts..., static_cast<u64>(makeup_of<Value>().built_as), static_cast<u64>(makeup_of<Value>().made_of),
+            makeup_of<Value>().number_bytes, bytes_if_known<Value>, alignment_if_known<Value>()>;
 
 template <class Param>
 inline constexpr bool is_queue = false;
@@ -101,7 +75,7 @@ INTERBLOCK_HOST_DEVICE constexpr u64 fingerprint() {
   return access::fingerprint_of(objects);
 }
 
-/// A parameter's kind and size, and four numbers whose meaning _parameters.py gives.
+/// A parameter's kind and size, and four numbers whose meaning _parameters.py gives. Some kinds add an element.
 template <class Param>
 __device__ auto facts(const Param*) {
   if constexpr (standard::is_same_v<Param, workspace_ref>) {
@@ -116,16 +90,17 @@ __device__ auto facts(const Param*) {
       return numbers<object, sizeof(Param), counts, fingerprint<Param>(), 0, is_queue<Param>>{};
     }
   } else if constexpr (standard::is_pointer_v<Param>) {
-    using element = standard::remove_cv_t<standard::remove_pointer_t<Param>>;
-    return numbers<pointer, sizeof(Param), plain_kind<element>(), number_bytes<element>(), 0, 0>{};
+    using pointee = standard::remove_pointer_t<Param>;
+    return with_element<standard::remove_cv_t<pointee>, pointer, sizeof(Param), standard::is_const_v<pointee>, 0, 0,
+                        0>{};
   } else {
-    return numbers<plain_kind<Param>(), sizeof(Param), 0, 0, 0, 0>{};
+    return with_element<Param, by_value, sizeof(Param), 0, 0, 0, 0>{};
   }
 }
 
 template <class Value, class Ordering>
-__device__ numbers<flow, sizeof(dataflow_ref<Value, Ordering>), plain_kind<Value>(), message_traits<Value>::bytes,
-                   message_traits<Value>::alignment, is_ordered<Ordering>::value>
+__device__ with_element<Value, flow, sizeof(dataflow_ref<Value, Ordering>), message_traits<Value>::alignment,
+                        is_ordered<Ordering>::value, 0, 0>
 facts(const dataflow_ref<Value, Ordering>*);
 
 using not_from_python = numbers<foreign, 0, 0, 0, 0, 0>;

@@ -6,11 +6,11 @@ import re
 import subprocess
 import sys
 from pathlib import Path
-from types import SimpleNamespace
 
 import interblock as ib
 import numpy as np
 import pytest
+from stand_ins import Array
 
 ROOT = Path(__file__).parents[2]
 HEAD = "#include <interblock/interblock.cuh>\nnamespace ib = interblock;\n"
@@ -42,17 +42,12 @@ def plain():
     return ib.Kernel(source, "in::k<float>", arch="sm_90")
 
 
-def on_gpu(typestr, shape=(4,), strides=None):
-    interface = {"typestr": typestr, "shape": shape, "strides": strides, "data": (0, False)}
-    return SimpleNamespace(__cuda_array_interface__=interface)
-
-
 @pytest.mark.parametrize(
     ("place", "value", "error", "text"),
     [
         (0, np.zeros(4, np.float32), TypeError, "array on the GPU"),
-        (0, on_gpu("<f8"), TypeError, "points to float32, but the array holds float64"),
-        (0, on_gpu("<f4", (2, 2), (4, 8)), ib.Error, "contiguous"),
+        (0, Array("<f8"), TypeError, "points to float32, but the array holds float64"),
+        (0, Array("<f4", (2, 2), strides=(4, 8)), ib.Error, "contiguous"),
         (1, 40_000, ib.Error, "to 32767"),
         (1, 1.0, TypeError, "integer"),
         (2, np.zeros(3, np.int32), TypeError, "its 8 bytes"),
@@ -61,7 +56,7 @@ def on_gpu(typestr, shape=(4,), strides=None):
     ],
 )
 def test_a_wrong_argument_is_named(plain, place, value, error, text):
-    arguments = [on_gpu("<f4"), 1, np.zeros(2, np.int32), True, 1, None]
+    arguments = [Array("<f4"), 1, np.zeros(2, np.int32), True, 1, None]
     arguments[place] = value
     with pytest.raises(error, match=f"parameter {place} of in::k<float>.*{text}"):
         plain.launch(1, 1, 0, *arguments)
