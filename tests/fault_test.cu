@@ -16,7 +16,7 @@ using test::stream;
 constexpr milliseconds limit{100};
 
 ib::dataflow_options flow_options() {
-  auto options = test::with_limit<ib::dataflow_options>(limit);
+  auto options = test::with_deadline<ib::dataflow_options>(limit);
   options.name = "pipeline";
   return options;
 }
@@ -74,7 +74,8 @@ TEST(GivingUp, NamesTheLateTaskRunsNothingAfterItAndRecovers) {
         EXPECT_TRUE(mentions(found.text(), {"\"pipeline\": task 3", "expected from task 2", "2 more waits"}));
         EXPECT_EQ(job.tasks_run(), 3);
 
-        job.run({});  // ends at `enter`
+        EXPECT_TRUE(test::refuses(ib::errc::fault, {"expected from task 2"}, [&] { job.run({}); }));
+        example::captured{stream(), [&] { job.run({}); }}();  // ends at `enter`
         EXPECT_EQ(report_of(job.flow).text(), found.text());
         EXPECT_EQ(job.tasks_run(), 3);
 
@@ -165,25 +166,6 @@ TEST(GivingUp, ReportsALaunchWithoutTheFlowsSharedMemory) {
   const ib::report found = report_of(job.flow);
   ASSERT_EQ(found.causes.size(), 1U);
   EXPECT_TRUE(mentions(found.text(), {std::to_string(job.flow.shared_bytes()) + " bytes", "has 0", "shared_bytes()"}));
-}
-
-TEST(NoAlarm, ForAProducerThatIsLateByHalfTheLimit) {
-  const scripted_flow job{test::strand_per_node(test::chain_of(3)), 3};
-  job.run({misdeed::is_slow, 0, 50'000});
-  job.flow.check(stream());
-  EXPECT_EQ(job.tasks_run(), 3);
-}
-
-// One strand works through the chain while another waits for its end, for twenty limits.
-TEST(NoAlarm, WhileAnyTaskFinishes) {
-  ib::graph graph = test::chain_of(100);
-  graph.add({99});
-  graph.add({99});
-  const scripted_flow job{ib::plan{graph}, 102};
-  ASSERT_EQ(job.flow.plan().strands(), 2);
-  job.run({misdeed::is_slow, -1, 20'000});
-  job.flow.check(stream());
-  EXPECT_EQ(job.tasks_run(), 102);
 }
 
 /// Rank r takes from rank `sources[r]`, if that is not negative, and then fills its own cell.

@@ -9,12 +9,12 @@ from . import _keeper, _native
 from ._arguments import pack
 from ._elements import items_of, suits
 from ._graph import Graph, Plan
-from ._interop import Shape, Stream, index, integer, nanoseconds, stream_handle, three_dimensions
+from ._interop import Shape, Stream, index, integer, stream_handle, three_dimensions
 from ._kernel import Kernel
 from ._parameters import Flow
 from ._streams import uncaptured
 from ._uses import using
-from ._workspace import Reporting
+from ._workspace import Reporting, options_of
 
 
 class Dataflow(Reporting):
@@ -30,7 +30,10 @@ class Dataflow(Reporting):
         *,
         name: str = "dataflow",
         wait_limit: float = 10.0,
-        trap: bool = False,
+        trap: bool = True,
+        deadline: float | None = None,
+        overlap: bool = False,
+        clusters: bool = True,
     ) -> None:
         """The kernel's first parameter is a `dataflow_ref`. Plans a graph for the current GPU, allocates, and waits."""
         if not isinstance(kernel, Kernel) or not isinstance(tasks, Graph | Plan):
@@ -46,9 +49,7 @@ class Dataflow(Reporting):
             flow.alignment,
             flow.ordered,
             uncaptured(stream, "making a dataflow"),
-            nanoseconds(wait_limit),
-            bool(trap),
-            name,
+            options_of(wait_limit, trap, deadline, name, overlap, clusters),
         )
         self.plan = Plan._of(self._native.plan(), tasks.tasks)
 

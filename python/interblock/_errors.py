@@ -40,6 +40,8 @@ class FaultKind(Enum):
     FOREIGN_WORKSPACE = auto()
     TOO_MANY_BLOCKS = auto()
     NOT_RESET = auto()
+    PARTIAL_GROUP = auto()
+    SECOND_LOOP = auto()
 
 
 @dataclass(frozen=True)
@@ -71,6 +73,7 @@ class Report:
     queued: tuple[Fault, ...]
     still_running: bool
     text: str
+    failed: bool = True  # false from `poll` if the waits have only outlasted the limit, and go on
 
 
 class Error(RuntimeError):
@@ -86,7 +89,7 @@ class Error(RuntimeError):
 
 
 class LaunchError(Error):
-    """A launch failed. Until `reset`, later launches on its workspace do nothing."""
+    """A launch failed. Until `reset`, later launches on its workspace are refused."""
 
     def __init__(self, report: Report) -> None:
         super().__init__(ErrorCode.FAULT, report.text)

@@ -42,10 +42,10 @@ def listed(values: Iterable[_T], what: str) -> list[_T]:
     return list(values)
 
 
-def nanoseconds(wait_limit: float) -> int:
-    if not math.isfinite(wait_limit):
-        raise Error(ErrorCode.INVALID_ARGUMENT, f"a wait limit of {wait_limit} s, but it must be finite")
-    return round(max(-LARGEST, min(wait_limit * 1e9, LARGEST)))  # the library knows the limits
+def nanoseconds(seconds: float, what: str) -> int:
+    if not math.isfinite(seconds):
+        raise Error(ErrorCode.INVALID_ARGUMENT, f"{what} of {seconds} s, but it must be finite")
+    return round(max(-LARGEST, min(seconds * 1e9, LARGEST)))  # the library knows the limits
 
 
 def could_be_stream(handle: int) -> bool:

@@ -107,13 +107,14 @@ class Kernel:
         one_block_per_sm: bool = False,
         overlap: bool = False,
         assume_resident: bool = False,
+        clusters: bool = True,
     ) -> None:
         """As `interblock::launch`: cooperative if the workspace needs it. Does not wait, and can be captured."""
         packed = pack(self.name, self._parameters, 0, arguments, bool(assume_resident))
         handle = stream_handle(stream)
         sizes = three_dimensions(grid, "grid"), three_dimensions(block, "block"), integer(shared_bytes, "shared_bytes")
         with using(handle, packed.arrays, packed.workspaces):
-            self._cubin.launch(*sizes, bool(one_block_per_sm), bool(overlap), handle, packed.native)
+            self._cubin.launch(*sizes, bool(one_block_per_sm), bool(overlap), bool(clusters), handle, packed.native)
 
     def resident_blocks(
         self,

@@ -39,11 +39,17 @@ class Cubin:
         shared: int,
         alone: bool,
         overlap: bool,
+        clusters: bool,
         stream: int,
         given: Arguments,
         /,
     ) -> None: ...
     def resident_blocks(self, block: list[int], shared: int, alone: bool, stream: int, given: Arguments, /) -> int: ...
+
+class Options:
+    def __init__(
+        self, wait_limit: int, trap: bool, deadline: int | None, name: str, overlap: bool, clusters: bool, /
+    ) -> None: ...
 
 class Layout:
     def add(
@@ -58,10 +64,10 @@ class _Reporting:
 
 class Workspace(_Reporting):
     @overload
-    def __init__(self, layout: Layout, stream: int, wait_limit: int, trap: bool, /) -> None: ...
+    def __init__(self, layout: Layout, stream: int, options: Options, /) -> None: ...
     @overload
     def __init__(
-        self, layout: Layout, stream: int, wait_limit: int, trap: bool, owner: object, address: int, size: int, /
+        self, layout: Layout, stream: int, options: Options, owner: object, address: int, size: int, /
     ) -> None: ...
 
 class Graph: ...
@@ -81,9 +87,7 @@ class Dataflow(_Reporting):
         alignment: int,
         ordered: bool,
         stream: int,
-        wait_limit: int,
-        trap: bool,
-        name: str,
+        options: Options,
         /,
     ) -> None: ...
     def plan(self) -> Plan: ...

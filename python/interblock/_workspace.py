@@ -76,6 +76,20 @@ class Layout:
             return self._native.bytes()
 
 
+def options_of(
+    wait_limit: float,
+    trap: bool,
+    deadline: float | None,
+    name: str = "",
+    overlap: bool = False,
+    clusters: bool = True,
+) -> _native.Options:
+    """Those of a dataflow, of which a workspace uses the first three."""
+    limit = nanoseconds(wait_limit, "a wait limit")
+    latest = None if deadline is None else nanoseconds(deadline, "a deadline")
+    return _native.Options(limit, bool(trap), latest, name, bool(overlap), bool(clusters))
+
+
 class Reporting:
     """What a workspace and a dataflow have in common."""
 
@@ -91,7 +105,7 @@ class Reporting:
         _keeper.sweep()
 
     def poll(self) -> Report | None:
-        """The report so far, if a launch has failed. Makes no CUDA call, and does not wait."""
+        """The report so far, if a launch has failed or is slow. Makes no CUDA call, and does not wait."""
         return self._native.poll()
 
     def reset(self, stream: Stream) -> None:
@@ -113,16 +127,18 @@ class Workspace(Reporting):
         memory: DeviceArray | None = None,
         *,
         wait_limit: float = 10.0,
-        trap: bool = False,
+        trap: bool = True,
+        deadline: float | None = None,
     ) -> None:
         """Zeroes the first `layout.bytes` bytes of `memory` in the stream, and keeps it alive; by default it allocates.
 
-        A wait gives up after `wait_limit` seconds with no progress. With `trap` the kernel then traps.
+        The waits give up when all blocks have exited or waited for `wait_limit` seconds, and any one does after
+        `deadline` seconds. A launch that fails traps, which ends the CUDA context, unless `trap` is false.
         """
         if not isinstance(layout, Layout):
             raise TypeError(f"a workspace takes a Layout, not {type(layout).__name__}")
         handle = uncaptured(stream, "making a workspace")
-        common = (layout._native, handle, nanoseconds(wait_limit), bool(trap))
+        common = (layout._native, handle, options_of(wait_limit, trap, deadline))
         with layout._lock:
             if memory is None:
                 self._native = _native.Workspace(*common)

@@ -10,7 +10,6 @@ struct placing {
   int parameter;
   int count;
   long long numbers[3];
-  const char* name;  // on the host
   char bounded[64];  // the text of the layout's bound, whose own lies on the device
   char handle[128];
   char banded_handle[128];  // for a launch in bands

@@ -127,7 +127,7 @@ struct signature<void (*)(Params...)> {
   static __device__ void place_one([[maybe_unused]] placing& job) {
     if constexpr (is_object<Param>) {
       static_assert(sizeof(Param) <= sizeof job.handle);
-      Param handle = add<Param>(job.objects, job.numbers, job.count, job.name);
+      Param handle = add<Param>(job.objects, job.numbers, job.count, "");
       INTERBLOCK_MEMCPY(job.handle, &handle, sizeof handle);
       if constexpr (standard::is_base_of_v<chain_tag, Param>) access::mark_banded(handle);
       INTERBLOCK_MEMCPY(job.banded_handle, &handle, sizeof handle);

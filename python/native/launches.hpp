@@ -10,6 +10,7 @@ struct arguments {
   std::vector<std::string> plain;
   std::vector<std::string> banded;  // for a launch in bands
   demands asked{packing::dense};
+  launch_workspaces workspaces;
   bool cooperative = false;
 
   void add(const std::string& bytes, const std::string& banded_bytes) {
@@ -20,6 +21,7 @@ struct arguments {
   void add_workspace(const workspace& owner, bool is_resident) {
     workspace_ref handle = is_resident ? owner.ref(assume_resident) : owner.ref();
     asked.any_grid = !access::view(handle).needs_residency;
+    workspaces.add(handle);
     cooperative = vouch_for(handle) || cooperative;
     add(bytes_of(handle), bytes_of(handle));
   }
@@ -36,7 +38,8 @@ inline void start(const void* kernel, const checked_kernel& checked, extent grid
   for (std::string& bytes : checked.is_banded() ? given.banded : given.plain) addresses.push_back(bytes.data());
   cudaLaunchAttribute attributes[3] = {};
   const cudaLaunchConfig_t config = config_for(checked, grid, overlaps, given.cooperative, attributes);
-  check_cuda(cudaLaunchKernelExC(&config, kernel, addresses.data()), "launching a kernel");
+  given.workspaces.launch_in_order(checked, grid, given.cooperative, [&] {
+  check_cuda(cudaLaunchKernelExC(&config, kernel, addresses.data()), "launching a kernel"); });
 }
 
 inline void launch(cubin& code, const launch_config& config, cudaStream_t stream, arguments& given) {
@@ -62,7 +65,9 @@ class untyped_flow : public planned_flow<> {
         launch_of({kernel, block.threads, shared_bytes(block.shared_bytes), given.asked, stream}, block.shared_bytes);
     static_assert(sizeof how.entrance == sizeof(dataflow_ref<int>));
     for (auto* list : {&given.plain, &given.banded}) list->insert(list->begin(), bytes_of(how.entrance));
-    start(kernel, how.kernel, how.blocks, overlap::previous_kernel, given);
+    workspace_ref own = workspace().ref();
+    given.workspaces.add(own);
+    start(kernel, how.kernel, how.blocks, overlaps(), given);
   }
 };
 

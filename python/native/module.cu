@@ -38,8 +38,17 @@ extent extent_of(const triple& shape) {
   return made;
 }
 
-workspace_options options_of(long long wait_limit, bool trap) {
-  return {std::chrono::nanoseconds{wait_limit}, trap ? on_fault::trap : on_fault::drain};
+overlap overlap_if(bool wanted) { return wanted ? overlap::previous_kernel : overlap::none; }
+clustering clustering_if(bool wanted) { return wanted ? clustering::automatic : clustering::none; }
+
+/// A workspace takes the members that it has.
+void make_options(dataflow_options* self, long long wait_limit, bool trap, std::optional<long long> deadline,
+                  const std::string& name, bool overlaps, bool clusters) {
+  new (self) dataflow_options{{std::chrono::nanoseconds{wait_limit}, trap ? on_fault::trap : on_fault::drain},
+                              name,
+                              overlap_if(overlaps),
+                              clustering_if(clusters)};
+  if (deadline) self->deadline = std::chrono::nanoseconds{*deadline};
 }
 
 nb::object from_errors(const char* name) { return nb::module_::import_("interblock._errors").attr(name); }
@@ -56,7 +65,7 @@ nb::object to_python(const std::optional<report>& found) {
     return nb::tuple(all);
   };
   return from_errors("Report")(list_of(found->causes), found->cycle, list_of(found->queued), found->still_running,
-                               found->text());
+                               found->text(), found->failed);
 }
 
 void translate(const std::exception_ptr& thrown, void* /*payload*/) {
@@ -104,10 +113,10 @@ void bind_kernels(nb::module_& module) {
       .def(
           "launch",
           [](cubin& self, const triple& grid, const triple& block, usize shared_bytes, bool one_per_sm, bool overlaps,
-             std::uintptr_t stream, arguments& given) {
+             bool clusters, std::uintptr_t stream, arguments& given) {
             const launch_config config{extent_of(grid), extent_of(block), shared_bytes,
                                        one_per_sm ? packing::one_block_per_sm : packing::dense,
-                                       overlaps ? overlap::previous_kernel : overlap::none};
+                                       overlap_if(overlaps), clustering_if(clusters)};
             python::launch(self, config, stream_at(stream), given);
           },
           without_gil{})
@@ -147,6 +156,8 @@ void bind_uses(nb::module_& module) {
 }
 
 void bind_workspaces(nb::module_& module) {
+  nb::class_<dataflow_options>(module, "Options").def("__init__", make_options, nb::arg(), nb::arg(), nb::arg().none(), nb::arg(), nb::arg(), nb::arg());
+
   nb::class_<named_layout>(module, "Layout")
       .def(nb::init<>())
       .def("add",
@@ -165,20 +176,20 @@ void bind_workspaces(nb::module_& module) {
                    .def(
                        "__init__",
                        [](owner<workspace>* self, const named_layout& layout, std::uintptr_t stream,
-                          long long wait_limit, bool trap) {
-                         new (self) owner<workspace>{layout.objects(), stream_at(stream), options_of(wait_limit, trap)};
+                          const dataflow_options& options) {
+                         new (self) owner<workspace>{layout.objects(), stream_at(stream), options};
                        },
                        without_gil{})
                    .def(
                        "__init__",
                        [](owner<workspace>* self, const named_layout& layout, std::uintptr_t stream,
-                          long long wait_limit, bool trap, nb::handle /*owner*/, std::uintptr_t address, usize size) {
+                          const dataflow_options& options, nb::handle /*owner*/, std::uintptr_t address, usize size) {
                          // NOLINTNEXTLINE(performance-no-int-to-ptr): as above
                          void* memory = reinterpret_cast<void*>(address);
                          new (self) owner<workspace>{layout.objects(), memory, size, stream_at(stream),
-                                                     options_of(wait_limit, trap)};
+                                                     options};
                        },
-                       nb::keep_alive<1, 6>(), without_gil{}));
+                       nb::keep_alive<1, 5>(), without_gil{}));
 }
 
 /// Nodes from the number of tasks on are joins.
@@ -196,9 +207,9 @@ graph graph_of(const column<u16>& kinds, const column<u32>& words, const column<
 
 template <class GraphOrPlan>
 void make_flow(owner<untyped_flow>* self, const GraphOrPlan& tasks, usize bytes, usize alignment, bool is_ordered,
-               std::uintptr_t stream, long long wait_limit, bool trap, const std::string& name) {
+               std::uintptr_t stream, const dataflow_options& options) {
   new (self) owner<untyped_flow>{tasks, message_shape{bytes, alignment, is_ordered}, stream_at(stream),
-                                 dataflow_options{options_of(wait_limit, trap), name}};
+                                 options};
 }
 
 void bind_graphs(nb::module_& module) {

@@ -48,7 +48,7 @@ class named_layout {
                                           usize handle_bytes, const std::string& name) {
     const void* place = code.place();
     const auto job = make_mapped<placing>();
-    *job = {objects_, parameter, static_cast<int>(numbers.size()), {}, names_.emplace_back(name).c_str(), {}, {}, {}};
+    *job = {objects_, parameter, static_cast<int>(numbers.size()), {}, {}, {}, {}};
     std::copy_n(numbers.begin(), std::min(numbers.size(), std::size(job->numbers)), job->numbers);
     placing* argument = job.get();
     void* arguments[] = {static_cast<void*>(&argument)};
@@ -57,6 +57,7 @@ class named_layout {
     access::broken_in(job->objects).what = job->bounded;  // read only if the bound is broken, and so only here
     require_valid(job->objects);
     objects_ = job->objects;
+    access::latest_name_in(objects_) = names_.emplace_back(name).c_str();  // the device could not have read it
     return {{job->handle, handle_bytes}, {job->banded_handle, handle_bytes}};
   }
 

@@ -31,12 +31,6 @@ class owner {
   [[nodiscard]] const Held& on_any_gpu() const { return *held_; }
 
  private:
-  static int current_device() {
-    int device = 0;
-    check_cuda(cudaGetDevice(&device), "finding the GPU");
-    return device;
-  }
-
   std::optional<Held> held_;
   int device_ = current_device();
 };

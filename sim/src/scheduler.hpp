@@ -88,6 +88,7 @@ class scheduler {
   bool wake_on_outside_changes();
   [[nodiscard]] spinner_test::pending pending_timers() const;
   void wake_a_sleeper();
+  bool waits_are_for_stuck_blocks();
   void resolve_standstill();
   void report_deadlock();
 
@@ -113,6 +114,8 @@ class scheduler {
   std::vector<char> host_storage_;
 
   timer_queue timers_;
+  const thread* looker_ = nullptr;  // of `waits_are_for_stuck_blocks`, as is the next
+  u32 looks_ = 0;
   std::unordered_map<const void*, std::vector<thread*>> watchers_;
 
   std::vector<finding> findings_;

@@ -92,6 +92,7 @@ struct thread {
   u64 fruitless = 0;  // atomic reads in a row that showed nothing new
   u32 misses = 0;     // try_ calls in a row that failed while nothing else could run
   std::optional<timer_queue::iterator> alarm;
+  bool rests_for_busy_block = false;
 
   // For `spinner_test`.
   const void* loop = nullptr;  // the instruction that made the last read that showed nothing new

@@ -3,12 +3,14 @@
 
 namespace interblock::sim::detail {
 
-std::uint32_t rest(std::uint32_t at_most) {
+std::uint32_t rest(std::uint32_t at_most, bool for_busy_block) {
   const service call;
   thread& self = call.caller;
   scheduler& device = scheduler::instance();
   const u64 before = device.now();
+  self.rests_for_busy_block = for_busy_block;
   device.park(self, thread::status::resting, at_most);
+  self.rests_for_busy_block = false;
   // The loop reads again whatever it still cares about. It has a limit, so it is never taken for a hand-written one.
   self.readings.clear();
   self.fruitless = 0;

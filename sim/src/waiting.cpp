@@ -28,6 +28,7 @@ std::string describe_block(const block& stuck) {
   for (const thread& member : stuck.threads) {
     if (member.state == thread::status::at_barrier) doing["at a barrier"].push_back(member.number);
     if (member.state == thread::status::at_cluster_barrier) doing["at the cluster's barrier"].push_back(member.number);
+    if (member.state == thread::status::resting) doing["in a wait of the library"].push_back(member.number);
     if (member.state == thread::status::in_warp) doing["in a warp's collective"].push_back(member.number);
     if (member.state == thread::status::spinning) {
       observer* checker = scheduler::instance().checker;
@@ -108,11 +109,29 @@ void scheduler::wake_a_sleeper() {
   wake(*first->second);
 }
 
+/// The library's waits go on for as long as a block is busy, which includes one that is stuck in the kernel's own code.
+/// So their timers count for nothing once a waiter has looked many times, with nothing else left to run, and still finds
+/// such a block.
+bool scheduler::waits_are_for_stuck_blocks() {
+  constexpr u32 most_looks = 64;
+  const auto is_for_busy_block = [](const auto& timer) { return timer.second->rests_for_busy_block; };
+  if (!std::all_of(timers_.begin(), timers_.end(), is_for_busy_block)) {
+    looker_ = nullptr;
+    return false;
+  }
+  const auto is_looker = [&](const auto& timer) { return timer.second == looker_; };
+  if (std::none_of(timers_.begin(), timers_.end(), is_looker)) {
+    looker_ = timers_.begin()->second;
+    looks_ = 0;
+  }
+  return is_looker(*timers_.begin()) && ++looks_ > most_looks;
+}
+
 void scheduler::resolve_standstill() {
   // A short sleep is no conclusion, and hand-written loops are full of them.
   const bool nap = !timers_.empty() && is_sleep(*timers_.begin());
   if (!nap && (wake_on_outside_changes() || spinners.start_round(blocks_, pending_timers()))) return;
-  if (!timers_.empty()) {
+  if (!timers_.empty() && !waits_are_for_stuck_blocks()) {
     now_ = timers_.begin()->first;
     while (!timers_.empty() && timers_.begin()->first == now_) wake(*timers_.begin()->second);
     return;
@@ -138,6 +157,7 @@ void scheduler::report_deadlock() {
            " steps, but their state still changes; if one ends by itself, raise INTERBLOCK_SIM_STEPS";
   }
   add_finding({finding::type::deadlock, {}, {}, text});
+  looker_ = nullptr;
   abandon_launches();
 }
 

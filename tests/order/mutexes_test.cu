@@ -75,7 +75,7 @@ __global__ void queue_in_order(ib::workspace_ref ws, test::checks /*expect*/, ib
   const unsigned warps = block.size() / 32;
   const unsigned me = warps - 1 - block.thread_rank() / 32;
   const auto until_asked = [&](unsigned count) {
-    const auto* line = ib::detail::access::view(block).kept<std::uint64_t>(place + ib::detail::cache_line);
+    const auto* line = ib::detail::access::view(block).kept<std::uint64_t>(place);
     while (ib::detail::platform::load_relaxed(line) < count) __nanosleep(100);
   };
   until_asked(me);

@@ -23,7 +23,7 @@ constexpr double bytes_each() {
 
 TEST(Objects, TakeTheBytesThatTheManualStates) {
   using twenty = std::array<int, 5>;
-  EXPECT_EQ(bytes_of<ib::counters>(0), 512U + 128);
+  EXPECT_EQ(bytes_of<ib::counters>(0), 512U);
   EXPECT_EQ(bytes_each<ib::tickets>(), 256);
   EXPECT_EQ(bytes_each<ib::cells<twenty>>(), 48);
   EXPECT_EQ(bytes_each<ib::round_cells<twenty>>(), 96);
@@ -104,8 +104,8 @@ TEST(Objects, ReportWhatLiesBeforeTheStartOrOutsideTheWorkspace) {
     EXPECT_TRUE(test::mentions(rig.failure_of(reach_before_the_start, {1, 32}, cells, prefix, call++).text(), {text}));
   }
   const auto late = rig.add<ib::prefix<int>>(3);
-  EXPECT_TRUE(test::mentions(rig.failure_of(reach_before_the_start, {1, 32}, cells, late, 2).text(),
-                             {"added after the workspace was made"}));
+  EXPECT_TRUE(test::refuses(ib::errc::invalid_argument, {"argument 4", "after the workspace was made"},
+                            [&] { rig.run(reach_before_the_start, {1, 32}, cells, late, 2); }));
 }
 
 __global__ void pair_up(ib::workspace_ref ws, test::checks /*expect*/) {

@@ -120,6 +120,7 @@ __global__ void disagree(ib::workspace_ref ws, test::checks /*expect*/, ib::phas
 
 TEST(Phases, ReportItemsThatAreNeverFinished) {
   test::rig rig;
+  rig.has_deadline = true;
   const auto phases = rig.add<ib::phases>(1, "sweeps");
   for (const bool fixed : {true, false}) {
     EXPECT_TRUE(test::mentions(rig.failure_of(walk_off, {4, 2}, phases, fixed, false).text(),

@@ -50,7 +50,7 @@ def relay_on(stream, blocks, memory=lambda size: None, **options):
 
 
 def test_a_stall_raises_its_report_until_reset(stream):
-    workspace, cells = relay_on(stream, 9, wait_limit=0.05)
+    workspace, cells = relay_on(stream, 9, wait_limit=0.05, trap=False)
     out = cp.zeros(1, cp.int32)
     kernel("relay").launch(9, 32, stream, workspace, cells, 4, out)
     with pytest.raises(ib.LaunchError, match="links") as caught:
@@ -140,7 +140,7 @@ def test_a_dataflow_has_kinds_words_joins_and_kept_outputs(stream):
     edges = [(1, 2), (0, 2), (2, 4), (4, 3)]
     graph = ib.Graph(4, edges, joins=1, kinds=[1, 2, 3, 4], words=10, keep=[0])
     for tasks in (graph, ib.Plan(graph)):
-        flow = ib.Dataflow(kernel("fold"), tasks, stream, wait_limit=0.05)
+        flow = ib.Dataflow(kernel("fold"), tasks, stream, wait_limit=0.05, trap=False)
         flow.launch(32, stream, -1)
         assert flow.results(stream).tolist() == [11, (13 * 100 + 12) * 100 + 11, 14]
     assert flow.result(3, stream) == 14

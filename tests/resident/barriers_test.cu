@@ -126,9 +126,9 @@ struct old_member : ib::detail::posted_rounds<ib::block_group> {
   __device__ bool sums_up(unsigned value) {
     auto add = [](unsigned a, unsigned b) { return a + b; };
     ++arrivals_;
-    const unsigned counted = gather(value).value.sum;
+    const unsigned counted = gather<true>(value).value.sum;
     ++arrivals_;
-    return counted == value * size_ && exchange<true>(value, add).value == counted;
+    return counted == value * size_ && exchange<true>(value, add, 1).value == counted;
   }
 
   static constexpr int barriers_size = 4;

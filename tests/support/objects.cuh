@@ -40,7 +40,7 @@ class rig {
   /// Runs a kernel that is to fail, with a short wait limit. The workspace is then reset.
   template <class Kernel, class... Args>
   ib::report failure_of(Kernel kernel, const ib::launch_config& config, Args... args) {
-    options = with_limit(milliseconds{50});
+    options = (has_deadline ? with_deadline<> : with_limit<>)(milliseconds{50});
     run(kernel, config, args...);
     const ib::report found = report_of(workspace());
     EXPECT_EQ(failed_.read(stream()).front(), 0);
@@ -60,6 +60,7 @@ class rig {
 
   ib::workspace_options options;
   bool assumes_resident = false;
+  bool has_deadline = false;  // in `failure_of`, for a kernel that is busy until its launch has failed
 
  private:
   ib::layout layout_;

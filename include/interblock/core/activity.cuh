@@ -27,17 +27,19 @@ INTERBLOCK_DEVICE void hold_block_for_each_thread() {
   if (thread_in_block() == 0) hold_block(threads - block_state::holds_before_counting);
 }
 
-INTERBLOCK_DEVICE u32 own_warp_bit() { return 1U << (thread_in_block() / warp_threads); }
+/// Of the calling `thread`. Pinned, so that it is worked out where it is used: ahead of the caller's loops it would hold a register.
+INTERBLOCK_DEVICE u32 warp_bit(u32 thread) { return 1U << (platform::pinned(thread, this_block().zero) / warp_threads); }
 
 /// A block counts as waiting while any of its warps does: the others may be behind it, at a barrier.
-INTERBLOCK_DEVICE void start_waiting(const workspace_view& workspace) {
-  if (platform::fetch_or_shared(&this_block().waiting_warps, own_warp_bit()) != 0) return;
+INTERBLOCK_DEVICE void start_waiting(const workspace_view& workspace, u32 thread) {
+  if (platform::fetch_or_shared(&this_block().waiting_warps, warp_bit(thread)) != 0) return;
   platform::add_relaxed(&workspace.head().waiting, one_change + 1);
 }
 
 /// Another lane of the warp may still wait. It calls `start_waiting` again at its next look.
-INTERBLOCK_DEVICE void stop_waiting(const workspace_view& workspace) {
-  if (platform::fetch_and_shared(&this_block().waiting_warps, ~own_warp_bit()) != own_warp_bit()) return;
+INTERBLOCK_DEVICE void stop_waiting(const workspace_view& workspace, u32 thread) {
+  const u32 own = warp_bit(thread);
+  if (platform::fetch_and_shared(&this_block().waiting_warps, ~own) != own) return;
   platform::add_relaxed(&workspace.head().waiting, one_change - 1);
 }
 

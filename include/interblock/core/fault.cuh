@@ -38,9 +38,7 @@ struct fault_site {
                                : "a launch broke a rule of the library; check(stream) has the report");
 }
 
-INTERBLOCK_DEVICE void write_record(log_record& record, u32 own_thread, const fault_site& site, u64 flags) {
-  // Pinned again, or the shift below would be done ahead of the caller's loops, and hold a register.
-  const u32 thread = platform::pinned(own_thread, this_block().zero);
+INTERBLOCK_DEVICE void write_record(log_record& record, u32 thread, const fault_site& site, u64 flags) {
   platform::store_for_host(&record.who, this_block().rank | u64{block_in_grid()} << 32);
   platform::store_for_host(&record.element, site.element);
   platform::store_for_host(&record.wanted, site.wanted);
@@ -48,7 +46,8 @@ INTERBLOCK_DEVICE void write_record(log_record& record, u32 own_thread, const fa
   platform::store_for_host(&record.parties, site.task | u64{site.expected} << 32);
   platform::store_for_host(&record.ticket, this_block().ticket);
   platform::fence_release_for_host();  // edge "logged": publishes the record to the host's read_log()
-  platform::store_for_host(&record.what, static_cast<u32>(site.kind) | site.object << 8 | thread << 16 |
+  // Pinned again, or the shift would be done ahead of the caller's loops, and hold a register.
+  platform::store_for_host(&record.what, static_cast<u32>(site.kind) | site.object << 8 | platform::pinned(thread, this_block().zero) << 16 |
                                              u64{static_cast<u8>(site.awaits)} << 32 | flags |
                                              u64{static_cast<u8>(site.reason)} << 48);
 }
@@ -59,7 +58,7 @@ INTERBLOCK_DEVICE void log_fault(const launch_view& launch, const fault_site& si
   if (slot < fault_log::capacity) write_record(workspace.log->records[slot], launch.thread, site, flags);
 }
 
-/// Tells the host of a slow wait by the group that starts at `first_thread`. Returns 1 more than the notice's place, or
+/// Describes a long wait by the group that starts at `first_thread`. Returns 1 more than the notice's place, or
 /// 0 if that is taken. Relaxed: the claim only keeps two writers apart, and each of their stores is atomic.
 INTERBLOCK_DEVICE u32 log_notice(const launch_view& launch, const fault_site& site, u32 first_thread, u64 flags) {
   constexpr u32 warp_spacing = 1237;
@@ -67,13 +66,21 @@ INTERBLOCK_DEVICE u32 log_notice(const launch_view& launch, const fault_site& si
                        ? fault_log::block_notices + static_cast<u32>(site.element) % fault_log::host_notices
                        : (this_block().rank + first_thread / warp_threads * warp_spacing) % fault_log::block_notices;
   log_record& notice = launch.workspace.log->notices[slot];
-  if (platform::compare_exchange_relaxed(&notice.what, 0, log_record::claimed) != 0) return 0;
+  if (platform::fetch_or_relaxed(&notice.is_claimed, 1) != 0) return 0;
   write_record(notice, launch.thread, site, flags);
   return slot + 1;
 }
 
+/// The host passes over a notice until its wait has outlasted the limit.
+INTERBLOCK_DEVICE void show_notice(const workspace_view& workspace, u32 posted) {
+  if (posted != 0) platform::or_relaxed(&workspace.log->notices[posted - 1].what, log_record::timed_out);
+}
+
 INTERBLOCK_DEVICE void withdraw_notice(const workspace_view& workspace, u32 posted) {
-  platform::store_for_host(&workspace.log->notices[posted - 1].what, 0);
+  if (posted == 0) return;
+  log_record& notice = workspace.log->notices[posted - 1];
+  platform::store_for_host(&notice.what, 0);
+  platform::store_relaxed(&notice.is_claimed, 0);
 }
 
 template <class Group>
@@ -88,7 +95,7 @@ struct nothing_more {
 template <class Group, class LogMore = nothing_more>
 INTERBLOCK_DEVICE void raise(const Group& group, const fault_site& site, u64 flags = 0, LogMore log_more = {}) {
   const workspace_view& workspace = access::view(group).workspace;
-  const u32 mine = is_block<Group> ? ~0U : own_warp_bit();
+  const u32 mine = is_block<Group> ? ~0U : warp_bit(access::view(group).thread);
   if ((platform::fetch_or_shared(&this_block().logged, mine) & mine) == mine) return;
   log_fault(access::view(group), site, flags | flags_for<Group>);
   platform::or_relaxed(&workspace.head().entry, entry_word::fault_bit);  // relaxed: it carries no data
@@ -119,25 +126,15 @@ INTERBLOCK_DEVICE void require_threads(const Group& block, u32 threads) {
   abandon(block, {fault_kind::missing_warps, 0, 0, threads, threads_in_block()});  // their barrier would never fill
 }
 
-/// Out of line, since every call for a group may come here. It does not return to the kernel's code, so it takes no
-/// registers from that.
-INTERBLOCK_COLD void report_missing_threads(u8* base, fault_log* log, on_fault action, u32 size, u32 present) {
-  launch_view launch{};
-  launch.workspace.base = base;
-  launch.workspace.log = log;
-  launch.workspace.action = action;
-  launch.thread = thread_in_block();
-  // Threads also end when their wait gives up.
-  if (!alarm_is_raised(launch.workspace)) raise(block_group{launch}, {fault_kind::partial_group, 0, 0, size, present});
-}
-
 /// A barrier of the group. Its threads share the work of a call, so if some have returned, the others end here.
 template <class Group>
 INTERBLOCK_DEVICE void require_whole(const Group& group) {
   const int present = count_votes(group, true);
   if (INTERBLOCK_LIKELY(present == group.size())) return;
-  const workspace_view& workspace = access::view(group).workspace;
-  report_missing_threads(workspace.base, workspace.log, workspace.action, group.size(), present);
+  // Threads also end when their wait gives up.
+  if (!alarm_is_raised(access::view(group).workspace)) {
+    raise(group, {fault_kind::partial_group, 0, 0, static_cast<u64>(group.size()), static_cast<u64>(present)});
+  }
   end_thread(access::view(group).farewell);
 }
 

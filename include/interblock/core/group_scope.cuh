@@ -38,10 +38,11 @@ class independent_work {
   INTERBLOCK_DEVICE explicit independent_work([[maybe_unused]] const Group& group) {
     if constexpr (!is_block<Group>) {
       if (group.thread_rank() != 0) return;
-      const u32 warps = first_lanes(divide_up<int>(group.size(), warp_threads)) * own_warp_bit();
+      const u32 first = warp_bit(access::view(group).thread);
+      const u32 warps = first_lanes(divide_up<int>(group.size(), warp_threads)) * first;
       // A loop inside a role adds nothing, and so takes nothing away at its end.
       marked_ = warps & ~platform::fetch_or_shared(&this_block().independent_warps, warps);
-      if (marked_ != 0) platform::fetch_or_shared(&this_block().first_warps, own_warp_bit());
+      if (marked_ != 0) platform::fetch_or_shared(&this_block().first_warps, first);
     }
   }
 

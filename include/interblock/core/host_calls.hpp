@@ -31,7 +31,7 @@ struct channel_status {
   [[nodiscard]] const char* awaited() const {
     const log_record& notice = log->notices[fault_log::block_notices + number % fault_log::host_notices];
     const u64 what = platform::load_from_device(&notice.what);
-    if (!is_open || (what & 0xFF) == 0 || platform::load_from_device(&notice.element) != number) return nullptr;
+    if (!is_open || (what & log_record::timed_out) == 0 || platform::load_from_device(&notice.element) != number) return nullptr;
     return static_cast<awaiting>(what >> 32 & 0xFF) == awaiting::message ? "a message" : "room";
   }
 };

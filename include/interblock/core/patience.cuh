@@ -41,41 +41,37 @@ INTERBLOCK_DEVICE bool host_is_free(fault_log& log) {
   return call == 0 || call != before;
 }
 
-template <bool ForHost>
+/// Its state lies in the registers of the user's kernel, beside all that the kernel needs after the wait.
+template <class Group, bool ForHost>
 class long_wait {
  public:
-  INTERBLOCK_DEVICE explicit long_wait(bool began_after_alarm)
-      : flags_(began_after_alarm ? is_over | packed(log_record::late) : 0) {}
+  /// `notice` is what `log_notice` returned.
+  INTERBLOCK_DEVICE long_wait(bool began_after_alarm, u32 notice)
+      : flags_(notice | (began_after_alarm ? is_over | packed(log_record::late) : 0)) {}
 
   [[nodiscard]] INTERBLOCK_DEVICE bool gives_up() const { return (flags_ & is_over) != 0; }
 
   /// Why it gives up, for the log.
-  [[nodiscard]] INTERBLOCK_DEVICE u64 flags() const { return u64{flags_ & ~(is_over | slot_mask)} << 16; }
-
-  /// Whether the wait has just outlasted the limit because some block is busy, and the host is yet to be told.
-  [[nodiscard]] INTERBLOCK_DEVICE bool needs_notice(const workspace_view& workspace) const {
-    return looks_ >= workspace.limit_looks && quiet_looks_ == 0 && rested_ == 0 && (flags_ & slot_mask) == 0;
-  }
-
-  INTERBLOCK_DEVICE void post_notice(const launch_view& launch, const fault_site& site, u32 first_thread, u64 flags) {
-    flags_ |= log_notice(launch, site, first_thread, flags);
-  }
+  [[nodiscard]] INTERBLOCK_DEVICE u64 flags() const { return u64{flags_ & ~(is_over | notice_mask)} << 16; }
 
   /// As that of `short_wait`.
-  INTERBLOCK_DEVICE void rest_or_look(const workspace_view& workspace, u32 nap) {
+  INTERBLOCK_DEVICE void rest_or_look(const launch_view& launch, u32 nap) {
+    const workspace_view& workspace = launch.workspace;
     if (rested_ < workspace.look_interval) {
-      rested_ += watch_.rest(workspace.look_interval - rested_, nap, quiet_looks_ == 0) | 1;
+      const bool for_busy_block = !ForHost && quiet_looks_ == 0 && workspace.deadline_looks == 0;
+      rested_ += watch_.rest(workspace.look_interval - rested_, nap, for_busy_block);
       return;
     }
     rested_ = 0;
     ++looks_;
-    start_waiting(workspace);
-    if (rest_of_block_is_busy() || (ForHost && host_is_free(*workspace.log))) {
+    start_waiting(workspace, launch.thread);
+    if ((!is_block<Group> && rest_of_block_is_busy()) || (ForHost && host_is_free(*workspace.log))) {
       platform::add_relaxed(&workspace.head().waiting, one_change);
     }
     const launch_activity now = look_at_launch(workspace);
     quiet_looks_ = now.all_wait && now.changes == changes_ ? quiet_looks_ + 1 : 0;
     changes_ = now.changes;
+    if (looks_ >= workspace.limit_looks && quiet_looks_ == 0) show_notice(workspace, flags_ & notice_mask);
     const bool alarmed = alarm_is_raised(workspace);
     // Waiters look at different moments. Those that hear the alarm first have as good as timed out themselves.
     const u32 slack = alarmed ? looks_in_short_wait : 0;
@@ -89,14 +85,13 @@ class long_wait {
   }
 
   /// The wait's last call, whether it has succeeded or gives up.
-  INTERBLOCK_DEVICE void end(const workspace_view& workspace) const {
-    if ((flags_ & slot_mask) != 0) withdraw_notice(workspace, flags_ & slot_mask);
-    stop_waiting(workspace);
+  INTERBLOCK_DEVICE void end(const launch_view& launch) const {
+    withdraw_notice(launch.workspace, flags_ & notice_mask);
+    stop_waiting(launch.workspace, launch.thread);
   }
 
  private:
-  // A waiter's state is held in the registers of the user's kernel, so three things share one word.
-  static constexpr u32 slot_mask = 0xFFFF;  // what `log_notice` returned
+  static constexpr u32 notice_mask = 0xFFFF;
   static constexpr u32 is_over = 1U << 16;
   static INTERBLOCK_DEVICE constexpr u32 packed(u64 log_flags) { return static_cast<u32>(log_flags >> 16); }
 

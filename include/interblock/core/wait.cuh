@@ -60,18 +60,15 @@ template <bool ForHost, class Group, class Ready, class Describe, class GiveUp, 
 INTERBLOCK_DEVICE bool wait_long(const Group& group, bool began_after_alarm, Ready& ready, Describe& describe,
                                  GiveUp& give_up, Nap& nap) {
   const launch_view& launch = access::view(group);
-  long_wait<ForHost> waited{began_after_alarm};
+  u32 notice = 0;
+  if constexpr (!standard::is_same_v<Describe, unlisted>) {
+    notice = log_notice(launch, describe(), launch.thread - group.thread_rank(), flags_for<Group>);
+  }
+  long_wait<Group, ForHost> waited{began_after_alarm, notice};
   bool done = false;
   INTERBLOCK_NO_UNROLL
-  while (!(done = ready()) && !waited.gives_up()) {
-    if constexpr (!standard::is_same_v<Describe, unlisted>) {
-      if (waited.needs_notice(launch.workspace)) {
-        waited.post_notice(launch, describe(), launch.thread - group.thread_rank(), flags_for<Group>);
-      }
-    }
-    waited.rest_or_look(launch.workspace, nap());
-  }
-  waited.end(launch.workspace);
+  while (!(done = ready()) && !waited.gives_up()) waited.rest_or_look(launch, nap());
+  waited.end(launch);
   return done || give_up(waited.flags());
 }
 

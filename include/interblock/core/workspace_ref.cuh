@@ -116,7 +116,6 @@ struct log_record {
   static constexpr u64 further = u64{1} << 42;        // a wait with a record of its own has one more to blame
   static constexpr u64 late = u64{1} << 43;           // the wait began after the alarm, so it is no cause
   static constexpr u64 past_deadline = u64{1} << 44;  // it timed out although some block may be busy
-  static constexpr u64 claimed = u64{1} << 45;        // alone in `what`: a notice that is being written
 
   // kind | object << 8 | thread << 16 | awaiting << 32 | the above | misuse << 48
   u64 what;  // written last: if not zero, all is there
@@ -126,6 +125,7 @@ struct log_record {
   u64 seen;
   u64 parties;  // the waiter's task | whom it expected << 32; `nobody` where that is not known
   u64 ticket;   // as in `block_state`
+  u32 is_claimed;  // of a notice; the host does not read it
 };
 
 /// Lives in mapped host memory, so that the host can read it without a CUDA call, and after a trap.
@@ -138,7 +138,7 @@ struct fault_log {
   // By kind. `enter` refuses with a flag, since it cannot trust the header to hand out a record.
   u64 refusals[kinds];
   log_record records[capacity];
-  // Waits that have outlasted the limit and go on, since some block is busy or they are for the host. A waiter claims
+  // The long waits, with `timed_out` if they go on past the limit, since some block is busy or they are for the host. A waiter claims
   // the place that its rank or its host channel picks, unless that is taken, and gives it back when the wait ends.
   log_record notices[block_notices + host_notices];
   u64 is_trapping;
@@ -250,6 +250,8 @@ struct access {
   }
 
   static constexpr int objects_in(const layout& objects) { return objects.objects_; }
+
+  static const char*& latest_name_in(layout& objects) { return objects.names_[objects.objects_ - 1]; }
 
   static constexpr placement place(layout& objects, footprint need, usize count, const char* name) {
     return objects.place(need, count, name);

@@ -23,10 +23,9 @@ class exchange {
   static constexpr u32 quick_batch = words <= 8 ? 1 : words <= 32 ? 2 : 4;
 
  public:
-  /// `at` is the step in shared memory, `control` a copy of its member, and `last` the number of threads behind this.
-  INTERBLOCK_DEVICE exchange(const block_group& block, const flow_view& flow, step_control control, const step* at,
-                             u32 last)
-      : block_(block), flow_(flow), control_(control), at_(at), last_(last) {}
+  /// `at` is the step in shared memory, and `control` a copy of its member.
+  INTERBLOCK_DEVICE exchange(const block_group& block, const flow_view& flow, step_control control, const step* at)
+      : block_(block), flow_(flow), control_(control), at_(at) {}
 
   [[nodiscard]] INTERBLOCK_DEVICE bool has_word_per_thread() const { return total() <= stride(); }
 
@@ -133,7 +132,7 @@ class exchange {
   [[nodiscard]] INTERBLOCK_DEVICE u64 epoch() const { return access::view(block_).epoch; }
   [[nodiscard]] INTERBLOCK_DEVICE u32 first() const { return static_cast<u32>(block_.thread_rank()); }
   /// The block's last threads send, so that its first warp can go on to the next step's polls meanwhile.
-  [[nodiscard]] INTERBLOCK_DEVICE u32 last() const { return last_; }
+  [[nodiscard]] INTERBLOCK_DEVICE u32 last() const { return stride() - 1 - first(); }
   [[nodiscard]] INTERBLOCK_DEVICE u32 stride() const { return static_cast<u32>(block_.size()); }
   [[nodiscard]] INTERBLOCK_DEVICE u32* counter(u32 index) const { return access::view(block_).cleared<u32>(0) + index; }
   [[nodiscard]] INTERBLOCK_DEVICE u128* mailbox(u32 box, u32 word) const { return flow_.mailboxes + (box + word); }
@@ -289,7 +288,6 @@ class exchange {
   const flow_view& flow_;
   step_control control_;
   const step* at_;
-  u32 last_;
 };
 
 }  // namespace interblock::detail

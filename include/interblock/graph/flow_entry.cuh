@@ -21,7 +21,6 @@ struct flow_start {
   const u8* any_slots;  // in a pointer that could as well be to spilled inputs
   u8* slots;
   step first;
-  u32 last;  // how many threads come behind this one
 };
 
 template <class Band>
@@ -91,8 +90,7 @@ template <class Band, detail::usize Alignment>
     }
     __syncthreads();
     start = {detail::platform::pinned_generic(slots, detail::this_block().zero),
-             detail::platform::pinned_shared(slots, detail::this_block().zero), *page,
-             detail::platform::pinned(detail::threads_in_block() - 1 - launch.thread, detail::this_block().zero)};
+             detail::platform::pinned_shared(slots, detail::this_block().zero), *page};
   };
   const workspace_ref& workspace = door;
   block_group block = detail::enter_early<Band>(

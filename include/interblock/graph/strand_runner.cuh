@@ -34,7 +34,7 @@ class strand_runner {
 
   /// Tasks that were skipped would otherwise go unnoticed if no other strand waits for them.
   INTERBLOCK_DEVICE ~strand_runner() {
-    if (phase_ != task_phase::done) raise(block_, unfinished(id()));
+    phase_ == task_phase::done ? member_.end_tasks() : raise(block_, unfinished(id()));
   }
 
   [[nodiscard]] INTERBLOCK_DEVICE const block_group& block() const { return block_; }
@@ -83,7 +83,6 @@ class strand_runner {
       if (head_.control.has(step_control::turns)) {
         if (turn_page()) continue;
         phase_ = task_phase::done;
-        member_.end_tasks();
         return false;
       }
       u8* spill = flow_.spill + u64{links().extra().spill.start} * Bytes;
@@ -146,7 +145,9 @@ class strand_runner {
     }
     if (head_.control.has(gates)) wait_at_gates();
     if (head_.control.has(gathers) && INTERBLOCK_UNLIKELY(!links().receive_in_batch(slots_))) links().gather(slots_);
-    read_ahead();  // again, so that the code above can have those registers
+    // Both again, so that the code above can have those registers.
+    head_ = *at_;
+    read_ahead();
   }
 
   INTERBLOCK_DEVICE void read_step() {
@@ -156,7 +157,7 @@ class strand_runner {
 
   [[nodiscard]] INTERBLOCK_DEVICE bool leader() const { return block_.thread_rank() == 0; }
   [[nodiscard]] INTERBLOCK_DEVICE exchange<Bytes, Ordered> links() const {
-    return {block_, flow_, head_.control, at_, member_.start().last};
+    return {block_, flow_, head_.control, at_};
   }
   [[nodiscard]] INTERBLOCK_DEVICE step* page() const { return reinterpret_cast<step*>(slots_ + flow_.slot_bytes); }
 

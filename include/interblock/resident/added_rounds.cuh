@@ -88,7 +88,7 @@ class added_rounds : public counted_rounds<Group> {
     platform::idle_for(Publishes ? 120 : 240);  // as in hold_back_for()
     const u64 before = held_[0];
     const auto ready = [&] { return static_cast<u8>(gained = platform::load_relaxed(word) - before) == size_; };
-    const bool ok = this->template await_in_step<form::waiting>(ready, [] {});
+    const bool ok = this->template await_in_step<form::waiting>(ready, [&] { return this->template await_members<form::waiting>(ready); });
     if constexpr (Publishes) platform::fence_acquire();  // edge "added": receives from every member's addition
     held_[0] = held_[1];
     held_[1] = before + gained;

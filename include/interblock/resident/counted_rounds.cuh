@@ -120,10 +120,17 @@ class counted_rounds : public membership<Group> {
   /// For the group's first warp.
   template <form Form>
   INTERBLOCK_DEVICE bool poll(u64& seen) {
-    const auto ready = [&] {
-      return static_cast<u16>((seen = platform::load_relaxed(polled_)) - before_) == staying();
+    const auto is_over = [&](u64 before) {
+      return static_cast<u16>((seen = platform::load_relaxed(polled_)) - before) == staying();
     };
-    const bool ok = this->template await_in_step<Form>(ready, [&] { seen = before_ = other_ = 0; });
+    const bool ok = this->template await_in_step<Form>([&] { return is_over(before_); }, [&] {
+      // The rest of the wait needs these registers. If the compiler spilled them, it would do so in every round.
+      const volatile u64 set_aside[] = {before_, other_};
+      const bool came = this->template await_members<Form>([&] { return is_over(set_aside[0]); });
+      before_ = set_aside[0];
+      other_ = set_aside[1];
+      return came;
+    });
     platform::fence_acquire();  // edge "arrived": receives from signal()
     return ok;
   }

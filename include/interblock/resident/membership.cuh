@@ -22,7 +22,7 @@ class membership : protected object {
     } else if (is_block<Group> && size > blocks_in_grid()) {
       refuse(misuse::past_the_grid, size, blocks_in_grid());
     } else {
-      failed_ = !settle(group, group.thread_rank() != 0 || fits_in());
+      sign_in();
     }
   }
 
@@ -100,16 +100,21 @@ class membership : protected object {
   template <form Form, class Ready>
   INTERBLOCK_DEVICE bool await_members(Ready ready) const {
     chaos_delay(arrivals_, ~member_);
-    return await_round<Form>(ready, [] {});
+    if constexpr (Form == form::waiting) {
+      const auto describe = [&] { return absence(next_missing(0)); };
+      return wait_or(group_, ready, describe,
+                     [&](u64 flags) { return raise(group_, describe(), flags, [&] { roll_call(); }), false; });
+    } else {
+      return tried(ready());
+    }
   }
 
   /// The same for all of the group's first warp. Its lanes leave together, or they would take turns at every later
-  /// instruction. `forget` drops what a failed team no longer needs, which leaves the report its registers.
-  template <form Form, class Ready, class Forget>
-  INTERBLOCK_DEVICE bool await_in_step(Ready ready, Forget forget) const {
+  /// instruction. If the round does not end soon, it returns `go_on()`, which calls `await_members`.
+  template <form Form, class Ready, class GoOn>
+  INTERBLOCK_DEVICE bool await_in_step(Ready ready, GoOn go_on) const {
     chaos_delay(arrivals_, ~member_);
-    if (Form == form::waiting && INTERBLOCK_LIKELY(poll_in_step<Group>(ready))) return true;
-    return await_round<Form>(ready, forget);
+    return (Form == form::waiting && INTERBLOCK_LIKELY(poll_in_step<Group>(ready))) || go_on();
   }
 
   team_space space_;
@@ -123,17 +128,6 @@ class membership : protected object {
   word_stage<Group> stage_;
 
  private:
-  template <form Form, class Ready, class Forget>
-  INTERBLOCK_DEVICE bool await_round(Ready ready, Forget forget) const {
-    if constexpr (Form == form::waiting) {
-      const auto describe = [&] { return absence(next_missing(0)); };
-      return wait_or(group_, ready, describe,
-                     [&](u64 flags) { return forget(), raise(group_, describe(), flags, [&] { roll_call(); }), false; });
-    } else {
-      return tried(ready());
-    }
-  }
-
   [[nodiscard]] INTERBLOCK_DEVICE team_head& head() const { return *cleared_at<team_head>(cache_line); }
   [[nodiscard]] INTERBLOCK_DEVICE member_mark* marks() const { return cleared_at<member_mark>(space_.marks_at); }
 
@@ -156,15 +150,23 @@ class membership : protected object {
     return false;
   }
 
-  /// Whether the member is new, and agrees with those before it. Relaxed: both words stand for themselves.
-  [[nodiscard]] INTERBLOCK_DEVICE bool fits_in() const {
+  /// Refuses a member that is not new, or does not agree with those before it. Relaxed: both words stand for themselves.
+  /// All threads learn the answer and then judge it, which keeps the kernel's values in uniform registers.
+  INTERBLOCK_DEVICE void sign_in() {
+    constexpr u64 joined_before = 1;
     const u64 mine = u64{width()} << 32 | size_;
-    const u64 earlier = platform::fetch_add_relaxed(&marks()[member_].rank, u64{1} + group_.rank());
-    const u64 theirs = platform::compare_exchange_relaxed(&head().terms, 0, mine);  // in the same trip
-    if (earlier != 0) return complain(misuse::joined_twice, size_, member_);
-    if (theirs == 0 || theirs == mine) return true;
-    return static_cast<u32>(theirs) != size_ ? complain(misuse::other_size, size_, static_cast<u32>(theirs))
-                                             : complain(misuse::other_group, width(), theirs >> 32);
+    const u64 theirs = stage_.template agree<u64, form::trying>(group_, [&](room<u64>& found) {
+      if (thread() != 0) return true;
+      const u64 earlier = platform::fetch_add_relaxed(&marks()[member_].rank, u64{1} + group_.rank());
+      const u64 terms = platform::compare_exchange_relaxed(&head().terms, 0, mine);  // in the same trip
+      found.value = earlier != 0 ? joined_before : terms;
+      return true;
+    }).value;
+    if (INTERBLOCK_LIKELY(theirs == 0 || theirs == mine)) return;
+    const bool same_size = static_cast<u32>(theirs) == size_;
+    theirs == joined_before ? refuse(misuse::joined_twice, size_, member_)
+    : same_size             ? refuse(misuse::other_group, width(), theirs >> 32)
+                            : refuse(misuse::other_size, size_, static_cast<u32>(theirs));
   }
 
   [[nodiscard]] INTERBLOCK_DEVICE u32 next_missing(u32 member) const {

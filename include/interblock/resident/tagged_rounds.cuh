@@ -112,7 +112,7 @@ class tagged_rounds : public added_rounds<Group> {
     const u128* odd = even + (has_two ? pairs() : 0);
     room<T> second;
     u64 tags[2] = {};
-    // A farewell, or the value of another call, counts as there. Its tag is in the first word, and is no smaller.
+    // A farewell, or the value of another call, counts as there. The first word tells.
     const auto look = [&](const u128* word, room<T>& into, u64& tag) {
       bool rest_there = true;
       INTERBLOCK_UNROLL
@@ -122,7 +122,7 @@ class tagged_rounds : public added_rounds<Group> {
         if (w == 0) tag = tag_of(seen);
         rest_there = rest_there && (w == 0 || tag_of(seen) == own_tag || tag != own_tag);
       }
-      return rest_there && tag >= this->arrivals_ << signature_bits;
+      return rest_there && ((tag ^ own_tag) >> signature_bits == 0 || tag == farewell);
     };
     const auto ready = [&] {
       const bool has_first = look(even, first, tags[0]);

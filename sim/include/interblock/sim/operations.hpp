@@ -97,7 +97,8 @@ void release_own_shared(site where);
 void acquire_shared(site where);
 
 /// Sleeps until something that the thread has lately read changes, or for `at_most` ns. Returns the time that passed.
-std::uint32_t rest(std::uint32_t at_most);
+/// `for_busy_block` is as in platform/ptx_control.cuh.
+std::uint32_t rest(std::uint32_t at_most, bool for_busy_block = false);
 void missed();
 void sleep(std::uint64_t nanoseconds);
 std::uint64_t now();  // the host may ask too

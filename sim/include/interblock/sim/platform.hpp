@@ -43,6 +43,8 @@ INTERBLOCK_DEVICE T fetch_add_relaxed(T* address, machine::same<T> value) {
   return atomicAdd(address, value);
 }
 
+INTERBLOCK_DEVICE u32 fetch_or_relaxed(u32* address, u32 bits) { return atomicOr(address, bits); }
+
 INTERBLOCK_DEVICE u64 compare_exchange_relaxed(u64* address, u64 expected, u64 desired) {
   return atomicCAS(address, expected, desired);
 }
@@ -163,7 +165,7 @@ inline constexpr int eager_polls = 1;
 
 class stopwatch {
  public:
-  u32 rest(u32 at_most, u32 /*nap*/, bool for_busy_block = false) { return machine::rest(at_most); }
+  u32 rest(u32 at_most, u32 /*nap*/, bool for_busy_block = false) { return machine::rest(at_most, for_busy_block); }
 };
 
 }  // namespace interblock::detail::platform
