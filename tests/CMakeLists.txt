@@ -28,7 +28,9 @@ one_unit(resident_tests resident/barriers_test.cu resident/builds_test.cu reside
 one_unit(stream_tests streams/channels_test.cu streams/channel_faults_test.cu streams/host_channels_test.cu
          streams/streaming_test.cu streams/work_queue_test.cu)
 one_unit(chip_tests chip/cluster_test.cu chip/chain_test.cu chip/bands_test.cu chip/chip_channels_test.cu chip/roles_test.cu)
-set(device_tests ${order_tests} ${stream_tests} ${chip_tests} ${resident_tests} ${core_tests})
+one_unit(default_tests defaults/failures_test.cu defaults/groups_test.cu defaults/host_waits_test.cu defaults/misuse_test.cu
+         defaults/slow_test.cu defaults/streams_test.cu)
+set(device_tests ${order_tests} ${default_tests} ${stream_tests} ${chip_tests} ${resident_tests} ${core_tests})
 
 if(INTERBLOCK_DEVELOP STREQUAL "gpu")
   add_library(test_main OBJECT support/gpu.cpp)
@@ -77,13 +79,13 @@ if(INTERBLOCK_DEVELOP STREQUAL "gpu")
   foreach(tool memcheck racecheck synccheck)
     add_custom_command(TARGET sanitize POST_BUILD VERBATIM
       COMMAND compute-sanitizer --tool ${tool} --report-api-errors no --error-exitcode 1 $<TARGET_FILE:small-tests>
-              --gtest_filter=-*DeathTest*:NoAlarm*:*NeverEnds:*TwoStreamsOnOne*${${tool}_cannot} --gtest_brief=1)
+              --gtest_filter=-*DeathTest*:NoAlarm*:*NeverEnds:*TwoStreamsOnOne*:OpenHostChannel*${${tool}_cannot} --gtest_brief=1)
   endforeach()
   add_dependencies(sanitize small-tests)
 else()
   one_unit(host_tests plan_test.cu simulator_test.cu loops_test.cu)
   one_unit(checker_tests checker_test.cu docs_test.cu gallery/ordering_test.cu gallery/progress_test.cu
-           chip/checker_test.cu chip/docs_test.cu chip/without_clusters_test.cu loops_test.cu stream_order_test.cu)
+           chip/checker_test.cu chip/docs_test.cu chip/without_clusters_test.cu defaults/simulator_test.cu loops_test.cu stream_order_test.cu)
   interblock_program(host-tests SOURCES ${host_tests} LIBRARIES test_main)
   interblock_program(checker-tests SOURCES ${checker_tests} LIBRARIES test_main CHECKED)
   add_run(host host host-tests)

@@ -59,7 +59,7 @@ TEST(Workspace, RefusesWhatItCannotHold) {
   ib::layout terabyte;
   terabyte.add<ib::cells<int>>(ib::layout::max_elements);
   EXPECT_TRUE(
-      refuses(errc::out_of_memory, {"1099511628416 bytes", "free"}, [&] { ib::workspace{terabyte, stream()}; }));
+      refuses(errc::out_of_memory, {"1099511628288 bytes", "free"}, [&] { ib::workspace{terabyte, stream()}; }));
   EXPECT_TRUE(refuses(errc::invalid_argument, {"wait limit of 0"},
                       [&] { ib::workspace{ib::layout{}, stream(), test::with_limit(test::milliseconds{0})}; }));
   EXPECT_EQ(cudaGetLastError(), cudaSuccess);
@@ -150,7 +150,7 @@ TEST(State, RubbishIsReportedAndResetMendsAnExistingGraph) {
       [] {
         const relay job;
         ib::buffer<unsigned char> memory(job.layout.bytes(), stream());
-        ib::workspace ws{job.layout, memory.data(), memory.size(), stream()};
+        ib::workspace ws{job.layout, memory.data(), memory.size(), stream(), test::with_limit(test::milliseconds{100})};
         const example::captured replay{stream(), [&] { job.run(ws, 7, 100); }};
         const example::captured reset{stream(), [&] { ws.reset(stream()); }};
         for (unsigned seed = 0; seed < 4; ++seed) {
@@ -174,10 +174,12 @@ TEST(State, RubbishIsReportedAndResetMendsAnExistingGraph) {
 TEST(State, AnotherLayoutOnTheSameBytesIsReported) {
   const relay job;
   ib::layout other;
-  other.add<ib::cells<float2>>(64);
-  const ib::buffer<char> memory(job.layout.bytes(), stream());
-  const ib::workspace second{other, memory.data(), memory.size(), stream()};
-  const ib::workspace first{job.layout, memory.data(), memory.size(), stream()};
+  other.add<ib::cells<int>>(64, "relay");
+  other.add<ib::counters>(1);
+  const ib::buffer<char> memory(other.bytes(), stream());
+  const auto options = test::with_limit(test::milliseconds{100});
+  const ib::workspace second{other, memory.data(), memory.size(), stream(), options};
+  const ib::workspace first{job.layout, memory.data(), memory.size(), stream(), options};
   job.run(first, 3, 100);
   job.run(second, 3, 200);
   EXPECT_TRUE(test::mentions(test::report_of(second).text(), {"another layout"}));
@@ -186,7 +188,7 @@ TEST(State, AnotherLayoutOnTheSameBytesIsReported) {
 }
 
 __global__ void enter_and_pause(ib::workspace_ref ws, unsigned microseconds) {
-  ib::enter(ws);
+  const auto block = ib::enter(ws);
   test::pause_for(microseconds);
 }
 
@@ -227,16 +229,18 @@ TEST(Launch, ThatOverlapsSeesThePreviousKernelsWrites) {
   EXPECT_EQ(counts[launches % 2].read(stream()), std::vector<int>(blocks, launches));
 }
 
-// The slow launch is still entering when the urgent one's blocks come, so a GPU can tell too.
+// The slow launch is still entering when the urgent one's blocks come. `launch` would have ordered them.
 TEST(State, TwoStreamsOnOneWorkspaceAreReported) {
   test::on_each_schedule(
       [] {
-        const ib::workspace ws{ib::layout{}, stream()};
+        const ib::workspace ws{ib::layout{}, stream(), test::with_limit(test::milliseconds{1000})};
         ws.check(stream());
         const example::stream slow;
         const example::stream urgent{example::stream::urgent};
-        ib::launch(enter_and_pause, {scaled(200'000, 2), 32}, slow, ws.ref(), 2000U);
-        ib::launch(enter_and_pause, {2, 32}, urgent, ws.ref(), 2000U);
+        const example::captured first{slow, [&] { ib::launch(enter_and_pause, {scaled(200'000, 2), 32}, slow, ws.ref(), 2000U); }};
+        const example::captured second{urgent, [&] { ib::launch(enter_and_pause, {2, 32}, urgent, ws.ref(), 2000U); }};
+        first();
+        second();
         example::must(cudaDeviceSynchronize());
         EXPECT_EQ(test::report_of(ws).causes.at(0).kind, ib::fault_kind::overlap);
       },

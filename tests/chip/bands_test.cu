@@ -38,7 +38,7 @@ template <class Ordering>
 struct banded_flow {
   explicit banded_flow(const ib::graph& graph) : banded_flow(graph, ib::plan{graph, {4224, false, 4}}) {}
   banded_flow(const ib::graph& graph, const ib::plan& plan)
-      : flow(plan, test::stream(), test::with_limit<ib::dataflow_options>(test::milliseconds{50})),
+      : flow(plan, test::stream(), test::with_deadline<ib::dataflow_options>(test::milliseconds{50})),
         last(graph.size() - 1) {}
 
   void run(unsigned salt, lapse what = lapse::none, int culprit = -1) const {
@@ -110,7 +110,7 @@ TEST_F(Bands, PayNoPushTwiceWhenAThreadHasLeft) {
     EXPECT_EQ(job.failure(lapse::loses_thread, 1).causes.at(0).task, 1);
     job.expect_paths(1);
   };
-  test::on_each_schedule(lose_thread, 6, 8);
+  test::on_each_schedule(lose_thread, 6, 8, test::partial_groups::expected);
 }
 
 TEST_F(Bands, GiveUpWithAReportAndRecover) {

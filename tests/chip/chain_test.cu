@@ -85,7 +85,7 @@ __global__ void slip_at(ib::workspace_ref ws, test::checks expect, ib::chain<int
   if (rank >= last || (slips && how == slip::returns)) return;
   if (slips ? how != slip::sends_unasked : rank != 0) expect(link.receive() == rank);
   link.send(rank + 1);
-  if (slips && how == slip::sends_twice) link.send(0);
+  if (slips && how == slip::sends_twice) link.send(rank + 1);
 }
 
 template <class Ordering>

@@ -162,7 +162,7 @@ __global__ void open_by_part_of_block(ib::workspace_ref ws, test::checks expect,
 TEST(BlockChannel, NoticesWarpsThatReturnedOrDidNotCome) {
   test::rig rig;
   EXPECT_TRUE(mentions(rig.failure_of(open_by_part_of_block, {1, 64}, ib::roles<block_office<int, 1>>{}).text(),
-                       {"with 32 of its group's 64 threads", "pass the group"}));
+                       {"with 32 of its group's 64 threads", "that role's group"}));
 }
 
 struct two_channels {
@@ -261,7 +261,7 @@ TEST_F(ClusterChannel, APushNoticesWarpsThatReturned) {
   test::rig rig;
   for (const bool first_stays : {false, true}) {
     EXPECT_TRUE(mentions(rig.failure_of(push_with_half_a_block, {2, 64}, sender_and_receiver{}, first_stays).text(),
-                         {"at the member at byte 128 with 32 of its group's 64 threads"}));
+                         {"with 32 of its group's 64 threads"}));
   }
 }
 

@@ -231,13 +231,14 @@ __global__ void fail_in_cluster(ib::workspace_ref ws, test::checks expect, numbe
 void check_failure(cluster_misdeed what, std::initializer_list<std::string> parts) {
   const auto check = [&](int blocks) {
     test::rig rig;
+    rig.has_deadline = what == cluster_misdeed::owner_gives_up;
     const auto never = rig.add<ib::cells<int>>(1, "never");
     const ib::launch_config many{scaled(10'000, 3) * blocks, 34};
     EXPECT_TRUE(mentions(rig.failure_of(fail_in_cluster, many, numbers{blocks}, never, what).text(), parts));
     rig.run(fail_in_cluster, {2 * blocks, 2}, numbers{blocks}, never, cluster_misdeed::none);
     rig.expect_success();
   };
-  for_clusters_of({2, 4}, check, 2);
+  for_clusters_of({2, 4}, check, 2, what == cluster_misdeed::warp_returns ? test::partial_groups::expected : test::partial_groups::fail);
 }
 
 TEST_F(Cluster, ABlockThatGivesUpStaysForItsPeers) {

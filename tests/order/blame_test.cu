@@ -13,8 +13,9 @@ __global__ void try_beside_a_waiter(ib::workspace_ref ws, test::checks expect, i
   }
 }
 
-TEST(Blame, ALoopThatOnlyTriesNeitherKeepsTheAlarmOffNorMissesIt) {
+TEST(Blame, ALoopThatOnlyTriesHearsTheAlarm) {
   test::rig rig;
+  rig.has_deadline = true;
   const auto prefix = rig.add<ib::prefix<int>>(3);
   const ib::report found = rig.failure_of(try_beside_a_waiter, {2, 32}, prefix);
   ASSERT_EQ(found.causes.size(), 1U);
@@ -22,25 +23,23 @@ TEST(Blame, ALoopThatOnlyTriesNeitherKeepsTheAlarmOffNorMissesIt) {
   EXPECT_FALSE(found.still_running);
 }
 
-/// Rank 1 waits for a count that rank 0 is working towards. Rank 2 waits for a cell that nobody fills.
+/// Rank 1 waits from the start for a cell that nobody fills. Rank 0 begins to wait shortly before the deadline.
 __global__ void wait_beside_a_stall(ib::workspace_ref ws, test::checks /*expect*/, ib::counters steps,
                                     ib::cells<int> never) {
   auto block = ib::enter(ws);
-  if (block.rank() == 1) steps.wait(block, 0, 1ULL << 40);
-  if (block.rank() == 2) (void)never.get(block, 0);
-  while (!ib::launch_failed(block)) {
-    steps.add(block, 0);
-    test::pause_for(1000);
-  }
+  if (block.rank() == 1) (void)never.get(block, 0);
+  test::pause_for(25'000);
+  steps.wait(block, 0, 1);
 }
 
 TEST(Blame, TheObjectThatStoodStillIsNamedThoughALowerRankAlsoWaits) {
   test::rig rig;
+  rig.has_deadline = true;
   const auto steps = rig.add<ib::counters>(1, "steps");
   const auto never = rig.add<ib::cells<int>>(1, "never");
-  const ib::report found = rig.failure_of(wait_beside_a_stall, {3, 2}, steps, never);
+  const ib::report found = rig.failure_of(wait_beside_a_stall, {2, 2}, steps, never);
   ASSERT_EQ(found.causes.size(), 2U);
-  EXPECT_TRUE(test::mentions(found.causes[0].text, {"\"steps\": rank 1", "may be healthy"}));
+  EXPECT_TRUE(test::mentions(found.causes[0].text, {"\"steps\": rank 0", "may be healthy"}));
   EXPECT_EQ(found.causes[1].object, "never");
   EXPECT_FALSE(test::mentions(found.causes[1].text, {"healthy"}));
 }

@@ -99,6 +99,7 @@ __global__ void come_late(ib::workspace_ref ws, test::checks /*expect*/, ib::bar
 
 TEST(StuckBarrier, BlamesMembersThatWereOnlySlowAndSeesNoCycle) {
   test::rig rig;
+  rig.has_deadline = true;
   const auto barriers = rig.add<ib::barriers>({1, 40});
   const ib::report found = rig.failure_of(come_late, {4, 10}, barriers);
   EXPECT_FALSE(found.cycle);
@@ -176,15 +177,18 @@ __global__ void talk_past_each_other(ib::workspace_ref ws, test::checks expect, 
   if (step == 2) odd ? team.sync() : (void)team.sum(1);
   if (step == 3) team.all_reduce_into(span, span, odd ? 1 : 2, [](int a, int b) { return a | b; });
   if (step == 4) odd ? (void)team.sum(1.0) : (void)team.sum(1.0, ib::message_only{});
-  expect(false);
+  if (step == 5) odd ? (void)team.sum(1.0F) : (void)team.sum(1.0);
+  if (step == 6) odd ? (void)team.sum(1LL) : (void)team.all_reduce(1, [](int a, int b) { return a | b; });
+  if (step == 7) odd ? team.sync() : (void)team.broadcast(1, 0);
+  expect(step == 2 && !odd);  // an integer sum has no room for a signature, so only the other member can tell
 }
 
 TEST(BadTeam, DifferentCallsInOneRoundAreReported) {
   test::rig rig;
   const auto barriers = rig.add<ib::barriers>({1, 2});
-  for (int step = 0; step < 5; ++step) {
+  for (int step = 0; step < 8; ++step) {
     EXPECT_TRUE(
-        mentions(rig.failure_of(talk_past_each_other, {2, 32}, barriers, step).text(), {"different calls in round 1"}));
+        mentions(rig.failure_of(talk_past_each_other, {2, 32}, barriers, step).text(), {"different calls", "round 1"}));
   }
 }
 

@@ -102,7 +102,7 @@ TEST(HostChannels, RefuseACapacityOfZeroAndASecondReceiver) {
   EXPECT_TRUE(test::refuses(ib::errc::invalid_argument, {"capacity of 0"},
                             [&] { ib::host_sender<int>{server.rig.workspace(), 0, stream()}; }));
   server.rig.run(answer, {2, 1}, server.requests.ref(), server.replies.ref(), 1);
-  EXPECT_TRUE(test::refuses(ib::errc::fault, {"\"host channel\"", "a second receiver"},
+  EXPECT_TRUE(test::refuses(ib::errc::fault, {"\"host_sender #0\"", "a second receiver"},
                             [&] { return server.replies.receive(); }));
 }
 

@@ -242,7 +242,7 @@ struct plain_chain {
                 stuck);
   }
 
-  ib::streaming_dataflow<void> flow{chain(), stream(), test::with_limit<ib::dataflow_options>(test::milliseconds{50})};
+  ib::streaming_dataflow<void> flow{chain(), stream(), test::with_deadline<ib::dataflow_options>(test::milliseconds{50})};
   ib::buffer<int> words{6, stream()};
   ib::buffer<int> failed{1, stream()};
 };
@@ -293,10 +293,11 @@ __global__ void run_loops(ib::streaming_ref<void> flow, ib::workspace_ref entere
 }
 
 TEST(Streaming, ASecondLoopAndAnotherWorkspaceAreReported) {
-  const plain_chain subject;
+  plain_chain subject;
   subject.flow.launch(run_loops, 2, 3, stream(), subject.flow.workspace().ref(), 2);
   EXPECT_TRUE(mentions(test::report_of(subject.flow).text(), {"ran it twice"}));
-  const ib::workspace other{ib::layout{}, stream()};
+  subject.flow.reset(stream());
+  const ib::workspace other{ib::layout{}, stream(), test::with_limit(test::milliseconds{50})};
   subject.flow.launch(run_loops, 2, 3, stream(), other.ref(), 1);
   EXPECT_TRUE(mentions(test::report_of(other).text(), {"another layout or dataflow"}));
 }

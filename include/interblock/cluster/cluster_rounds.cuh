@@ -38,7 +38,7 @@ class cluster_rounds {
     }
 
     room<T> total;
-    const bool ok = await_all<Publishes>() && is_made_by_all(call);
+    const bool ok = is_made_by_all(call, await_all<Publishes>());
     if constexpr (pushed<T> != 0) {
       if (ok) total = fold<T>(combine);
     }
@@ -109,16 +109,16 @@ class cluster_rounds {
     return ok;
   }
 
-  /// The lanes of each warp share the blocks among them.
-  [[nodiscard]] INTERBLOCK_DEVICE bool is_made_by_all(u32 call) const {
+  /// The lanes of each warp share the blocks among them. False also unless the round `came` to an end for all lanes.
+  [[nodiscard]] INTERBLOCK_DEVICE bool is_made_by_all(u32 call, bool came) const {
     const warp_group warp = block_.warp();
-    bool same = true;
+    bool same = came;
     INTERBLOCK_NO_UNROLL
-    for (u32 peer = warp.thread_rank(); peer < blocks_; peer += warp.size()) {
+    for (u32 peer = warp.thread_rank(); came && peer < blocks_; peer += warp.size()) {
       same &= peer == place_ || header().calls[rounds_ % 2][peer] == call;
     }
-    if (INTERBLOCK_LIKELY(__all_sync(all_lanes, static_cast<int>(same)) != 0)) return true;
-    return raise(block_, misused(misuse::other_call, rounds_, 0)), false;
+    if (INTERBLOCK_UNLIKELY(came && !same)) raise(block_, misused(misuse::other_call, rounds_, 0));
+    return __all_sync(all_lanes, static_cast<int>(same)) != 0;
   }
 
   /// Four loads are in flight together. Nobody writes the slots past the last block's.

@@ -213,7 +213,7 @@ std::string sentence(const witness& found) {
     case fault_kind::partial_group:
       return concat(where, " made a call with ", f.seen, " of its group's ", f.wanted,
                     " threads; the others have returned. All threads of a group make each call, so let them skip only "
-                    "their own work, or pass a smaller group such as block.thread()");
+                    "their own work, or pass a smaller group: block.thread(), or in a warp role that role's group");
     case fault_kind::second_loop:
       return concat(who, " ran a second loop over element ", f.element,
                     ", or gave it another total than the other groups; each loop needs an element of its own");
