@@ -208,6 +208,7 @@ TEST(Docs, ReadsAReport) {
   cudaStream_t stream = nullptr;
   ib::workspace_options options;
   options.wait_limit = std::chrono::milliseconds{100};
+  options.action = ib::on_fault::drain;
   ib::workspace ws{layout, stream, options};
 
   ib::launch(wait_in_vain, {1, 1}, stream, ws.ref(), baton);

@@ -11,6 +11,7 @@ from survey import run
 # Fences whose absence the simulator cannot see, by the name of their edge, each with the reason.
 UNSEEN = {
     "logged": "it orders a fault record for the host, which reads the log only while no fiber runs",
+    "triggered": "it orders a launch before one that overlaps it, and simulated launches in a stream never overlap",
 }
 CALL = re.compile(r'platform::\w*(?:release|acquire)\w*\((?:.*edge "(\w+)")?')
 

@@ -268,7 +268,7 @@ TEST(Streaming, AReportNamesTheTaskAndItsStep) {
   EXPECT_EQ(consumer->expected_task, 1);
   subject.flow.reset(stream());
   subject.run(0, 2);
-  EXPECT_TRUE(mentions(test::report_of(subject.flow).text(), {"task 2", "left the loop"}));
+  EXPECT_TRUE(mentions(test::report_of(subject.flow).text(), {"task 2", "left it early"}));
   subject.flow.reset(stream());
   subject.run();
   subject.flow.check(stream());

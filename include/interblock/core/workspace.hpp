@@ -105,7 +105,7 @@ class basic_workspace {
 /// The device memory that a layout's objects live in, and the log that their faults are reported in.
 ///
 /// It serves one launch at a time, on any grid, and needs no clearing between launches or graph replays. `launch` orders
-/// those in different streams. Making one allocates the log, 0.9 MB of pinned host memory, so it cannot be captured.
+/// those in different streams. Making one allocates the log, 1 MB of pinned host memory, so it cannot be captured.
 /// Destroying one waits for the device, unless a kernel may be waiting for the host: its memory is then freed later.
 class workspace : public detail::basic_workspace<> {
  public:
