@@ -62,8 +62,8 @@ class distance_workload : public workload {
 
 std::vector<setting> on_library(distance_workload& work) {
   constexpr int steps = example::short_tile;
-  const auto flow =
-      std::make_shared<example::tile_flow<steps>>(example::make_wavefront(*work.input, steps), work.stream, example::overlapping());
+  const auto flow = std::make_shared<example::tile_flow<steps>>(example::make_wavefront(*work.input, steps),
+                                                                work.stream, example::overlapping());
   return {{std::to_string(flow->plan().strands()) + " strands",
            [flow, &work] {
              flow->launch(example::run_tiles<steps>, example::tile_threads, work.stream, work.input->ref());

@@ -151,7 +151,8 @@ __global__ void __launch_bounds__(Words, 6)
 
 template <int Words>
 std::vector<setting> with_plan(graph_workload<Words>& work, const ib::plan& plan) {
-  const auto flow = std::make_shared<ib::dataflow<message<Words>, ib::message_only>>(plan, work.stream, example::overlapping());
+  const auto flow =
+      std::make_shared<ib::dataflow<message<Words>, ib::message_only>>(plan, work.stream, example::overlapping());
   return {{std::to_string(plan.strands()) + " strands",
            [flow, &work] { flow->launch(run_tasks<Words>, Words, work.stream, work.data()); },
            [flow, &work] { flow->check(work.stream); }}};

@@ -237,7 +237,8 @@ TEST(State, TwoStreamsOnOneWorkspaceAreReported) {
         ws.check(stream());
         const example::stream slow;
         const example::stream urgent{example::stream::urgent};
-        const example::captured first{slow, [&] { ib::launch(enter_and_pause, {scaled(200'000, 2), 32}, slow, ws.ref(), 2000U); }};
+        const example::captured first{
+            slow, [&] { ib::launch(enter_and_pause, {scaled(200'000, 2), 32}, slow, ws.ref(), 2000U); }};
         const example::captured second{urgent, [&] { ib::launch(enter_and_pause, {2, 32}, urgent, ws.ref(), 2000U); }};
         first();
         second();

@@ -39,7 +39,8 @@ inline void start(const void* kernel, const checked_kernel& checked, extent grid
   cudaLaunchAttribute attributes[3] = {};
   const cudaLaunchConfig_t config = config_for(checked, grid, overlaps, given.cooperative, attributes);
   given.workspaces.launch_in_order(checked, grid, given.cooperative, [&] {
-  check_cuda(cudaLaunchKernelExC(&config, kernel, addresses.data()), "launching a kernel"); });
+    check_cuda(cudaLaunchKernelExC(&config, kernel, addresses.data()), "launching a kernel");
+  });
 }
 
 inline void launch(cubin& code, const launch_config& config, cudaStream_t stream, arguments& given) {

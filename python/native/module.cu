@@ -114,8 +114,8 @@ void bind_kernels(nb::module_& module) {
           "launch",
           [](cubin& self, const triple& grid, const triple& block, usize shared_bytes, bool one_per_sm, bool overlaps,
              bool clusters, std::uintptr_t stream, arguments& given) {
-            const launch_config config{extent_of(grid), extent_of(block), shared_bytes,
-                                       one_per_sm ? packing::one_block_per_sm : packing::dense,
+            const launch_config config{extent_of(grid),      extent_of(block),
+                                       shared_bytes,         one_per_sm ? packing::one_block_per_sm : packing::dense,
                                        overlap_if(overlaps), clustering_if(clusters)};
             python::launch(self, config, stream_at(stream), given);
           },
@@ -156,7 +156,8 @@ void bind_uses(nb::module_& module) {
 }
 
 void bind_workspaces(nb::module_& module) {
-  nb::class_<dataflow_options>(module, "Options").def("__init__", make_options, nb::arg(), nb::arg(), nb::arg().none(), nb::arg(), nb::arg(), nb::arg());
+  nb::class_<dataflow_options>(module, "Options")
+      .def("__init__", make_options, nb::arg(), nb::arg(), nb::arg().none(), nb::arg(), nb::arg(), nb::arg());
 
   nb::class_<named_layout>(module, "Layout")
       .def(nb::init<>())
@@ -186,8 +187,7 @@ void bind_workspaces(nb::module_& module) {
                           const dataflow_options& options, nb::handle /*owner*/, std::uintptr_t address, usize size) {
                          // NOLINTNEXTLINE(performance-no-int-to-ptr): as above
                          void* memory = reinterpret_cast<void*>(address);
-                         new (self) owner<workspace>{layout.objects(), memory, size, stream_at(stream),
-                                                     options};
+                         new (self) owner<workspace>{layout.objects(), memory, size, stream_at(stream), options};
                        },
                        nb::keep_alive<1, 5>(), without_gil{}));
 }
@@ -208,8 +208,7 @@ graph graph_of(const column<u16>& kinds, const column<u32>& words, const column<
 template <class GraphOrPlan>
 void make_flow(owner<untyped_flow>* self, const GraphOrPlan& tasks, usize bytes, usize alignment, bool is_ordered,
                std::uintptr_t stream, const dataflow_options& options) {
-  new (self) owner<untyped_flow>{tasks, message_shape{bytes, alignment, is_ordered}, stream_at(stream),
-                                 options};
+  new (self) owner<untyped_flow>{tasks, message_shape{bytes, alignment, is_ordered}, stream_at(stream), options};
 }
 
 void bind_graphs(nb::module_& module) {

@@ -11,12 +11,12 @@ namespace {
 void report(const block& owner, const std::optional<group_calls::mismatch>& found) {
   if (!found) return;
   const bool has_returned = owner.threads[found->other].state == thread::status::exited && owner.alive != 0;
-  scheduler::instance().add_finding(
-      {finding::type::trap,
-       {},
-       {},
-       "block " + std::to_string(owner.number) + ", thread " + std::to_string(found->caller) + " " + found->text +
-           (has_returned ? ". That thread has returned" : "")});
+  scheduler::instance().add_finding({finding::type::trap,
+                                     {},
+                                     {},
+                                     "block " + std::to_string(owner.number) + ", thread " +
+                                         std::to_string(found->caller) + " " + found->text +
+                                         (has_returned ? ". That thread has returned" : "")});
 }
 
 void complete_if_full(block& owner, meeting& at) {

@@ -110,8 +110,8 @@ void scheduler::wake_a_sleeper() {
 }
 
 /// The library's waits go on for as long as a block is busy, which includes one that is stuck in the kernel's own code.
-/// So their timers count for nothing once a waiter has looked many times, with nothing else left to run, and still finds
-/// such a block.
+/// So their timers count for nothing once a waiter has looked many times, with nothing else left to run, and still
+/// finds such a block.
 bool scheduler::waits_are_for_stuck_blocks() {
   constexpr u32 most_looks = 64;
   const auto is_for_busy_block = [](const auto& timer) { return timer.second->rests_for_busy_block; };

@@ -89,11 +89,11 @@ void expect_lapses() {
   const ib::plan& plan = job.flow.plan();
   EXPECT_EQ(plan.strand_of(stalled.causes[0].expected_task.value()), plan.strand_of(late));
   EXPECT_EQ(job.failure(lapse::leaves_loop, late).causes.at(0).task, late);
-  EXPECT_TRUE(test::mentions(job.failure(lapse::skips_loop, 1).text(), {"in strand 1"}));
+  EXPECT_TRUE(test::mentions(job.failure(lapse::skips_loop, 1).text(), {"rank 1", "skipped the loop"}));
   EXPECT_TRUE(test::mentions(job.failure(lapse::repeats_loop, 1).text(), {"ran it twice"}));
   ASSERT_EQ(plan.strands(), 10);  // the fifth and the ninth are forwarders
   if constexpr (std::is_same_v<Ordering, ib::message_only>) {
-    EXPECT_EQ(job.failure(lapse::skips_loop, 4).causes.at(0).kind, ib::fault_kind::stalled);
+    EXPECT_EQ(job.failure(lapse::skips_loop, 4).causes.at(0).kind, ib::fault_kind::unfinished_task);
     EXPECT_TRUE(test::mentions(job.failure(lapse::repeats_loop, 4).text(), {"ran it twice"}));
   }
   job.expect_paths(3432);  // 14 choose 7

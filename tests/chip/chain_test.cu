@@ -104,8 +104,8 @@ void expect_slips() {
     EXPECT_TRUE(test::mentions(stalled.causes[0].text, {"links", "rank 5 ", "expected from rank 4"}));
     EXPECT_EQ(rig.failure_of(kernel, config, chain, 16, 0, slip::receives_first).causes.at(0).kind,
               ib::fault_kind::out_of_range);
-      EXPECT_EQ(rig.failure_of(kernel, config, chain, 16, 4, slip::sends_twice).causes.at(0).kind,
-                ib::fault_kind::written_twice);
+    EXPECT_EQ(rig.failure_of(kernel, config, chain, 16, 4, slip::sends_twice).causes.at(0).kind,
+              ib::fault_kind::written_twice);
     rig.run(kernel, config, chain, 16, -1, slip::returns);
     rig.expect_success();
   });

@@ -238,7 +238,8 @@ void check_failure(cluster_misdeed what, std::initializer_list<std::string> part
     rig.run(fail_in_cluster, {2 * blocks, 2}, numbers{blocks}, never, cluster_misdeed::none);
     rig.expect_success();
   };
-  for_clusters_of({2, 4}, check, 2, what == cluster_misdeed::warp_returns ? test::partial_groups::expected : test::partial_groups::fail);
+  for_clusters_of({2, 4}, check, 2,
+                  what == cluster_misdeed::warp_returns ? test::partial_groups::expected : test::partial_groups::fail);
 }
 
 TEST_F(Cluster, ABlockThatGivesUpStaysForItsPeers) {

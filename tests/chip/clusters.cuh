@@ -32,7 +32,8 @@ struct needs_clusters : testing::Test {
 
 /// Runs `body(blocks)` for each size of cluster, on each schedule.
 template <class Body>
-void for_clusters_of(std::initializer_list<int> sizes, Body body, int seeds = 3, partial_groups partial = partial_groups::fail) {
+void for_clusters_of(std::initializer_list<int> sizes, Body body, int seeds = 3,
+                     partial_groups partial = partial_groups::fail) {
   for (const int blocks : sizes) {
     on_each_schedule([&] { can_form(blocks) ? body(blocks) : void(); }, seeds, blocks, partial);
   }

@@ -39,6 +39,16 @@ TEST(FailureDeathTest, IsACudaErrorAndIsPrintedAtExit) {
   EXPECT_EXIT(program(), testing::ExitedWithCode(3), whole_report);
 }
 
+TEST(FailureDeathTest, IsNotHiddenByAResetThatIsQueuedBehindIt) {
+  const auto program = [] {
+    broken_relay job;
+    job.run();
+    job.ws.reset(test::stream());
+    exit_on_cuda_error();
+  };
+  EXPECT_EXIT(program(), testing::ExitedWithCode(3), whole_report);
+}
+
 TEST(FailureDeathTest, IsTheSameInTheReplayOfAGraph) {
   const auto program = [] {
     const broken_relay job;
@@ -61,7 +71,8 @@ TEST(FailureDeathTest, IsPartOfTheErrorOfAnyOtherCall) {
     const broken_relay job;
     const ib::buffer<int> result(1, test::stream());
     job.run();
-    const bool told = test::refuses(ib::errc::cuda, {"waits for element 2"}, [&] { return result.read(test::stream()); });
+    const bool told =
+        test::refuses(ib::errc::cuda, {"waits for element 2"}, [&] { return result.read(test::stream()); });
     std::_Exit(told ? 3 : 0);
   };
   EXPECT_EXIT(program(), testing::ExitedWithCode(3), "");
@@ -79,9 +90,11 @@ TEST(FailureDeathTest, LeavesALineEvenIfTheProgramEndsAtOnce) {
 
 TEST(FailureDeathTest, OutlivesAResetOfTheDevice) {
   const auto program = [] {
-    const broken_relay job;
-    job.run();
-    if (cudaStreamSynchronize(test::stream()) != cudaSuccess) cudaDeviceReset();
+    {
+      const broken_relay job;
+      job.run();
+      if (cudaStreamSynchronize(test::stream()) != cudaSuccess) cudaDeviceReset();
+    }
     std::exit(3);
   };
   EXPECT_EXIT(program(), testing::ExitedWithCode(3), whole_report);

@@ -114,9 +114,12 @@ __global__ void call_after_guard(ib::workspace_ref ws, test::checks expect, grou
 
 TEST(PartOfAGroup, IsReportedIfTheOtherThreadsHaveReturned) {
   test::rig rig;
-  const group_objects all{rig.add<ib::cells<four_words>>(2),     rig.add<ib::counters>(1),
-                          rig.add<ib::tickets>(1),               rig.add<ib::phases>(1),
-                          rig.add<ib::snapshots<four_words>>(1), rig.add<ib::prefix<int>>(1),
+  const group_objects all{rig.add<ib::cells<four_words>>(2),
+                          rig.add<ib::counters>(1),
+                          rig.add<ib::tickets>(1),
+                          rig.add<ib::phases>(1),
+                          rig.add<ib::snapshots<four_words>>(1),
+                          rig.add<ib::prefix<int>>(1),
                           rig.add<ib::barriers>({1, 1})};
   for (int call = 0; call < calls_that_count_threads; ++call) {
     for (const int threads : {1, 2}) {

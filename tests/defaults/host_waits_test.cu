@@ -59,6 +59,25 @@ TEST(OpenHostChannel, HidesADeadlockOnlyUntilItIsClosed) {
 
 TEST(OpenHostChannel, LetsTheHostWaitForASlowReply) { EXPECT_TRUE(idle_server{}.answers(300'000)); }
 
+__global__ void listen_beside_a_worker(ib::workspace_ref ws, ib::from_host<unsigned> stop,
+                                       ib::to_host<unsigned> results) {
+  auto block = ib::enter(ws);
+  if (block.rank() == 0) return (void)stop.receiver(block).receive();
+  test::pause_for(200'000);
+  (void)results.sender(block).send(7);
+}
+
+TEST(OpenHostChannel, LetsTheHostWaitForABusyBlockBesideAnIdleOne) {
+  const example::stream stream;
+  const ib::workspace ws{ib::layout{}, stream, test::with_limit(test::milliseconds{20})};
+  ib::host_sender<unsigned> stop{ws, 1, stream};
+  ib::host_receiver<unsigned> results{ws, 1, stream};
+  ib::launch(listen_beside_a_worker, {2, 32}, stream, ws.ref(), stop.ref(), results.ref());
+  EXPECT_EQ(results.receive(), 7U);
+  stop.close();
+  ws.check(stream);
+}
+
 TEST(OpenHostChannel, LetsTheHostMakeAndDropOtherThings) {
   idle_server server;
   {
@@ -166,7 +185,8 @@ TEST_F(NoAlarmOnABusyGpu, AndOneFreeSmIsEnoughWithoutClusters) {
   options.clusters = ib::clustering::none;
   const ib::dataflow<int> flow{test::tree_of(1024), test::stream(), options};
   const auto run = [&](ib::clustering clusters) {
-    ib::launch(count_along, {1024, 256, 0, ib::packing::dense, ib::overlap::none, clusters}, test::stream(), ws.ref(), chain);
+    ib::launch(count_along, {1024, 256, 0, ib::packing::dense, ib::overlap::none, clusters}, test::stream(), ws.ref(),
+               chain);
     flow.launch(count_leaves_up, 128, test::stream());
     ws.check(test::stream());
   };

@@ -35,7 +35,8 @@ TEST(ForeignHandle, IsReportedByTheDeviceInALayoutOfAnySize) {
       foreign.push_back({other.add<ib::counters>(1, "foreign")});
     }
     for (const int i : {0, objects / 2, objects - 1}) {
-      EXPECT_EQ(rig.failure_of(add_to_wrapped, {1, 1}, foreign[i]).causes.at(0).kind, ib::fault_kind::foreign_workspace);
+      EXPECT_EQ(rig.failure_of(add_to_wrapped, {1, 1}, foreign[i]).causes.at(0).kind,
+                ib::fault_kind::foreign_workspace);
     }
     for (const wrapped_counters& handle : own) rig.run(add_to_wrapped, {1, 1}, handle);
     rig.expect_success();
@@ -133,7 +134,8 @@ TEST(SecondLoop, IsNotOneThatGoesOnAfterABreak) {
   });
 }
 
-__global__ void fill_at_once(ib::workspace_ref ws, test::checks /*expect*/, ib::cells<int> cells, ib::barriers barriers) {
+__global__ void fill_at_once(ib::workspace_ref ws, test::checks /*expect*/, ib::cells<int> cells,
+                             ib::barriers barriers) {
   auto block = ib::enter(ws);
   barriers.join(block).sync();
   cells.put(block, 0, block.rank());
@@ -146,7 +148,8 @@ TEST(WrittenTwice, IsReportedAlsoIfTheWritersRace) {
         test::rig rig;
         const auto cells = rig.add<ib::cells<int>>(1);
         const auto barriers = rig.add<ib::barriers>({1, 2});
-        EXPECT_EQ(rig.failure_of(fill_at_once, {2, 1}, cells, barriers).causes.at(0).kind, ib::fault_kind::written_twice);
+        EXPECT_EQ(rig.failure_of(fill_at_once, {2, 1}, cells, barriers).causes.at(0).kind,
+                  ib::fault_kind::written_twice);
       },
       10, 2);
 }

@@ -50,10 +50,10 @@ TEST(PartOfAGroup, IsNamedByTheSimulator) {
   EXPECT_TRUE(test::mentions(finding_of(habit::one_puts), {"thread 5 came to cells::put"}));
 }
 
-__global__ void wait_for_a_spinner(ib::workspace_ref ws, ib::cells<int> cells, int* word) {
+__global__ void wait_for_a_spinner(ib::workspace_ref ws, ib::cells<int> cells, int* place) {
   auto block = ib::enter(ws);
   if (block.rank() == 1) (void)cells.get(block, 0);
-  while (atomicAdd(word, 0) == 0) {
+  while (atomicAdd(place, 0) == 0) {
   }
 }
 
@@ -62,8 +62,8 @@ TEST(BusyBlock, ThatIsStuckInItsOwnLoopIsADeadlock) {
     ib::layout layout;
     const auto cells = layout.add<ib::cells<int>>(1);
     const ib::workspace ws{layout, test::stream()};
-    const ib::buffer<int> word(1, test::stream());
-    ib::launch(wait_for_a_spinner, {2, 1}, test::stream(), ws.ref(), cells, word.data());
+    const ib::buffer<int> place(1, test::stream());
+    ib::launch(wait_for_a_spinner, {2, 1}, test::stream(), ws.ref(), cells, place.data());
     example::must(cudaDeviceSynchronize());
   });
   EXPECT_TRUE(test::mentions(text, {"deadlock", "polling a word that stays 0", "in a wait of the library"}));

@@ -146,7 +146,8 @@ __global__ void wait_beside_own_warps(ib::workspace_ref ws, test::checks expect,
   };
   const auto fill = [&](const auto& group) {
     if (other != part::makes_calls) test::pause_for(ten_limits);
-    for (int i = 0; other == part::makes_calls && i < 50; ++i) test::pause_for(ten_limits / 50), (void)tickets.draw(group);
+    for (int i = 0; other == part::makes_calls && i < 50; ++i)
+      test::pause_for(ten_limits / 50), (void)tickets.draw(group);
     cells.put(group, 0, 1);
   };
   if (other == part::is_a_role) return ib::warp_roles<32, 64>::play(block, wait, fill);
@@ -181,6 +182,36 @@ TEST(GivingUp, WhenTheRestOfTheBlockIsBehindTheWaiter) {
     slow_job job;
     const ib::report found = job.failure_of(wait_beside_own_warps, {1, 96}, job.cells, job.tickets, other);
     EXPECT_EQ(found.causes.at(0).object, "result");
+  }
+}
+
+/// The second warp, or each of its threads, draws one ticket. The warp, or its last thread, is slow.
+template <bool Threads>
+__global__ void wait_as_a_block_for_own_loop(ib::workspace_ref ws, ib::cells<int> cells, ib::tickets tickets) {
+  auto block = ib::enter(ws);
+  const auto work = [&](const auto& group, bool is_slow) {
+    for ([[maybe_unused]] const auto ticket : tickets.below(group, Threads ? 32 : 1)) {
+      if (Threads) __syncwarp();  // so that no thread draws two
+      test::pause_for(is_slow ? ten_limits : 0);
+      if (is_slow) cells.put(group, 0, 1);
+    }
+  };
+  if (block.thread_rank() >= 32) {
+    if constexpr (Threads) {
+      work(block.thread(), block.thread_rank() == 63);
+    } else {
+      work(block.warp(), true);
+    }
+  }
+  (void)cells.get(block, 0);
+}
+
+TEST(NoAlarm, WhenTheFirstWarpBeginsTheBlocksWaitWhileAnotherIsInItsLoop) {
+  for (const auto kernel : {wait_as_a_block_for_own_loop<false>, wait_as_a_block_for_own_loop<true>}) {
+    slow_job job;
+    ib::launch(kernel, {1, 64}, test::stream(), job.workspace().ref(), job.cells, job.tickets);
+    example::must(cudaStreamSynchronize(test::stream()));
+    EXPECT_FALSE(job.workspace().poll());
   }
 }
 

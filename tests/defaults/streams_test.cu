@@ -90,7 +90,8 @@ void expect_replays_to_collide(const Owner& owner, Launch launch) {
 TEST(TwoStreamsOnOneWorkspace, AreReportedByTheDeviceIfGraphsBringThem) {
   const auto options = test::with_limit<ib::dataflow_options>(test::milliseconds{1000});
   const ib::workspace ws{ib::layout{}, test::stream(), options};
-  expect_replays_to_collide(ws, [&](cudaStream_t in, unsigned time) { ib::launch(enter_and_stay, {2, 32}, in, ws.ref(), time); });
+  expect_replays_to_collide(
+      ws, [&](cudaStream_t in, unsigned time) { ib::launch(enter_and_stay, {2, 32}, in, ws.ref(), time); });
   const ib::dataflow<void> flow{test::chain_of(1), test::stream(), options};
   expect_replays_to_collide(flow, [&](cudaStream_t in, unsigned time) { flow.launch(stay_in_tasks, 32, in, time); });
 }

@@ -64,7 +64,7 @@ void check_channel_faults() {
   EXPECT_TRUE(
       says(channel_misdeed::both_receive, {"cycle", "message 0 of element 1, or for close, expected from rank 1"}));
   EXPECT_TRUE(says(channel_misdeed::overfills, {"cycle", "full at its capacity of 3, expected from rank 1"}));
-    EXPECT_TRUE(says(channel_misdeed::past_the_end, {"there are only 2"}));
+  EXPECT_TRUE(says(channel_misdeed::past_the_end, {"there are only 2"}));
   rig.run(misuse_channel<Kind>, {2, Kind::threads}, channels, channel_misdeed::none);
   rig.expect_success();
 }

@@ -242,7 +242,8 @@ struct plain_chain {
                 stuck);
   }
 
-  ib::streaming_dataflow<void> flow{chain(), stream(), test::with_deadline<ib::dataflow_options>(test::milliseconds{50})};
+  ib::streaming_dataflow<void> flow{chain(), stream(),
+                                    test::with_deadline<ib::dataflow_options>(test::milliseconds{50})};
   ib::buffer<int> words{6, stream()};
   ib::buffer<int> failed{1, stream()};
 };

@@ -15,7 +15,8 @@ enum class partial_groups : bool { fail, expected };
 
 /// On the simulator, runs `body` under `seeds` seeds with 1, 2, 3 and 8 resident blocks, of which at least `least`, and
 /// fails the test on any finding. On a GPU, runs it once.
-void on_each_schedule(const std::function<void()>& body, int seeds = 3, int least = 1, partial_groups partial = partial_groups::fail);
+void on_each_schedule(const std::function<void()>& body, int seeds = 3, int least = 1,
+                      partial_groups partial = partial_groups::fail);
 
 /// The size of a case: full on a GPU, scaled down on the simulator and under compute-sanitizer.
 constexpr int scaled([[maybe_unused]] int on_gpu, [[maybe_unused]] int on_simulator) {

@@ -48,7 +48,9 @@ cudaStream_t stream() {
   return shared;
 }
 
-void on_each_schedule(const std::function<void()>& body, int /*seeds*/, int /*least*/, partial_groups /*partial*/) { body(); }
+void on_each_schedule(const std::function<void()>& body, int /*seeds*/, int /*least*/, partial_groups /*partial*/) {
+  body();
+}
 
 }  // namespace test
 

@@ -24,8 +24,11 @@ void on_each_schedule(const std::function<void()>& body, int seeds, int least, p
     if (testing::Test::HasFailure()) throw std::runtime_error("an expectation failed");
     if (partial == partial_groups::fail) return;
     const auto found = interblock::sim::findings();
-    const auto is_expected = [](const auto& one) { return one.text.find("All threads of a group") != std::string::npos; };
-    if (std::all_of(found.begin(), found.end(), is_expected)) interblock::sim::configure(interblock::sim::current_options());
+    const auto is_expected = [](const auto& one) {
+      return one.text.find("All threads of a group") != std::string::npos;
+    };
+    if (std::all_of(found.begin(), found.end(), is_expected))
+      interblock::sim::configure(interblock::sim::current_options());
   };
   for (const auto& found : interblock::sim::explore(checked_body, range)) ADD_FAILURE() << found.text;
 }

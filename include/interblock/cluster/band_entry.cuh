@@ -66,11 +66,12 @@ INTERBLOCK_DEVICE void form_band(const band_shape& shape, block_state& state) {
 /// As `enter`, with consecutive ranks for a band, and an early `admit`. Before they wait for the previous grid, one
 /// thread calls `ledger_of(rank)`, and then all call `prepare(launch)`, which a barrier follows.
 ///
-/// Only if the workspace's launches overlap does it begin before that wait. The next launch must then find the header as
-/// this one leaves it. The trigger that lets it start orders no memory, so each block that has taken ranks fences first.
+/// Only if the workspace's launches overlap does it begin before that wait. The next launch must then find the header
+/// as this one leaves it. The trigger that lets it start orders no memory, so each block that has taken ranks fences
+/// first.
 template <class Band, class LedgerOf, class Prepare>
-INTERBLOCK_DEVICE block_group enter_early(const workspace_view& workspace, bool overlaps, const band_shape& shape, LedgerOf ledger_of,
-                                          Prepare prepare) {
+INTERBLOCK_DEVICE block_group enter_early(const workspace_view& workspace, bool overlaps, const band_shape& shape,
+                                          LedgerOf ledger_of, Prepare prepare) {
   const bool banded = Band::exists && shape.gates != 0;
   const bool leads = thread_in_block() == 0;
   block_state& state = this_block();
@@ -79,6 +80,7 @@ INTERBLOCK_DEVICE block_group enter_early(const workspace_view& workspace, bool 
   platform::note_group_call(0, threads_in_block(), "enter", 0);
   if ((thread_in_block() | place) == 0) {
     if (!overlaps) platform::wait_for_previous_grid();
+    if (overlaps) platform::fence_acquire();  // edge "triggered": receives the header
     admit<true>(workspace, state, count);
     if (overlaps) platform::fence_release();  // edge "triggered": publishes to the next launch's admit()
   }

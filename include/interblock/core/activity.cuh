@@ -27,8 +27,11 @@ INTERBLOCK_DEVICE void hold_block_for_each_thread() {
   if (thread_in_block() == 0) hold_block(threads - block_state::holds_before_counting);
 }
 
-/// Of the calling `thread`. Pinned, so that it is worked out where it is used: ahead of the caller's loops it would hold a register.
-INTERBLOCK_DEVICE u32 warp_bit(u32 thread) { return 1U << (platform::pinned(thread, this_block().zero) / warp_threads); }
+/// Of the calling `thread`. Pinned, so that it is worked out where it is used: ahead of the caller's loops it would
+/// hold a register.
+INTERBLOCK_DEVICE u32 warp_bit(u32 thread) {
+  return 1U << (platform::pinned(thread, this_block().zero) / warp_threads);
+}
 
 /// A block counts as waiting while any of its warps does: the others may be behind it, at a barrier.
 INTERBLOCK_DEVICE void start_waiting(const workspace_view& workspace, u32 thread) {
@@ -54,7 +57,8 @@ INTERBLOCK_DEVICE bool rest_of_block_is_busy() {
   const u32 lasts = at_work & (~(at_work >> 1) | firsts >> 1);
   const u32 running = at_work & ~waiting;
   const u32 carried = ((running & ~lasts) + (firsts & at_work)) & running & lasts;
-  return (platform::exchange_shared(&state.has_acted, 0) | carried) != 0;
+  const u32 looping = platform::fetch_or_shared(&state.looping_warps, 0) & ~waiting;
+  return (platform::exchange_shared(&state.has_acted, 0) | carried | looping) != 0;
 }
 
 /// What a waiter sees of the whole launch.

@@ -27,10 +27,12 @@ struct alignas(16) block_state {
   u32 has_acted;
   u32 waiting_warps;
   u32 independent_warps;
-  u32 first_warps;  // of the groups that `independent_warps` belong to
+  u32 first_warps;                                  // of the groups that `independent_warps` belong to
+  u32 looping_warps;                                // that have a thread in a loop of its own
+  u32 looping_threads[warp_threads / sizeof(u32)];  // a byte for each warp
 
   static INTERBLOCK_DEVICE block_state initial(u64 epoch, u32 rank, u32 bank) {
-    return {epoch, rank, bank, 0, 0, 0, holds_before_counting, 0, 0, 0, 0, 0};
+    return {epoch, rank, bank, 0, 0, 0, holds_before_counting, 0, 0, 0, 0, 0, 0, {}};
   }
 };
 

@@ -24,6 +24,7 @@ using device_memory = std::unique_ptr<void, device_deleter<>>;  // one type for 
 template <class = on_use>
 void* allocate_on_device(usize bytes) {
   const host_call<> call{"allocating device memory"};
+  host_channel_list<>::of_process().free_before_allocating();
   void* memory = nullptr;
   const cudaError_t status = cudaMalloc(&memory, bytes);
   std::size_t unused = 0;
@@ -43,7 +44,8 @@ std::shared_ptr<T> make_mapped(usize count = 1) {
   check_cuda(cudaHostAlloc(&memory, bytes, cudaHostAllocMapped), concat("pinning ", bytes, " bytes of host memory"));
   std::uninitialized_value_construct_n(static_cast<T*>(memory), count);
   return {static_cast<T*>(memory), [](T* values) {
- host_channel_list<>::of_process().free_when_possible(values, [](void* pinned) { cudaFreeHost(pinned); }); }};
+            host_channel_list<>::of_process().free_when_possible(values, [](void* pinned) { cudaFreeHost(pinned); });
+          }};
 }
 
 /// Copies after the work in `stream`, and waits, so that the host's side of the copy may then be used or freed.

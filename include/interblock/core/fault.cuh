@@ -17,8 +17,8 @@ struct fault_site {
   misuse reason = {};
 };
 
-/// Gives the other waiters `linger` nanoseconds to add their records, and traps. The first to get that far has CUDA print
-/// a line, for a program that ends before the host can print the report. The others only back it up.
+/// Gives the other waiters `linger` nanoseconds to add their records, and traps. The first to get that far has CUDA
+/// print a line, for a program that ends before the host can print the report. The others only back it up.
 [[noreturn]] INTERBLOCK_COLD void trap_after(fault_log* log, u32 linger) {
   constexpr u32 time_to_log = 1'000'000;
   constexpr u32 time_to_print = 1'000'000'000;
@@ -47,9 +47,9 @@ INTERBLOCK_DEVICE void write_record(log_record& record, u32 thread, const fault_
   platform::store_for_host(&record.ticket, this_block().ticket);
   platform::fence_release_for_host();  // edge "logged": publishes the record to the host's read_log()
   // Pinned again, or the shift would be done ahead of the caller's loops, and hold a register.
-  platform::store_for_host(&record.what, static_cast<u32>(site.kind) | site.object << 8 | platform::pinned(thread, this_block().zero) << 16 |
-                                             u64{static_cast<u8>(site.awaits)} << 32 | flags |
-                                             u64{static_cast<u8>(site.reason)} << 48);
+  platform::store_for_host(
+      &record.what, static_cast<u32>(site.kind) | site.object << 8 | platform::pinned(thread, this_block().zero) << 16 |
+                        u64{static_cast<u8>(site.awaits)} << 32 | flags | u64{static_cast<u8>(site.reason)} << 48);
 }
 
 INTERBLOCK_DEVICE void log_fault(const launch_view& launch, const fault_site& site, u64 flags) {
@@ -66,7 +66,7 @@ INTERBLOCK_DEVICE u32 log_notice(const launch_view& launch, const fault_site& si
                        ? fault_log::block_notices + static_cast<u32>(site.element) % fault_log::host_notices
                        : (this_block().rank + first_thread / warp_threads * warp_spacing) % fault_log::block_notices;
   log_record& notice = launch.workspace.log->notices[slot];
-  if (platform::fetch_or_relaxed(&notice.is_claimed, 1) != 0) return 0;
+  if (platform::compare_exchange_relaxed(&notice.claim, 0, 1) != 0) return 0;
   write_record(notice, launch.thread, site, flags);
   return slot + 1;
 }
@@ -76,11 +76,16 @@ INTERBLOCK_DEVICE void show_notice(const workspace_view& workspace, u32 posted) 
   if (posted != 0) platform::or_relaxed(&workspace.log->notices[posted - 1].what, log_record::timed_out);
 }
 
+/// For a wait for the host: whether no block has had anything else to do for the limit.
+INTERBLOCK_DEVICE void show_idleness(const workspace_view& workspace, u32 posted, bool is_idle) {
+  if (posted != 0) platform::store_for_host(&workspace.log->notices[posted - 1].claim, is_idle ? log_record::idle : 1);
+}
+
 INTERBLOCK_DEVICE void withdraw_notice(const workspace_view& workspace, u32 posted) {
   if (posted == 0) return;
   log_record& notice = workspace.log->notices[posted - 1];
   platform::store_for_host(&notice.what, 0);
-  platform::store_relaxed(&notice.is_claimed, 0);
+  platform::store_for_host(&notice.claim, 0);
 }
 
 template <class Group>

@@ -5,8 +5,8 @@
 
 namespace interblock::detail {
 
-/// In `barriers.join(enter(ws))` the result of `enter` is destroyed at the end of the statement, while the team goes on.
-/// So the first thread of an object that was made from that result takes a hold of its own on the block.
+/// In `barriers.join(enter(ws))` the result of `enter` is destroyed at the end of the statement, while the team goes
+/// on. So the first thread of an object that was made from that result takes a hold of its own on the block.
 class block_hold {
  public:
   template <class Group>
@@ -58,6 +58,35 @@ class independent_work {
 
  private:
   u32 marked_ = 0;
+};
+
+/// The threads of a warp end their loops one by one, so they are counted. The first adds the warp's bit and the last
+/// subtracts it, which comes out right in either order.
+template <>
+class independent_work<thread_group> {
+ public:
+  INTERBLOCK_DEVICE explicit independent_work(const thread_group& group)
+      : warp_(access::view(group).thread / warp_threads) {
+    if (add_to_count(1) == 0) platform::fetch_add_shared(&this_block().looping_warps, 1U << warp_);
+  }
+
+  INTERBLOCK_DEVICE independent_work(const independent_work& /*other*/) {}
+  independent_work& operator=(const independent_work&) = delete;
+
+  INTERBLOCK_DEVICE ~independent_work() {
+    if (warp_ != nobody && add_to_count(~0U) == 1)
+      platform::fetch_add_shared(&this_block().looping_warps, ~0U << warp_);
+  }
+
+ private:
+  /// Returns the count before.
+  [[nodiscard]] INTERBLOCK_DEVICE u32 add_to_count(u32 step) const {
+    const u32 shift = warp_ % sizeof(u32) * 8;
+    return platform::fetch_add_shared(&this_block().looping_threads[warp_ / sizeof(u32)], step << shift) >> shift &
+           0xFF;
+  }
+
+  u32 warp_ = nobody;
 };
 
 /// Both, for a range-based loop.

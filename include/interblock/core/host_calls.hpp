@@ -24,14 +24,17 @@ struct channel_status {
   u32 number;  // in its workspace
   u64 limit;   // the workspace's, in nanoseconds
   std::atomic<bool> is_open{true};
-  std::atomic<u64> messages{0};             // that the host has sent or received
+  std::atomic<u64> messages{0};            // that the host has sent or received
   std::atomic<const char*> host_call{""};  // the latest that may have waited for the kernel
 
-  /// What the kernel has waited for on this channel for longer than the limit, or null.
+  /// What the kernel has waited for on this channel for the limit, with no block busy, or null.
   [[nodiscard]] const char* awaited() const {
     const log_record& notice = log->notices[fault_log::block_notices + number % fault_log::host_notices];
     const u64 what = platform::load_from_device(&notice.what);
-    if (!is_open || (what & log_record::timed_out) == 0 || platform::load_from_device(&notice.element) != number) return nullptr;
+    if (!is_open || what == 0 || platform::load_from_device(&notice.claim) != log_record::idle ||
+        platform::load_from_device(&notice.element) != number) {
+      return nullptr;
+    }
     return static_cast<awaiting>(what >> 32 & 0xFF) == awaiting::message ? "a message" : "room";
   }
 };
@@ -51,9 +54,12 @@ class host_channel_list {
   }
 
   void remove(channel_status& channel) {
-    const std::lock_guard lock{mutex_};
-    channels_.erase(std::find(channels_.begin(), channels_.end(), &channel));
-    count_ = channels_.size();
+    {
+      const std::lock_guard lock{mutex_};
+      channels_.erase(std::find(channels_.begin(), channels_.end(), &channel));
+      count_ = channels_.size();
+    }
+    free_unless(is_open);
   }
 
   [[nodiscard]] bool empty() const { return count_ == 0; }
@@ -65,19 +71,21 @@ class host_channel_list {
     for (channel_status* channel : channels_) visit(*channel);
   }
 
-  /// Calls `release(memory)`, which waits for the device. While a kernel may be waiting for the host that is put off,
-  /// until the first such call at which none is.
+  /// Calls `release(memory)`, which waits for the device, or puts that off while a channel is open. It asks no stream
+  /// whether a kernel runs, since a program that is ending may have destroyed its streams.
   void free_when_possible(void* memory, void (*release)(void*)) {
-    std::vector<garbage> due;
     {
       const std::lock_guard lock{mutex_};
       garbage_.push_back({memory, release});
-      const auto may_wait = [](const channel_status* channel) {
-        return channel->is_open && cudaStreamQuery(channel->stream) == cudaErrorNotReady;
-      };
-      if (std::none_of(channels_.begin(), channels_.end(), may_wait)) due.swap(garbage_);
     }
-    for (const garbage& item : due) item.release(item.memory);
+    free_unless(is_open);
+  }
+
+  /// Frees what was put off, unless a kernel may be waiting for the host.
+  void free_before_allocating() {
+    free_unless([](const channel_status* channel) {
+      return channel->is_open && cudaStreamQuery(channel->stream) == cudaErrorNotReady;
+    });
   }
 
  private:
@@ -85,6 +93,17 @@ class host_channel_list {
     void* memory;
     void (*release)(void*);
   };
+
+  static bool is_open(const channel_status* channel) { return channel->is_open; }
+
+  void free_unless(bool (*forbids)(const channel_status*)) {
+    std::vector<garbage> due;
+    {
+      const std::lock_guard lock{mutex_};
+      if (!garbage_.empty() && std::none_of(channels_.begin(), channels_.end(), forbids)) due.swap(garbage_);
+    }
+    for (const garbage& item : due) item.release(item.memory);
+  }
 
   std::mutex mutex_;
   std::vector<channel_status*> channels_;
@@ -136,8 +155,8 @@ class silence_watch {
       messages += channel.messages;
       const char* awaited = silence_ >= channel.limit && text.empty() ? channel.awaited() : nullptr;
       if (awaited == nullptr) return;
-      text = concat("the kernel waits for ", awaited, " on \"", channel.name, "\", which is open, while the host ", doing,
-                    ", and nothing has passed for the wait limit of ", channel.limit / 1'000'000,
+      text = concat("the kernel waits for ", awaited, " on \"", channel.name, "\", which is open, while the host ",
+                    doing, ", and nothing has passed for the wait limit of ", channel.limit / 1'000'000,
                     " ms. The kernel is still running: serve the channel, or close it first");
     });
     if (std::exchange(messages_, messages) != messages) {
@@ -152,13 +171,26 @@ class silence_watch {
   u64 messages_ = 0;
 };
 
+/// While it lives, this thread's questions about streams and events do not break a capture that another has begun.
+class beside_captures {
+ public:
+  beside_captures() { cudaThreadExchangeStreamCaptureMode(&mode_); }
+  ~beside_captures() { cudaThreadExchangeStreamCaptureMode(&mode_); }
+  beside_captures(const beside_captures&) = delete;
+  beside_captures& operator=(const beside_captures&) = delete;
+
+ private:
+  cudaStreamCaptureMode mode_ = cudaStreamCaptureModeRelaxed;
+};
+
 /// Whether work in one stream waits for earlier work in the other.
 inline bool take_turns(cudaStream_t one, cudaStream_t other) {
   const auto is_legacy = [](cudaStream_t stream) { return stream == nullptr || stream == cudaStreamLegacy; };
   if (one == other) return true;
   unsigned flags = 0;
   return (is_legacy(one) || is_legacy(other)) &&
-         cudaStreamGetFlags(is_legacy(one) ? other : one, &flags) == cudaSuccess && (flags & cudaStreamNonBlocking) == 0;
+         cudaStreamGetFlags(is_legacy(one) ? other : one, &flags) == cudaSuccess &&
+         (flags & cudaStreamNonBlocking) == 0;
 }
 
 /// As `cudaStreamSynchronize`, but it throws where a kernel in the stream waits for the host.

@@ -16,7 +16,9 @@ class basic_host_wait {
   /// Of `stream` and of the workspace's latest launch, which may have been in another.
   [[nodiscard]] cudaError_t query(cudaStream_t stream) const {
     const cudaError_t status = cudaStreamQuery(stream);
-    return status == cudaSuccess ? state_.order_.query() : status;
+    if (status != cudaSuccess) return status;
+    const beside_captures scope;
+    return state_.order_.query();
   }
 
   /// Counts `nanoseconds` more of the wait.
@@ -64,8 +66,10 @@ class basic_host_wait {
   }
 
   void look_for_start() {
-    const std::lock_guard lock{state_.mutex_};
-    if (!state_.starts_.is_watching()) return;
+    // Another thread's launch may be blocked until this one has served a channel.
+    const std::unique_lock lock{state_.mutex_, std::try_to_lock};
+    if (!lock || !state_.starts_.is_watching()) return;
+    const beside_captures scope;
     const sight seen = state_.starts_.look(&state_.view_.head(), state_.order_.query() == cudaErrorNotReady);
     if (std::exchange(seen_, seen) != seen || seen == sight::running) seen_since_ = waited_;
     // The first looks only start copies. With them it takes no longer than the limit.

@@ -25,7 +25,8 @@ enum class packing : detail::u8 {
 };
 
 enum class clustering : detail::u8 {
-  automatic,  ///< from sm_90 on, a chain or a dataflow runs in clusters of up to 16 blocks, each of which starts as a whole
+  automatic,  ///< from sm_90 on, a chain or a dataflow runs in clusters of up to 16 blocks, each of which starts as a
+              ///< whole
   none,       ///< they run without, more slowly, and finish even where other kernels leave room for only one block
 };
 

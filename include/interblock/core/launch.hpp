@@ -63,7 +63,9 @@ class basic_launch_workspaces {
   template <class Param>
   void require_own([[maybe_unused]] const Param& argument, [[maybe_unused]] int number) const {
     if constexpr (is_object<Param>) {
-      const auto has_it = [&](workspace_state* state) { return state->view().objects.contain(access::place_of(argument)); };
+      const auto has_it = [&](workspace_state* state) {
+        return state->view().objects.contain(access::place_of(argument));
+      };
       if (states_.empty() || std::any_of(states_.begin(), states_.end(), has_it)) return;
       fail(errc::invalid_argument, "argument ", number,
            " of the kernel is a handle from another layout than its workspace's or dataflow's, or was added to the "
@@ -119,7 +121,8 @@ checked_kernel in_largest_bands(const checked_kernel& plain, const launch_config
 template <class = on_use>
 checked_kernel checked_for(const void* kernel, const launch_config& config, const demands& asked, cudaStream_t stream) {
   const checked_kernel plain{kernel, config.block, config.shared_bytes, asked, stream};
-  return asked.band_bytes != 0 && config.clusters == clustering::automatic ? in_largest_bands(plain, config, asked) : plain;
+  return asked.band_bytes != 0 && config.clusters == clustering::automatic ? in_largest_bands(plain, config, asked)
+                                                                           : plain;
 }
 
 /// Uses up to three `attributes`.
@@ -167,8 +170,9 @@ void start(void (*kernel)(Params...), const checked_kernel& checked, extent grid
 /// that names the cause if the launch is refused. Does not wait, and can be captured.
 ///
 /// If an argument is the `ref()` of a workspace, the launch comes after that workspace's earlier ones in other streams
-/// too, and is refused with the report if one is known to have failed. If the workspace needs residency, the launch is cooperative, and the grid must fit.
-/// If one is `roles` or `cluster_shared`, the blocks get its shared memory, and its clusters. Likewise for a `chain`.
+/// too, and is refused with the report if one is known to have failed. If the workspace needs residency, the launch is
+/// cooperative, and the grid must fit. If one is `roles` or `cluster_shared`, the blocks get its shared memory, and its
+/// clusters. Likewise for a `chain`.
 template <class... Params, class... Args>
 void launch(void (*kernel)(Params...), const launch_config& config, cudaStream_t stream, Args&&... args) {
   const detail::demands asked{config.sms, args...};

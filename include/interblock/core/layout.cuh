@@ -63,8 +63,8 @@ struct placement {
 };
 
 /// The ids of a layout's objects, by which a kernel knows a handle of another layout. They travel in its arguments,
-/// where looking one up takes no access to memory. So they share 256 bits: up to 8 objects keep all 32 of theirs, and 32
-/// objects keep 8 each.
+/// where looking one up takes no access to memory. So they share 256 bits: up to 8 objects keep all 32 of theirs, and
+/// 32 objects keep 8 each.
 struct object_ids {
   u64 words[4];
   u32 count;

@@ -41,6 +41,14 @@ class log_owner {
   [[nodiscard]] fault_log& on_host() const { return *log_; }
   [[nodiscard]] fault_log* on_device() const { return on_device_; }
 
+  /// False after a trap or `cudaDeviceReset`, when no handle that was made beside the log may be used any more.
+  [[nodiscard]] bool context_lives() const {
+    void* mapped = nullptr;
+    if (cudaHostGetDevicePointer(&mapped, log_.get(), 0) == cudaSuccess) return true;
+    cudaGetLastError();
+    return false;
+  }
+
   void interpret_with(std::shared_ptr<const interpreter> chosen) { interpreter_ = std::move(chosen); }
 
   /// Returns the channel's number. It must live as long as this.
@@ -109,7 +117,10 @@ class log_owner {
     return *list;
   }
 
-  [[nodiscard]] bool awaits_reset() const { return platform::load_from_device(&log_->awaits_reset) != 0; }
+  /// After a trap the stream never comes to the reset.
+  [[nodiscard]] bool awaits_reset() const {
+    return platform::load_from_device(&log_->awaits_reset) != 0 && platform::load_from_device(&log_->is_trapping) == 0;
+  }
 
   [[nodiscard]] std::string untold_text(const char* before) const {
     const std::optional<report> found = is_told_ ? std::nullopt : failure();

@@ -117,8 +117,14 @@ std::vector<witness> read_notices(const fault_log& log, const std::vector<std::s
     const u64 what = platform::load_from_device(&notice.what);
     if ((what & log_record::timed_out) == 0) continue;
     const auto read = [](const u64& word) { return platform::load_from_device(&word); };
-    const log_record copy{what,           read(notice.who),     read(notice.element), read(notice.wanted),
-                          read(notice.seen), read(notice.parties), read(notice.ticket), 0};
+    const log_record copy{what,
+                          read(notice.who),
+                          read(notice.element),
+                          read(notice.wanted),
+                          read(notice.seen),
+                          read(notice.parties),
+                          read(notice.ticket),
+                          0};
     if (read(notice.what) == what && read(notice.who) == copy.who) {
       found.push_back(read_record(copy, what, objects));
     }

@@ -15,7 +15,8 @@ class loop_end {
   /// For the first thread of the group that has drawn the ticket `total`.
   template <class Group>
   static INTERBLOCK_DEVICE void write(u64* word, const Group& group, u64 total) {
-    platform::store_relaxed(word, (u64{1} + group.rank()) << 32 | hash(total) << thread_bits | access::view(group).thread);
+    platform::store_relaxed(word,
+                            (u64{1} + group.rank()) << 32 | hash(total) << thread_bits | access::view(group).thread);
   }
 
   /// For a group's first thread, before its first draw, so that both take one trip.

@@ -42,7 +42,7 @@ INTERBLOCK_DEVICE bool host_is_free(fault_log& log) {
 }
 
 /// Its state lies in the registers of the user's kernel, beside all that the kernel needs after the wait.
-template <class Group, bool ForHost>
+template <bool ForHost>
 class long_wait {
  public:
   /// `notice` is what `log_notice` returned.
@@ -65,14 +65,20 @@ class long_wait {
     rested_ = 0;
     ++looks_;
     start_waiting(workspace, launch.thread);
-    if ((!is_block<Group> && rest_of_block_is_busy()) || (ForHost && host_is_free(*workspace.log))) {
+    const bool block_works = rest_of_block_is_busy();
+    if (block_works || (ForHost && host_is_free(*workspace.log))) {
       platform::add_relaxed(&workspace.head().waiting, one_change);
     }
     const launch_activity now = look_at_launch(workspace);
-    quiet_looks_ = now.all_wait && now.changes == changes_ ? quiet_looks_ + 1 : 0;
-    changes_ = now.changes;
-    if (looks_ >= workspace.limit_looks && quiet_looks_ == 0) show_notice(workspace, flags_ & notice_mask);
     const bool alarmed = alarm_is_raised(workspace);
+    // After the alarm the counts change because other waits give up.
+    if (!alarmed) quiet_looks_ = now.all_wait && now.changes == changes_ ? quiet_looks_ + 1 : 0;
+    changes_ = now.changes;
+    if constexpr (ForHost) {
+      idle_looks_ = now.all_wait && !block_works ? idle_looks_ + 1 : 0;
+      show_idleness(workspace, flags_ & notice_mask, idle_looks_ >= workspace.limit_looks);
+    }
+    if (looks_ >= workspace.limit_looks && quiet_looks_ == 0) show_notice(workspace, flags_ & notice_mask);
     // Waiters look at different moments. Those that hear the alarm first have as good as timed out themselves.
     const u32 slack = alarmed ? looks_in_short_wait : 0;
     if (quiet_looks_ + slack >= workspace.limit_looks) {
@@ -101,6 +107,7 @@ class long_wait {
   u32 looks_ = looks_in_short_wait;
   u32 quiet_looks_ = 0;  // in a row, at which all blocks waited and nothing had changed
   u32 changes_ = 0;
+  u32 idle_looks_ = looks_in_short_wait;  // in a row, at which all blocks waited, this one for the host
 };
 
 }  // namespace interblock::detail

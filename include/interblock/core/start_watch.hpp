@@ -73,6 +73,9 @@ class start_watch {
     return cudaEventQuery(reached_.get()) == cudaSuccess ? sight::not_started : sight::none_runs;
   }
 
+  /// For when the context is gone.
+  void forget_handles() { std::ignore = reached_.release(), std::ignore = stream_.release(); }
+
   /// Freeing mapped memory waits for the device.
   void wait_for_device() { copy_.reset(); }
 

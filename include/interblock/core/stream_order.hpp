@@ -2,6 +2,7 @@
 #pragma once
 
 #include <memory>
+#include <tuple>
 
 #include <interblock/core/error.hpp>
 
@@ -40,9 +41,9 @@ struct stream_place {
   bool is_captured;
 };
 
-/// Each use of the workspace is followed by an event, which the next use waits for if it is in another stream. A capture
-/// cannot wait for work outside it, so it has an event of its own, and a graph's replays are the caller's to order. The
-/// device reports those that overlap (core/activity.cuh).
+/// Each use of the workspace is followed by an event, which the next use waits for if it is in another stream. A
+/// capture cannot wait for work outside it, so it has an event of its own, and a graph's replays are the caller's to
+/// order. The device reports those that overlap (core/activity.cuh).
 template <class = on_use>
 class stream_order {
  public:
@@ -62,6 +63,11 @@ class stream_order {
 
   /// Of the latest use that was not captured.
   [[nodiscard]] cudaError_t query() const { return cudaEventQuery(direct_.event.get()); }
+
+  void wait() const { cudaEventSynchronize(direct_.event.get()); }
+
+  /// For when the context is gone.
+  void forget_handles() { std::ignore = direct_.event.release(), std::ignore = captured_.event.release(); }
 
  private:
   struct latest_use {

@@ -36,8 +36,8 @@ INTERBLOCK_DEVICE void send(u128* words, const T& value, u64 tag) {
   for (u32 w = 0; w < words_of<T>; ++w) platform::store_relaxed(words + w, tagged(pieces_of<T>::read(&value, w), tag));
 }
 
-/// As `send`, and returns what the first word held. The caller should not look at that before it has to: the words leave
-/// at once, and only the answer takes a trip.
+/// As `send`, and returns what the first word held. The caller should not look at that before it has to: the words
+/// leave at once, and only the answer takes a trip.
 template <class T>
 INTERBLOCK_DEVICE u128 send_over(u128* words, const T& value, u64 tag) {
   static_assert(sizeof(room<T>) == sizeof(T));  // brings its checks

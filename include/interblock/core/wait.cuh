@@ -51,7 +51,8 @@ INTERBLOCK_DEVICE bool tried(bool succeeded) {
   return succeeded;
 }
 
-/// In place of a wait's `describe`, if the host is never to hear of it.
+/// In place of a wait's `describe`, if the host is never to hear of it. Such a wait ends only after another has given
+/// up.
 struct unlisted {};
 
 /// The part of `wait_or` that few waits reach. It has a copy of its own of `ready`, so that a short wait ends with no
@@ -61,13 +62,16 @@ INTERBLOCK_DEVICE bool wait_long(const Group& group, bool began_after_alarm, Rea
                                  GiveUp& give_up, Nap& nap) {
   const launch_view& launch = access::view(group);
   u32 notice = 0;
-  if constexpr (!standard::is_same_v<Describe, unlisted>) {
+  constexpr bool is_listed = !standard::is_same_v<Describe, unlisted>;
+  if constexpr (is_listed) {
     notice = log_notice(launch, describe(), launch.thread - group.thread_rank(), flags_for<Group>);
   }
-  long_wait<Group, ForHost> waited{began_after_alarm, notice};
+  long_wait<ForHost> waited{began_after_alarm, notice};
   bool done = false;
   INTERBLOCK_NO_UNROLL
-  while (!(done = ready()) && !waited.gives_up()) waited.rest_or_look(launch, nap());
+  while (!(done = ready()) && !(waited.gives_up() && (is_listed || alarm_is_raised(launch.workspace)))) {
+    waited.rest_or_look(launch, nap());
+  }
   waited.end(launch);
   return done || give_up(waited.flags());
 }
@@ -89,7 +93,8 @@ INTERBLOCK_DEVICE bool wait_or(const Group& group, Ready ready, Describe describ
 /// To give up, it logs `describe()` and returns false. One thread's wait: `settle` makes it the group's.
 template <bool ForHost = false, class Group, class Ready, class Describe, class Nap = no_nap>
 INTERBLOCK_DEVICE bool wait_until(const Group& group, Ready ready, Describe describe, Nap nap = {}) {
-  return wait_or<ForHost>(group, ready, describe, [&](u64 flags) { return raise(group, describe(), flags), false; }, nap);
+  return wait_or<ForHost>(
+      group, ready, describe, [&](u64 flags) { return raise(group, describe(), flags), false; }, nap);
 }
 
 /// To give up, it logs `describe()` and ends the thread, so the logging takes no registers from the code around it.

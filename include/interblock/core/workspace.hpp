@@ -67,8 +67,8 @@ class basic_workspace {
 
   [[nodiscard]] std::size_t bytes() const noexcept { return state_->bytes(); }
 
-  /// Waits for `stream` and for the latest `launch`, and throws the report if a launch has failed since the last `reset`.
-  /// While a block is busy it waits on, and after the limit prints once who waits for that block. It throws
+  /// Waits for `stream` and for the latest `launch`, and throws the report if a launch has failed since the last
+  /// `reset`. While a block is busy it waits on, and after the limit prints once who waits for that block. It throws
   /// `errc::stalled`, and leaves the stream as it is, if for the limit the kernel waits for the host or cannot start.
   void check(cudaStream_t stream) const { basic_host_wait<>{*state_, "waits in check"}.check(stream); }
 
@@ -104,9 +104,10 @@ class basic_workspace {
 
 /// The device memory that a layout's objects live in, and the log that their faults are reported in.
 ///
-/// It serves one launch at a time, on any grid, and needs no clearing between launches or graph replays. `launch` orders
-/// those in different streams. Making one allocates the log, 1 MB of pinned host memory, so it cannot be captured.
-/// Destroying one waits for the device, unless a kernel may be waiting for the host: its memory is then freed later.
+/// It serves one launch at a time, on any grid, and needs no clearing between launches or graph replays. `launch`
+/// orders those in different streams. Making one allocates the log, 1 MB of pinned host memory, so it cannot be
+/// captured. Destroying one waits for the device, unless a kernel may be waiting for the host: its memory is then freed
+/// later.
 class workspace : public detail::basic_workspace<> {
  public:
   using basic_workspace::basic_workspace;

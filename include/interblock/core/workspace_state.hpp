@@ -89,7 +89,16 @@ class basic_workspace_state {
   }
 
   /// Waits before the log goes, which then prints a failure that nobody has asked about.
-  ~basic_workspace_state() { starts_.wait_for_device(); }
+  ~basic_workspace_state() {
+    if (!log_.context_lives()) {
+      order_.forget_handles();
+      starts_.forget_handles();
+    } else if (!owned_) {  // the caller may reuse its memory at once, even while the library's frees are put off
+      const host_call<> call{"destroying a workspace in the caller's memory"};
+      order_.wait();
+    }
+    starts_.wait_for_device();
+  }
 
   basic_workspace_state(const basic_workspace_state&) = delete;
   basic_workspace_state& operator=(const basic_workspace_state&) = delete;

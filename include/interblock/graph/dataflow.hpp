@@ -21,15 +21,14 @@ class dataflow : public detail::with_results<T, detail::planned_flow<>> {
   dataflow(const interblock::plan& chosen, cudaStream_t stream, const dataflow_options& options = {})
       : owner(chosen, message, stream, options) {}
 
-  /// Starts `kernel(ref(), args...)` on a grid of the plan's choosing. Does not wait, and can be captured. Only this launch forms the plan's clusters, and only if seven eighths of them fit at
-  /// once.
+  /// Starts `kernel(ref(), args...)` on a grid of the plan's choosing. Does not wait, and can be captured. Only this
+  /// launch forms the plan's clusters, and only if seven eighths of them fit at once.
   template <class... Params, class... Args>
   void launch(void (*kernel)(ref_type, Params...), const block_config& block, cudaStream_t stream,
               Args&&... args) const {
     const detail::flow_launch how =
         owner::launch_of(owner::checked(kernel, block, stream, args...), block.shared_bytes);
-    detail::start(kernel, how.kernel, how.blocks, owner::overlaps(), ref_to(how.entrance),
-                  std::forward<Args>(args)...);
+    detail::start(kernel, how.kernel, how.blocks, owner::overlaps(), ref_to(how.entrance), std::forward<Args>(args)...);
   }
 
   /// For a launch of the caller's own, on any grid: `kernel<<<grid, threads, flow.shared_bytes(),

@@ -93,8 +93,9 @@ template <class Band, detail::usize Alignment>
              detail::platform::pinned_shared(slots, detail::this_block().zero), *page};
   };
   const workspace_ref& workspace = door;
-  block_group block = detail::enter_early<Band>(
-      detail::access::view(workspace), flow.overlaps, {detail::band_memory_at(slots, flow), flow.gates}, ledger_of, fetch_first_page);
+  block_group block =
+      detail::enter_early<Band>(detail::access::view(workspace), flow.overlaps,
+                                {detail::band_memory_at(slots, flow), flow.gates}, ledger_of, fetch_first_page);
   return {static_cast<block_group&&>(block), start};
 }
 

@@ -11,7 +11,7 @@
 namespace interblock {
 
 struct dataflow_options : workspace_options {
-  std::string name = "dataflow";  ///< in reports
+  std::string name = "dataflow";     ///< in reports
   overlap overlaps = overlap::none;  ///< a streaming dataflow never does, and has no clusters
   clustering clusters = clustering::automatic;
 };
@@ -73,7 +73,9 @@ class flow_owner {
 
   [[nodiscard]] u8* kept_bytes() const noexcept { return workspace_.view().base + sizeof(header); }
   [[nodiscard]] u128* mailboxes() const noexcept { return reinterpret_cast<u128*>(kept_bytes()); }
-  void interpret_with(std::shared_ptr<const interpreter> chosen) { workspace_.state_->log().interpret_with(std::move(chosen)); }
+  void interpret_with(std::shared_ptr<const interpreter> chosen) {
+    workspace_.state_->log().interpret_with(std::move(chosen));
+  }
 
   /// The bytes of a kept task's output from the latest launch.
   [[nodiscard]] std::vector<u8> output_of(task_id task, cudaStream_t stream) const {

@@ -34,7 +34,8 @@ class planned_flow : public flow_owner<> {
 
  protected:
   planned_flow(const graph& tasks, const message_shape& message, cudaStream_t stream, const dataflow_options& options)
-      : planned_flow(interblock::plan{tasks, options_for_device(message, options.clusters)}, message, stream, options) {}
+      : planned_flow(interblock::plan{tasks, options_for_device(message, options.clusters)}, message, stream, options) {
+  }
 
   planned_flow(const interblock::plan& chosen, const message_shape& message, cudaStream_t stream,
                const dataflow_options& options)
@@ -63,7 +64,8 @@ class planned_flow : public flow_owner<> {
 
   /// The plan for any launch, and for one in bands if it has pushes. The later has the mailboxes of both.
   struct programs final : interpreter {
-    programs(const interblock::plan& chosen, const message_shape& message, clustering clusters) : source(access::view(chosen)) {
+    programs(const interblock::plan& chosen, const message_shape& message, clustering clusters)
+        : source(access::view(chosen)) {
       if (!message.ordered && source->shape.joins() != 0) {
         fail(errc::invalid_argument, "a join carries no message, so it would hand nothing on in a message_only ",
              "dataflow; use the default ordering, or direct edges");
@@ -115,7 +117,8 @@ class planned_flow : public flow_owner<> {
 
   static plan_options options_for_device(const message_shape& message, clustering clusters) {
     const int resident = most_resident_blocks();
-    const bool bands = clusters == clustering::automatic && can_push(message.bytes) && device_attribute(cudaDevAttrClusterLaunch) != 0;
+    const bool bands =
+        clusters == clustering::automatic && can_push(message.bytes) && device_attribute(cudaDevAttrClusterLaunch) != 0;
     return {resident, message.ordered, bands ? std::min<int>(resident, most_blocks_in_cluster) : 1};
   }
 
@@ -136,10 +139,10 @@ class planned_flow : public flow_owner<> {
                                           const buffer<u128>& steps, usize spill_at) const {
     const shared_plan shared{encoded, message.bytes, message.alignment};
     return {workspace().ref(),
-            {steps.data(), mailboxes(), kept_bytes() + spill_at, trace_.data(),
-             static_cast<u32>(plan_.strands()), encoded.first_page_words, encoded.joins.counter_to_marks(),
-             static_cast<u32>(shared.page_at), static_cast<u32>(shared.bytes), static_cast<u32>(shared.gates_at),
-             shared.gates, ledger_bytes_of(encoded), overlaps_ != overlap::none, ledgers_.data()}};
+            {steps.data(), mailboxes(), kept_bytes() + spill_at, trace_.data(), static_cast<u32>(plan_.strands()),
+             encoded.first_page_words, encoded.joins.counter_to_marks(), static_cast<u32>(shared.page_at),
+             static_cast<u32>(shared.bytes), static_cast<u32>(shared.gates_at), shared.gates, ledger_bytes_of(encoded),
+             overlaps_ != overlap::none, ledgers_.data()}};
   }
 
   interblock::plan plan_;

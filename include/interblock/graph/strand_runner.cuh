@@ -156,9 +156,7 @@ class strand_runner {
   }
 
   [[nodiscard]] INTERBLOCK_DEVICE bool leader() const { return block_.thread_rank() == 0; }
-  [[nodiscard]] INTERBLOCK_DEVICE exchange<Bytes, Ordered> links() const {
-    return {block_, flow_, head_.control, at_};
-  }
+  [[nodiscard]] INTERBLOCK_DEVICE exchange<Bytes, Ordered> links() const { return {block_, flow_, head_.control, at_}; }
   [[nodiscard]] INTERBLOCK_DEVICE step* page() const { return reinterpret_cast<step*>(slots_ + flow_.slot_bytes); }
 
   [[nodiscard]] INTERBLOCK_DEVICE band_memory memory() const { return band_memory_at(slots_, flow_); }

@@ -75,7 +75,8 @@ class cell_array : public object {
   /// As `get`, into shared or global memory, where all threads of the group can then read the value.
   template <class Group>
   INTERBLOCK_DEVICE auto get_into(const Group& group, Key key, T* target, from_rank writer = {-1}) const {
-    return delivered<Group>(outcome<void>{collect<form::waiting>(group, find(group, key, "cells::get_into"), target, writer)});
+    return delivered<Group>(
+        outcome<void>{collect<form::waiting>(group, find(group, key, "cells::get_into"), target, writer)});
   }
 
   /// If it returns false, parts of `*target` may have been overwritten.
@@ -115,7 +116,8 @@ class cell_array : public object {
   template <class Group>
   [[nodiscard]] INTERBLOCK_DEVICE bool exists(const Group& group, const cell& at) const {
     return has(group, at.index) &&
-           (!in_rounds || require(group, at.tag != 0, fault(fault_kind::out_of_range, at.index, 0, 0), awaiting::round));
+           (!in_rounds ||
+            require(group, at.tag != 0, fault(fault_kind::out_of_range, at.index, 0, 0), awaiting::round));
   }
 
   /// What a thread does before it writes words of a cell.

@@ -12,7 +12,8 @@ struct phase_item {
   int index;
 };
 
-/// An array of jobs, each of which runs once in a launch: a second loop is reported. Takes 1,536 bytes of workspace for each.
+/// An array of jobs, each of which runs once in a launch: a second loop is reported. Takes 1,536 bytes of workspace for
+/// each.
 ///
 /// Groups draw a job's items by ticket, phase after phase, in a range-based loop. An item starts when all of the phases
 /// before it are finished, and sees what they wrote. It is finished when the loop moves on, so the loop must run to its
@@ -33,7 +34,7 @@ class phases : public detail::object {
   /// `count` phases of `size` items each, as job `i`. All groups give the same numbers.
   template <class Group>
   [[nodiscard]] INTERBLOCK_DEVICE range<Group, fixed<Group>> run(const Group& group, detail::usize i, int count,
-                                                          int size) const {
+                                                                 int size) const {
     return {group, {{*this, group, i}, count, size}};
   }
 
@@ -41,8 +42,8 @@ class phases : public detail::object {
   /// and see what its items wrote. The first thread returns the size of the next phase, or 0 to stop, and what the
   /// group wrote is published to that phase. A job has at most 2^31 - 1 phases.
   template <class Group, class Next>
-  [[nodiscard]] INTERBLOCK_DEVICE range<Group, adaptive<Group, Next>> run_while(const Group& group, detail::usize i, int size,
-                                                                         Next next) const {
+  [[nodiscard]] INTERBLOCK_DEVICE range<Group, adaptive<Group, Next>> run_while(const Group& group, detail::usize i,
+                                                                                int size, Next next) const {
     return {group, {{*this, group, i}, size, next}};
   }
 
@@ -54,7 +55,7 @@ class phases : public detail::object {
 
   template <class Group, class Next>
   [[nodiscard]] INTERBLOCK_DEVICE range<Group, adaptive<Group, Next>> run_while(const Group& group, int size,
-                                                                         Next next) const {
+                                                                                Next next) const {
     return run_while(group, 0, size, next);
   }
 

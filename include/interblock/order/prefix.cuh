@@ -5,8 +5,8 @@
 
 namespace interblock {
 
-/// An element for each tile of a scan over a trivially copyable `T`. Each launch finds them empty. For each tile it takes
-/// 16 bytes of workspace for every 8 of `T`, and 8 more, rounded up to 128; and a 31st more in all.
+/// An element for each tile of a scan over a trivially copyable `T`. Each launch finds them empty. For each tile it
+/// takes 16 bytes of workspace for every 8 of `T`, and 8 more, rounded up to 128; and a 31st more in all.
 ///
 /// The look-back is decoupled: a tile posts its aggregate before it waits for anything. But it does not end at
 /// whichever tile happens to be finished, which would make the order of operations depend on timing. The last of every

@@ -39,7 +39,7 @@ class sm_roster : public detail::object {
     /// The other blocks that are listed for that SM now, the same for every thread of `group`.
     template <class Group>
     [[nodiscard]] INTERBLOCK_DEVICE sm_mates mates(const Group& group) const {
-    detail::note_call(group, "mates");
+      detail::note_call(group, "mates");
       sm_mates found{};
       for (int i = 0; group.thread_rank() == 0 && i < sm_mates::most; ++i) {
         const detail::u64 entry = detail::platform::load_relaxed(row_ + i);

@@ -13,8 +13,8 @@ namespace interblock::detail {
 ///
 /// A sum is void if some counter has doubts and no voucher. In the lowest digit, a value that is not zero doubts, and
 /// an ample one vouches. The next digit counts with both fields how many members made which kind of call, and is void
-/// unless all made the same. In the others a value that does not fit doubts, and so does a member that leaves. All members
-/// then see that in the same round, make it in another way, and do not try again.
+/// unless all made the same. In the others a value that does not fit doubts, and so does a member that leaves. All
+/// members then see that in the same round, make it in another way, and do not try again.
 template <class Group>
 class added_rounds : public counted_rounds<Group> {
   using base = counted_rounds<Group>;
@@ -88,7 +88,8 @@ class added_rounds : public counted_rounds<Group> {
     platform::idle_for(Publishes ? 120 : 240);  // as in hold_back_for()
     const u64 before = held_[0];
     const auto ready = [&] { return static_cast<u8>(gained = platform::load_relaxed(word) - before) == size_; };
-    const bool ok = this->template await_in_step<form::waiting>(ready, [&] { return this->template await_members<form::waiting>(ready); });
+    const bool ok = this->template await_in_step<form::waiting>(
+        ready, [&] { return this->template await_members<form::waiting>(ready); });
     if constexpr (Publishes) platform::fence_acquire();  // edge "added": receives from every member's addition
     held_[0] = held_[1];
     held_[1] = before + gained;

@@ -34,7 +34,8 @@ class team : detail::posted_rounds<Group> {
 
   /// The second half.
   INTERBLOCK_DEVICE auto wait() {
-    const bool ok = this->may_go(status::arrived, status::between_rounds) && this->template complete<form::waiting>(sync_signature());
+    const bool ok = this->may_go(status::arrived, status::between_rounds) &&
+                    this->template complete<form::waiting>(sync_signature());
     return detail::delivered<Group>(outcome<void>{ok});
   }
 
@@ -89,7 +90,8 @@ class team : detail::posted_rounds<Group> {
     bool ok = start_round() && this->template has_room_for<T>(count);
     if (ok) {
       this->group_.sync();
-      const auto top = this->template climb<T>(count, [&](detail::usize e) { return source[e]; }, combine, signature<T>(call::reduce_span, count));
+      const auto top = this->template climb<T>(
+          count, [&](detail::usize e) { return source[e]; }, combine, signature<T>(call::reduce_span, count));
       ok = top.ok;
       for (detail::usize e = this->thread(); ok && e < count; e += this->group_.size()) {
         const detail::room<T> total = top.value.template fold<T>(e, combine);
@@ -106,7 +108,8 @@ class team : detail::posted_rounds<Group> {
     const bool ok = start_round() && this->template has_room_for<T>(1) &&
                     (static_cast<detail::u32>(from) < this->size_ ||
                      this->refuse(detail::misuse::no_sender, this->size_, static_cast<detail::u32>(from)));
-    return detail::delivered<Group>(ok ? this->spread(value, from, signature<T>(call::broadcast, from)) : outcome<T>{value, false});
+    return detail::delivered<Group>(ok ? this->spread(value, from, signature<T>(call::broadcast, from))
+                                       : outcome<T>{value, false});
   }
 
  private:
@@ -143,8 +146,7 @@ class team : detail::posted_rounds<Group> {
                           !detail::standard::is_same_v<Group, thread_group> &&
                           (detail::standard::is_same_v<T, float> || detail::standard::is_same_v<T, double>);
     constexpr detail::u32 made = signature<T>(adds ? call::sum : call::reduce, Publishes);
-    if (!start_round() || !this->template has_room_for<T>(1))
-      return {value, false};
+    if (!start_round() || !this->template has_room_for<T>(1)) return {value, false};
     if constexpr (adds) {
       if (INTERBLOCK_LIKELY(this->can_add())) {
         const outcome<double> total = this->template add_up<Publishes, T>(value);

@@ -15,8 +15,9 @@ struct tally {
 /// and so it may wrap. Rounds take two words in turn. Nobody adds to a word again until all have arrived at the round
 /// between, so every member reads the same final value, and learns the same sum and number of leavers from it.
 ///
-/// Members that make different calls must not take each other's arrivals. So in every round but an integer sum, each adds
-/// the *signature* of its call to the sum, and checks that all others have added the same. That takes no further access.
+/// Members that make different calls must not take each other's arrivals. So in every round but an integer sum, each
+/// adds the *signature* of its call to the sum, and checks that all others have added the same. That takes no further
+/// access.
 ///
 /// The group's first threads each look after one shard, and the rest of their warp repeats what they see.
 template <class Group>
@@ -123,14 +124,16 @@ class counted_rounds : public membership<Group> {
     const auto is_over = [&](u64 before) {
       return static_cast<u16>((seen = platform::load_relaxed(polled_)) - before) == staying();
     };
-    const bool ok = this->template await_in_step<Form>([&] { return is_over(before_); }, [&] {
-      // The rest of the wait needs these registers. If the compiler spilled them, it would do so in every round.
-      const volatile u64 set_aside[] = {before_, other_};
-      const bool came = this->template await_members<Form>([&] { return is_over(set_aside[0]); });
-      before_ = set_aside[0];
-      other_ = set_aside[1];
-      return came;
-    });
+    const bool ok = this->template await_in_step<Form>(
+        [&] { return is_over(before_); },
+        [&] {
+          // The rest of the wait needs these registers. If the compiler spilled them, it would do so in every round.
+          const volatile u64 set_aside[] = {before_, other_};
+          const bool came = this->template await_members<Form>([&] { return is_over(set_aside[0]); });
+          before_ = set_aside[0];
+          other_ = set_aside[1];
+          return came;
+        });
     platform::fence_acquire();  // edge "arrived": receives from signal()
     return ok;
   }

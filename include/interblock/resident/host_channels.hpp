@@ -107,7 +107,7 @@ class basic_host_end {
 
   host_ring ring_{};
   cursor at_;
-  bool ended_ = false;   // by the kernel
+  bool ended_ = false;  // by the kernel
 
  private:
   /// Throws if the launch has failed. CUDA promises that a kernel starts only while the host asks about it like this.
@@ -130,7 +130,8 @@ using host_end = basic_host_end<>;
 }  // namespace detail
 
 /// The host's end of a channel to the kernels that run on `owner` in `stream`, for messages of up to 1,024 bytes. A
-/// host thread that uses it while another does is refused. Messages outlast a launch. Destroying it closes it, and its memory goes with `owner`.
+/// host thread that uses it while another does is refused. Messages outlast a launch. Destroying it closes it, and its
+/// memory goes with `owner`.
 template <class T, class Ordering = ordered>
 class host_sender : public detail::host_end {
  public:

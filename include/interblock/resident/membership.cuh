@@ -150,18 +150,23 @@ class membership : protected object {
     return false;
   }
 
-  /// Refuses a member that is not new, or does not agree with those before it. Relaxed: both words stand for themselves.
-  /// All threads learn the answer and then judge it, which keeps the kernel's values in uniform registers.
+  /// Refuses a member that is not new, or does not agree with those before it. Relaxed: both words stand for
+  /// themselves. All threads learn the answer and then judge it, which keeps the kernel's values in uniform registers.
   INTERBLOCK_DEVICE void sign_in() {
     constexpr u64 joined_before = 1;
     const u64 mine = u64{width()} << 32 | size_;
-    const u64 theirs = stage_.template agree<u64, form::trying>(group_, [&](room<u64>& found) {
-      if (thread() != 0) return true;
-      const u64 earlier = platform::fetch_add_relaxed(&marks()[member_].rank, u64{1} + group_.rank());
-      const u64 terms = platform::compare_exchange_relaxed(&head().terms, 0, mine);  // in the same trip
-      found.value = earlier != 0 ? joined_before : terms;
-      return true;
-    }).value;
+    const u64 theirs =
+        stage_
+            .template agree<u64, form::trying>(
+                group_,
+                [&](room<u64>& found) {
+                  if (thread() != 0) return true;
+                  const u64 earlier = platform::fetch_add_relaxed(&marks()[member_].rank, u64{1} + group_.rank());
+                  const u64 terms = platform::compare_exchange_relaxed(&head().terms, 0, mine);  // in the same trip
+                  found.value = earlier != 0 ? joined_before : terms;
+                  return true;
+                })
+            .value;
     if (INTERBLOCK_LIKELY(theirs == 0 || theirs == mine)) return;
     const bool same_size = static_cast<u32>(theirs) == size_;
     theirs == joined_before ? refuse(misuse::joined_twice, size_, member_)

@@ -38,7 +38,8 @@ class semaphores : public detail::object {
   [[nodiscard]] INTERBLOCK_DEVICE bool try_acquire(const Group& group, detail::usize i, detail::u32 count = 1) const {
     detail::note_call(group, "semaphores::try_acquire", i);
     group.sync();
-    return !detail::any_failed(group, group.thread_rank() == 0 && !(has(group, i) && detail::tried(take_if_free(group, i, count))));
+    return !detail::any_failed(
+        group, group.thread_rank() == 0 && !(has(group, i) && detail::tried(take_if_free(group, i, count))));
   }
 
   /// Adds `count` permits, which the group need not have held. Publishes: all that the group wrote before.

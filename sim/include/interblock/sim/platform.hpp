@@ -43,8 +43,6 @@ INTERBLOCK_DEVICE T fetch_add_relaxed(T* address, machine::same<T> value) {
   return atomicAdd(address, value);
 }
 
-INTERBLOCK_DEVICE u32 fetch_or_relaxed(u32* address, u32 bits) { return atomicOr(address, bits); }
-
 INTERBLOCK_DEVICE u64 compare_exchange_relaxed(u64* address, u64 expected, u64 desired) {
   return atomicCAS(address, expected, desired);
 }
@@ -61,14 +59,20 @@ INTERBLOCK_DEVICE void or_relaxed(u64* address, u64 bits) {
 /// These are the library's, so reading the same value again is no sign of a hand-written loop.
 template <class Operation>
 INTERBLOCK_DEVICE u32 modify_shared(u32* address, u32 operand) {
-  const auto apply = [](u64 old, u64 with) -> u64 { return Operation::apply(static_cast<u32>(old), static_cast<u32>(with)); };
+  const auto apply = [](u64 old, u64 with) -> u64 {
+    return Operation::apply(static_cast<u32>(old), static_cast<u32>(with));
+  };
   return machine::modify({address, sizeof(u32), order::relaxed, scope::block, nullptr, true}, {apply, operand});
 }
 
 INTERBLOCK_DEVICE u32 fetch_or_shared(u32* address, u32 bits) { return modify_shared<machine::disjoin>(address, bits); }
-INTERBLOCK_DEVICE u32 fetch_and_shared(u32* address, u32 bits) { return modify_shared<machine::conjoin>(address, bits); }
+INTERBLOCK_DEVICE u32 fetch_and_shared(u32* address, u32 bits) {
+  return modify_shared<machine::conjoin>(address, bits);
+}
 INTERBLOCK_DEVICE u32 fetch_add_shared(u32* address, u32 value) { return modify_shared<machine::add>(address, value); }
-INTERBLOCK_DEVICE u32 exchange_shared(u32* address, u32 value) { return modify_shared<machine::replace>(address, value); }
+INTERBLOCK_DEVICE u32 exchange_shared(u32* address, u32 value) {
+  return modify_shared<machine::replace>(address, value);
+}
 
 inline void store_for_host(u64* address, u64 value) {
   machine::tell_host();
