@@ -50,6 +50,25 @@ TEST(OpenHostChannel, MakesEveryWaitThrowAndLeavesTheKernelRunning) {
   server.ws.check(server.stream);
 }
 
+TEST(OpenHostChannel, IsNamedByTheCheckOfAnotherWorkspaceInItsStream) {
+  const idle_server server;
+  const ib::workspace other{server.layout, server.stream};
+  EXPECT_TRUE(test::refuses(ib::errc::stalled, {"a message on \"requests\""}, [&] { other.check(server.stream); }));
+}
+
+TEST(OpenHostChannel, IsNamedIfTheKernelRunsOnAnotherWorkspace) {
+  idle_server server;
+  server.requests.reset();
+  server.replies.reset();
+  const ib::workspace other{server.layout, server.stream, test::with_limit(test::milliseconds{100})};
+  ib::launch(answer_slowly, {1, 32}, server.stream, other.ref(), server.requests.ref(), server.replies.ref(),
+             server.never);
+  EXPECT_TRUE(test::refuses(ib::errc::stalled, {"a message on \"requests\""}, [&] { other.check(server.stream); }));
+  EXPECT_TRUE(server.answers());
+  server.requests.close();
+  other.check(server.stream);
+}
+
 TEST(OpenHostChannel, HidesADeadlockOnlyUntilItIsClosed) {
   idle_server server{2};
   EXPECT_TRUE(test::refuses(ib::errc::stalled, {"\"requests\""}, [&] { server.ws.check(server.stream); }));

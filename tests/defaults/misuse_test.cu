@@ -70,7 +70,17 @@ TEST(ForeignHandle, IsAnyHandleInADataflow) {
                             [&] { flow.launch(add_in_tasks, 1, test::stream(), foreign, wrapped_counters{foreign}); }));
 }
 
-enum class repeat : std::uint8_t { tickets, more_tickets, tickets_by_warps, phases, phases_while, scan, own_elements };
+enum class repeat : std::uint8_t {
+  tickets,
+  more_tickets,
+  nested_tickets,
+  two_totals,
+  tickets_by_warps,
+  phases,
+  phases_while,
+  scan,
+  own_elements
+};
 
 __global__ void loop_twice(ib::workspace_ref ws, test::checks /*expect*/, ib::tickets tickets, ib::phases phases,
                            ib::prefix<int> prefix, repeat what, int* done) {
@@ -83,6 +93,10 @@ __global__ void loop_twice(ib::workspace_ref ws, test::checks /*expect*/, ib::ti
   for (int pass = 0; pass < 2; ++pass) {
     if (what == repeat::tickets) count(tickets.below(block, 20));
     if (what == repeat::more_tickets) count(tickets.below(block, 20 + 100 * pass));
+    if (what == repeat::two_totals && pass == 0) count(tickets.below(block, block.rank() == 0 ? 4 : 10));
+    if (what == repeat::nested_tickets && pass == 0) {
+      for ([[maybe_unused]] const auto outer : tickets.below(block, 4)) count(tickets.below(block, 4));
+    }
     if (what == repeat::tickets_by_warps) count(tickets.below(block.warp(), 20));
     if (what == repeat::phases) count(phases.run(block, 2, 10));
     if (what == repeat::phases_while) count(phases.run_while(block, 10, [](int phase) { return phase == 0 ? 10 : 0; }));
@@ -114,13 +128,38 @@ TEST(SecondLoop, IsReportedUnlessItHasAnElementOfItsOwn) {
   });
 }
 
+__global__ void guard_before_entering(ib::workspace_ref ws, int blocks) {
+  if (static_cast<int>(blockIdx.x) < blocks) ib::enter(ws);
+}
+
+TEST(Enter, ThatSomeBlocksSkipIsReportedByCheck) {
+  ib::workspace ws{ib::layout{}, test::stream()};
+  const auto run = [&](int blocks) {
+    ib::launch(guard_before_entering, {4, 1}, test::stream(), ws.ref(), blocks);
+    ws.check(test::stream());
+  };
+  run(4);
+  EXPECT_TRUE(test::refuses(ib::errc::fault, {"did not call enter"}, [&] { run(3); }));
+  ws.reset(test::stream());
+  run(0);  // a whole launch may do nothing
+  run(4);
+}
+
+TEST(Workspace, ThatWasMovedFromIsRefused) {
+  ib::workspace ws{ib::layout{}, test::stream()};
+  const ib::workspace taker = std::move(ws);
+  // NOLINTNEXTLINE(bugprone-use-after-move,clang-analyzer-cplusplus.Move): that is the slip
+  EXPECT_TRUE(test::refuses(ib::errc::invalid_argument, {"moved from"}, [&] { return ws.ref(); }));
+}
+
 __global__ void resume_a_loop(ib::workspace_ref ws, test::checks /*expect*/, ib::tickets tickets, int* done) {
   auto block = ib::enter(ws);
   for (bool left_early = true; left_early;) {
     left_early = false;
     for (const auto ticket : tickets.below(block, 30)) {
       if (block.thread_rank() == 0) atomicAdd(done, 1);
-      if ((left_early = ticket % 3 == 0)) break;
+      left_early = ticket % 3 == 0;
+      if (left_early) break;
     }
   }
 }

@@ -22,7 +22,7 @@ struct alignas(16) block_state {
   u32 logged;   // a bit for each warp that has logged a fault
   u32 scratch;  // one thread's word for the whole block
   u32 zero;     // for platform::pinned
-  u32 holds;    // core/activity.cuh explains this and the members after `ticket`
+  u32 holds;    // core/activity.cuh explains this and the members between `ticket` and `ended_loop`
   u64 ticket;   // 1 more than the last that the whole block drew, or 0
   u32 has_acted;
   u32 waiting_warps;
@@ -30,9 +30,10 @@ struct alignas(16) block_state {
   u32 first_warps;                                  // of the groups that `independent_warps` belong to
   u32 looping_warps;                                // that have a thread in a loop of its own
   u32 looping_threads[warp_threads / sizeof(u32)];  // a byte for each warp
+  u32 ended_loop;  // the dispenser whose loop over tickets the whole block has ended last
 
   static INTERBLOCK_DEVICE block_state initial(u64 epoch, u32 rank, u32 bank) {
-    return {epoch, rank, bank, 0, 0, 0, holds_before_counting, 0, 0, 0, 0, 0, 0, {}};
+    return {epoch, rank, bank, 0, 0, 0, holds_before_counting, 0, 0, 0, 0, 0, 0, {}, 0};
   }
 };
 

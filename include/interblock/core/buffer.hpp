@@ -23,8 +23,8 @@ using device_memory = std::unique_ptr<void, device_deleter<>>;  // one type for 
 
 template <class = on_use>
 void* allocate_on_device(usize bytes) {
-  const host_call<> call{"allocating device memory"};
   host_channel_list<>::of_process().free_before_allocating();
+  const host_call<> call{"allocating device memory"};
   void* memory = nullptr;
   const cudaError_t status = cudaMalloc(&memory, bytes);
   std::size_t unused = 0;

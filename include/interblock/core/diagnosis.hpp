@@ -37,6 +37,9 @@ class diagnosis {
  private:
   static constexpr usize none = ~usize{0};
 
+  static constexpr const char* rest_may_be_slow =
+      " (only a part of this block waits, so the rest may just be slow: make it a warp role, or raise wait_limit)";
+
   /// Returns whether the name was not yet among the `sorted`.
   static bool add_new(std::vector<std::string>& sorted, const std::string& name) {
     const auto place = std::lower_bound(sorted.begin(), sorted.end(), name);
@@ -68,7 +71,7 @@ class diagnosis {
       if (i == none || reached_from[i] != start) continue;
       result_.cycle = true;
       for (; !is_cause_[i]; i = next(i)) {
-        blame(i, found_[i].part_of_block ? " (only a part of this block waits, so the rest may just be slow)" : "");
+        blame(i, found_[i].part_of_block ? rest_may_be_slow : "");
       }
     }
   }
@@ -92,6 +95,7 @@ class diagnosis {
       if (blocker != nobody && blocker != found_[i].actor) {
         remark = ", whose block was not waiting: it was busy, had returned, or had not started";
       }
+      if (found_[i].part_of_block && blocker == found_[i].actor && !found_[i].past_deadline) remark = rest_may_be_slow;
       if (found_[i].past_deadline) remark += " (the deadline has passed)";
       if (!timed_out) remark += " (no wait on this object reached the limit, so it may be healthy)";
       blame(i, remark);

@@ -66,7 +66,7 @@ INTERBLOCK_DEVICE u32 log_notice(const launch_view& launch, const fault_site& si
                        ? fault_log::block_notices + static_cast<u32>(site.element) % fault_log::host_notices
                        : (this_block().rank + first_thread / warp_threads * warp_spacing) % fault_log::block_notices;
   log_record& notice = launch.workspace.log->notices[slot];
-  if (platform::compare_exchange_relaxed(&notice.claim, 0, 1) != 0) return 0;
+  if (platform::fetch_or_relaxed(&notice.is_claimed, 1) != 0) return 0;
   write_record(notice, launch.thread, site, flags);
   return slot + 1;
 }
@@ -78,14 +78,14 @@ INTERBLOCK_DEVICE void show_notice(const workspace_view& workspace, u32 posted) 
 
 /// For a wait for the host: whether no block has had anything else to do for the limit.
 INTERBLOCK_DEVICE void show_idleness(const workspace_view& workspace, u32 posted, bool is_idle) {
-  if (posted != 0) platform::store_for_host(&workspace.log->notices[posted - 1].claim, is_idle ? log_record::idle : 1);
+  if (posted != 0) platform::store_for_host(&workspace.log->is_idle[posted - 1 - fault_log::block_notices], is_idle);
 }
 
 INTERBLOCK_DEVICE void withdraw_notice(const workspace_view& workspace, u32 posted) {
   if (posted == 0) return;
   log_record& notice = workspace.log->notices[posted - 1];
   platform::store_for_host(&notice.what, 0);
-  platform::store_for_host(&notice.claim, 0);
+  platform::store_relaxed(&notice.is_claimed, 0);
 }
 
 template <class Group>

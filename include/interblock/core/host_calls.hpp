@@ -29,9 +29,10 @@ struct channel_status {
 
   /// What the kernel has waited for on this channel for the limit, with no block busy, or null.
   [[nodiscard]] const char* awaited() const {
-    const log_record& notice = log->notices[fault_log::block_notices + number % fault_log::host_notices];
+    const u32 place = number % fault_log::host_notices;
+    const log_record& notice = log->notices[fault_log::block_notices + place];
     const u64 what = platform::load_from_device(&notice.what);
-    if (!is_open || what == 0 || platform::load_from_device(&notice.claim) != log_record::idle ||
+    if (!is_open || what == 0 || platform::load_from_device(&log->is_idle[place]) == 0 ||
         platform::load_from_device(&notice.element) != number) {
       return nullptr;
     }

@@ -11,11 +11,12 @@ template <class = on_use>
 class basic_host_wait {
  public:
   /// `doing` completes "while the host".
-  basic_host_wait(workspace_state& state, const char* doing) : state_(state), doing_(doing) {}
+  basic_host_wait(workspace_state& state, cudaStream_t stream, const char* doing)
+      : state_(state), stream_(stream), doing_(doing) {}
 
-  /// Of `stream` and of the workspace's latest launch, which may have been in another.
-  [[nodiscard]] cudaError_t query(cudaStream_t stream) const {
-    const cudaError_t status = cudaStreamQuery(stream);
+  /// Of the stream and of the workspace's latest launch, which may have been in another.
+  [[nodiscard]] cudaError_t query() const {
+    const cudaError_t status = cudaStreamQuery(stream_);
     if (status != cudaSuccess) return status;
     const beside_captures scope;
     return state_.order_.query();
@@ -24,8 +25,9 @@ class basic_host_wait {
   /// Counts `nanoseconds` more of the wait.
   void pass(u64 nanoseconds) {
     waited_ += nanoseconds;
-    silence_.pass(nanoseconds, doing_,
-                  [&](const channel_status& channel) { return channel.log == &state_.log_.on_host(); });
+    silence_.pass(nanoseconds, doing_, [&](const channel_status& channel) {
+      return channel.log == &state_.log_.on_host() || take_turns(stream_, channel.stream);
+    });
     if (waited_ - looked_at_ < state_.limit_ / looks_per_limit) return;
     looked_at_ = waited_;
     if (const std::optional<report> slow = has_spoken_ ? std::nullopt : state_.log_.slow_waits()) say(slow->text());
@@ -34,13 +36,13 @@ class basic_host_wait {
 
   [[nodiscard]] bool is_past_deadline() const { return state_.deadline_ != 0 && waited_ >= state_.deadline_; }
 
-  /// Waits for `stream`, and throws the report if a launch has failed. If a block of the failed launch never ends, it
+  /// Waits for the stream, and throws the report if a launch has failed. If a block of the failed launch never ends, it
   /// throws all the same, a second after the others have had time to leave.
-  void check(cudaStream_t stream) {
+  void check() {
     using clock = std::chrono::steady_clock;
     const auto grace = std::chrono::seconds{1} + std::chrono::nanoseconds{2 * u64{state_.view_.look_interval}};
     auto healthy_at = clock::now();
-    cudaError_t status = query(stream);
+    cudaError_t status = query();
     for (u64 taken = 0; status == cudaErrorNotReady;) {
       if (!state_.log_.has_failed()) {
         pass(taken);
@@ -48,8 +50,9 @@ class basic_host_wait {
       } else if (clock::now() - healthy_at > grace) {
         break;
       }
-      taken = platform::time_of([&] { sched_yield(), status = query(stream); });
+      taken = platform::time_of([&] { sched_yield(), status = query(); });
     }
+    if (status == cudaSuccess && !state_.log_.has_failed()) look_for_absent_blocks();
     if (std::optional<report> found = state_.log_.failure()) {
       found->still_running = status == cudaErrorNotReady;
       cudaGetLastError();
@@ -63,6 +66,22 @@ class basic_host_wait {
 
   void say(const std::string& text) {
     if (!std::exchange(has_spoken_, true)) std::fprintf(stderr, "interblock: %s\n", text.c_str());
+  }
+
+  /// To the blocks that entered, one that returned before `enter` looks like one that has yet to start. So only the
+  /// host can tell, once the launch has ended, or else the next launch.
+  void look_for_absent_blocks() {
+    const beside_captures scope;
+    std::unique_lock lock{state_.mutex_, std::try_to_lock};
+    if (!lock || state_.order_.query() != cudaSuccess) return;
+    const std::optional<u64> turn = state_.starts_.take_unchecked_turn();
+    lock.unlock();
+    if (!turn) return;
+    header seen{};
+    copy_now(&seen, state_.view_.base, sizeof seen, cudaMemcpyDeviceToHost, stream_);
+    if (entry_word::turn(seen.entry) == *turn && entry_word::rank(seen.entry) != 0) {
+      platform::store_for_device(state_.log_.on_host().refusals[static_cast<u32>(fault_kind::overlap)], 1);
+    }
   }
 
   void look_for_start() {
@@ -83,6 +102,7 @@ class basic_host_wait {
   }
 
   workspace_state& state_;
+  cudaStream_t stream_;
   const char* doing_;
   silence_watch<> silence_;
   u64 waited_ = 0;  // nanoseconds, as are the next two

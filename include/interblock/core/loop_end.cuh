@@ -2,21 +2,20 @@
 //
 // Both find the tickets used up, and would do nothing. So the one group that draws the first ticket past the end leaves
 // its name beside the counter, and every loop reads that word along with its first ticket. A group that finds its own
-// name there, or another number of tickets, is in a second loop. Relaxed: the word stands for itself.
+// name there is in a second loop. Relaxed: the word stands for itself.
 #pragma once
 
 #include <interblock/core/groups.cuh>
 
 namespace interblock::detail {
 
-/// [1 more than the rank 32 | a hash of the number of tickets 22 | thread 10], or 0 while no loop has ended.
+/// [1 more than the rank 32 | thread 32], or 0 while no loop has ended.
 class loop_end {
  public:
-  /// For the first thread of the group that has drawn the ticket `total`.
+  /// For the first thread of the group that has drawn the first ticket past the end.
   template <class Group>
-  static INTERBLOCK_DEVICE void write(u64* word, const Group& group, u64 total) {
-    platform::store_relaxed(word,
-                            (u64{1} + group.rank()) << 32 | hash(total) << thread_bits | access::view(group).thread);
+  static INTERBLOCK_DEVICE void write(u64* word, const Group& group) {
+    platform::store_relaxed(word, (u64{1} + group.rank()) << 32 | access::view(group).thread);
   }
 
   /// For a group's first thread, before its first draw, so that both take one trip.
@@ -24,19 +23,11 @@ class loop_end {
 
   template <class Group>
   [[nodiscard]] INTERBLOCK_DEVICE bool was_written_by(const Group& group) const {
-    const u32 thread = static_cast<u32>(bits_) % (1U << thread_bits);
-    return bits_ >> 32 == u64{1} + group.rank() && thread - access::view(group).thread < static_cast<u32>(group.size());
-  }
-
-  [[nodiscard]] INTERBLOCK_DEVICE bool is_for_other_than(u64 total) const {
-    return bits_ != 0 && static_cast<u32>(bits_) >> thread_bits != hash(total);
+    return bits_ >> 32 == u64{1} + group.rank() &&
+           static_cast<u32>(bits_) - access::view(group).thread < static_cast<u32>(group.size());
   }
 
  private:
-  static constexpr int thread_bits = 10;
-
-  static INTERBLOCK_DEVICE u32 hash(u64 total) { return static_cast<u32>(hash_step(0, total) >> (32 + thread_bits)); }
-
   u64 bits_;
 };
 

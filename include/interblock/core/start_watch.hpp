@@ -5,6 +5,8 @@
 // workspace's header, copied in a stream of its own, shows no block running.
 #pragma once
 
+#include <optional>
+
 #include <interblock/core/activity_words.cuh>
 #include <interblock/core/buffer.hpp>
 #include <interblock/core/stream_order.hpp>
@@ -40,11 +42,17 @@ class start_watch {
     if (is_marked_) check_cuda(cudaEventRecord(reached_.get(), place.stream), "recording an event");
   }
 
-  void after_launch(const stream_place& place) { turn_ += place.is_captured ? 0 : 1; }
+  void after_launch(const stream_place& place) {
+    if (!place.is_captured) unchecked_turn_ = turn_++ & entry_word::turn_mask;
+  }
+
+  /// That of the latest launch, once.
+  std::optional<u64> take_unchecked_turn() { return std::exchange(unchecked_turn_, std::nullopt); }
 
   void after_reset(u64 first_turn) {
     needs_ = {};
     turn_ = first_turn;
+    unchecked_turn_.reset();
   }
 
   [[nodiscard]] bool is_watching() const { return needs_.cooperative || needs_.blocks > 1; }
@@ -87,6 +95,7 @@ class start_watch {
   start_needs needs_;  // of the latest launch
   bool is_marked_ = false;
   u64 turn_ = 0;  // once all blocks of that launch have entered, if `launch` has made all launches
+  std::optional<u64> unchecked_turn_;
   owned_event reached_ = make_event();
   std::unique_ptr<std::remove_pointer_t<cudaStream_t>, stream_deleter> stream_;
   std::shared_ptr<header> copy_ = make_mapped<header>();

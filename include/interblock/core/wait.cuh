@@ -91,10 +91,9 @@ INTERBLOCK_DEVICE bool wait_or(const Group& group, Ready ready, Describe describ
 }
 
 /// To give up, it logs `describe()` and returns false. One thread's wait: `settle` makes it the group's.
-template <bool ForHost = false, class Group, class Ready, class Describe, class Nap = no_nap>
+template <class Group, class Ready, class Describe, class Nap = no_nap>
 INTERBLOCK_DEVICE bool wait_until(const Group& group, Ready ready, Describe describe, Nap nap = {}) {
-  return wait_or<ForHost>(
-      group, ready, describe, [&](u64 flags) { return raise(group, describe(), flags), false; }, nap);
+  return wait_or(group, ready, describe, [&](u64 flags) { return raise(group, describe(), flags), false; }, nap);
 }
 
 /// To give up, it logs `describe()` and ends the thread, so the logging takes no registers from the code around it.

@@ -55,33 +55,33 @@ class basic_workspace {
   basic_workspace(basic_workspace&&) noexcept = default;
   basic_workspace& operator=(basic_workspace&&) noexcept = default;
 
-  [[nodiscard]] workspace_ref ref() const noexcept {
+  [[nodiscard]] workspace_ref ref() const {
     workspace_ref made{};
-    access::view(made) = view();
+    access::view(made) = state().view();
     return made;
   }
 
   /// For a kernel whose waiting blocks the caller knows to run at once, though `launch` does not start it
   /// cooperatively.
-  [[nodiscard]] workspace_ref ref(assume_resident_t /*promise*/) const noexcept { return as_resident(ref()); }
+  [[nodiscard]] workspace_ref ref(assume_resident_t /*promise*/) const { return as_resident(ref()); }
 
-  [[nodiscard]] std::size_t bytes() const noexcept { return state_->bytes(); }
+  [[nodiscard]] std::size_t bytes() const noexcept { return state_ ? state_->bytes() : 0; }
 
   /// Waits for `stream` and for the latest `launch`, and throws the report if a launch has failed since the last
   /// `reset`. While a block is busy it waits on, and after the limit prints once who waits for that block. It throws
   /// `errc::stalled`, and leaves the stream as it is, if for the limit the kernel waits for the host or cannot start.
-  void check(cudaStream_t stream) const { basic_host_wait<>{*state_, "waits in check"}.check(stream); }
+  void check(cudaStream_t stream) const { basic_host_wait<>{state(), stream, "waits in check"}.check(); }
 
   /// The report so far, if a launch has failed; while the kernel still runs, more blocks may add to it. Otherwise, with
   /// `failed` false, the waits that have outlasted the limit because a block is busy. Makes no CUDA call and does not
   /// wait.
   [[nodiscard]] std::optional<report> poll() const {
-    std::optional<report> found = state_->log().failure();
-    return found ? found : state_->log().slow_waits();
+    std::optional<report> found = state().log().failure();
+    return found ? found : state().log().slow_waits();
   }
 
   /// Makes the workspace and its log as new, in the order of `stream`. Can be captured. Handles and graphs stay valid.
-  void reset(cudaStream_t stream) { state_->reset(stream); }
+  void reset(cudaStream_t stream) { state().reset(stream); }
 
  private:
   template <class>
@@ -90,6 +90,11 @@ class basic_workspace {
   friend class basic_host_end;
 
   [[nodiscard]] const workspace_view& view() const noexcept { return state_->view(); }
+
+  [[nodiscard]] workspace_state& state() const {
+    if (!state_) fail(errc::invalid_argument, "a workspace is used after it was moved from");
+    return *state_;
+  }
 
   void adopt(const layout& objects, void* memory, cudaStream_t stream, const workspace_options& options) {
     const host_call<> call{"making a workspace"};

@@ -116,7 +116,6 @@ struct log_record {
   static constexpr u64 further = u64{1} << 42;        // a wait with a record of its own has one more to blame
   static constexpr u64 late = u64{1} << 43;           // the wait began after the alarm, so it is no cause
   static constexpr u64 past_deadline = u64{1} << 44;  // it timed out although some block may be busy
-  static constexpr u64 idle = 3;  // the wait is for the host, and no block has been busy for the limit
 
   // kind | object << 8 | thread << 16 | awaiting << 32 | the above | misuse << 48
   u64 what;  // written last: if not zero, all is there
@@ -124,9 +123,9 @@ struct log_record {
   u64 element;
   u64 wanted;
   u64 seen;
-  u64 parties;  // the waiter's task | whom it expected << 32; `nobody` where that is not known
-  u64 ticket;   // as in `block_state`
-  u64 claim;    // of a notice: 0 if it is free, or else 1 or `idle`
+  u64 parties;     // the waiter's task | whom it expected << 32; `nobody` where that is not known
+  u64 ticket;      // as in `block_state`
+  u32 is_claimed;  // of a notice; the host does not read it
 };
 
 /// Lives in mapped host memory, so that the host can read it without a CUDA call, and after a trap.
@@ -143,6 +142,7 @@ struct fault_log {
   // waiter claims the place that its rank or its host channel picks, unless that is taken, and gives it back when the
   // wait ends.
   log_record notices[block_notices + host_notices];
+  u64 is_idle[host_notices];  // beside a notice of a wait for the host: no block has been busy for the limit
   u64 is_trapping;
   u64 awaits_reset;  // set by the host, and zeroed by the stream after all the above, which is void until then
 

@@ -134,7 +134,7 @@ class basic_workspace_state {
     require_own_device();
     // A graph is replayed later, and one that is under way may be about to reset the workspace.
     if (!place.is_captured && log_.has_failed() &&
-        !(has_captured_reset_ && cudaStreamQuery(place.stream) == cudaErrorNotReady)) {
+        (!has_captured_reset_ || cudaStreamQuery(place.stream) != cudaErrorNotReady)) {
       if (std::optional<report> found = log_.failure()) throw error(std::move(*found));
     }
     order_.before_use(place);

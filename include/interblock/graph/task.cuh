@@ -25,7 +25,7 @@ template <class T>
 class input_span {
  public:
   INTERBLOCK_DEVICE input_span(const block_group& block, T* first, usize count)
-      : block_(block), first_(first), count_(count) {}
+      : launch_(access::view(block)), first_(first), count_(count) {}
 
   [[nodiscard]] INTERBLOCK_HOST_DEVICE T* data() const { return first_; }
   [[nodiscard]] INTERBLOCK_HOST_DEVICE usize size() const { return count_; }
@@ -38,12 +38,12 @@ class input_span {
   /// Past the end it logs a fault, and gives the place of the first.
   INTERBLOCK_DEVICE T& operator[](usize i) const {
     if (INTERBLOCK_LIKELY(i < count_)) return first_[i];
-    raise(block_.thread(), {fault_kind::out_of_range, inputs_object, i, count_});
+    raise(thread_group{launch_}, {fault_kind::out_of_range, inputs_object, i, count_});
     return *first_;
   }
 
  private:
-  block_group block_;
+  launch_view launch_;
   T* first_;
   usize count_;
 };

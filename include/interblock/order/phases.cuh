@@ -153,7 +153,7 @@ class phases::cursor : public phases {
 
   /// For a ticket that is none of the job's `total`.
   INTERBLOCK_DEVICE void pass_end(detail::u64 ticket, detail::u64 total) const {
-    if (ticket == total) detail::loop_end::write(&state().end, group_, total);
+    if (ticket == total) detail::loop_end::write(&state().end, group_);
   }
 
   /// Later rounds have no vote that would count the group's threads. One that leaves the loop reports that itself.

@@ -44,6 +44,8 @@ class tickets : public detail::object {
   struct alignas(detail::cache_line) dispenser {
     detail::u64 next;
     detail::u64 end;  // a `loop_end`
+    alignas(detail::cache_line /
+            2) detail::u64 total;  // of the loops; apart, so that its atomics are not behind the draws
   };
 
   static constexpr detail::u64 none = ~detail::u64{0};  // ends a loop
@@ -99,10 +101,11 @@ class tickets::range {
     return from_.share(group_, i_, [&](dispenser& from) {
       if (total_ == 0) return none;
       const detail::loop_end earlier{&from.end};
+      const detail::u64 agreed =
+          detail::platform::compare_exchange_relaxed(&from.total, 0, total_);  // relaxed: a check
       const detail::u64 ticket = take_one(from);
-      if (INTERBLOCK_LIKELY(!earlier.was_written_by(group_) && !earlier.is_for_other_than(total_))) return ticket;
-      detail::raise(group_, from_.fault(fault_kind::second_loop, i_, total_, 0));
-      return none;
+      return INTERBLOCK_LIKELY(!earlier.was_written_by(group_) && (agreed == 0 || agreed == total_)) ? ticket
+                                                                                                     : refuse();
     });
   }
 
@@ -113,8 +116,19 @@ class tickets::range {
 
   INTERBLOCK_DEVICE detail::u64 take_one(dispenser& from) const {
     const detail::u64 ticket = take(group_, from, 1);
-    if (ticket == total_) detail::loop_end::write(&from.end, group_, total_);
+    if (INTERBLOCK_LIKELY(ticket < total_)) return ticket;
+    if (ticket == total_) detail::loop_end::write(&from.end, group_);
+    if constexpr (detail::is_block<Group>) {  // which also notices a loop around the one that has ended
+      const auto name = static_cast<detail::u32>(reinterpret_cast<detail::usize>(&from) / sizeof from) | 1U << 31;
+      if (detail::this_block().ended_loop == name) return refuse();
+      detail::this_block().ended_loop = name;
+    }
     return ticket;
+  }
+
+  [[nodiscard]] INTERBLOCK_DEVICE detail::u64 refuse() const {
+    detail::raise(group_, from_.fault(fault_kind::second_loop, i_, total_, 0));
+    return none;
   }
 
   tickets from_;

@@ -1,7 +1,7 @@
 // The vocabulary that both sides of the seam share.
 #pragma once
 
-#include <interblock/version.hpp>
+#include <interblock/platform/version.hpp>
 
 #if defined(__CUDACC_RTC__)
 #include <cuda/std/cstddef>

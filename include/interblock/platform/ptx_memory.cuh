@@ -99,6 +99,12 @@ INTERBLOCK_DEVICE u64 fetch_add_relaxed(u64* address, u64 value) {
   return old;
 }
 
+INTERBLOCK_DEVICE u32 fetch_or_relaxed(u32* address, u32 bits) {
+  u32 old;
+  asm volatile("atom.relaxed.gpu.global.or.b32 %0, [%1], %2;" : "=r"(old) : "l"(address), "r"(bits) : "memory");
+  return old;
+}
+
 /// Returns the old value, and writes only if that was `expected`.
 INTERBLOCK_DEVICE u64 compare_exchange_relaxed(u64* address, u64 expected, u64 desired) {
   u64 old;

@@ -23,7 +23,8 @@ class basic_host_end {
     const std::shared_ptr<u128> mapped = make_mapped<u128>(credit_words + (capacity + 1) * words);
     const auto end = std::make_shared<buffer<u64>>(1, stream);
     status_ = &owner_->add_channel(name, kind, stream, {mapped, end});
-    ring_ = {mapped.get() + credit_words, &mapped->low, end->data(), static_cast<u32>(capacity), status_->number};
+    ring_ = {mapped.get() + credit_words, &mapped->low,   end->data(), owner_->log().on_device(),
+             static_cast<u32>(capacity),  status_->number};
     host_channel_list<>::of_process().add(*status_);
   }
 
@@ -88,7 +89,8 @@ class basic_host_end {
   void await(const char* what, Ready ready) const {
     constexpr int eager_polls = platform::simulated ? 1 : 1 << 15;
     bool done = ready();
-    for (host_wait waiting{*owner_, "waits on a channel"}; !done;) {
+    host_wait waiting{*owner_, stream_, "waits on a channel"};
+    while (!done) {
       if (waiting.is_past_deadline()) fail(errc::stalled, "the host has waited for ", what, " until the deadline");
       bool running = true;
       const u64 taken = platform::time_of([&] {
@@ -113,7 +115,7 @@ class basic_host_end {
   /// Throws if the launch has failed. CUDA promises that a kernel starts only while the host asks about it like this.
   bool is_running() const {
     const cudaError_t status = cudaStreamQuery(stream_);
-    if (owner_->log().has_failed()) host_wait{*owner_, "waits on a channel"}.check(stream_);
+    if (owner_->log().has_failed()) host_wait{*owner_, stream_, "waits on a channel"}.check();
     if (status != cudaErrorNotReady) check_cuda(status, "running the stream");
     return status == cudaErrorNotReady;
   }

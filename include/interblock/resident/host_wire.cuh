@@ -21,7 +21,8 @@ INTERBLOCK_HOST_DEVICE constexpr u128 joined_word(u128 halves) {
 struct host_ring {
   u128* words;  // in mapped host memory, as is the count
   u64* credit;
-  u64* end;  // in device memory: the kernel's cursor between uses, or `in_use` and a rank
+  u64* end;        // in device memory: the kernel's cursor between uses, or `in_use` and a rank
+  fault_log* log;  // of its workspace
   u32 capacity;
   u32 number;  // among the host channels of its workspace, for reports
 };
@@ -86,9 +87,14 @@ class host_wire {
       return show_progress(group), tried(ready());
     } else {
       const awaiting awaits = other == side::sender ? awaiting::message : awaiting::room;
-      return wait_until</*ForHost=*/true>(group, ready, [&] {
+      const auto describe = [&] {
         return fault_site{fault_kind::stalled, host_channel_object, ring_.number, wanted, 1, nobody, nobody, awaits};
-      });
+      };
+      // The host looks for this wait in the log of the channel's workspace, which need not be the kernel's.
+      Group waiter = group;
+      access::view(waiter).workspace.log = ring_.log;
+      return wait_or</*ForHost=*/true>(waiter, ready, describe,
+                                       [&](u64 flags) { return raise(group, describe(), flags), false; });
     }
   }
 

@@ -43,6 +43,8 @@ INTERBLOCK_DEVICE T fetch_add_relaxed(T* address, machine::same<T> value) {
   return atomicAdd(address, value);
 }
 
+INTERBLOCK_DEVICE u32 fetch_or_relaxed(u32* address, u32 bits) { return atomicOr(address, bits); }
+
 INTERBLOCK_DEVICE u64 compare_exchange_relaxed(u64* address, u64 expected, u64 desired) {
   return atomicCAS(address, expected, desired);
 }
