@@ -6,11 +6,16 @@ namespace {
 
 using Bands = test::needs_clusters;
 
-enum class lapse : std::uint8_t { none, dawdles, leaves_loop, skips_loop, repeats_loop, loses_thread };
+enum class lapse : std::uint8_t { none, dawdles, deadlocks, leaves_loop, skips_loop, repeats_loop, loses_thread };
 
 struct path_count {
   unsigned paths;
 };
+
+/// Counts as waiting until another wait has given up, and logs nothing.
+__device__ void wait_for_alarm(const ib::block_group& block) {
+  ib::detail::wait_or(block, [] { return false; }, ib::detail::unlisted{}, [](auto /*flags*/) { return false; });
+}
 
 /// Counts the paths from any source, each starting at `salt`. The block of `culprit`, a task or a rank, lapses.
 template <class Ordering>
@@ -25,6 +30,7 @@ __global__ void count_paths(ib::dataflow_ref<path_count, Ordering> flow, unsigne
       task.wait(block);
       if (task.id() == culprit && what == lapse::leaves_loop) return;
       if (task.id() == culprit && what == lapse::dawdles) test::pause_for(200'000);
+      if (task.id() == culprit && what == lapse::deadlocks) wait_for_alarm(block);
       unsigned paths = task.inputs().empty() ? salt : 0;
       for (const path_count& input : task.inputs()) paths += input.paths;
       if (block.thread_rank() == 1) task.output().paths = paths;
@@ -37,9 +43,9 @@ __global__ void count_paths(ib::dataflow_ref<path_count, Ordering> flow, unsigne
 template <class Ordering>
 struct banded_flow {
   explicit banded_flow(const ib::graph& graph) : banded_flow(graph, ib::plan{graph, {4224, false, 4}}) {}
-  banded_flow(const ib::graph& graph, const ib::plan& plan)
-      : flow(plan, test::stream(), test::with_deadline<ib::dataflow_options>(test::milliseconds{50})),
-        last(graph.size() - 1) {}
+  banded_flow(const ib::graph& graph, const ib::plan& plan,
+              const ib::dataflow_options& options = test::with_deadline<ib::dataflow_options>(test::milliseconds{50}))
+      : flow(plan, test::stream(), options), last(graph.size() - 1) {}
 
   void run(unsigned salt, lapse what = lapse::none, int culprit = -1) const {
     flow.launch(count_paths<Ordering>, test::scaled(40, 3), test::stream(), salt, what, culprit, cluster_size.data());
@@ -76,13 +82,17 @@ TEST_F(Bands, RunTreesAndWavefronts) {
       2, 40);
 }
 
-template <class Ordering>
-void expect_lapses() {
-  const ib::graph graph = test::wavefront_of(8);
+ib::plan plan_with_forwarders(const ib::graph& graph) {
   const ib::plan rows{graph};
   ib::detail::planned chosen = *ib::detail::access::view(rows);
   chosen.cut = ib::detail::band_with_forwarders(chosen.cut, 4);
-  banded_flow<Ordering> job{graph, ib::detail::access::make<ib::plan>(chosen)};
+  return ib::detail::access::make<ib::plan>(chosen);
+}
+
+template <class Ordering>
+void expect_lapses() {
+  const ib::graph graph = test::wavefront_of(8);
+  banded_flow<Ordering> job{graph, plan_with_forwarders(graph)};
   constexpr int late = 3 * 8 + 2;
   const ib::report stalled = job.failure(lapse::dawdles, late);
   ASSERT_EQ(stalled.causes.size(), 1U) << stalled.text();
@@ -116,6 +126,22 @@ TEST_F(Bands, PayNoPushTwiceWhenAThreadHasLeft) {
 TEST_F(Bands, GiveUpWithAReportAndRecover) {
   test::on_each_schedule(expect_lapses<ib::message_only>, 4, 12);
   test::on_each_schedule(expect_lapses<ib::ordered>, 2, 12);
+}
+
+// A forwarder logs nothing. If it were the first to give up, the blocks behind it would run on the zeros that it pushes.
+TEST_F(Bands, GiveUpADeadlockBehindForwardersWithNoDeadline) {
+  const auto deadlock = [] {
+    const ib::graph graph = test::wavefront_of(8);
+    banded_flow<ib::message_only> job{graph, plan_with_forwarders(graph),
+                                      test::with_limit<ib::dataflow_options>(test::milliseconds{20})};
+    constexpr int stuck = 3 * 8 + 2;  // in the last row before a forwarder
+    const ib::report found = job.failure(lapse::deadlocks, stuck);
+    ASSERT_EQ(found.causes.size(), 1U) << found.text();
+    const ib::plan& plan = job.flow.plan();
+    EXPECT_EQ(plan.strand_of(found.causes[0].expected_task.value()), plan.strand_of(stuck));
+    job.expect_paths(3432);
+  };
+  test::on_each_schedule(deadlock, 2, 12);
 }
 
 }  // namespace

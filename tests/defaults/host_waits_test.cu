@@ -110,6 +110,36 @@ TEST(OpenHostChannel, LetsTheHostMakeAndDropOtherThings) {
   EXPECT_TRUE(server.answers());
 }
 
+TEST(OpenHostChannel, PutsOffAFreeOnlyUntilItIsGone) {
+  bool is_freed = false;
+  {
+    const idle_server server;
+    ib::detail::host_channel_list<>::of_process().free_when_possible(
+        &is_freed, [](void* flag) { *static_cast<bool*>(flag) = true; });
+    EXPECT_FALSE(is_freed);
+  }
+  EXPECT_TRUE(is_freed);
+}
+
+__global__ void work_a_while(ib::workspace_ref ws) {
+  const auto block = ib::enter(ws);
+  test::pause_for(20'000);
+}
+
+TEST(OpenHostChannel, LetsNoWorkspaceGiveBackTheCallersMemoryUnderItsKernel) {
+  const ib::layout empty;
+  const ib::buffer<std::uint8_t> memory(empty.bytes(), test::stream());
+  const auto launch_and_drop = [&] {
+    const ib::workspace ws{empty, memory.data(), memory.size(), test::stream()};
+    ib::launch(work_a_while, {1, 32}, test::stream(), ws.ref());
+  };
+  launch_and_drop();  // loads the kernel
+  idle_server server;
+  launch_and_drop();
+  EXPECT_EQ(cudaStreamQuery(test::stream()), cudaSuccess);
+  EXPECT_TRUE(server.answers());
+}
+
 TEST(OpenHostChannel, GivesUpIfTheHostIsHeldInsideCuda) {
   idle_server server;
   {
