@@ -128,7 +128,8 @@ TEST_F(Bands, GiveUpWithAReportAndRecover) {
   test::on_each_schedule(expect_lapses<ib::ordered>, 2, 12);
 }
 
-// A forwarder logs nothing. If it were the first to give up, the blocks behind it would run on the zeros that it pushes.
+// A forwarder logs nothing. If it were the first to give up, the blocks behind it would run on the zeros that it
+// pushes.
 TEST_F(Bands, GiveUpADeadlockBehindForwardersWithNoDeadline) {
   const auto deadlock = [] {
     const ib::graph graph = test::wavefront_of(8);
