@@ -84,6 +84,19 @@ __global__ void count_until_told(int* m) {
 
 TEST(Simulator, ABusyThreadDoesNotStarveASleeper) { EXPECT_EQ(run(count_until_told, 2, 1)[0], 1); }
 
+__global__ void count_naps(int* naps) {
+  for (; *naps < 1000; ++*naps) __nanosleep(100'000);
+}
+
+TEST(Simulator, LetsLittleTimePassInAQuery) {
+  const std::shared_ptr<int> naps = ib::detail::make_mapped<int>();
+  ib::launch(count_naps, {1, 1}, nullptr, naps.get());
+  EXPECT_EQ(cudaStreamQuery(nullptr), cudaErrorNotReady);
+  EXPECT_LT(*naps, 10);
+  EXPECT_EQ(cudaStreamSynchronize(nullptr), cudaSuccess);
+  EXPECT_EQ(*naps, 1000);
+}
+
 __global__ void split_barriers(int* /*m*/) { threadIdx.x == 0 ? __syncwarp() : __syncthreads(); }
 
 TEST(Simulator, FindsADeadlockInsideABlockAndGoesOn) {

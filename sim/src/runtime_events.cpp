@@ -49,6 +49,6 @@ cudaError_t cudaEventSynchronize(cudaEvent_t event) {
 
 cudaError_t cudaEventQuery(cudaEvent_t event) {
   const bool& reached = *event_at(event).reached;
-  if (!reached) sim::stream_set::instance().run(nullptr, sim::steps_per_query);
+  if (!reached) sim::stream_set::instance().run(nullptr, sim::one_query);
   return reached ? cudaSuccess : cudaErrorNotReady;
 }

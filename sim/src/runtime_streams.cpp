@@ -46,7 +46,7 @@ cudaError_t cudaStreamSynchronize(cudaStream_t stream) { return sim::wait_for(&f
 
 cudaError_t cudaStreamQuery(cudaStream_t stream) {
   const sim::stream& queue = find(stream);
-  if (!queue.capture && !sim::stream_set::instance().run(&queue, sim::steps_per_query)) return cudaErrorNotReady;
+  if (!queue.capture && !sim::stream_set::instance().run(&queue, sim::one_query)) return cudaErrorNotReady;
   return sim::wait_for(&queue);
 }
 

@@ -57,20 +57,21 @@ bool stream_set::advance(stream& next) {
   return true;
 }
 
-bool stream_set::run(const stream* only, u64 most_steps) {
+bool stream_set::run(const stream* only, run_limits most) {
   const host_storage_guard guard;
   // Waiting for the default stream also waits for those that take turns with it.
   const auto awaited = [&](const stream& other) {
     const bool covered = only == nullptr || only == &other || (only == &streams_.front() && other.blocking);
     return covered && !other.pending.empty();
   };
+  const u64 start = scheduler::instance().now();
   for (u64 step = 0;; ++step) {
     for (bool moved = true; moved;) {
       moved = false;
       for (stream& next : streams_) moved = advance(next) || moved;
     }
     if (std::none_of(streams_.begin(), streams_.end(), awaited)) return true;
-    if (step == most_steps) return false;
+    if (step == most.steps || scheduler::instance().now() - start >= most.nanoseconds) return false;
     scheduler::instance().step();
   }
 }

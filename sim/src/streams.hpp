@@ -32,8 +32,15 @@ struct stream {
   u64 capture_id = 0;
 };
 
-/// How far the device runs when the host asks about it.
-inline constexpr u64 steps_per_query = 4096;
+/// The device stops at whichever it reaches first.
+struct run_limits {
+  u64 steps = ~u64{0};  // of the scheduler
+  u64 nanoseconds = ~u64{0};
+};
+
+/// How far the device runs when the host asks about it. Time passes quickly while all threads sleep, and without its
+/// limit a call that does not wait could outlast a kernel's wait limit.
+inline constexpr run_limits one_query{4096, 100'000};
 
 class stream_set {
  public:
@@ -44,9 +51,9 @@ class stream_set {
   [[nodiscard]] u64 new_id() { return ++ids_; }
   void submit(stream& to, work what);
 
-  /// Runs the device until `only`, or every stream if null, has no work left, or for `most_steps` steps of the
-  /// scheduler. Returns whether it has none left.
-  bool run(const stream* only, u64 most_steps = ~u64{0});
+  /// Runs the device until `only`, or every stream if null, has no work left, or up to the limits. Returns
+  /// whether it has none left.
+  bool run(const stream* only, run_limits most = {});
 
  private:
   [[nodiscard]] bool must_wait(const stream& candidate) const;
