@@ -29,7 +29,7 @@ one_unit(stream_tests streams/channels_test.cu streams/channel_faults_test.cu st
          streams/streaming_test.cu streams/work_queue_test.cu)
 one_unit(chip_tests chip/cluster_test.cu chip/chain_test.cu chip/bands_test.cu chip/chip_channels_test.cu chip/roles_test.cu)
 one_unit(default_tests defaults/failures_test.cu defaults/groups_test.cu defaults/host_waits_test.cu defaults/misuse_test.cu
-         defaults/slow_test.cu defaults/streams_test.cu)
+         defaults/slow_test.cu defaults/streams_test.cu support/no_traps.cu)
 set(device_tests ${order_tests} ${default_tests} ${stream_tests} ${chip_tests} ${resident_tests} ${core_tests})
 
 if(INTERBLOCK_DEVELOP STREQUAL "gpu")

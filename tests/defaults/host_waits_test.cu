@@ -150,19 +150,47 @@ TEST(OpenHostChannel, GivesUpIfTheHostIsHeldInsideCuda) {
                             [&] { server.ws.check(server.stream); }));
 }
 
-#if !defined(INTERBLOCK_SIMULATOR)
-__global__ void run_for_the_first_time(int* ran) { *ran = 1; }
-
-TEST(OpenHostChannel, LetsAFirstLaunchReturnOrBlamesLazyLoading) {
-  const ib::buffer<int> ran(1, test::stream());
-  idle_server server;
-  ib::launch(run_for_the_first_time, {1, 1}, test::stream(), ran.data());
-  EXPECT_EQ(ran.read(test::stream()).front(), 1);
-  const std::optional<ib::report> found = server.ws.poll();
-  EXPECT_TRUE(found ? test::mentions(found->text(), {"\"requests\"", "lazy loading"})
-                    : testing::AssertionResult{server.answers()});
+/// The simulator has no lazy loading, so there the kernel is merely slow.
+template <int Copy>
+__global__ void run_for_the_first_time(int* ran) {
+  if (ib::detail::platform::simulated || Copy != 0) test::pause_for(300'000);
+  *ran = 1;
 }
 
+TEST(OpenHostChannel, LetsAFirstLaunchRunOrBlamesLazyLoading) {
+  const ib::buffer<int> ran(1, test::stream());
+  idle_server server;
+  ib::launch(run_for_the_first_time<0>, {1, 1}, test::stream(), ran.data());
+  std::string blame;
+  try {
+    EXPECT_EQ(ran.read(test::stream()).front(), 1);
+    if (const std::optional<ib::report> found = server.ws.poll(); found && found->failed) blame = found->text();
+  } catch (const ib::error& error) {
+    blame = error.what();
+    EXPECT_TRUE(server.answers());
+  }
+  if (!blame.empty() || ib::detail::platform::simulated) {
+    EXPECT_TRUE(test::mentions(blame, {"\"requests\"", "lazy loading"}));
+  }
+  server.requests.close();
+  EXPECT_EQ(ran.read(test::stream()).front(), 1);
+}
+
+TEST(OpenHostChannel, LetsTheHostWaitForASlowKernelThatWasLoadedBefore) {
+  const ib::buffer<int> ran(1, test::stream());
+  EXPECT_GT(ib::resident_blocks(run_for_the_first_time<1>, 1, 0, test::stream()), 0);
+  idle_server server;
+  ib::launch(run_for_the_first_time<1>, {1, 1}, test::stream(), ran.data());
+  testing::internal::CaptureStderr();
+  EXPECT_EQ(ran.read(test::stream()).front(), 1);
+  const std::string printed = testing::internal::GetCapturedStderr();
+  if (ib::detail::platform::simulated) {  // a GPU that other processes share may not have run for the limit
+    EXPECT_TRUE(test::mentions(printed, {"another stream", "\"requests\"", "may hold up"}));
+  }
+  EXPECT_TRUE(server.answers());
+}
+
+#if !defined(INTERBLOCK_SIMULATOR)
 __global__ void hold_an_sm(volatile int* flags, int* started) {
   if (threadIdx.x != 0) return;
   if (atomicAdd(started, 1) + 1 == static_cast<int>(gridDim.x)) flags[0] = 1;

@@ -46,6 +46,7 @@ __global__ void start_unawares(hidden_ref hidden, ib::barriers barriers, ib::sem
 
 TEST(Residency, IsCheckedOnTheDeviceEvenWhereTheGridWouldFit) {
   test::rig rig;
+  rig.options.action = ib::on_fault::drain;
   const auto barriers = rig.add<ib::barriers>({1, 2}, "steps");
   const auto semaphores = rig.add<ib::semaphores>({1, 2}, "slots");
   const ib::buffer<int> ran(1, stream());

@@ -84,6 +84,7 @@ __global__ void open_without_residency(hidden_workspace ws, ib::channels<int> ch
 
 TEST(ChannelFaults, ALaunchWithoutResidencyIsReported) {
   test::rig rig;
+  rig.options.action = ib::on_fault::drain;
   const auto channels = rig.add<ib::channels<int>>({1, 1});
   ib::launch(open_without_residency, {1, 2}, stream(), hidden_workspace{rig.workspace().ref()}, channels);
   EXPECT_EQ(test::report_of(rig.workspace()).causes.front().kind, ib::fault_kind::not_resident);

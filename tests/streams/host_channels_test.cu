@@ -32,6 +32,8 @@ struct host_mover : ib::detail::host_end {
 };
 
 struct answering_machine {
+  explicit answering_machine(const ib::workspace_options& options = {}) : rig(options) {}
+
   void start(int most = 1 << 30) { rig.run(answer, {1, 33}, requests.ref(), replies.ref(), most); }
 
   bool answers(int n) {
@@ -98,7 +100,7 @@ TEST(HostChannels, ResetEndsAWaitingKernel) {
 }
 
 TEST(HostChannels, RefuseACapacityOfZeroAndASecondReceiver) {
-  answering_machine server;
+  answering_machine server{test::with_limit(test::milliseconds{1000})};
   EXPECT_TRUE(test::refuses(ib::errc::invalid_argument, {"capacity of 0"},
                             [&] { ib::host_sender<int>{server.rig.workspace(), 0, stream()}; }));
   server.rig.run(answer, {2, 1}, server.requests.ref(), server.replies.ref(), 1);

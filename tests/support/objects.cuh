@@ -15,6 +15,8 @@ struct checks {
 
 class rig {
  public:
+  explicit rig(const ib::workspace_options& chosen = {}) : options(chosen) {}
+
   template <class Object>
   Object add(std::size_t count, const char* name = "") {
     return layout_.add<Object>(count, name);

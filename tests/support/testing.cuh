@@ -13,9 +13,16 @@ namespace test {
 
 using std::chrono::milliseconds;
 
+/// As the library's waits do, it leaves out the time for which another process had the GPU.
 inline __device__ void pause_for(unsigned microseconds) {
-  const auto until = ib::detail::platform::nanoseconds() + 1000ULL * microseconds;
-  while (ib::detail::platform::nanoseconds() < until) __nanosleep(microseconds < 100 ? 1000 : 100'000);
+  constexpr unsigned long long longest_gap = 250'000;
+  unsigned long long last = ib::detail::platform::nanoseconds();
+  for (unsigned long long paused = 0; paused < 1000ULL * microseconds;) {
+    __nanosleep(microseconds < 100 ? 1000 : 100'000);
+    const unsigned long long gap = ib::detail::platform::nanoseconds() - last;
+    last += gap;
+    paused += gap < longest_gap ? gap : longest_gap;
+  }
 }
 
 /// For a launch that is to fail, in a process that goes on.

@@ -7,7 +7,7 @@
 #include <type_traits>
 #include <vector>
 
-#include <interblock/core/host_calls.hpp>
+#include <interblock/core/silence.hpp>
 
 namespace interblock {
 namespace detail {

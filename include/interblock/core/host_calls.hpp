@@ -11,10 +11,14 @@
 #include <mutex>
 #include <vector>
 
-#include <interblock/core/error.hpp>
+#include <interblock/core/stream_order.hpp>
 #include <interblock/platform/host.hpp>
 
 namespace interblock::detail {
+
+inline constexpr const char* loading_a_kernel =
+    "loading or launching another kernel (with CUDA's lazy loading a kernel's first launch waits for those that run; "
+    "call resident_blocks for it beforehand, or set CUDA_MODULE_LOADING=EAGER)";
 
 /// What other calls need to know of a host channel. Its workspace keeps it, and outlives it.
 struct channel_status {
@@ -26,6 +30,11 @@ struct channel_status {
   std::atomic<bool> is_open{true};
   std::atomic<u64> messages{0};            // that the host has sent or received
   std::atomic<const char*> host_call{""};  // the latest that may have waited for the kernel
+
+  // The latest stream with a first launch since the kernel began, and an event behind that launch (core/silence.hpp).
+  // The list's mutex guards both.
+  cudaStream_t first_launch_stream = nullptr;
+  owned_event after_first_launch = nullptr;
 
   /// What the kernel has waited for on this channel for the limit, with no block busy, or null.
   [[nodiscard]] const char* awaited() const {
@@ -139,72 +148,5 @@ class host_call {
  private:
   u64 number_ = 0;
 };
-
-/// Watches a wait of the host's for a kernel that is itself waiting for the host.
-template <class = on_use>
-class silence_watch {
- public:
-  /// Counts `nanoseconds` more of the wait. Throws once the channels that `matter` have had no traffic for the limit,
-  /// and the kernel waits on one of them. `doing` completes "while the host".
-  template <class Matters>
-  void pass(u64 nanoseconds, const char* doing, Matters matters) {
-    u64 messages = 0;
-    std::string text;
-    silence_ += nanoseconds;
-    host_channel_list<>::of_process().for_each([&](const channel_status& channel) {
-      if (!matters(channel)) return;
-      messages += channel.messages;
-      const char* awaited = silence_ >= channel.limit && text.empty() ? channel.awaited() : nullptr;
-      if (awaited == nullptr) return;
-      text = concat("the kernel waits for ", awaited, " on \"", channel.name, "\", which is open, while the host ",
-                    doing, ", and nothing has passed for the wait limit of ", channel.limit / 1'000'000,
-                    " ms. The kernel is still running: serve the channel, or close it first");
-    });
-    if (std::exchange(messages_, messages) != messages) {
-      silence_ = 0;
-    } else if (!text.empty()) {
-      fail(errc::stalled, text);
-    }
-  }
-
- private:
-  u64 silence_ = 0;
-  u64 messages_ = 0;
-};
-
-/// While it lives, this thread's questions about streams and events do not break a capture that another has begun.
-class beside_captures {
- public:
-  beside_captures() { cudaThreadExchangeStreamCaptureMode(&mode_); }
-  ~beside_captures() { cudaThreadExchangeStreamCaptureMode(&mode_); }
-  beside_captures(const beside_captures&) = delete;
-  beside_captures& operator=(const beside_captures&) = delete;
-
- private:
-  cudaStreamCaptureMode mode_ = cudaStreamCaptureModeRelaxed;
-};
-
-/// Whether work in one stream waits for earlier work in the other.
-inline bool take_turns(cudaStream_t one, cudaStream_t other) {
-  const auto is_legacy = [](cudaStream_t stream) { return stream == nullptr || stream == cudaStreamLegacy; };
-  if (one == other) return true;
-  unsigned flags = 0;
-  return (is_legacy(one) || is_legacy(other)) &&
-         cudaStreamGetFlags(is_legacy(one) ? other : one, &flags) == cudaSuccess &&
-         (flags & cudaStreamNonBlocking) == 0;
-}
-
-/// As `cudaStreamSynchronize`, but it throws where a kernel in the stream waits for the host.
-template <class = on_use>
-void wait_for_stream(cudaStream_t stream) {
-  cudaError_t status = cudaErrorNotReady;
-  for (silence_watch<> watch; status == cudaErrorNotReady && !host_channel_list<>::of_process().empty();) {
-    watch.pass(platform::time_of([&] { status = cudaStreamQuery(stream); }), "waits for its stream",
-               [&](const channel_status& channel) {
-                 return status == cudaErrorNotReady && take_turns(stream, channel.stream);
-               });
-  }
-  check_cuda(status == cudaErrorNotReady ? cudaStreamSynchronize(stream) : status, "waiting for the stream");
-}
 
 }  // namespace interblock::detail

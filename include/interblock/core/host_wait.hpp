@@ -12,7 +12,7 @@ class basic_host_wait {
  public:
   /// `doing` completes "while the host".
   basic_host_wait(workspace_state& state, cudaStream_t stream, const char* doing)
-      : state_(state), stream_(stream), doing_(doing) {}
+      : state_(state), stream_(stream), silence_(stream, doing, &state.log_.on_host()) {}
 
   /// Of the stream and of the workspace's latest launch, which may have been in another.
   [[nodiscard]] cudaError_t query() const {
@@ -25,9 +25,7 @@ class basic_host_wait {
   /// Counts `nanoseconds` more of the wait.
   void pass(u64 nanoseconds) {
     waited_ += nanoseconds;
-    silence_.pass(nanoseconds, doing_, [&](const channel_status& channel) {
-      return channel.log == &state_.log_.on_host() || take_turns(stream_, channel.stream);
-    });
+    silence_.pass(nanoseconds);
     if (waited_ - looked_at_ < state_.limit_ / looks_per_limit) return;
     looked_at_ = waited_;
     if (const std::optional<report> slow = has_spoken_ ? std::nullopt : state_.log_.slow_waits()) say(slow->text());
@@ -103,7 +101,6 @@ class basic_host_wait {
 
   workspace_state& state_;
   cudaStream_t stream_;
-  const char* doing_;
   silence_watch<> silence_;
   u64 waited_ = 0;  // nanoseconds, as are the next two
   u64 looked_at_ = 0;

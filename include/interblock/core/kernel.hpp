@@ -6,7 +6,7 @@
 #include <type_traits>
 #include <utility>
 
-#include <interblock/core/host_calls.hpp>
+#include <interblock/core/silence.hpp>
 
 namespace interblock {
 
@@ -31,10 +31,6 @@ enum class clustering : detail::u8 {
 };
 
 namespace detail {
-
-inline constexpr const char* loading_a_kernel =
-    "loading or launching another kernel (with CUDA's lazy loading a kernel's first launch waits for those that run; "
-    "call resident_blocks for it beforehand, or set CUDA_MODULE_LOADING=EAGER)";
 
 inline int device_attribute(cudaDeviceAttr attribute) {
   int value = 0;
@@ -118,7 +114,7 @@ class basic_checked_kernel {
  public:
   basic_checked_kernel(const void* kernel, extent threads, usize dynamic_bytes, const demands& asked,
                        cudaStream_t stream)
-      : address_(kernel), asked_(asked), stream_(stream) {
+      : address_(kernel), asked_(asked), stream_(stream), is_new_(is_first_use(kernel)) {
     const host_call<> call{loading_a_kernel};
     check_cuda(cudaFuncGetAttributes(&traits_, kernel), "loading a kernel");
     block_ = checked_shape(threads, dim3{1024, 1024, 64}, traits_.maxThreadsPerBlock, "block", "threads");
@@ -141,6 +137,9 @@ class basic_checked_kernel {
   }
 
   [[nodiscard]] bool is_banded() const { return is_banded_; }
+
+  /// Whether CUDA may not have loaded it before.
+  [[nodiscard]] bool is_new() const { return is_new_; }
 
   [[nodiscard]] u32 cluster_blocks() const { return cluster_.x * cluster_.y * cluster_.z; }
   [[nodiscard]] cudaStream_t stream() const { return stream_; }
@@ -250,6 +249,7 @@ class basic_checked_kernel {
   const void* address_;
   demands asked_;
   cudaStream_t stream_;
+  bool is_new_;
   dim3 block_;
   dim3 cluster_;
   usize shared_bytes_ = 0;

@@ -77,10 +77,14 @@ class basic_launch_workspaces {
   template <class Launch>
   void launch_in_order(const checked_kernel& checked, extent grid, bool cooperative, Launch launch) const {
     const host_call<> call{loading_a_kernel};
-    if (states_.empty()) return launch();
-    const start_needs needs{cooperative ? grid.x * grid.y * grid.z : checked.cluster_blocks(), cooperative,
-                            checked.is_banded()};
-    launch_from(0, stream_place{checked.stream()}, needs, launch);
+    if (states_.empty()) {
+      launch();
+    } else {
+      const start_needs needs{cooperative ? grid.x * grid.y * grid.z : checked.cluster_blocks(), cooperative,
+                              checked.is_banded()};
+      launch_from(0, stream_place{checked.stream()}, needs, launch);
+    }
+    if (checked.is_new()) note_first_launch(checked.stream());
   }
 
  private:

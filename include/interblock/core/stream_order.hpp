@@ -20,6 +20,28 @@ inline owned_event make_event() {
   return owned_event{made};
 }
 
+/// While it lives, this thread's questions about streams and events do not break a capture that another has begun.
+class beside_captures {
+ public:
+  beside_captures() { cudaThreadExchangeStreamCaptureMode(&mode_); }
+  ~beside_captures() { cudaThreadExchangeStreamCaptureMode(&mode_); }
+  beside_captures(const beside_captures&) = delete;
+  beside_captures& operator=(const beside_captures&) = delete;
+
+ private:
+  cudaStreamCaptureMode mode_ = cudaStreamCaptureModeRelaxed;
+};
+
+/// Whether work in one stream waits for earlier work in the other.
+inline bool take_turns(cudaStream_t one, cudaStream_t other) {
+  const auto is_legacy = [](cudaStream_t stream) { return stream == nullptr || stream == cudaStreamLegacy; };
+  if (one == other) return true;
+  unsigned flags = 0;
+  return (is_legacy(one) || is_legacy(other)) &&
+         cudaStreamGetFlags(is_legacy(one) ? other : one, &flags) == cudaSuccess &&
+         (flags & cudaStreamNonBlocking) == 0;
+}
+
 /// A stream, and the capture that it is in.
 struct stream_place {
   explicit stream_place(cudaStream_t handle) : stream(handle) {

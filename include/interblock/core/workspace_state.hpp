@@ -93,6 +93,7 @@ class basic_workspace_state {
     if (!log_.context_lives()) {
       order_.forget_handles();
       starts_.forget_handles();
+      for (const auto& channel : channels_) std::ignore = channel->after_first_launch.release();
     } else if (!owned_) {  // the caller may reuse its memory at once, even while the library's frees are put off
       const host_call<> call{"destroying a workspace in the caller's memory"};
       order_.wait();
