@@ -91,7 +91,7 @@ TEST(HostChannels, EndAKernelThatWaitsOnEitherWhenTheyAreDestroyed) {
 }
 
 TEST(HostChannels, ResetEndsAWaitingKernel) {
-  answering_machine server;
+  answering_machine server{test::with_limit(test::milliseconds{1000})};
   server.start();
   server.requests.reset();
   server.requests.send(awkward{1});

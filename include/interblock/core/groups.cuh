@@ -174,7 +174,7 @@ INTERBLOCK_DEVICE void note_call(const Group& group, const char* name, u64 index
 /// Tells the block's own waiters that a part of it works. A whole block that makes a call has no waiters.
 template <class Group>
 INTERBLOCK_DEVICE void show_progress(const Group& /*group*/) {
-  if constexpr (!is_block<Group>) platform::exchange_shared(&this_block().has_acted, 1);
+  if constexpr (!is_block<Group>) platform::store_shared(&this_block().has_acted, 1);
 }
 
 /// A `sync()` that counts the threads that voted true. Those that have returned do not.

@@ -83,9 +83,10 @@ INTERBLOCK_DEVICE bool wait_or(const Group& group, Ready ready, Describe describ
   short_wait waited;
   INTERBLOCK_NO_UNROLL
   while (INTERBLOCK_UNLIKELY(!poll_eagerly(ready, nap))) {
-    if (INTERBLOCK_UNLIKELY(!waited.rest_or_look(access::view(group).workspace, nap()))) {
+    if (INTERBLOCK_UNLIKELY(waited.is_over())) {
       return wait_long<ForHost>(group, waited.began_after_alarm(), ready, describe, give_up, nap);
     }
+    waited.rest_or_look(access::view(group).workspace, nap());
   }
   return true;
 }

@@ -136,6 +136,10 @@ INTERBLOCK_DEVICE u32 fetch_or_shared(u32* address, u32 bits) { return atomicOr_
 INTERBLOCK_DEVICE u32 fetch_and_shared(u32* address, u32 bits) { return atomicAnd_block(address, bits); }
 INTERBLOCK_DEVICE u32 fetch_add_shared(u32* address, u32 value) { return atomicAdd_block(address, value); }
 INTERBLOCK_DEVICE u32 exchange_shared(u32* address, u32 value) { return atomicExch_block(address, value); }
+INTERBLOCK_DEVICE void store_shared(u32* address, u32 value) {
+  const auto at = static_cast<u32>(__cvta_generic_to_shared(address));
+  asm volatile("st.relaxed.cta.shared.b32 [%0], %1;" ::"r"(at), "r"(value) : "memory");
+}
 
 /// Ordinary accesses to shared memory, which the compiler leaves where they are written. It would move them behind the
 /// next branch, and so onto the path from one hand-off to the next.

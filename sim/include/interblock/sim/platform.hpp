@@ -75,6 +75,7 @@ INTERBLOCK_DEVICE u32 fetch_add_shared(u32* address, u32 value) { return modify_
 INTERBLOCK_DEVICE u32 exchange_shared(u32* address, u32 value) {
   return modify_shared<machine::replace>(address, value);
 }
+INTERBLOCK_DEVICE void store_shared(u32* address, u32 value) { exchange_shared(address, value); }
 
 inline void store_for_host(u64* address, u64 value) {
   machine::tell_host();
