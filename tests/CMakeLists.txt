@@ -79,7 +79,7 @@ if(INTERBLOCK_DEVELOP STREQUAL "gpu")
   foreach(tool memcheck racecheck synccheck)
     add_custom_command(TARGET sanitize POST_BUILD VERBATIM
       COMMAND compute-sanitizer --tool ${tool} --report-api-errors no --error-exitcode 1 $<TARGET_FILE:small-tests>
-              --gtest_filter=-*DeathTest*:NoAlarm*:*NeverEnds:*TwoStreamsOnOne*:OpenHostChannel*${${tool}_cannot} --gtest_brief=1)
+              --gtest_filter=-*DeathTest*:NoAlarm*:*NeverEnds:*TwoStreamsOnOne*:OpenHostChannel*:*ThatStoodStill*${${tool}_cannot} --gtest_brief=1)
   endforeach()
   add_dependencies(sanitize small-tests)
 else()

@@ -65,6 +65,7 @@ TEST(GivingUp, NamesTheLateTaskRunsNothingAfterItAndRecovers) {
       [] {
         scripted_flow job{test::strand_per_node(test::chain_of(6)), 6};
         job.run({misdeed::is_slow, 2, 500'000});
+        example::must(cudaStreamSynchronize(stream()));  // on a shared GPU, check may not wait for the late task
         const ib::report found = report_of(job.flow);
         ASSERT_EQ(found.causes.size(), 1U) << found.text();
         EXPECT_EQ(found.causes[0].object, "pipeline");

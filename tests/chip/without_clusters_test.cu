@@ -18,7 +18,7 @@ TEST(WithoutClusters, TheErrorNamesTheChannelToUse) {
 #if defined(INTERBLOCK_SIMULATOR)
   ib::sim::configure({8, 1, 1, false});
 #endif
-  test::rig rig;
+  test::rig rig{test::with_limit(test::milliseconds{50})};
   EXPECT_TRUE(test::refuses(ib::errc::unsupported, {"clusters", "sm_90", "use interblock::channels"}, [&] {
     ib::launch(test::only_enter, {2, 1}, test::stream(), rig.workspace().ref(), pair_of_blocks{2});
   }));

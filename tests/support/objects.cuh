@@ -42,6 +42,7 @@ class rig {
   /// Runs a kernel that is to fail, with a short wait limit. The workspace is then reset.
   template <class Kernel, class... Args>
   ib::report failure_of(Kernel kernel, const ib::launch_config& config, Args... args) {
+    if (workspace_ && options.action != ib::on_fault::drain) throw std::logic_error("the rig's workspace would trap");
     options = (has_deadline ? with_deadline<> : with_limit<>)(milliseconds{50});
     run(kernel, config, args...);
     const ib::report found = report_of(workspace());
