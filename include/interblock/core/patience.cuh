@@ -12,31 +12,21 @@ namespace interblock::detail {
 /// Each call either rests or looks, and never both, since what a poll saw before a look may be out of date.
 class short_wait {
  public:
-  /// Whether the wait has become a long one, or the alarm is raised. The caller asks after its next polls: if a look
-  /// ended its loop at once, ptxas would put a yield and a branch before each atomic access in the loops around it.
-  [[nodiscard]] INTERBLOCK_DEVICE bool is_over() const { return waited_ == over; }
-
-  /// Every waiter looks at the same word, so it looks seldom: at once, and then each time that it has waited twice as
-  /// long.
-  INTERBLOCK_DEVICE void rest_or_look(const workspace_view& workspace, u32 nap) {
+  /// Returns false once the wait has become a long one, or the alarm is raised. Every waiter looks at the same word, so
+  /// it looks seldom: at once, and then each time that it has waited twice as long.
+  INTERBLOCK_DEVICE bool rest_or_look(const workspace_view& workspace, u32 nap) {
     constexpr u32 first_rest = 1U << 14;
+    if (waited_ < next_look_) return waited_ += watch_.rest(next_look_ - waited_, nap), true;
     const u32 length = looks_in_short_wait * workspace.look_interval;
-    if (waited_ < next_look_) {
-      waited_ += watch_.rest(next_look_ - waited_, nap);
-    } else {
-      const bool ends = alarm_is_raised(workspace) || waited_ >= length;
-      const u32 next = waited_ + (waited_ + first_rest < length - waited_ ? waited_ + first_rest : length - waited_);
-      next_look_ = ends ? next_look_ : next;
-      waited_ = ends ? over : waited_;
-    }
+    if (waited_ >= length || alarm_is_raised(workspace)) return false;
+    next_look_ = waited_ + (waited_ + first_rest < length - waited_ ? waited_ + first_rest : length - waited_);
+    return true;
   }
 
-  /// Once it is over: whether the alarm was raised before the wait began.
+  /// After a false result: whether the alarm was raised before the wait began.
   [[nodiscard]] INTERBLOCK_DEVICE bool began_after_alarm() const { return next_look_ == 0; }
 
  private:
-  static constexpr u32 over = ~0U;
-
   platform::stopwatch watch_;
   u32 waited_ = 0;  // nanoseconds
   u32 next_look_ = 0;

@@ -81,12 +81,17 @@ INTERBLOCK_DEVICE bool wait_long(const Group& group, bool began_after_alarm, Rea
 template <bool ForHost = false, class Group, class Ready, class Describe, class GiveUp, class Nap = no_nap>
 INTERBLOCK_DEVICE bool wait_or(const Group& group, Ready ready, Describe describe, GiveUp give_up, Nap nap = {}) {
   short_wait waited;
+  const workspace_view& workspace = access::view(group).workspace;
+  // If a look ends this loop at once, ptxas puts a yield before each atomic access in the loops around it, but does not
+  // rejoin the warp behind it. That suits a block, which goes on to a barrier. Smaller groups poll once more first.
+  bool is_long = false;
   INTERBLOCK_NO_UNROLL
   while (INTERBLOCK_UNLIKELY(!poll_eagerly(ready, nap))) {
-    if (INTERBLOCK_UNLIKELY(waited.is_over())) {
+    if constexpr (is_block<Group>) is_long = !waited.rest_or_look(workspace, nap());
+    if (INTERBLOCK_UNLIKELY(is_long)) {
       return wait_long<ForHost>(group, waited.began_after_alarm(), ready, describe, give_up, nap);
     }
-    waited.rest_or_look(access::view(group).workspace, nap());
+    if constexpr (!is_block<Group>) is_long = !waited.rest_or_look(workspace, nap());
   }
   return true;
 }
