@@ -15,19 +15,6 @@ inline cudaError_t forgiven(cudaError_t status) {
   return status;
 }
 
-/// Querying an event or freeing memory ruins any capture in the process, even of a stream that has no part in it,
-/// unless the thread declares such calls safe. This does, while it lives.
-class beside_captures {
- public:
-  beside_captures() { forgiven(cudaThreadExchangeStreamCaptureMode(&mode_)); }
-  ~beside_captures() { forgiven(cudaThreadExchangeStreamCaptureMode(&mode_)); }
-  beside_captures(const beside_captures&) = delete;
-  beside_captures& operator=(const beside_captures&) = delete;
-
- private:
-  cudaStreamCaptureMode mode_ = cudaStreamCaptureModeRelaxed;
-};
-
 /// -1 without a usable GPU.
 inline int current_gpu() {
   int device = 0;

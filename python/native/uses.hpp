@@ -8,11 +8,6 @@
 
 namespace interblock::detail::python {
 
-struct event_deleter {
-  void operator()(cudaEvent_t event) const noexcept { forgiven(cudaEventDestroy(event)); }
-};
-using unique_event = std::unique_ptr<CUevent_st, event_deleter>;
-
 /// A kernel that has just started may already have failed, and then so does every call. Nothing is left to order, and
 /// `check` is the one to say why, so that is no error here.
 inline bool succeeded(cudaError_t status, std::string_view doing) {
@@ -23,17 +18,17 @@ inline bool succeeded(cudaError_t status, std::string_view doing) {
 }
 
 /// Null if a kernel has failed.
-inline unique_event recorded_in(cudaStream_t stream) {
+inline owned_event recorded_in(cudaStream_t stream) {
   cudaEvent_t made = nullptr;
   if (!succeeded(cudaEventCreateWithFlags(&made, cudaEventDisableTiming), "making an event")) return nullptr;
-  unique_event event{made};
+  owned_event event{made};
   if (!succeeded(cudaEventRecord(made, stream), "recording an event")) return nullptr;
   return event;
 }
 
 /// Later work in `waiter` starts after the work that is in `stream` now. The host does not wait.
-inline unique_event wait_for(cudaStream_t waiter, cudaStream_t stream, unsigned flags = cudaEventWaitDefault) {
-  unique_event event = recorded_in(stream);
+inline owned_event wait_for(cudaStream_t waiter, cudaStream_t stream, unsigned flags = cudaEventWaitDefault) {
+  owned_event event = recorded_in(stream);
   if (event) succeeded(cudaStreamWaitEvent(waiter, event.get(), flags), "ordering two streams");
   return event;
 }
@@ -105,9 +100,9 @@ class use {
   }
 
   cudaStream_t stream_;
-  unique_event end_;
+  owned_event end_;
   flag in_graph_;
-  std::vector<unique_event> awaited_;
+  std::vector<owned_event> awaited_;
 };
 
 }  // namespace interblock::detail::python

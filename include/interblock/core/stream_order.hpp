@@ -20,7 +20,8 @@ inline owned_event make_event() {
   return owned_event{made};
 }
 
-/// While it lives, this thread's questions about streams and events do not break a capture that another has begun.
+/// Querying an event or freeing memory ruins any capture in the process, even of a stream that has no part in it,
+/// unless the thread declares such calls safe. This does, while it lives.
 class beside_captures {
  public:
   beside_captures() { cudaThreadExchangeStreamCaptureMode(&mode_); }
