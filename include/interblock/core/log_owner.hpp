@@ -51,11 +51,17 @@ class log_owner {
 
   void interpret_with(std::shared_ptr<const interpreter> chosen) { interpreter_ = std::move(chosen); }
 
-  /// Returns the channel's number. It must live as long as this.
-  u32 add_channel(const channel_status& channel) {
+  /// The status of a new host channel, which lives as long as this: reports name the channel by it.
+  channel_status& add_channel(const std::string& name, const char* kind, cudaStream_t stream, u64 limit) {
     const std::lock_guard lock{channels_mutex_};
-    channels_.push_back(&channel);
-    return static_cast<u32>(channels_.size() - 1);
+    const auto number = static_cast<u32>(channels_.size());
+    return *channels_.emplace_back(
+        new channel_status{name.empty() ? concat(kind, " #", number) : name, stream, log_.get(), number, limit});
+  }
+
+  /// For when the context is gone.
+  void forget_handles() {
+    for (const auto& channel : channels_) std::ignore = channel->after_first_launch.release();
   }
 
   [[nodiscard]] bool has_failed() const { return !awaits_reset() && shows_failure(*log_); }
@@ -159,7 +165,7 @@ class log_owner {
   std::shared_ptr<const interpreter> interpreter_;
   mutable std::atomic<bool> is_told_{false};
   mutable std::mutex channels_mutex_;
-  std::vector<const channel_status*> channels_;
+  std::vector<std::unique_ptr<channel_status>> channels_;
 };
 
 }  // namespace interblock::detail

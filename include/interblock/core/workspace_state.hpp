@@ -93,7 +93,7 @@ class basic_workspace_state {
     if (!log_.context_lives()) {
       order_.forget_handles();
       starts_.forget_handles();
-      for (const auto& channel : channels_) std::ignore = channel->after_first_launch.release();
+      log_.forget_handles();
     } else if (!owned_) {  // the caller may reuse its memory at once, even while the library's frees are put off
       const host_call<> call{"destroying a workspace in the caller's memory"};
       order_.wait();
@@ -150,10 +150,7 @@ class basic_workspace_state {
                               std::initializer_list<std::shared_ptr<void>> memory) {
     const std::lock_guard lock{mutex_};
     channel_memory_.insert(channel_memory_.end(), memory);
-    channel_status& added = *channels_.emplace_back(new channel_status{
-        name.empty() ? concat(kind, " #", channels_.size()) : name, stream, &log_.on_host(), 0, limit_});
-    added.number = log_.add_channel(added);
-    return added;
+    return log_.add_channel(name, kind, stream, limit_);
   }
 
  private:
@@ -188,13 +185,12 @@ class basic_workspace_state {
   u64 limit_;     // nanoseconds
   u64 deadline_;  // likewise, or 0
   int device_ = current_device();
-  std::vector<std::unique_ptr<channel_status>> channels_;
   std::vector<std::shared_ptr<void>> channel_memory_;
   log_owner<> log_;
   device_memory owned_;
   workspace_view view_{};
 
-  std::mutex mutex_;  // for the rest, and the channels
+  std::mutex mutex_;  // for the rest, and the channels' memory
   stream_order<> order_;
   start_watch<> starts_;
   bool has_captured_reset_ = false;
