@@ -14,15 +14,11 @@ namespace interblock::detail {
 /// Keeps the block from counting as exited until `let_block_go` has been called as often.
 INTERBLOCK_DEVICE void hold_block(u32 count = 1) { platform::fetch_add_shared(&this_block().holds, count); }
 
-/// For one thread of the block.
-INTERBLOCK_DEVICE void count_exit(const workspace_view& workspace) {
+INTERBLOCK_DEVICE void let_block_go(const workspace_view& workspace) {
+  if (platform::fetch_add_shared(&this_block().holds, ~0U) != 1) return;
   const auto blocks = static_cast<u32>(blocks_in_grid());
   platform::add_relaxed(&workspace.head().exits,
                         this_block().rank + 1 == blocks ? exit_word::whole_launch - blocks + 1 : 1);
-}
-
-INTERBLOCK_DEVICE void let_block_go(const workspace_view& workspace) {
-  if (platform::fetch_add_shared(&this_block().holds, ~0U) == 1) count_exit(workspace);
 }
 
 /// A barrier, at which each thread that has come to `enter` gets a hold on the block.

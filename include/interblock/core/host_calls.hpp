@@ -16,10 +16,6 @@
 
 namespace interblock::detail {
 
-inline constexpr const char* loading_a_kernel =
-    "loading or launching another kernel (with CUDA's lazy loading a kernel's first launch waits for those that run; "
-    "call resident_blocks for it beforehand, or set CUDA_MODULE_LOADING=EAGER)";
-
 /// What other calls need to know of a host channel. Its workspace keeps it, and outlives it.
 struct channel_status {
   std::string name;

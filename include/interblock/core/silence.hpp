@@ -13,6 +13,10 @@
 
 namespace interblock::detail {
 
+inline constexpr const char* loading_a_kernel =
+    "loading or launching another kernel (with CUDA's lazy loading a kernel's first launch waits for those that run; "
+    "call resident_blocks for it beforehand, or set CUDA_MODULE_LOADING=EAGER)";
+
 /// Whether CUDA may have yet to load `kernel`: true only once for each.
 template <class = on_use>
 bool is_first_use(const void* kernel) {

@@ -70,7 +70,7 @@ class basic_workspace {
   /// Waits for `stream` and for the latest `launch`, and throws the report if a launch has failed since the last
   /// `reset`. While a block is busy it waits on, and after the limit prints once who waits for that block. It throws
   /// `errc::stalled`, and leaves the stream as it is, if for the limit the kernel waits for the host or cannot start.
-  void check(cudaStream_t stream) const { basic_host_wait<>{state(), stream, "waits in check"}.check(); }
+  void check(cudaStream_t stream) const { host_wait{state(), stream, "waits in check"}.check(); }
 
   /// The report so far, if a launch has failed; while the kernel still runs, more blocks may add to it. Otherwise, with
   /// `failed` false, the waits that have outlasted the limit because a block is busy. Makes no CUDA call and does not
