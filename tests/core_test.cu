@@ -1,7 +1,7 @@
 // Layouts, workspaces, `enter` and `launch`.
 #include <set>
 
-#include "support/testing.cuh"
+#include "support/pauses.cuh"
 
 namespace {
 
@@ -187,11 +187,6 @@ TEST(State, AnotherLayoutOnTheSameBytesIsReported) {
   EXPECT_EQ(test::report_of(first).causes.at(0).kind, ib::fault_kind::not_reset);
 }
 
-__global__ void enter_and_pause(ib::workspace_ref ws, unsigned microseconds) {
-  const auto block = ib::enter(ws);
-  test::pause_for(microseconds);
-}
-
 TEST(State, TwoStreamsNeedTwoWorkspaces) {
   test::on_each_schedule([] {
     const relay job;
@@ -238,8 +233,9 @@ TEST(State, TwoStreamsOnOneWorkspaceAreReported) {
         const example::stream slow;
         const example::stream urgent{example::stream::urgent};
         const example::captured first{
-            slow, [&] { ib::launch(enter_and_pause, {scaled(200'000, 2), 32}, slow, ws.ref(), 2000U); }};
-        const example::captured second{urgent, [&] { ib::launch(enter_and_pause, {2, 32}, urgent, ws.ref(), 2000U); }};
+            slow, [&] { ib::launch(test::enter_and_pause, {scaled(200'000, 2), 32}, slow, ws.ref(), 2000U); }};
+        const example::captured second{urgent,
+                                       [&] { ib::launch(test::enter_and_pause, {2, 32}, urgent, ws.ref(), 2000U); }};
         first();
         second();
         example::must(cudaDeviceSynchronize());

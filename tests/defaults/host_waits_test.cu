@@ -1,6 +1,7 @@
 // Calls of the host that would wait for ever: for a kernel that waits for the host, or that cannot start.
 #include "../support/graphs.hpp"
 #include "../support/objects.cuh"
+#include "../support/pauses.cuh"
 
 namespace {
 
@@ -121,17 +122,12 @@ TEST(OpenHostChannel, PutsOffAFreeOnlyUntilItIsGone) {
   EXPECT_TRUE(is_freed);
 }
 
-__global__ void work_a_while(ib::workspace_ref ws) {
-  const auto block = ib::enter(ws);
-  test::pause_for(20'000);
-}
-
 TEST(OpenHostChannel, LetsNoWorkspaceGiveBackTheCallersMemoryUnderItsKernel) {
   const ib::layout empty;
   const ib::buffer<std::uint8_t> memory(empty.bytes(), test::stream());
   const auto launch_and_drop = [&] {
     const ib::workspace ws{empty, memory.data(), memory.size(), test::stream()};
-    ib::launch(work_a_while, {1, 32}, test::stream(), ws.ref());
+    ib::launch(test::enter_and_pause, {1, 32}, test::stream(), ws.ref(), 20'000U);
   };
   launch_and_drop();  // loads the kernel
   idle_server server;
@@ -229,8 +225,6 @@ __global__ void count_leaves_up(ib::dataflow_ref<int> flow) {
   }
 }
 
-__global__ void keep_stream_busy() { test::pause_for(400'000); }
-
 struct NoAlarmOnABusyGpu : testing::Test {  // NOLINT(readability-identifier-naming): the name of a suite
   void SetUp() override {
     if (std::getenv("INTERBLOCK_TEST_SMS") != nullptr) GTEST_SKIP() << "it needs the whole GPU";
@@ -244,7 +238,7 @@ TEST_F(NoAlarmOnABusyGpu, ButCheckNamesACooperativeLaunchThatCannotStart) {
   const auto barriers = layout.add<ib::barriers>({1, 100});
   const ib::workspace ws{layout, test::stream(), options};
   const auto run = [&] { ib::launch(meet_once, {100, 1024}, test::stream(), ws.ref(), barriers); };
-  ib::launch(keep_stream_busy, {1, 1}, test::stream());
+  ib::launch(test::hold_stream, {1, 1}, test::stream(), 400'000U);
   run();
   ws.check(test::stream());  // it was only behind other work
   {

@@ -1,6 +1,7 @@
 // Launches on one workspace from several streams, and beside the stream's previous kernel.
 #include "../support/graphs.hpp"
 #include "../support/objects.cuh"
+#include "../support/pauses.cuh"
 
 namespace {
 
@@ -55,11 +56,6 @@ TEST(TwoStreams, CheckWaitsForALaunchInAnotherAndOneThatIsGone) {
   });
 }
 
-__global__ void enter_and_stay(ib::workspace_ref ws, unsigned microseconds) {
-  const auto block = ib::enter(ws);
-  test::pause_for(microseconds);
-}
-
 __global__ void stay_in_tasks(ib::dataflow_ref<void> flow, unsigned microseconds) {
   auto block = ib::enter(flow.workspace());
   for (auto task : flow.tasks(block)) {
@@ -69,8 +65,6 @@ __global__ void stay_in_tasks(ib::dataflow_ref<void> flow, unsigned microseconds
   }
 }
 
-__global__ void hold_stream(unsigned microseconds) { test::pause_for(microseconds); }
-
 /// The second replay starts long after all blocks of the first have entered, and long before they exit.
 template <class Owner, class Launch>
 void expect_replays_to_collide(const Owner& owner, Launch launch) {
@@ -78,7 +72,7 @@ void expect_replays_to_collide(const Owner& owner, Launch launch) {
   owner.check(test::stream());
   const example::captured first{streams[0], [&] { launch(streams[0], 100'000U); }};
   const example::captured second{streams[1], [&] {
-                                   ib::launch(hold_stream, {1, 1}, streams[1], 20'000U);
+                                   ib::launch(test::hold_stream, {1, 1}, streams[1], 20'000U);
                                    launch(streams[1], 0U);
                                  }};
   first();
@@ -91,7 +85,7 @@ TEST(TwoStreamsOnOneWorkspace, AreReportedByTheDeviceIfGraphsBringThem) {
   const auto options = test::with_limit<ib::dataflow_options>(test::milliseconds{1000});
   const ib::workspace ws{ib::layout{}, test::stream(), options};
   expect_replays_to_collide(
-      ws, [&](cudaStream_t in, unsigned time) { ib::launch(enter_and_stay, {2, 32}, in, ws.ref(), time); });
+      ws, [&](cudaStream_t in, unsigned time) { ib::launch(test::enter_and_pause, {2, 32}, in, ws.ref(), time); });
   const ib::dataflow<void> flow{test::chain_of(1), test::stream(), options};
   expect_replays_to_collide(flow, [&](cudaStream_t in, unsigned time) { flow.launch(stay_in_tasks, 32, in, time); });
 }
