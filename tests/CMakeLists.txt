@@ -70,8 +70,8 @@ if(INTERBLOCK_DEVELOP STREQUAL "gpu")
   set_tests_properties(device chaos examples unoptimised device-in-8-sms chaos-in-8-sms probe sm-75 PROPERTIES RESOURCE_LOCK gpu)
 
   # Left out: tests that trap, that depend on the wait limit, or that need two kernels to run at once; and from
-  # racecheck those that it cannot follow, as docs/clusters.md says.
-  set(racecheck_cannot ":*WithoutBarriers:*WarpsThatReturned*:Chain.BlocksMayLeaveEarly:Bands.Pay*:Bands.GiveUp*")
+  # racecheck those that it cannot follow, as docs/clusters.md says, and one whose order of events it upsets.
+  set(racecheck_cannot ":*WithoutBarriers:*WarpsThatReturned*:Chain.BlocksMayLeaveEarly:Bands.Pay*:Bands.GiveUp*:*ThatStoodStill*")
   interblock_program(small-tests SOURCES ${device_tests} LIBRARIES test_main)
   set_target_properties(small-tests PROPERTIES EXCLUDE_FROM_ALL ON)
   target_compile_definitions(small-tests PRIVATE INTERBLOCK_SMALL_TESTS)
@@ -79,7 +79,7 @@ if(INTERBLOCK_DEVELOP STREQUAL "gpu")
   foreach(tool memcheck racecheck synccheck)
     add_custom_command(TARGET sanitize POST_BUILD VERBATIM
       COMMAND compute-sanitizer --tool ${tool} --report-api-errors no --error-exitcode 1 $<TARGET_FILE:small-tests>
-              --gtest_filter=-*DeathTest*:NoAlarm*:*NeverEnds:*TwoStreamsOnOne*:OpenHostChannel*:*ThatStoodStill*${${tool}_cannot} --gtest_brief=1)
+              --gtest_filter=-*DeathTest*:NoAlarm*:*NeverEnds:*TwoStreamsOnOne*:OpenHostChannel*${${tool}_cannot} --gtest_brief=1)
   endforeach()
   add_dependencies(sanitize small-tests)
 else()
