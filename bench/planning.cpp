@@ -3,7 +3,7 @@
 
 #include <random>
 
-#include <interblock/graph/encoder.hpp>
+#include <interblock/graph/encode/encoder.hpp>
 
 #include "peak_memory.hpp"
 

@@ -1,5 +1,5 @@
 // Graphs and plans, on the host alone.
-#include <interblock/graph/encoder.hpp>
+#include <interblock/graph/encode/encoder.hpp>
 
 #include "support/errors.hpp"
 #include "support/graphs.hpp"

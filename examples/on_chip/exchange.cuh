@@ -1,8 +1,8 @@
 // Two kinds of block, each filling an SM of its own with data, which they exchange without touching global memory.
 #pragma once
 
-#include <interblock/cluster/cluster_channel.cuh>
-#include <interblock/cluster/cluster_shared.cuh>
+#include <interblock/channel/cluster_channel.cuh>
+#include <interblock/placement/cluster_shared.cuh>
 #include <interblock/placement/sm_roster.cuh>
 
 #include "common/runtime.hpp"

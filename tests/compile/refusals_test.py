@@ -4,8 +4,8 @@ import subprocess
 import sys
 
 SOURCE = """
-#include <interblock/cluster/chain.cuh>
-#include <interblock/cluster/cluster_shared.cuh>
+#include <interblock/handoff/chain.cuh>
+#include <interblock/placement/cluster_shared.cuh>
 #include <interblock/core/launch.hpp>
 #include <interblock/placement/roles.cuh>
 namespace ib = interblock;

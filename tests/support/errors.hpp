@@ -3,7 +3,7 @@
 
 #include <gtest/gtest.h>
 
-#include <interblock/core/error.hpp>
+#include <interblock/report/error.hpp>
 
 namespace ib = interblock;
 

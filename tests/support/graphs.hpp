@@ -3,7 +3,7 @@
 
 #include <random>
 
-#include <interblock/graph/plan.hpp>
+#include <interblock/graph/plan/plan.hpp>
 
 namespace test {
 

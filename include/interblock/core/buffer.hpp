@@ -7,7 +7,7 @@
 #include <type_traits>
 #include <vector>
 
-#include <interblock/core/silence.hpp>
+#include <interblock/core/detail/silence.hpp>
 
 namespace interblock {
 namespace detail {

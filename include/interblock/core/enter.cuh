@@ -1,8 +1,8 @@
 // The first thing that every block does.
 #pragma once
 
-#include <interblock/core/chaos.cuh>
-#include <interblock/core/fault.cuh>
+#include <interblock/core/detail/chaos.cuh>
+#include <interblock/core/detail/fault.cuh>
 
 namespace interblock {
 namespace detail {

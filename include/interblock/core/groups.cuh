@@ -4,7 +4,7 @@
 // some thread voted true. All threads of a group make each of its operations together.
 #pragma once
 
-#include <interblock/core/activity.cuh>
+#include <interblock/core/detail/activity.cuh>
 
 namespace interblock {
 namespace detail {
@@ -35,15 +35,15 @@ inline constexpr u32 all_lanes = ~0U;
 
 INTERBLOCK_DEVICE u32 first_lanes(int count) { return ~0U >> (warp_threads - count); }
 
-/// In core/fault.cuh.
+/// In core/detail/fault.cuh.
 template <class Group>
 INTERBLOCK_DEVICE void require_threads(const Group& block, u32 threads);
 
 template <class Band>
 class band_member;
 
-/// The group that `enter` returns holds the block (core/activity.cuh): when it is destroyed, its thread counts as
-/// exited. A copy holds nothing, so copies cost nothing, and a move takes the hold along.
+/// The group that `enter` returns holds the block (core/detail/activity.cuh): when it is destroyed, its thread counts
+/// as exited. A copy holds nothing, so copies cost nothing, and a move takes the hold along.
 class group_base {
  public:
   INTERBLOCK_DEVICE explicit group_base(const launch_view& view, bool holds_block = false)

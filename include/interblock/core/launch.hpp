@@ -4,8 +4,8 @@
 #include <type_traits>
 #include <utility>
 
-#include <interblock/core/kernel.hpp>
-#include <interblock/core/workspace_state.hpp>
+#include <interblock/core/detail/kernel.hpp>
+#include <interblock/core/detail/workspace_state.hpp>
 
 namespace interblock {
 

@@ -20,7 +20,7 @@ struct header {
   alignas(cache_line) u64 entry;
   // Blocks read these while others enter, so they have a line of their own.
   alignas(cache_line) u32 faults;  // how many faults were logged: not zero tells every wait to give up
-  u64 exits;                       // core/activity_words.cuh has the format of this and the next
+  u64 exits;                       // core/detail/activity_words.cuh has the format of this and the next
   u64 waiting;
   line lines[2];
 };

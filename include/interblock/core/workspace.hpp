@@ -1,7 +1,7 @@
 // The host's owner of a workspace.
 #pragma once
 
-#include <interblock/core/host_wait.hpp>
+#include <interblock/core/detail/host_wait.hpp>
 
 namespace interblock {
 

@@ -65,8 +65,8 @@ enum class awaiting : u8 {
   peers,
 };
 
-/// What is wrong in a `bad_team`, a `bad_channel` or a `bad_queue`. core/sentences.hpp gives `wanted` and `seen` their
-/// meaning.
+/// What is wrong in a `bad_team`, a `bad_channel` or a `bad_queue`. report/detail/sentences.hpp gives `wanted` and
+/// `seen` their meaning.
 enum class misuse : u8 {
   misplaced,
   past_the_grid,
@@ -146,7 +146,7 @@ struct fault_log {
   u64 is_trapping;
   u64 awaits_reset;  // set by the host, and zeroed by the stream after all the above, which is void until then
 
-  u64 host_call;  // core/patience.cuh explains both
+  u64 host_call;  // core/detail/timeout.cuh explains both
   u64 host_call_seen;
   char names[layout::max_objects + 1][64];  // for the line that a trap prints; the last stands for any other object
 };

@@ -2,7 +2,7 @@
 #pragma once
 
 #include <interblock/graph/dataflow_ref.cuh>
-#include <interblock/graph/planned_flow.hpp>
+#include <interblock/graph/detail/planned_flow.hpp>
 
 namespace interblock {
 

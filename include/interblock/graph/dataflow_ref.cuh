@@ -8,7 +8,7 @@
 //     }
 #pragma once
 
-#include <interblock/graph/strand_runner.cuh>
+#include <interblock/graph/run/strand_runner.cuh>
 
 namespace interblock {
 

@@ -1,8 +1,8 @@
 // The host's owner of a graph that runs step after step in one launch.
 #pragma once
 
-#include <interblock/graph/flow_owner.hpp>
-#include <interblock/graph/stream_encoder.hpp>
+#include <interblock/graph/detail/flow_owner.hpp>
+#include <interblock/graph/encode/stream_encoder.hpp>
 #include <interblock/graph/streaming_ref.cuh>
 
 namespace interblock {

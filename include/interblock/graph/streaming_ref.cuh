@@ -1,7 +1,7 @@
 // What a kernel uses to run a graph step after step. The loop is that of graph/dataflow_ref.cuh.
 #pragma once
 
-#include <interblock/graph/stream_runner.cuh>
+#include <interblock/graph/run/stream_runner.cuh>
 
 namespace interblock {
 namespace detail {

@@ -1,9 +1,9 @@
 // One kernel whose blocks, or whose warps, do different jobs.
 #pragma once
 
-#include <interblock/core/casting.cuh>
+#include <interblock/core/detail/group_scope.cuh>
 #include <interblock/core/enter.cuh>
-#include <interblock/core/group_scope.cuh>
+#include <interblock/placement/detail/role_table.cuh>
 
 namespace interblock {
 

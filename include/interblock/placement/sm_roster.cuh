@@ -1,8 +1,8 @@
 // Which running blocks share an SM.
 #pragma once
 
-#include <interblock/core/lanes.cuh>
-#include <interblock/core/object.cuh>
+#include <interblock/core/detail/lanes.cuh>
+#include <interblock/core/detail/object.cuh>
 
 namespace interblock {
 

@@ -1,0 +1,45 @@
+// What the library keeps in each block's static shared memory, and the numbers of a thread and a block.
+#pragma once
+
+#include <interblock/core/workspace_ref.cuh>
+#include <interblock/platform/device.cuh>
+
+namespace interblock::detail {
+
+INTERBLOCK_DEVICE u32 thread_in_block() { return (threadIdx.z * blockDim.y + threadIdx.y) * blockDim.x + threadIdx.x; }
+INTERBLOCK_DEVICE u32 threads_in_block() { return blockDim.x * blockDim.y * blockDim.z; }
+INTERBLOCK_DEVICE u32 block_in_grid() { return (blockIdx.z * gridDim.y + blockIdx.y) * gridDim.x + blockIdx.x; }
+INTERBLOCK_DEVICE u64 blocks_in_grid() { return u64{gridDim.x} * gridDim.y * gridDim.z; }
+
+/// `enter` fills it.
+struct alignas(16) block_state {
+  /// Threads may exit before the first has counted them, and must not bring `holds` to 0 meanwhile.
+  static constexpr u32 holds_before_counting = 1U << 30;
+
+  u64 epoch;
+  u32 rank;  // `nobody` if the block was refused
+  u32 bank;
+  u32 logged;   // a bit for each warp that has logged a fault
+  u32 scratch;  // one thread's word for the whole block
+  u32 zero;     // for platform::pinned
+  u32 holds;    // core/detail/activity.cuh explains this and the members between `ticket` and `ended_loop`
+  u64 ticket;   // 1 more than the last that the whole block drew, or 0
+  u32 has_acted;
+  u32 waiting_warps;
+  u32 independent_warps;
+  u32 first_warps;                                  // of the groups that `independent_warps` belong to
+  u32 looping_warps;                                // that have a thread in a loop of its own
+  u32 looping_threads[warp_threads / sizeof(u32)];  // a byte for each warp
+  u32 ended_loop;  // the dispenser whose loop over tickets the whole block has ended last
+
+  static INTERBLOCK_DEVICE block_state initial(u64 epoch, u32 rank, u32 bank) {
+    return {epoch, rank, bank, 0, 0, 0, holds_before_counting, 0, 0, 0, 0, 0, 0, {}, 0};
+  }
+};
+
+INTERBLOCK_DEVICE block_state& this_block() {
+  __shared__ block_state state;
+  return state;
+}
+
+}  // namespace interblock::detail

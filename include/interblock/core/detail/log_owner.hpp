@@ -1,0 +1,171 @@
+// The host's owner of a fault log, which sees to it that no failure goes untold.
+#pragma once
+
+#include <cstdio>
+#include <cstdlib>
+#include <new>
+
+#include <interblock/core/detail/host_calls.hpp>
+#include <interblock/report/detail/diagnosis.hpp>
+
+namespace interblock::detail {
+
+/// A program that only checks CUDA's statuses sees a trap, and would never ask for the report. So a report that nobody
+/// has been given is added to the library's own errors, or else printed when the workspace or the process ends.
+template <class = on_use>
+class log_owner {
+ public:
+  explicit log_owner(std::vector<std::string> names) : names_(std::move(names)) {
+    // Registered, and not CUDA's own, so that it can still be read after `cudaDeviceReset`.
+    log_.reset(new (std::align_val_t{page}) padded_log{});
+    check_cuda(cudaHostRegister(log_.get(), sizeof(padded_log), cudaHostRegisterMapped), "pinning a fault log");
+    void* mapped = nullptr;
+    check_cuda(cudaHostGetDevicePointer(&mapped, log_.get(), 0), "mapping a fault log");
+    on_device_ = static_cast<fault_log*>(mapped);
+    for (usize i = 0; i <= layout::max_objects; ++i) {
+      std::snprintf(log_->names[i], sizeof log_->names[i], "%s", i < names_.size() ? names_[i].c_str() : "workspace");
+    }
+    const std::lock_guard lock{all().mutex};
+    all().owners.push_back(this);
+  }
+
+  ~log_owner() {
+    const std::lock_guard lock{all().mutex};
+    print_if_untold();
+    all().owners.erase(std::find(all().owners.begin(), all().owners.end(), this));
+  }
+
+  log_owner(const log_owner&) = delete;
+  log_owner& operator=(const log_owner&) = delete;
+
+  [[nodiscard]] fault_log& on_host() const { return *log_; }
+  [[nodiscard]] fault_log* on_device() const { return on_device_; }
+
+  /// False after a trap or `cudaDeviceReset`, when no handle that was made beside the log may be used any more.
+  [[nodiscard]] bool context_lives() const {
+    void* mapped = nullptr;
+    if (cudaHostGetDevicePointer(&mapped, log_.get(), 0) == cudaSuccess) return true;
+    cudaGetLastError();
+    return false;
+  }
+
+  void interpret_with(std::shared_ptr<const interpreter> chosen) { interpreter_ = std::move(chosen); }
+
+  /// The status of a new host channel, which lives as long as this: reports name the channel by it.
+  channel_status& add_channel(const std::string& name, const char* kind, cudaStream_t stream, u64 limit) {
+    const std::lock_guard lock{channels_mutex_};
+    const auto number = static_cast<u32>(channels_.size());
+    return *channels_.emplace_back(
+        new channel_status{name.empty() ? concat(kind, " #", number) : name, stream, log_.get(), number, limit});
+  }
+
+  /// For when the context is gone.
+  void forget_handles() {
+    for (const auto& channel : channels_) std::ignore = channel->after_first_launch.release();
+  }
+
+  [[nodiscard]] bool has_failed() const { return !awaits_reset() && shows_failure(*log_); }
+
+  /// The report of a failed launch, which then counts as told.
+  [[nodiscard]] std::optional<report> failure() const {
+    if (!has_failed()) return std::nullopt;
+    is_told_ = true;
+    return conclude(read_log(*log_, names_));
+  }
+
+  /// The waits that have outlasted the limit because a block is busy.
+  [[nodiscard]] std::optional<report> slow_waits() const {
+    std::optional<report> found = awaits_reset() ? std::nullopt : conclude(read_notices(*log_, names_));
+    if (found) found->failed = false, found->still_running = true;
+    return found;
+  }
+
+  /// In the order of `stream`.
+  void clear(cudaStream_t stream, bool is_captured) {
+    if (!is_captured) platform::store_for_device(log_->awaits_reset, 1);
+    is_told_ = is_told_ && is_captured;
+    check_cuda(cudaMemsetAsync(on_device_, 0, offsetof(fault_log, awaits_reset), stream), "zeroing a fault log");
+    check_cuda(cudaMemsetAsync(&on_device_->awaits_reset, 0, sizeof(u64), stream), "zeroing a fault log");
+  }
+
+ private:
+  static constexpr usize page = 4096;
+  struct alignas(page) padded_log : fault_log {};
+
+  struct log_deleter {
+    void operator()(padded_log* log) const noexcept {
+      host_channel_list<>::of_process().free_when_possible(log, [](void* memory) {
+        if (cudaHostUnregister(memory) != cudaSuccess) cudaGetLastError();  // as after a trap, or a reset of the device
+        delete static_cast<padded_log*>(memory);
+      });
+    }
+  };
+
+  struct owner_list {
+    std::mutex mutex;
+    std::vector<log_owner*> owners;
+  };
+
+  static owner_list& all() {
+    static owner_list* const list = [] {
+      untold_failures = [] {
+        const std::lock_guard lock{all().mutex};
+        std::string text;
+        for (const log_owner* owner : all().owners) text += owner->untold_text("\n");
+        return text;
+      };
+      std::atexit([] {
+        const std::lock_guard lock{all().mutex};
+        for (const log_owner* owner : all().owners) owner->print_if_untold();
+      });
+      return new owner_list;  // never destroyed: static objects may own workspaces until the very end
+    }();
+    return *list;
+  }
+
+  /// After a trap the stream never comes to the reset.
+  [[nodiscard]] bool awaits_reset() const {
+    return platform::load_from_device(&log_->awaits_reset) != 0 && platform::load_from_device(&log_->is_trapping) == 0;
+  }
+
+  [[nodiscard]] std::string untold_text(const char* before) const {
+    const std::optional<report> found = is_told_ ? std::nullopt : failure();
+    return found ? before + found->text() : "";
+  }
+
+  void print_if_untold() const {
+    if (const std::string text = untold_text("interblock: "); !text.empty()) std::fprintf(stderr, "%s\n", text.c_str());
+  }
+
+  [[nodiscard]] std::optional<report> conclude(std::vector<witness> found) const {
+    if (found.empty()) return std::nullopt;
+    for (witness& one : found) {
+      if (one.object == host_channel_object) {
+        name_channel(one);
+      } else if (interpreter_ && one.object < layout::max_objects) {
+        interpreter_->restate(one);
+      }
+    }
+    return diagnosis<>{std::move(found)}.conclude();
+  }
+
+  void name_channel(witness& found) const {
+    const std::lock_guard lock{channels_mutex_};
+    if (found.what.element >= channels_.size()) return;  // it was made for another workspace
+    const channel_status& channel = *channels_[found.what.element];
+    found.what.object = channel.name;
+    if (found.timed_out && !found.past_deadline) {
+      found.source = concat("the host, which was ", channel.host_call.load(), " and so waited for this kernel");
+    }
+  }
+
+  std::vector<std::string> names_;
+  std::unique_ptr<padded_log, log_deleter> log_;
+  fault_log* on_device_ = nullptr;
+  std::shared_ptr<const interpreter> interpreter_;
+  mutable std::atomic<bool> is_told_{false};
+  mutable std::mutex channels_mutex_;
+  std::vector<std::unique_ptr<channel_status>> channels_;
+};
+
+}  // namespace interblock::detail

@@ -1,0 +1,202 @@
+// All that the host keeps for a workspace. Its handle leads here, so that `launch` finds it.
+#pragma once
+
+#include <sched.h>
+
+#include <chrono>
+#include <optional>
+
+#include <interblock/core/detail/log_owner.hpp>
+#include <interblock/core/detail/start_watch.hpp>
+
+namespace interblock {
+
+struct workspace_options {
+  /// The waits give up when every block that has started has exited or waited for this long. From 1 ms to a year.
+  std::chrono::nanoseconds wait_limit = std::chrono::seconds{10};
+  on_fault action = on_fault::trap;
+  /// Any one wait gives up after this long, even if it is for a busy block or for the host. From 1 ms to a year.
+  std::optional<std::chrono::nanoseconds> deadline = std::nullopt;
+};
+
+namespace detail {
+
+template <class = on_use>
+void require_valid(const layout& objects) {
+  if (access::objects_in(objects) > layout::max_objects) {
+    fail(errc::too_large, "a layout of ", access::objects_in(objects), " objects, but the limit is ",
+         layout::max_objects, "; every object is an array, so merge those of one type");
+  }
+  require_within("a layout with", access::broken_in(objects));
+}
+
+template <class = on_use>
+u64 checked_time(const char* what, std::chrono::nanoseconds time) {
+  if (time < std::chrono::milliseconds{1} || time > std::chrono::hours{24 * 366}) {
+    fail(time < std::chrono::milliseconds{1} ? errc::invalid_argument : errc::too_large, what, " of ", time.count(),
+         " ns, but it must lie between 1 ms and a year");
+  }
+  return time.count();
+}
+
+/// Sets a zeroed header as if launches had run up to `epoch`. Byte by byte, so that it can be captured.
+template <class = on_use>
+void start_at(const workspace_view& workspace, u64 turn, u64 epoch, cudaStream_t stream) {
+  header head{};
+  head.entry = turn << entry_word::turn_shift;
+  head.exits = turn * exit_word::whole_launch;
+  head.lines[turn & 1].stamp = {epoch, seal(workspace.fingerprint, turn)};
+  const auto* bytes = reinterpret_cast<const u8*>(&head);
+  const auto copy = [&](usize from, usize count) {
+    for (usize i = from; i < from + count; ++i) {
+      check_cuda(cudaMemsetAsync(workspace.base + i, bytes[i], 1, stream), "setting a workspace's epoch");
+    }
+  };
+  copy(offsetof(header, entry), sizeof head.entry);
+  copy(offsetof(header, exits), sizeof head.exits);
+  copy(offsetof(header, lines) + (turn & 1) * sizeof(header::line), sizeof(u128));
+}
+
+template <class>
+class basic_host_wait;
+
+template <class = on_use>
+class basic_workspace_state {
+ public:
+  /// Allocates the bytes if `memory` is null.
+  basic_workspace_state(const layout& objects, void* memory, const workspace_options& options)
+      : limit_(checked_time("a wait limit", options.wait_limit)),
+        deadline_(options.deadline ? checked_time("a deadline", *options.deadline) : 0),
+        log_(names_in(objects)),
+        owned_(memory == nullptr ? allocate_on_device(objects.bytes()) : nullptr) {
+    constexpr u64 longest_interval = u64{1} << 30;
+    constexpr u64 most_looks = u64{1} << 31;
+    const u64 shorter = deadline_ != 0 ? std::min(limit_, deadline_) : limit_;
+    const u64 interval = std::clamp(shorter / looks_per_limit, divide_up(deadline_, most_looks), longest_interval);
+    view_ = {static_cast<u8*>(memory != nullptr ? memory : owned_.get()),
+             log_.on_device(),
+             this,
+             objects.fingerprint_,
+             objects.kept_,
+             objects.cleared_,
+             ids_in(objects),
+             static_cast<u32>(interval),
+             static_cast<u32>(std::min(divide_up(limit_, interval), most_looks)),
+             static_cast<u32>(divide_up(deadline_, interval)),
+             options.action,
+             objects.residency_,
+             objects.residency_};
+  }
+
+  /// Waits before the log goes, which then prints a failure that nobody has asked about.
+  ~basic_workspace_state() {
+    if (!log_.context_lives()) {
+      order_.forget_handles();
+      starts_.forget_handles();
+      log_.forget_handles();
+    } else if (!owned_) {  // the caller may reuse its memory at once, even while the library's frees are put off
+      const host_call<> call{"destroying a workspace in the caller's memory"};
+      order_.wait();
+    }
+    starts_.wait_for_device();
+  }
+
+  basic_workspace_state(const basic_workspace_state&) = delete;
+  basic_workspace_state& operator=(const basic_workspace_state&) = delete;
+
+  [[nodiscard]] const workspace_view& view() const { return view_; }
+  [[nodiscard]] usize bytes() const { return view_.banks + 2 * view_.bank_bytes; }
+  [[nodiscard]] log_owner<>& log() { return log_; }
+
+  void reset(cudaStream_t stream) {
+    const host_call<> call{"zeroing a workspace"};
+    const stream_place place{stream};
+    const std::lock_guard lock{mutex_};
+    require_own_device();
+    order_.before_use(place);
+    check_cuda(cudaMemsetAsync(view_.base, 0, bytes(), stream), "zeroing a workspace");
+    log_.clear(stream, place.is_captured);
+#if defined(INTERBLOCK_CHAOS)
+    constexpr u64 first_turn = entry_word::turn_mask - 2;
+    start_at(view_, first_turn, ~u64{0} - 3, stream);
+#else
+    constexpr u64 first_turn = 0;
+#endif
+    starts_.after_reset(first_turn);
+    has_captured_reset_ = has_captured_reset_ || place.is_captured;
+    order_.after_use(place);
+  }
+
+  /// Calls `launch`, which puts a kernel into the stream, behind the workspace's earlier launches. If one of those is
+  /// known to have failed, it throws that report instead.
+  template <class Launch>
+  void launch_in_order(const stream_place& place, const start_needs& needs, Launch launch) {
+    const std::lock_guard lock{mutex_};
+    require_own_device();
+    // A graph is replayed later, and one that is under way may be about to reset the workspace.
+    if (!place.is_captured && log_.has_failed() &&
+        (!has_captured_reset_ || cudaStreamQuery(place.stream) != cudaErrorNotReady)) {
+      if (std::optional<report> found = log_.failure()) throw error(std::move(*found));
+    }
+    order_.before_use(place);
+    starts_.before_launch(place, needs);
+    launch();
+    starts_.after_launch(place);
+    order_.after_use(place);
+  }
+
+  /// Its memory goes with the workspace, since a kernel or a graph may use it after the host's end is gone.
+  channel_status& add_channel(const std::string& name, const char* kind, cudaStream_t stream,
+                              std::initializer_list<std::shared_ptr<void>> memory) {
+    const std::lock_guard lock{mutex_};
+    channel_memory_.insert(channel_memory_.end(), memory);
+    return log_.add_channel(name, kind, stream, limit_);
+  }
+
+ private:
+  template <class>
+  friend class basic_host_wait;
+
+  static std::vector<std::string> names_in(const layout& objects) {
+    std::vector<std::string> names;
+    for (int i = 0; i < objects.objects_; ++i) {
+      const char* name = objects.names_[i];
+      names.push_back(name != nullptr && *name != 0 ? name : concat(objects.kinds_[i], " #", i));
+    }
+    return names;
+  }
+
+  static object_ids ids_in(const layout& objects) {
+    const auto count = static_cast<u32>(objects.objects_);
+    object_ids ids{{}, count, count <= 8 ? 32U : count <= 16 ? 16U : 8U};
+    for (u32 i = 0; i < count; ++i) {
+      ids.words[i * ids.bits / 64] |= (objects.ids_[i] & ((u64{1} << ids.bits) - 1)) << i * ids.bits % 64;
+    }
+    return ids;
+  }
+
+  void require_own_device() const {
+    if (const int now = current_device(); now != device_) {
+      fail(errc::invalid_argument, "a workspace or dataflow of GPU ", device_, " is used while GPU ", now,
+           " is the current one");
+    }
+  }
+
+  u64 limit_;     // nanoseconds
+  u64 deadline_;  // likewise, or 0
+  int device_ = current_device();
+  std::vector<std::shared_ptr<void>> channel_memory_;
+  log_owner<> log_;
+  device_memory owned_;
+  workspace_view view_{};
+
+  std::mutex mutex_;  // for the rest, and the channels' memory
+  stream_order<> order_;
+  start_watch<> starts_;
+  bool has_captured_reset_ = false;
+};
+
+using workspace_state = basic_workspace_state<>;
+
+}  // namespace detail
+}  // namespace interblock

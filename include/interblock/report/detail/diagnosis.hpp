@@ -1,0 +1,112 @@
+// Tells the causes of a failed launch from the waits that are only queued behind them.
+#pragma once
+
+#include <interblock/report/detail/log_reader.hpp>
+
+namespace interblock::detail {
+
+/// Finds the causes among the witnesses of one launch.
+template <class = on_use>
+class diagnosis {
+ public:
+  explicit diagnosis(std::vector<witness> found) : found_(std::move(found)), is_cause_(found_.size(), false) {
+    for (usize i = 0; i < found_.size(); ++i) {
+      found_[i].what.text = sentence(found_[i]);
+      if (stalled(i) && !found_[i].further && !found_[i].late) waiting_.emplace_back(found_[i].actor, i);
+      if (found_[i].timed_out) add_new(timed_out_, found_[i].what.object);
+    }
+    std::sort(waiting_.begin(), waiting_.end());
+  }
+
+  report conclude() && {
+    // A misuse makes every wait give up, healthy ones too, so it is the whole explanation.
+    for (usize i = 0; i < found_.size(); ++i) {
+      const bool repeats = !result_.causes.empty() && result_.causes.back().text == found_[i].what.text;
+      if (!stalled(i) && !repeats) blame(i);
+    }
+    if (result_.causes.empty()) {
+      blame_cycles();
+      blame_chain_ends();
+    }
+    for (usize i = 0; i < found_.size(); ++i) {
+      if (stalled(i) && !is_cause_[i] && !found_[i].further) result_.queued.push_back(std::move(found_[i].what));
+    }
+    return std::move(result_);
+  }
+
+ private:
+  static constexpr usize none = ~usize{0};
+
+  static constexpr const char* rest_may_be_slow =
+      " (only a part of this block waits, so the rest may just be slow: make it a warp role, or raise wait_limit)";
+
+  /// Returns whether the name was not yet among the `sorted`.
+  static bool add_new(std::vector<std::string>& sorted, const std::string& name) {
+    const auto place = std::lower_bound(sorted.begin(), sorted.end(), name);
+    if (place != sorted.end() && *place == name) return false;
+    sorted.insert(place, name);
+    return true;
+  }
+
+  [[nodiscard]] bool stalled(usize i) const { return found_[i].what.kind == fault_kind::stalled; }
+
+  /// The witness that witness `i` waits for. A wait for its own block may be for a warp that is not waiting.
+  [[nodiscard]] usize next(usize i) const {
+    const auto blocker = std::lower_bound(waiting_.begin(), waiting_.end(), std::pair{found_[i].blocker, usize{0}});
+    const bool waits = blocker != waiting_.end() && blocker->first == found_[i].blocker;
+    return !waits || found_[i].blocker == found_[i].actor ? none : blocker->second;
+  }
+
+  void blame(usize i, const std::string& remark = "") {
+    is_cause_[i] = true;
+    result_.causes.push_back(found_[i].what);
+    result_.causes.back().text += remark;
+  }
+
+  void blame_cycles() {
+    std::vector<usize> reached_from(found_.size(), none);
+    for (usize start = 0; start < found_.size(); ++start) {
+      usize i = start;
+      for (; i != none && reached_from[i] == none; i = next(i)) reached_from[i] = start;
+      if (i == none || reached_from[i] != start) continue;
+      result_.cycle = true;
+      for (; !is_cause_[i]; i = next(i)) {
+        blame(i, found_[i].part_of_block ? rest_may_be_slow : "");
+      }
+    }
+  }
+
+  /// Blames one wait for each actor that is expected and does not itself wait. Of the waits that expect nobody in
+  /// particular it blames the first, since blocks wait for lower tickets and ranks. That one may be healthy and have
+  /// only heard the alarm, so it also blames the first on each object whose limit ran out.
+  void blame_chain_ends() {
+    std::vector<std::string> blamed;
+    std::vector<std::string> explained;
+    for (usize i = 0; i < found_.size(); ++i) {
+      if (found_[i].late && !timed_out_.empty()) continue;
+      const u32 blocker = found_[i].blocker;
+      const std::string& object = found_[i].what.object;
+      const bool timed_out = std::binary_search(timed_out_.begin(), timed_out_.end(), object);
+      const bool first_on_object = timed_out && add_new(explained, object);
+      const std::optional<int> member = found_[i].what.expected_member;
+      const std::string culprit = member ? concat(object, " ", found_[i].what.element, " ", *member) : concat(blocker);
+      if (next(i) != none || !(add_new(blamed, culprit) || first_on_object)) continue;
+      std::string remark;
+      if (blocker != nobody && blocker != found_[i].actor) {
+        remark = ", whose block was not waiting: it was busy, had returned, or had not started";
+      }
+      if (found_[i].part_of_block && blocker == found_[i].actor && !found_[i].past_deadline) remark = rest_may_be_slow;
+      if (found_[i].past_deadline) remark += " (the deadline has passed)";
+      if (!timed_out) remark += " (no wait on this object reached the limit, so it may be healthy)";
+      blame(i, remark);
+    }
+  }
+
+  std::vector<witness> found_;
+  std::vector<bool> is_cause_;
+  std::vector<std::pair<u32, usize>> waiting_;  // actors and their witnesses, sorted
+  std::vector<std::string> timed_out_;          // objects
+  report result_;
+};
+
+}  // namespace interblock::detail
