@@ -13,7 +13,7 @@ UNSEEN = {
     "logged": "it orders a fault record for the host, which reads the log only while no fiber runs",
     "triggered": "it orders a launch before one that overlaps it, and simulated launches in a stream never overlap",
 }
-CALL = re.compile(r'platform::\w*(?:release|acquire)\w*\((?:.*edge "(\w+)")?')
+CALL = re.compile(r'platform::\w*(?:release|acquire)\w*(?:<[\w:]+>)?\((?:.*edge "(\w+)")?')
 
 
 def fences_in_source(include):

@@ -47,7 +47,8 @@ __global__ void use_bare_cluster(ib::workspace_ref /*ws*/, bare_pair /*shape*/, 
     if (what == bare_fault::too_late) __nanosleep(1000);
     global[0] = static_cast<int>(first->value);
     if (what == bare_fault::store_under_way) {
-      platform::store_async(platform::chip_address_of(&first->value), 1U, platform::chip_address_of(&first->mbarrier));
+      platform::store_async(platform::cluster_address_of(&first->value), 1U,
+                            platform::cluster_address_of(&first->mbarrier));
     }
     for (int i = 0; i < 2 && what == bare_fault::skipped_phase; ++i) platform::arrive_at(&first->mbarrier, 0);
   }

@@ -27,10 +27,10 @@ class block_wire : public chip_wire<Capacity, block_channel_object> {
     return reinterpret_cast<T*>(slots_ + slot);
   }
 
-  static INTERBLOCK_DEVICE void publish() { platform::fence_release_in_block(); }  // edge "handed": to take_in()
-  static INTERBLOCK_DEVICE void take_in() { platform::fence_acquire_in_block(); }  // edge "handed": from publish()
-  static INTERBLOCK_DEVICE void vacate() { platform::fence_release_in_block(); }   // edge "freed": to move_in()
-  static INTERBLOCK_DEVICE void move_in() { platform::fence_acquire_in_block(); }  // edge "freed": from vacate()
+  static INTERBLOCK_DEVICE void publish() { platform::fence_release<scope::block>(); }  // edge "handed": to take_in()
+  static INTERBLOCK_DEVICE void take_in() { platform::fence_acquire<scope::block>(); }  // edge "handed": from publish()
+  static INTERBLOCK_DEVICE void vacate() { platform::fence_release<scope::block>(); }   // edge "freed": to move_in()
+  static INTERBLOCK_DEVICE void move_in() { platform::fence_acquire<scope::block>(); }  // edge "freed": from vacate()
 
  private:
   chip_slot<T>* slots_;

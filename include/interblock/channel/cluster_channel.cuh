@@ -26,7 +26,7 @@ struct cluster_ring {
 template <class T, int Capacity, class Ordering, side Side>
 class cluster_wire : public chip_wire<Capacity, cluster_channel_object> {
   using ring = cluster_ring<T, Capacity>;
-  using address = platform::chip_address;
+  using address = platform::shared_address;
 
  public:
   static constexpr bool pushes = true;
@@ -34,8 +34,8 @@ class cluster_wire : public chip_wire<Capacity, cluster_channel_object> {
   INTERBLOCK_DEVICE explicit cluster_wire(ring& shared)
       : chip_wire<Capacity, cluster_channel_object>(shared.ends),
         ring_(&shared),
-        gates_(platform::pinned(platform::chip_address_of(shared.gates), this_block().zero)),
-        slots_(platform::pinned(platform::chip_address_of(shared.slots), this_block().zero)),
+        gates_(platform::in_register(platform::cluster_address_of(shared.gates), this_block().zero)),
+        slots_(platform::in_register(platform::cluster_address_of(shared.slots), this_block().zero)),
         gate_(gates_),
         slot_(slots_) {}
 
@@ -89,7 +89,7 @@ class cluster_wire : public chip_wire<Capacity, cluster_channel_object> {
   /// A thread's first look, if that is `wanted`, with no branch in it. Returns whether the message is there.
   [[nodiscard]] INTERBLOCK_DEVICE bool glance(bool wanted, bool leads) const {
     if (ring::has_spare && leads) release_reads();
-    const bool came = platform::linger_for_phase(gate_, parity_, wanted);
+    const bool came = platform::try_wait_phase(gate_, parity_, wanted);
     if (came) take_in();
     return came;
   }
@@ -108,15 +108,15 @@ class cluster_wire : public chip_wire<Capacity, cluster_channel_object> {
     if constexpr (ring::has_spare) release_reads();
     bool over = false;
     const auto is_over = [&] { return over = this->read_count(side::sender) == at + position::closed; };
-    const auto lingered = [&] { return platform::linger_for_phase(gate_, parity_) || is_over(); };
+    const auto lingered = [&] { return platform::try_wait_phase(gate_, parity_) || is_over(); };
     const auto ready = [&] { return platform::test_phase(gate_, parity_) || is_over(); };
-    const bool ok = (Form == form::waiting && INTERBLOCK_LIKELY(poll_eagerly(lingered, no_nap{}, most_lingers))) ||
+    const bool ok = (Form == form::waiting && INTERBLOCK_LIKELY(poll_briefly(lingered, no_nap{}, most_lingers))) ||
                     this->template await_side<Form>(group, side::sender, at / position::step, ready);
     take_in();
     return !ok ? verdict::failed : over ? verdict::over : verdict::done;
   }
 
-  static INTERBLOCK_DEVICE void publish() { platform::fence_release_in_cluster(); }  // edge "crossed"
+  static INTERBLOCK_DEVICE void publish() { platform::fence_release<scope::cluster>(); }  // edge "crossed"
   static INTERBLOCK_DEVICE void vacate() {
     if constexpr (!ring::has_spare) release_reads();
   }
@@ -127,7 +127,7 @@ class cluster_wire : public chip_wire<Capacity, cluster_channel_object> {
 
   static INTERBLOCK_DEVICE void take_in() {
     if constexpr (is_ordered<Ordering>::value) {
-      platform::fence_acquire_in_cluster();  // edge "crossed": receives from publish(), and the stores
+      platform::fence_acquire<scope::cluster>();  // edge "crossed": receives from publish(), and the stores
     } else {
       platform::fence_acquire_shared();  // edge "pushed": receives the stores
     }

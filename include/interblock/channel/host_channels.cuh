@@ -61,24 +61,24 @@ class host_wire {
   [[nodiscard]] INTERBLOCK_DEVICE u128* word(u32 slot, u32 w) const { return ring_.words + (slot * words_of<T> + w); }
 
   [[nodiscard]] INTERBLOCK_DEVICE u32 read_count(side /*receiver*/) const {
-    return static_cast<u32>(platform::load_from_host(ring_.credit));
+    return static_cast<u32>(platform::load_relaxed<scope::system>(ring_.credit));
   }
   INTERBLOCK_DEVICE void write_count(side /*receiver*/, u32 count) const {
-    platform::store_for_host(ring_.credit, u64{count});
+    platform::store_relaxed<scope::system>(ring_.credit, u64{count});
   }
   static INTERBLOCK_DEVICE channel_word read_word(const u128* from) {
-    const u128 word = joined_word(platform::load_from_host(from));
+    const u128 word = joined_word(platform::load_halves_from_host(from));
     return {{static_cast<u32>(piece_of(word)), static_cast<u32>(piece_of(word) >> 32)}, static_cast<u32>(tag_of(word))};
   }
   static INTERBLOCK_DEVICE void write_word(u128* to, const channel_word& word) {
-    platform::store_for_host(to, split_word(u64{word.parts[1]} << 32 | word.parts[0], word.tag));
+    platform::store_halves_for_host(to, split_word(u64{word.parts[1]} << 32 | word.parts[0], word.tag));
   }
 
   static INTERBLOCK_DEVICE void publish() {
-    platform::fence_release_for_host();  // edge "outbound": publishes to host_receiver
+    platform::fence_release<scope::system>();  // edge "outbound": publishes to host_receiver
   }
   static INTERBLOCK_DEVICE void take_in() {
-    platform::fence_acquire_from_host();  // edge "inbound": receives from host_sender
+    platform::fence_acquire<scope::system>();  // edge "inbound": receives from host_sender
   }
 
   template <form Form, class Group, class Ready>

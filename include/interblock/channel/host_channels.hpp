@@ -87,14 +87,14 @@ class basic_host_end {
   /// Throws the kernel's report, or if the stream is idle, or as `host_wait` does. Counts only time that it ran for.
   template <class Ready>
   void await(const char* what, Ready ready) const {
-    constexpr int eager_polls = platform::simulated ? 1 : 1 << 15;
+    constexpr int brief_polls = platform::simulated ? 1 : 1 << 15;
     bool done = ready();
     host_wait waiting{*owner_, stream_, "waits on a channel"};
     while (!done) {
       if (waiting.is_past_deadline()) fail(errc::stalled, "the host has waited for ", what, " until the deadline");
       bool running = true;
       const u64 taken = platform::time_of([&] {
-        for (int i = 0; i < eager_polls && !done; ++i) done = ready();
+        for (int i = 0; i < brief_polls && !done; ++i) done = ready();
         if (done) return;
         running = is_running();
         done = ready();

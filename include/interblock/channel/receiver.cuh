@@ -98,7 +98,7 @@ class receiver : public channel_end<T, Group, Wire> {
   template <form Form, class Ready>
   INTERBLOCK_DEVICE bool await(Ready ready) const {
     chaos_delay(at_.position, group_.thread_rank());
-    return (Form == form::waiting && !Wire::reaches_host && INTERBLOCK_LIKELY(poll_eagerly(ready))) ||
+    return (Form == form::waiting && !Wire::reaches_host && INTERBLOCK_LIKELY(poll_briefly(ready))) ||
            wire_.template await_side<Form>(group_, side::sender, at_.position / position::step, ready);
   }
 
@@ -186,7 +186,7 @@ class receiver : public channel_end<T, Group, Wire> {
     end::advance();
     const bool may_take = stance_ == stance::ready;
     u32 differences = 0;
-    poll_eagerly([&] {
+    poll_briefly([&] {
       differences =
           read_words<words>(from, at.position, [&](u32 w, const channel_word& word) { format::write(&mine, w, word); });
       return (differences & (may_take ? ~position::closed : 0)) == 0;
@@ -230,7 +230,7 @@ class receiver : public channel_end<T, Group, Wire> {
       const verdict own = take<Form, words>(0, [&](u32 w, const channel_word& word) { format::write(&mine, w, word); });
       return {mine.value, accept<Form>(own)};
     } else {
-      u64* pieces = end::pinned(stage<Group, words_of<T>>());
+      u64* pieces = end::in_register(stage<Group, words_of<T>>());
       const verdict own = take_together<Form>(pieces);
       const bool trouble = any_failed(group_, own != verdict::done);
       mine = staged_early<T>(pieces);
@@ -267,11 +267,11 @@ class receiver : public channel_end<T, Group, Wire> {
     note_call(group_, "receive_into");
     if constexpr (in_place) {
       if (!has_message<Form>()) return false;
-      copy_together(group_, end::pinned(target), wire_.place(group_, at_.slot), end::zero_);
+      copy_together(group_, end::in_register(target), wire_.place(group_, at_.slot), end::zero_);
       give_place_back();
       return true;
     } else {
-      target = end::pinned(target);
+      target = end::in_register(target);
       return may_start<Form>() && accept<Form>(take_together<Form>(target));
     }
   }

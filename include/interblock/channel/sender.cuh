@@ -156,7 +156,7 @@ class sender : public channel_end<T, Group, Wire> {
     if constexpr (Wire::pushes) {
       announce(/*closes=*/false, wire_.push(value));
     } else if constexpr (in_place) {
-      INTERBLOCK_MEMCPY(wide_aligned(wire_.place(group_, at_.slot)), &value, sizeof(T));
+      INTERBLOCK_MEMCPY(assume_aligned(wire_.place(group_, at_.slot)), &value, sizeof(T));
       announce(/*closes=*/false);
     } else {
       if constexpr (publishes) Wire::publish();
@@ -222,7 +222,7 @@ class sender : public channel_end<T, Group, Wire> {
     note_call(group_, "send_from");
     if (!all_done<Form>(find_room<Form>())) return false;
     if constexpr (Wire::pushes) {
-      const u32 pushed = wire_.push_from(group_, end::pinned(source), end::zero_);
+      const u32 pushed = wire_.push_from(group_, end::in_register(source), end::zero_);
       if (leads()) announce(/*closes=*/false, pushed);
       end::advance();
       show_progress(group_);
@@ -232,7 +232,7 @@ class sender : public channel_end<T, Group, Wire> {
       stance_ = stance::holding;
       commit();
     } else {
-      spread(end::pinned(source));
+      spread(end::in_register(source));
     }
     return true;
   }

@@ -10,7 +10,7 @@ namespace detail {
 inline constexpr u64 most_blocks_to_overlap = 1024;
 
 INTERBLOCK_DEVICE void refuse(header* head, fault_log* log, on_fault action, fault_kind kind) {
-  platform::store_for_host(&log->refusals[static_cast<u32>(kind)], 1);
+  platform::store_relaxed<scope::system>(&log->refusals[static_cast<u32>(kind)], 1);
   platform::or_relaxed(&head->entry, entry_word::fault_bit);  // relaxed, both: alarms carry no data
   platform::store_relaxed(&head->faults, fault_log::capacity);
   if (action == on_fault::trap) trap_after(log, 0);
@@ -27,7 +27,8 @@ INTERBLOCK_COLD void turn_away(header* head, fault_log* log, on_fault action, u6
   const bool foreign = !unstamped && seal(even, 0) != fingerprint && seal(odd, 0) != fingerprint;
   if (!foreign && (word & entry_word::fault_bit) != 0) {
     // Only a flag: the block that set the bit decides whether and when to trap.
-    if (block_in_grid() == 0) platform::store_for_host(&log->refusals[static_cast<u32>(fault_kind::not_reset)], 1);
+    if (block_in_grid() == 0)
+      platform::store_relaxed<scope::system>(&log->refusals[static_cast<u32>(fault_kind::not_reset)], 1);
     return;
   }
   const fault_kind kind = foreign                         ? fault_kind::foreign_workspace
@@ -123,7 +124,8 @@ INTERBLOCK_DEVICE void offer_overlap() {
 /// From the block's state.
 INTERBLOCK_DEVICE launch_view launch_of(const workspace_view& workspace, void (*farewell)()) {
   const block_state& state = this_block();
-  return {workspace, state.epoch, state.rank, state.bank, platform::pinned(thread_in_block(), state.zero), farewell};
+  return {workspace, state.epoch, state.rank, state.bank, platform::in_register(thread_in_block(), state.zero),
+          farewell};
 }
 
 /// All threads' part of `enter`, once the first has filled the block's state.

@@ -88,11 +88,6 @@ inline constexpr bool has_shape<Object, decltype(void(sizeof(typename Object::sh
 /// The library's way into the private parts of its public classes.
 struct access;
 
-INTERBLOCK_HOST_DEVICE constexpr u64 hash_step(u64 state, u64 value) {
-  state = (state ^ value) * 0x9E3779B97F4A7C15ULL;
-  return state ^ (state >> 29);
-}
-
 }  // namespace detail
 
 /// A list of objects and their places in a workspace. Usable in constant expressions, on the host and the device.

@@ -38,8 +38,6 @@ enum class fault_kind : detail::u8 {
 
 namespace detail {
 
-inline constexpr u32 nobody = ~u32{0};
-
 /// A waiter looks at the launch at least this many times within the limit. Its wait is a long one after two such looks.
 inline constexpr u64 looks_per_limit = 32;
 inline constexpr u32 looks_in_short_wait = 2;

@@ -60,8 +60,8 @@ class chain_link
     band::pass();
     this->duties_ &= ~receiving;
     detail::room<T> value;
-    INTERBLOCK_MEMCPY(static_cast<void*>(&value), detail::wide_aligned(detail::platform::pointer_to<T>(memory_.slots)),
-                      sizeof(T));
+    INTERBLOCK_MEMCPY(static_cast<void*>(&value),
+                      detail::assume_aligned(detail::platform::pointer_to<T>(memory_.slots)), sizeof(T));
     return value.value;
   }
 
@@ -93,18 +93,19 @@ class chain_link
     if (!links.banded_) return;
     // Worked out here, so that nothing stands between a value's arrival and the next push.
     const u32 zero = detail::this_block().zero;
-    memory_ = {detail::platform::pinned(memory().slots, zero), detail::platform::pinned(memory().gates, zero)};
+    memory_ = {detail::platform::in_register(memory().slots, zero),
+               detail::platform::in_register(memory().gates, zero)};
     is_pushed_to_ = detail::platform::block_in_cluster() != 0;
     next_ = route_on();
     this->duties_ = (is_pushed_to_ ? receiving : 0U) | (next_.exists() ? sending : 0U);
     // A rank without an element is sent to the cells, which report it, as they do in a launch without clusters.
     if (static_cast<detail::usize>(this->rank()) >= links.size()) next_ = {};
-    next_slot_ = detail::platform::pinned(band::slot_at(memory_, next_), zero);
-    next_gate_ = detail::platform::pinned(band::gate_at(memory_, next_), zero);
+    next_slot_ = detail::platform::in_register(band::slot_at(memory_, next_), zero);
+    next_gate_ = detail::platform::in_register(band::gate_at(memory_, next_), zero);
   }
 
   static INTERBLOCK_DEVICE detail::band_memory memory() {
-    const auto slot = detail::platform::own_address_of(detail::last_shared_bytes(handle::band_bytes));
+    const auto slot = detail::platform::block_address_of(detail::last_shared_bytes(handle::band_bytes));
     return {slot, slot + handle::slot_bytes + detail::band_memory::lead_bytes};
   }
 
@@ -131,7 +132,7 @@ class chain_link
   detail::band_memory memory_{};
   bool is_pushed_to_ = false;
   detail::route next_{};
-  detail::platform::chip_address next_slot_{}, next_gate_{};
+  detail::platform::shared_address next_slot_{}, next_gate_{};
 };
 
 /// Takes the place of `enter(workspace)` in a kernel with a chain. Keep the result to the end of the kernel.

@@ -1,4 +1,6 @@
-// The vocabulary that both sides of the seam share.
+// Integer types, macros and small helpers for host code, device code and the simulator alike.
+//
+// This header needs no CUDA header, so that a plain C++ compiler can build the planner.
 #pragma once
 
 #include <interblock/platform/version.hpp>
@@ -7,32 +9,28 @@
 #include <cuda/std/cstddef>
 #include <cuda/std/cstdint>
 #include <cuda/std/type_traits>
+#define INTERBLOCK_MEMCPY memcpy
+#define INTERBLOCK_MEMSET memset
 #else
 #include <cstddef>
 #include <cstdint>
 #include <type_traits>
+#define INTERBLOCK_MEMCPY __builtin_memcpy
+#define INTERBLOCK_MEMSET __builtin_memset
 #endif
 
 #if defined(INTERBLOCK_SIMULATOR)
 #include <interblock/sim/cuda.hpp>
-#elif !defined(__CUDACC__)
-#include <cuda_runtime_api.h>  // lets a host compiler build graphs and plans
 #endif
 
-#if defined(INTERBLOCK_SIMULATOR)
-#define INTERBLOCK_INLINE inline  // forcing it would double the time to compile
+#if defined(__CUDACC__)
+#define INTERBLOCK_DEVICE __device__ __forceinline__
+#define INTERBLOCK_HOST_DEVICE __host__ __device__ __forceinline__
 #else
-#define INTERBLOCK_INLINE __forceinline__
+// Forced inlining would double the time that the simulator's programs take to compile.
+#define INTERBLOCK_DEVICE inline
+#define INTERBLOCK_HOST_DEVICE inline
 #endif
-#if defined(__CUDACC_RTC__)
-#define INTERBLOCK_MEMCPY memcpy
-#define INTERBLOCK_MEMSET memset
-#else
-#define INTERBLOCK_MEMCPY __builtin_memcpy
-#define INTERBLOCK_MEMSET __builtin_memset
-#endif
-#define INTERBLOCK_DEVICE __device__ INTERBLOCK_INLINE
-#define INTERBLOCK_HOST_DEVICE __host__ __device__ INTERBLOCK_INLINE
 // For a device function that returns `auto`. nvcc 12 hands the host compiler an empty body, which then warns of `void`.
 #if defined(__NVCC__) && !defined(__CUDA_ARCH__)
 #define INTERBLOCK_NODISCARD
@@ -51,6 +49,14 @@ namespace standard = ::cuda::std;
 namespace standard = ::std;
 #endif
 
+/// A *fast path* handles a common case of a protocol in fewer instructions, and falls back on the general code.
+/// Defining INTERBLOCK_NO_FAST_PATHS leaves them all out, to test the general code and to measure what they gain.
+#if defined(INTERBLOCK_NO_FAST_PATHS)
+inline constexpr bool fast_paths = false;
+#else
+inline constexpr bool fast_paths = true;
+#endif
+
 using u8 = standard::uint8_t;
 using u16 = standard::uint16_t;
 using u32 = standard::uint32_t;
@@ -63,10 +69,16 @@ struct alignas(16) u128 {
   u64 high;
 };
 
+/// The threads with which an atomic access or a fence synchronises, as `cuda::thread_scope` in libcu++.
+enum class scope : u8 { block, cluster, device, system };
+
 inline constexpr u32 warp_threads = 32;
 inline constexpr usize cache_line = 128;
 inline constexpr u64 max_blocks = 0x7FFF'FFFF;
 inline constexpr u32 most_blocks_in_cluster = 16;
+
+/// Stands for "none" where a rank, a task or another index is expected.
+inline constexpr u32 nobody = ~u32{0};
 
 template <class Integer>
 INTERBLOCK_HOST_DEVICE constexpr Integer divide_up(Integer value, Integer step) {
@@ -78,19 +90,32 @@ INTERBLOCK_HOST_DEVICE constexpr Integer round_up(Integer value, Integer step) {
   return divide_up(value, step) * step;
 }
 
-/// Dynamic shared memory is aligned to 16 bytes. What to ask for beyond its size, to place something stricter there.
+/// Mixes `value` into a hash.
+INTERBLOCK_HOST_DEVICE constexpr u64 hash_step(u64 state, u64 value) {
+  state = (state ^ value) * 0x9E3779B97F4A7C15ULL;
+  return state ^ (state >> 29);
+}
+
+INTERBLOCK_HOST_DEVICE constexpr u64 hash_text(u64 state, const char* text) {
+  for (; text != nullptr && *text != 0; ++text) state = hash_step(state, static_cast<u8>(*text));
+  return state;
+}
+
+/// Dynamic shared memory is aligned to 16 bytes. A type with a stricter alignment needs this many more bytes there.
 INTERBLOCK_HOST_DEVICE constexpr usize alignment_slack(usize alignment) {
   return alignment > sizeof(u128) ? alignment : 0;
 }
 
+/// Uses that slack: rounds an address that is a multiple of 16 up to `Alignment`.
 template <usize Alignment>
 INTERBLOCK_HOST_DEVICE u8* aligned_up(u8* start) {
   return Alignment > sizeof(u128) ? start + (0 - reinterpret_cast<usize>(start)) % Alignment : start;
 }
 
-/// Tells the compiler that `address` is a multiple of 16. nvcc fails on the built-in unless it is given a `void*`.
-INTERBLOCK_HOST_DEVICE void* wide_aligned(const void* address) {
-  return __builtin_assume_aligned(address, sizeof(u128));
+/// Tells the compiler that `address` is a multiple of `Alignment`. nvcc fails on the built-in unless given a `void*`.
+template <usize Alignment = sizeof(u128)>
+INTERBLOCK_HOST_DEVICE void* assume_aligned(const void* address) {
+  return __builtin_assume_aligned(address, Alignment);
 }
 
 }  // namespace interblock::detail

@@ -1,4 +1,5 @@
-// The device side of the seam: interblock::detail::platform is either PTX or the simulator.
+// Chooses what device code runs on: interblock::detail::platform is either PTX or the simulator. No other header of
+// device code asks which.
 #pragma once
 
 #include <interblock/platform/base.cuh>

@@ -1,4 +1,5 @@
-// The host side of the seam. The simulator implements the CUDA runtime calls that the library makes, so little differs.
+// Host code that differs between a GPU and the simulator. There is little, since the simulator implements the calls of
+// the CUDA runtime that the library makes.
 #pragma once
 
 #include <cuda.h>

@@ -13,33 +13,33 @@
 namespace interblock::detail::platform {
 
 /// A place in the shared memory of any block of the cluster. Bytes can be added to it.
-using chip_address = u32;
+using shared_address = u32;
 
-INTERBLOCK_DEVICE chip_address chip_address_of([[maybe_unused]] const void* shared) {
+INTERBLOCK_DEVICE shared_address cluster_address_of([[maybe_unused]] const void* shared) {
   u64 address = 0;
   INTERBLOCK_CLUSTER_ASM("cvta.to.shared::cluster.u64 %0, %1;" : "=l"(address) : "l"(shared));
   return static_cast<u32>(address);
 }
 
-/// Only for the caller's own block. The compiler sees through both.
-INTERBLOCK_DEVICE chip_address own_address_of(const void* own) {
+/// An address in the caller's own block, and the way back to a pointer. The compiler sees through both conversions.
+INTERBLOCK_DEVICE shared_address block_address_of(const void* own) {
   return static_cast<u32>(__cvta_generic_to_shared(own));
 }
 
 template <class T>
-INTERBLOCK_DEVICE T* pointer_to(chip_address own) {
+INTERBLOCK_DEVICE T* pointer_to(shared_address own) {
   return static_cast<T*>(__cvta_shared_to_generic(own));
 }
 
 /// An ordinary load of four `words` from the caller's own block, if it is `wanted`, with no branch round it.
-INTERBLOCK_DEVICE void load_own_if(bool wanted, chip_address own, u32 (&words)[4]) {
+INTERBLOCK_DEVICE void load_own_if(bool wanted, shared_address own, u32 (&words)[4]) {
   asm volatile("{ .reg .pred p; setp.ne.u32 p, %5, 0; @p ld.shared.v4.b32 {%0, %1, %2, %3}, [%4]; }"
                : "+r"(words[0]), "+r"(words[1]), "+r"(words[2]), "+r"(words[3])
                : "r"(own), "r"(u32{wanted})
                : "memory");
 }
 
-/// 0 where there are no clusters.
+/// Returns 0 in code for a GPU that has no clusters.
 INTERBLOCK_DEVICE u32 blocks_in_cluster() {
   u32 blocks = 0;
   INTERBLOCK_CLUSTER_ASM("mov.u32 %0, %%cluster_nctarank;" : "=r"(blocks));
@@ -61,7 +61,7 @@ INTERBLOCK_DEVICE T* map_to_block(T* shared, [[maybe_unused]] u32 block) {
   return shared;
 }
 
-INTERBLOCK_DEVICE chip_address map_to_block(chip_address shared, [[maybe_unused]] u32 block) {
+INTERBLOCK_DEVICE shared_address map_to_block(shared_address shared, [[maybe_unused]] u32 block) {
 #if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 900
   asm("mapa.shared::cluster.u32 %0, %0, %1;" : "+r"(shared) : "r"(block));
 #endif
@@ -85,51 +85,52 @@ INTERBLOCK_DEVICE void sync_cluster_relaxed() {
 
 /// A word in any block's shared memory. Relaxed, and by read-modify-writes, since compute-sanitizer's racecheck takes
 /// atomic loads and stores for ordinary ones.
-struct chip_word {
+struct shared_word {
   u32* at;
 };
 
-INTERBLOCK_DEVICE u32 load_relaxed(chip_word word) { return atomicOr(word.at, 0); }
-INTERBLOCK_DEVICE void store_relaxed(chip_word word, u32 value) { atomicExch(word.at, value); }
-INTERBLOCK_DEVICE u32 fetch_add_relaxed(chip_word word, u32 value) { return atomicAdd(word.at, value); }
-/// Counts from 0 to `last`, and then from 0 again.
-INTERBLOCK_DEVICE void count_round(chip_word word, u32 last) { atomicInc(word.at, last); }
-INTERBLOCK_DEVICE u32 compare_exchange_relaxed(chip_word word, u32 expected, u32 desired) {
+INTERBLOCK_DEVICE u32 load_relaxed(shared_word word) { return atomicOr(word.at, 0); }
+INTERBLOCK_DEVICE void store_relaxed(shared_word word, u32 value) { atomicExch(word.at, value); }
+INTERBLOCK_DEVICE u32 fetch_add_relaxed(shared_word word, u32 value) { return atomicAdd(word.at, value); }
+/// Adds 1 to the word, or sets it to 0 if it holds `last`.
+INTERBLOCK_DEVICE void count_round(shared_word word, u32 last) { atomicInc(word.at, last); }
+INTERBLOCK_DEVICE u32 compare_exchange_relaxed(shared_word word, u32 expected, u32 desired) {
   return atomicCAS(word.at, expected, desired);
 }
 
-/// Relaxed, and waits for no reply.
-INTERBLOCK_DEVICE void add_in_block([[maybe_unused]] chip_address word, [[maybe_unused]] u32 value) {
+/// Adds to a word in any block of the cluster. Relaxed, and waits for no reply.
+INTERBLOCK_DEVICE void add_in_block([[maybe_unused]] shared_address word, [[maybe_unused]] u32 value) {
   INTERBLOCK_CLUSTER_ASM("red.relaxed.cluster.shared::cluster.add.u32 [%0], %1;" ::"r"(word), "r"(value) : "memory");
 }
 
-/// An ordinary store.
-INTERBLOCK_DEVICE void store_to_block([[maybe_unused]] chip_address word, [[maybe_unused]] u32 value) {
+/// An ordinary store to any block of the cluster.
+INTERBLOCK_DEVICE void store_to_block([[maybe_unused]] shared_address word, [[maybe_unused]] u32 value) {
   INTERBLOCK_CLUSTER_ASM("st.shared::cluster.u32 [%0], %1;" ::"r"(word), "r"(value) : "memory");
 }
 
-INTERBLOCK_DEVICE void init_mbarrier([[maybe_unused]] chip_address own, [[maybe_unused]] u32 arrivals) {
+INTERBLOCK_DEVICE void init_mbarrier([[maybe_unused]] shared_address own, [[maybe_unused]] u32 arrivals) {
   INTERBLOCK_CLUSTER_ASM("mbarrier.init.shared::cta.b64 [%0], %1;" ::"r"(own), "r"(arrivals) : "memory");
 }
 
-/// Relaxed. The phase then also waits for `bytes` of asynchronous stores, which may have come before.
-INTERBLOCK_DEVICE void arrive_at([[maybe_unused]] chip_address mbarrier, [[maybe_unused]] u32 bytes) {
+/// Arrives at an mbarrier in any block, with relaxed ordering. The phase then also waits for `bytes` of asynchronous
+/// stores, which may have come before.
+INTERBLOCK_DEVICE void arrive_at([[maybe_unused]] shared_address mbarrier, [[maybe_unused]] u32 bytes) {
   INTERBLOCK_CLUSTER_ASM("mbarrier.arrive.expect_tx.relaxed.cluster.shared::cluster.b64 _, [%0], %1;" ::"r"(mbarrier),
                          "r"(bytes) : "memory");
 }
 
 /// Keeps the present phase from ending until the caller lets it go, as if a byte were missing. Relaxed, at the
 /// scope of the cluster, since other blocks change the same mbarrier.
-INTERBLOCK_DEVICE void hold_phase([[maybe_unused]] chip_address own) {
+INTERBLOCK_DEVICE void hold_phase([[maybe_unused]] shared_address own) {
   INTERBLOCK_CLUSTER_ASM("mbarrier.expect_tx.relaxed.cluster.shared::cta.b64 [%0], 1;" ::"r"(own) : "memory");
 }
 
-INTERBLOCK_DEVICE void let_phase_go([[maybe_unused]] chip_address own) {
+INTERBLOCK_DEVICE void let_phase_go([[maybe_unused]] shared_address own) {
   INTERBLOCK_CLUSTER_ASM("mbarrier.complete_tx.relaxed.cluster.shared::cta.b64 [%0], 1;" ::"r"(own) : "memory");
 }
 
 /// Whether the phase of this parity is over. Relaxed.
-INTERBLOCK_DEVICE bool test_phase([[maybe_unused]] chip_address own, [[maybe_unused]] u32 parity) {
+INTERBLOCK_DEVICE bool test_phase([[maybe_unused]] shared_address own, [[maybe_unused]] u32 parity) {
   u32 over = 1;
   INTERBLOCK_CLUSTER_ASM(
       "{ .reg .pred p; mbarrier.test_wait.parity.relaxed.cluster.shared::cta.b64 p, [%1], %2; selp.u32 %0, 1, 0, p; }"
@@ -139,8 +140,8 @@ INTERBLOCK_DEVICE bool test_phase([[maybe_unused]] chip_address own, [[maybe_unu
 
 /// The same, but the hardware may hold the thread for a short time, and wakes it sooner than a poll would notice.
 /// False unless `wanted`.
-INTERBLOCK_DEVICE bool linger_for_phase([[maybe_unused]] chip_address own, [[maybe_unused]] u32 parity,
-                                        bool wanted = true) {
+INTERBLOCK_DEVICE bool try_wait_phase([[maybe_unused]] shared_address own, [[maybe_unused]] u32 parity,
+                                      bool wanted = true) {
   u32 over = wanted ? 1 : 0;
   INTERBLOCK_CLUSTER_ASM(
       "{ .reg .pred p; setp.ne.u32 p, %3, 0;"
@@ -151,31 +152,28 @@ INTERBLOCK_DEVICE bool linger_for_phase([[maybe_unused]] chip_address own, [[may
 }
 
 /// Writes to another block, and then counts the bytes at its `mbarrier`, with release ordering. No fence waits for it.
-INTERBLOCK_DEVICE void store_async([[maybe_unused]] chip_address to, [[maybe_unused]] u128 value,
-                                   [[maybe_unused]] chip_address mbarrier) {
+INTERBLOCK_DEVICE void store_async([[maybe_unused]] shared_address to, [[maybe_unused]] u128 value,
+                                   [[maybe_unused]] shared_address mbarrier) {
   INTERBLOCK_CLUSTER_ASM(
       "st.async.weak.shared::cluster.mbarrier::complete_tx::bytes.v4.b32 [%0], {%1, %2, %3, %4}, [%5];" ::"r"(to),
       "r"(static_cast<u32>(value.low)), "r"(static_cast<u32>(value.low >> 32)), "r"(static_cast<u32>(value.high)),
       "r"(static_cast<u32>(value.high >> 32)), "r"(mbarrier) : "memory");
 }
 
-INTERBLOCK_DEVICE void store_async([[maybe_unused]] chip_address to, [[maybe_unused]] u64 value,
-                                   [[maybe_unused]] chip_address mbarrier) {
+INTERBLOCK_DEVICE void store_async([[maybe_unused]] shared_address to, [[maybe_unused]] u64 value,
+                                   [[maybe_unused]] shared_address mbarrier) {
   INTERBLOCK_CLUSTER_ASM("st.async.weak.shared::cluster.mbarrier::complete_tx::bytes.b64 [%0], %1, [%2];" ::"r"(to),
                          "l"(value), "r"(mbarrier) : "memory");
 }
 
-INTERBLOCK_DEVICE void store_async([[maybe_unused]] chip_address to, [[maybe_unused]] u32 value,
-                                   [[maybe_unused]] chip_address mbarrier) {
+INTERBLOCK_DEVICE void store_async([[maybe_unused]] shared_address to, [[maybe_unused]] u32 value,
+                                   [[maybe_unused]] shared_address mbarrier) {
   INTERBLOCK_CLUSTER_ASM("st.async.weak.shared::cluster.mbarrier::complete_tx::bytes.b32 [%0], %1, [%2];" ::"r"(to),
                          "r"(value), "r"(mbarrier) : "memory");
 }
 
-/// For all memory. The release costs as much as the device's.
-INTERBLOCK_DEVICE void fence_release_in_cluster() { INTERBLOCK_CLUSTER_ASM("fence.release.cluster;" :: : "memory"); }
-INTERBLOCK_DEVICE void fence_acquire_in_cluster() { INTERBLOCK_CLUSTER_ASM("fence.acquire.cluster;" :: : "memory"); }
-
-/// Cheap, but they order only accesses to the block's own shared memory, and to the cluster's.
+/// Cheap fences. The release orders only accesses to the block's own shared memory, and the acquire only accesses to
+/// the shared memory of the cluster.
 INTERBLOCK_DEVICE void fence_release_own_shared() {
   INTERBLOCK_CLUSTER_ASM("fence.release.sync_restrict::shared::cta.cluster;" :: : "memory");
 }

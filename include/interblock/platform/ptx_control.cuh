@@ -10,8 +10,9 @@
 
 namespace interblock::detail::platform {
 
-/// Aligned, as `__syncthreads` is: a group's threads make each call together. Of the other form ptxas emits a second
-/// copy for diverged warps, and compute-sanitizer reports warps that meet at different copies.
+/// A named barrier, in the aligned form that `__syncthreads` has: a group's threads make each call together. Of the
+/// unaligned form ptxas emits a second copy for diverged warps, and compute-sanitizer reports warps that meet at
+/// different copies.
 template <int Barrier, int Threads>
 INTERBLOCK_DEVICE void sync_named() {
   asm volatile("barrier.sync.aligned %0, %1;" ::"n"(Barrier), "n"(Threads) : "memory");
@@ -99,25 +100,27 @@ INTERBLOCK_DEVICE u32 dynamic_shared_bytes() {
   return bytes;
 }
 
-/// Returns `value`, which the compiler then keeps in a register. Left alone it derives addresses and thread numbers
-/// again at each use, from special registers that are slow to read. `zero` is a 0 that it cannot see through.
-INTERBLOCK_DEVICE u32 pinned(u32 value, u32 zero) { return value ^ zero; }
+/// Left alone, the compiler derives addresses and thread numbers again at each use, from special registers that are
+/// slow to read. This function returns `value` in a form that the compiler must compute here and keep in a register.
+/// `zero` is a 0 that the compiler cannot see through.
+INTERBLOCK_DEVICE u32 in_register(u32 value, u32 zero) { return value ^ zero; }
 
 template <class T>
-INTERBLOCK_DEVICE T* pinned_shared(T* address, u32 zero) {
-  return static_cast<T*>(__cvta_shared_to_generic(pinned(static_cast<u32>(__cvta_generic_to_shared(address)), zero)));
+INTERBLOCK_DEVICE T* shared_in_register(T* address, u32 zero) {
+  return static_cast<T*>(
+      __cvta_shared_to_generic(in_register(static_cast<u32>(__cvta_generic_to_shared(address)), zero)));
 }
 
 template <class T>
-INTERBLOCK_DEVICE T* pinned_generic(T* address, u32 zero) {
+INTERBLOCK_DEVICE T* pointer_in_register(T* address, u32 zero) {
   // NOLINTNEXTLINE(performance-no-int-to-ptr): hiding where the pointer came from is the purpose
   return reinterpret_cast<T*>(reinterpret_cast<u64>(address) ^ (u64{zero} << 32 | zero));
 }
 
 /// For a pointer into either kind of memory.
 template <class T>
-INTERBLOCK_DEVICE T* pinned_if_shared(T* address, u32 zero) {
-  return __isShared(address) != 0 ? pinned_shared(address, zero) : address;
+INTERBLOCK_DEVICE T* in_register_if_shared(T* address, u32 zero) {
+  return __isShared(address) != 0 ? shared_in_register(address, zero) : address;
 }
 
 /// This SM's cycle counter: cheap to read, and about a nanosecond a tick.
@@ -140,7 +143,7 @@ INTERBLOCK_DEVICE u64 nanoseconds() {
 }
 
 /// How often a wait polls between looks at the clock: for about 50 microseconds.
-inline constexpr int eager_polls = 256;
+inline constexpr int brief_polls = 256;
 
 /// A single look found nothing. The simulator then lets other threads run, and time pass.
 INTERBLOCK_DEVICE void missed() {}

@@ -20,7 +20,7 @@ class mutexes : public detail::object {
     detail::note_call(group, "mutexes::lock", i);
     group.sync();  // or the lock could be held for threads that still queue for it in smaller groups
     // Pinned, or deriving it would follow the fence in leave().
-    detail::u32* served = detail::platform::pinned_generic(serving(group, i), detail::this_block().zero);
+    detail::u32* served = detail::platform::pointer_in_register(serving(group, i), detail::this_block().zero);
     detail::u32 ticket = 0;
     const bool ok = group.thread_rank() != 0 || (has(group, i) && queue_up(group, i, ticket));
     return {*this, group, served, ticket, detail::settle(group, ok)};
@@ -85,7 +85,7 @@ class mutexes : public detail::object {
     // takes long they go back, and wait for the lock itself.
     for (detail::u32 places = 4; served != ticket; places = 0) {
       if (!await<detail::form::waiting>(group, [&] { return within(places); }, describe, nap)) return false;
-      if (served == ticket || INTERBLOCK_LIKELY(detail::poll_eagerly([&] { return within(0); }))) break;
+      if (served == ticket || INTERBLOCK_LIKELY(detail::poll_briefly([&] { return within(0); }))) break;
     }
     return hold(group, mutex, ticket);
   }

@@ -123,7 +123,7 @@ class phases::cursor : public phases {
 
   /// Leaving the loop early is no mistake once the launch has failed.
   INTERBLOCK_DEVICE void abandon(phase_item item) const {
-    if (detail::alarm_is_raised(detail::access::view(group_).workspace)) return;
+    if (detail::is_aborted(detail::access::view(group_).workspace)) return;
     detail::fault_site site = fault(fault_kind::bad_job, i_, item.phase, item.index);
     site.awaits = detail::awaiting::phase;
     detail::raise(group_, site);

@@ -26,7 +26,7 @@ struct band_shape {
 template <class Band>
 INTERBLOCK_DEVICE void form_band(const band_shape& shape, block_state& state) {
   auto& porch = *reinterpret_cast<band_porch*>(last_shared_bytes(sizeof(band_porch)));
-  const platform::chip_address gate = platform::own_address_of(&porch.gate);
+  const platform::shared_address gate = platform::block_address_of(&porch.gate);
   const u32 thread = thread_in_block();
   INTERBLOCK_NO_UNROLL
   for (u32 i = thread; i < shape.gates; i += threads_in_block())
@@ -46,14 +46,14 @@ INTERBLOCK_DEVICE void form_band(const band_shape& shape, block_state& state) {
     const u128 verdict{state.epoch, u64{state.scratch | state.bank} << 32 | state.rank};
     INTERBLOCK_NO_UNROLL
     for (u32 peer = 1; peer < platform::blocks_in_cluster(); ++peer) {
-      platform::store_async(platform::map_to_block(platform::own_address_of(&porch.verdict), peer), verdict,
+      platform::store_async(platform::map_to_block(platform::block_address_of(&porch.verdict), peer), verdict,
                             platform::map_to_block(gate, peer));
     }
     return;
   }
   band<sizeof porch.verdict, false>::expect(gate);
   // Progress: the first block has passed the barrier, and waits for nothing else.
-  while (!tried(platform::linger_for_phase(gate, 0))) {
+  while (!tried(platform::try_wait_phase(gate, 0))) {
   }
   platform::fence_acquire_shared();  // edge "ranked": receives the verdict
   const auto first = static_cast<u32>(porch.verdict.high);

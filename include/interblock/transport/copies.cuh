@@ -9,7 +9,7 @@ INTERBLOCK_DEVICE u32 low_bits(u64 unit) { return static_cast<u32>(unit); }
 INTERBLOCK_DEVICE u32 low_bits(u128 unit) { return static_cast<u32>(unit.low); }
 
 /// A group calls `store(i, load(i))` once for each of `Units` units, with several loads in flight for each thread.
-/// `zero` is as for `platform::pinned`.
+/// `zero` is as for `platform::in_register`.
 template <u32 Units, class Group, class Load, class Store>
 INTERBLOCK_DEVICE void move_units(const Group& group, u32 zero, Load load, Store store) {
   constexpr u32 batch = 4;
@@ -68,7 +68,7 @@ INTERBLOCK_DEVICE void copy_together(const Group& group, T* to, const T* from, u
 template <class T>
 INTERBLOCK_DEVICE void read_slot(room<T>& into, const T* slot) {
   u128 units[divide_up(sizeof(T), sizeof(u128))];
-  INTERBLOCK_MEMCPY(units, wide_aligned(slot), sizeof units);
+  INTERBLOCK_MEMCPY(units, assume_aligned(slot), sizeof units);
   INTERBLOCK_MEMCPY(static_cast<void*>(&into), units, sizeof(T));
 }
 

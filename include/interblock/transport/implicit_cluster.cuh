@@ -41,8 +41,9 @@ struct alignas(route) ledger {
 
 /// A block's slots and gates, which lie at the same places in all blocks of the band.
 struct band_memory {
-  platform::chip_address slots;
-  platform::chip_address gates;  // they follow a byte for each route of a hand-off, with the number of its latest push
+  platform::shared_address slots;
+  platform::shared_address
+      gates;  // they follow a byte for each route of a hand-off, with the number of its latest push
 
   static constexpr u32 lead_bytes = sizeof(u64);
   [[nodiscard]] INTERBLOCK_DEVICE u8* pushed() const { return platform::pointer_to<u8>(gates - lead_bytes); }
@@ -67,25 +68,25 @@ struct band {
   static constexpr u32 gate_bytes = sizeof(u64);
 
   /// A gate waits for one arrival and the message's bytes, which may come first.
-  static INTERBLOCK_DEVICE void set_up(platform::chip_address gate) { platform::init_mbarrier(gate, 1); }
+  static INTERBLOCK_DEVICE void set_up(platform::shared_address gate) { platform::init_mbarrier(gate, 1); }
 
   /// After a barrier, without which compute-sanitizer's racecheck warns. An ordered sender arrives itself.
-  static INTERBLOCK_DEVICE void expect(platform::chip_address gate) {
+  static INTERBLOCK_DEVICE void expect(platform::shared_address gate) {
     if constexpr (!Ordered) platform::arrive_at(gate, Bytes);
   }
 
-  [[nodiscard]] static INTERBLOCK_DEVICE platform::chip_address slot_at(band_memory own, const route& to) {
+  [[nodiscard]] static INTERBLOCK_DEVICE platform::shared_address slot_at(band_memory own, const route& to) {
     return platform::map_to_block(own.slots, to.block()) + to.slot() * Bytes;
   }
 
-  [[nodiscard]] static INTERBLOCK_DEVICE platform::chip_address gate_at(band_memory own, const route& to) {
+  [[nodiscard]] static INTERBLOCK_DEVICE platform::shared_address gate_at(band_memory own, const route& to) {
     return platform::map_to_block(own.gates, to.block()) + to.gate() * gate_bytes;
   }
 
   /// What one thread adds to the stores of an ordered push. The block has passed a barrier since the writes to publish.
-  static INTERBLOCK_DEVICE void publish(platform::chip_address gate) {
+  static INTERBLOCK_DEVICE void publish(platform::shared_address gate) {
     if constexpr (Ordered) {
-      platform::fence_release_in_cluster();  // edge "pushed": publishes to pass()
+      platform::fence_release<scope::cluster>();  // edge "pushed": publishes to pass()
       platform::arrive_at(gate, Bytes);
     }
   }
@@ -93,7 +94,7 @@ struct band {
   /// Each thread of the block waits at a gate, unless it has found it open. If they give up, the block ends.
   /// Progress: the sender is in the cluster, and waits only for lower ranks.
   template <class Describe>
-  static INTERBLOCK_DEVICE void wait_at(const block_group& block, platform::chip_address gate, Describe describe) {
+  static INTERBLOCK_DEVICE void wait_at(const block_group& block, platform::shared_address gate, Describe describe) {
     const auto give_up = [&](u64 flags) {
       // No barrier follows a wait that succeeds, so the threads must agree without one. Either the gate has opened for
       // all, or this keeps it shut for all.
@@ -104,13 +105,13 @@ struct band {
       platform::let_phase_go(gate);
       end_thread(farewell);
     };
-    wait_or(block, [&] { return platform::linger_for_phase(gate, 0); }, describe, give_up);
+    wait_or(block, [&] { return platform::try_wait_phase(gate, 0); }, describe, give_up);
   }
 
   /// After the waits.
   static INTERBLOCK_DEVICE void pass() {
     if constexpr (Ordered) {
-      platform::fence_acquire_in_cluster();  // edge "pushed": receives from publish()
+      platform::fence_acquire<scope::cluster>();  // edge "pushed": receives from publish()
     } else {
       platform::fence_acquire_shared();  // edge "landed": receives the message
     }
@@ -121,9 +122,9 @@ struct band {
   static INTERBLOCK_COLD void farewell() {
     band_state& state = this_band();
     if (state.duties == nullptr) return;
-    platform::fence_release_in_block();  // edge "counted": publishes `pushed` to the last thread
-    if (platform::fetch_add_relaxed(platform::chip_word{&state.staying}, ~0U) != 1) return;
-    platform::fence_acquire_in_block();  // edge "counted": receives it
+    platform::fence_release<scope::block>();  // edge "counted": publishes `pushed` to the last thread
+    if (platform::fetch_add_relaxed(platform::shared_word{&state.staying}, ~0U) != 1) return;
+    platform::fence_acquire<scope::block>();  // edge "counted": receives it
     settle_debts([&] {
       INTERBLOCK_NO_UNROLL
       for (u32 i = state.memory.pushes_made(); i < state.duties->pushes; ++i)
@@ -153,7 +154,7 @@ struct band {
   }
 
   /// All bytes are under way, unless only some of a sender's threads came to a push. So this has a limit.
-  static INTERBLOCK_DEVICE void drain(platform::chip_address gates, u32 count) {
+  static INTERBLOCK_DEVICE void drain(platform::shared_address gates, u32 count) {
     constexpr u32 limit = 100'000'000;
     platform::stopwatch watch;
     INTERBLOCK_NO_UNROLL

@@ -29,7 +29,7 @@ struct alignas(16) inflow {
     INTERBLOCK_NO_UNROLL
     for (u32 i = 0; i < count; ++i) {
       first[i].arrivals = 0;
-      platform::init_mbarrier(platform::chip_address_of(first + i), arrivals);
+      platform::init_mbarrier(platform::cluster_address_of(first + i), arrivals);
     }
   }
 };
@@ -55,7 +55,7 @@ inline constexpr u32 pushed_bytes =
 
 /// One thread pushes all of `value`.
 template <class T>
-INTERBLOCK_DEVICE void push_value(platform::chip_address to, const T& value, platform::chip_address gate) {
+INTERBLOCK_DEVICE void push_value(platform::shared_address to, const T& value, platform::shared_address gate) {
   INTERBLOCK_UNROLL
   for (u32 i = 0; i < wide_pieces<T>; ++i, to += sizeof(u128)) {
     const u128 piece = wide_piece<T>(&value, i);
@@ -74,7 +74,7 @@ INTERBLOCK_DEVICE void drain_inflows() {
     auto* gates = reinterpret_cast<gate*>(start + 1);
     INTERBLOCK_NO_UNROLL
     for (u32 i = 0; i < list.gates; ++i) {
-      const platform::chip_address at = platform::chip_address_of(gates + i);
+      const platform::shared_address at = platform::cluster_address_of(gates + i);
       u32 arrivals = gates[i].arrivals;
       if (list.senders != 1) {
         for (; arrivals % list.senders != 0; ++arrivals) platform::arrive_at(at, 0);  // for senders that gave up

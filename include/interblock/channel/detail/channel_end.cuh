@@ -37,8 +37,8 @@ class channel_end {
 
   [[nodiscard]] INTERBLOCK_DEVICE bool leads() const { return group_.thread_rank() == 0; }
   template <class U>
-  [[nodiscard]] INTERBLOCK_DEVICE U* pinned(U* address) const {
-    return platform::pinned_if_shared(address, zero_);
+  [[nodiscard]] INTERBLOCK_DEVICE U* in_register(U* address) const {
+    return platform::in_register_if_shared(address, zero_);
   }
   INTERBLOCK_DEVICE void advance() {
     at_.advance(wire_.slots());
@@ -87,7 +87,7 @@ class channel_end {
 
   Group group_;
   Wire wire_;
-  u32 zero_;  // for platform::pinned
+  u32 zero_;  // for platform::in_register
   block_hold hold_;
   cursor at_;
   stance stance_;

@@ -96,9 +96,9 @@ class channel_wire : public object {
   INTERBLOCK_DEVICE channel_wire(const object& channels, const Group& group, usize i, u32 capacity)
       : object(channels),
         i_(i),
-        lines_(platform::pinned_generic(reinterpret_cast<line*>(cleared<u8>(group) + i * cleared_bytes(capacity)),
-                                        this_block().zero)),
-        capacity_(platform::pinned(capacity, this_block().zero)) {}
+        lines_(platform::pointer_in_register(reinterpret_cast<line*>(cleared<u8>(group) + i * cleared_bytes(capacity)),
+                                             this_block().zero)),
+        capacity_(platform::in_register(capacity, this_block().zero)) {}
 
   /// One thread takes an end, which then stands at `at`.
   template <class Group>

@@ -14,7 +14,7 @@ INTERBLOCK_DEVICE bool wait_on_chip(const Group& group, Ready ready, Describe de
   constexpr int rounds = 16;
   INTERBLOCK_NO_UNROLL
   for (int round = 0; round < rounds; ++round) {
-    if (INTERBLOCK_LIKELY(poll_eagerly(ready))) return true;
+    if (INTERBLOCK_LIKELY(poll_briefly(ready))) return true;
   }
   return wait_until(group, ready, describe);
 }
@@ -91,10 +91,10 @@ class chip_wire {
   }
 
  private:
-  [[nodiscard]] INTERBLOCK_DEVICE platform::chip_word count(side of) const {
+  [[nodiscard]] INTERBLOCK_DEVICE platform::shared_word count(side of) const {
     return {&ends_->counts[static_cast<u32>(of)]};
   }
-  [[nodiscard]] INTERBLOCK_DEVICE platform::chip_word opener(side of) const {
+  [[nodiscard]] INTERBLOCK_DEVICE platform::shared_word opener(side of) const {
     return {&ends_->openers[static_cast<u32>(of)]};
   }
 

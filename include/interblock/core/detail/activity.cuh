@@ -30,7 +30,7 @@ INTERBLOCK_DEVICE void hold_block_for_each_thread() {
 /// Of the calling `thread`. Pinned, so that it is worked out where it is used: ahead of the caller's loops it would
 /// hold a register.
 INTERBLOCK_DEVICE u32 warp_bit(u32 thread) {
-  return 1U << (platform::pinned(thread, this_block().zero) / warp_threads);
+  return 1U << (platform::in_register(thread, this_block().zero) / warp_threads);
 }
 
 /// A block counts as waiting while any of its warps does: the others may be behind it, at a barrier.

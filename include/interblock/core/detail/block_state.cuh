@@ -21,7 +21,7 @@ struct alignas(16) block_state {
   u32 bank;
   u32 logged;   // a bit for each warp that has logged a fault
   u32 scratch;  // one thread's word for the whole block
-  u32 zero;     // for platform::pinned
+  u32 zero;     // for platform::in_register
   u32 holds;    // core/detail/activity.cuh explains this and the members between `ticket` and `ended_loop`
   u64 ticket;   // 1 more than the last that the whole block drew, or 0
   u32 has_acted;

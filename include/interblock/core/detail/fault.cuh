@@ -30,7 +30,7 @@ struct fault_site {
   const bool is_first = platform::compare_exchange_relaxed(&log->is_trapping, 0, 1) == 0;
   sleep_for(linger + (is_first ? time_to_log : time_to_print));
   if (!is_first) platform::trap();
-  const u64 what = platform::load_from_host(&log->records[0].what);
+  const u64 what = platform::load_relaxed<scope::system>(&log->records[0].what);
   const u32 object = what >> 8 & 0xFF;
   platform::trap_and_print(log->names[what != 0 && object < layout::max_objects ? object : layout::max_objects],
                            static_cast<fault_kind>(what & 0xFF) == fault_kind::stalled
@@ -39,17 +39,18 @@ struct fault_site {
 }
 
 INTERBLOCK_DEVICE void write_record(log_record& record, u32 thread, const fault_site& site, u64 flags) {
-  platform::store_for_host(&record.who, this_block().rank | u64{block_in_grid()} << 32);
-  platform::store_for_host(&record.element, site.element);
-  platform::store_for_host(&record.wanted, site.wanted);
-  platform::store_for_host(&record.seen, site.seen);
-  platform::store_for_host(&record.parties, site.task | u64{site.expected} << 32);
-  platform::store_for_host(&record.ticket, this_block().ticket);
-  platform::fence_release_for_host();  // edge "logged": publishes the record to the host's read_log()
+  platform::store_relaxed<scope::system>(&record.who, this_block().rank | u64{block_in_grid()} << 32);
+  platform::store_relaxed<scope::system>(&record.element, site.element);
+  platform::store_relaxed<scope::system>(&record.wanted, site.wanted);
+  platform::store_relaxed<scope::system>(&record.seen, site.seen);
+  platform::store_relaxed<scope::system>(&record.parties, site.task | u64{site.expected} << 32);
+  platform::store_relaxed<scope::system>(&record.ticket, this_block().ticket);
+  platform::fence_release<scope::system>();  // edge "logged": publishes the record to the host's read_log()
   // Pinned again, or the shift would be done ahead of the caller's loops, and hold a register.
-  platform::store_for_host(
-      &record.what, static_cast<u32>(site.kind) | site.object << 8 | platform::pinned(thread, this_block().zero) << 16 |
-                        u64{static_cast<u8>(site.awaits)} << 32 | flags | u64{static_cast<u8>(site.reason)} << 48);
+  platform::store_relaxed<scope::system>(&record.what, static_cast<u32>(site.kind) | site.object << 8 |
+                                                           platform::in_register(thread, this_block().zero) << 16 |
+                                                           u64{static_cast<u8>(site.awaits)} << 32 | flags |
+                                                           u64{static_cast<u8>(site.reason)} << 48);
 }
 
 INTERBLOCK_DEVICE void log_fault(const launch_view& launch, const fault_site& site, u64 flags) {
@@ -78,13 +79,14 @@ INTERBLOCK_DEVICE void show_notice(const workspace_view& workspace, u32 posted) 
 
 /// For a wait for the host: whether no block has had anything else to do for the limit.
 INTERBLOCK_DEVICE void show_idleness(const workspace_view& workspace, u32 posted, bool is_idle) {
-  if (posted != 0) platform::store_for_host(&workspace.log->is_idle[posted - 1 - fault_log::block_notices], is_idle);
+  if (posted != 0)
+    platform::store_relaxed<scope::system>(&workspace.log->is_idle[posted - 1 - fault_log::block_notices], is_idle);
 }
 
 INTERBLOCK_DEVICE void withdraw_notice(const workspace_view& workspace, u32 posted) {
   if (posted == 0) return;
   log_record& notice = workspace.log->notices[posted - 1];
-  platform::store_for_host(&notice.what, 0);
+  platform::store_relaxed<scope::system>(&notice.what, 0);
   platform::store_relaxed(&notice.is_claimed, 0);
 }
 
@@ -111,7 +113,7 @@ INTERBLOCK_DEVICE void raise(const Group& group, const fault_site& site, u64 fla
 }
 
 /// Relaxed: the count of faults carries no data.
-INTERBLOCK_DEVICE bool alarm_is_raised(const workspace_view& workspace) {
+INTERBLOCK_DEVICE bool is_aborted(const workspace_view& workspace) {
   return platform::load_relaxed(&workspace.head().faults) != 0;
 }
 
@@ -137,7 +139,7 @@ INTERBLOCK_DEVICE void require_whole(const Group& group) {
   const int present = count_votes(group, true);
   if (INTERBLOCK_LIKELY(present == group.size())) return;
   // Threads also end when their wait gives up.
-  if (!alarm_is_raised(access::view(group).workspace)) {
+  if (!is_aborted(access::view(group).workspace)) {
     raise(group, {fault_kind::partial_group, 0, 0, static_cast<u64>(group.size()), static_cast<u64>(present)});
   }
   end_thread(access::view(group).farewell);

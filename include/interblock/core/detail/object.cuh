@@ -98,7 +98,7 @@ class object {
       if (!done) done = ready();
       return __all_sync(~0U, static_cast<int>(done)) != 0;
     };
-    if (Form == form::waiting && INTERBLOCK_LIKELY(poll_eagerly(all_ready))) return true;
+    if (Form == form::waiting && INTERBLOCK_LIKELY(poll_briefly(all_ready))) return true;
     return done || await<Form>(group, ready, describe);
   }
 

@@ -18,7 +18,7 @@ class short_wait {
     constexpr u32 first_rest = 1U << 14;
     if (waited_ < next_look_) return waited_ += watch_.rest(next_look_ - waited_, nap), true;
     const u32 length = looks_in_short_wait * workspace.look_interval;
-    if (waited_ >= length || alarm_is_raised(workspace)) return false;
+    if (waited_ >= length || is_aborted(workspace)) return false;
     next_look_ = waited_ + (waited_ + first_rest < length - waited_ ? waited_ + first_rest : length - waited_);
     return true;
   }
@@ -35,9 +35,9 @@ class short_wait {
 /// The host may rightly be silent for ever, so a group that waits for it counts as busy. That ends when the host is
 /// itself held up in a call that waits for the kernel: `fault_log::host_call` then keeps one value other than 0.
 INTERBLOCK_DEVICE bool host_is_free(fault_log& log) {
-  const u64 call = platform::load_from_host(&log.host_call);
-  const u64 before = platform::load_from_host(&log.host_call_seen);
-  platform::store_for_host(&log.host_call_seen, call);
+  const u64 call = platform::load_relaxed<scope::system>(&log.host_call);
+  const u64 before = platform::load_relaxed<scope::system>(&log.host_call_seen);
+  platform::store_relaxed<scope::system>(&log.host_call_seen, call);
   return call == 0 || call != before;
 }
 
@@ -70,7 +70,7 @@ class long_wait {
       platform::add_relaxed(&workspace.head().waiting, one_change);
     }
     const launch_activity now = look_at_launch(workspace);
-    const bool alarmed = alarm_is_raised(workspace);
+    const bool alarmed = is_aborted(workspace);
     // After the alarm the counts change because other waits give up.
     if (!alarmed) quiet_looks_ = now.all_wait && now.changes == changes_ ? quiet_looks_ + 1 : 0;
     changes_ = now.changes;

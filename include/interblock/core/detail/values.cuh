@@ -196,7 +196,7 @@ class word_stage {
   }
 
  private:
-  u64* word_ = within_warp<Group> ? nullptr : platform::pinned_shared(stage<Group, 1>(), this_block().zero);
+  u64* word_ = within_warp<Group> ? nullptr : platform::shared_in_register(stage<Group, 1>(), this_block().zero);
 };
 
 /// What a wait returns: a whole block does not come back from a failure, so it gets the plain value.

@@ -35,10 +35,10 @@ INTERBLOCK_DEVICE u32 nap_in_line(u32 place) { return place <= 1 ? 0 : place < 1
 
 /// A bounded number of polls at full speed.
 template <class Ready, class Nap = no_nap>
-INTERBLOCK_DEVICE bool poll_eagerly(Ready ready, Nap nap = {}, int most = platform::eager_polls) {
+INTERBLOCK_DEVICE bool poll_briefly(Ready ready, Nap nap = {}, int most = platform::brief_polls) {
   bool done = false;
   INTERBLOCK_NO_UNROLL
-  for (int polls = most < platform::eager_polls ? most : platform::eager_polls; !done && polls != 0; --polls) {
+  for (int polls = most < platform::brief_polls ? most : platform::brief_polls; !done && polls != 0; --polls) {
     done = ready();
     if (nap() != 0) break;
   }
@@ -69,7 +69,7 @@ INTERBLOCK_DEVICE bool wait_long(const Group& group, bool began_after_alarm, Rea
   long_wait<ForHost> waited{began_after_alarm, notice};
   bool done = false;
   INTERBLOCK_NO_UNROLL
-  while (!(done = ready()) && !(waited.gives_up() && (is_listed || alarm_is_raised(launch.workspace)))) {
+  while (!(done = ready()) && !(waited.gives_up() && (is_listed || is_aborted(launch.workspace)))) {
     waited.rest_or_look(launch, nap());
   }
   waited.end(launch);
@@ -86,7 +86,7 @@ INTERBLOCK_DEVICE bool wait_or(const Group& group, Ready ready, Describe describ
   // rejoin the warp behind it. That suits a block, which goes on to a barrier. Smaller groups poll once more first.
   bool is_long = false;
   INTERBLOCK_NO_UNROLL
-  while (INTERBLOCK_UNLIKELY(!poll_eagerly(ready, nap))) {
+  while (INTERBLOCK_UNLIKELY(!poll_briefly(ready, nap))) {
     if constexpr (is_block<Group>) is_long = !waited.rest_or_look(workspace, nap());
     if (INTERBLOCK_UNLIKELY(is_long)) {
       return wait_long<ForHost>(group, waited.began_after_alarm(), ready, describe, give_up, nap);
@@ -130,7 +130,7 @@ INTERBLOCK_DEVICE bool settle(const Group& group, bool ok) {
 template <class Group>
 [[nodiscard]] INTERBLOCK_DEVICE bool launch_failed(const Group& group) {
   detail::note_call(group, "launch_failed");
-  return group.any(group.thread_rank() == 0 && detail::alarm_is_raised(detail::access::view(group).workspace));
+  return group.any(group.thread_rank() == 0 && detail::is_aborted(detail::access::view(group).workspace));
 }
 
 }  // namespace interblock

@@ -41,7 +41,7 @@ class exchange {
     bool ok = extra().awaits <= stride();
     if (ok && first() < extra().awaits) {
       const link join = links()[first()];
-      ok = poll_eagerly([&] { return platform::load_relaxed(counter(join.from)) == join.to; });
+      ok = poll_briefly([&] { return platform::load_relaxed(counter(join.from)) == join.to; });
       acquire_join();
     }
     return !block_.any(!ok);
@@ -217,7 +217,7 @@ class exchange {
     bool ok = true;
     if (first() < total()) {
       polls<Batch, u32> mine{*this, first(), slots};
-      ok = poll_eagerly([&] { return mine.ready(); });
+      ok = poll_briefly([&] { return mine.ready(); });
       mine.deliver();
       acquire();
     }

@@ -49,7 +49,7 @@ class flow_member : public band_member<Band> {
 INTERBLOCK_DEVICE bool has_block_per_strand(const flow_view& flow) { return blocks_in_grid() >= flow.strands; }
 
 INTERBLOCK_DEVICE band_memory band_memory_at(const u8* slots, const flow_view& flow) {
-  const platform::chip_address start = platform::own_address_of(slots);
+  const platform::shared_address start = platform::block_address_of(slots);
   return {start, start + flow.gates_at};
 }
 
@@ -89,8 +89,8 @@ template <class Band, detail::usize Alignment>
       *page = detail::turn_to(0, 0);
     }
     __syncthreads();
-    start = {detail::platform::pinned_generic(slots, detail::this_block().zero),
-             detail::platform::pinned_shared(slots, detail::this_block().zero), *page};
+    start = {detail::platform::pointer_in_register(slots, detail::this_block().zero),
+             detail::platform::shared_in_register(slots, detail::this_block().zero), *page};
   };
   const workspace_ref& workspace = door;
   block_group block =

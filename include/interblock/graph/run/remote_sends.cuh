@@ -77,8 +77,8 @@ class pusher {
 
  private:
   static INTERBLOCK_DEVICE void push_word(band_memory own, route to, u32 word, u64 piece) {
-    const platform::chip_address at = band::slot_at(own, to) + word * u32{sizeof piece};
-    const platform::chip_address gate = band::gate_at(own, to);
+    const platform::shared_address at = band::slot_at(own, to) + word * u32{sizeof piece};
+    const platform::shared_address gate = band::gate_at(own, to);
     if constexpr (Bytes % sizeof piece == 0) {
       platform::store_async(at, piece, gate);
     } else {

@@ -52,7 +52,7 @@ class strand_runner {
     // Gathering ends with a barrier. Any other wait has it first, where it does not lengthen the hand-off.
     if ((needs & gathers) == 0) block_.sync();
     // One look at a single gate comes first, since a jump costs more than it does.
-    const bool open = band::exists && platform::linger_for_phase(gate_, 0, needs == step_control::gated);
+    const bool open = band::exists && platform::try_wait_phase(gate_, 0, needs == step_control::gated);
     if (open) pass_gate(gate_);
     if (needs != 0 && !open) wait_for_inputs(needs);
     phase_ = task_phase::ready;
@@ -130,12 +130,12 @@ class strand_runner {
     } else if (needs <= step_control::receives_mask && links().has_word_per_thread()) {
       if (INTERBLOCK_LIKELY(links().receive_at_once(slots_))) return;
     } else if (band::exists && needs == gates) {
-      const platform::chip_address last = gate_ + links().extra().more_gates * band::gate_bytes;
-      platform::chip_address gate = gate_;
+      const platform::shared_address last = gate_ + links().extra().more_gates * band::gate_bytes;
+      platform::shared_address gate = gate_;
       INTERBLOCK_NO_UNROLL
       while (gate + band::gate_bytes != last && opens_soon(gate)) gate += band::gate_bytes;
-      const auto both = [&] { return platform::linger_for_phase(last, 0, platform::linger_for_phase(gate, 0)); };
-      if (INTERBLOCK_LIKELY(gate + band::gate_bytes == last && poll_eagerly(both))) return pass_gate(last);
+      const auto both = [&] { return platform::try_wait_phase(last, 0, platform::try_wait_phase(gate, 0)); };
+      if (INTERBLOCK_LIKELY(gate + band::gate_bytes == last && poll_briefly(both))) return pass_gate(last);
     } else if (needs == step_control::prepares) {
       if constexpr (Bytes == 0) {
         if (INTERBLOCK_LIKELY(links().await_at_once())) return;
@@ -161,11 +161,11 @@ class strand_runner {
 
   [[nodiscard]] INTERBLOCK_DEVICE band_memory memory() const { return band_memory_at(slots_, flow_); }
 
-  static INTERBLOCK_DEVICE bool opens_soon(platform::chip_address gate) {
-    return poll_eagerly([&] { return platform::linger_for_phase(gate, 0); });
+  static INTERBLOCK_DEVICE bool opens_soon(platform::shared_address gate) {
+    return poll_briefly([&] { return platform::try_wait_phase(gate, 0); });
   }
 
-  INTERBLOCK_DEVICE void pass_gate(platform::chip_address gate) {
+  INTERBLOCK_DEVICE void pass_gate(platform::shared_address gate) {
     band::pass();
     gate_ = gate + band::gate_bytes;
   }
@@ -242,7 +242,7 @@ class strand_runner {
   const u8* any_slots_;
   const step* at_;
   const step* after_ = nullptr;
-  platform::chip_address gate_;  // the next to wait at
+  platform::shared_address gate_;  // the next to wait at
   const u8* inputs_ = nullptr;
   u32 input_count_ = 0;
   step head_{}, next_{};

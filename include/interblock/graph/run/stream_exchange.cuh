@@ -42,8 +42,8 @@ class stream_exchange {
       : block_(block),
         flow_(flow),
         slots_(slots),
-        rings_(platform::pinned_generic(access::view(block).cleared<u128>(progress_bytes(flow.strands)),
-                                        this_block().zero)) {}
+        rings_(platform::pointer_in_register(access::view(block).cleared<u128>(progress_bytes(flow.strands)),
+                                             this_block().zero)) {}
 
   [[nodiscard]] INTERBLOCK_DEVICE u8* slots() const { return slots_; }
 
@@ -132,7 +132,7 @@ class stream_exchange {
     for (u32 k = 0; k < Passes; ++k) found[k] = platform::load_relaxed(from + k * words);
     // A tag's upper half is 0. Each test takes the last one's, or ptxas would wait for some of the loads before it
     // starts the others.
-    const u32 first_tag = platform::pinned(pass - skipped + 1, static_cast<u32>(tag_of(found[Passes - 1]) >> 32));
+    const u32 first_tag = platform::in_register(pass - skipped + 1, static_cast<u32>(tag_of(found[Passes - 1]) >> 32));
     bool whole = true;
     INTERBLOCK_UNROLL
     for (u32 k = 0; k < Passes; ++k) {
@@ -154,7 +154,7 @@ class stream_exchange {
     INTERBLOCK_UNROLL
     for (u32 k = 0; k < run_passes; ++k) found[k] = platform::load_relaxed(from + k * words);
     const auto zero = static_cast<u32>(tag_of(found[run_passes - 1]) >> 32);
-    const u32 first_tag = platform::pinned(pass + 1, zero);
+    const u32 first_tag = platform::in_register(pass + 1, zero);
     u32 wrong = 0;
     INTERBLOCK_UNROLL
     for (u32 k = 0; k < run_passes; ++k) {

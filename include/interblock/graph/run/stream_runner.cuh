@@ -28,9 +28,9 @@ class stream_runner {
       : block_(block),
         hold_(block),
         flow_(flow),
-        links_(
-            block, flow,
-            platform::pinned_shared(aligned_up<Alignment>(last_shared_bytes(flow.shared_bytes)), this_block().zero)) {
+        links_(block, flow,
+               platform::shared_in_register(aligned_up<Alignment>(last_shared_bytes(flow.shared_bytes)),
+                                            this_block().zero)) {
     if (access::view(block).workspace.lacks_residency) abandon(block, {fault_kind::not_resident, 0, 0});
     const strand_share mine{block, flow};
     const stream_strand& first = flow.strand_table[mine.first];

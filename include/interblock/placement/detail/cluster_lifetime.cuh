@@ -31,11 +31,11 @@ INTERBLOCK_COLD void outstay_peers() {
   const u32 blocks = platform::blocks_in_cluster();
   cluster_header& header = this_cluster();
   const auto add = [](u32& word, u32 peer, u32 value) {
-    if (value != 0) platform::add_in_block(platform::map_to_block(platform::chip_address_of(&word), peer), value);
+    if (value != 0) platform::add_in_block(platform::map_to_block(platform::cluster_address_of(&word), peer), value);
   };
   INTERBLOCK_NO_UNROLL
   for (u32 i = 0; i < 2 * blocks; ++i) add(header.gates[i % 2].arrivals, i / 2, header.knocks[i / 2][i % 2]);
-  platform::fence_release_in_cluster();  // edge "left": publishes the block's accesses to its peers' memory
+  platform::fence_release<scope::cluster>();  // edge "left": publishes the block's accesses to its peers' memory
   INTERBLOCK_NO_UNROLL
   for (u32 peer = 0; peer < blocks; ++peer) add(header.leavers, peer, 1);
   // The hardware's barrier is the rest between polls, and as a rule the first is the only one. It cannot take the
@@ -43,16 +43,16 @@ INTERBLOCK_COLD void outstay_peers() {
   // safe way to give up, and the peers' own waits have one.
   do {
     platform::sync_cluster_relaxed();
-  } while (!tried(platform::load_relaxed(platform::chip_word{&header.leavers}) == blocks));
+  } while (!tried(platform::load_relaxed(platform::shared_word{&header.leavers}) == blocks));
   platform::fence_acquire_shared();  // edge "left": receives them, before the memory is given up
   drain_inflows();
 }
 
 /// Every thread's last act. Only the last of a block stays, so the others count as exited at the block's barriers.
 INTERBLOCK_DEVICE void leave_cluster() {
-  platform::fence_release_in_block();  // edge "done": publishes the thread's accesses to the last one
-  if (platform::fetch_add_relaxed(platform::chip_word{&this_role().staying}, ~0U) != 1) return;
-  platform::fence_acquire_in_block();  // edge "done": receives them
+  platform::fence_release<scope::block>();  // edge "done": publishes the thread's accesses to the last one
+  if (platform::fetch_add_relaxed(platform::shared_word{&this_role().staying}, ~0U) != 1) return;
+  platform::fence_acquire<scope::block>();  // edge "done": receives them
   outstay_peers();
 }
 

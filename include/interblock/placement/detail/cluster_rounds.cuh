@@ -16,9 +16,9 @@ class cluster_rounds {
  protected:
   INTERBLOCK_DEVICE explicit cluster_rounds(block_group&& block)
       : block_(static_cast<block_group&&>(block)),
-        blocks_(platform::pinned(platform::blocks_in_cluster(), this_block().zero)),
-        place_(platform::pinned(platform::block_in_cluster(), this_block().zero)),
-        header_(platform::pinned(platform::chip_address_of(&this_cluster()), this_block().zero)) {}
+        blocks_(platform::in_register(platform::blocks_in_cluster(), this_block().zero)),
+        place_(platform::in_register(platform::block_in_cluster(), this_block().zero)),
+        header_(platform::in_register(platform::cluster_address_of(&this_cluster()), this_block().zero)) {}
 
   template <bool Publishes, class T, class Combine>
   INTERBLOCK_DEVICE T reduce(const T& value, Combine combine) {
@@ -69,21 +69,21 @@ class cluster_rounds {
 
   template <bool Publishes, class T>
   INTERBLOCK_DEVICE void push_to(u32 peer, const T& value, u32 call) const {
-    const platform::chip_address theirs = platform::map_to_block(header_, peer);
+    const platform::shared_address theirs = platform::map_to_block(header_, peer);
     const bool own = peer == place_;  // a cluster of one block has no asynchronous stores
     chaos_delay(rounds_, peer);
     if (own && pushed<T> != 0) {
-      INTERBLOCK_MEMCPY(wide_aligned(platform::pointer_to<u8>(header_ + slot_offset(place_))), &value, sizeof(T));
+      INTERBLOCK_MEMCPY(assume_aligned(platform::pointer_to<u8>(header_ + slot_offset(place_))), &value, sizeof(T));
     }
     if constexpr (Publishes) {
-      platform::fence_release_in_cluster();  // edge "met": publishes all that the block did to await_all()
+      platform::fence_release<scope::cluster>();  // edge "met": publishes all that the block did to await_all()
     } else {
       platform::fence_release_own_shared();  // edge "folded": publishes its own value, and the last round's reads
     }
     if (!own && pushed<T> != 0) push_value(theirs + slot_offset(place_), value, theirs + gate_offset());
     if (!own) {
       platform::store_async(
-          platform::map_to_block(platform::chip_address_of(&header().calls[rounds_ % 2][place_]), peer), call,
+          platform::map_to_block(platform::cluster_address_of(&header().calls[rounds_ % 2][place_]), peer), call,
           theirs + gate_offset());
     }
     platform::arrive_at(theirs + gate_offset(), own ? 0 : pushed<T> + sizeof call);
@@ -93,16 +93,16 @@ class cluster_rounds {
   /// Every thread waits, which saves a barrier before the values can be read.
   template <bool Publishes>
   INTERBLOCK_DEVICE bool await_all() {
-    const platform::chip_address at = header_ + gate_offset();
+    const platform::shared_address at = header_ + gate_offset();
     const u32 parity = rounds_ / 2 % 2;
     const auto describe = [&] {
       return fault_site{fault_kind::stalled, cluster_object, cluster(), rounds_, 0, nobody,
                         first_missing(),     awaiting::peers};
     };
-    const bool ok = INTERBLOCK_LIKELY(platform::linger_for_phase(at, parity)) ||
+    const bool ok = INTERBLOCK_LIKELY(platform::try_wait_phase(at, parity)) ||
                     wait_on_chip(block_, [&] { return platform::test_phase(at, parity); }, describe);
     if constexpr (Publishes) {
-      platform::fence_acquire_in_cluster();  // edge "met": receives from push_to(), and the values
+      platform::fence_acquire<scope::cluster>();  // edge "met": receives from push_to(), and the values
     } else {
       platform::fence_acquire_shared();  // edge "folded": receives from push_to(), and the values
     }
@@ -144,10 +144,10 @@ class cluster_rounds {
   /// The rank of a block that has arrived here less often than this one.
   [[nodiscard]] INTERBLOCK_DEVICE u32 first_missing() const {
     u32* ours = &this_cluster().knocks[place_][rounds_ % 2];
-    const u32 wanted = platform::load_relaxed(platform::chip_word{ours});
+    const u32 wanted = platform::load_relaxed(platform::shared_word{ours});
     INTERBLOCK_NO_UNROLL
     for (u32 peer = 0; peer < blocks_; ++peer) {
-      if (platform::load_relaxed(platform::chip_word{platform::map_to_block(ours, peer)}) != wanted)
+      if (platform::load_relaxed(platform::shared_word{platform::map_to_block(ours, peer)}) != wanted)
         return block_.rank() - place_ + peer;
     }
     return nobody;
@@ -159,7 +159,7 @@ class cluster_rounds {
     return {fault_kind::bad_team, cluster_object, cluster(), wanted, seen, nobody, nobody, {}, reason};
   }
 
-  platform::chip_address header_;
+  platform::shared_address header_;
   u32 rounds_ = 0;
 };
 

@@ -63,11 +63,11 @@ class queue_worker {
     if (!group_.any(ticket_ != ticket::none)) draw();
     // Counting takes a fence, so a busy group puts it off. The work cannot be over while it has an item.
     const auto has_batch = [&] { return group_.any(poll()); };
-    if (INTERBLOCK_LIKELY(batches_ < most_uncounted) && poll_eagerly(has_batch, no_nap{}, polls_before_counting)) {
+    if (INTERBLOCK_LIKELY(batches_ < most_uncounted) && poll_briefly(has_batch, no_nap{}, polls_before_counting)) {
       return hand_out();
     }
     for (working_ = count_finished(); working_; working_ = wait_for_item()) {
-      if (poll_eagerly(has_batch, no_nap{}, polls_before_watching)) return hand_out();
+      if (poll_briefly(has_batch, no_nap{}, polls_before_watching)) return hand_out();
     }
     return false;
   }

@@ -53,7 +53,7 @@ class membership : protected object {
   /// none of its registers, so the roll call does not raise their number.
   INTERBLOCK_DEVICE bool keep_on(bool ok) {
     if (INTERBLOCK_LIKELY(ok)) return true;
-    if (!alarm_is_raised(access::view(group_).workspace)) {
+    if (!is_aborted(access::view(group_).workspace)) {
       complain(misuse::other_call, arrivals_ / most_levels - 1, 0);
     } else if (thread() == 0) {
       roll_call();
@@ -133,7 +133,7 @@ class membership : protected object {
 
   /// Pinned where it is used, or the address would hold two registers through all rounds.
   [[nodiscard]] INTERBLOCK_DEVICE member_mark* marks_for_report() const {
-    return platform::pinned_generic(marks(), this_block().zero);
+    return platform::pointer_in_register(marks(), this_block().zero);
   }
 
   INTERBLOCK_DEVICE bool give_up() {

@@ -10,9 +10,9 @@ namespace interblock::detail {
 template <class Group, class Ready>
 INTERBLOCK_DEVICE bool poll_in_step(Ready ready) {
   if constexpr (standard::is_same_v<Group, thread_group>) {
-    return poll_eagerly(ready);
+    return poll_briefly(ready);
   } else {
-    return poll_eagerly([&] { return __all_sync(all_lanes, static_cast<int>(ready())) != 0; });
+    return poll_briefly([&] { return __all_sync(all_lanes, static_cast<int>(ready())) != 0; });
   }
 }
 

@@ -12,20 +12,30 @@ namespace interblock::detail::platform {
 
 namespace machine = ::interblock::sim::detail;
 using machine::order;
-using machine::scope;
 
-template <class T>
+/// The simulator has no scope of the cluster, and takes that of the device for it.
+constexpr machine::scope reach_of(scope asked) {
+  return asked == scope::block    ? machine::scope::block
+         : asked == scope::system ? machine::scope::system
+                                  : machine::scope::device;
+}
+
+template <scope Scope = scope::device, class T>
 INTERBLOCK_DEVICE T load_relaxed(const T* address) {
-  return machine::recast<T>(machine::load({address, sizeof(T), order::relaxed, scope::device, nullptr, true}));
+  const machine::bits value = machine::load({address, sizeof(T), order::relaxed, reach_of(Scope), nullptr, true});
+  if constexpr (Scope == scope::system) machine::hear_from_host();
+  return machine::recast<T>(value);
 }
 
+template <scope Scope = scope::device>
 INTERBLOCK_DEVICE void load_relaxed_if(bool wanted, const u128* address, u128& value) {
-  if (wanted) value = load_relaxed(address);
+  if (wanted) value = load_relaxed<Scope>(address);
 }
 
-template <class T>
-INTERBLOCK_DEVICE void store_relaxed(T* address, machine::same<T> value, scope reach = scope::device) {
-  machine::store({address, sizeof(T), order::relaxed, reach}, machine::recast<machine::bits>(value));
+template <scope Scope = scope::device, class T>
+INTERBLOCK_DEVICE void store_relaxed(T* address, machine::same<T> value) {
+  if constexpr (Scope == scope::system) machine::tell_host();
+  machine::store({address, sizeof(T), order::relaxed, reach_of(Scope)}, machine::recast<machine::bits>(value));
 }
 
 INTERBLOCK_DEVICE u128 exchange_relaxed(u128* address, u128 value) {
@@ -34,28 +44,35 @@ INTERBLOCK_DEVICE u128 exchange_relaxed(u128* address, u128 value) {
 
 INTERBLOCK_DEVICE void prefetch(const void* /*address*/) {}
 
+template <scope Scope = scope::device>
 INTERBLOCK_DEVICE void store_relaxed_if(bool wanted, u128* address, u128 value) {
-  if (wanted) store_relaxed(address, value);
+  if (wanted) store_relaxed<Scope>(address, value);
 }
 
-template <class T>
+template <scope Scope = scope::device, class T>
 INTERBLOCK_DEVICE T fetch_add_relaxed(T* address, machine::same<T> value) {
-  return atomicAdd(address, value);
+  return machine::modify_as<machine::add>(address, value, reach_of(Scope));
 }
 
-INTERBLOCK_DEVICE u32 fetch_or_relaxed(u32* address, u32 bits) { return atomicOr(address, bits); }
+template <scope Scope = scope::device>
+INTERBLOCK_DEVICE u32 fetch_or_relaxed(u32* address, u32 bits) {
+  return machine::modify_as<machine::disjoin>(address, bits, reach_of(Scope));
+}
 
+template <scope Scope = scope::device>
 INTERBLOCK_DEVICE u64 compare_exchange_relaxed(u64* address, u64 expected, u64 desired) {
-  return atomicCAS(address, expected, desired);
+  return machine::modify_as<machine::replace>(address, desired, reach_of(Scope), machine::modification::form::compare,
+                                              expected);
 }
 
-template <class T>
+template <scope Scope = scope::device, class T>
 INTERBLOCK_DEVICE void add_relaxed(T* address, machine::same<T> value) {
-  machine::modify_as<machine::add>(address, value, scope::device, machine::modification::form::reduce);
+  machine::modify_as<machine::add>(address, value, reach_of(Scope), machine::modification::form::reduce);
 }
 
+template <scope Scope = scope::device>
 INTERBLOCK_DEVICE void or_relaxed(u64* address, u64 bits) {
-  machine::modify_as<machine::disjoin>(address, bits, scope::device, machine::modification::form::reduce);
+  machine::modify_as<machine::disjoin>(address, bits, reach_of(Scope), machine::modification::form::reduce);
 }
 
 /// These are the library's, so reading the same value again is no sign of a hand-written loop.
@@ -64,7 +81,8 @@ INTERBLOCK_DEVICE u32 modify_shared(u32* address, u32 operand) {
   const auto apply = [](u64 old, u64 with) -> u64 {
     return Operation::apply(static_cast<u32>(old), static_cast<u32>(with));
   };
-  return machine::modify({address, sizeof(u32), order::relaxed, scope::block, nullptr, true}, {apply, operand});
+  return machine::modify({address, sizeof(u32), order::relaxed, machine::scope::block, nullptr, true},
+                         {apply, operand});
 }
 
 INTERBLOCK_DEVICE u32 fetch_or_shared(u32* address, u32 bits) { return modify_shared<machine::disjoin>(address, bits); }
@@ -77,40 +95,23 @@ INTERBLOCK_DEVICE u32 exchange_shared(u32* address, u32 value) {
 }
 INTERBLOCK_DEVICE void store_shared(u32* address, u32 value) { exchange_shared(address, value); }
 
-inline void store_for_host(u64* address, u64 value) {
-  machine::tell_host();
-  store_relaxed(address, value, scope::system);
+inline void store_halves_for_host(u128* address, u128 value) {
+  store_relaxed<scope::system>(&address->high, value.high);
+  store_relaxed<scope::system>(&address->low, value.low);
 }
 
-inline u64 load_from_host(const u64* address) {
-  const u64 value = load_relaxed(address);
-  machine::hear_from_host();
-  return value;
+inline u128 load_halves_from_host(const u128* address) {
+  return {load_relaxed<scope::system>(&address->low), load_relaxed<scope::system>(&address->high)};
 }
 
-inline void store_for_host(u128* address, u128 value) {
-  store_for_host(&address->high, value.high);
-  store_for_host(&address->low, value.low);
+template <scope Scope = scope::device>
+void fence_release(const char* file = __builtin_FILE(), int line = __builtin_LINE()) {
+  machine::library_fence(order::release, reach_of(Scope), {file, line});
 }
 
-inline u128 load_from_host(const u128* address) {
-  return {load_from_host(&address->low), load_from_host(&address->high)};
-}
-
-inline void fence_release(const char* file = __builtin_FILE(), int line = __builtin_LINE()) {
-  machine::library_fence(order::release, scope::device, {file, line});
-}
-
-inline void fence_acquire(const char* file = __builtin_FILE(), int line = __builtin_LINE()) {
-  machine::library_fence(order::acquire, scope::device, {file, line});
-}
-
-inline void fence_release_for_host(const char* file = __builtin_FILE(), int line = __builtin_LINE()) {
-  machine::library_fence(order::release, scope::system, {file, line});
-}
-
-inline void fence_acquire_from_host(const char* file = __builtin_FILE(), int line = __builtin_LINE()) {
-  machine::library_fence(order::acquire, scope::system, {file, line});
+template <scope Scope = scope::device>
+void fence_acquire(const char* file = __builtin_FILE(), int line = __builtin_LINE()) {
+  machine::library_fence(order::acquire, reach_of(Scope), {file, line});
 }
 
 inline void fence_acquire_for_bulk_copies(const char* file = __builtin_FILE(), int line = __builtin_LINE()) {
@@ -147,17 +148,17 @@ inline void let_next_grid_start() {}
 
 [[noreturn]] inline void trap_and_print(const char* /*subject*/, const char* /*message*/) { trap(); }
 
-inline u32 pinned(u32 value, u32 /*zero*/) { return value; }
+inline u32 in_register(u32 value, u32 /*zero*/) { return value; }
 template <class T>
-T* pinned_shared(T* address, u32 /*zero*/) {
+T* shared_in_register(T* address, u32 /*zero*/) {
   return address;
 }
 template <class T>
-T* pinned_if_shared(T* address, u32 /*zero*/) {
+T* in_register_if_shared(T* address, u32 /*zero*/) {
   return address;
 }
 template <class T>
-T* pinned_generic(T* address, u32 /*zero*/) {
+T* pointer_in_register(T* address, u32 /*zero*/) {
   return address;
 }
 
@@ -168,7 +169,7 @@ inline u64 nanoseconds() { return machine::now(); }
 inline u64 load_here(const u64* address) { return *address; }
 inline void store_here(u64* address, u64 value) { *address = value; }
 
-inline constexpr int eager_polls = 1;
+inline constexpr int brief_polls = 1;
 
 class stopwatch {
  public:

@@ -5,18 +5,18 @@
 
 namespace interblock::detail::platform {
 
-using chip_address = u8*;
+using shared_address = u8*;
 
-inline chip_address chip_address_of(const void* shared) { return static_cast<u8*>(const_cast<void*>(shared)); }
-inline chip_address own_address_of(const void* own) { return chip_address_of(own); }
-inline chip_address pinned(chip_address address, u32 /*zero*/) { return address; }
+inline shared_address cluster_address_of(const void* shared) { return static_cast<u8*>(const_cast<void*>(shared)); }
+inline shared_address block_address_of(const void* own) { return cluster_address_of(own); }
+inline shared_address in_register(shared_address address, u32 /*zero*/) { return address; }
 
 template <class T>
-T* pointer_to(chip_address own) {
+T* pointer_to(shared_address own) {
   return reinterpret_cast<T*>(own);
 }
 
-inline void load_own_if(bool wanted, chip_address own, u32 (&words)[4]) {
+inline void load_own_if(bool wanted, shared_address own, u32 (&words)[4]) {
   if (wanted) std::memcpy(words, own, sizeof words);
 }
 
@@ -35,47 +35,31 @@ using machine::test_phase;
 inline void sync_cluster() { machine::cluster_barrier(true); }
 inline void sync_cluster_relaxed() { machine::cluster_barrier(false); }
 
-struct chip_word {
+struct shared_word {
   u32* at;
 };
 
-inline u32 load_relaxed(chip_word word) { return load_relaxed(word.at); }
-inline void store_relaxed(chip_word word, u32 value) { store_relaxed(word.at, value); }
-inline u32 fetch_add_relaxed(chip_word word, u32 value) { return atomicAdd(word.at, value); }
-inline u32 compare_exchange_relaxed(chip_word word, u32 expected, u32 desired) {
+inline u32 load_relaxed(shared_word word) { return load_relaxed(word.at); }
+inline void store_relaxed(shared_word word, u32 value) { store_relaxed(word.at, value); }
+inline u32 fetch_add_relaxed(shared_word word, u32 value) { return atomicAdd(word.at, value); }
+inline u32 compare_exchange_relaxed(shared_word word, u32 expected, u32 desired) {
   return atomicCAS(word.at, expected, desired);
 }
 
-inline void count_round(chip_word word, u32 last) { atomicInc(word.at, last); }
-inline void add_in_block(chip_address word, u32 value) { add_relaxed(pointer_to<u32>(word), value); }
-inline void store_to_block(chip_address word, u32 value) { *pointer_to<u32>(word) = value; }
+inline void count_round(shared_word word, u32 last) { atomicInc(word.at, last); }
+inline void add_in_block(shared_address word, u32 value) { add_relaxed(pointer_to<u32>(word), value); }
+inline void store_to_block(shared_address word, u32 value) { *pointer_to<u32>(word) = value; }
 
-inline void hold_phase(chip_address own) { machine::expect_bytes(own, 1); }
-inline void let_phase_go(chip_address own) { machine::expect_bytes(own, -1); }
+inline void hold_phase(shared_address own) { machine::expect_bytes(own, 1); }
+inline void let_phase_go(shared_address own) { machine::expect_bytes(own, -1); }
 
-inline bool linger_for_phase(chip_address own, u32 parity, bool wanted = true) {
+inline bool try_wait_phase(shared_address own, u32 parity, bool wanted = true) {
   return wanted && test_phase(own, parity);
 }
 
 template <class T>
-void store_async(chip_address to, T value, chip_address mbarrier) {
+void store_async(shared_address to, T value, shared_address mbarrier) {
   machine::store_async(to, machine::recast<machine::bits>(value), sizeof value, mbarrier);
-}
-
-inline void fence_release_in_block(const char* file = __builtin_FILE(), int line = __builtin_LINE()) {
-  machine::library_fence(order::release, scope::block, {file, line});
-}
-
-inline void fence_acquire_in_block(const char* file = __builtin_FILE(), int line = __builtin_LINE()) {
-  machine::library_fence(order::acquire, scope::block, {file, line});
-}
-
-inline void fence_release_in_cluster(const char* file = __builtin_FILE(), int line = __builtin_LINE()) {
-  fence_release(file, line);
-}
-
-inline void fence_acquire_in_cluster(const char* file = __builtin_FILE(), int line = __builtin_LINE()) {
-  fence_acquire(file, line);
 }
 
 inline void fence_release_own_shared(const char* file = __builtin_FILE(), int line = __builtin_LINE()) {
