@@ -20,17 +20,16 @@ endfunction()
 
 # These build for both the GPU and the simulator: as they are, and with chaos, traces and NDEBUG, which must change nothing.
 one_unit(core_tests core_test.cu dataflow_test.cu export_test.cu fault_test.cu random_graph_test.cu warp_test.cu)
-one_unit(order_tests order/cells_test.cu order/counters_test.cu order/mutexes_test.cu order/objects_test.cu
-         order/passes_test.cu order/phases_test.cu order/prefix_test.cu order/snapshots_test.cu order/tickets_test.cu order/turns_test.cu
-         order/blame_test.cu)
-one_unit(resident_tests resident/barriers_test.cu resident/builds_test.cu resident/reductions_test.cu
-         resident/refusals_test.cu resident/semaphores_test.cu)
-one_unit(stream_tests streams/channels_test.cu streams/channel_faults_test.cu streams/host_channels_test.cu
-         streams/streaming_test.cu streams/work_queue_test.cu)
-one_unit(chip_tests chip/cluster_test.cu chip/chain_test.cu chip/bands_test.cu chip/chip_channels_test.cu chip/roles_test.cu)
+one_unit(handoff_tests handoff/cells_test.cu handoff/chain_test.cu handoff/prefix_test.cu handoff/snapshots_test.cu
+         objects/blame_test.cu objects/objects_test.cu objects/passes_test.cu objects/standalone_test.cu)
+one_unit(sync_tests sync/barriers_test.cu sync/builds_test.cu sync/counters_test.cu sync/mutexes_test.cu sync/phases_test.cu
+         sync/reductions_test.cu sync/refusals_test.cu sync/semaphores_test.cu sync/tickets_test.cu sync/turns_test.cu)
+one_unit(channel_tests channel/channels_test.cu channel/channel_faults_test.cu channel/chip_channels_test.cu
+         channel/host_channels_test.cu placement/cluster_test.cu placement/roles_test.cu)
+one_unit(graph_tests graph/combined_test.cu graph/implicit_clusters_test.cu graph/streaming_test.cu queue/work_queue_test.cu)
 one_unit(default_tests defaults/failures_test.cu defaults/groups_test.cu defaults/host_waits_test.cu defaults/misuse_test.cu
          defaults/slow_test.cu defaults/streams_test.cu support/no_traps.cu)
-set(device_tests ${order_tests} ${default_tests} ${stream_tests} ${chip_tests} ${resident_tests} ${core_tests})
+set(device_tests ${sync_tests} ${handoff_tests} ${default_tests} ${channel_tests} ${graph_tests} ${core_tests})
 
 if(INTERBLOCK_DEVELOP STREQUAL "gpu")
   add_library(test_main OBJECT support/gpu.cpp)
@@ -58,12 +57,12 @@ if(INTERBLOCK_DEVELOP STREQUAL "gpu")
   add_run(no-gpu device device-tests --gtest_filter=NoGpu.* ENVIRONMENT CUDA_VISIBLE_DEVICES=-1)
   add_run(device-in-8-sms device device-tests ENVIRONMENT INTERBLOCK_TEST_SMS=8)
   add_run(chaos-in-8-sms chaos chaos-tests ENVIRONMENT INTERBLOCK_TEST_SMS=8)
-  interblock_program(unoptimised-tests SOURCES resident/builds_test.cu LIBRARIES test_main)
+  interblock_program(unoptimised-tests SOURCES sync/builds_test.cu LIBRARIES test_main)
   target_compile_options(unoptimised-tests PRIVATE -G)
   add_run(unoptimised device unoptimised-tests)
   add_run(probe examples Python3::Interpreter "${CMAKE_CURRENT_SOURCE_DIR}/probe_test.py" $<TARGET_FILE:interblock-probe>)
 
-  one_unit(sm_75_tests chip/without_clusters_test.cu chip/roles_test.cu chip/chip_channels_test.cu)
+  one_unit(sm_75_tests placement/without_clusters_test.cu placement/roles_test.cu channel/chip_channels_test.cu)
   interblock_program(sm-75-tests SOURCES ${sm_75_tests} LIBRARIES test_main)
   set_target_properties(sm-75-tests PROPERTIES CUDA_ARCHITECTURES 75-virtual EXCLUDE_FROM_ALL ON)
   add_run(sm-75 device sm-75-tests --gtest_filter=-ClusterChannel.*:NoAlarm.*)
@@ -71,7 +70,7 @@ if(INTERBLOCK_DEVELOP STREQUAL "gpu")
 
   # Left out: tests that trap, that depend on the wait limit, or that need two kernels to run at once; and from
   # racecheck those that it cannot follow, as docs/clusters.md says, and one whose order of events it upsets.
-  set(racecheck_cannot ":*WithoutBarriers:*WarpsThatReturned*:Chain.BlocksMayLeaveEarly:Bands.Pay*:Bands.GiveUp*:*ThatStoodStill*")
+  set(racecheck_cannot ":*WithoutBarriers:*WarpsThatReturned*:Chain.BlocksMayLeaveEarly:ImplicitClusters.Pay*:ImplicitClusters.GiveUp*:*ThatStoodStill*")
   interblock_program(small-tests SOURCES ${device_tests} LIBRARIES test_main)
   set_target_properties(small-tests PROPERTIES EXCLUDE_FROM_ALL ON)
   target_compile_definitions(small-tests PRIVATE INTERBLOCK_SMALL_TESTS)
@@ -85,7 +84,7 @@ if(INTERBLOCK_DEVELOP STREQUAL "gpu")
 else()
   one_unit(host_tests plan_test.cu simulator_test.cu loops_test.cu)
   one_unit(checker_tests checker_test.cu docs_test.cu gallery/ordering_test.cu gallery/progress_test.cu
-           chip/checker_test.cu chip/docs_test.cu chip/without_clusters_test.cu defaults/simulator_test.cu loops_test.cu stream_order_test.cu)
+           placement/checker_test.cu placement/docs_test.cu placement/without_clusters_test.cu defaults/simulator_test.cu loops_test.cu stream_order_test.cu)
   interblock_program(host-tests SOURCES ${host_tests} LIBRARIES test_main)
   interblock_program(checker-tests SOURCES ${checker_tests} LIBRARIES test_main CHECKED)
   add_run(host host host-tests)

@@ -43,7 +43,7 @@ TEST(Layout, WorksInConstantExpressions) {
     layout.add<ib::cells<double>>(count);
     return layout.bytes();
   };
-  static_assert(bytes_for(1008) - bytes_for(8) == 16'000);
+  static_assert(bytes_for(1040) - bytes_for(16) == 1024 * (16 + 8));
   EXPECT_EQ(ib::workspace(ib::layout{}, stream()).bytes(), 512U);
 }
 

@@ -17,15 +17,15 @@ ib::detail::program encoded(const ib::plan& plan, std::size_t message_bytes, std
 /// It must bear the id of `first_task`, for reports.
 std::vector<unsigned> blanked_by(const ib::detail::program& made, unsigned strand, unsigned words,
                                  unsigned first_task) {
-  using ib::detail::step_control;
-  ib::detail::step head{};
+  using ib::detail::control_word;
+  ib::detail::instruction head{};
   std::size_t at = std::size_t{strand} * made.first_page_words;
   std::memcpy(&head, &made.words[at], sizeof head);
-  if (head.control.has(step_control::turns) && head.word != 0)
+  if (head.control.has(control_word::jumps) && head.word != 0)
     std::memcpy(&head, &made.words[at = head.id], sizeof head);
-  if (!head.control.has(step_control::hidden) || !head.control.has(step_control::sends)) return {};
+  if (!head.control.has(control_word::hidden) || !head.control.has(control_word::sends)) return {};
   EXPECT_EQ(head.id, first_task);
-  ib::detail::ports extra{};
+  ib::detail::operands extra{};
   std::memcpy(&extra, &made.words[at + 1], sizeof extra);
   const auto first = made.senders.begin() + extra.mailbox / words;
   return {first, first + head.word / words};

@@ -6,6 +6,7 @@
 #include <interblock/channel/cluster_channel.cuh>
 #include <interblock/channel/host_channels.cuh>
 #include <interblock/core/enter.cuh>
+#include <interblock/core/standalone_ref.cuh>
 #include <interblock/graph/dataflow_ref.cuh>
 #include <interblock/graph/streaming_ref.cuh>
 #include <interblock/handoff/cells.cuh>
@@ -25,10 +26,18 @@
 #include <interblock/sync/turns.cuh>
 
 #if !defined(__CUDACC_RTC__)
+#include <interblock/channel/detail/messages.hpp>
 #include <interblock/channel/host_channels.hpp>
 #include <interblock/core/launch.hpp>
+#include <interblock/core/standalone.hpp>
 #include <interblock/core/workspace.hpp>
 #include <interblock/graph/dataflow.hpp>
+#include <interblock/graph/detail/messages.hpp>
 #include <interblock/graph/export.hpp>
 #include <interblock/graph/streaming_dataflow.hpp>
+#include <interblock/handoff/detail/messages.hpp>
+#include <interblock/placement/detail/messages.hpp>
+#include <interblock/queue/detail/messages.hpp>
+#include <interblock/sync/barrier/messages.hpp>
+#include <interblock/sync/detail/messages.hpp>
 #endif

@@ -6,7 +6,8 @@ from ._dataflow import Dataflow
 from ._errors import CompileError, Error, ErrorCode, Fault, FaultKind, LaunchError, Report
 from ._graph import Graph, Plan
 from ._kernel import Kernel, include_dir
-from ._workspace import Handle, Layout, WhenFull, Workspace
+from ._layout import Handle, Layout, WhenFull
+from ._workspace import Workspace
 
 __version__ = version("interblock")
 __all__ = [

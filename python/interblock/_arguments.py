@@ -13,8 +13,9 @@ from ._arrays import Memory, memory_of, require_elements, require_writable
 from ._elements import Element, items_of, suits
 from ._errors import Error, ErrorCode
 from ._interop import LARGEST, integer
-from ._parameters import Casting, Flow, Object, Parameter, Pointer, Value, WorkspaceRef
-from ._workspace import Handle, Workspace
+from ._layout import Handle
+from ._parameters import Flow, Object, Parameter, Pointer, Roles, Value, WorkspaceRef
+from ._workspace import Reporting, Workspace
 
 
 @dataclass(frozen=True)
@@ -59,31 +60,36 @@ def _pointer(given: object, wanted: Pointer, which: str, arrays: list[Memory]) -
     return np.uintp(memory.address).tobytes()
 
 
-def add_casting(packed: _native.Arguments, given: object, wanted: Casting, which: str) -> None:
+def add_roles(packed: _native.Arguments, given: object, wanted: Roles, which: str) -> None:
     if not isinstance(given, Sequence) or len(given) != wanted.roles:
         raise TypeError(f"{which} has {wanted.roles} roles: give a tuple with the number of blocks for each")
     counts = [integer(count, f"a count in {which}", -LARGEST) for count in given]
-    packed.add_casting(counts, wanted.shared_bytes, wanted.clustered)
+    packed.add_roles(counts, wanted.shared_bytes, wanted.clustered)
 
 
 def pack(
-    kernel: str, parameters: Sequence[Parameter], first: int, arguments: Sequence[object], assume_resident: bool
+    kernel: str,
+    parameters: Sequence[Parameter],
+    flow: Reporting | None,
+    arguments: Sequence[object],
+    assume_resident: bool,
 ) -> Packed:
-    """`arguments` are for the parameters from number `first` on."""
+    """If a dataflow launches the kernel, `arguments` are for the parameters after its own."""
+    first = 0 if flow is None else 1
     if len(arguments) != len(parameters) - first:
         raise TypeError(f"a launch of {kernel} takes {len(parameters) - first} arguments, not {len(arguments)}")
     packed = _native.Arguments()
     arrays: list[Memory] = []
-    workspace = next((given for given in arguments if isinstance(given, Workspace)), None)
+    workspace = next((given for given in arguments if isinstance(given, Workspace)), flow)
     for number, (wanted, given) in enumerate(zip(parameters[first:], arguments, strict=True), first):
         which = f"parameter {number} of {kernel}"
         match wanted:
             case Value(element):
-                packed.add(value := _value(given, element, which), value, 0)
+                packed.add(_value(given, element, which), 0, 0)
             case Pointer():
-                packed.add(value := _pointer(given, wanted, which, arrays), value, 0)
-            case Casting():
-                add_casting(packed, given, wanted, which)
+                packed.add(_pointer(given, wanted, which, arrays), 0, 0)
+            case Roles():
+                add_roles(packed, given, wanted, which)
             case WorkspaceRef():
                 if not isinstance(given, Workspace):
                     raise TypeError(f"{which} must be a Workspace, not {type(given).__name__}")
@@ -94,7 +100,7 @@ def pack(
                 if workspace is None:
                     raise Error(ErrorCode.INVALID_ARGUMENT, f"{which} lives in a Workspace, but the kernel takes none")
                 workspace._require(given, which)
-                packed.add(given._plain, given._banded, wanted.band_bytes)
+                packed.add(given._bytes, given._cluster_flag_at, given._cluster_bytes)
             case Flow():
                 raise TypeError(f"{which} is a dataflow_ref: make it the first, and use Dataflow.launch")
     return Packed(packed, arrays, [given._native for given in arguments if isinstance(given, Workspace)])

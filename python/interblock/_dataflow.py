@@ -11,6 +11,7 @@ from ._elements import items_of, suits
 from ._graph import Graph, Plan
 from ._interop import Shape, Stream, index, integer, stream_handle, three_dimensions
 from ._kernel import Kernel
+from ._layout import Layout
 from ._parameters import Flow
 from ._streams import uncaptured
 from ._uses import using
@@ -34,8 +35,12 @@ class Dataflow(Reporting):
         deadline: float | None = None,
         overlap: bool = False,
         clusters: bool = True,
+        objects: Layout | None = None,
     ) -> None:
-        """The kernel's first parameter is a `dataflow_ref`. Plans a graph for the current GPU, allocates, and waits."""
+        """The kernel's first parameter is a `dataflow_ref`. Plans a graph for the current GPU, allocates, and waits.
+
+        The layout's `objects` share the dataflow's workspace, so that `launch` takes their handles.
+        """
         if not isinstance(kernel, Kernel) or not isinstance(tasks, Graph | Plan):
             raise TypeError("a dataflow takes a Kernel, and then a Graph or a Plan")
         flow = next(iter(kernel._parameters), None)
@@ -43,19 +48,25 @@ class Dataflow(Reporting):
             raise TypeError(f"the first parameter of {kernel.name} must be a dataflow_ref")
         self._kernel = kernel
         self._message = flow.message
-        self._native = _native.Dataflow(
-            tasks._native,
-            flow.message.size,
-            flow.alignment,
-            flow.ordered,
-            uncaptured(stream, "making a dataflow"),
-            options_of(wait_limit, trap, deadline, name, overlap, clusters),
-        )
+        layout = Layout() if objects is None else objects
+        if not isinstance(layout, Layout):
+            raise TypeError(f"a dataflow's objects are a Layout, not {type(layout).__name__}")
+        with layout._lock:
+            self._native = _native.Dataflow(
+                tasks._native,
+                layout._native,
+                flow.message.size,
+                flow.alignment,
+                flow.ordered,
+                uncaptured(stream, "making a dataflow"),
+                options_of(wait_limit, trap, deadline, name, overlap, clusters),
+            )
+            self._handles = frozenset(layout._handles)
         self.plan = Plan._of(self._native.plan(), tasks.tasks)
 
     def launch(self, block: Shape, stream: Stream, *arguments: object, shared_bytes: int = 0) -> None:
         """Runs the graph. `arguments` are the kernel's after the first. Does not wait, and can be captured."""
-        packed = pack(self._kernel.name, self._kernel._parameters, 1, arguments, False)
+        packed = pack(self._kernel.name, self._kernel._parameters, self, arguments, False)
         handle = stream_handle(stream)
         sizes = three_dimensions(block, "block"), integer(shared_bytes, "shared_bytes")
         with using(handle, packed.arrays, [self._native, *packed.workspaces]):

@@ -8,10 +8,10 @@ from cuda.core import Program, ProgramOptions
 from cuda.pathfinder import find_nvidia_header_directory
 
 from . import _native
-from ._arguments import add_casting, pack
+from ._arguments import add_roles, pack
 from ._errors import CompileError, Error, ErrorCode
 from ._interop import Shape, Stream, integer, listed, stream_handle, three_dimensions
-from ._parameters import Casting, Flow, Foreign, Object, Parameter, parameters_of
+from ._parameters import Flow, Foreign, Parameter, Roles, parameters_of
 from ._streams import state_of
 from ._uses import using
 
@@ -42,17 +42,18 @@ def _require_launchable(name: str, parameters: Sequence[Parameter]) -> None:
     if Foreign() in parameters:
         raise Error(
             ErrorCode.UNSUPPORTED,
-            f"parameter {parameters.index(Foreign())} of {name} is a streaming dataflow or a host channel, "
-            "which only a C++ program can own",
+            f"parameter {parameters.index(Foreign())} of {name} is a standalone object, a streaming dataflow or a "
+            "host channel, which only a C++ program can own",
         )
-    if (
-        sum(isinstance(one, Casting | Flow) or (isinstance(one, Object) and one.band_bytes > 0) for one in parameters)
-        > 1
-    ):
+    tables = [one for one in parameters if isinstance(one, Roles)]
+    if len(tables) > 1:
+        raise Error(
+            ErrorCode.INVALID_ARGUMENT, f"{name} has {len(tables)} of roles and cluster_shared, but can have only one"
+        )
+    if any(one.clustered for one in tables) and any(isinstance(one, Flow) for one in parameters):
         raise Error(
             ErrorCode.INVALID_ARGUMENT,
-            f"roles, cluster_shared, a chain and a dataflow each take the end of shared memory, so {name} can have "
-            "only one",
+            f"a dataflow and cluster_shared each have an enter of their own, so {name} can have only one",
         )
 
 
@@ -110,7 +111,7 @@ class Kernel:
         clusters: bool = True,
     ) -> None:
         """As `interblock::launch`: cooperative if the workspace needs it. Does not wait, and can be captured."""
-        packed = pack(self.name, self._parameters, 0, arguments, bool(assume_resident))
+        packed = pack(self.name, self._parameters, None, arguments, bool(assume_resident))
         handle = stream_handle(stream)
         sizes = three_dimensions(grid, "grid"), three_dimensions(block, "block"), integer(shared_bytes, "shared_bytes")
         with using(handle, packed.arrays, packed.workspaces):
@@ -128,8 +129,8 @@ class Kernel:
         """How many blocks fit at once. `roles` is the argument for a parameter `roles` or `cluster_shared`."""
         packed = _native.Arguments()
         for wanted in self._parameters:
-            if isinstance(wanted, Casting):
-                add_casting(packed, roles, wanted, f"`roles` for {self.name}")
+            if isinstance(wanted, Roles):
+                add_roles(packed, roles, wanted, f"`roles` for {self.name}")
         return self._cubin.resident_blocks(
             three_dimensions(block, "block"),
             integer(shared_bytes, "shared_bytes"),

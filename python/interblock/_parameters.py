@@ -14,7 +14,7 @@ class _Kind(Enum):
     POINTER = auto()
     WORKSPACE = auto()
     OBJECT = auto()
-    CASTING = auto()
+    ROLES = auto()
     FLOW = auto()
     FOREIGN = auto()
 
@@ -40,12 +40,12 @@ class Object:
     size: int
     counts: tuple[int, ...]  # how many numbers its shape may have
     fingerprint: int
-    band_bytes: int  # 0 unless it is a chain
-    is_queue: bool
 
 
 @dataclass(frozen=True)
-class Casting:
+class Roles:
+    """`roles` or `cluster_shared`."""
+
     roles: int
     shared_bytes: int
     clustered: bool
@@ -63,24 +63,31 @@ class Foreign:
     """A handle whose owner exists only in C++."""
 
 
-Parameter = Value | Pointer | WorkspaceRef | Object | Casting | Flow | Foreign
+Parameter = Value | Pointer | WorkspaceRef | Object | Roles | Flow | Foreign
+
+
+def _element(numbers: Iterator[int]) -> Element:
+    return Element.of(*islice(numbers, 5))
 
 
 def _parameter(kind: int, numbers: Iterator[int]) -> Parameter:
-    size, a, b, c, d = islice(numbers, 5)
     match _Kind(kind):
         case _Kind.BY_VALUE:
-            return Value(Element.of(*islice(numbers, 5)))
+            return Value(_element(numbers))
         case _Kind.POINTER:
-            return Pointer(Element.of(*islice(numbers, 5)), bool(a))
+            to_const = bool(next(numbers))
+            return Pointer(_element(numbers), to_const)
         case _Kind.WORKSPACE:
             return WorkspaceRef()
         case _Kind.OBJECT:
-            return Object(size, tuple(count for count in (1, 2, 3) if a >> count & 1), b, c, bool(d))
-        case _Kind.CASTING:
-            return Casting(size // 8, a, bool(b))
+            size, fingerprint, *takes = islice(numbers, 5)
+            return Object(size, tuple(count for count, is_taken in enumerate(takes, 1) if is_taken), fingerprint)
+        case _Kind.ROLES:
+            roles, shared_bytes, clustered = islice(numbers, 3)
+            return Roles(roles, shared_bytes, bool(clustered))
         case _Kind.FLOW:
-            return Flow(Element.of(*islice(numbers, 5)), a, bool(b))
+            alignment, ordered = islice(numbers, 2)
+            return Flow(_element(numbers), alignment, bool(ordered))
         case _Kind.FOREIGN:
             return Foreign()
 

@@ -12,7 +12,8 @@ struct placing {
   long long numbers[3];
   char bounded[64];  // the text of the layout's bound, whose own lies on the device
   char handle[128];
-  char banded_handle[128];  // for a launch in bands
+  usize cluster_bytes;    // the shared memory that the object takes in implicit clusters; 0 if it wants none
+  usize cluster_flag_at;  // where in its handle a launch says that it has formed them
 };
 
 }  // namespace interblock::detail::python

@@ -14,7 +14,7 @@
 namespace interblock::detail::python {
 
 /// As `_Kind` in _parameters.py.
-enum kind : u64 { by_value, pointer, workspace, object, casting, flow, foreign };
+enum kind : u64 { by_value, pointer, workspace, object, role_counts, flow, foreign };
 
 /// Python reads them from the mangled name of `describe`, and so needs no GPU for it.
 template <u64...>
@@ -33,36 +33,45 @@ using with_element =
             makeup_of<Value>().number_bytes, bytes_if_known<Value>, alignment_if_known<Value>()>;
 
 template <class Param>
-inline constexpr bool is_queue = false;
-template <class Value, class Ordering>
-inline constexpr bool is_queue<work_queue<Value, Ordering>> = true;
+inline constexpr bool is_object = has_shape<Param> || standard::is_base_of_v<detail::object, Param>;
 
-template <class Param>
-inline constexpr bool is_object = standard::is_base_of_v<detail::object, Param> || is_queue<Param>;
+template <class Object>
+inline constexpr bool is_object<standalone_ref<Object>> = false;
+
+/// One number of a shape, which converts to whatever integer or enumeration the shape takes in its place.
+struct any_number {
+  long long given;
+
+  template <class Wanted,
+            standard::enable_if_t<standard::is_integral_v<Wanted> || standard::is_enum_v<Wanted>, int> = 0>
+  INTERBLOCK_HOST_DEVICE constexpr operator Wanted() const {
+    return static_cast<Wanted>(given);
+  }
+};
 
 /// Whether `layout::add` takes so many numbers for the object.
 template <class Object, class... Numbers>
 INTERBLOCK_HOST_DEVICE constexpr bool takes() {
   if constexpr (has_shape<Object>) {
-    return is_queue<Object> || standard::is_constructible_v<typename Object::shape, Numbers...>;
+    return standard::is_constructible_v<typename Object::shape, Numbers...>;
   } else {
     return sizeof...(Numbers) == 1;
   }
 }
 
-/// `count` is one that the object takes.
+/// Adds the object with `count` of the numbers `n`, or with as many as it takes.
 template <class Object>
-INTERBLOCK_HOST_DEVICE constexpr Object add(layout& objects, const long long* n, int count, const char* name) {
-  if constexpr (is_queue<Object>) {
-    return objects.add<Object>(
-        {n[0], count > 1 ? n[1] : 1, count > 2 ? static_cast<when_full>(n[2]) : when_full::report}, name);
-  } else if constexpr (has_shape<Object>) {
-    if constexpr (takes<Object, int, int, int>()) {
-      if (count == 3) return objects.add<Object>({n[0], n[1], n[2]}, name);
-    }
-    return objects.add<Object>({n[0], n[1]}, name);
+INTERBLOCK_HOST_DEVICE constexpr Object add(layout& objects, const long long* n, int count) {
+  if constexpr (takes<Object, int, int, any_number>()) {
+    if (count == 3) return objects.add<Object>({n[0], n[1], any_number{n[2]}});
+  }
+  if constexpr (takes<Object, int, int>() && takes<Object, int>()) {
+    if (count == 2) return objects.add<Object>({n[0], n[1]});
+  }
+  if constexpr (takes<Object, int>()) {
+    return objects.add<Object>(n[0]);
   } else {
-    return objects.add<Object>(n[0], name);
+    return objects.add<Object>({n[0], n[1]});
   }
 }
 
@@ -71,45 +80,46 @@ template <class Object>
 INTERBLOCK_HOST_DEVICE constexpr u64 fingerprint() {
   layout objects;
   const long long n[] = {1, 1, 1};
-  add<Object>(objects, n, 2, "");
-  return access::fingerprint_of(objects);
+  add<Object>(objects, n, 2);
+  return access::view(objects).fingerprint;
 }
 
-/// A parameter's kind and size, and four numbers whose meaning _parameters.py gives. Some kinds add an element.
+template <class Roles>
+INTERBLOCK_HOST_DEVICE constexpr bool needs_clusters() {
+  Roles any{};
+  return needs_of(any).in_clusters;
+}
+
+/// A parameter's kind, and then the numbers that `_parameter` in _parameters.py reads for that kind.
 template <class Param>
 __device__ auto facts(const Param*) {
   if constexpr (standard::is_same_v<Param, workspace_ref>) {
-    return numbers<workspace, sizeof(Param), 0, 0, 0, 0>{};
-  } else if constexpr (standard::is_base_of_v<casting_tag, Param>) {
-    return numbers<casting, sizeof(Param), Param::shared_bytes, access::is_clustered<Param>, 0, 0>{};
+    return numbers<workspace>{};
   } else if constexpr (is_object<Param>) {
-    constexpr u64 counts = takes<Param, int>() * 2 + takes<Param, int, int>() * 4 + takes<Param, int, int, int>() * 8;
-    if constexpr (standard::is_base_of_v<chain_tag, Param>) {
-      return numbers<object, sizeof(Param), counts, fingerprint<Param>(), access::band_bytes_of<Param>, 0>{};
-    } else {
-      return numbers<object, sizeof(Param), counts, fingerprint<Param>(), 0, is_queue<Param>>{};
-    }
+    return numbers<object, sizeof(Param), fingerprint<Param>(), takes<Param, int>(), takes<Param, int, int>(),
+                   takes<Param, int, int, any_number>()>{};
+  } else if constexpr (has_grid_multiple<Param>()) {
+    return numbers<role_counts, sizeof(Param) / sizeof(long long), Param::shared_bytes, needs_clusters<Param>()>{};
   } else if constexpr (standard::is_pointer_v<Param>) {
     using pointee = standard::remove_pointer_t<Param>;
-    return with_element<standard::remove_cv_t<pointee>, pointer, sizeof(Param), standard::is_const_v<pointee>, 0, 0,
-                        0>{};
+    return with_element<standard::remove_cv_t<pointee>, pointer, standard::is_const_v<pointee>>{};
   } else {
-    return with_element<Param, by_value, sizeof(Param), 0, 0, 0, 0>{};
+    return with_element<Param, by_value>{};
   }
 }
 
 template <class Value, class Ordering>
-__device__ with_element<Value, flow, sizeof(dataflow_ref<Value, Ordering>), message_traits<Value>::alignment,
-                        is_ordered<Ordering>::value, 0, 0>
-facts(const dataflow_ref<Value, Ordering>*);
+__device__ with_element<Value, flow, message_traits<Value>::alignment, is_ordered<Ordering>::value> facts(
+    const dataflow_ref<Value, Ordering>*);
 
-using not_from_python = numbers<foreign, 0, 0, 0, 0, 0>;
+template <class Object>
+__device__ numbers<foreign> facts(const standalone_ref<Object>*);
 template <class Value, class Ordering>
-__device__ not_from_python facts(const streaming_ref<Value, Ordering>*);
+__device__ numbers<foreign> facts(const streaming_ref<Value, Ordering>*);
 template <class Value, class Ordering>
-__device__ not_from_python facts(const from_host<Value, Ordering>*);
+__device__ numbers<foreign> facts(const from_host<Value, Ordering>*);
 template <class Value, class Ordering>
-__device__ not_from_python facts(const to_host<Value, Ordering>*);
+__device__ numbers<foreign> facts(const to_host<Value, Ordering>*);
 
 template <class Kernel>
 struct signature;
@@ -127,10 +137,12 @@ struct signature<void (*)(Params...)> {
   static __device__ void place_one([[maybe_unused]] placing& job) {
     if constexpr (is_object<Param>) {
       static_assert(sizeof(Param) <= sizeof job.handle);
-      Param handle = add<Param>(job.objects, job.numbers, job.count, "");
+      Param handle = add<Param>(job.objects, job.numbers, job.count);
       INTERBLOCK_MEMCPY(job.handle, &handle, sizeof handle);
-      if constexpr (standard::is_base_of_v<chain_tag, Param>) access::mark_banded(handle);
-      INTERBLOCK_MEMCPY(job.banded_handle, &handle, sizeof handle);
+      const launch_needs asked = needs_of(handle);
+      job.cluster_bytes = asked.implicit_cluster_bytes;
+      if (job.cluster_bytes != 0)
+        job.cluster_flag_at = reinterpret_cast<u8*>(asked.has_implicit_clusters) - reinterpret_cast<u8*>(&handle);
     }
   }
 };
@@ -139,7 +151,7 @@ struct signature<void (*)(Params...)> {
 template <class Kernel>
 __global__ void place(placing* job) {
   signature<Kernel>::place(*job);
-  const char* what = access::broken_in(job->objects).what;
+  const char* what = access::view(job->objects).broken.what;
   for (usize i = 0; what != nullptr && what[i] != 0 && i + 1 < sizeof job->bounded; ++i) job->bounded[i] = what[i];
 }
 

@@ -5,48 +5,53 @@
 
 namespace interblock::detail::python {
 
-/// A kernel's arguments, and what their types ask of its launch.
-struct arguments {
-  std::vector<std::string> plain;
-  std::vector<std::string> banded;  // for a launch in bands
-  demands asked{packing::dense};
-  launch_workspaces workspaces;
-  bool cooperative = false;
-
-  void add(const std::string& bytes, const std::string& banded_bytes) {
-    plain.push_back(bytes);
-    banded.push_back(banded_bytes);
+/// A kernel's arguments, and what each needs of the launch.
+class arguments {
+ public:
+  /// For a handle that `place` has made, `cluster_flag_at` and `cluster_bytes` are as in `placing`.
+  void add(std::string bytes, usize cluster_flag_at = 0, usize cluster_bytes = 0) {
+    char* stored = bytes_.emplace_back(std::move(bytes)).data();
+    launch_needs& asked = needs_.emplace_back();
+    asked.implicit_cluster_bytes = cluster_bytes;
+    if (cluster_bytes != 0) asked.has_implicit_clusters = reinterpret_cast<bool*>(stored + cluster_flag_at);
   }
 
   void add_workspace(const workspace& owner, bool is_resident) {
-    workspace_ref handle = is_resident ? owner.ref(assume_resident) : owner.ref();
-    asked.any_grid = !access::view(handle).needs_residency;
-    workspaces.add(handle);
-    cooperative = vouch_for(handle) || cooperative;
-    add(bytes_of(handle), bytes_of(handle));
+    add(bytes_of(is_resident ? owner.ref(assume_resident) : owner.ref()));
+    needs_.back() = needs_of(*reinterpret_cast<workspace_ref*>(bytes_.back().data()));
   }
 
-  void add_casting(const std::vector<long long>& counts, usize shared_bytes, bool clustered) {
-    asked.cast(counts, shared_bytes, clustered);
-    const std::string bytes{reinterpret_cast<const char*>(counts.data()), counts.size() * sizeof counts[0]};
-    add(bytes, bytes);
+  void add_roles(const std::vector<long long>& counts, usize shared_bytes, bool in_clusters) {
+    add({reinterpret_cast<const char*>(counts.data()), counts.size() * sizeof counts[0]});
+    needs_.back() = needs_of_roles(counts.data(), counts.size(), shared_bytes, in_clusters);
   }
+
+  /// A dataflow's own argument comes before the others, and must outlive this object's use.
+  void prepend(flow_arguments& flow) {
+    needs_.insert(needs_.begin(), needs_of<workspace_ref>(flow));
+    first_ = &flow;
+  }
+
+  [[nodiscard]] launch_arguments needs() const { return launch_arguments{needs_}; }
+
+  /// The `enqueue` that `launch_arguments` takes.
+  auto enqueuer(const void* kernel) {
+    return [this, kernel](const cudaLaunchConfig_t& config) {
+      std::vector<void*> addresses(first_ != nullptr ? 1 : 0, first_);
+      for (std::string& bytes : bytes_) addresses.push_back(bytes.data());
+      return cudaLaunchKernelExC(&config, kernel, addresses.data());
+    };
+  }
+
+ private:
+  std::deque<std::string> bytes_;  // which keep their addresses, since `needs_` points into them
+  std::vector<launch_needs> needs_;
+  void* first_ = nullptr;
 };
 
-inline void start(const void* kernel, const checked_kernel& checked, extent grid, overlap overlaps, arguments& given) {
-  std::vector<void*> addresses;
-  for (std::string& bytes : checked.is_banded() ? given.banded : given.plain) addresses.push_back(bytes.data());
-  cudaLaunchAttribute attributes[3] = {};
-  const cudaLaunchConfig_t config = config_for(checked, grid, overlaps, given.cooperative, attributes);
-  given.workspaces.launch_in_order(checked, grid, given.cooperative, [&] {
-    check_cuda(cudaLaunchKernelExC(&config, kernel, addresses.data()), "launching a kernel");
-  });
-}
-
 inline void launch(cubin& code, const launch_config& config, cudaStream_t stream, arguments& given) {
-  given.asked.sms = config.sms;
   const void* kernel = code.kernel();
-  start(kernel, checked_for(kernel, config, given.asked, stream), config.grid, config.overlaps, given);
+  given.needs().launch(kernel, config, stream, given.enqueuer(kernel));
 }
 
 class untyped_flow : public planned_flow<> {
@@ -59,16 +64,16 @@ class untyped_flow : public planned_flow<> {
   using planned_flow::output_of;
   using planned_flow::outputs;
 
-  /// `given` lacks the first argument.
+  /// `given` lacks the first argument, and serves only this launch.
   void launch(cubin& code, const block_config& block, cudaStream_t stream, arguments& given) const {
     const void* kernel = code.kernel();
-    const flow_launch how =
-        launch_of({kernel, block.threads, shared_bytes(block.shared_bytes), given.asked, stream}, block.shared_bytes);
-    static_assert(sizeof how.entrance == sizeof(dataflow_ref<int>));
-    for (auto* list : {&given.plain, &given.banded}) list->insert(list->begin(), bytes_of(how.entrance));
-    workspace_ref own = workspace().ref();
-    given.workspaces.add(own);
-    start(kernel, how.kernel, how.blocks, overlaps(), given);
+    flow_arguments own = entrance();
+    static_assert(sizeof own == sizeof(dataflow_ref<int>));
+    given.prepend(own);
+    const launch_arguments needs = given.needs();
+    const flow_launch how = launch_of(kernel, block, stream, needs);
+    own = how.entrance;
+    needs.start(how.kernel, how.blocks, overlaps(), given.enqueuer(kernel));
   }
 };
 

@@ -38,6 +38,7 @@ extent extent_of(const triple& shape) {
   return made;
 }
 
+packing packing_if(bool one_per_sm) { return one_per_sm ? packing::one_block_per_sm : packing::dense; }
 overlap overlap_if(bool wanted) { return wanted ? overlap::previous_kernel : overlap::none; }
 clustering clustering_if(bool wanted) { return wanted ? clustering::automatic : clustering::none; }
 
@@ -98,14 +99,11 @@ void bind_kernels(nb::module_& module) {
 
   nb::class_<arguments>(module, "Arguments")
       .def(nb::init<>())
-      .def("add",
-           [](arguments& self, const nb::bytes& plain, const nb::bytes& banded, usize band_bytes) {
-             self.add(text_of(plain), text_of(banded));
-             self.asked.band_bytes += band_bytes;
-           })
+      .def("add", [](arguments& self, const nb::bytes& bytes, usize cluster_flag_at,
+                     usize cluster_bytes) { self.add(text_of(bytes), cluster_flag_at, cluster_bytes); })
       .def("add_workspace", [](arguments& self, owner<workspace>& given,
                                bool is_resident) { self.add_workspace(given.on_its_gpu(), is_resident); })
-      .def("add_casting", &arguments::add_casting);
+      .def("add_roles", &arguments::add_roles);
 
   nb::class_<cubin>(module, "Cubin")
       .def("__init__", [](cubin* self, const nb::bytes& code, const std::string& kernel,
@@ -114,9 +112,8 @@ void bind_kernels(nb::module_& module) {
           "launch",
           [](cubin& self, const triple& grid, const triple& block, usize shared_bytes, bool one_per_sm, bool overlaps,
              bool clusters, std::uintptr_t stream, arguments& given) {
-            const launch_config config{extent_of(grid),      extent_of(block),
-                                       shared_bytes,         one_per_sm ? packing::one_block_per_sm : packing::dense,
-                                       overlap_if(overlaps), clustering_if(clusters)};
+            const launch_config config{extent_of(grid),        extent_of(block),     shared_bytes,
+                                       packing_if(one_per_sm), overlap_if(overlaps), clustering_if(clusters)};
             python::launch(self, config, stream_at(stream), given);
           },
           without_gil{})
@@ -124,8 +121,8 @@ void bind_kernels(nb::module_& module) {
           "resident_blocks",
           [](cubin& self, const triple& block, usize shared_bytes, bool one_per_sm, std::uintptr_t stream,
              arguments& given) {
-            given.asked.sms = one_per_sm ? packing::one_block_per_sm : packing::dense;
-            return checked_kernel{self.kernel(), extent_of(block), shared_bytes, given.asked, stream_at(stream)}
+            return given.needs()
+                .check(self.kernel(), extent_of(block), shared_bytes, packing_if(one_per_sm), stream_at(stream))
                 .blocks_at_once();
           },
           without_gil{});
@@ -164,11 +161,11 @@ void bind_workspaces(nb::module_& module) {
       .def("add",
            [](named_layout& self, cubin& code, int parameter, const std::vector<long long>& numbers, usize handle_bytes,
               const std::string& name) {
-             const auto [plain, banded] = [&] {
+             const auto [bytes, cluster_flag_at, cluster_bytes] = [&] {
                const nb::gil_scoped_release released;
                return self.add(code, parameter, numbers, handle_bytes, name);
              }();
-             return nb::make_tuple(bytes_from(plain), bytes_from(banded));
+             return nb::make_tuple(bytes_from(bytes), cluster_flag_at, cluster_bytes);
            })
       .def("bytes", [](const named_layout& self) { return self.objects().bytes(); });
 
@@ -206,8 +203,9 @@ graph graph_of(const column<u16>& kinds, const column<u32>& words, const column<
 }
 
 template <class GraphOrPlan>
-void make_flow(owner<untyped_flow>* self, const GraphOrPlan& tasks, usize bytes, usize alignment, bool is_ordered,
-               std::uintptr_t stream, const dataflow_options& options) {
+void make_flow(owner<untyped_flow>* self, const GraphOrPlan& tasks, const named_layout& objects, usize bytes,
+               usize alignment, bool is_ordered, std::uintptr_t stream, dataflow_options options) {
+  options.objects = objects.objects();
   new (self) owner<untyped_flow>{tasks, message_shape{bytes, alignment, is_ordered}, stream_at(stream), options};
 }
 

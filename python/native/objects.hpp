@@ -3,6 +3,7 @@
 
 #include <deque>
 #include <mutex>
+#include <tuple>
 
 #include <interblock/interblock.cuh>
 
@@ -43,22 +44,23 @@ class cubin {
 
 class named_layout {
  public:
-  /// Returns the bytes of the object's handle, for a plain launch and for one in bands.
-  std::pair<std::string, std::string> add(cubin& code, int parameter, const std::vector<long long>& numbers,
-                                          usize handle_bytes, const std::string& name) {
+  /// Returns the bytes of the object's handle, and the two numbers about clusters that `placing` has.
+  std::tuple<std::string, usize, usize> add(cubin& code, int parameter, const std::vector<long long>& numbers,
+                                            usize handle_bytes, const std::string& name) {
     const void* place = code.place();
     const auto job = make_mapped<placing>();
-    *job = {objects_, parameter, static_cast<int>(numbers.size()), {}, {}, {}, {}};
+    *job = {objects_, parameter, static_cast<int>(numbers.size()), {}, {}, {}, 0, 0};
     std::copy_n(numbers.begin(), std::min(numbers.size(), std::size(job->numbers)), job->numbers);
     placing* argument = job.get();
     void* arguments[] = {static_cast<void*>(&argument)};
     check_cuda(cudaLaunchKernel(place, 1, 1, arguments, 0, cudaStreamPerThread), "placing an object");
     check_cuda(cudaStreamSynchronize(cudaStreamPerThread), "placing an object");
-    access::broken_in(job->objects).what = job->bounded;  // read only if the bound is broken, and so only here
+    access::view(job->objects).broken.what = job->bounded;  // read only if the bound is broken, and so only here
     require_valid(job->objects);
     objects_ = job->objects;
-    access::latest_name_in(objects_) = names_.emplace_back(name).c_str();  // the device could not have read it
-    return {{job->handle, handle_bytes}, {job->banded_handle, handle_bytes}};
+    object_list& list = access::view(objects_);
+    list.names[list.count - 1] = names_.emplace_back(name).c_str();  // the device could not have read it
+    return {{job->handle, handle_bytes}, job->cluster_flag_at, job->cluster_bytes};
   }
 
   /// Every object has a name: the kinds that would stand in for one lie on the device.

@@ -12,7 +12,7 @@ namespace ib = interblock;
 struct small { int n; };
 struct huge { char bytes[228 * 1024]; };
 struct wide { int words[9]; };
-void two(ib::roles<small>, ib::cluster_shared<small>) {}
+void with_roles(ib::roles<small>) {}
 void misuse(ib::workspace_ref ws, ib::cluster_shared<small> shared) {
   auto cluster = ib::enter(ws, shared);
   %s
@@ -27,8 +27,8 @@ CASES = {
     "(void)cluster.of<wide>(0);": "no block holds this type",
     "(void)cluster.all_reduce(wide{}, [](wide a, wide) { return a; });": "at most 32 bytes",
     "ib::enter(ws, shared).block();": "deleted",
-    "ib::block_group sliced = ib::enter(ws, *static_cast<ib::chain<int>*>(nullptr));": "band_member<Band>&&",
-    "ib::launch(two, {1, 1}, nullptr, ib::roles<small>{}, shared);": "a kernel has only one",
+    "ib::block_group sliced = ib::enter(ws, *static_cast<ib::chain<int>*>(nullptr));": "block_group(Entered&&)",
+    "(void)ib::resident_blocks(with_roles, 1, 0, nullptr);": "pass the kernel's roles or cluster_shared",
 }
 
 

@@ -115,7 +115,7 @@ TEST(OpenHostChannel, PutsOffAFreeOnlyUntilItIsGone) {
   bool is_freed = false;
   {
     const idle_server server;
-    ib::detail::host_channel_list<>::of_process().free_when_possible(
+    ib::detail::host_connection_list<>::of_process().free_when_possible(
         &is_freed, [](void* flag) { *static_cast<bool*>(flag) = true; });
     EXPECT_FALSE(is_freed);
   }

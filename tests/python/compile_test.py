@@ -118,7 +118,9 @@ def test_a_parameter_of_the_wrong_kind_is_refused(plain):
     ("parameters", "text"),
     [
         ("int, ib::streaming_ref<int>", "parameter 1 .* only a C"),
-        ("ib::dataflow_ref<int>, ib::chain<int>", "only one"),
+        ("ib::dataflow_ref<int>, ib::cluster_shared<int2>", "only one"),
+        ("ib::roles<int2>, ib::roles<int4>", "only one"),
+        ("ib::standalone_ref<ib::cells<int>>", "standalone"),
     ],
 )
 def test_a_kernel_that_cannot_be_launched_is_refused(parameters, text):

@@ -54,7 +54,7 @@ class rig {
   /// Overwrites a word of an object's kept bytes.
   void poke(const ib::detail::object& target, std::size_t word, std::uint64_t value) {
     const ib::workspace_ref ref = workspace().ref();
-    auto* start = ib::detail::access::view(ref).base + ib::detail::access::place_of(target).kept;
+    auto* start = ib::detail::access::view(ref).base + ib::detail::access::view(target).persistent;
     ib::detail::copy_now(start + word * sizeof value, &value, sizeof value, cudaMemcpyHostToDevice, stream());
   }
 

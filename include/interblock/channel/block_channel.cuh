@@ -8,16 +8,16 @@ namespace detail {
 
 /// Messages in place behind two counts, as large ones are in global memory, with the block's fences.
 template <class T, int Capacity>
-class block_wire : public chip_wire<Capacity, block_channel_object> {
+class block_wire : public chip_wire<Capacity, channel_fault::in_block> {
  public:
   static constexpr bool pushes = false;
 
   INTERBLOCK_DEVICE block_wire(chip_ends& ends, chip_slot<T>* slots)
-      : chip_wire<Capacity, block_channel_object>(ends), slots_(slots) {}
+      : chip_wire<Capacity, channel_fault::in_block>(ends), slots_(slots) {}
 
   template <class Group>
-  INTERBLOCK_DEVICE bool open(const Group& group, side which, room<cursor>& /*at*/) const {
-    return this->take_end(group, which, this->is_own(group), misuse::not_the_holder);
+  INTERBLOCK_DEVICE bool open(const Group& group, side which, storage<cursor>& /*at*/) const {
+    return this->take_end(group, which, this->is_own(group), channel_fault::not_the_holder);
   }
 
   [[nodiscard]] INTERBLOCK_DEVICE u32 slots() const { return Capacity; }

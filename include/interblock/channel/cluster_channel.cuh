@@ -18,13 +18,13 @@ struct cluster_ring {
   INTERBLOCK_DEVICE cluster_ring() { list.enlist(gates, slot_count, 1); }
 
   chip_ends ends;
-  inflow list;
-  gate gates[slot_count];
+  mbarrier_list list;
+  counted_mbarrier gates[slot_count];
   chip_slot<T> slots[slot_count];
 };
 
 template <class T, int Capacity, class Ordering, side Side>
-class cluster_wire : public chip_wire<Capacity, cluster_channel_object> {
+class cluster_wire : public chip_wire<Capacity, channel_fault::in_cluster> {
   using ring = cluster_ring<T, Capacity>;
   using address = platform::shared_address;
 
@@ -32,7 +32,7 @@ class cluster_wire : public chip_wire<Capacity, cluster_channel_object> {
   static constexpr bool pushes = true;
 
   INTERBLOCK_DEVICE explicit cluster_wire(ring& shared)
-      : chip_wire<Capacity, cluster_channel_object>(shared.ends),
+      : chip_wire<Capacity, channel_fault::in_cluster>(shared.ends),
         ring_(&shared),
         gates_(platform::in_register(platform::cluster_address_of(shared.gates), this_block().zero)),
         slots_(platform::in_register(platform::cluster_address_of(shared.slots), this_block().zero)),
@@ -41,17 +41,17 @@ class cluster_wire : public chip_wire<Capacity, cluster_channel_object> {
 
   /// PTX has no asynchronous store to the block's own memory.
   template <class Group>
-  INTERBLOCK_DEVICE bool open(const Group& group, side which, room<cursor>& /*at*/) const {
-    if (!is_in_cluster(group)) return this->take_end(group, which, false, misuse::needs_cluster);
-    return Side == side::receiver ? this->take_end(group, which, this->is_own(group), misuse::not_the_holder)
-                                  : this->take_end(group, which, !this->is_own(group), misuse::sends_to_itself);
+  INTERBLOCK_DEVICE bool open(const Group& group, side which, storage<cursor>& /*at*/) const {
+    if (!is_in_cluster(group)) return this->take_end(group, which, false, channel_fault::needs_cluster);
+    return Side == side::receiver ? this->take_end(group, which, this->is_own(group), channel_fault::not_the_holder)
+                                  : this->take_end(group, which, !this->is_own(group), channel_fault::sends_to_itself);
   }
 
   [[nodiscard]] INTERBLOCK_DEVICE u32 slots() const { return ring::slot_count; }
 
   /// Addresses are kept ready, so that nothing is computed between a message and the reply.
   INTERBLOCK_DEVICE void advance() {
-    constexpr u32 gate_bytes = sizeof(gate);
+    constexpr u32 gate_bytes = sizeof(counted_mbarrier);
     const bool lap = gate_ == gates_ + (ring::slot_count - 1) * gate_bytes;
     gate_ = lap ? gates_ : gate_ + gate_bytes;
     slot_ = lap ? slots_ : slot_ + u32{sizeof(chip_slot<T>)};
@@ -65,17 +65,17 @@ class cluster_wire : public chip_wire<Capacity, cluster_channel_object> {
 
   /// Both return the bytes that they have sent.
   [[nodiscard]] INTERBLOCK_DEVICE u32 push(const T& value) const {
-    return push_value(slot_, value, gate_), pushed_bytes<T>;
+    return store_remote(slot_, value, gate_), remote_bytes<T>;
   }
 
   template <class Group>
   [[nodiscard]] INTERBLOCK_DEVICE u32 push_from(const Group& group, const T* source, u32 zero) const {
-    constexpr u32 count = wide_pieces<T>;
+    constexpr u32 count = wide_pieces<T>::count;
     const auto store = [&](u32 i, u128 piece) { platform::store_async(slot_ + i * u32{sizeof(u128)}, piece, gate_); };
     if (has_wide_units(source)) {
       move_units<count>(group, zero, [&](u32 i) { return unit_at<u128>(source, i); }, store);
     } else {
-      move_units<count>(group, zero, [&](u32 i) { return wide_piece<T>(source, i); }, store);
+      move_units<count>(group, zero, [&](u32 i) { return wide_pieces<T>::read(source, i); }, store);
     }
     return count * sizeof(u128);
   }
@@ -83,7 +83,7 @@ class cluster_wire : public chip_wire<Capacity, cluster_channel_object> {
   /// One thread announces a message of which so many bytes were `pushed`, or 0 if it was written in place.
   INTERBLOCK_DEVICE void announce(u32 pushed) const {
     platform::arrive_at(gate_, pushed);
-    platform::store_to_block(gate_ + u32{sizeof(gate::mbarrier)}, parity_ ^ 1);  // its arrivals
+    platform::store_to_block(gate_ + u32{sizeof(counted_mbarrier::mbarrier)}, parity_ ^ 1);  // its arrivals
   }
 
   /// A thread's first look, if that is `wanted`, with no branch in it. Returns whether the message is there.
@@ -94,16 +94,17 @@ class cluster_wire : public chip_wire<Capacity, cluster_channel_object> {
     return came;
   }
 
-  INTERBLOCK_DEVICE void read_if(bool came, room<T>& into) const {
-    u32 pieces[wide_pieces<T>][4] = {};
+  INTERBLOCK_DEVICE void read_if(bool came, storage<T>& into) const {
+    u32 pieces[wide_pieces<T>::count][4] = {};
     INTERBLOCK_UNROLL
-    for (u32 i = 0; i < wide_pieces<T>; ++i) platform::load_own_if(came, slot_ + i * u32{sizeof(u128)}, pieces[i]);
+    for (u32 i = 0; i < wide_pieces<T>::count; ++i)
+      platform::load_own_if(came, slot_ + i * u32{sizeof(u128)}, pieces[i]);
     INTERBLOCK_MEMCPY(static_cast<void*>(&into), pieces, sizeof(T));
   }
 
   /// One thread's wait for the message at position `at`, or its single look.
   template <form Form, class Group>
-  INTERBLOCK_DEVICE verdict await_message(const Group& group, u32 at) const {
+  INTERBLOCK_DEVICE call_status await_message(const Group& group, u32 at) const {
     constexpr int most_lingers = 32;
     if constexpr (ring::has_spare) release_reads();
     bool over = false;
@@ -113,7 +114,7 @@ class cluster_wire : public chip_wire<Capacity, cluster_channel_object> {
     const bool ok = (Form == form::waiting && INTERBLOCK_LIKELY(poll_briefly(lingered, no_nap{}, most_lingers))) ||
                     this->template await_side<Form>(group, side::sender, at / position::step, ready);
     take_in();
-    return !ok ? verdict::failed : over ? verdict::over : verdict::done;
+    return !ok ? call_status::failed : over ? call_status::over : call_status::done;
   }
 
   static INTERBLOCK_DEVICE void publish() { platform::fence_release<scope::cluster>(); }  // edge "crossed"

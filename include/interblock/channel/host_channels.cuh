@@ -7,17 +7,6 @@
 namespace interblock {
 namespace detail {
 
-/// The host's accesses are atomic up to 8 bytes, so each half of a word has 4 bytes of the piece, and the tag.
-INTERBLOCK_HOST_DEVICE constexpr u128 split_word(u64 piece, u32 tag) {
-  return {u64{tag} << 32 | static_cast<u32>(piece), u64{tag} << 32 | piece >> 32};
-}
-
-/// The tag is 0 unless both halves have the same.
-INTERBLOCK_HOST_DEVICE constexpr u128 joined_word(u128 halves) {
-  return tagged(halves.high << 32 | static_cast<u32>(halves.low),
-                halves.low >> 32 == halves.high >> 32 ? halves.low >> 32 : 0);
-}
-
 struct host_ring {
   u128* words;  // in mapped host memory, as is the count
   u64* credit;
@@ -30,9 +19,10 @@ struct host_ring {
 /// As `channel_wire`. A group that waits for the host counts as busy, since the host may rightly be silent for ever.
 template <class T>
 class host_wire {
-  static_assert(sizeof(room<T>) == sizeof(T));  // brings its checks
+  static_assert(sizeof(storage<T>) == sizeof(T));  // brings its checks
 
  public:
+  using format = tagged_words<split_tag, scope::system>;
   static constexpr bool reaches_host = true;
   static constexpr bool in_place = false;
   static constexpr bool pushes = false;
@@ -41,7 +31,7 @@ class host_wire {
 
   /// Relaxed: the word is all that passes from one user of the end to the next.
   template <class Group>
-  INTERBLOCK_DEVICE bool open(const Group& group, side which, room<cursor>& at) const {
+  INTERBLOCK_DEVICE bool open(const Group& group, side which, storage<cursor>& at) const {
     for (u64 expected = 0;;) {
       const u64 found =
           platform::compare_exchange_relaxed(ring_.end, expected, in_use | static_cast<u32>(group.rank()));
@@ -66,14 +56,6 @@ class host_wire {
   INTERBLOCK_DEVICE void write_count(side /*receiver*/, u32 count) const {
     platform::store_relaxed<scope::system>(ring_.credit, u64{count});
   }
-  static INTERBLOCK_DEVICE channel_word read_word(const u128* from) {
-    const u128 word = joined_word(platform::load_halves_from_host(from));
-    return {{static_cast<u32>(piece_of(word)), static_cast<u32>(piece_of(word) >> 32)}, static_cast<u32>(tag_of(word))};
-  }
-  static INTERBLOCK_DEVICE void write_word(u128* to, const channel_word& word) {
-    platform::store_halves_for_host(to, split_word(u64{word.parts[1]} << 32 | word.parts[0], word.tag));
-  }
-
   static INTERBLOCK_DEVICE void publish() {
     platform::fence_release<scope::system>();  // edge "outbound": publishes to host_receiver
   }
@@ -86,21 +68,19 @@ class host_wire {
     if constexpr (Form == form::trying) {
       return show_progress(group), tried(ready());
     } else {
-      const awaiting awaits = other == side::sender ? awaiting::message : awaiting::room;
-      const auto describe = [&] {
-        return fault_site{fault_kind::stalled, host_channel_object, ring_.number, wanted, 1, nobody, nobody, awaits};
-      };
+      const channel_fault code = other == side::sender ? channel_fault::no_message : channel_fault::no_room;
+      const auto describe = [&] { return fault_site{fault_kind::stalled, code, host_object, ring_.number, wanted, 1}; };
       // The host looks for this wait in the log of the channel's workspace, which need not be the kernel's.
       Group waiter = group;
       access::view(waiter).workspace.log = ring_.log;
-      return wait_or</*ForHost=*/true>(waiter, ready, describe,
-                                       [&](u64 flags) { return raise(group, describe(), flags), false; });
+      return wait_loop</*ForHost=*/true>(waiter, ready, describe,
+                                         [&](u64 flags) { return raise(group, describe(), flags), false; });
     }
   }
 
   template <class Group>
-  INTERBLOCK_DEVICE void complain(const Group& group, misuse reason, u64 seen = 0) const {
-    raise(group, {fault_kind::bad_channel, host_channel_object, ring_.number, 0, seen, nobody, nobody, {}, reason});
+  INTERBLOCK_DEVICE void complain(const Group& group, channel_fault reason, u64 seen = 0) const {
+    raise(group, {fault_kind::bad_channel, reason, host_object, ring_.number, 0, seen});
   }
 
  private:

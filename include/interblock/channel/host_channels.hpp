@@ -16,19 +16,19 @@ class basic_host_end {
 
  protected:
   basic_host_end(const workspace& owner, long long capacity, u32 words, cudaStream_t stream, const std::string& name,
-                 const char* kind)
-      : owner_(owner.state_), stream_(stream), words_(words) {
+                 const char* kind, const char* awaited)
+      : owner_(access::view(owner)), stream_(stream), words_(words) {
     require_within("a channel with a capacity of", {"messages", static_cast<u64>(capacity), 1, most_channel_capacity});
     constexpr usize credit_words = cache_line / sizeof(u128);
     const std::shared_ptr<u128> mapped = make_mapped<u128>(credit_words + (capacity + 1) * words);
     const auto end = std::make_shared<buffer<u64>>(1, stream);
-    status_ = &owner_->add_channel(name, kind, stream, {mapped, end});
+    status_ = &owner_->add_connection(name, kind, awaited, stream, {mapped, end});
     ring_ = {mapped.get() + credit_words, &mapped->low,   end->data(), owner_->log().on_device(),
              static_cast<u32>(capacity),  status_->number};
-    host_channel_list<>::of_process().add(*status_);
+    host_connection_list<>::of_process().add(*status_);
   }
 
-  ~basic_host_end() { host_channel_list<>::of_process().remove(*status_); }
+  ~basic_host_end() { host_connection_list<>::of_process().remove(*status_); }
 
   /// Two host threads that used an end at once would lose or repeat messages.
   class exclusive_use {
@@ -121,7 +121,7 @@ class basic_host_end {
   }
 
   std::shared_ptr<workspace_state> owner_;
-  channel_status* status_ = nullptr;
+  host_connection* status_ = nullptr;
   std::atomic<bool> is_in_use_{false};
   cudaStream_t stream_;
   u32 words_;
@@ -139,7 +139,7 @@ class host_sender : public detail::host_end {
  public:
   /// Errors and reports call it `name`.
   host_sender(const workspace& owner, long long capacity, cudaStream_t stream, const std::string& name = "")
-      : detail::host_end(owner, capacity, detail::words_of<T>, stream, name, "host_sender") {}
+      : detail::host_end(owner, capacity, detail::words_of<T>, stream, name, "host_sender", "a message") {}
   ~host_sender() { close(); }
 
   [[nodiscard]] from_host<T, Ordering> ref() const noexcept { return make_ref<from_host<T, Ordering>>(); }
@@ -180,8 +180,8 @@ class host_sender : public detail::host_end {
 
   void write(const T* value, detail::u32 flags) noexcept {
     for (detail::u32 w = 0; w < detail::words_of<T>; ++w) {
-      const detail::u128 halves = detail::split_word(value != nullptr ? detail::pieces_of<T>::read(value, w) : 0,
-                                                     at_.position | detail::position::filled | flags);
+      const detail::u128 halves = detail::split_tag::pack(value != nullptr ? detail::pieces_of<T>::read(value, w) : 0,
+                                                          at_.position | detail::position::filled | flags);
       detail::platform::store_for_device(slot()[w].low, halves.low);  // edge "inbound": publishes to host_wire
       detail::platform::store_for_device(slot()[w].high, halves.high);
     }
@@ -194,7 +194,7 @@ template <class T, class Ordering = ordered>
 class host_receiver : public detail::host_end {
  public:
   host_receiver(const workspace& owner, long long capacity, cudaStream_t stream, const std::string& name = "")
-      : detail::host_end(owner, capacity, detail::words_of<T>, stream, name, "host_receiver") {}
+      : detail::host_end(owner, capacity, detail::words_of<T>, stream, name, "host_receiver", "room") {}
   ~host_receiver() { close(); }
 
   [[nodiscard]] to_host<T, Ordering> ref() const noexcept { return make_ref<to_host<T, Ordering>>(); }
@@ -237,11 +237,11 @@ class host_receiver : public detail::host_end {
     detail::u64 differences = 0;
     for (detail::u32 w = 0; w < detail::words_of<T>; ++w) {
       // Edge "outbound": receives from host_wire.
-      const detail::u128 word = detail::joined_word(
-          {detail::platform::load_from_device(&slot()[w].low), detail::platform::load_from_device(&slot()[w].high)});
-      differences = detail::tag_of(word) ^ (at_.position | detail::position::filled);
+      const detail::u128 word{detail::platform::load_from_device(&slot()[w].low),
+                              detail::platform::load_from_device(&slot()[w].high)};
+      differences = detail::split_tag::tag(word) ^ (at_.position | detail::position::filled);
       if (differences != 0 && differences != detail::position::closed) return false;
-      detail::pieces_of<T>::write(&bytes, w, detail::piece_of(word));
+      detail::pieces_of<T>::write(&bytes, w, detail::split_tag::piece(word));
     }
     ended_ = differences != 0;
     if (ended_) return true;

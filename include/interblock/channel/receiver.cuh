@@ -19,6 +19,7 @@ class receiver : public channel_end<T, Group, Wire> {
   using end::wire_;
   using end::words;
   using typename end::format;
+  using typename end::pieces;
   using typename end::stance;
 
   static constexpr bool alone = standard::is_same_v<Group, thread_group>;
@@ -79,7 +80,7 @@ class receiver : public channel_end<T, Group, Wire> {
 
   /// `trouble` says whether some thread's verdict is not `done`.
   template <form Form>
-  INTERBLOCK_DEVICE bool accept(verdict mine, bool trouble) {
+  INTERBLOCK_DEVICE bool accept(call_status mine, bool trouble) {
     if (INTERBLOCK_UNLIKELY(trouble)) {
       if (end::template fail<Form>(mine)) stance_ = stance::closed;
       return false;
@@ -90,8 +91,8 @@ class receiver : public channel_end<T, Group, Wire> {
   }
 
   template <form Form>
-  INTERBLOCK_DEVICE bool accept(verdict mine) {
-    return accept<Form>(mine, any_failed(group_, mine != verdict::done));
+  INTERBLOCK_DEVICE bool accept(call_status mine) {
+    return accept<Form>(mine, any_failed(group_, mine != call_status::done));
   }
 
   /// The first polls stand outside the loop of the wait, since entering that takes 50 cycles.
@@ -108,16 +109,16 @@ class receiver : public channel_end<T, Group, Wire> {
     u32 differences = 0;
     INTERBLOCK_UNROLL
     for (u32 w = 0; w < Count; ++w) {
-      const channel_word word = Wire::read_word(from + w);
+      const u128 word = format::load(from + w);
       keep(w, word);
-      differences |= word.tag ^ (at | position::filled);
+      differences |= format::tag(word) ^ (at | position::filled);
     }
     return differences;
   }
 
   /// A thread waits for `Count` words from word `first` on, and keeps what each poll read.
   template <form Form, u32 Count, class Keep>
-  INTERBLOCK_DEVICE verdict take(u32 first, Keep keep) const {
+  INTERBLOCK_DEVICE call_status take(u32 first, Keep keep) const {
     const u128* from = wire_.word(at_.slot, first);
     u32 differences = 0;
     const auto ready = [&] {
@@ -126,33 +127,24 @@ class receiver : public channel_end<T, Group, Wire> {
     };
     await<Form>(ready);
     if constexpr (is_ordered<Ordering>::value) Wire::take_in();
-    static_assert(static_cast<u32>(verdict::over) == position::closed);
-    return static_cast<verdict>(differences);
+    static_assert(static_cast<u32>(call_status::over) == position::closed);
+    return static_cast<call_status>(differences);
   }
 
   /// Each word has one poller.
   template <form Form>
-  INTERBLOCK_DEVICE verdict take_together(void* target) const {
-    const auto take_word = [&](u32 w) {
-      channel_word latest{};
-      const verdict own = take<Form, 1>(w, [&](u32 /*w*/, const channel_word& word) { latest = word; });
-      format::write(target, w, latest);
-      return own;
-    };
+  INTERBLOCK_DEVICE call_status take_together(void* target) const {
     group_.sync();  // the readers of the words' destination are done
-    const u32 first = group_.thread_rank();
-    // Where each thread has one word at most, a loop would lengthen the hand-off.
-    if (words == 1 || INTERBLOCK_LIKELY(group_.size() >= static_cast<int>(words))) {
-      return first < words ? take_word(first) : verdict::done;
-    }
-    verdict mine = verdict::done;
-    INTERBLOCK_NO_UNROLL
-    for (u32 w = first; w < words && mine == verdict::done; w += group_.size()) mine = take_word(w);
-    return mine;
+    return gather_words<words>(group_, call_status::done, [&](u32 w) {
+      u128 latest{};
+      const call_status own = take<Form, 1>(w, [&](u32 /*w*/, u128 word) { latest = word; });
+      pieces::write(target, w, format::piece(latest));
+      return own;
+    });
   }
 
   template <form Form>
-  INTERBLOCK_DEVICE bool get_in_place(room<T>& mine) {
+  INTERBLOCK_DEVICE bool get_in_place(storage<T>& mine) {
     if (!has_message<Form>()) return false;
     read_slot(mine, wire_.place(group_, at_.slot));
     give_place_back();
@@ -162,7 +154,7 @@ class receiver : public channel_end<T, Group, Wire> {
   /// A lone thread's wait for a message that is pushed. Each branch between that and the reply to it would add a
   /// twentieth to the hand-off. So the end advances before the message is there, and goes back if it is late, and the
   /// one branch runs while it is being read.
-  INTERBLOCK_DEVICE bool catch_message(room<T>& mine) {
+  INTERBLOCK_DEVICE bool catch_message(storage<T>& mine) {
     show_progress(group_);
     const Wire wire = wire_;
     const cursor at = at_;
@@ -178,7 +170,7 @@ class receiver : public channel_end<T, Group, Wire> {
   }
 
   /// A lone thread's first polls. The end advances while it waits, and goes back if the message is late.
-  INTERBLOCK_DEVICE bool catch_words(room<T>& mine) {
+  INTERBLOCK_DEVICE bool catch_words(storage<T>& mine) {
     show_progress(group_);
     chaos_delay(at_.position, 0);
     const cursor at = at_;
@@ -188,7 +180,7 @@ class receiver : public channel_end<T, Group, Wire> {
     u32 differences = 0;
     poll_briefly([&] {
       differences =
-          read_words<words>(from, at.position, [&](u32 w, const channel_word& word) { format::write(&mine, w, word); });
+          read_words<words>(from, at.position, [&](u32 w, u128 word) { pieces::write(&mine, w, format::piece(word)); });
       return (differences & (may_take ? ~position::closed : 0)) == 0;
     });
     const bool came = differences == 0 && may_take;
@@ -205,7 +197,7 @@ class receiver : public channel_end<T, Group, Wire> {
   INTERBLOCK_DEVICE outcome<T> get() {
     note_call(group_, "receive");
     if constexpr (in_place) {
-      room<T> mine;
+      storage<T> mine;
       bool ok = false;
       if constexpr (Wire::pushes && Form == form::waiting && alone) {
         ok = catch_message(mine);
@@ -220,35 +212,36 @@ class receiver : public channel_end<T, Group, Wire> {
 
   template <form Form>
   INTERBLOCK_DEVICE outcome<T> get_words() {
-    room<T> mine;
+    storage<T> mine;
     if constexpr (alone && Form == form::waiting && !Wire::reaches_host) {
       if (INTERBLOCK_LIKELY(catch_words(mine))) return {mine.value, true};
     }
     if (!may_start<Form>()) return {mine.value, false};
     if constexpr (within_warp<Group>) {
       // The lanes' loads of one address travel as one.
-      const verdict own = take<Form, words>(0, [&](u32 w, const channel_word& word) { format::write(&mine, w, word); });
+      const call_status own =
+          take<Form, words>(0, [&](u32 w, u128 word) { pieces::write(&mine, w, format::piece(word)); });
       return {mine.value, accept<Form>(own)};
     } else {
-      u64* pieces = end::in_register(stage<Group, words_of<T>>());
-      const verdict own = take_together<Form>(pieces);
-      const bool trouble = any_failed(group_, own != verdict::done);
-      mine = staged_early<T>(pieces);
+      u64* buffer = end::in_register(shared_buffer<Group, words_of<T>>());
+      const call_status own = take_together<Form>(buffer);
+      const bool trouble = any_failed(group_, own != call_status::done);
+      mine = read_buffer<T, true>(buffer);
       return {mine.value, accept<Form>(own, trouble)};
     }
   }
 
   /// The first thread's part of finding a message in place.
   template <form Form>
-  INTERBLOCK_DEVICE verdict find_message() {
+  INTERBLOCK_DEVICE call_status find_message() {
     if constexpr (Wire::pushes) {
       chaos_delay(at_.position, 0);
       return wire_.template await_message<Form>(group_, at_.position);
     } else {
       const auto ready = [&] { return (theirs_ = wire_.read_count(side::sender)) != at_.position; };
-      if (theirs_ == at_.position && !await<Form>(ready)) return verdict::failed;
+      if (theirs_ == at_.position && !await<Form>(ready)) return call_status::failed;
       Wire::take_in();
-      return position::of(theirs_) != at_.position ? verdict::done : verdict::over;
+      return position::of(theirs_) != at_.position ? call_status::done : call_status::over;
     }
   }
 
@@ -259,7 +252,7 @@ class receiver : public channel_end<T, Group, Wire> {
       show_progress(group_);
       if (INTERBLOCK_LIKELY(!any_failed(group_, !wire_.glance(stance_ == stance::ready, leads())))) return true;
     }
-    return may_start<Form>() && accept<Form>(leads() ? find_message<Form>() : verdict::done);
+    return may_start<Form>() && accept<Form>(leads() ? find_message<Form>() : call_status::done);
   }
 
   template <form Form>

@@ -22,6 +22,7 @@ class sender : public channel_end<T, Group, Wire> {
   using end::wire_;
   using end::words;
   using typename end::format;
+  using typename end::pieces;
   using typename end::stance;
 
   static constexpr bool publishes = is_ordered<Ordering>::value || (in_place && !Wire::pushes);
@@ -71,7 +72,7 @@ class sender : public channel_end<T, Group, Wire> {
     if constexpr (in_place) {
       if (leads()) announce(/*closes=*/true);
     } else {
-      write_words([&](u32 /*w*/) { return channel_word{{}, tag() | position::closed}; });
+      write_words(tag() | position::closed, [&](u32 /*w*/) { return typename pieces::piece{}; });
     }
   }
 
@@ -101,24 +102,24 @@ class sender : public channel_end<T, Group, Wire> {
   }
 
   template <form Form>
-  INTERBLOCK_DEVICE verdict find_room() {
+  INTERBLOCK_DEVICE call_status find_room() {
     if (INTERBLOCK_UNLIKELY(!knows_of_room())) {
       if (stance_ != stance::ready) return end::object_to(stance::ready);
       const auto ready = [&] {
         theirs_ = wire_.read_count(side::receiver);
         return under_way() < most() || is_stopped();
       };
-      if (!wire_.template await_side<Form>(group_, side::receiver, wire_.capacity(), ready)) return verdict::failed;
-      if (is_stopped()) return verdict::over;
+      if (!wire_.template await_side<Form>(group_, side::receiver, wire_.capacity(), ready)) return call_status::failed;
+      if (is_stopped()) return call_status::over;
       if constexpr (in_place) Wire::move_in();
     }
-    return verdict::done;
+    return call_status::done;
   }
 
   /// Whether all threads' verdicts are `done`. It is a barrier.
   template <form Form>
-  INTERBLOCK_DEVICE bool all_done(verdict mine) {
-    if (INTERBLOCK_LIKELY(!any_failed(group_, mine != verdict::done))) return true;
+  INTERBLOCK_DEVICE bool all_done(call_status mine) {
+    if (INTERBLOCK_LIKELY(!any_failed(group_, mine != call_status::done))) return true;
     end::template fail<Form>(mine);
     return false;
   }
@@ -138,7 +139,7 @@ class sender : public channel_end<T, Group, Wire> {
 
   /// The group's threads share the words among them.
   template <class Word>
-  INTERBLOCK_DEVICE void write_words(Word word) const {
+  INTERBLOCK_DEVICE void write_words(u32 their_tag, Word word) const {
     const u32 first = group_.thread_rank();
     if (first >= words) return;
     chaos_delay(at_.position, first);
@@ -146,7 +147,7 @@ class sender : public channel_end<T, Group, Wire> {
     u32 w = first;
     INTERBLOCK_NO_UNROLL
     do {
-      Wire::write_word(wire_.word(at_.slot, w), word(w));
+      format::store(wire_.word(at_.slot, w), word(w), their_tag);
     } while (INTERBLOCK_UNLIKELY((w += group_.size()) < words));
   }
 
@@ -160,10 +161,7 @@ class sender : public channel_end<T, Group, Wire> {
       announce(/*closes=*/false);
     } else {
       if constexpr (publishes) Wire::publish();
-      INTERBLOCK_UNROLL
-      for (u32 w = 0; w < words; ++w) {
-        Wire::write_word(wire_.word(at_.slot, 0) + w, format::read(&value, w, tag()));
-      }
+      format::write(wire_.word(at_.slot, 0), value, tag());
     }
   }
 
@@ -172,10 +170,7 @@ class sender : public channel_end<T, Group, Wire> {
       if (INTERBLOCK_LIKELY(wanted)) write_value(value);
     } else if (leads()) {
       chaos_delay(at_.position, 0);
-      INTERBLOCK_UNROLL
-      for (u32 w = 0; w < words; ++w) {
-        Wire::write_word_if(wanted, wire_.word(at_.slot, 0) + w, format::read(&value, w, tag()));
-      }
+      format::write_if(wanted, wire_.word(at_.slot, 0), value, tag());
     }
   }
 
@@ -193,7 +188,7 @@ class sender : public channel_end<T, Group, Wire> {
 
   /// The group has room, and has passed a barrier since it wrote the source.
   INTERBLOCK_DEVICE void spread(const T* source) {
-    write_words([&](u32 w) { return format::read(source, w, tag()); });
+    write_words(tag(), [&](u32 w) { return pieces::read(source, w); });
     move_on();
     group_.sync();  // the source may now change
   }
@@ -202,15 +197,15 @@ class sender : public channel_end<T, Group, Wire> {
   template <form Form>
   INTERBLOCK_DEVICE bool put(const T& value) {
     note_call(group_, "send");
-    static_assert(sizeof(room<T>) == sizeof(T));  // brings its checks
+    static_assert(sizeof(storage<T>) == sizeof(T));  // brings its checks
     if constexpr (publishes) group_.sync();
     // Two copies of the writes keep the wait for room off the way from a message that came to the reply.
-    verdict mine = verdict::done;
+    call_status mine = call_status::done;
     const bool has_room = knows_of_room();
     write_value_if(has_room, value);
     if (INTERBLOCK_UNLIKELY(!has_room)) {
       mine = find_room<Form>();
-      if (mine == verdict::done) write_value(value);
+      if (mine == call_status::done) write_value(value);
     }
     if (!all_done<Form>(mine)) return false;
     move_on();

@@ -15,7 +15,7 @@ namespace detail {
 template <class = on_use>
 struct device_deleter {
   void operator()(void* memory) const noexcept {
-    host_channel_list<>::of_process().free_when_possible(memory, [](void* bytes) { cudaFree(bytes); });
+    host_connection_list<>::of_process().free_when_possible(memory, [](void* bytes) { cudaFree(bytes); });
   }
 };
 
@@ -23,7 +23,7 @@ using device_memory = std::unique_ptr<void, device_deleter<>>;  // one type for 
 
 template <class = on_use>
 void* allocate_on_device(usize bytes) {
-  host_channel_list<>::of_process().free_before_allocating();
+  host_connection_list<>::of_process().free_before_allocating();
   const host_call<> call{"allocating device memory"};
   void* memory = nullptr;
   const cudaError_t status = cudaMalloc(&memory, bytes);
@@ -44,14 +44,14 @@ std::shared_ptr<T> make_mapped(usize count = 1) {
   check_cuda(cudaHostAlloc(&memory, bytes, cudaHostAllocMapped), concat("pinning ", bytes, " bytes of host memory"));
   std::uninitialized_value_construct_n(static_cast<T*>(memory), count);
   return {static_cast<T*>(memory), [](T* values) {
-            host_channel_list<>::of_process().free_when_possible(values, [](void* pinned) { cudaFreeHost(pinned); });
+            host_connection_list<>::of_process().free_when_possible(values, [](void* pinned) { cudaFreeHost(pinned); });
           }};
 }
 
 /// Copies after the work in `stream`, and waits, so that the host's side of the copy may then be used or freed.
 template <class = on_use>
 void copy_now(void* to, const void* from, usize bytes, cudaMemcpyKind kind, cudaStream_t stream) {
-  if (!host_channel_list<>::of_process().empty()) wait_for_stream(stream);  // or the copy would, with no limit
+  if (!host_connection_list<>::of_process().empty()) wait_for_stream(stream);  // or the copy would, with no limit
   const host_call<> call{"copying"};
   if (bytes != 0) check_cuda(cudaMemcpyAsync(to, from, bytes, kind, stream), concat("copying ", bytes, " bytes"));
   check_cuda(cudaStreamSynchronize(stream), "waiting for the stream");
@@ -66,6 +66,7 @@ class buffer {
   static_assert(std::is_trivially_copyable_v<T>, "a buffer holds trivially copyable values");
 
  public:
+  /// An empty buffer.
   buffer() = default;
 
   /// `size` values, zeroed in `stream`.
@@ -80,7 +81,9 @@ class buffer {
     write(values, stream);
   }
 
+  /// The address on the device.
   [[nodiscard]] T* data() const noexcept { return static_cast<T*>(memory_.get()); }
+  /// The number of values.
   [[nodiscard]] std::size_t size() const noexcept { return memory_ ? size_ : 0; }
 
   /// Replaces all values. Waits for `stream`.

@@ -9,41 +9,48 @@
 namespace interblock {
 namespace detail {
 
+/// How a block has entered, which the compiler knows, so that none of it costs a kernel that does not use it.
+struct entry_kind {
+  void (*exit_hook)() =
+      nullptr;           // what each thread must do before it exits, since other blocks may still reach this one
+  u32 shared_taken = 0;  // the bytes at the end of dynamic shared memory that are in use until the block exits
+  bool reaches_cluster = false;  // whether the kernel may use the shared memory of the other blocks of its cluster
+};
+
 /// What `enter` learned. Every group carries a copy.
-struct launch_view {
+struct launch_view : entry_kind {
   workspace_view workspace;
   u64 epoch;
   u32 rank;
-  u32 bank;            // 0 or 1
-  u32 thread;          // in the block
-  void (*farewell)();  // what a thread of a cluster must do before it exits. The compiler knows it, so null is free.
+  u32 scratch_copy;  // 0 or 1
+  u32 thread;        // in the block
 
   template <class T>
-  [[nodiscard]] INTERBLOCK_DEVICE T* kept(usize offset) const {
+  [[nodiscard]] INTERBLOCK_DEVICE T* persistent(usize offset) const {
     return reinterpret_cast<T*>(workspace.base + offset);
   }
 
   template <class T>
-  [[nodiscard]] INTERBLOCK_DEVICE T* cleared(usize offset) const {
-    return kept<T>(workspace.banks + (bank != 0 ? workspace.bank_bytes : 0) + offset);
+  [[nodiscard]] INTERBLOCK_DEVICE T* zeroed(usize offset) const {
+    return persistent<T>(workspace.scratch_at + (scratch_copy != 0 ? workspace.scratch_bytes : 0) + offset);
   }
 };
 
-/// Also in a block's short last warp, whose missing lanes count as exited. A mask that is not a constant makes each of
-/// a warp's collectives about a hundred cycles slower.
+/// The mask for all of a warp's collectives, since a mask that is not a constant makes each about a hundred cycles
+/// slower. It is right for a block's short last warp too, whose missing lanes count as exited.
 inline constexpr u32 all_lanes = ~0U;
 
 INTERBLOCK_DEVICE u32 first_lanes(int count) { return ~0U >> (warp_threads - count); }
 
-/// In core/detail/fault.cuh.
+/// Ends the block if it has fewer `threads`. core/detail/fault.cuh defines it.
 template <class Group>
 INTERBLOCK_DEVICE void require_threads(const Group& block, u32 threads);
 
-template <class Band>
-class band_member;
+/// The base of a result of `enter` whose destructor must not run before the end of the kernel.
+struct lives_to_the_end {};
 
-/// The group that `enter` returns holds the block (core/detail/activity.cuh): when it is destroyed, its thread counts
-/// as exited. A copy holds nothing, so copies cost nothing, and a move takes the hold along.
+/// The group that `enter` returns has a hold on the block (core/detail/activity.cuh), so its thread counts as exited
+/// when the group is destroyed. A copy has no hold, which makes copies free, and a move takes the hold along.
 class group_base {
  public:
   INTERBLOCK_DEVICE explicit group_base(const launch_view& view, bool holds_block = false)
@@ -60,6 +67,8 @@ class group_base {
 
  protected:
   friend struct access;
+  friend INTERBLOCK_DEVICE bool has_hold(const group_base& group) { return group.holds_block_; }
+  friend INTERBLOCK_DEVICE void give_up_hold(group_base& group) { group.drop_hold(); }
 
   INTERBLOCK_DEVICE bool take_hold() {
     const bool held = holds_block_;
@@ -77,6 +86,7 @@ class group_base {
 
 }  // namespace detail
 
+/// The calling thread by itself.
 class thread_group : public detail::group_base {
  public:
   using group_base::group_base;
@@ -131,15 +141,20 @@ class warps_group : public detail::group_base {
 class block_group : public detail::group_base {
  public:
   using group_base::group_base;
-  /// The result of a chain's or a dataflow's `enter` must live to the end of the kernel: keep it in an `auto` variable.
-  template <class Band>
-  block_group(detail::band_member<Band>&&) = delete;
+  /// Some forms of `enter` return more than a group, and that must live to the end of the kernel: keep it in an `auto`
+  /// variable.
+  template <class Entered,
+            detail::standard::enable_if_t<detail::standard::is_base_of_v<detail::lives_to_the_end, Entered>, int> = 0>
+  block_group(Entered&& lives_to_the_end) = delete;
 
   [[nodiscard]] INTERBLOCK_DEVICE int thread_rank() const { return static_cast<int>(view_.thread); }
   [[nodiscard]] INTERBLOCK_DEVICE int size() const { return static_cast<int>(detail::threads_in_block()); }
   INTERBLOCK_DEVICE void sync() const { __syncthreads(); }
   [[nodiscard]] INTERBLOCK_DEVICE bool any(bool vote) const { return __syncthreads_or(static_cast<int>(vote)) != 0; }
 
+  /// The calling thread, its warp, or the warps `First` to `First + Count - 1`, as a group. A block that is too small
+  /// for
+  /// those warps is reported.
   [[nodiscard]] INTERBLOCK_DEVICE thread_group thread() const& { return thread_group{view_}; }
   [[nodiscard]] INTERBLOCK_DEVICE warp_group warp() const& { return warp_group{view_}; }
   template <int First, int Count, int Barrier>
@@ -163,6 +178,18 @@ namespace detail {
 template <class Group>
 inline constexpr bool is_block = standard::is_base_of_v<block_group, Group>;
 
+/// Whether the calling thread has a group of warps of which it is no member. An object that lasts through a loop of the
+/// whole block, such as a team or the end of a channel, is declared by all threads, and so must allow for that.
+template <class Group>
+INTERBLOCK_DEVICE bool is_outside(const Group& /*group*/) {
+  return false;
+}
+
+template <int First, int Count, int Barrier>
+INTERBLOCK_DEVICE bool is_outside(const warps_group<First, Count, Barrier>& group) {
+  return !group.is_member();
+}
+
 /// Starts each of the library's calls for a group, so that the simulator can name a thread that does not make it.
 template <class Group>
 INTERBLOCK_DEVICE void note_call(const Group& group, const char* name, u64 index = 0) {
@@ -171,13 +198,14 @@ INTERBLOCK_DEVICE void note_call(const Group& group, const char* name, u64 index
   }
 }
 
-/// Tells the block's own waiters that a part of it works. A whole block that makes a call has no waiters.
+/// Tells the waiting threads of the caller's block that another part of the block works. When the whole block makes a
+/// call, none of its threads waits elsewhere.
 template <class Group>
 INTERBLOCK_DEVICE void show_progress(const Group& /*group*/) {
   if constexpr (!is_block<Group>) platform::store_shared(&this_block().has_acted, 1);
 }
 
-/// A `sync()` that counts the threads that voted true. Those that have returned do not.
+/// A `sync()` that counts the threads that voted true. Threads that have returned are not counted.
 INTERBLOCK_DEVICE int count_votes(const thread_group& /*group*/, bool vote) { return vote ? 1 : 0; }
 INTERBLOCK_DEVICE int count_votes(const block_group& /*group*/, bool vote) {
   return __syncthreads_count(static_cast<int>(vote));

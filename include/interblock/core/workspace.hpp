@@ -5,31 +5,28 @@
 
 namespace interblock {
 
+/// The type of `assume_resident`.
 struct assume_resident_t {
   explicit assume_resident_t() = default;
 };
+/// The caller's promise that all blocks that wait for each other run at once, though the launch is not cooperative.
 inline constexpr assume_resident_t assume_resident{};
 
 namespace detail {
-
-template <class>
-class flow_owner;
-template <class>
-class basic_host_end;
 
 /// The epoch of the last launch in `stream`, or 0 before the first. Waits.
 template <class = on_use>
 u64 latest_epoch(const workspace_view& workspace, cudaStream_t stream) {
   header head{};
   copy_now(&head, workspace.base, sizeof head, cudaMemcpyDeviceToHost, stream);
-  return head.lines[entry_word::turn(head.entry) & 1].stamp.low;
+  return head.lines[entry_word::launch_count(head.entry) & 1].epoch_record.low;
 }
 
 /// The members of `workspace`.
 template <class = on_use>
 class basic_workspace {
  public:
-  static constexpr std::size_t alignment = cache_line;
+  static constexpr std::size_t alignment = cache_line;  ///< of memory that the caller provides
 
   /// Allocates the bytes, and zeroes them in `stream`.
   basic_workspace(const layout& objects, cudaStream_t stream, const workspace_options& options = {}) {
@@ -55,6 +52,7 @@ class basic_workspace {
   basic_workspace(basic_workspace&&) noexcept = default;
   basic_workspace& operator=(basic_workspace&&) noexcept = default;
 
+  /// The handle for a kernel. It stays valid for as long as the workspace lives, also when that is moved.
   [[nodiscard]] workspace_ref ref() const {
     workspace_ref made{};
     access::view(made) = state().view();
@@ -63,9 +61,14 @@ class basic_workspace {
 
   /// For a kernel whose waiting blocks the caller knows to run at once, though `launch` does not start it
   /// cooperatively.
-  [[nodiscard]] workspace_ref ref(assume_resident_t /*promise*/) const { return as_resident(ref()); }
+  [[nodiscard]] workspace_ref ref(assume_resident_t /*promise*/) const {
+    workspace_ref made = ref();
+    access::view(made).lacks_residency = false;
+    return made;
+  }
 
-  [[nodiscard]] std::size_t bytes() const noexcept { return state_ ? state_->bytes() : 0; }
+  /// The device memory that the workspace uses.
+  [[nodiscard]] std::size_t bytes() const noexcept { return view_ ? view_->bytes() : 0; }
 
   /// Waits for `stream` and for the latest `launch`, and throws the report if a launch has failed since the last
   /// `reset`. While a block is busy it waits on, and after the limit prints once who waits for that block. It throws
@@ -84,25 +87,20 @@ class basic_workspace {
   void reset(cudaStream_t stream) { state().reset(stream); }
 
  private:
-  template <class>
-  friend class flow_owner;
-  template <class>
-  friend class basic_host_end;
-
-  [[nodiscard]] const workspace_view& view() const noexcept { return state_->view(); }
+  friend struct access;
 
   [[nodiscard]] workspace_state& state() const {
-    if (!state_) fail(errc::invalid_argument, "a workspace is used after it was moved from");
-    return *state_;
+    if (!view_) fail(errc::invalid_argument, "a workspace is used after it was moved from");
+    return *view_;
   }
 
   void adopt(const layout& objects, void* memory, cudaStream_t stream, const workspace_options& options) {
     const host_call<> call{"making a workspace"};
-    state_ = std::make_shared<workspace_state>(objects, memory, options);
+    view_ = std::make_shared<workspace_state>(objects, memory, options);
     reset(stream);
   }
 
-  std::shared_ptr<workspace_state> state_;  // shared with its host channels
+  std::shared_ptr<workspace_state> view_;  // shared with its connections to the host
 };
 
 }  // namespace detail

@@ -26,9 +26,13 @@ class dataflow : public detail::with_results<T, detail::planned_flow<>> {
   template <class... Params, class... Args>
   void launch(void (*kernel)(ref_type, Params...), const block_config& block, cudaStream_t stream,
               Args&&... args) const {
-    const detail::flow_launch how =
-        owner::launch_of(owner::checked(kernel, block, stream, args...), block.shared_bytes);
-    detail::start(kernel, how.kernel, how.blocks, owner::overlaps(), ref_to(how.entrance), std::forward<Args>(args)...);
+    const auto start = [&](const detail::launch_arguments& given, const auto& enqueue, ref_type& own,
+                           const auto&... /*rest*/) {
+      const detail::flow_launch how = owner::launch_of(detail::platform::kernel_address(kernel), block, stream, given);
+      own = ref_to(how.entrance);
+      given.start(how.kernel, how.blocks, owner::overlaps(), enqueue);
+    };
+    detail::with_arguments(kernel, start, ref(), std::forward<Args>(args)...);
   }
 
   /// For a launch of the caller's own, on any grid: `kernel<<<grid, threads, flow.shared_bytes(),
@@ -39,9 +43,9 @@ class dataflow : public detail::with_results<T, detail::planned_flow<>> {
   static constexpr detail::message_shape message{detail::message_traits<T>::bytes, detail::message_traits<T>::alignment,
                                                  detail::is_ordered<Ordering>::value};
 
-  static ref_type ref_to(const detail::flow_entrance& entrance) {
+  static ref_type ref_to(const detail::flow_arguments& entrance) {
     ref_type made{};
-    static_cast<detail::flow_entrance&>(made.door_) = entrance;
+    static_cast<detail::flow_arguments&>(detail::access::view(made)) = entrance;
     return made;
   }
 };

@@ -8,37 +8,36 @@
 //     }
 #pragma once
 
+#include <interblock/core/ordering.cuh>
 #include <interblock/graph/run/strand_runner.cuh>
+#include <interblock/graph/task.cuh>
 
 namespace interblock {
 
 /// The handle of a `dataflow` that a kernel takes by value.
 template <class T, class Ordering = ordered>
-class dataflow_ref : detail::flow_tag {
-  static_assert(!detail::standard::is_void_v<T> || detail::is_ordered<Ordering>::value,
-                "a dataflow<void, message_only> would hand nothing on");
-  using runner = detail::strand_runner<detail::message_traits<T>::bytes, detail::message_traits<T>::alignment,
-                                       detail::is_ordered<Ordering>::value>;
+class dataflow_ref {
+  using message = detail::message_traits<T>;
+  static constexpr bool is_ordered = detail::is_ordered<Ordering>::value;
+  static_assert(message::bytes != 0 || is_ordered, "a dataflow<void, message_only> would hand nothing on");
+  using runner = detail::strand_runner<message::bytes, message::alignment, is_ordered>;
 
  public:
   /// For `enter`, whose result is a `block_group` that must be kept to the end of the kernel.
-  [[nodiscard]] INTERBLOCK_HOST_DEVICE const auto& workspace() const { return door_; }
+  [[nodiscard]] INTERBLOCK_HOST_DEVICE const auto& workspace() const { return view_; }
 
-  /// This block's tasks, for a range-based `for`. Every thread of every block runs that loop once, to its end, and
-  /// calls `wait` and `finish` for each task. A block that skips the loop, leaves it or skips a call is named in a
-  /// report. Progress: any grid.
-  [[nodiscard]] INTERBLOCK_DEVICE detail::task_range<T, runner> tasks(const typename runner::member& block) const {
-    return {block, door_};
+  /// This block's tasks, for a range-based `for`. Every thread of every block runs that loop once, to its end. For each
+  /// task the block, or some of its groups, call `wait`, and then the block calls `finish`. A block that skips the
+  /// loop, leaves it or skips a call is named in a report. Progress: any grid.
+  [[nodiscard]] INTERBLOCK_DEVICE task_range<T, runner> tasks(const typename runner::member& block) const {
+    return {block, view_};
   }
 
  private:
   friend struct detail::access;
-  template <class, class>
-  friend class dataflow;
+  INTERBLOCK_HOST_DEVICE constexpr detail::launch_needs needs() { return detail::needs_of<workspace_ref>(view_); }
 
-  detail::flow_door<detail::flow_band<detail::message_traits<T>::bytes, detail::is_ordered<Ordering>::value>,
-                    detail::message_traits<T>::alignment>
-      door_;
+  detail::flow_workspace<detail::flow_cluster<message::bytes, is_ordered>, message::alignment> view_;
 };
 
 }  // namespace interblock

@@ -88,7 +88,7 @@ template <class T, class Ordering, class Name = detail::by_number>
 std::string to_trace(const dataflow<T, Ordering>& flow, cudaStream_t stream, Name name = {}) {
   using detail::concat;
   flow.check(stream);
-  const std::vector<detail::trace_record> records = detail::access::trace(flow).read(stream);
+  const std::vector<detail::trace_record> records = trace_of(flow).read(stream);
   if (records.size() != detail::access::view(flow.plan())->shape.tasks()) {
     detail::fail(errc::invalid_argument, "there is no trace: compile the whole program with -DINTERBLOCK_TRACE");
   }

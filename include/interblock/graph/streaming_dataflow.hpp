@@ -32,30 +32,36 @@ class streaming_dataflow : public detail::with_results<T, detail::flow_owner<>> 
   template <class... Params, class... Args>
   void launch(void (*kernel)(ref_type, Params...), const block_config& block, long long steps, cudaStream_t stream,
               Args&&... args) const {
-    const detail::checked_kernel checked = owner::checked(kernel, block, stream, args...);
-    const int blocks = std::max(std::min(strands(), checked.blocks_at_once()), 1);
-    detail::start(kernel, checked, blocks, overlap::none, ref(steps), std::forward<Args>(args)...);
+    const auto start = [&](const detail::launch_arguments& given, const auto& enqueue, const auto&... /*converted*/) {
+      const detail::checked_kernel checked =
+          owner::check_kernel(detail::platform::kernel_address(kernel), block, stream, given);
+      const int run = checked.grid_multiple();
+      given.start(checked, std::max(std::min(detail::round_up(strands(), run), checked.blocks_at_once()), run),
+                  overlap::none, enqueue);
+    };
+    detail::with_arguments(kernel, start, ref(steps), std::forward<Args>(args)...);
   }
 
   /// For `interblock::launch` on a grid of the caller's choosing, which must fit at once. From 1 to 2^31 - 1 steps.
   [[nodiscard]] ref_type ref(long long steps) const {
     detail::require_within("a launch of",
                            {"steps", static_cast<detail::u64>(steps), 1, std::numeric_limits<int>::max()});
-    ref_type made = ref_;
-    made.view_.steps = static_cast<detail::u32>(steps);
-    made.view_.burst = detail::burst_for(made.view_.steps, ramp_, made.view_.burst);
+    ref_type made{};
+    detail::stream_view& flow = (detail::access::view(made) = {owner::workspace().ref(), view_}).flow;
+    flow.steps = static_cast<detail::u32>(steps);
+    flow.burst = detail::burst_for(flow.steps, ramp_, flow.burst);
     return made;
   }
 
   /// For a launch whose blocks the caller knows to run at once.
   [[nodiscard]] ref_type ref(long long steps, assume_resident_t promise) const {
     ref_type made = ref(steps);
-    made.door_ = {owner::workspace().ref(promise)};
+    static_cast<workspace_ref&>(detail::access::view(made)) = owner::workspace().ref(promise);
     return made;
   }
 
   /// The most blocks that get work.
-  [[nodiscard]] int strands() const noexcept { return static_cast<int>(ref_.view_.strands); }
+  [[nodiscard]] int strands() const noexcept { return static_cast<int>(view_.strands); }
 
   /// All device memory that the dataflow holds.
   [[nodiscard]] std::size_t device_bytes() const noexcept {
@@ -69,19 +75,20 @@ class streaming_dataflow : public detail::with_results<T, detail::flow_owner<>> 
   streaming_dataflow(const detail::stream_program& encoded, Initial initial, cudaStream_t stream,
                      const dataflow_options& options)
       : owner(needs_of(encoded), stream, options), ramp_(encoded.ramp) {
-    ref_.door_ = {owner::workspace().ref()};
-    ref_.view_ = {upload(encoded.tasks, stream),
-                  upload(encoded.inputs, stream),
-                  upload(encoded.strands, stream),
-                  upload(encoded.readers, stream),
-                  upload(pieces_of(encoded, initial), stream),
-                  owner::mailboxes(),
-                  static_cast<detail::u32>(encoded.strands.size() - 1),
-                  encoded.period,
-                  encoded.longest_burst,
-                  static_cast<detail::u32>(encoded.pass_bytes),
-                  static_cast<detail::u32>(owner::shared_bytes()),
-                  0};
+    view_ = {upload(encoded.tasks, stream),
+             upload(encoded.inputs, stream),
+             upload(encoded.strands, stream),
+             upload(encoded.readers, stream),
+             upload(pieces_of(encoded, initial), stream),
+             owner::mailboxes(),
+             owner::where().zeroed,
+             owner::where().object,
+             static_cast<detail::u32>(encoded.strands.size() - 1),
+             encoded.period,
+             encoded.longest_burst,
+             static_cast<detail::u32>(encoded.pass_bytes),
+             static_cast<detail::u32>(owner::shared_bytes()),
+             0};
   }
 
   static detail::stream_program encode(const graph& tasks, bool has_initial_values) {
@@ -129,7 +136,7 @@ class streaming_dataflow : public detail::with_results<T, detail::flow_owner<>> 
 
   std::vector<buffer<detail::u8>> tables_;
   double ramp_;
-  ref_type ref_{};
+  detail::stream_view view_{};
 };
 
 }  // namespace interblock

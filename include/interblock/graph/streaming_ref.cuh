@@ -1,59 +1,69 @@
 // What a kernel uses to run a graph step after step. The loop is that of graph/dataflow_ref.cuh.
 #pragma once
 
+#include <interblock/core/ordering.cuh>
 #include <interblock/graph/run/stream_runner.cuh>
+#include <interblock/graph/task.cuh>
 
 namespace interblock {
 namespace detail {
 
-/// A streaming dataflow's workspace, whose `enter` returns a `stream_member`.
-struct stream_door : workspace_ref {};
+/// A streaming dataflow's launch arguments, in a type that picks its `enter`.
+struct stream_workspace : workspace_ref {
+  stream_view flow;
+};
 
-/// A block that never comes to its loop of tasks would go unnoticed, unless another waited for one of them.
+/// The result of that `enter`. A block that never comes to its loop of tasks would go unnoticed, unless another block
+/// waited for one of them. So the loop sets `block_state::spare`, and the destructor looks at that.
 class stream_member : public block_group {
  public:
-  INTERBLOCK_DEVICE explicit stream_member(block_group&& block) : block_group(static_cast<block_group&&>(block)) {}
+  INTERBLOCK_DEVICE stream_member(block_group&& block, u32 object)
+      : block_group(static_cast<block_group&&>(block)), object_(object) {}
   stream_member(const stream_member&) = default;
   stream_member(stream_member&&) = default;
   stream_member& operator=(const stream_member&) = delete;
 
   INTERBLOCK_DEVICE ~stream_member() {
-    if (holds_block_ && thread_rank() == 0 && this_block().scratch == 0) raise(*this, unfinished(nobody));
+    if (holds_block_ && thread_rank() == 0 && this_block().spare == 0) raise(*this, unfinished(object_, nobody));
   }
+
+ private:
+  u32 object_;
 };
 
 }  // namespace detail
 
-/// The `enter` of a streaming dataflow's kernel.
-[[nodiscard]] INTERBLOCK_DEVICE detail::stream_member enter(const detail::stream_door& door) {
-  return detail::stream_member{enter(static_cast<const workspace_ref&>(door))};
+/// The `enter` of a streaming dataflow's kernel, for `flow.workspace()`.
+[[nodiscard]] INTERBLOCK_DEVICE detail::stream_member enter(const detail::stream_workspace& given) {
+  const detail::workspace_view& workspace = detail::access::view(static_cast<const workspace_ref&>(given));
+  if (detail::thread_in_block() == 0) detail::admit(workspace, 1);
+  return {detail::finish_entering(workspace, {nullptr, given.flow.shared_bytes}), given.flow.object};
 }
 
 /// The handle of a `streaming_dataflow` that a kernel takes by value.
 template <class T, class Ordering = ordered>
-class streaming_ref : detail::flow_tag {
-  static_assert(!detail::standard::is_void_v<T> || detail::is_ordered<Ordering>::value,
-                "a streaming_dataflow<void, message_only> would hand nothing on");
-  using runner = detail::stream_runner<detail::message_traits<T>::bytes, detail::message_traits<T>::alignment,
-                                       detail::is_ordered<Ordering>::value>;
+class streaming_ref {
+  using message = detail::message_traits<T>;
+  static constexpr bool is_ordered = detail::is_ordered<Ordering>::value;
+  static_assert(message::bytes != 0 || is_ordered, "a streaming_dataflow<void, message_only> would hand nothing on");
+  using runner = detail::stream_runner<message::bytes, message::alignment, is_ordered>;
 
  public:
-  [[nodiscard]] INTERBLOCK_HOST_DEVICE const auto& workspace() const { return door_; }
+  /// For `enter`, whose result is a `block_group` that must be kept to the end of the kernel.
+  [[nodiscard]] INTERBLOCK_HOST_DEVICE const auto& workspace() const { return view_; }
 
   /// As `dataflow_ref::tasks`, with each of the block's tasks once for every step. All steps of a task run on one
   /// block, in order. Progress: needs residency, since a task that is far ahead waits for those that take its outputs.
-  [[nodiscard]] INTERBLOCK_DEVICE detail::task_range<T, runner> tasks(const block_group& block) const {
-    detail::require_flow(block, door_, view_.shared_bytes);
-    return {block, view_};
+  [[nodiscard]] INTERBLOCK_DEVICE task_range<T, runner> tasks(const block_group& block) const {
+    detail::require_flow(block, view_, view_.flow.object, view_.flow.shared_bytes);
+    return {block, view_.flow};
   }
 
  private:
   friend struct detail::access;
-  template <class, class>
-  friend class streaming_dataflow;
+  INTERBLOCK_HOST_DEVICE constexpr detail::launch_needs needs() { return detail::needs_of<workspace_ref>(view_); }
 
-  detail::stream_door door_;
-  detail::stream_view view_;
+  detail::stream_workspace view_;
 };
 
 }  // namespace interblock

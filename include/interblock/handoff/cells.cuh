@@ -1,36 +1,59 @@
 // Values that are written once, in a launch or in a round, and read by any block that started later.
+//
+// A cell is a run of tagged words, whose tag is the launch's epoch. So a cell is empty again in the next launch, with
+// no clearing. A tag has no room for both an epoch and a round. Cells for rounds therefore lie in the zeroed bytes, and
+// their tag is 1 more than the round.
+//
+// A second put would silently replace the first. To find that, each cell has a word apart, into which a put swaps its
+// tag. An atomic on the cell itself would save that word, but reaches a poller later than a store does.
 #pragma once
 
 #include <interblock/core/detail/object.cuh>
+#include <interblock/transport/tagged_words.cuh>
 
 namespace interblock {
+namespace detail {
+
+/// For the faults of rounds, `wanted` and `seen` are tags. A chain uses these codes too.
+enum class cell_fault : u32 {
+  empty = first_code("cells"),
+  before_first_rank,
+  empty_round,
+  negative_round,
+  round_filled_twice
+};
+
+}  // namespace detail
 
 /// Says which block is to write a cell. It changes nothing but the report if the value never comes.
 struct from_rank {
-  int rank;
+  int rank;  ///< of the writer's block
 };
 
-namespace detail {
-
-/// Names a value of `round_cells`: written as `{index, round}`.
+/// Names a value of `round_cells`. It is written as `{index, round}`.
 struct cell_in_round {
-  usize index;
-  u64 round;
+  detail::usize index;  ///< of the cell
+  detail::u64 round;    ///< from 0 to 2^64 - 2
 
+  /// Takes integers of any type.
   template <class Index, class Round>
-  INTERBLOCK_DEVICE cell_in_round(Index i, Round r) : index(static_cast<usize>(i)), round(static_cast<u64>(r)) {}
+  INTERBLOCK_DEVICE cell_in_round(Index i, Round r)
+      : index(static_cast<detail::usize>(i)), round(static_cast<detail::u64>(r)) {}
 };
 
-/// A cell is a run of tagged words. The tag is the launch's epoch. For rounds there is no room for both, so those cells
-/// lie in the bank that is cleared for each launch, and the tag is 1 more than the round.
+/// The calls of `cells` and `round_cells`, which differ in the `Key` that names a value.
 template <class T, class Ordering, class Key>
-class cell_array : public object {
-  static_assert(standard::is_trivially_copyable_v<T>, "a cell holds a trivially copyable value");
-  static_assert(sizeof(T) <= usize{1} << 20, "a cell holds at most 1 MB");
+class basic_cells : public detail::object {
+  static_assert(detail::standard::is_trivially_copyable_v<T>, "a cell holds a trivially copyable value");
+  static_assert(sizeof(T) <= 1 << 20, "a cell holds at most 1 MB");
 
-  static constexpr bool in_rounds = standard::is_same_v<Key, cell_in_round>;
-  static constexpr bool publishes = is_ordered<Ordering>::value;
-  static constexpr u32 words = words_of<T>;
+  using form = detail::form;
+  using tagged = detail::tagged;
+  using u32 = detail::u32;
+  using u64 = detail::u64;
+  static constexpr bool in_rounds = detail::standard::is_same_v<Key, cell_in_round>;
+  static constexpr bool publishes = detail::is_ordered<Ordering>::value;
+  static constexpr u32 words = detail::words_of<T>;
 
  public:
   /// Fills the cell with the `value` of the group's first thread. Waits for no other group.
@@ -40,20 +63,18 @@ class cell_array : public object {
     const cell at = find(group, key, "cells::put");
     if constexpr (publishes) group.sync();
     if (group.thread_rank() != 0 || !start_put(group, at)) return;
-    finish_put(group, at, send_over(at.words, value, at.tag));
+    tagged::write(at.words, value, at.tag);
+    finish_put(group, at);
   }
 
   /// As `put`, for a value in shared or global memory, which all threads of the group copy together.
   template <class Group>
   INTERBLOCK_DEVICE void put_from(const Group& group, Key key, const T* source) const {
     const cell at = find(group, key, "cells::put_from");
-    require_whole(group);
-    if (const u32 first = group.thread_rank(); first < words && start_put(group, at)) {
-      const u128 before = first == 0 ? send_over(at.words, pieces_of<T>::read(source, 0), at.tag) : u128{};
-      for (u32 w = first == 0 ? group.size() : first; w < words; w += group.size()) {
-        platform::store_relaxed(at.words + w, tagged(pieces_of<T>::read(source, w), at.tag));
-      }
-      if (first == 0) finish_put(group, at, before);
+    detail::require_whole(group);
+    if (static_cast<u32>(group.thread_rank()) < words && start_put(group, at)) {
+      tagged::write_together(group, at.words, source, at.tag);
+      if (group.thread_rank() == 0) finish_put(group, at);
     }
     group.sync();  // the source may now change
   }
@@ -64,9 +85,10 @@ class cell_array : public object {
   /// Sees, unless `message_only`: what the writer's group wrote before `put`.
   template <class Group>
   INTERBLOCK_NODISCARD INTERBLOCK_DEVICE auto get(const Group& group, Key key, from_rank writer = {-1}) const {
-    return delivered<Group>(fetch<form::waiting>(group, find(group, key, "cells::get"), writer));
+    return detail::delivered<Group>(fetch<form::waiting>(group, find(group, key, "cells::get"), writer));
   }
 
+  /// As `get`, but it looks once, and is false if the cell is empty.
   template <class Group>
   INTERBLOCK_DEVICE outcome<T> try_get(const Group& group, Key key) const {
     return fetch<form::trying>(group, find(group, key, "cells::try_get"), {-1});
@@ -75,40 +97,50 @@ class cell_array : public object {
   /// As `get`, into shared or global memory, where all threads of the group can then read the value.
   template <class Group>
   INTERBLOCK_DEVICE auto get_into(const Group& group, Key key, T* target, from_rank writer = {-1}) const {
-    return delivered<Group>(
+    return detail::delivered<Group>(
         outcome<void>{collect<form::waiting>(group, find(group, key, "cells::get_into"), target, writer)});
   }
 
-  /// If it returns false, parts of `*target` may have been overwritten.
+  /// As `get_into`, but it looks once. If it returns false, parts of `*target` may have been overwritten.
   template <class Group>
   [[nodiscard]] INTERBLOCK_DEVICE bool try_get_into(const Group& group, Key key, T* target) const {
     return collect<form::trying>(group, find(group, key, "cells::try_get_into"), target, {-1});
   }
 
  protected:
-  friend class interblock::layout;
+  friend class layout;
   using object::object;
 
-  static INTERBLOCK_HOST_DEVICE constexpr detail::footprint footprint(usize count) {
-    const usize bytes = count * words * sizeof(u128);
-    return in_rounds ? needs("round_cells", sizeof(T), 0, bytes) : needs("cells", sizeof(T), bytes, 0);
+  /// The words of all cells come first, and then the words that find a second put.
+  static INTERBLOCK_HOST_DEVICE constexpr detail::footprint footprint(detail::usize count) {
+    const detail::usize bytes = latest_at(count) + count * sizeof(u64);
+    return {in_rounds ? "round_cells" : "cells", sizeof(T), in_rounds ? 0 : bytes, in_rounds ? bytes : 0};
   }
 
  private:
   struct cell {
-    usize index;
-    u128* words;
+    detail::usize index;
+    detail::u128* words;
     u64 tag;
   };
+
+  static INTERBLOCK_HOST_DEVICE constexpr detail::usize latest_at(detail::usize count) {
+    return detail::round_up(count * words * sizeof(detail::u128), detail::cache_line);
+  }
+
+  template <class Word, class Group>
+  [[nodiscard]] INTERBLOCK_DEVICE Word* memory(const Group& group) const {
+    return in_rounds ? zeroed<Word>(group) : persistent<Word>(group);
+  }
 
   template <class Group>
   [[nodiscard]] INTERBLOCK_DEVICE cell find(const Group& group, Key key, const char* call) const {
     if constexpr (in_rounds) {
-      note_call(group, call, key.index);
-      return {key.index, cleared<u128>(group) + key.index * words, key.round + 1};
+      detail::note_call(group, call, key.index);
+      return {key.index, memory<detail::u128>(group) + key.index * words, key.round + 1};
     } else {
-      note_call(group, call, key);
-      return {key, kept<u128>(group) + key * words, epoch(group)};
+      detail::note_call(group, call, key);
+      return {key, memory<detail::u128>(group) + key * words, epoch(group)};
     }
   }
 
@@ -116,105 +148,96 @@ class cell_array : public object {
   template <class Group>
   [[nodiscard]] INTERBLOCK_DEVICE bool exists(const Group& group, const cell& at) const {
     return has(group, at.index) &&
-           (!in_rounds ||
-            require(group, at.tag != 0, fault(fault_kind::out_of_range, at.index, 0, 0), awaiting::round));
+           detail::require(group, !in_rounds || at.tag != 0,
+                           fault(fault_kind::out_of_range, detail::cell_fault::negative_round, at.index));
   }
 
   /// What a thread does before it writes words of a cell.
   template <class Group>
   INTERBLOCK_DEVICE bool start_put(const Group& group, const cell& at) const {
     if (!exists(group, at)) return false;
-    chaos_delay(at.tag, at.index);
-    if constexpr (publishes) platform::fence_release();  // edge "put": publishes to take()
+    detail::chaos_delay(at.tag, at.index);
+    if constexpr (publishes) detail::platform::fence_release();  // edge "put": publishes to take()
     return true;
   }
 
-  /// What the first thread does afterwards, with what the cell's first word held `before`.
+  /// What the group's first thread does afterwards. Relaxed: the word carries no data.
   template <class Group>
-  INTERBLOCK_DEVICE void finish_put(const Group& group, const cell& at, u128 before) const {
-    show_progress(group);
-    if (const u64 there = tag_of(before); INTERBLOCK_UNLIKELY(in_rounds ? there >= at.tag : there == at.tag)) {
-      raise(group, fault(fault_kind::written_twice, at.index, in_rounds ? at.tag : 0, in_rounds ? there : 0));
-    }
+  INTERBLOCK_DEVICE void finish_put(const Group& group, const cell& at) const {
+    const u64 before =
+        detail::platform::exchange_relaxed(memory<u64>(group) + latest_at(size()) / sizeof(u64) + at.index, at.tag);
+    detail::show_progress(group);
+    if (INTERBLOCK_LIKELY(in_rounds ? before < at.tag : before != at.tag)) return;
+    detail::raise(group, in_rounds ? fault(fault_kind::written_twice, detail::cell_fault::round_filled_twice, at.index,
+                                           at.tag, before)
+                                   : fault(fault_kind::written_twice, {}, at.index));
   }
 
   /// A thread waits for the words of a `Part` of the cell, from word `first` on. `keep` gets what each poll read.
   template <form Form, class Part, class Group, class Keep>
   INTERBLOCK_DEVICE bool take(const Group& group, const cell& at, u32 first, from_rank writer, Keep keep) const {
-    chaos_delay(at.tag, ~at.index);
+    detail::chaos_delay(at.tag, ~at.index);
     u64 seen = 0;
     const auto ready = [&] {
-      room<Part> part;
-      seen = receive(at.words + first, at.tag, part);
+      detail::storage<Part> part;
+      seen = tagged::poll(at.words + first, at.tag, part);
       keep(part);
       return seen == at.tag;
     };
     const auto describe = [&] {
-      return stall(in_rounds ? awaiting::round : awaiting::epoch, at.index, at.tag, seen, writer.rank);
+      return stall(in_rounds ? detail::cell_fault::empty_round : detail::cell_fault::empty, at.index, at.tag, seen,
+                   writer.rank);
     };
-    if (!await<Form>(group, ready, describe)) return false;
-    if constexpr (publishes) platform::fence_acquire();  // edge "put": receives from start_put()
+    if (!detail::wait_in_thread<Form>(group, ready, describe)) return false;
+    if constexpr (publishes) detail::platform::fence_acquire();  // edge "put": receives from start_put()
     return true;
-  }
-
-  /// Each word has one poller, which calls `take_word` with its number.
-  template <class Group, class TakeWord>
-  INTERBLOCK_DEVICE bool share_out(const Group& group, const cell& at, TakeWord take_word) const {
-    group.sync();  // the readers of the words' destination are done
-    bool ok = exists(group, at);
-    const u32 first = group.thread_rank();
-    // Where each thread has one word at most, a loop would add 20 ns to the hand-off.
-    if constexpr (words > 1) {
-      if (INTERBLOCK_UNLIKELY(group.size() < static_cast<int>(words))) {
-        INTERBLOCK_NO_UNROLL
-        for (u32 w = first; ok && w < words; w += group.size()) ok = take_word(w);
-        return ok;
-      }
-    }
-    return ok && (first >= words || take_word(first));
   }
 
   template <form Form, class Group>
   INTERBLOCK_DEVICE bool collect(const Group& group, const cell& at, T* target, from_rank writer) const {
     const auto take_word = [&](u32 w) {
       u64 piece = 0;
-      const bool ok = take<Form, u64>(group, at, w, writer, [&](room<u64> read) { piece = read.value; });
-      pieces_of<T>::write(target, w, piece);
+      const bool ok = take<Form, u64>(group, at, w, writer, [&](detail::storage<u64> read) { piece = read.value; });
+      detail::pieces_of<T>::write(target, w, piece);
       return ok;
     };
-    return conclude<Form>(group, share_out(group, at, take_word));
+    return detail::conclude<Form>(group, gather(group, at, take_word));
   }
 
   template <form Form, class Group>
   INTERBLOCK_DEVICE outcome<T> fetch(const Group& group, const cell& at, from_rank writer) const {
-    if constexpr (within_warp<Group>) {
-      // The lanes' loads of one address travel as one.
-      room<T> mine;
-      const bool ok =
-          exists(group, at) && take<Form, T>(group, at, 0, writer, [&](const room<T>& read) { mine = read; });
-      return {mine.value, conclude<Form>(group, ok)};
+    if constexpr (detail::within_warp<Group>) {
+      // Each lane polls all words, since the lanes' loads of one address travel as one.
+      detail::storage<T> mine;
+      const bool ok = exists(group, at) && take<Form, T>(group, at, 0, writer, [&](const auto& read) { mine = read; });
+      return {mine.value, detail::conclude<Form>(group, ok)};
     } else {
-      u64* pieces = stage<Group, words>();
+      u64* pieces = detail::shared_buffer<Group, words>();
       const auto take_word = [&](u32 w) {
-        return take<Form, u64>(group, at, w, writer,
-                               [&](room<u64> read) { platform::store_here(pieces + w, read.value); });
+        return take<Form, u64>(group, at, w, writer, [&](detail::storage<u64> read) {
+          detail::platform::store_here(pieces + w, read.value);
+        });
       };
-      return conclude_with<T, Form>(group, share_out(group, at, take_word), pieces);
+      return detail::conclude_with<T, Form>(group, gather(group, at, take_word), pieces);
     }
+  }
+
+  template <class Group, class TakeWord>
+  INTERBLOCK_DEVICE bool gather(const Group& group, const cell& at, TakeWord take_word) const {
+    group.sync();  // the earlier readers of the words' destination are finished
+    return exists(group, at) && detail::gather_words<words>(group, true, take_word);
   }
 };
 
-}  // namespace detail
-
-/// An array of cells of a trivially copyable `T`, each filled at most once in a launch. Each launch finds them empty.
-/// Takes 16 bytes of workspace for every 8 of `T` in each cell.
+/// An array of cells of a trivially copyable `T` of up to 1 MB, each filled at most once in a launch. Each launch finds
+/// them empty. A cell takes 16 bytes of workspace for every 8 of `T`, and 8 more.
 template <class T, class Ordering = ordered>
-using cells = detail::cell_array<T, Ordering, detail::usize>;
+using cells = basic_cells<T, Ordering, detail::usize>;
 
 /// Cells that are filled again in each round, and named as `{index, round}`. Rounds rise, from 0 to at most 2^64 - 2. A
 /// value is gone once the next is put, so its writer must know by other means that the readers have it. A new writer
 /// takes a cell over through an ordered hand-off. Takes twice the workspace of `cells`.
 template <class T, class Ordering = ordered>
-using round_cells = detail::cell_array<T, Ordering, detail::cell_in_round>;
+using round_cells = basic_cells<T, Ordering, cell_in_round>;
 
 }  // namespace interblock

@@ -1,8 +1,13 @@
 // A value that each block hands to the block of the next rank, through shared memory wherever the GPU can.
+//
+// `launch` puts neighbouring ranks into implicit clusters, within which a link is a remote store. The links between
+// clusters, and all links of a launch without clusters, are cells.
 #pragma once
 
+#include <interblock/core/standalone_ref.cuh>
 #include <interblock/handoff/cells.cuh>
-#include <interblock/transport/cluster_entry.cuh>
+#include <interblock/transport/implicit_cluster.cuh>
+#include <interblock/transport/remote_store.cuh>
 
 namespace interblock {
 
@@ -13,11 +18,17 @@ class chain_link;
 /// of its own, and `launch` then puts up to 16 neighbours into a cluster, as many as divide the grid's x. The other
 /// links, and all under `<<<>>>`, go through device memory.
 template <class T, class Ordering = ordered>
-class chain : cells<T, Ordering>, detail::chain_tag {
-  static_assert(sizeof(detail::room<T>) == sizeof(T));  // brings its checks
+class chain : cells<T, Ordering> {
+  static_assert(sizeof(detail::storage<T>) == sizeof(T));  // brings its checks
 
  public:
   using cells<T, Ordering>::size;
+
+  /// The block's place in the chain, for a block that has entered in another way than by `enter(workspace, chain)`, as
+  /// that of a dataflow has. Its links go through device memory.
+  [[nodiscard]] INTERBLOCK_DEVICE chain_link<T, Ordering> link(const block_group& block) const {
+    return {block_group{block}, *this, /*in_cluster=*/false};
+  }
 
  private:
   friend class layout;
@@ -25,20 +36,28 @@ class chain : cells<T, Ordering>, detail::chain_tag {
   friend struct detail::access;
   using cells<T, Ordering>::footprint;
 
+  /// In a cluster a block has a slot, its mbarrier with the count before it, and the entry slot.
+  static constexpr detail::u32 slot_bytes = detail::wide_pieces<T>::count * sizeof(detail::u128);
+  static constexpr detail::u32 cluster_bytes = slot_bytes + sizeof(detail::u128) + sizeof(detail::entry_slot);
+
   INTERBLOCK_HOST_DEVICE constexpr explicit chain(detail::placement where) : cells<T, Ordering>(where) {}
 
-  /// The slot, its gate, and the porch.
-  static constexpr detail::u32 slot_bytes = detail::wide_pieces<T> * sizeof(detail::u128);
-  static constexpr detail::u32 band_bytes = slot_bytes + sizeof(detail::u128) + sizeof(detail::band_porch);
-  bool banded_ = false;
+  INTERBLOCK_HOST_DEVICE constexpr detail::launch_needs needs() {
+    detail::launch_needs asked = cells<T, Ordering>::needs();
+    asked.has_implicit_clusters = &has_clusters_;
+    asked.implicit_cluster_bytes = cluster_bytes;
+    return asked;
+  }
+
+  bool has_clusters_ = false;
 };
 
 /// The block as a group, and its place in a chain. The whole block makes each call, at most once.
 template <class T, class Ordering = ordered>
-class chain_link
-    : public detail::band_member<detail::band<detail::pushed_bytes<T>, detail::is_ordered<Ordering>::value>> {
+class chain_link : public detail::cluster_member<
+                       detail::implicit_cluster<detail::remote_bytes<T>, detail::is_ordered<Ordering>::value>> {
   static constexpr bool publishes = detail::is_ordered<Ordering>::value;
-  using band = detail::band<detail::pushed_bytes<T>, publishes>;
+  using cluster = detail::implicit_cluster<detail::remote_bytes<T>, publishes>;
   using handle = chain<T, Ordering>;
   using u32 = detail::u32;
 
@@ -51,17 +70,19 @@ class chain_link
     const block_group& block = *this;
     detail::note_call(block, "chain_link::receive");
     const int sender = block.rank() - 1;
-    if (INTERBLOCK_UNLIKELY(sender < 0))
-      detail::abandon(block, chain_.fault(fault_kind::out_of_range, ~0ULL, chain_.size(), 0));
-    if (!is_pushed_to_) return chain_.get(block, sender, from_rank{sender});
+    if (INTERBLOCK_UNLIKELY(sender < 0)) {
+      detail::abandon(
+          block, chain_.fault(fault_kind::out_of_range, detail::cell_fault::before_first_rank, ~0ULL, chain_.size()));
+    }
+    if (!has_remote_input_) return chain_.get(block, sender, from_rank{sender});
     detail::require_whole(block);  // a barrier, as on the other path
-    band::wait_at(block, memory_.gates,
-                  [&] { return chain_.stall(detail::awaiting::epoch, sender, chain_.epoch(block), 0, sender); });
-    band::pass();
+    cluster::wait(block, own_.mbarriers,
+                  [&] { return chain_.stall(detail::cell_fault::empty, sender, chain_.epoch(block), 0, sender); });
+    cluster::acquire();
     this->duties_ &= ~receiving;
-    detail::room<T> value;
-    INTERBLOCK_MEMCPY(static_cast<void*>(&value),
-                      detail::assume_aligned(detail::platform::pointer_to<T>(memory_.slots)), sizeof(T));
+    detail::storage<T> value;
+    INTERBLOCK_MEMCPY(static_cast<void*>(&value), detail::assume_aligned(detail::platform::pointer_to<T>(own_.slots)),
+                      sizeof(T));
     return value.value;
   }
 
@@ -71,42 +92,45 @@ class chain_link
     detail::note_call(block, "chain_link::send");
     if (!next_.exists()) return chain_.put(block, block.rank(), value);
     if ((this->duties_ & sending) == 0)
-      detail::abandon(block, chain_.fault(fault_kind::written_twice, block.rank(), 0, 0));
+      detail::abandon(block, chain_.fault(fault_kind::written_twice, {}, block.rank()));
     if constexpr (publishes) block.sync();
     if (block.thread_rank() == 0) {
       detail::chaos_delay(chain_.epoch(block), block.rank());
-      detail::push_value(next_slot_, value, next_gate_);
-      band::publish(next_gate_);
-      *memory_.pushed() = 1;
+      detail::store_remote(next_slot_, value, next_mbarrier_);
+      cluster::publish(next_mbarrier_);
+      *own_.latest_sent() = 1;
     }
     this->duties_ &= ~sending;
   }
 
  private:
+  friend handle;
   template <class U, class O>
   friend INTERBLOCK_DEVICE chain_link<U, O> enter(const workspace_ref&, const chain<U, O>&);
 
   enum : u32 { receiving = 1, sending = 2 };
 
   INTERBLOCK_DEVICE chain_link(const workspace_ref& workspace, const handle& links)
-      : detail::band_member<band>(admitted(workspace, links), 0), chain_(links) {
-    if (!links.banded_) return;
-    // Worked out here, so that nothing stands between a value's arrival and the next push.
+      : chain_link(admitted(detail::access::view(workspace), links.has_clusters_), links, links.has_clusters_) {}
+
+  INTERBLOCK_DEVICE chain_link(block_group&& block, const handle& links, bool in_cluster)
+      : detail::cluster_member<cluster>(static_cast<block_group&&>(block), 0), chain_(links) {
+    if (!in_cluster) return;
+    // All addresses are worked out here, so that nothing stands between a value's arrival and the next store.
     const u32 zero = detail::this_block().zero;
-    memory_ = {detail::platform::in_register(memory().slots, zero),
-               detail::platform::in_register(memory().gates, zero)};
-    is_pushed_to_ = detail::platform::block_in_cluster() != 0;
+    own_ = {detail::platform::in_register(inbox().slots, zero), detail::platform::in_register(inbox().mbarriers, zero)};
+    has_remote_input_ = detail::platform::block_in_cluster() != 0;
     next_ = route_on();
-    this->duties_ = (is_pushed_to_ ? receiving : 0U) | (next_.exists() ? sending : 0U);
+    this->duties_ = (has_remote_input_ ? receiving : 0U) | (next_.exists() ? sending : 0U);
     // A rank without an element is sent to the cells, which report it, as they do in a launch without clusters.
     if (static_cast<detail::usize>(this->rank()) >= links.size()) next_ = {};
-    next_slot_ = detail::platform::in_register(band::slot_at(memory_, next_), zero);
-    next_gate_ = detail::platform::in_register(band::gate_at(memory_, next_), zero);
+    next_slot_ = detail::platform::in_register(cluster::slot_at(own_, next_), zero);
+    next_mbarrier_ = detail::platform::in_register(cluster::mbarrier_at(own_, next_), zero);
   }
 
-  static INTERBLOCK_DEVICE detail::band_memory memory() {
-    const auto slot = detail::platform::block_address_of(detail::last_shared_bytes(handle::band_bytes));
-    return {slot, slot + handle::slot_bytes + detail::band_memory::lead_bytes};
+  static INTERBLOCK_DEVICE detail::inbox inbox() {
+    const auto slot = detail::platform::block_address_of(detail::allocate_shared(0, handle::cluster_bytes));
+    return {slot, slot + handle::slot_bytes + detail::sent_count_bytes};
   }
 
   static INTERBLOCK_DEVICE detail::route route_on() {
@@ -114,25 +138,24 @@ class chain_link
     return next < detail::platform::blocks_in_cluster() ? detail::route::to(next, 0, 0) : detail::route{};
   }
 
-  static INTERBLOCK_DEVICE block_group admitted(const workspace_ref& workspace, const handle& links) {
+  static INTERBLOCK_DEVICE block_group admitted(const detail::workspace_view& workspace, bool in_cluster) {
     __shared__ struct {
-      detail::ledger head;
+      detail::pending_sends counts;
       detail::route on;
-    } own;
-    const auto ledger_of = [](u32 /*rank*/) {
-      own = {{detail::platform::block_in_cluster() != 0, route_on().exists()}, route_on()};
-      return &own.head;
-    };
-    const detail::band_shape shape = links.banded_ ? detail::band_shape{memory(), 1} : detail::band_shape{};
-    return detail::enter_early<band>(detail::access::view(workspace), /*overlaps=*/false, shape, ledger_of,
-                                     [](const detail::launch_view& /*launch*/) {});
+    } pending;
+    if (detail::admits(in_cluster)) detail::admit(workspace, detail::ranks_to_take(in_cluster));
+    cluster::enter(in_cluster ? inbox() : detail::inbox{}, in_cluster ? 1 : 0, [](u32 /*rank*/) {
+      pending = {{detail::platform::block_in_cluster() != 0, route_on().exists()}, route_on()};
+      return &pending.counts;
+    });
+    return detail::finish_entering(workspace, {cluster::leave_early, in_cluster ? handle::cluster_bytes : 0});
   }
 
   handle chain_;
-  detail::band_memory memory_{};
-  bool is_pushed_to_ = false;
+  detail::inbox own_{};
+  bool has_remote_input_ = false;
   detail::route next_{};
-  detail::platform::shared_address next_slot_{}, next_gate_{};
+  detail::platform::shared_address next_slot_{}, next_mbarrier_{};
 };
 
 /// Takes the place of `enter(workspace)` in a kernel with a chain. Keep the result to the end of the kernel.
@@ -140,6 +163,12 @@ template <class T, class Ordering>
 [[nodiscard]] INTERBLOCK_DEVICE chain_link<T, Ordering> enter(const workspace_ref& workspace,
                                                               const chain<T, Ordering>& links) {
   return {workspace, links};
+}
+
+/// The same for a `standalone` chain.
+template <class T, class Ordering>
+[[nodiscard]] INTERBLOCK_DEVICE chain_link<T, Ordering> enter(const standalone_ref<chain<T, Ordering>>& links) {
+  return enter<T, Ordering>(links.workspace(), links);
 }
 
 }  // namespace interblock

@@ -2,11 +2,17 @@
 #pragma once
 
 #include <interblock/core/detail/object.cuh>
+#include <interblock/transport/tagged_words.cuh>
 
 namespace interblock {
+namespace detail {
+
+enum class prefix_fault : u32 { missing_tile = first_code("prefix"), before_first_tile };
+
+}  // namespace detail
 
 /// An element for each tile of a scan over a trivially copyable `T`. Each launch finds them empty. For each tile it
-/// takes 16 bytes of workspace for every 8 of `T`, and 8 more, rounded up to 128; and a 31st more in all.
+/// takes 16 bytes of workspace for every 8 of `T`, and 16 more, rounded up to 128; then a 31st more, and 8.
 ///
 /// The look-back is decoupled: a tile posts its aggregate before it waits for anything. But it does not end at
 /// whichever tile happens to be finished, which would make the order of operations depend on timing. The last of every
@@ -16,14 +22,15 @@ namespace interblock {
 template <class T, class Ordering = ordered>
 class prefix : public detail::object {
   using form = detail::form;
-  using room = detail::room<T>;
+  using tagged = detail::tagged;
+  using storage = detail::storage<T>;
   static constexpr bool publishes = detail::is_ordered<Ordering>::value;
   static constexpr detail::u32 words = detail::words_of<T>;
   static constexpr detail::u32 radix = detail::warp_threads;
   /// Each node has lines of its own, since writes to a line that is being polled take turns. Behind its words
-  /// a tile has one more, which holds the epoch between a failed try and the call that succeeds.
+  /// a tile has one more, for `is_only_scan`.
   static constexpr detail::usize node_bytes =
-      detail::round_up<detail::usize>(words * sizeof(detail::u128) + sizeof(detail::u64), detail::cache_line);
+      detail::round_up<detail::usize>((words + 1) * sizeof(detail::u128), detail::cache_line);
   /// A tile reads this many runs tile by tile, its own included. The sum of a run comes a hand-off later than its last
   /// tile, which only the more distant runs have time for.
   static constexpr detail::u32 near_runs = words == 1 ? 4 : 1;
@@ -57,7 +64,12 @@ class prefix : public detail::object {
   using object::object;
 
   static INTERBLOCK_HOST_DEVICE constexpr detail::footprint footprint(detail::usize count) {
-    return needs("prefix", sizeof(T), (count + count / (radix - 1)) * node_bytes, 0);
+    return {"prefix", sizeof(T), nodes_bytes(count) + count * sizeof(detail::u64), 0};
+  }
+
+  /// Behind the nodes each tile has a word with the epoch of its latest post, which finds a second one.
+  static INTERBLOCK_HOST_DEVICE constexpr detail::usize nodes_bytes(detail::usize count) {
+    return (count + count / (radix - 1)) * node_bytes;
   }
 
   /// The nodes of one level of the tree, from `begin` to before `end`, counted from the scan's first. Only whole nodes
@@ -84,7 +96,7 @@ class prefix : public detail::object {
   /// Neighbouring nodes as a thread last read them.
   template <detail::u32 Span>
   struct reading {
-    room nodes[Span];
+    storage nodes[Span];
     bool whole = false;
   };
 
@@ -104,17 +116,19 @@ class prefix : public detail::object {
           lane_(Team{detail::access::view(group)}.thread_rank()) {}
 
     /// `result` comes in as the initial value. Only lane 0 has the result.
-    INTERBLOCK_DEVICE bool climb(const T& aggregate, room& result) const {
+    INTERBLOCK_DEVICE bool climb(const T& aggregate, storage& result) const {
       const level own_run = tiles_of_runs(1);
-      detail::u128 before{};
+      detail::u64 posted_in = 0;  // the launch that posted the tile before
       if (lane_ == 0) {
         start_posting(own_run);
-        before = detail::send_over(own_run.node(own_run.count()), aggregate, epoch(group_));
+        tagged::write(own_run.node(own_run.count()), aggregate, epoch(group_));
+        auto* latest = tree_.template persistent<detail::u64>(group_) + nodes_bytes(tree_.size()) / sizeof(detail::u64);
+        posted_in = detail::platform::exchange_relaxed(latest + tile_, epoch(group_));  // relaxed: it carries no data
       }
       const bool has_far_readers = tile_ + 1 + (near_runs - 1) * radix < tree_.size();
       const bool closes = INTERBLOCK_UNLIKELY(own_run.count() == radix - 1 && has_far_readers);
       const bool ok = (!closes || close(own_run, aggregate)) && (tile_ == first_ || add_earlier_tiles(result));
-      return lane_ != 0 ? ok : is_only_scan(before, aggregate, ok) && ok;
+      return lane_ != 0 ? ok : is_only_scan(posted_in == epoch(group_), aggregate, ok) && ok;
     }
 
    private:
@@ -122,12 +136,12 @@ class prefix : public detail::object {
     [[nodiscard]] INTERBLOCK_DEVICE level tiles_of_runs(detail::u32 runs) const {
       const detail::usize mine = tile_ - first_;
       const detail::usize begin = mine < runs * radix ? 0 : (mine / radix + 1 - runs) * radix;
-      return {tree_.template kept<detail::u8>(group_), tree_.size(), first_, begin, mine, 0};
+      return {tree_.template persistent<detail::u8>(group_), tree_.size(), first_, begin, mine, 0};
     }
 
     /// Posts the sum of each run that ends with this tile.
     INTERBLOCK_DEVICE bool close(level run, const T& aggregate) const {
-      room sum;
+      storage sum;
       sum.set(aggregate);
       INTERBLOCK_NO_UNROLL
       for (; run.count() == radix - 1; run = run.above()) {
@@ -136,12 +150,12 @@ class prefix : public detail::object {
         if (lane_ != 0) continue;
         sum.set(combine_(elders.nodes[0].value, sum.value));
         start_posting(run.above());
-        detail::send(run.above().node(run.above().count()), sum.value, epoch(group_));
+        tagged::write(run.above().node(run.above().count()), sum.value, epoch(group_));
       }
       return true;
     }
 
-    INTERBLOCK_DEVICE bool add_earlier_tiles(room& result) const {
+    INTERBLOCK_DEVICE bool add_earlier_tiles(storage& result) const {
       level here = tiles_of_runs(near_runs);
 
       // Upper nodes are mostly there already, so small ones are read in the same trip as the tiles.
@@ -154,7 +168,7 @@ class prefix : public detail::object {
         }
       }
 
-      room before;  // the tiles of the levels so far
+      storage before;  // the tiles of the levels so far
       bool any = here.count() != 0;
       if (any) {
         reading<near_runs> nearest;
@@ -194,28 +208,27 @@ class prefix : public detail::object {
       INTERBLOCK_UNROLL
       for (detail::u32 i = 0; i < Span; ++i) {
         const detail::u128* node = at.node(i == 0 || start + i < at.count() ? start + i : at.count() - 1);
-        missing |= detail::u32{detail::receive(node, epoch(group_), into.nodes[i]) != epoch(group_)};
+        missing |= detail::u32{tagged::poll(node, epoch(group_), into.nodes[i]) != epoch(group_)};
       }
       return into.whole = missing == 0;
     }
 
     /// A tile may be posted again only after a try that failed, and with the same aggregate. Anything else is a second
-    /// scan, whose readers could take the first one's values. Relaxed: only the tile's own group uses that word.
-    INTERBLOCK_DEVICE bool is_only_scan(detail::u128 before, const T& aggregate, bool succeeded) const {
+    /// scan, whose readers could take the first one's values. So a failed try leaves the start of its aggregate in the
+    /// word behind the tile's own. Relaxed: only the tile's own group uses that word.
+    INTERBLOCK_DEVICE bool is_only_scan(bool is_again, const T& aggregate, bool succeeded) const {
       constexpr bool comparable =
           detail::standard::has_unique_object_representations_v<T> || detail::standard::is_floating_point_v<T>;
-      const auto unfinished = [&] {
-        return reinterpret_cast<detail::u64*>(tree_.template kept<detail::u8>(group_) + tile_ * node_bytes +
-                                              words * sizeof(detail::u128));
-      };
-      const bool is_again = detail::tag_of(before) == epoch(group_);
       if (succeeded) detail::show_progress(group_);
       if (INTERBLOCK_LIKELY(!is_again && succeeded)) return true;
-      if (is_again && (detail::platform::load_relaxed(unfinished()) != epoch(group_) ||
-                       (comparable && detail::piece_of(before) != detail::pieces_of<T>::read(&aggregate, 0)))) {
-        return detail::raise(group_, tree_.fault(fault_kind::written_twice, tile_, 0, 0)), false;
+      auto* tried =
+          reinterpret_cast<detail::u128*>(tree_.template persistent<detail::u8>(group_) + tile_ * node_bytes) + words;
+      const detail::u64 start = comparable ? detail::pieces_of<T>::read(&aggregate, 0) : 0;
+      if (const detail::u128 before = tagged::load(tried);
+          is_again && (tagged::tag(before) != epoch(group_) || tagged::piece(before) != start)) {
+        return detail::raise(group_, tree_.fault(fault_kind::written_twice, {}, tile_)), false;
       }
-      detail::platform::store_relaxed(unfinished(), succeeded ? 0 : epoch(group_));
+      tagged::store(tried, start, succeeded ? 0 : epoch(group_));
       return true;
     }
 
@@ -227,19 +240,24 @@ class prefix : public detail::object {
     }
 
     /// Waits for the nodes from `start` on, and leaves their sum in the first of `into`.
-    template <detail::u32 Span, class Company>
-    INTERBLOCK_DEVICE bool take(const level& at, detail::u32 start, reading<Span>& into, Company company) const {
+    /// A lane that is `done` has nothing to wait for.
+    template <detail::u32 Span>
+    INTERBLOCK_DEVICE bool take(const level& at, detail::u32 start, reading<Span>& into, bool done) const {
       const auto describe = [&] {
         detail::u32 i = start;
-        detail::u64 seen = tag_of(detail::platform::load_relaxed(at.node(i)));
+        detail::u64 seen = tagged::tag(tagged::load(at.node(i)));
         INTERBLOCK_NO_UNROLL
         while (seen == epoch(group_) && i + 1 < start + Span && i + 1 < at.count()) {
-          seen = tag_of(detail::platform::load_relaxed(at.node(++i)));
+          seen = tagged::tag(tagged::load(at.node(++i)));
         }
         const detail::usize last_tile = first_ + ((at.begin + i + 1) << (5 * at.height)) - 1;
-        return tree_.stall(detail::awaiting::tile, last_tile, epoch(group_), seen);
+        return tree_.stall(detail::prefix_fault::missing_tile, last_tile, epoch(group_), seen);
       };
-      const bool ok = tree_.template await<Form>(group_, [&] { return look(at, start, into); }, describe, company);
+      const auto ready = [&] { return look(at, start, into); };
+      const auto wait_alone = [&] { return done || detail::wait_in_thread<Form>(group_, ready, describe); };
+      const bool ok = is_warp ? detail::wait_in_warp<Form>(
+                                    group_, [&] { return done = done || ready(); }, wait_alone)
+                              : wait_alone();
       if constexpr (publishes) detail::platform::fence_acquire();  // edge "posted": receives from start_posting()
       if (!agreed(ok)) return false;
       INTERBLOCK_UNROLL
@@ -253,13 +271,13 @@ class prefix : public detail::object {
     template <detail::u32 Span>
     INTERBLOCK_DEVICE bool add_up(const level& at, reading<Span>& mine) const {
       if constexpr (is_warp) {
-        if (!take(at, lane_ * Span, mine, together{mine.whole || lane_ * Span >= at.count()})) return false;
+        if (!take(at, lane_ * Span, mine, mine.whole || lane_ * Span >= at.count())) return false;
         detail::fold_lanes(mine.nodes[0], lane_, detail::divide_up(at.count(), Span), combine_);
       } else {
         INTERBLOCK_NO_UNROLL
         for (detail::u32 start = 0; start < at.count(); start += Span) {
           reading<Span> later;
-          if (!take(at, start, later, alone{})) return false;
+          if (!take(at, start, later, false)) return false;
           if (start != 0) later.nodes[0].set(combine_(mine.nodes[0].value, later.nodes[0].value));
           mine.nodes[0] = later.nodes[0];
         }
@@ -279,9 +297,10 @@ class prefix : public detail::object {
   INTERBLOCK_DEVICE outcome<T> look_back(const Group& group, detail::usize first, detail::usize tile,
                                          const T& aggregate, const T& init, Combine& combine) const {
     detail::note_call(group, "prefix::exclusive", tile);
-    return detail::agree<T, Form>(group, [&](room& result) {
-      const detail::fault_site early = fault(fault_kind::out_of_range, tile, first, 0);
-      if (!has(group, tile) || !require(group, first <= tile, early, detail::awaiting::tile)) return false;
+    return detail::agree<T, Form>(group, [&](storage& result) {
+      const detail::fault_site early =
+          fault(fault_kind::out_of_range, detail::prefix_fault::before_first_tile, tile, first);
+      if (!has(group, tile) || !detail::require(group, first <= tile, early)) return false;
       result.set(init);
       if (group.size() >= static_cast<int>(radix)) {
         return group.thread_rank() >= static_cast<int>(radix) ||

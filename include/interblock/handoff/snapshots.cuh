@@ -2,8 +2,15 @@
 #pragma once
 
 #include <interblock/core/detail/object.cuh>
+#include <interblock/core/enter.cuh>
+#include <interblock/transport/tagged_words.cuh>
 
 namespace interblock {
+namespace detail {
+
+enum class snapshot_fault : u32 { mixed = first_code("snapshots") };
+
+}  // namespace detail
 
 /// An array of records of a trivially copyable `T`. A record starts as zero bytes and keeps its value from launch to
 /// launch. Takes 16 bytes of workspace for every 8 of `T` in each record, and 16 more.
@@ -16,6 +23,7 @@ class snapshots : public detail::object {
   static_assert(sizeof(T) <= detail::usize{1} << 20, "a record holds at most 1 MB");
 
   using form = detail::form;
+  using tagged = detail::tagged;
   static constexpr bool publishes = detail::is_ordered<Ordering>::value;
   static constexpr detail::u32 words = detail::words_of<T>;
 
@@ -30,7 +38,7 @@ class snapshots : public detail::object {
     if (group.thread_rank() != 0 || !has(group, i)) return;
     const detail::u64 version = next_version(group, i);
     start_writing(version, i);
-    detail::send(at(group, i).value, value, version);
+    tagged::write(at(group, i).value, value, version);
   }
 
   /// As `publish`, for a value in shared or global memory, which all threads of the group copy together.
@@ -38,17 +46,14 @@ class snapshots : public detail::object {
   INTERBLOCK_DEVICE void publish_from(const Group& group, detail::usize i, const T* source) const {
     detail::note_call(group, "snapshots::publish_from", i);
     const detail::u32 first = group.thread_rank();
-    const auto version = detail::agree<detail::u64, form::trying>(group, [&](detail::room<detail::u64>& number) {
+    const auto version = detail::agree<detail::u64, form::trying>(group, [&](detail::storage<detail::u64>& number) {
       if (!has(group, i)) return false;
       if (first == 0) number.value = next_version(group, i);
       return true;
     });
     if (version && first < words) {
       start_writing(version.value, i);
-      for (detail::u32 w = first; w < words; w += group.size()) {
-        detail::platform::store_relaxed(at(group, i).value + w,
-                                        detail::tagged(detail::pieces_of<T>::read(source, w), version.value));
-      }
+      tagged::write_together(group, at(group, i).value, source, version.value);
     }
     group.sync();  // the source may now change
   }
@@ -98,12 +103,12 @@ class snapshots : public detail::object {
   };
 
   static INTERBLOCK_HOST_DEVICE constexpr detail::footprint footprint(detail::usize count) {
-    return needs("snapshots", sizeof(T), count * sizeof(record), 0);
+    return detail::footprint{"snapshots", sizeof(T), count * sizeof(record), 0};
   }
 
   template <class Group>
   [[nodiscard]] INTERBLOCK_DEVICE record& at(const Group& group, detail::usize i) const {
-    return kept<record>(group)[i];
+    return persistent<record>(group)[i];
   }
 
   /// Relaxed: numbers need only be distinct. They are even if two writers collide, so a mixture never passes for whole.
@@ -130,14 +135,14 @@ class snapshots : public detail::object {
       sighting mine{first, 0};
       sighting other{0, 0};
       bool mixed = false;
-      const auto leading = detail::agree<detail::u64, form::trying>(group, [&](detail::room<detail::u64>& version) {
+      const auto leading = detail::agree<detail::u64, form::trying>(group, [&](detail::storage<detail::u64>& version) {
         detail::chaos_delay(epoch(group), ~i);
         INTERBLOCK_UNROLL
         for (detail::u32 w = first; w < words; w += stride) {
-          const detail::u128 word = detail::platform::load_relaxed(value + w);
-          detail::pieces_of<Target>::write(target, w, piece_of(word));
-          if (w == first) mine.version = tag_of(word);
-          if (tag_of(word) != mine.version) other = {w, tag_of(word)}, mixed = true;
+          const detail::u128 word = tagged::load(value + w);
+          detail::pieces_of<Target>::write(target, w, tagged::piece(word));
+          if (w == first) mine.version = tagged::tag(word);
+          if (tagged::tag(word) != mine.version) other = {w, tagged::tag(word)}, mixed = true;
         }
         if (publishes && first < words) detail::platform::fence_acquire();  // edge "published": from start_writing()
         version.value = mine.version;
@@ -148,7 +153,7 @@ class snapshots : public detail::object {
       if (Form == form::trying) return false;
       // A reader that is overtaken again and again never waits long enough to hear an alarm.
       const bool alarmed = attempt % 64 == 0 && launch_failed(group);
-      if (!detail::settle(group, !alarmed && (!mixed || outlast(group, i, mine, other)))) return false;
+      if (!detail::conclude(group, !alarmed && (!mixed || outlast(group, i, mine, other)))) return false;
     }
   }
 
@@ -156,24 +161,24 @@ class snapshots : public detail::object {
   template <class Group>
   INTERBLOCK_DEVICE bool outlast(const Group& group, detail::usize i, sighting one, sighting other) const {
     const auto changed = [&](sighting seen) {
-      return tag_of(detail::platform::load_relaxed(at(group, i).value + seen.word)) != seen.version;
+      return tagged::tag(tagged::load(at(group, i).value + seen.word)) != seen.version;
     };
-    return await<form::waiting>(
+    return detail::wait_in_thread(
         group, [&] { return changed(one) || changed(other); },
-        [&] { return stall(detail::awaiting::record, i, one.version, other.version); });
+        [&] { return stall(detail::snapshot_fault::mixed, i, one.version, other.version); });
   }
 
   template <form Form, class Group>
   INTERBLOCK_DEVICE outcome<T> fetch(const Group& group, detail::usize i) const {
     if constexpr (detail::within_warp<Group>) {
-      detail::room<T> mine;
+      detail::storage<T> mine;
       const bool ok = collect<Form, T>(group, i, &mine, 0, 1);
       return {mine.value, ok};
     } else {
       // With a word to spare, so that a value of one word does not share the stage on which the versions are compared.
-      detail::u64* stage = detail::stage<Group, words + 1>();
+      detail::u64* stage = detail::shared_buffer<Group, words + 1>();
       const bool ok = collect<Form, detail::u64[words]>(group, i, stage, group.thread_rank(), group.size());
-      return {detail::staged<T>(stage).value, ok};
+      return {detail::read_buffer<T>(stage).value, ok};
     }
   }
 };

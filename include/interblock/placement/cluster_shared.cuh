@@ -2,14 +2,15 @@
 #pragma once
 
 #include <interblock/placement/detail/cluster_rounds.cuh>
+#include <interblock/placement/detail/role_table.cuh>
 
 namespace interblock {
 namespace detail {
 
-/// Past the end it logs a fault, and gives 0.
+/// Returns `index`. If that is past the end, it fails the launch and returns 0.
 INTERBLOCK_DEVICE u32 checked_index(const block_group& block, int index, u32 count) {
   if (INTERBLOCK_LIKELY(static_cast<u32>(index) < count)) return index;
-  raise(block.thread(), {fault_kind::out_of_range, cluster_object, static_cast<u64>(index), count});
+  raise(block.thread(), {fault_kind::out_of_range, cluster_fault::plain, no_object, static_cast<u64>(index), count});
   return 0;
 }
 
@@ -22,12 +23,12 @@ class cluster_scope;
 /// memory, and three that hold a `B`. At most 16 in all. A kernel takes it as an argument of its own, and `launch`
 /// then forms the clusters and provides the memory.
 template <class... Ts>
-class cluster_shared : public detail::casting<sizeof(detail::cluster_header), Ts...> {
-  using casting = detail::casting<sizeof(detail::cluster_header), Ts...>;
+class cluster_shared : public detail::role_table<sizeof(detail::cluster_header), Ts...> {
+  using table = detail::role_table<sizeof(detail::cluster_header), Ts...>;
   friend class cluster_scope<Ts...>;
 
  public:
-  using casting::casting;
+  using table::table;
 };
 
 /// The arrays of several blocks as one, in the order of the blocks.
@@ -66,7 +67,7 @@ class cluster_scope : detail::cluster_rounds {
   cluster_scope(const cluster_scope&) = delete;
   cluster_scope& operator=(const cluster_scope&) = delete;
   INTERBLOCK_DEVICE ~cluster_scope() {
-    detail::access::drop_hold(block_);  // waiting for the peers is no work
+    give_up_hold(block_);  // a block that waits for its cluster is not busy
     detail::leave_cluster();
   }
 
@@ -89,7 +90,7 @@ class cluster_scope : detail::cluster_rounds {
   /// type from 0.
   template <class... Bodies>
   INTERBLOCK_DEVICE void play(Bodies... bodies) const {
-    shape_.dispatch(0, place_, bodies...);
+    shape_.dispatch(taken, 0, place_, bodies...);
   }
 
   /// The memory of block `index` among those that hold a `T`. Accesses to it are ordinary ones: order them by `sync`,
@@ -124,7 +125,7 @@ class cluster_scope : detail::cluster_rounds {
   /// threads call `combine(earlier, later)`, and get the same bits. With `message_only{}` it carries the values alone.
   template <class T, class Combine, class Ordering = ordered>
   [[nodiscard]] INTERBLOCK_DEVICE T all_reduce(const T& value, Combine combine, Ordering /*ordering*/ = {}) {
-    static_assert(sizeof(detail::room<T>) <= detail::most_bytes_in_cluster_round,
+    static_assert(sizeof(detail::storage<T>) <= detail::most_bytes_in_cluster_round,
                   "a cluster reduces values of at most 32 bytes; put larger ones into its memory, and call sync");
     return reduce<detail::is_ordered<Ordering>::value>(value, combine);
   }
@@ -146,14 +147,28 @@ class cluster_scope : detail::cluster_rounds {
     const detail::u32 blocks = detail::platform::blocks_in_cluster();
     const bool formed = blocks == wanted.blocks() && blocks - 1 < detail::most_blocks_in_cluster;
     // All blocks of the launch find the same, so none has touched another's memory.
-    if (INTERBLOCK_UNLIKELY(!formed || detail::platform::dynamic_shared_bytes() < shape::shared_bytes)) {
+    if (INTERBLOCK_UNLIKELY(!formed || !detail::has_shared(shape::shared_bytes))) {
       const block_group alone = enter(workspace);
-      if (formed) detail::require_shared(alone, detail::cluster_object, shape::shared_bytes);
-      detail::abandon(alone, {fault_kind::bad_shape, detail::cluster_object, 0, wanted.blocks(), blocks});
+      if (formed) detail::require_shared(alone, shape::shared_bytes, detail::cluster_fault::plain);
+      detail::abandon(alone, {fault_kind::bad_shape, detail::cluster_fault::other_shape, detail::no_object, 0,
+                              wanted.blocks(), blocks});
     }
-    return detail::enter_cluster(detail::access::view(workspace),
-                                 [&] { wanted.construct(detail::platform::block_in_cluster()); });
+    if (detail::admits(true)) detail::admit(detail::access::view(workspace), blocks);
+    detail::enter_cluster</*PublishesAll=*/true>([&] {
+      if (detail::thread_in_block() != 0) return;
+      detail::platform::wait_for_previous_grid();  // the struct's constructor is the user's code
+      wanted.construct(taken, detail::platform::block_in_cluster());
+      detail::cluster_header& header = detail::this_cluster();
+      header.entry.struct_offset = detail::this_struct().offset;
+      header.leavers = 0;
+      INTERBLOCK_MEMSET(header.arrival_counts, 0, sizeof header.arrival_counts);
+      header.list.enlist(header.mbarriers, 2, blocks);
+    });
+    return detail::finish_entering(detail::access::view(workspace),
+                                   {detail::leave_cluster, taken, /*reaches_cluster=*/true});
   }
+
+  static constexpr detail::u32 taken = sizeof(detail::cluster_header);
 
   shape shape_;
 };

@@ -6,38 +6,40 @@
 #include <interblock/placement/detail/role_table.cuh>
 
 namespace interblock {
+namespace detail {
+
+enum class role_fault : u32 { no_shared_memory = first_code("roles"), other_grid, in_cluster };
+
+}  // namespace detail
 
 /// Gives each block of a grid a role, and each role a struct in shared memory. `roles<A, B>{1, 3}` makes the first of
 /// every four blocks an `A` and the others a `B`, by rank. A kernel takes it as an argument of its own, and `launch`
 /// then provides the memory.
 template <class... Ts>
-class roles : public detail::casting<0, Ts...> {
-  using casting = detail::casting<0, Ts...>;
+class roles : public detail::role_table<0, Ts...> {
+  using table = detail::role_table<0, Ts...>;
 
  public:
-  using casting::casting;
+  using table::table;
 
   /// Calls the body of the block's role as `body(memory, index)`, where `index` counts the role's blocks from 0, in
   /// the order in which they started. Each call default-initialises the memory. All threads call it.
   template <class... Bodies>
   INTERBLOCK_DEVICE void play(const block_group& block, Bodies... bodies) const {
     detail::note_call(block, "roles::play");
-    if (detail::access::view(block).farewell != nullptr) {  // the end of its shared memory is taken
-      detail::fault_site site{fault_kind::bad_shape, detail::roles_object, 0};
-      site.reason = detail::misuse::roles_in_cluster;
-      detail::abandon(block, site);
-    }
+    const detail::launch_view& launch = detail::access::view(block);
+    if (launch.reaches_cluster) detail::abandon(block, {fault_kind::bad_shape, detail::role_fault::in_cluster});
     const detail::u64 run = this->blocks();
     if (run == 0 || detail::blocks_in_grid() % run != 0) {
-      detail::abandon(block, {fault_kind::bad_shape, detail::roles_object, 0, run, detail::blocks_in_grid()});
+      detail::abandon(block, {fault_kind::bad_shape, detail::role_fault::other_grid, detail::no_object, 0, run,
+                              detail::blocks_in_grid()});
     }
-    detail::require_shared(block, detail::roles_object, casting::shared_bytes);
-    const detail::u32 rank = block.rank();
-    const detail::u32 place = rank % static_cast<detail::u32>(run);
+    detail::require_shared(block, launch.shared_taken + table::shared_bytes, detail::role_fault::no_shared_memory);
+    const detail::u32 place = launch.rank % static_cast<detail::u32>(run);
     detail::require_whole(block);  // an earlier play is over
-    if (block.thread_rank() == 0) this->construct(place);
+    if (block.thread_rank() == 0) this->construct(launch.shared_taken, place);
     block.sync();
-    this->dispatch(rank / static_cast<detail::u32>(run), place, bodies...);
+    this->dispatch(launch.shared_taken, launch.rank / static_cast<detail::u32>(run), place, bodies...);
   }
 };
 
@@ -58,7 +60,9 @@ struct warp_roles {
     static_assert(sizeof...(Bodies) == sizeof...(Threads), "give a body for each role");
     detail::note_call(block, "warp_roles::play");
     if (block.size() != threads) {
-      detail::abandon(block, {fault_kind::missing_warps, 0, 0, threads, static_cast<detail::u64>(block.size())});
+      detail::abandon(
+          block,
+          {fault_kind::missing_warps, {}, detail::no_object, 0, threads, static_cast<detail::u64>(block.size())});
     }
     choose<0, 1, Threads...>(block, bodies...);
   }

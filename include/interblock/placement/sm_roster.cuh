@@ -1,7 +1,6 @@
 // Which running blocks share an SM.
 #pragma once
 
-#include <interblock/core/detail/lanes.cuh>
 #include <interblock/core/detail/object.cuh>
 
 namespace interblock {
@@ -75,7 +74,7 @@ class sm_roster : public detail::object {
   [[nodiscard]] INTERBLOCK_DEVICE seat join(const block_group& block) const {
     detail::note_call(block, "sm_roster::join");
     detail::end_block_if(block, !has(block, 0));
-    return {block, kept<detail::u64>(block), size()};
+    return {block, persistent<detail::u64>(block), size()};
   }
 
  private:
@@ -83,8 +82,8 @@ class sm_roster : public detail::object {
   using object::object;
 
   static INTERBLOCK_HOST_DEVICE constexpr detail::footprint footprint(detail::usize count) {
-    return needs("sm_roster", 0, count * sm_mates::most * sizeof(detail::u64), 0)
-        .within({"SMs in a roster", count, 1, 1 << 16});
+    return detail::footprint{"sm_roster", 0, count * sm_mates::most * sizeof(detail::u64), 0}.within(
+        {"SMs in a roster", count, 1, 1 << 16});
   }
 };
 

@@ -75,20 +75,11 @@ INTERBLOCK_DEVICE void store_relaxed_if(bool wanted, u128* address, u128 value) 
                       "r"(u32{wanted}) : "memory");
 }
 
-/// Stores `value`, and returns what was there. The store leaves at once, and only the result takes a trip. Before sm_90
-/// there is no such instruction, and of two stores that race each may miss the other.
-INTERBLOCK_DEVICE u128 exchange_relaxed(u128* address, u128 value) {
-#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 900
-  u128 old;
-  asm volatile(
-      "{ .reg .b128 t, u; mov.b128 t, {%3, %4}; atom.relaxed.gpu.global.exch.b128 u, [%2], t; mov.b128 {%0, %1}, u; }"
-      : "=l"(old.low), "=l"(old.high)
-      : "l"(address), "l"(value.low), "l"(value.high)
-      : "memory");
-#else
-  const u128 old = load_relaxed(address);
-  store_relaxed(address, value);
-#endif
+template <scope Scope = scope::device>
+INTERBLOCK_DEVICE u64 exchange_relaxed(u64* address, u64 value) {
+  u64 old;
+  INTERBLOCK_AT_SCOPE("atom.relaxed", ".global.exch.b64 %0, [%1], %2;" : "=l"(old) : "l"(address),
+                      "l"(value) : "memory");
   return old;
 }
 

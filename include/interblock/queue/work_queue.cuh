@@ -49,7 +49,7 @@ class queue_producer : public pushes<queue_producer<T, Ordered, Group>, T> {
   friend class pushes<queue_producer, T>;
 
   INTERBLOCK_DEVICE bool put(const T* items, u32 count) {
-    return worker_.forbid(closed_, misuse::pushed_after_close) && worker_.push(items, count);
+    return worker_.forbid(closed_, queue_fault::pushed_after_close) && worker_.push(items, count);
   }
 
   queue_worker<T, Ordered, Group> worker_;
@@ -167,8 +167,11 @@ class work_queue {
   static INTERBLOCK_HOST_DEVICE constexpr detail::footprint footprint(const shape& wanted) {
     return ring::footprint(wanted.count_, wanted.producers_, wanted.policy_)
         .within({"items as a queue's capacity", wanted.capacity_, 1, most})
-        .within({"producers for a queue", wanted.producers_, 1, most});
+        .within({"producers for a queue", wanted.producers_, 1, most})
+        .within({"as a queue's policy", static_cast<detail::u64>(wanted.policy_), 0, 1});
   }
+
+  INTERBLOCK_HOST_DEVICE constexpr detail::launch_needs needs() { return detail::needs_of(ring_); }
 
   ring ring_;
 };

@@ -1,19 +1,17 @@
 // The one exception that the library throws.
 #pragma once
 
-#include <cuda_runtime_api.h>
-
-#include <atomic>
 #include <memory>
 #include <stdexcept>
 #include <string>
 #include <utility>
 
-#include <interblock/report/detail/text.hpp>
+#include <interblock/report/detail/bound.cuh>
 #include <interblock/report/report.hpp>
 
 namespace interblock {
 
+/// What an `error` is about.
 enum class errc : detail::u8 {
   invalid_argument,  ///< the call cannot be carried out as asked
   cycle,             ///< tasks depend on themselves
@@ -26,15 +24,19 @@ enum class errc : detail::u8 {
   stalled,           ///< the host gave up waiting for a kernel, which waits for the host, cannot start or is not there
 };
 
+/// Every failure that the library throws. `what()` names the cause, and what to do about it.
 class error : public std::runtime_error {
  public:
+  /// An error without a report.
   error(errc code, const std::string& message) : std::runtime_error(message), code_(code) {}
+  /// The error for a failed launch.
   template <class = detail::on_use>
   explicit error(interblock::report found)
       : std::runtime_error(found.text()),
         code_(errc::fault),
         report_(std::make_shared<const interblock::report>(std::move(found))) {}
 
+  /// What the error is about.
   [[nodiscard]] errc code() const noexcept { return code_; }
 
   /// The report as data if the code is `errc::fault`, and otherwise null.
@@ -59,29 +61,6 @@ void require_within(const char* subject, const bound& limit) {
   const auto given = static_cast<long long>(limit.value);  // a negative number has wrapped
   fail(given < static_cast<long long>(limit.least) ? errc::invalid_argument : errc::too_large, subject, " ", given, " ",
        limit.what, ", but there must be from ", limit.least, " to ", limit.most);
-}
-
-/// Returns the reports that nobody has been given, each after a line break. The first workspace sets it.
-inline std::atomic<std::string (*)()> untold_failures{nullptr};
-
-/// Throws unless `status` is success. `doing` names the attempt, such as "copying a result".
-template <class = on_use>
-void check_cuda(cudaError_t status, std::string_view doing) {
-  if (status == cudaSuccess) return;
-  cudaGetLastError();  // reported here, so the caller's next check should not find it again
-  if (status == cudaErrorNoDevice || status == cudaErrorInsufficientDriver || status == cudaErrorStubLibrary) {
-    fail(errc::no_device, "no usable GPU (", cudaGetErrorString(status),
-         "); a C++ program can run on the CPU with interblock::sim");
-  }
-  const auto reports = status == cudaErrorAssert || status == cudaErrorLaunchFailure ? untold_failures.load() : nullptr;
-  fail(status == cudaErrorMemoryAllocation ? errc::out_of_memory : errc::cuda, std::string{doing}, ": ",
-       cudaGetErrorString(status), reports != nullptr ? reports() : "");
-}
-
-inline int current_device() {
-  int device = 0;
-  check_cuda(cudaGetDevice(&device), "finding the GPU");
-  return device;
 }
 
 }  // namespace detail

@@ -6,8 +6,8 @@
 #include <string>
 #include <vector>
 
-#include <interblock/core/workspace_ref.cuh>
 #include <interblock/report/detail/text.hpp>
+#include <interblock/report/fault_kind.cuh>
 
 namespace interblock {
 
@@ -29,6 +29,7 @@ struct fault {
   std::string text;                     ///< all of this in a sentence
 };
 
+/// The faults of one launch, sorted into causes and consequences.
 struct report {
   std::vector<fault> causes;   ///< where the trouble starts; never empty
   bool cycle = false;          ///< whether the first causes wait for each other, each for the next
@@ -36,6 +37,7 @@ struct report {
   bool still_running = false;  ///< whether the kernel had not ended when the report was made
   bool failed = true;          ///< false from `poll` if the waits have only outlasted the limit, and go on
 
+  /// The whole report, as the error's message has it.
   template <class = detail::on_use>
   [[nodiscard]] std::string text() const {
     std::string all = failed ? "launch failed" : "launch is slow";

@@ -94,7 +94,7 @@ class team : detail::posted_rounds<Group> {
           count, [&](detail::usize e) { return source[e]; }, combine, signature<T>(call::reduce_span, count));
       ok = top.ok;
       for (detail::usize e = this->thread(); ok && e < count; e += this->group_.size()) {
-        const detail::room<T> total = top.value.template fold<T>(e, combine);
+        const detail::storage<T> total = top.value.template fold<T>(e, combine);
         INTERBLOCK_MEMCPY(static_cast<void*>(target + e), &total, sizeof(T));
       }
       this->group_.sync();
@@ -107,7 +107,7 @@ class team : detail::posted_rounds<Group> {
   INTERBLOCK_NODISCARD INTERBLOCK_DEVICE auto broadcast(const T& value, int from) {
     const bool ok = start_round() && this->template has_room_for<T>(1) &&
                     (static_cast<detail::u32>(from) < this->size_ ||
-                     this->refuse(detail::misuse::no_sender, this->size_, static_cast<detail::u32>(from)));
+                     this->refuse(detail::team_fault::no_sender, this->size_, static_cast<detail::u32>(from)));
     return detail::delivered<Group>(ok ? this->spread(value, from, signature<T>(call::broadcast, from))
                                        : outcome<T>{value, false});
   }
@@ -207,8 +207,8 @@ class barriers : public detail::object {
 
   static INTERBLOCK_HOST_DEVICE constexpr detail::footprint footprint(const shape& wanted) {
     const detail::team_space space = space_of(wanted);
-    return needs("barriers", wanted.members_ << 32 | wanted.bytes_, wanted.count_ * space.kept_bytes,
-                 wanted.count_ * space.cleared_bytes)
+    return detail::footprint{"barriers", wanted.members_ << 32 | wanted.bytes_, wanted.count_ * space.persistent_bytes,
+                             wanted.count_ * space.zeroed_bytes}
         .resident()
         .within({"teams", wanted.count_, 0, layout::max_elements})
         .within({"members of a team", wanted.members_, 1, 0xFFFF})

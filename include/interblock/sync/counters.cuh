@@ -4,6 +4,11 @@
 #include <interblock/core/detail/object.cuh>
 
 namespace interblock {
+namespace detail {
+
+enum class counter_fault : u32 { below_count = first_code("counters"), extra_arrival };
+
+}  // namespace detail
 
 /// An array of 64-bit counters, which each launch finds at 0. Takes 16 bytes of workspace for each.
 ///
@@ -37,7 +42,8 @@ class counters : public detail::object {
       last = count == total;
       if (last) detail::platform::fence_acquire();  // edge "counted": receives from add() and earlier arrivals
       if (INTERBLOCK_UNLIKELY(!last && reached(count, total))) {
-        detail::raise(group, fault(fault_kind::too_many_arrivals, i, total, count));
+        detail::raise(group,
+                      fault(fault_kind::too_many_arrivals, detail::counter_fault::extra_arrival, i, total, count));
       }
       detail::show_progress(group);
     }
@@ -63,12 +69,12 @@ class counters : public detail::object {
   using object::object;
 
   static INTERBLOCK_HOST_DEVICE constexpr detail::footprint footprint(detail::usize count) {
-    return needs("counters", 0, 0, count * sizeof(detail::u64));
+    return detail::footprint{"counters", 0, 0, count * sizeof(detail::u64)};
   }
 
   template <class Group>
   [[nodiscard]] INTERBLOCK_DEVICE detail::u64* word(const Group& group, detail::usize i) const {
-    return cleared<detail::u64>(group) + i;
+    return zeroed<detail::u64>(group) + i;
   }
 
   static INTERBLOCK_DEVICE bool reached(detail::u64 seen, detail::u64 count) { return (seen - count) >> 63 == 0; }
@@ -81,7 +87,9 @@ class counters : public detail::object {
       detail::chaos_delay(epoch(group), ~i);
       detail::u64 seen = 0;
       const auto ready = [&] { return reached(seen = detail::platform::load_relaxed(word(group, i)), count); };
-      ok = has(group, i) && await<Form>(group, ready, [&] { return stall(detail::awaiting::count, i, count, seen); });
+      ok = has(group, i) && detail::wait_in_thread<Form>(group, ready, [&] {
+             return stall(detail::counter_fault::below_count, i, count, seen);
+           });
       if (ok) detail::platform::fence_acquire();  // edge "counted": receives from add() and arrive()
     }
     return detail::conclude<Form>(group, ok);

@@ -4,6 +4,12 @@
 #include <interblock/core/detail/object.cuh>
 
 namespace interblock {
+namespace detail {
+
+/// `wanted` is the waiter's ticket, and `seen` the ticket being served.
+enum class mutex_fault : u32 { locked = first_code("mutexes") };
+
+}  // namespace detail
 
 /// An array of locks, which groups get in the order in which they asked. Takes 20 bytes of workspace for each.
 ///
@@ -23,7 +29,7 @@ class mutexes : public detail::object {
     detail::u32* served = detail::platform::pointer_in_register(serving(group, i), detail::this_block().zero);
     detail::u32 ticket = 0;
     const bool ok = group.thread_rank() != 0 || (has(group, i) && queue_up(group, i, ticket));
-    return {*this, group, served, ticket, detail::settle(group, ok)};
+    return {*this, group, served, ticket, detail::conclude(group, ok)};
   }
 
   /// The guard is false if the lock is held or waited for, and may be if it was a moment ago.
@@ -51,7 +57,7 @@ class mutexes : public detail::object {
   static INTERBLOCK_DEVICE detail::u32 low(detail::u64 word) { return static_cast<detail::u32>(word); }
 
   static INTERBLOCK_HOST_DEVICE constexpr detail::footprint footprint(detail::usize count) {
-    return needs("mutexes", 0, served_at(count) + count * sizeof(detail::u32), 0);
+    return detail::footprint{"mutexes", 0, served_at(count) + count * sizeof(detail::u32), 0};
   }
 
   static INTERBLOCK_HOST_DEVICE constexpr detail::usize served_at(detail::usize count) {
@@ -62,12 +68,12 @@ class mutexes : public detail::object {
   /// Only the holder writes it, with a store, which reaches a poller sooner than an addition does.
   template <class Group>
   [[nodiscard]] INTERBLOCK_DEVICE detail::u32* serving(const Group& group, detail::usize i) const {
-    return reinterpret_cast<detail::u32*>(kept<detail::u8>(group) + served_at(size())) + i;
+    return reinterpret_cast<detail::u32*>(persistent<detail::u8>(group) + served_at(size())) + i;
   }
 
   template <class Group>
   INTERBLOCK_DEVICE bool queue_up(const Group& group, detail::usize i, detail::u32& ticket) const {
-    desk& mutex = kept<desk>(group)[i];
+    desk& mutex = persistent<desk>(group)[i];
     detail::chaos_delay(epoch(group), i);
     ticket = low(detail::platform::fetch_add_relaxed(&mutex.next, 1));
     detail::u32 served = 0;
@@ -76,7 +82,7 @@ class mutexes : public detail::object {
     };
     const auto describe = [&] {
       const detail::u64 holder = detail::platform::load_relaxed(&mutex.holder);
-      return stall(detail::awaiting::lock, i, ticket, served,
+      return stall(detail::mutex_fault::locked, i, ticket, served,
                    high(holder) == served ? low(holder) - 1 : detail::nobody);
     };
     const auto nap = [&] { return detail::nap_in_line(ticket - served); };
@@ -84,7 +90,7 @@ class mutexes : public detail::object {
     // The first few in line poll in a loop of their own, which leads to the critical section without a jump. If that
     // takes long they go back, and wait for the lock itself.
     for (detail::u32 places = 4; served != ticket; places = 0) {
-      if (!await<detail::form::waiting>(group, [&] { return within(places); }, describe, nap)) return false;
+      if (!detail::wait_in_thread(group, [&] { return within(places); }, describe, nap)) return false;
       if (served == ticket || INTERBLOCK_LIKELY(detail::poll_briefly([&] { return within(0); }))) break;
     }
     return hold(group, mutex, ticket);
@@ -92,7 +98,7 @@ class mutexes : public detail::object {
 
   template <class Group>
   INTERBLOCK_DEVICE bool take_if_free(const Group& group, detail::usize i, detail::u32& ticket) const {
-    desk& mutex = kept<desk>(group)[i];
+    desk& mutex = persistent<desk>(group)[i];
     const detail::u64 next = detail::platform::load_relaxed(&mutex.next);
     ticket = detail::platform::load_relaxed(serving(group, i));
     detail::chaos_delay(ticket, i);

@@ -5,6 +5,11 @@
 #include <interblock/sync/detail/loop_end.cuh>
 
 namespace interblock {
+namespace detail {
+
+enum class phase_fault : u32 { unfinished = first_code("phases"), left_loop, other_terms };
+
+}  // namespace detail
 
 /// One logical block of one phase.
 struct phase_item {
@@ -76,7 +81,7 @@ class phases : public detail::object {
   };
 
   static INTERBLOCK_HOST_DEVICE constexpr detail::footprint footprint(detail::usize count) {
-    return needs("phases", 0, 0, count * sizeof(job));
+    return detail::footprint{"phases", 0, 0, count * sizeof(job)};
   }
 };
 
@@ -124,15 +129,13 @@ class phases::cursor : public phases {
   /// Leaving the loop early is no mistake once the launch has failed.
   INTERBLOCK_DEVICE void abandon(phase_item item) const {
     if (detail::is_aborted(detail::access::view(group_).workspace)) return;
-    detail::fault_site site = fault(fault_kind::bad_job, i_, item.phase, item.index);
-    site.awaits = detail::awaiting::phase;
-    detail::raise(group_, site);
+    detail::raise(group_, fault(fault_kind::bad_job, detail::phase_fault::left_loop, i_, item.phase, item.index));
   }
 
  protected:
   static constexpr int none = -1;
 
-  [[nodiscard]] INTERBLOCK_DEVICE job& state() const { return cleared<job>(group_)[i_]; }
+  [[nodiscard]] INTERBLOCK_DEVICE job& state() const { return zeroed<job>(group_)[i_]; }
 
   /// Relaxed: tickets need only be distinct.
   [[nodiscard]] INTERBLOCK_DEVICE detail::u64 draw() const {
@@ -147,8 +150,9 @@ class phases::cursor : public phases {
     const detail::u64 theirs = detail::platform::compare_exchange_relaxed(&state().terms, 0, terms);
     ticket = draw();
     const bool is_second = earlier.was_written_by(group_);
-    return require(group_, !is_second && (theirs == 0 || theirs == terms),
-                   fault(is_second ? fault_kind::second_loop : fault_kind::bad_job, i_, terms, theirs), {});
+    return detail::require(group_, !is_second && (theirs == 0 || theirs == terms),
+                           is_second ? fault(fault_kind::second_loop, {}, i_, terms, theirs)
+                                     : fault(fault_kind::bad_job, detail::phase_fault::other_terms, i_, terms, theirs));
   }
 
   /// For a ticket that is none of the job's `total`.
@@ -170,17 +174,18 @@ class phases::cursor : public phases {
   template <class Find>
   INTERBLOCK_DEVICE phase_item share(Find find) const {
     constexpr int failed = none - 1;  // travels with the item, which is quicker than a vote
-    const auto found = stage_.template tell<phase_item>(group_, [&](detail::room<phase_item>& item) {
-      item.value.index = none;
-      if (group_.thread_rank() == 0 && !find(item.value)) item.value.index = failed;
-    });
+    detail::storage<phase_item> mine;
+    group_.sync();
+    mine.value.index = none;
+    if (group_.thread_rank() == 0 && !find(mine.value)) mine.value.index = failed;
+    const phase_item found = detail::tell(group_, mine.value, buffer_);
     if (INTERBLOCK_UNLIKELY(found.index < 0)) detail::end_block_if(group_, found.index == failed);
     return found;
   }
 
   Group group_;
   detail::usize i_;
-  detail::word_stage<Group> stage_;
+  detail::u64* buffer_ = detail::word_buffer<Group>();
 };
 
 template <class Group>
@@ -219,10 +224,10 @@ class phases::fixed : public cursor<Group> {
       detail::u64 seen = 0;
       const auto ready = [&] { return (seen = detail::platform::load_relaxed(&this->state().finished)) >= start_; };
       const auto describe = [&] {
-        return this->stall(detail::awaiting::phase, this->i_, seen / size_, size_ - seen % size_);
+        return this->stall(detail::phase_fault::unfinished, this->i_, seen / size_, size_ - seen % size_);
       };
       detail::platform::idle_for(hold_back);
-      if (!this->template await<detail::form::waiting>(this->group_, ready, describe)) return false;
+      if (!detail::wait_in_thread(this->group_, ready, describe)) return false;
       detail::platform::fence_acquire();  // edge "finished": receives from next()
     }
     item = {phase_, static_cast<int>(ticket - start_)};
@@ -285,7 +290,7 @@ class phases::adaptive : public cursor<Group> {
     this->group_.sync();
     if (this->group_.thread_rank() != 0) return;
     if (size > 0 && phase_ + 1 == most_phases) {
-      detail::raise(this->group_, this->fault(fault_kind::out_of_range, most_phases, most_phases, 0));
+      detail::raise(this->group_, this->fault(fault_kind::out_of_range, {}, most_phases, most_phases));
       size = 0;
     }
     known_ = announcement(known_.low, phase_ + 1, size);
@@ -313,9 +318,9 @@ class phases::adaptive : public cursor<Group> {
       const auto describe = [&] {
         const detail::u64 finished = detail::platform::load_relaxed(&this->state().finished);
         const detail::u64 unfinished = finished < known_.low ? known_.low - finished : 0;
-        return this->stall(detail::awaiting::phase, this->i_, number_of(known_), unfinished);
+        return this->stall(detail::phase_fault::unfinished, this->i_, number_of(known_), unfinished);
       };
-      if (!this->template await<detail::form::waiting>(this->group_, ready, describe)) return false;
+      if (!detail::wait_in_thread(this->group_, ready, describe)) return false;
       detail::platform::fence_acquire();  // edge "announced": receives from announce()
     }
     if (size_of(known_) == 0) return this->pass_end(ticket, known_.low), true;

@@ -4,6 +4,11 @@
 #include <interblock/core/detail/object.cuh>
 
 namespace interblock {
+namespace detail {
+
+enum class semaphore_fault : u32 { too_few_permits = first_code("semaphores") };
+
+}  // namespace detail
 
 /// An array of semaphores, which each launch finds with their initial permits. Groups get permits in the order in which
 /// they asked. Takes 32 bytes of workspace for each.
@@ -30,7 +35,7 @@ class semaphores : public detail::object {
     detail::note_call(group, "semaphores::acquire", i);
     group.sync();  // or permits could be held for threads that still queue for them in smaller groups
     const bool ok = group.thread_rank() != 0 || (is_resident(group) && has(group, i) && queue_up(group, i, count));
-    return detail::delivered<Group>(outcome<void>{detail::settle(group, ok)});
+    return detail::delivered<Group>(outcome<void>{detail::conclude(group, ok)});
   }
 
   /// False if too few permits are free, and it may be if that was so a moment ago or another group has just taken some.
@@ -50,7 +55,7 @@ class semaphores : public detail::object {
     if (group.thread_rank() != 0 || !has(group, i)) return;
     detail::chaos_delay(epoch(group), ~i);
     detail::platform::fence_release();  // edge "given": publishes to hold(), through the additions of later releases
-    detail::platform::add_relaxed(&cleared<state>(group)[i].given, count);
+    detail::platform::add_relaxed(&zeroed<state>(group)[i].given, count);
     detail::show_progress(group);
   }
 
@@ -67,9 +72,8 @@ class semaphores : public detail::object {
       : object(where), initial_(static_cast<detail::u32>(wanted.permits_)) {}
 
   static INTERBLOCK_HOST_DEVICE constexpr detail::footprint footprint(const shape& wanted) {
-    return needs("semaphores", wanted.permits_, 0, wanted.count_ * sizeof(state))
-        .resident()
-        .within({"initial permits", wanted.permits_, 0, 0xFFFF'FFFF});
+    return detail::footprint{"semaphores", wanted.permits_, 0, wanted.count_ * sizeof(state)}.resident().within(
+        {"initial permits", wanted.permits_, 0, 0xFFFF'FFFF});
   }
 
   /// How many more must be given before the first `asked` permits exist.
@@ -79,20 +83,20 @@ class semaphores : public detail::object {
 
   template <class Group>
   INTERBLOCK_DEVICE bool queue_up(const Group& group, detail::usize i, detail::u32 count) const {
-    state& semaphore = cleared<state>(group)[i];
+    state& semaphore = zeroed<state>(group)[i];
     detail::chaos_delay(epoch(group), i);
     const detail::u64 asked = detail::platform::fetch_add_relaxed(&semaphore.asked, count) + count;
     long long missing = 0;
     const auto ready = [&] { return (missing = lacking(semaphore, asked)) <= 0; };
-    const auto describe = [&] { return stall(detail::awaiting::permits, i, count, missing); };
+    const auto describe = [&] { return stall(detail::semaphore_fault::too_few_permits, i, count, missing); };
     // Where a fixed number of permits goes round, those far back in line have time.
     const auto nap = [&] { return initial_ != 0 && missing > count + 2LL * initial_ ? 1000U : 0U; };
-    return await<detail::form::waiting>(group, ready, describe, nap) && hold();
+    return detail::wait_in_thread(group, ready, describe, nap) && hold();
   }
 
   template <class Group>
   INTERBLOCK_DEVICE bool take_if_free(const Group& group, detail::usize i, detail::u32 count) const {
-    state& semaphore = cleared<state>(group)[i];
+    state& semaphore = zeroed<state>(group)[i];
     const detail::u64 asked = detail::platform::load_relaxed(&semaphore.asked);
     detail::chaos_delay(asked, i);
     return lacking(semaphore, asked + count) <= 0 &&

@@ -51,7 +51,7 @@ class tickets : public detail::object {
   static constexpr detail::u64 none = ~detail::u64{0};  // ends a loop
 
   static INTERBLOCK_HOST_DEVICE constexpr detail::footprint footprint(detail::usize count) {
-    return needs("tickets", 0, 0, count * sizeof(dispenser));
+    return detail::footprint{"tickets", 0, 0, count * sizeof(dispenser)};
   }
 
   /// Relaxed: tickets need only be distinct.
@@ -67,8 +67,8 @@ class tickets : public detail::object {
   /// Gives all threads what `work(dispenser)` returns to the first.
   template <class Group, class Work>
   INTERBLOCK_DEVICE detail::u64 share(const Group& group, detail::usize i, Work work) const {
-    const auto first = [&](detail::room<detail::u64>& ticket) {
-      if (group.thread_rank() == 0) ticket.value = has(group, i) ? work(cleared<dispenser>(group)[i]) : none;
+    const auto first = [&](detail::storage<detail::u64>& ticket) {
+      if (group.thread_rank() == 0) ticket.value = has(group, i) ? work(zeroed<dispenser>(group)[i]) : none;
       return true;
     };
     return detail::agree<detail::u64, detail::form::trying>(group, first).value;
@@ -127,7 +127,7 @@ class tickets::range {
   }
 
   [[nodiscard]] INTERBLOCK_DEVICE detail::u64 refuse() const {
-    detail::raise(group_, from_.fault(fault_kind::second_loop, i_, total_, 0));
+    detail::raise(group_, from_.fault(fault_kind::second_loop, {}, i_, total_));
     return none;
   }
 

@@ -6,6 +6,9 @@
 namespace interblock {
 namespace detail {
 
+/// `wanted` is the caller's turn, and `seen` the turn that is up.
+enum class turn_fault : u32 { not_up = first_code("turns"), not_held };
+
 /// The word of a line of turns: [base 32 | marks 32].
 ///
 /// A count alone would not do: a skip that came early would let a turn start too soon. So all turns before `base` are
@@ -70,7 +73,7 @@ class turns : public detail::object {
     const detail::turn_word line{detail::platform::load_relaxed(word(group, i))};
     detail::platform::fence_release();  // edge "passed": publishes to take(), through the additions of any skips
     if (INTERBLOCK_UNLIKELY(line.up() != turn)) {
-      return detail::raise(group, fault(fault_kind::out_of_turn, i, turn, line.up()));
+      return detail::raise(group, fault(fault_kind::out_of_turn, detail::turn_fault::not_held, i, turn, line.up()));
     }
     detail::platform::add_relaxed(word(group, i), line.end(turn));
     detail::show_progress(group);
@@ -93,12 +96,12 @@ class turns : public detail::object {
   using object::object;
 
   static INTERBLOCK_HOST_DEVICE constexpr detail::footprint footprint(detail::usize count) {
-    return needs("turns", 0, 0, count * sizeof(detail::u64));
+    return detail::footprint{"turns", 0, 0, count * sizeof(detail::u64)};
   }
 
   template <class Group>
   [[nodiscard]] INTERBLOCK_DEVICE detail::u64* word(const Group& group, detail::usize i) const {
-    return cleared<detail::u64>(group) + i;
+    return zeroed<detail::u64>(group) + i;
   }
 
   /// One thread waits until `turn` is up, or else, if `to_mark`, until it can be marked.
@@ -110,10 +113,10 @@ class turns : public detail::object {
       line = {detail::platform::load_relaxed(word(group, i))};
       return line.up() == turn || (to_mark && line.can_mark(turn));
     };
-    const auto describe = [&] { return stall(detail::awaiting::turn, i, turn, line.up()); };
+    const auto describe = [&] { return stall(detail::turn_fault::not_up, i, turn, line.up()); };
     // Skipped turns take less time than others.
     const auto nap = [&] { return detail::nap_in_line((turn - line.up()) / 4); };
-    return has(group, i) && await<Form>(group, ready, describe, nap);
+    return has(group, i) && detail::wait_in_thread<Form>(group, ready, describe, nap);
   }
 
   template <detail::form Form, class Group>
@@ -134,7 +137,7 @@ class turns : public detail::object {
     if (detail::turn_word line{}; group.thread_rank() == 0) {
       ok = approach<Form>(group, i, turn, true, line);
       if (ok && line.is_marked(turn)) {
-        detail::raise(group, fault(fault_kind::out_of_turn, i, turn, line.up()));
+        detail::raise(group, fault(fault_kind::out_of_turn, detail::turn_fault::not_held, i, turn, line.up()));
         ok = false;
       }
       if (ok) {

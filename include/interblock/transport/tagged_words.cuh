@@ -1,82 +1,100 @@
-// Tagged words: a message that needs no flag and no fence.
-//
-// A message is cut into pieces of 8 bytes, and each travels with the launch's epoch in one atomic 16-byte word. A
-// reader that sees the epoch has the piece that was written with it, so relaxed accesses suffice and no payload is
-// reserved. Epochs have 64 bits: no slot can lie idle for long enough to look new.
+// Writes, polls and gathers tagged words. transport/word_formats.cuh says what they are for.
 #pragma once
 
-#include <interblock/platform/base.cuh>
+#include <interblock/core/detail/values.cuh>
+#include <interblock/transport/word_formats.cuh>
 
-namespace interblock {
+namespace interblock::detail {
 
-/// A hand-off also publishes everything that the sending group wrote before it. The default.
-struct ordered {};
+/// All accesses are relaxed, at the given `Scope`. A hand-off that publishes more than its message adds its own fences.
+template <class Format, scope Scope = scope::device>
+struct tagged_words : Format {
+  using tag_type = typename Format::tag_type;
+  template <class T>
+  using pieces = pieces_of<T, Format::piece_bytes>;
 
-/// A hand-off carries its message and nothing else: the receiver must not read what the sender wrote elsewhere.
-struct message_only {};
+  /// How many words a `T` takes.
+  template <class T>
+  static constexpr u32 count = pieces<T>::count;
 
-namespace detail {
-
-template <class Ordering>
-struct is_ordered : standard::is_same<Ordering, ordered> {
-  static_assert(standard::is_same_v<Ordering, ordered> || standard::is_same_v<Ordering, message_only>,
-                "the ordering is interblock::ordered or interblock::message_only");
-};
-
-INTERBLOCK_HOST_DEVICE constexpr u128 tagged(u64 piece, u64 epoch) { return {piece, epoch}; }
-INTERBLOCK_HOST_DEVICE constexpr u64 piece_of(u128 word) { return word.low; }
-INTERBLOCK_HOST_DEVICE constexpr u64 tag_of(u128 word) { return word.high; }
-
-/// The most bytes of a value that is passed or returned as such, and so lies in every thread's registers.
-inline constexpr usize most_bytes_by_value = 1024;
-
-/// An empty message still takes a word, for its tag.
-INTERBLOCK_HOST_DEVICE constexpr usize words_for(usize bytes) { return bytes == 0 ? 1 : divide_up<usize>(bytes, 8); }
-
-/// Reads and writes the pieces of a message of `Bytes` bytes that lies at a multiple of `Alignment`, a power of two.
-template <usize Bytes, usize Alignment>
-class pieces {
-  template <bool Wide, class A, class B>
-  using either = standard::conditional_t<Wide, A, B>;
-
- public:
-  using unit = either<Alignment >= 8, u64, either<Alignment == 4, u32, either<Alignment == 2, u16, u8>>>;
-
- private:
-  static constexpr u32 units = Bytes / sizeof(unit);
-  static constexpr u32 per_piece = 8 / sizeof(unit);
-
-  static INTERBLOCK_HOST_DEVICE constexpr bool inside(u32 index) {
-    return (units % per_piece == 0 && units != 0) || index + 1 <= units;
-  }
-
-  template <class Void>
-  static INTERBLOCK_HOST_DEVICE auto* unit_at(Void* message, u32 index) {
-    using byte = either<standard::is_const_v<Void>, const u8, u8>;
-    return static_cast<byte*>(
-        __builtin_assume_aligned(static_cast<byte*>(message) + index * sizeof(unit), sizeof(unit)));
-  }
-
- public:
-  static constexpr u32 count = words_for(Bytes);
-
-  static INTERBLOCK_HOST_DEVICE u64 read(const void* message, u32 piece) {
-    u64 bits = 0;
-    for (u32 i = 0; i < per_piece; ++i) {
-      unit part = 0;
-      if (inside(piece * per_piece + i)) INTERBLOCK_MEMCPY(&part, unit_at(message, piece * per_piece + i), sizeof part);
-      bits |= u64{part} << (i * 8 * sizeof(unit));
-    }
-    return bits;
-  }
-
-  static INTERBLOCK_HOST_DEVICE void write(void* message, u32 piece, u64 bits) {
-    for (u32 i = 0; i < per_piece; ++i) {
-      const auto part = static_cast<unit>(bits >> (i * 8 * sizeof(unit)));
-      if (inside(piece * per_piece + i)) INTERBLOCK_MEMCPY(unit_at(message, piece * per_piece + i), &part, sizeof part);
+  /// Polls one word.
+  static INTERBLOCK_DEVICE u128 load(const u128* word) {
+    if constexpr (standard::is_same_v<Format, split_tag>) {
+      return platform::load_halves_from_host(word);
+    } else {
+      return platform::load_relaxed<Scope>(word);
     }
   }
+
+  /// As `load`, but it leaves `found` alone unless the word is `wanted`, and has no branch.
+  static INTERBLOCK_DEVICE void load_if(bool wanted, const u128* word, u128& found) {
+    platform::load_relaxed_if<Scope>(wanted, word, found);
+  }
+
+  /// Writes one word.
+  template <class Piece>
+  static INTERBLOCK_DEVICE void store(u128* word, Piece piece, tag_type tag) {
+    if constexpr (standard::is_same_v<Format, split_tag>) {
+      platform::store_halves_for_host(word, Format::pack(piece, tag));
+    } else {
+      platform::store_relaxed<Scope>(word, Format::pack(piece, tag));
+    }
+  }
+
+  /// One thread writes all words of `value`, which lie `spacing` words apart.
+  template <class T>
+  static INTERBLOCK_DEVICE void write(u128* words, const T& value, tag_type tag, u32 spacing = 1) {
+    static_assert(sizeof(storage<T>) == sizeof(T));  // brings its checks
+    INTERBLOCK_UNROLL
+    for (u32 w = 0; w < count<T>; ++w) store(words + w * spacing, pieces<T>::read(&value, w), tag);
+  }
+
+  /// As `write`, but only if that is `wanted`, and with no branch.
+  template <class T>
+  static INTERBLOCK_DEVICE void write_if(bool wanted, u128* words, const T& value, tag_type tag) {
+    INTERBLOCK_UNROLL
+    for (u32 w = 0; w < count<T>; ++w)
+      platform::store_relaxed_if<Scope>(wanted, words + w, Format::pack(pieces<T>::read(&value, w), tag));
+  }
+
+  /// The calling thread's share of writing a value in shared or global memory, which all threads of the group can read.
+  template <class T, class Group>
+  static INTERBLOCK_DEVICE void write_together(const Group& group, u128* words, const T* source, tag_type tag) {
+    INTERBLOCK_NO_UNROLL
+    for (u32 w = group.thread_rank(); w < count<T>; w += group.size())
+      store(words + w, pieces<T>::read(source, w), tag);
+  }
+
+  /// One thread polls all words of a value, in one trip. Returns `tag` if `into` is now whole, and otherwise a tag that
+  /// differs.
+  template <class T>
+  static INTERBLOCK_DEVICE tag_type poll(const u128* words, tag_type tag, storage<T>& into) {
+    tag_type seen = tag;
+    INTERBLOCK_UNROLL
+    for (u32 w = 0; w < count<T>; ++w) {
+      const u128 word = load(words + w);
+      pieces<T>::write(&into, w, Format::piece(word));
+      if (Format::tag(word) != tag) seen = Format::tag(word);
+    }
+    return seen;
+  }
 };
 
-}  // namespace detail
-}  // namespace interblock
+/// The usual format, between the blocks of one GPU.
+using tagged = tagged_words<long_tag>;
+
+/// Shares the `Words` of a message among the threads of a group, so that each word has one poller. A thread calls
+/// `take(w)` for each of its words for as long as that returns `done`, and returns the last result.
+template <u32 Words, class Group, class Result, class Take>
+INTERBLOCK_DEVICE Result gather_words(const Group& group, Result done, Take take) {
+  const u32 first = group.thread_rank();
+  // Fast path: where each thread has one word at most, a loop would add 20 ns to the hand-off.
+  if (fast_paths && (Words == 1 || INTERBLOCK_LIKELY(group.size() >= static_cast<int>(Words))))
+    return first < Words ? take(first) : done;
+  Result mine = done;
+  INTERBLOCK_NO_UNROLL
+  for (u32 w = first; w < Words && mine == done; w += group.size()) mine = take(w);
+  return mine;
+}
+
+}  // namespace interblock::detail

@@ -2,7 +2,7 @@
 #pragma once
 
 #include <interblock/channel/detail/channel_wire.cuh>
-#include <interblock/transport/copies.cuh>
+#include <interblock/channel/detail/copies.cuh>
 
 namespace interblock::detail {
 
@@ -17,14 +17,19 @@ class channel_end {
   enum class stance : u32 { ready, holding, closed, broken };
 
   static constexpr bool in_place = Wire::in_place;
-  using format = channel_words<T, Wire::reaches_host ? 2 : 3>;
-  static constexpr u32 words = format::count;
+  using format = typename Wire::format;
+  using pieces = typename format::template pieces<T>;
+  static constexpr u32 words = pieces::count;
 
   INTERBLOCK_DEVICE channel_end(const Group& group, const Wire& wire, side which)
       : group_(group), wire_(wire), zero_(this_block().zero), hold_(group) {
+    if (is_outside(group)) {
+      break_off();
+      return;
+    }
     note_call(group, "opening a channel");
-    const outcome<cursor> opened =
-        agree<cursor, form::waiting>(group, [&](room<cursor>& at) { return !leads() || wire_.open(group, which, at); });
+    const outcome<cursor> opened = agree<cursor, form::waiting>(
+        group, [&](storage<cursor>& at) { return !leads() || wire_.open(group, which, at); });
     if constexpr (Wire::reaches_host) at_ = {position::of(opened.value.position), opened.value.slot};
     const bool closed = Wire::reaches_host && (opened.value.position & position::closed) != 0;
     stance_ = closed ? stance::closed : stance::ready;
@@ -52,13 +57,13 @@ class channel_end {
   }
 
   /// One thread's verdict on a call that needs another stance.
-  INTERBLOCK_DEVICE verdict object_to(stance needed) const {
+  INTERBLOCK_DEVICE call_status object_to(stance needed) const {
     if (leads() && stance_ != stance::broken) {
-      wire_.complain(group_, needed == stance::holding    ? misuse::no_slot_is_held
-                             : stance_ == stance::holding ? misuse::slot_is_held
-                                                          : misuse::sent_after_close);
+      wire_.complain(group_, needed == stance::holding    ? channel_fault::no_slot_is_held
+                             : stance_ == stance::holding ? channel_fault::slot_is_held
+                                                          : channel_fault::sent_after_close);
     }
-    return verdict::failed;
+    return call_status::failed;
   }
 
   /// Whether the end stands as a call needs. If not, it is broken from then on, and a whole block ends.
@@ -71,7 +76,7 @@ class channel_end {
   /// Ends a call in which some thread's verdict is not `done`, and returns whether the stream is over. A wait that gave
   /// up breaks the end.
   template <form Form>
-  INTERBLOCK_DEVICE bool fail(verdict mine) {
+  INTERBLOCK_DEVICE bool fail(call_status mine) {
     const bool over = is_just_over<Form>(group_, mine);
     if (Form == form::waiting && !over) break_off();
     return over;

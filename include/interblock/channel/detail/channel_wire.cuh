@@ -5,10 +5,27 @@
 // them.
 #pragma once
 
-#include <interblock/channel/detail/channel_words.cuh>
 #include <interblock/core/detail/object.cuh>
+#include <interblock/transport/tagged_words.cuh>
 
 namespace interblock::detail {
+
+enum class channel_fault : u32 {
+  no_message = first_code("channels"),
+  no_room,
+  second_sender,
+  second_receiver,
+  sent_after_close,
+  slot_is_held,
+  no_slot_is_held,
+  not_the_holder,
+  sends_to_itself,
+  needs_cluster,
+  outside_role,
+  // Added to the above by a channel in shared memory.
+  in_block = 0x40,
+  in_cluster = 0x80,
+};
 
 inline constexpr usize most_channel_capacity = usize{1} << 24;
 
@@ -47,8 +64,8 @@ INTERBLOCK_HOST_DEVICE constexpr usize ring_slots(usize capacity) {
 
 enum class side : u32 { sender, receiver };
 
-INTERBLOCK_DEVICE misuse second(side which) {
-  return which == side::sender ? misuse::second_sender : misuse::second_receiver;
+INTERBLOCK_DEVICE channel_fault second(side which) {
+  return which == side::sender ? channel_fault::second_sender : channel_fault::second_receiver;
 }
 
 template <class T>
@@ -57,7 +74,7 @@ class channel_wire : public object {
   static_assert(sizeof(T) <= usize{1} << 24, "a message has at most 16 MB");
   static_assert(alignof(T) <= cache_line, "a message is aligned to 128 bytes at most");
 
-  static constexpr u32 words = channel_words<T, 3>::count;
+  static constexpr u32 words = tagged_words<short_tag>::count<T>;
 
   /// Written by one side only.
   struct alignas(cache_line) line {
@@ -68,25 +85,26 @@ class channel_wire : public object {
   // The cleared bytes of a channel are two lines and the tagged words, and the kept ones are its places.
   static constexpr usize place_bytes = round_up(sizeof(T), travels_in_place<T> ? cache_line : 2 * sizeof(u128));
 
-  static INTERBLOCK_HOST_DEVICE constexpr usize cleared_bytes(usize capacity) {
+  static INTERBLOCK_HOST_DEVICE constexpr usize zeroed_bytes(usize capacity) {
     const usize ring_words = travels_in_place<T> ? 0 : ring_slots<T>(capacity) * words;
     return 2 * sizeof(line) + round_up(ring_words * sizeof(u128), cache_line);
   }
 
-  static INTERBLOCK_HOST_DEVICE constexpr usize kept_bytes(usize capacity) {
+  static INTERBLOCK_HOST_DEVICE constexpr usize persistent_bytes(usize capacity) {
     return (travels_in_place<T> ? capacity : 2) * place_bytes;
   }
 
  public:
+  using format = tagged_words<short_tag>;
   static constexpr bool reaches_host = false;
   static constexpr bool in_place = travels_in_place<T>;
   static constexpr bool pushes = false;
 
   static INTERBLOCK_HOST_DEVICE constexpr detail::footprint footprint(usize count, usize capacity) {
     constexpr usize most_bytes = usize{1} << 48;
-    const usize each = kept_bytes(capacity) + 2 * cleared_bytes(capacity);
-    return needs("channels", hash_step(sizeof(T), capacity), count * kept_bytes(capacity),
-                 count * cleared_bytes(capacity))
+    const usize each = persistent_bytes(capacity) + 2 * zeroed_bytes(capacity);
+    return detail::footprint{"channels", hash_step(sizeof(T), capacity), count * persistent_bytes(capacity),
+                             count * zeroed_bytes(capacity)}
         .resident()
         .within({"messages as a channel's capacity", capacity, 1, most_channel_capacity})
         .within({"channels of this size", count, 0, most_bytes / (each | 1)});
@@ -96,13 +114,13 @@ class channel_wire : public object {
   INTERBLOCK_DEVICE channel_wire(const object& channels, const Group& group, usize i, u32 capacity)
       : object(channels),
         i_(i),
-        lines_(platform::pointer_in_register(reinterpret_cast<line*>(cleared<u8>(group) + i * cleared_bytes(capacity)),
+        lines_(platform::pointer_in_register(reinterpret_cast<line*>(zeroed<u8>(group) + i * zeroed_bytes(capacity)),
                                              this_block().zero)),
         capacity_(platform::in_register(capacity, this_block().zero)) {}
 
   /// One thread takes an end, which then stands at `at`.
   template <class Group>
-  INTERBLOCK_DEVICE bool open(const Group& group, side which, room<cursor>& /*at*/) const {
+  INTERBLOCK_DEVICE bool open(const Group& group, side which, storage<cursor>& /*at*/) const {
     if (!is_resident(group) || !has(group, i_)) return false;
     // Relaxed: it carries no data.
     const u64 first = platform::compare_exchange_relaxed(&line_of(which).opener, 0, u64{1} + group.rank());
@@ -121,7 +139,7 @@ class channel_wire : public object {
   /// A slot for a large message. For small ones there is a place for each side to put one together in.
   template <class Group>
   [[nodiscard]] INTERBLOCK_DEVICE T* place(const Group& group, u32 slot) const {
-    return reinterpret_cast<T*>(kept<u8>(group) + i_ * kept_bytes(capacity_) + slot * place_bytes);
+    return reinterpret_cast<T*>(persistent<u8>(group) + i_ * persistent_bytes(capacity_) + slot * place_bytes);
   }
 
   [[nodiscard]] INTERBLOCK_DEVICE u32 read_count(side of) const {
@@ -130,18 +148,6 @@ class channel_wire : public object {
   INTERBLOCK_DEVICE void write_count(side of, u32 count) const {
     platform::store_relaxed(&line_of(of).count, u64{count});
   }
-  static INTERBLOCK_DEVICE channel_word read_word(const u128* from) {
-    const u128 word = platform::load_relaxed(from);
-    return {{static_cast<u32>(word.low), static_cast<u32>(word.low >> 32), static_cast<u32>(word.high)},
-            static_cast<u32>(word.high >> 32)};
-  }
-  static INTERBLOCK_DEVICE void write_word(u128* to, const channel_word& word) {
-    platform::store_relaxed(to, packed(word));
-  }
-  static INTERBLOCK_DEVICE void write_word_if(bool wanted, u128* to, const channel_word& word) {
-    platform::store_relaxed_if(wanted, to, packed(word));
-  }
-
   static INTERBLOCK_DEVICE void publish() { platform::fence_release(); }  // edge "carried": publishes to take_in()
   static INTERBLOCK_DEVICE void take_in() { platform::fence_acquire(); }  // edge "carried": receives from publish()
   static INTERBLOCK_DEVICE void vacate() { platform::fence_release(); }   // edge "vacated": publishes to move_in()
@@ -153,23 +159,19 @@ class channel_wire : public object {
   /// One thread waits for the `other` side, or looks once.
   template <form Form, class Group, class Ready>
   INTERBLOCK_DEVICE bool await_side(const Group& group, side other, u32 wanted, Ready ready) const {
-    return await<Form>(group, ready, [&] {
+    return wait_in_thread<Form>(group, ready, [&] {
       const u64 opener = platform::load_relaxed(&line_of(other).opener);
-      return stall(other == side::sender ? awaiting::message : awaiting::room, i_, wanted, opener,
+      return stall(other == side::sender ? channel_fault::no_message : channel_fault::no_room, i_, wanted, opener,
                    static_cast<u32>(opener - 1));
     });
   }
 
   template <class Group>
-  INTERBLOCK_DEVICE void complain(const Group& group, misuse reason, u64 seen = 0) const {
-    raise(group, misused(fault_kind::bad_channel, reason, i_, 0, seen));
+  INTERBLOCK_DEVICE void complain(const Group& group, channel_fault reason, u64 seen = 0) const {
+    raise(group, fault(fault_kind::bad_channel, reason, i_, 0, seen));
   }
 
  private:
-  static INTERBLOCK_DEVICE u128 packed(const channel_word& word) {
-    return {u64{word.parts[1]} << 32 | word.parts[0], u64{word.tag} << 32 | word.parts[2]};
-  }
-
   [[nodiscard]] INTERBLOCK_DEVICE line& line_of(side which) const { return lines_[static_cast<u32>(which)]; }
 
   usize i_;

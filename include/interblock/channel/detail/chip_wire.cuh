@@ -3,25 +3,13 @@
 
 #include <interblock/channel/receiver.cuh>
 #include <interblock/channel/sender.cuh>
-#include <interblock/placement/detail/cluster_lifetime.cuh>
+#include <interblock/transport/mbarrier_list.cuh>
 
 namespace interblock::detail {
 
-/// As `wait_until`, for a word on the chip. Its polls are so quick that it makes more of them before it looks at the
-/// alarm, which is in global memory.
-template <class Group, class Ready, class Describe>
-INTERBLOCK_DEVICE bool wait_on_chip(const Group& group, Ready ready, Describe describe) {
-  constexpr int rounds = 16;
-  INTERBLOCK_NO_UNROLL
-  for (int round = 0; round < rounds; ++round) {
-    if (INTERBLOCK_LIKELY(poll_briefly(ready))) return true;
-  }
-  return wait_until(group, ready, describe);
-}
-
 template <class Group>
 INTERBLOCK_DEVICE bool is_in_cluster(const Group& group) {
-  return access::view(group).farewell != nullptr;
+  return access::view(group).reaches_cluster;
 }
 
 /// By side.
@@ -37,11 +25,12 @@ struct alignas(alignof(T) > Least ? alignof(T) : Least) chip_slot {
   u8 bytes[sizeof(T)];
 };
 
-template <int Capacity, u32 Object>
+template <int Capacity, channel_fault Place>
 class chip_wire {
   static_assert(Capacity >= 1, "a channel has room for at least one message");
 
  public:
+  using format = tagged_words<short_tag>;
   static constexpr bool reaches_host = false;
   static constexpr bool in_place = true;
 
@@ -57,20 +46,16 @@ class chip_wire {
 
   template <form Form, class Group, class Ready>
   INTERBLOCK_DEVICE bool await_side(const Group& group, side other, u32 wanted, Ready ready) const {
-    if constexpr (Form == form::trying) {
-      return tried(ready());
-    } else {
-      return wait_on_chip(group, ready, [&] {
-        const u32 rank = platform::load_relaxed(opener(other));
-        const awaiting awaits = other == side::sender ? awaiting::message : awaiting::room;
-        return fault_site{fault_kind::stalled, Object, offset(group), wanted, rank, nobody, rank - 1, awaits};
-      });
-    }
+    return wait_in_thread<Form, scope::cluster>(group, ready, [&] {
+      const u32 rank = platform::load_relaxed(opener(other));
+      const channel_fault code = other == side::sender ? channel_fault::no_message : channel_fault::no_room;
+      return fault_site{fault_kind::stalled, placed(code), no_object, offset(group), wanted, rank, rank - 1};
+    });
   }
 
   template <class Group>
-  INTERBLOCK_DEVICE void complain(const Group& group, misuse reason, u64 seen = 0) const {
-    raise(group, {fault_kind::bad_channel, Object, offset(group), 0, seen, nobody, nobody, {}, reason});
+  INTERBLOCK_DEVICE void complain(const Group& group, channel_fault reason, u64 seen = 0) const {
+    raise(group, {fault_kind::bad_channel, placed(reason), no_object, offset(group), 0, seen});
   }
 
  protected:
@@ -81,9 +66,9 @@ class chip_wire {
 
   /// One thread takes an end, if it is `allowed` to. Relaxed: the word carries no data.
   template <class Group>
-  INTERBLOCK_DEVICE bool take_end(const Group& group, side which, bool allowed, misuse otherwise) const {
+  INTERBLOCK_DEVICE bool take_end(const Group& group, side which, bool allowed, channel_fault otherwise) const {
     if (offset_in_shared(group) >= platform::dynamic_shared_bytes())
-      return complain(group, misuse::outside_role), false;
+      return complain(group, channel_fault::outside_role), false;
     if (!allowed) return complain(group, otherwise), false;
     const u32 first = platform::compare_exchange_relaxed(opener(which), 0, group.rank() + 1U);
     if (first != 0) complain(group, second(which), first - 1);
@@ -91,6 +76,10 @@ class chip_wire {
   }
 
  private:
+  static INTERBLOCK_DEVICE channel_fault placed(channel_fault code) {
+    return channel_fault{static_cast<u32>(code) | static_cast<u32>(Place)};
+  }
+
   [[nodiscard]] INTERBLOCK_DEVICE platform::shared_word count(side of) const {
     return {&ends_->counts[static_cast<u32>(of)]};
   }
@@ -108,8 +97,8 @@ class chip_wire {
   template <class Group>
   [[nodiscard]] INTERBLOCK_DEVICE u32 offset(const Group& group) const {
     const u32 start = is_in_cluster(group)
-                          ? *platform::map_to_block(&this_cluster().memory, platform::block_holding(ends_))
-                          : this_role().memory;
+                          ? *platform::map_to_block(&this_entry_slot().struct_offset, platform::block_holding(ends_))
+                          : this_struct().offset;
     return static_cast<u32>(offset_in_shared(group)) - start;
   }
 

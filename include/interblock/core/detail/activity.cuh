@@ -6,12 +6,15 @@
 // is in a long wait. Any other block is busy. All these accesses are relaxed: the counts carry no data.
 #pragma once
 
-#include <interblock/core/detail/activity_words.cuh>
 #include <interblock/core/detail/block_state.cuh>
 
 namespace interblock::detail {
 
-/// Keeps the block from counting as exited until `let_block_go` has been called as often.
+/// Adding this to `header::waiting` counts a change. Every change of the number of waiting blocks is counted as one,
+/// and so is every sign of life from a block that waits only in part.
+inline constexpr u64 one_change = u64{1} << 32;
+
+/// A *hold* keeps the block from counting as exited, until `let_block_go` has been called for it.
 INTERBLOCK_DEVICE void hold_block(u32 count = 1) { platform::fetch_add_shared(&this_block().holds, count); }
 
 INTERBLOCK_DEVICE void let_block_go(const workspace_view& workspace) {
@@ -27,8 +30,8 @@ INTERBLOCK_DEVICE void hold_block_for_each_thread() {
   if (thread_in_block() == 0) hold_block(threads - block_state::holds_before_counting);
 }
 
-/// Of the calling `thread`. Pinned, so that it is worked out where it is used: ahead of the caller's loops it would
-/// hold a register.
+/// The bit for the warp of the calling `thread`. The compiler must work it out where it is used: ahead of the caller's
+/// loops it would hold a register.
 INTERBLOCK_DEVICE u32 warp_bit(u32 thread) {
   return 1U << (platform::in_register(thread, this_block().zero) / warp_threads);
 }
@@ -39,7 +42,7 @@ INTERBLOCK_DEVICE void start_waiting(const workspace_view& workspace, u32 thread
   platform::add_relaxed(&workspace.head().waiting, one_change + 1);
 }
 
-/// Another lane of the warp may still wait. It calls `start_waiting` again at its next look.
+/// Another lane of the warp may still wait. That lane calls `start_waiting` again at its next look.
 INTERBLOCK_DEVICE void stop_waiting(const workspace_view& workspace, u32 thread) {
   const u32 own = warp_bit(thread);
   if (platform::fetch_and_shared(&this_block().waiting_warps, ~own) != own) return;

@@ -1,7 +1,6 @@
 // The chaos option: -DINTERBLOCK_CHAOS=SEED delays hand-offs at random, and starts epochs just short of their wrap.
 #pragma once
 
-#include <interblock/core/detail/entry_word.cuh>
 #include <interblock/core/groups.cuh>
 
 namespace interblock::detail {

@@ -1,4 +1,5 @@
-// What an object that keeps a group tells core/detail/activity.cuh about that group, for as long as the object lives.
+// Members for an object that keeps a group, such as a loop or the end of a channel. They keep the counts of
+// core/detail/activity.cuh right for as long as that object lives.
 #pragma once
 
 #include <interblock/core/groups.cuh>
@@ -11,7 +12,7 @@ class block_hold {
  public:
   template <class Group>
   INTERBLOCK_DEVICE explicit block_hold(const Group& group)
-      : workspace_(access::view(group).workspace), holds_(access::holds_block(group) && group.thread_rank() == 0) {
+      : workspace_(access::view(group).workspace), holds_(has_hold(group) && group.thread_rank() == 0) {
     if (holds_) hold_block();
   }
 
@@ -89,7 +90,7 @@ class independent_work<thread_group> {
   u32 warp_ = nobody;
 };
 
-/// Both, for a range-based loop.
+/// A range-based loop needs both of the above.
 template <class Group>
 struct loop_scope {
   INTERBLOCK_DEVICE explicit loop_scope(const Group& group) : hold(group), work(group) {}

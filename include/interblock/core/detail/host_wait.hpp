@@ -1,4 +1,4 @@
-// The host's waits for the kernels of a workspace: `check`, and those of a host channel.
+// The host's waits for the kernels of a workspace: in `check`, and on a connection to the host.
 #pragma once
 
 #include <interblock/core/detail/workspace_state.hpp>
@@ -14,7 +14,7 @@ class basic_host_wait {
   basic_host_wait(workspace_state& state, cudaStream_t stream, const char* doing)
       : state_(state), stream_(stream), silence_(stream, doing, &state.log_.on_host()) {}
 
-  /// Of the stream and of the workspace's latest launch, which may have been in another.
+  /// Asks about the stream, and about the workspace's latest launch, which may have been in another stream.
   [[nodiscard]] cudaError_t query() const {
     const cudaError_t status = cudaStreamQuery(stream_);
     if (status != cudaSuccess) return status;
@@ -72,18 +72,18 @@ class basic_host_wait {
     const beside_captures scope;
     std::unique_lock lock{state_.mutex_, std::try_to_lock};
     if (!lock || state_.order_.query() != cudaSuccess) return;
-    const std::optional<u64> turn = state_.starts_.take_unchecked_turn();
+    const std::optional<u64> count = state_.starts_.take_unchecked_launch();
     lock.unlock();
-    if (!turn) return;
+    if (!count) return;
     header seen{};
     copy_now(&seen, state_.view_.base, sizeof seen, cudaMemcpyDeviceToHost, stream_);
-    if (entry_word::turn(seen.entry) == *turn && entry_word::rank(seen.entry) != 0) {
+    if (entry_word::launch_count(seen.entry) == *count && entry_word::rank(seen.entry) != 0) {
       platform::store_for_device(state_.log_.on_host().refusals[static_cast<u32>(fault_kind::overlap)], 1);
     }
   }
 
   void look_for_start() {
-    // Another thread's launch may be blocked until this one has served a channel.
+    // Another thread's launch may be blocked until this thread has served a connection.
     const std::unique_lock lock{state_.mutex_, std::try_to_lock};
     if (!lock || !state_.starts_.is_watching()) return;
     const beside_captures scope;

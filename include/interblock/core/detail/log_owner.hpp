@@ -5,8 +5,9 @@
 #include <cstdlib>
 #include <new>
 
-#include <interblock/core/detail/host_calls.hpp>
+#include <interblock/core/detail/host_connections.hpp>
 #include <interblock/report/detail/diagnosis.hpp>
+#include <interblock/report/detail/log_reader.hpp>
 
 namespace interblock::detail {
 
@@ -16,13 +17,13 @@ template <class = on_use>
 class log_owner {
  public:
   explicit log_owner(std::vector<std::string> names) : names_(std::move(names)) {
-    // Registered, and not CUDA's own, so that it can still be read after `cudaDeviceReset`.
+    // The memory is registered, and not allocated by CUDA, so that it can still be read after `cudaDeviceReset`.
     log_.reset(new (std::align_val_t{page}) padded_log{});
     check_cuda(cudaHostRegister(log_.get(), sizeof(padded_log), cudaHostRegisterMapped), "pinning a fault log");
     void* mapped = nullptr;
     check_cuda(cudaHostGetDevicePointer(&mapped, log_.get(), 0), "mapping a fault log");
     on_device_ = static_cast<fault_log*>(mapped);
-    for (usize i = 0; i <= layout::max_objects; ++i) {
+    for (usize i = 0; i <= most_objects; ++i) {
       std::snprintf(log_->names[i], sizeof log_->names[i], "%s", i < names_.size() ? names_[i].c_str() : "workspace");
     }
     const std::lock_guard lock{all().mutex};
@@ -49,19 +50,22 @@ class log_owner {
     return false;
   }
 
-  void interpret_with(std::shared_ptr<const interpreter> chosen) { interpreter_ = std::move(chosen); }
-
-  /// The status of a new host channel, which lives as long as this: reports name the channel by it.
-  channel_status& add_channel(const std::string& name, const char* kind, cudaStream_t stream, u64 limit) {
-    const std::lock_guard lock{channels_mutex_};
-    const auto number = static_cast<u32>(channels_.size());
-    return *channels_.emplace_back(
-        new channel_status{name.empty() ? concat(kind, " #", number) : name, stream, log_.get(), number, limit});
+  void interpret_with(u32 object, std::shared_ptr<const object_interpreter> chosen) {
+    interpreters_[object] = std::move(chosen);
   }
 
-  /// For when the context is gone.
+  /// Adds a connection to the host. Reports take its name from the result, which therefore lives as long as the log.
+  host_connection& add_connection(const std::string& name, const char* kind, const char* awaited, cudaStream_t stream,
+                                  u64 limit) {
+    const std::lock_guard lock{connections_mutex_};
+    const auto number = static_cast<u32>(connections_.size());
+    return *connections_.emplace_back(new host_connection{name.empty() ? concat(kind, " #", number) : name, awaited,
+                                                          stream, log_.get(), number, limit});
+  }
+
+  /// Drops CUDA's handles without destroying them, for when the context is gone.
   void forget_handles() {
-    for (const auto& channel : channels_) std::ignore = channel->after_first_launch.release();
+    for (const auto& connection : connections_) std::ignore = connection->after_first_launch.release();
   }
 
   [[nodiscard]] bool has_failed() const { return !awaits_reset() && shows_failure(*log_); }
@@ -80,7 +84,7 @@ class log_owner {
     return found;
   }
 
-  /// In the order of `stream`.
+  /// Empties the log in the order of `stream`. Until the stream gets there, the log counts as empty already.
   void clear(cudaStream_t stream, bool is_captured) {
     if (!is_captured) platform::store_for_device(log_->awaits_reset, 1);
     is_told_ = is_told_ && is_captured;
@@ -94,7 +98,7 @@ class log_owner {
 
   struct log_deleter {
     void operator()(padded_log* log) const noexcept {
-      host_channel_list<>::of_process().free_when_possible(log, [](void* memory) {
+      host_connection_list<>::of_process().free_when_possible(log, [](void* memory) {
         if (cudaHostUnregister(memory) != cudaSuccess) cudaGetLastError();  // as after a trap, or a reset of the device
         delete static_cast<padded_log*>(memory);
       });
@@ -137,35 +141,35 @@ class log_owner {
     if (const std::string text = untold_text("interblock: "); !text.empty()) std::fprintf(stderr, "%s\n", text.c_str());
   }
 
-  [[nodiscard]] std::optional<report> conclude(std::vector<witness> found) const {
+  [[nodiscard]] std::optional<report> conclude(std::vector<fault_record> found) const {
     if (found.empty()) return std::nullopt;
-    for (witness& one : found) {
-      if (one.object == host_channel_object) {
-        name_channel(one);
-      } else if (interpreter_ && one.object < layout::max_objects) {
-        interpreter_->restate(one);
+    for (fault_record& one : found) {
+      if (one.object == host_object) {
+        name_connection(one);
+      } else if (one.object < most_objects && interpreters_[one.object]) {
+        interpreters_[one.object]->restate(one);
       }
     }
     return diagnosis<>{std::move(found)}.conclude();
   }
 
-  void name_channel(witness& found) const {
-    const std::lock_guard lock{channels_mutex_};
-    if (found.what.element >= channels_.size()) return;  // it was made for another workspace
-    const channel_status& channel = *channels_[found.what.element];
-    found.what.object = channel.name;
-    if (found.timed_out && !found.past_deadline) {
-      found.source = concat("the host, which was ", channel.host_call.load(), " and so waited for this kernel");
+  void name_connection(fault_record& found) const {
+    const std::lock_guard lock{connections_mutex_};
+    if (found.what.element >= connections_.size()) return;  // it was made for another workspace
+    const host_connection& connection = *connections_[found.what.element];
+    found.what.object = connection.name;
+    if (found.has(log_entry::timed_out) && !found.has(log_entry::past_deadline)) {
+      found.source = concat("the host, which was ", connection.host_call.load(), " and so waited for this kernel");
     }
   }
 
   std::vector<std::string> names_;
   std::unique_ptr<padded_log, log_deleter> log_;
   fault_log* on_device_ = nullptr;
-  std::shared_ptr<const interpreter> interpreter_;
+  std::shared_ptr<const object_interpreter> interpreters_[most_objects];
   mutable std::atomic<bool> is_told_{false};
-  mutable std::mutex channels_mutex_;
-  std::vector<std::unique_ptr<channel_status>> channels_;
+  mutable std::mutex connections_mutex_;
+  std::vector<std::unique_ptr<host_connection>> connections_;
 };
 
 }  // namespace interblock::detail

@@ -4,31 +4,34 @@
 #include <interblock/core/detail/chaos.cuh>
 #include <interblock/core/detail/group_scope.cuh>
 #include <interblock/core/detail/values.cuh>
+#include <interblock/core/layout.cuh>
+#include <interblock/core/ordering.cuh>
 
 namespace interblock::detail {
 
+/// The base of every handle that `layout::add` returns. A primitive derives from it, befriends `layout`, and gives a
+/// static `footprint(count)` that says how many bytes it needs.
 class object {
  public:
   /// The number of elements.
-  [[nodiscard]] INTERBLOCK_HOST_DEVICE constexpr usize size() const { return where_.count; }
+  [[nodiscard]] INTERBLOCK_HOST_DEVICE constexpr usize size() const { return view_.count; }
 
  protected:
   friend struct access;
 
-  INTERBLOCK_HOST_DEVICE constexpr explicit object(placement where) : where_(where) {}
+  INTERBLOCK_HOST_DEVICE constexpr explicit object(placement where) : view_(where) {}
+  [[nodiscard]] INTERBLOCK_HOST_DEVICE constexpr launch_needs needs() const { return {nullptr, &view_}; }
 
-  static INTERBLOCK_HOST_DEVICE constexpr footprint needs(const char* kind, u64 variant, usize kept, usize cleared) {
-    return {kind, variant, kept, cleared};
+  /// The object's bytes that keep their values from launch to launch.
+  template <class Word, class Group>
+  [[nodiscard]] INTERBLOCK_DEVICE Word* persistent(const Group& group) const {
+    return access::view(group).template persistent<Word>(view_.persistent);
   }
 
+  /// The object's bytes that each launch finds zeroed.
   template <class Word, class Group>
-  [[nodiscard]] INTERBLOCK_DEVICE Word* kept(const Group& group) const {
-    return access::view(group).template kept<Word>(where_.kept);
-  }
-
-  template <class Word, class Group>
-  [[nodiscard]] INTERBLOCK_DEVICE Word* cleared(const Group& group) const {
-    return access::view(group).template cleared<Word>(where_.cleared);
+  [[nodiscard]] INTERBLOCK_DEVICE Word* zeroed(const Group& group) const {
+    return access::view(group).template zeroed<Word>(view_.zeroed);
   }
 
   template <class Group>
@@ -36,74 +39,35 @@ class object {
     return access::view(group).epoch;
   }
 
+  /// Whether the object is one of the group's workspace, and has an element `i`. Fails the launch if not.
   template <class Group>
   [[nodiscard]] INTERBLOCK_DEVICE bool has(const Group& group, usize i) const {
-    return in_range(group, where_, i);
+    // This part depends only on the kernel's arguments, which leaves one comparison for each call.
+    const bool is_own = access::view(group).workspace.objects.contain(view_);
+    return require(group, i < (is_own ? size() : 0),
+                   fault(is_own ? fault_kind::out_of_range : fault_kind::foreign_workspace, {}, i, size()));
   }
 
-  /// A check on the caller's use. Logs `site` if it fails.
-  template <class Group>
-  [[nodiscard]] static INTERBLOCK_DEVICE bool require(const Group& group, bool holds, fault_site site,
-                                                      awaiting subject) {
-    site.awaits = subject;
-    if (INTERBLOCK_UNLIKELY(!holds)) raise(group, site);
-    return holds;
-  }
-
-  /// Logs a fault if not.
+  /// Whether all blocks of the launch run at once. Fails the launch if not.
   template <class Group>
   [[nodiscard]] INTERBLOCK_DEVICE bool is_resident(const Group& group) const {
-    if (INTERBLOCK_LIKELY(!access::view(group).workspace.lacks_residency)) return true;
-    raise(group, fault(fault_kind::not_resident, 0, 0, 0));
-    return false;
+    return require(group, !access::view(group).workspace.lacks_residency, fault(fault_kind::not_resident, {}, 0));
   }
 
-  [[nodiscard]] INTERBLOCK_DEVICE fault_site fault(fault_kind kind, usize i, u64 wanted, u64 seen) const {
-    return {kind, where_.object, i, wanted, seen};
+  /// Describes a fault on element `i`.
+  [[nodiscard]] INTERBLOCK_DEVICE fault_site fault(fault_kind kind, fault_code code, usize i, u64 wanted = 0,
+                                                   u64 seen = 0) const {
+    return {kind, code, view_.object, i, wanted, seen};
   }
 
-  [[nodiscard]] INTERBLOCK_DEVICE fault_site stall(awaiting awaits, usize i, u64 wanted, u64 seen,
+  /// Describes a wait for element `i`.
+  [[nodiscard]] INTERBLOCK_DEVICE fault_site stall(fault_code code, usize i, u64 wanted, u64 seen,
                                                    u32 expected_rank = nobody) const {
-    return {fault_kind::stalled, where_.object, i, wanted, seen, nobody, expected_rank, awaits};
-  }
-
-  [[nodiscard]] INTERBLOCK_DEVICE fault_site misused(fault_kind kind, misuse reason, usize i, u64 wanted = 0,
-                                                     u64 seen = 0) const {
-    return {kind, where_.object, i, wanted, seen, nobody, nobody, {}, reason};
-  }
-
-  using alone = no_nap;
-
-  /// All lanes of a whole warp wait, each for words of its own, unless it is `done` from the start.
-  struct together {
-    bool done;
-  };
-
-  /// One thread's wait, or its single look.
-  template <form Form, class Group, class Ready, class Describe, class Nap = alone>
-  INTERBLOCK_DEVICE bool await(const Group& group, Ready ready, Describe describe, Nap nap = {}) const {
-    if constexpr (Form == form::waiting) {
-      return wait_until(group, ready, describe, nap);
-    } else {
-      return tried(ready());
-    }
-  }
-
-  /// Lanes that leave a polling loop one by one run on apart, and take turns at every instruction. So they start in
-  /// step.
-  template <form Form, class Group, class Ready, class Describe>
-  INTERBLOCK_DEVICE bool await(const Group& group, Ready ready, Describe describe, together warp) const {
-    bool done = warp.done;
-    const auto all_ready = [&] {
-      if (!done) done = ready();
-      return __all_sync(~0U, static_cast<int>(done)) != 0;
-    };
-    if (Form == form::waiting && INTERBLOCK_LIKELY(poll_briefly(all_ready))) return true;
-    return done || await<Form>(group, ready, describe);
+    return {fault_kind::stalled, code, view_.object, i, wanted, seen, expected_rank};
   }
 
  private:
-  placement where_;
+  placement view_;
 };
 
 }  // namespace interblock::detail

@@ -9,7 +9,7 @@
 #include <set>
 #include <string_view>
 
-#include <interblock/core/detail/host_calls.hpp>
+#include <interblock/core/detail/host_connections.hpp>
 
 namespace interblock::detail {
 
@@ -31,48 +31,49 @@ bool is_first_use(const void* kernel) {
   return loading == nullptr || std::string_view{loading} != "EAGER";
 }
 
-/// Call it after a kernel's first launch.
+/// Records an event behind a kernel's first launch, for each open connection whose kernel that launch must wait for.
 template <class = on_use>
 void note_first_launch(cudaStream_t stream) {
-  host_channel_list<>::of_process().for_each([&](channel_status& channel) {
-    if (!channel.is_open || take_turns(stream, channel.stream)) return;
-    if (stream_place{stream}.is_captured || stream_place{channel.stream}.is_captured) return;
+  host_connection_list<>::of_process().for_each([&](host_connection& connection) {
+    if (!connection.is_open || take_turns(stream, connection.stream)) return;
+    if (stream_place{stream}.is_captured || stream_place{connection.stream}.is_captured) return;
     const beside_captures scope;
-    if (cudaStreamQuery(channel.stream) != cudaErrorNotReady) return;
-    if (!channel.after_first_launch) channel.after_first_launch = make_event();
-    check_cuda(cudaEventRecord(channel.after_first_launch.get(), stream), "recording an event");
-    channel.first_launch_stream = stream;
+    if (cudaStreamQuery(connection.stream) != cudaErrorNotReady) return;
+    if (!connection.after_first_launch) connection.after_first_launch = make_event();
+    check_cuda(cudaEventRecord(connection.after_first_launch.get(), stream), "recording an event");
+    connection.first_launch_stream = stream;
   });
 }
 
-/// Watches one wait of the host's for a stream.
+/// Watches one wait of the host for a stream, so that it does not go on for ever behind a kernel that waits for the
+/// host.
 template <class = on_use>
 class silence_watch {
  public:
-  /// `doing` completes "while the host". The channels of the workspace that has the `log` hold the wait up, whatever
+  /// `doing` completes "while the host". The connections of the workspace that has the `log` hold the wait up, whatever
   /// their streams.
   silence_watch(cudaStream_t stream, const char* doing, const fault_log* log = nullptr)
       : stream_(stream), doing_(doing), log_(log) {}
 
-  /// Counts `nanoseconds` more of the wait. Throws once the channels that hold it up have had no traffic for the limit,
-  /// and the kernel waits on one of them. If it waits on another, the stream may be busy, or behind a first launch that
-  /// the library did not make: that is printed once.
+  /// Counts `nanoseconds` more of the wait. Throws once the connections that hold it up have had no traffic for the
+  /// limit, and the kernel waits on one of them. If it waits on another, the stream may be busy, or behind a first
+  /// launch that the library did not make: that is printed once.
   void pass(u64 nanoseconds) {
     u64 messages = 0;
     std::string stall;
     std::string doubt;
     silence_ += nanoseconds;
-    host_channel_list<>::of_process().for_each([&](channel_status& channel) {
-      const char* awaited = silence_ >= channel.limit ? channel.awaited() : nullptr;
-      if (awaited != nullptr) forget_launch_that_ended(channel);
-      const bool is_behind = channel.log == log_ || take_turns(stream_, channel.stream);
-      const bool is_loading = channel.after_first_launch && stream_ == channel.first_launch_stream;
-      if (is_behind || is_loading) messages += channel.messages;
+    host_connection_list<>::of_process().for_each([&](host_connection& connection) {
+      const bool is_awaited = silence_ >= connection.limit && connection.is_awaited();
+      if (is_awaited) forget_launch_that_ended(connection);
+      const bool is_behind = connection.log == log_ || take_turns(stream_, connection.stream);
+      const bool is_loading = connection.after_first_launch && stream_ == connection.first_launch_stream;
+      if (is_behind || is_loading) messages += connection.messages;
       std::string& text = is_behind || is_loading ? stall : doubt;
-      if (awaited == nullptr || !text.empty()) return;
-      text = concat(is_behind ? "the kernel" : "a kernel in another stream", " waits for ", awaited, " on \"",
-                    channel.name, "\", which is open, while the host ", doing_,
-                    ", and nothing has passed for the wait limit of ", channel.limit / 1'000'000, " ms. ",
+      if (!is_awaited || !text.empty()) return;
+      text = concat(is_behind ? "the kernel" : "a kernel in another stream", " waits for ", connection.awaited,
+                    " on \"", connection.name, "\", which is open, while the host ", doing_,
+                    ", and nothing has passed for the wait limit of ", connection.limit / 1'000'000, " ms. ",
                     is_behind ? "" : concat("It ", is_loading ? "holds" : "may hold", " up ", loading_a_kernel, ". "));
     });
     if (std::exchange(messages_, messages) != messages) {
@@ -85,9 +86,9 @@ class silence_watch {
   }
 
  private:
-  static void forget_launch_that_ended(channel_status& channel) {
+  static void forget_launch_that_ended(host_connection& connection) {
     const beside_captures scope;
-    owned_event& after = channel.after_first_launch;
+    owned_event& after = connection.after_first_launch;
     if (after && cudaEventQuery(after.get()) != cudaErrorNotReady) after.reset();
   }
 
@@ -104,7 +105,7 @@ template <class = on_use>
 void wait_for_stream(cudaStream_t stream) {
   silence_watch<> watch{stream, "waits for its stream"};
   cudaError_t status = cudaErrorNotReady;
-  while (status == cudaErrorNotReady && !host_channel_list<>::of_process().empty()) {
+  while (status == cudaErrorNotReady && !host_connection_list<>::of_process().empty()) {
     const u64 taken = platform::time_of([&] { status = cudaStreamQuery(stream); });
     if (status == cudaErrorNotReady) watch.pass(taken);
   }

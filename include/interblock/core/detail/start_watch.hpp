@@ -8,7 +8,7 @@
 #include <optional>
 
 #include <interblock/core/buffer.hpp>
-#include <interblock/core/detail/activity_words.cuh>
+#include <interblock/core/detail/header.cuh>
 #include <interblock/core/detail/stream_order.hpp>
 
 namespace interblock::detail {
@@ -43,16 +43,16 @@ class start_watch {
   }
 
   void after_launch(const stream_place& place) {
-    if (!place.is_captured) unchecked_turn_ = turn_++ & entry_word::turn_mask;
+    if (!place.is_captured) unchecked_launch_ = launches_++ & entry_word::count_mask;
   }
 
-  /// That of the latest launch, once.
-  std::optional<u64> take_unchecked_turn() { return std::exchange(unchecked_turn_, std::nullopt); }
+  /// Returns the launch count of the latest launch, but only once for each.
+  std::optional<u64> take_unchecked_launch() { return std::exchange(unchecked_launch_, std::nullopt); }
 
-  void after_reset(u64 first_turn) {
+  void after_reset(u64 first_count) {
     needs_ = {};
-    turn_ = first_turn;
-    unchecked_turn_.reset();
+    launches_ = first_count;
+    unchecked_launch_.reset();
   }
 
   [[nodiscard]] bool is_watching() const { return needs_.cooperative || needs_.blocks > 1; }
@@ -77,11 +77,12 @@ class start_watch {
     if (!is_still || !no_block_runs(seen.entry, seen.exits)) return sight::running;
     if (!is_marked_) return sight::none_runs;
     // The blocks may all have dropped the result of `enter`, and still be at work.
-    if (!is_pending || entry_word::turn(seen.entry) == (turn_ & entry_word::turn_mask)) return sight::running;
+    if (!is_pending || entry_word::launch_count(seen.entry) == (launches_ & entry_word::count_mask))
+      return sight::running;
     return cudaEventQuery(reached_.get()) == cudaSuccess ? sight::not_started : sight::none_runs;
   }
 
-  /// For when the context is gone.
+  /// Drops CUDA's handles without destroying them, for when the context is gone.
   void forget_handles() { std::ignore = reached_.release(), std::ignore = stream_.release(); }
 
   /// Freeing mapped memory waits for the device.
@@ -94,8 +95,8 @@ class start_watch {
 
   start_needs needs_;  // of the latest launch
   bool is_marked_ = false;
-  u64 turn_ = 0;  // once all blocks of that launch have entered, if `launch` has made all launches
-  std::optional<u64> unchecked_turn_;
+  u64 launches_ = 0;  // the launch count once all its blocks have entered, if `launch` has made all launches
+  std::optional<u64> unchecked_launch_;
   owned_event reached_ = make_event();
   std::unique_ptr<std::remove_pointer_t<cudaStream_t>, stream_deleter> stream_;
   std::shared_ptr<header> copy_ = make_mapped<header>();

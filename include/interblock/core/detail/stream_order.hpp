@@ -4,7 +4,7 @@
 #include <memory>
 #include <tuple>
 
-#include <interblock/report/error.hpp>
+#include <interblock/report/detail/cuda_error.hpp>
 
 namespace interblock::detail {
 
@@ -21,7 +21,7 @@ inline owned_event make_event() {
 }
 
 /// Querying an event or freeing memory ruins any capture in the process, even of a stream that has no part in it,
-/// unless the thread declares such calls safe. This does, while it lives.
+/// unless the thread declares such calls safe. An object of this class declares that for as long as it lives.
 class beside_captures {
  public:
   beside_captures() { cudaThreadExchangeStreamCaptureMode(&mode_); }
@@ -84,12 +84,12 @@ class stream_order {
     latest.exists = true;
   }
 
-  /// Of the latest use that was not captured.
+  /// Asks about, or waits for, the latest use that was not captured.
   [[nodiscard]] cudaError_t query() const { return cudaEventQuery(direct_.event.get()); }
 
   void wait() const { cudaEventSynchronize(direct_.event.get()); }
 
-  /// For when the context is gone.
+  /// Drops CUDA's handles without destroying them, for when the context is gone.
   void forget_handles() { std::ignore = direct_.event.release(), std::ignore = captured_.event.release(); }
 
  private:

@@ -3,31 +3,21 @@
 
 #include <sched.h>
 
-#include <chrono>
-#include <optional>
-
 #include <interblock/core/detail/log_owner.hpp>
 #include <interblock/core/detail/start_watch.hpp>
+#include <interblock/core/layout.cuh>
+#include <interblock/core/workspace_options.hpp>
 
-namespace interblock {
-
-struct workspace_options {
-  /// The waits give up when every block that has started has exited or waited for this long. From 1 ms to a year.
-  std::chrono::nanoseconds wait_limit = std::chrono::seconds{10};
-  on_fault action = on_fault::trap;
-  /// Any one wait gives up after this long, even if it is for a busy block or for the host. From 1 ms to a year.
-  std::optional<std::chrono::nanoseconds> deadline = std::nullopt;
-};
-
-namespace detail {
+namespace interblock::detail {
 
 template <class = on_use>
 void require_valid(const layout& objects) {
-  if (access::objects_in(objects) > layout::max_objects) {
-    fail(errc::too_large, "a layout of ", access::objects_in(objects), " objects, but the limit is ",
-         layout::max_objects, "; every object is an array, so merge those of one type");
+  const object_list& list = access::view(objects);
+  if (list.count > most_objects) {
+    fail(errc::too_large, "a layout of ", list.count, " objects, but the limit is ", most_objects,
+         "; every object is an array, so merge those of one type");
   }
-  require_within("a layout with", access::broken_in(objects));
+  require_within("a layout with", list.broken);
 }
 
 template <class = on_use>
@@ -39,13 +29,14 @@ u64 checked_time(const char* what, std::chrono::nanoseconds time) {
   return time.count();
 }
 
-/// Sets a zeroed header as if launches had run up to `epoch`. Byte by byte, so that it can be captured.
+/// Sets a zeroed header as if so many `launches` had run, up to `epoch`, which lets tests reach the wraps. It writes
+/// byte by byte, so that it can be captured.
 template <class = on_use>
-void start_at(const workspace_view& workspace, u64 turn, u64 epoch, cudaStream_t stream) {
+void start_at(const workspace_view& workspace, u64 launches, u64 epoch, cudaStream_t stream) {
   header head{};
-  head.entry = turn << entry_word::turn_shift;
-  head.exits = turn * exit_word::whole_launch;
-  head.lines[turn & 1].stamp = {epoch, seal(workspace.fingerprint, turn)};
+  head.entry = launches << entry_word::count_shift;
+  head.exits = launches * exit_word::whole_launch;
+  head.lines[launches & 1].epoch_record = {epoch, check_value(workspace.fingerprint, launches)};
   const auto* bytes = reinterpret_cast<const u8*>(&head);
   const auto copy = [&](usize from, usize count) {
     for (usize i = from; i < from + count; ++i) {
@@ -54,7 +45,7 @@ void start_at(const workspace_view& workspace, u64 turn, u64 epoch, cudaStream_t
   };
   copy(offsetof(header, entry), sizeof head.entry);
   copy(offsetof(header, exits), sizeof head.exits);
-  copy(offsetof(header, lines) + (turn & 1) * sizeof(header::line), sizeof(u128));
+  copy(offsetof(header, lines) + (launches & 1) * sizeof(header::line), sizeof(u128));
 }
 
 template <class>
@@ -67,8 +58,9 @@ class basic_workspace_state {
   basic_workspace_state(const layout& objects, void* memory, const workspace_options& options)
       : limit_(checked_time("a wait limit", options.wait_limit)),
         deadline_(options.deadline ? checked_time("a deadline", *options.deadline) : 0),
-        log_(names_in(objects)),
+        log_(names_in(access::view(objects))),
         owned_(memory == nullptr ? allocate_on_device(objects.bytes()) : nullptr) {
+    const object_list& list = access::view(objects);
     constexpr u64 longest_interval = u64{1} << 30;
     constexpr u64 most_looks = u64{1} << 31;
     const u64 shorter = deadline_ != 0 ? std::min(limit_, deadline_) : limit_;
@@ -76,19 +68,19 @@ class basic_workspace_state {
     view_ = {static_cast<u8*>(memory != nullptr ? memory : owned_.get()),
              log_.on_device(),
              this,
-             objects.fingerprint_,
-             objects.kept_,
-             objects.cleared_,
-             ids_in(objects),
+             list.fingerprint,
+             list.persistent,
+             list.zeroed,
+             object_ids::of(list),
              static_cast<u32>(interval),
              static_cast<u32>(std::min(divide_up(limit_, interval), most_looks)),
              static_cast<u32>(divide_up(deadline_, interval)),
-             options.action,
-             objects.residency_,
-             objects.residency_};
+             options.action == on_fault::trap,
+             list.residency,
+             list.residency};
   }
 
-  /// Waits before the log goes, which then prints a failure that nobody has asked about.
+  /// Waits for the kernels before the log is destroyed, which then prints a failure that nobody has asked about.
   ~basic_workspace_state() {
     if (!log_.context_lives()) {
       order_.forget_handles();
@@ -105,7 +97,7 @@ class basic_workspace_state {
   basic_workspace_state& operator=(const basic_workspace_state&) = delete;
 
   [[nodiscard]] const workspace_view& view() const { return view_; }
-  [[nodiscard]] usize bytes() const { return view_.banks + 2 * view_.bank_bytes; }
+  [[nodiscard]] usize bytes() const { return view_.scratch_at + 2 * view_.scratch_bytes; }
   [[nodiscard]] log_owner<>& log() { return log_; }
 
   void reset(cudaStream_t stream) {
@@ -117,12 +109,12 @@ class basic_workspace_state {
     check_cuda(cudaMemsetAsync(view_.base, 0, bytes(), stream), "zeroing a workspace");
     log_.clear(stream, place.is_captured);
 #if defined(INTERBLOCK_CHAOS)
-    constexpr u64 first_turn = entry_word::turn_mask - 2;
-    start_at(view_, first_turn, ~u64{0} - 3, stream);
+    constexpr u64 first_count = entry_word::count_mask - 2;
+    start_at(view_, first_count, ~u64{0} - 3, stream);
 #else
-    constexpr u64 first_turn = 0;
+    constexpr u64 first_count = 0;
 #endif
-    starts_.after_reset(first_turn);
+    starts_.after_reset(first_count);
     has_captured_reset_ = has_captured_reset_ || place.is_captured;
     order_.after_use(place);
   }
@@ -145,34 +137,26 @@ class basic_workspace_state {
     order_.after_use(place);
   }
 
-  /// Its memory goes with the workspace, since a kernel or a graph may use it after the host's end is gone.
-  channel_status& add_channel(const std::string& name, const char* kind, cudaStream_t stream,
-                              std::initializer_list<std::shared_ptr<void>> memory) {
+  /// The connection's `memory` goes with the workspace, since a kernel or a graph may use it after the host's end is
+  /// gone.
+  host_connection& add_connection(const std::string& name, const char* kind, const char* awaited, cudaStream_t stream,
+                                  std::initializer_list<std::shared_ptr<void>> memory) {
     const std::lock_guard lock{mutex_};
-    channel_memory_.insert(channel_memory_.end(), memory);
-    return log_.add_channel(name, kind, stream, limit_);
+    connection_memory_.insert(connection_memory_.end(), memory);
+    return log_.add_connection(name, kind, awaited, stream, limit_);
   }
 
  private:
   template <class>
   friend class basic_host_wait;
 
-  static std::vector<std::string> names_in(const layout& objects) {
+  static std::vector<std::string> names_in(const object_list& objects) {
     std::vector<std::string> names;
-    for (int i = 0; i < objects.objects_; ++i) {
-      const char* name = objects.names_[i];
-      names.push_back(name != nullptr && *name != 0 ? name : concat(objects.kinds_[i], " #", i));
+    for (u32 i = 0; i < objects.count; ++i) {
+      const char* name = objects.names[i];
+      names.push_back(name != nullptr && *name != 0 ? name : concat(objects.kinds[i], " #", i));
     }
     return names;
-  }
-
-  static object_ids ids_in(const layout& objects) {
-    const auto count = static_cast<u32>(objects.objects_);
-    object_ids ids{{}, count, count <= 8 ? 32U : count <= 16 ? 16U : 8U};
-    for (u32 i = 0; i < count; ++i) {
-      ids.words[i * ids.bits / 64] |= (objects.ids_[i] & ((u64{1} << ids.bits) - 1)) << i * ids.bits % 64;
-    }
-    return ids;
   }
 
   void require_own_device() const {
@@ -185,12 +169,12 @@ class basic_workspace_state {
   u64 limit_;     // nanoseconds
   u64 deadline_;  // likewise, or 0
   int device_ = current_device();
-  std::vector<std::shared_ptr<void>> channel_memory_;
+  std::vector<std::shared_ptr<void>> connection_memory_;
   log_owner<> log_;
   device_memory owned_;
   workspace_view view_{};
 
-  std::mutex mutex_;  // for the rest, and the channels' memory
+  std::mutex mutex_;  // for the rest, and the connections' memory
   stream_order<> order_;
   start_watch<> starts_;
   bool has_captured_reset_ = false;
@@ -198,5 +182,4 @@ class basic_workspace_state {
 
 using workspace_state = basic_workspace_state<>;
 
-}  // namespace detail
-}  // namespace interblock
+}  // namespace interblock::detail

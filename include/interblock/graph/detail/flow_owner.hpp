@@ -5,40 +5,24 @@
 
 #include <interblock/core/launch.hpp>
 #include <interblock/core/workspace.hpp>
+#include <interblock/graph/dataflow_options.hpp>
 #include <interblock/graph/model/graph.hpp>
-#include <interblock/graph/run/task_loop.cuh>
+#include <interblock/transport/word_formats.cuh>
 
-namespace interblock {
-
-struct dataflow_options : workspace_options {
-  std::string name = "dataflow";     ///< in reports
-  overlap overlaps = overlap::none;  ///< a streaming dataflow never does, and has no clusters
-  clustering clusters = clustering::automatic;
-};
-
-/// The blocks of a dataflow's kernel: their shape, and the dynamic shared memory that the kernel wants for itself.
-struct block_config {
-  extent threads;
-  std::size_t shared_bytes = 0;
-
-  template <class Shape, std::enable_if_t<std::is_convertible_v<Shape, extent>, int> = 0>
-  block_config(Shape shape, std::size_t own_shared_bytes = 0) : threads(shape), shared_bytes(own_shared_bytes) {}
-};
-
-namespace detail {
+namespace interblock::detail {
 
 inline int most_resident_blocks() {
   return device_attribute(cudaDevAttrMultiProcessorCount) * device_attribute(cudaDevAttrMaxBlocksPerMultiprocessor);
 }
 
-/// Where a flow's kept bytes go on behind `count` mailboxes.
+/// Where a flow's persistent bytes go on behind `count` mailboxes.
 inline usize behind_mailboxes(usize count, usize message_bytes) {
   return round_up(count * words_for(message_bytes) * sizeof(u128), cache_line);
 }
 
 /// What a flow needs on the device.
 struct flow_needs {
-  footprint bytes;        // its kept ones start with the mailboxes
+  footprint bytes;        // its persistent ones start with the mailboxes
   usize shared_bytes;     // of each block
   usize message_bytes;    // of each task's output
   u32 tasks;              // in the graph
@@ -56,25 +40,37 @@ class flow_owner {
   /// For a host channel to the flow's kernel.
   [[nodiscard]] const interblock::workspace& workspace() const noexcept { return workspace_; }
 
-  /// As those of `workspace`.
+  /// As `workspace::check`: waits, and throws the report if a launch has failed.
   void check(cudaStream_t stream) const { workspace_.check(stream); }
+  /// As `workspace::poll`.
   [[nodiscard]] std::optional<report> poll() const { return workspace_.poll(); }
+  /// As `workspace::reset`. It resets the objects of `dataflow_options::objects` too.
   void reset(cudaStream_t stream) { workspace_.reset(stream); }
 
  protected:
-  flow_owner(flow_needs needs, cudaStream_t stream, const dataflow_options& options)
-      : needs_(std::move(needs)), workspace_(layout_of(needs_.bytes, options.name), stream, options) {}
+  flow_owner(flow_needs needs, cudaStream_t stream, dataflow_options options)
+      : needs_(std::move(needs)),
+        where_(access::view(options.objects).place(needs_.bytes, 1, options.name.c_str())),
+        workspace_(options.objects, stream, options) {}
 
-  template <class Kernel, class... Args>
-  checked_kernel checked(Kernel kernel, const block_config& block, cudaStream_t stream, const Args&... args) const {
-    return {platform::kernel_address(kernel), block.threads, shared_bytes(block.shared_bytes),
-            demands{packing::dense, flow_tag{}, args...}, stream};
+  /// The kernel, with the flow's shared memory and whatever its other arguments need.
+  [[nodiscard]] checked_kernel check_kernel(const void* kernel, const block_config& block, cudaStream_t stream,
+                                            const launch_arguments& given) const {
+    if (given.needs_clusters())
+      fail(errc::invalid_argument,
+           "a dataflow's kernel cannot take cluster_shared, since each has an enter of its own; use roles");
+    return given.check(kernel, block.threads, shared_bytes(block.shared_bytes), packing::dense, stream);
   }
 
-  [[nodiscard]] u8* kept_bytes() const noexcept { return workspace_.view().base + sizeof(header); }
-  [[nodiscard]] u128* mailboxes() const noexcept { return reinterpret_cast<u128*>(kept_bytes()); }
-  void interpret_with(std::shared_ptr<const interpreter> chosen) {
-    workspace_.state_->log().interpret_with(std::move(chosen));
+  /// The flow's place in its workspace, behind the user's objects.
+  [[nodiscard]] const placement& where() const noexcept { return where_; }
+  [[nodiscard]] u8* persistent_bytes() const noexcept {
+    return access::view(workspace_)->view().base + where_.persistent;
+  }
+  [[nodiscard]] u128* mailboxes() const noexcept { return reinterpret_cast<u128*>(persistent_bytes()); }
+
+  void interpret_with(std::shared_ptr<const object_interpreter> chosen) {
+    access::view(workspace_)->log().interpret_with(where_.object, std::move(chosen));
   }
 
   /// The bytes of a kept task's output from the latest launch.
@@ -94,26 +90,20 @@ class flow_owner {
   }
 
  private:
-  static layout layout_of(const footprint& bytes, const std::string& name) {
-    layout objects;
-    access::place(objects, bytes, 1, name.c_str());
-    return objects;
-  }
-
   [[nodiscard]] std::vector<u8> read_mailboxes(usize first, usize count, cudaStream_t stream) const {
     check(stream);
-    const u64 epoch = latest_epoch(workspace_.view(), stream);
+    const u64 epoch = latest_epoch(access::view(workspace_)->view(), stream);
     const usize each = words_for(needs_.message_bytes);
     std::vector<u128> words(count * each);
     copy_now(words.data(), mailboxes() + first * each, words.size() * sizeof(u128), cudaMemcpyDeviceToHost, stream);
     std::vector<u8> bytes(count * needs_.message_bytes);
     for (usize i = 0; i < words.size(); ++i) {
-      if (epoch == 0 || tag_of(words[i]) != epoch) {
+      if (epoch == 0 || long_tag::tag(words[i]) != epoch) {
         fail(errc::invalid_argument, "task ", needs_.kept[first + i / each],
              " has no output: the dataflow was not launched since it was made or reset, or the kernel did not ",
              "run its loop of tasks");
       }
-      const u64 piece = piece_of(words[i]);
+      const u64 piece = long_tag::piece(words[i]);
       const usize at = i % each * sizeof piece;
       std::memcpy(&bytes[i / each * needs_.message_bytes + at], &piece,
                   std::min(sizeof piece, needs_.message_bytes - at));
@@ -122,6 +112,7 @@ class flow_owner {
   }
 
   flow_needs needs_;
+  placement where_;
   interblock::workspace workspace_;
 };
 
@@ -155,5 +146,4 @@ class with_results : public Owner {
   }
 };
 
-}  // namespace detail
-}  // namespace interblock
+}  // namespace interblock::detail

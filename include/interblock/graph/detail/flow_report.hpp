@@ -2,7 +2,8 @@
 #pragma once
 
 #include <interblock/graph/encode/encoder.hpp>
-#include <interblock/report/detail/diagnosis.hpp>
+#include <interblock/graph/format/flow_fault.cuh>
+#include <interblock/report/detail/interpreter.hpp>
 
 namespace interblock::detail {
 
@@ -17,27 +18,28 @@ int consumer_in_strand(const planned& chosen, u32 source, u32 waiter) {
 }
 
 template <class = on_use>
-void interpret_flow(const planned& chosen, const program& encoded, witness& found) {
+void interpret_flow(const planned& chosen, const program& encoded, fault_record& found) {
   fault& f = found.what;
   if (f.kind != fault_kind::stalled) return;
   const topology& shape = chosen.shape;
   found.actor = chosen.cut.strand_of[shape.node_of(f.task.value_or(0))];
   if (f.task >= first_join) f.task.reset();  // the block was passing a join on, between tasks
   f.expected_rank.reset();
+  found.source.clear();
 
   u32 source = nobody;
-  if ((f.element & counter_element) != 0) {
+  if (flow_fault{found.code} == flow_fault::open_join) {
     const u32 join = encoded.joins.join_at(static_cast<u32>(f.element));
     if (found.expected != nobody) source = encoded.joins.member_at(join, found.expected);
     f.element = static_cast<u64>(shape.id_of(join));
-    found.awaited = concat(node_name(shape.id_of(join)), " (wanted ", f.wanted, " strands, saw ", f.seen, ")");
-  } else if ((f.element & gate_element) != 0) {
+    found.say("waits for ", node_name(shape.id_of(join)), " (wanted ", f.wanted, " strands, saw ", f.seen, ")");
+  } else if (flow_fault{found.code} == flow_fault::no_remote_input) {
     f.element = source = encoded.gates[found.actor].first[static_cast<u32>(f.element)];
-    found.awaited = "an input";
+    found.say("waits for an input");
   } else {
     f.element = source = encoded.senders[f.element];
     f.task = consumer_in_strand(chosen, source, static_cast<u32>(f.task.value_or(0)));
-    found.awaited = concat("an input (wanted epoch ", f.wanted, ", saw ", f.seen, ")");
+    found.waits_for_epoch("an input");
   }
   found.blocker = source == nobody ? nobody : chosen.cut.strand_of[source];
   if (source == nobody) return;

@@ -18,7 +18,7 @@ struct message_shape {
 struct flow_launch {
   checked_kernel kernel;
   int blocks;
-  flow_entrance entrance;
+  flow_arguments entrance;
 };
 
 template <class = on_use>
@@ -44,26 +44,29 @@ class planned_flow : public flow_owner<> {
   [[nodiscard]] overlap overlaps() const noexcept { return overlaps_; }
 
   /// For a launch on any grid.
-  [[nodiscard]] const flow_entrance& entrance() const noexcept { return entrance_; }
+  [[nodiscard]] const flow_arguments& entrance() const noexcept { return entrance_; }
 
-  /// The quickest launch of a kernel that uses `own_bytes` of dynamic shared memory itself.
-  [[nodiscard]] flow_launch launch_of(const checked_kernel& plain, usize own_bytes) const {
-    if (ledgers_.size() != 0) {
-      const usize bytes = round_up(own_bytes, sizeof(u128)) + banded_entrance_.flow.shared_bytes;
-      if (const auto banded = plain.in_bands(band(), bytes, banded_blocks() - banded_blocks() / 8)) {
+  /// Chooses the quickest launch of a kernel with the `given` arguments. Its grid is a multiple of what they ask for.
+  [[nodiscard]] flow_launch launch_of(const void* kernel, const block_config& block, cudaStream_t stream,
+                                      const launch_arguments& given) const {
+    const checked_kernel plain = check_kernel(kernel, block, stream, given);
+    const int run = plain.grid_multiple();
+    if (ledgers_.size() != 0 && banded_blocks() % run == 0) {
+      const usize bytes = round_up(block.shared_bytes, sizeof(u128)) + banded_entrance_.flow.shared_bytes;
+      const int least = banded_blocks() - (given.needs_residency() ? 0 : banded_blocks() / 8);
+      if (const auto banded = plain.in_implicit_clusters(band(), bytes, least))
         return {*banded, banded_blocks(), banded_entrance_};
-      }
     }
-    const int blocks =
-        plan_.blocks() >= plan_.strands() ? plan_.blocks() : std::min(plan_.blocks(), plain.blocks_at_once());
-    return {plain, std::max(blocks, 1), entrance_};
+    const int wanted = round_up(plan_.blocks(), run);
+    const bool may_exceed = plan_.blocks() >= plan_.strands() && !given.needs_residency();
+    return {plain, std::max(may_exceed ? wanted : std::min(wanted, plain.blocks_at_once()), run), entrance_};
   }
 
  private:
-  friend struct access;
+  friend const buffer<trace_record>& trace_of(const planned_flow& flow) { return flow.trace_; }
 
   /// The plan for any launch, and for one in bands if it has pushes. The later has the mailboxes of both.
-  struct programs final : interpreter {
+  struct programs final : object_interpreter {
     programs(const interblock::plan& chosen, const message_shape& message, clustering clusters)
         : source(access::view(chosen)) {
       if (!message.ordered && source->shape.joins() != 0) {
@@ -74,12 +77,12 @@ class planned_flow : public flow_owner<> {
                                   static_cast<usize>(device_attribute(cudaDevAttrL2CacheSize))};
       portable = encoder<>{*source, format}.run();
       shared_bytes = shared_plan{portable, message.bytes, message.alignment}.bytes;
-      if (const usize needed = shared_bytes + entry_shared_bytes; needed > format.shared_bytes) {
+      if (const usize needed = shared_bytes + flow_static_bytes; needed > format.shared_bytes) {
         fail(errc::too_large, "messages of ", message.bytes, " bytes need ", needed,
              " bytes of shared memory, but this device allows a block ", format.shared_bytes,
              "; pass large data through device memory, in an ordered dataflow");
       }
-      if (clusters == clustering::automatic && source->cut.band > 1 && can_push(message.bytes)) {
+      if (clusters == clustering::automatic && source->cut.band > 1 && can_store_remotely(message.bytes)) {
         banded = encoder<>{*source, format, &portable}.run();
         if (banded->gates.nodes.empty()) banded.reset();
       }
@@ -87,7 +90,7 @@ class planned_flow : public flow_owner<> {
     }
 
     [[nodiscard]] const program& later() const { return banded ? *banded : portable; }
-    void restate(witness& found) const override { interpret_flow(*source, later(), found); }
+    void restate(fault_record& found) const override { interpret_flow(*source, later(), found); }
 
     std::shared_ptr<const planned> source;
     program portable;
@@ -117,8 +120,8 @@ class planned_flow : public flow_owner<> {
 
   static plan_options options_for_device(const message_shape& message, clustering clusters) {
     const int resident = most_resident_blocks();
-    const bool bands =
-        clusters == clustering::automatic && can_push(message.bytes) && device_attribute(cudaDevAttrClusterLaunch) != 0;
+    const bool bands = clusters == clustering::automatic && can_store_remotely(message.bytes) &&
+                       device_attribute(cudaDevAttrClusterLaunch) != 0;
     return {resident, message.ordered, bands ? std::min<int>(resident, most_blocks_in_cluster) : 1};
   }
 
@@ -135,14 +138,14 @@ class planned_flow : public flow_owner<> {
   [[nodiscard]] int band() const { return static_cast<int>(access::view(plan_)->cut.band); }
   [[nodiscard]] int banded_blocks() const { return round_up(plan_.strands(), band()); }
 
-  [[nodiscard]] flow_entrance entrance_to(const program& encoded, const message_shape& message,
-                                          const buffer<u128>& steps, usize spill_at) const {
+  [[nodiscard]] flow_arguments entrance_to(const program& encoded, const message_shape& message,
+                                           const buffer<u128>& steps, usize spill_at) const {
     const shared_plan shared{encoded, message.bytes, message.alignment};
     return {workspace().ref(),
-            {steps.data(), mailboxes(), kept_bytes() + spill_at, trace_.data(), static_cast<u32>(plan_.strands()),
-             encoded.first_page_words, encoded.joins.counter_to_marks(), static_cast<u32>(shared.page_at),
-             static_cast<u32>(shared.bytes), static_cast<u32>(shared.gates_at), shared.gates, ledger_bytes_of(encoded),
-             overlaps_ != overlap::none, ledgers_.data()}};
+            {steps.data(), mailboxes(), persistent_bytes() + spill_at, trace_.data(), ledgers_.data(), where().zeroed,
+             where().object, static_cast<u32>(plan_.strands()), encoded.first_page_words,
+             encoded.joins.counter_to_marks(), static_cast<u32>(shared.page_at), static_cast<u32>(shared.bytes),
+             static_cast<u32>(shared.gates_at), shared.gates, ledger_bytes_of(encoded), overlaps_ != overlap::none}};
   }
 
   interblock::plan plan_;
@@ -150,7 +153,7 @@ class planned_flow : public flow_owner<> {
   buffer<u128> steps_, banded_steps_;
   buffer<u8> ledgers_;
   buffer<trace_record> trace_;
-  flow_entrance entrance_{}, banded_entrance_{};
+  flow_arguments entrance_{}, banded_entrance_{};
 };
 
 }  // namespace interblock::detail

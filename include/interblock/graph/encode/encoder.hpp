@@ -5,10 +5,10 @@
 // or if no slot can hold it.
 #pragma once
 
+#include <interblock/core/detail/pieces.cuh>
 #include <interblock/graph/encode/pages.hpp>
 #include <interblock/graph/encode/program.hpp>
 #include <interblock/graph/encode/slots.hpp>
-#include <interblock/transport/tagged_words.cuh>
 
 namespace interblock::detail {
 
@@ -130,7 +130,7 @@ class encoder {
 
   /// Exact unless slots run out, tasks ride, a strand has nothing to blank, or a task has very many links.
   [[nodiscard]] std::vector<u32> estimate_lengths() {
-    std::vector<u32> lengths(cut_.strands.size(), blanks_ ? 1 + step_words(true, 0) : 1);
+    std::vector<u32> lengths(cut_.strands.size(), blanks_ ? 1 + instruction_words(true, 0) : 1);
     for (u32 task = 0; task < shape_.tasks(); ++task) {
       out_.joins.append_signals(task, signals_);
       auto links = static_cast<u32>(signals_.size());
@@ -146,11 +146,11 @@ class encoder {
       }
       const bool sends =
           tasks_[task].leaves_strand || tasks_[task].mailbox != nobody || pushes_.of(task).routes[0].exists();
-      lengths[cut_.strand_of[task]] += step_words(sends || links != 0, links);
+      lengths[cut_.strand_of[task]] += instruction_words(sends || links != 0, links);
     }
     for (u32 band = 0; band < pushes_.forwards().size(); ++band) {
       const auto count = static_cast<u32>(pushes_.forwards()[band].size());
-      if (count != 0) lengths[usize{band} * cut_.band] += step_words(true, count);
+      if (count != 0) lengths[usize{band} * cut_.band] += instruction_words(true, count);
     }
     return lengths;
   }
@@ -248,39 +248,39 @@ class encoder {
     if (!spilled && !cut_.is_rider(task)) take_on_riders();
     out_.joins.append_signals(task, signals_);
 
-    step head{task, info.word, {}, info.kind | u32{state.input_slot} << 16 | u32{state.output_slot} << 24};
-    const ports extra{state.mailbox, {{strand_spill_, inputs}}, 0, 0, 0, 0};
+    instruction head{task, info.word, {}, info.kind | u32{state.input_slot} << 16 | u32{state.output_slot} << 24};
+    const operands extra{state.mailbox, {{strand_spill_, inputs}}, 0, 0, 0, 0};
     if (spilled) {
       if (inputs > nobody - strand_spill_) fail(errc::too_large, "the graph's wide tasks have over 2^32 inputs in all");
       out_.spilled_messages = std::max(out_.spilled_messages, strand_spill_ + inputs);
-      head.control.bits |= step_control::spilled;
+      head.control.bits |= control_word::overflows;
     } else {
       head.control.bits |= inputs << 16;
     }
-    if (state.mailbox != nobody) head.control.bits |= step_control::sends;
-    if (state.leaves_strand && format_.ordered) head.control.bits |= step_control::releases;
+    if (state.mailbox != nobody) head.control.bits |= control_word::sends;
+    if (state.leaves_strand && format_.ordered) head.control.bits |= control_word::releases;
 
     // Only hidden steps receive into the spill area, and only a task's own step into shared memory.
     while (!receives_.empty() && (spilled || receives_.size() > max_links)) emit_hidden(task, extra, receives_, pages);
     while (receives_.size() + copies_.size() + awaits_.size() > max_links) emit_hidden(task, extra, awaits_, pages);
-    const ports own = add_pushes(head, extra);
+    const operands own = add_pushes(head, extra);
     emit(head, own, {&receives_, &copies_, &awaits_, &signals_}, pages);
     while (!signals_.empty()) emit_hidden(task, extra, signals_, pages);
     ++now_;
   }
 
-  [[nodiscard]] ports add_pushes(step& head, ports extra) {
+  [[nodiscard]] operands add_pushes(instruction& head, operands extra) {
     const push_table<>::task_pushes mine = pushes_.of(head.id);
     if (mine.gated != 0) {
-      head.control.bits |= step_control::gated;
-      extra.more_gates = static_cast<u8>(mine.gates() - 1);
-      if (extra.more_gates != 0) head.control.bits |= step_control::gated_again;
+      head.control.bits |= control_word::remote_input;
+      extra.more_mbarriers = static_cast<u8>(mine.gates() - 1);
+      if (extra.more_mbarriers != 0) head.control.bits |= control_word::more_remote_inputs;
     }
     if (!mine.routes[0].exists()) return extra;
     std::memcpy(extra.routes, mine.routes, sizeof mine.routes);
     std::vector<route>& all = out_.routes[strand_];
-    for (u32 i = 0; i < max_pushes && mine.routes[i].exists(); ++i) {
-      head.control.bits += step_control::one_push;
+    for (u32 i = 0; i < max_routes && mine.routes[i].exists(); ++i) {
+      head.control.bits += control_word::one_remote_send;
       all.push_back(mine.routes[i]);
       extra.routes[i] = mine.routes[i].numbered(static_cast<u32>(all.size()));
     }
@@ -292,16 +292,16 @@ class encoder {
       receives_.push_back({tasks_[message.producer].mailbox, message.way.bits});
       out_.routes[strand_].push_back(message.way);
     }
-    step head = hidden_step(0);
-    head.control.bits |= step_control::one_push;
+    instruction head = hidden_step(0);
+    head.control.bits |= control_word::one_remote_send;
     if (!receives_.empty()) emit(head, {}, {&receives_}, pages);
   }
 
   /// Opens the first mailboxes from which other strands read, side by side. A report names the strand's first task.
   void encode_blank(page_writer<>& pages) {
     const auto words = static_cast<u32>(words_for(format_.bytes));
-    step head{nobody, 0, {step_control::hidden | step_control::sends}, 0};
-    ports extra{};
+    instruction head{nobody, 0, {control_word::hidden | control_word::sends}, 0};
+    operands extra{};
     for (const u32 node : cut_.strands[strand_]) {
       if (shape_.is_join(node)) continue;
       if (head.id == nobody) head.id = node;
@@ -323,14 +323,14 @@ class encoder {
     ++now_;
   }
 
-  static step hidden_step(u32 id) { return {id, 0, {step_control::hidden}, 0}; }
+  static instruction hidden_step(u32 id) { return {id, 0, {control_word::hidden}, 0}; }
 
-  void emit_hidden(u32 task, const ports& extra, std::vector<link>& source, page_writer<>& pages) {
+  void emit_hidden(u32 task, const operands& extra, std::vector<link>& source, page_writer<>& pages) {
     emit(hidden_step(task), extra, {&source}, pages);
   }
 
   /// Writes a step with as many links of `sources` as fit, and takes those off their lists.
-  void emit(step head, ports extra, std::initializer_list<std::vector<link>*> sources, page_writer<>& pages) {
+  void emit(instruction head, operands extra, std::initializer_list<std::vector<link>*> sources, page_writer<>& pages) {
     links_.clear();
     for (std::vector<link>* source : sources) {
       const auto count = static_cast<u8>(std::min<usize>(source->size(), max_links - links_.size()));
@@ -342,8 +342,8 @@ class encoder {
       if (source == &awaits_) extra.awaits = count;
       if (source == &signals_) extra.signals = count;
     }
-    if (extra.copies != 0 || extra.awaits != 0) head.control.bits |= step_control::prepares;
-    if (extra.signals != 0) head.control.bits |= step_control::signals;
+    if (extra.copies != 0 || extra.awaits != 0) head.control.bits |= control_word::prepares;
+    if (extra.signals != 0) head.control.bits |= control_word::signals;
     pages.add(head, extra, links_);
   }
 

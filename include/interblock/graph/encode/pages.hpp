@@ -39,18 +39,18 @@ class page_writer {
     jump_ = no_jump;
   }
 
-  void add(step head, const ports& extra, const std::vector<link>& links) {
-    const bool has_ports = head.control.has_ports();
-    const u32 words = step_words(has_ports, static_cast<u32>(links.size()));
+  void add(instruction head, const operands& extra, const std::vector<link>& links) {
+    const bool has_operands = head.control.has_operands();
+    const u32 words = instruction_words(has_operands, static_cast<u32>(links.size()));
     if (words + 1 > room_) turn_page();  // one word stays free for a jump or the end
     head.control.bits |= words << 24;
     u128* out = claim(words);
     std::memcpy(out, &head, sizeof head);
-    if (has_ports) std::memcpy(out + 1, &extra, sizeof extra);
+    if (has_operands) std::memcpy(out + 1, &extra, sizeof extra);
     if (!links.empty()) std::memcpy(out + 2, links.data(), links.size() * sizeof(link));
   }
 
-  void end_strand() { close_page(turn_to(0, 0)); }
+  void end_strand() { close_page(jump_to(0, 0)); }
 
   [[nodiscard]] u32 first_page_words() const { return first_words_; }
   [[nodiscard]] u32 largest_page_words() const { return largest_; }
@@ -72,11 +72,11 @@ class page_writer {
   }
 
   /// Writes a page's last word. The jump that leads to the page can be written only now that its length is known.
-  void close_page(const step& last) {
+  void close_page(const instruction& last) {
     std::memcpy(claim(1), &last, sizeof last);
     if (jump_ == no_jump) return;
     const u32 words = max_page_words - room_;
-    const step jump = turn_to(static_cast<u32>(at_ - words), words);
+    const instruction jump = jump_to(static_cast<u32>(at_ - words), words);
     std::memcpy(&words_[jump_], &jump, sizeof jump);
     largest_ = std::max(largest_, words);
   }

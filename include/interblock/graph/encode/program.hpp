@@ -4,7 +4,7 @@
 #include <cstring>
 
 #include <interblock/graph/encode/joins.hpp>
-#include <interblock/transport/cluster_entry.cuh>
+#include <interblock/transport/route.cuh>
 
 namespace interblock::detail {
 
@@ -29,15 +29,15 @@ struct shared_plan {
   shared_plan(const program& encoded, usize message_bytes, usize alignment)
       : gates(encoded.gates.longest()),
         page_at(round_up(encoded.slots * message_bytes, sizeof(u128))),
-        gates_at(page_at + encoded.page_words * sizeof(u128) + (gates == 0 ? 0 : band_memory::lead_bytes)),
+        gates_at(page_at + encoded.page_words * sizeof(u128) + (gates == 0 ? 0 : sent_count_bytes)),
         bytes(alignment_slack(alignment) + round_up(gates_at + gates * sizeof(u64), sizeof(u128)) +
-              (gates == 0 ? 0 : sizeof(band_porch))) {}
+              (gates == 0 ? 0 : sizeof(entry_slot))) {}
 };
 
 inline u32 ledger_bytes_of(const program& encoded) {
   usize most = 0;
   for (const std::vector<route>& own : encoded.routes) most = std::max(most, own.size());
-  return static_cast<u32>(sizeof(ledger) + most * sizeof(route));
+  return static_cast<u32>(sizeof(pending_sends) + most * sizeof(route));
 }
 
 /// By block.
@@ -47,7 +47,7 @@ std::vector<u8> ledgers_of(const program& encoded, usize blocks) {
   std::vector<u8> all(blocks * bytes);
   for (u32 strand = 0; strand < encoded.routes.size(); ++strand) {
     const std::vector<route>& own = encoded.routes[strand];
-    const ledger head{static_cast<u8>(encoded.gates[strand].size()), static_cast<u8>(own.size())};
+    const pending_sends head{static_cast<u8>(encoded.gates[strand].size()), static_cast<u8>(own.size())};
     std::memcpy(&all[strand * bytes], &head, sizeof head);
     if (!own.empty()) std::memcpy(&all[strand * bytes + sizeof head], own.data(), own.size() * sizeof(route));
   }

@@ -6,7 +6,7 @@
 // an earlier burst, or for an earlier task of the same burst, so the earliest unfinished task of all never waits.
 #pragma once
 
-#include <interblock/core/workspace_ref.cuh>
+#include <interblock/platform/base.cuh>
 
 namespace interblock::detail {
 
@@ -66,7 +66,7 @@ struct stream_strand {
   u32 most_lag;
 };
 
-/// A flow's cleared bytes start with each strand's count of finished passes, on a sector of its own.
+/// A flow's zeroed bytes start with each strand's count of finished passes, on a sector of its own.
 inline constexpr u32 progress_words = 8;
 
 INTERBLOCK_HOST_DEVICE constexpr usize progress_bytes(u32 strands) {
@@ -81,6 +81,8 @@ struct stream_view {
   const u32* readers;
   const u64* initial;  // in pieces
   u128* mailboxes;
+  usize zeroed_at;  // in a scratch copy of the workspace
+  u32 object;       // the flow's place in the workspace's layout
   u32 strands;
   u32 period;      // a block compares its progress with its readers' once in this many passes: a power of two
   u32 burst;       // in passes: a power of two, and at most a period

@@ -5,6 +5,7 @@
 
 #include <interblock/graph/plan/cluster_cuts.hpp>
 #include <interblock/graph/plan/cost_model.hpp>
+#include <interblock/platform/access.cuh>
 
 namespace interblock {
 

@@ -21,7 +21,7 @@ class push_table {
   };
 
   struct task_pushes {
-    route routes[max_pushes] = {};  // without their numbers
+    route routes[max_routes] = {};  // without their numbers
     u8 gated = 0;                   // a bit for each message that is pushed to it
     u8 input_slot = 0;
 
@@ -130,7 +130,7 @@ class push_table {
     }
 
     [[nodiscard]] bool can_push(u32 task) {
-      return routes_[task] < max_pushes && most_from_strand > usage_of(task).pushes &&
+      return routes_[task] < max_routes && most_from_strand > usage_of(task).pushes &&
              shape_.messages(task) <= most_.inputs;
     }
 

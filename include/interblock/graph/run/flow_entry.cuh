@@ -1,39 +1,48 @@
-// How a block enters a dataflow. If the dataflow asks to overlap, the block takes its rank and fetches its steps while
-// the previous kernel may still run.
+// How a block enters a dataflow.
+//
+// A launch of small tasks spends much of its time on starting: the ranks, the cluster's barrier and the first page of
+// instructions each take a trip. So a dataflow that asks to overlap does all that while the previous kernel still runs.
+// No kernel writes the instructions. The header must be as the previous launch has left it, and the trigger that starts
+// this launch orders no memory, which is why the admission has fences around it.
 #pragma once
 
 #include <interblock/graph/run/exchange.cuh>
-#include <interblock/transport/cluster_entry.cuh>
 
 namespace interblock {
 namespace detail {
 
-/// A dataflow's workspace, with what `enter` needs of the flow.
-struct flow_entrance : workspace_ref {
+/// A dataflow's launch arguments: its workspace, with what `enter` needs of the flow.
+struct flow_arguments : workspace_ref {
   flow_view flow;
 };
 
-template <class Band, usize Alignment>
-struct flow_door : flow_entrance {};
+/// The same, in a type that picks the dataflow's `enter`.
+template <class Cluster, usize Alignment>
+struct flow_workspace : flow_arguments {};
+
+/// The static shared memory of a dataflow's kernel.
+inline constexpr usize flow_static_bytes =
+    sizeof(block_state) + round_up(sizeof(implicit_cluster_state) + sizeof(u32), sizeof(u128));
 
 /// What `enter` has worked out for the loop of tasks.
 struct flow_start {
-  const u8* any_slots;  // in a pointer that could as well be to spilled inputs
+  const u8* any_slots;  // the slots, in a pointer that could as well lead to overflow inputs in device memory
   u8* slots;
-  step first;
+  instruction first;
 };
 
-template <class Band>
-class flow_member : public band_member<Band> {
+/// The result of `enter`. Its one duty is to run the loop of tasks.
+template <class Cluster>
+class flow_member : public cluster_member<Cluster> {
  public:
-  INTERBLOCK_DEVICE flow_member(block_group&& block, const flow_start& start)
-      : band_member<Band>(static_cast<block_group&&>(block), 1), start_(start) {}
+  INTERBLOCK_DEVICE flow_member(block_group&& block, const flow_start& start, u32 object)
+      : cluster_member<Cluster>(static_cast<block_group&&>(block), 1), start_(start), object_(object) {}
   flow_member(const flow_member&) = default;
   flow_member& operator=(const flow_member&) = delete;
 
   /// A thread that leaves from within the loop has named its task by now, and its block logs nothing more.
   INTERBLOCK_DEVICE ~flow_member() {
-    if (INTERBLOCK_UNLIKELY(has_tasks())) raise(*this, unfinished(nobody));
+    if (INTERBLOCK_UNLIKELY(has_tasks())) raise(*this, unfinished(object_, nobody));
   }
 
   [[nodiscard]] INTERBLOCK_DEVICE const flow_start& start() const { return start_; }
@@ -42,61 +51,106 @@ class flow_member : public band_member<Band> {
 
  private:
   flow_start start_;
+  u32 object_;
 };
 
-/// Ranks are handed out in order too, so then they serve as tickets. With fewer blocks even the first strand needs a
-/// ticket: a block that went on from its rank to a later strand could wait for one whose block has not started.
+/// Blocks must take strands in order. With a block for each strand, a block's rank is its strand. With fewer blocks
+/// every strand comes from a ticket, even the first: a block that went on from its rank to a later strand could wait
+/// for a strand whose block has not started.
 INTERBLOCK_DEVICE bool has_block_per_strand(const flow_view& flow) { return blocks_in_grid() >= flow.strands; }
 
-INTERBLOCK_DEVICE band_memory band_memory_at(const u8* slots, const flow_view& flow) {
+INTERBLOCK_DEVICE inbox inbox_at(const u8* slots, const flow_view& flow) {
   const platform::shared_address start = platform::block_address_of(slots);
-  return {start, start + flow.gates_at};
+  return {start, start + flow.mbarriers_at};
 }
 
 /// One `thread`'s part in copying `words` of the program, from word `start` on.
-INTERBLOCK_DEVICE void fetch_page(const flow_view& flow, u32 start, u32 words, step* page, u32 thread) {
-  const auto* source = reinterpret_cast<const step*>(flow.program) + start;
+INTERBLOCK_DEVICE void fetch_page(const flow_view& flow, u32 start, u32 words, instruction* page, u32 thread) {
+  const auto* source = reinterpret_cast<const instruction*>(flow.program) + start;
   const u32 threads = threads_in_block();
   INTERBLOCK_NO_UNROLL
   for (u32 i = thread; i < words; i += 2 * threads) {
     const u32 other = i + threads < words ? i + threads : i;  // two loads in flight
-    const step pair[] = {source[i], source[other]};
+    const instruction pair[] = {source[i], source[other]};
     page[i] = pair[0];
     page[other] = pair[1];
   }
 }
 
+/// One thread's admission, which is early if the flow `overlaps`.
+///
+/// The last ranks to enter ready the header for the next launch, and all other additions to the entry word come before
+/// theirs. So only that thread must publish before it lets the next launch start. A refused thread fences too, which
+/// rules out that it has read an epoch record of the very launch that its exit starts.
+INTERBLOCK_DEVICE void admit_to_flow(const workspace_view& workspace, u32 count, bool overlaps) {
+  if (overlaps) platform::fence_acquire();  // edge "triggered": receives the header
+  admit(workspace, count, /*early=*/overlaps);
+  const bool publishes = overlaps && (this_block().rank == nobody || this_block().rank + count == blocks_in_grid());
+  if (publishes) platform::fence_release();  // edge "triggered": publishes to the next launch's admission
+}
+
+/// For a block that has entered early, and has then found that the previous launch has failed or is still running.
+INTERBLOCK_COLD void turn_away_late(header* head, fault_log* log, bool traps) {
+  if (platform::load_relaxed(&head->faults) == 0) refuse(head, log, traps, fault_kind::overlap);
+}
+
+/// Waits for the previous grid, and finishes what an early admission has left open.
+INTERBLOCK_DEVICE void finish_entering_flow(const launch_view& launch, bool overlaps) {
+  header& head = launch.workspace.head();
+  platform::wait_for_previous_grid();
+  // The previous launch may have failed since, or be running in another stream. Relaxed: neither word carries data.
+  const bool checks = overlaps && thread_in_block() == 0;
+  const u32 faults = checks ? platform::load_relaxed(&head.faults) : 0;
+  const u64 exits = checks ? platform::load_relaxed(&head.exits) : 0;
+  offer_overlap();
+  zero_other_copy(launch);
+  // With a vote in place of this word, ptxas would use no uniform registers in the rest of the kernel.
+  __shared__ u32 trouble;
+  // With `checks` as the condition, ptxas would wait for the loads before it zeroes.
+  if (launch.thread == 0)
+    trouble = overlaps ? faults | (static_cast<u32>(exit_word::launch_count(exits)) ^ this_block().spare) : 0;
+  __syncthreads();
+  // As in `finish_entering`, a branch that may end the thread keeps the kernel's loads behind the wait.
+  if (trouble == 0) return;
+  if (launch.thread == 0) turn_away_late(&head, launch.workspace.log, launch.workspace.traps);
+  end_thread(launch);
+}
+
 }  // namespace detail
 
-/// The `enter` of a dataflow's kernel. No kernel writes the program, so it can be read before the previous one ends.
-template <class Band, detail::usize Alignment>
-[[nodiscard]] INTERBLOCK_DEVICE detail::flow_member<Band> enter(const detail::flow_door<Band, Alignment>& door) {
-  using detail::u32;
-  const detail::flow_view& flow = door.flow;
-  const bool has_room = detail::platform::dynamic_shared_bytes() >= flow.shared_bytes;  // `tasks` reports if not
-  detail::u8* slots = detail::aligned_up<Alignment>(detail::last_shared_bytes(has_room ? flow.shared_bytes : 0));
-  const auto ledger_of = [&](u32 rank) {
-    return reinterpret_cast<const detail::ledger*>(flow.ledgers + rank * flow.ledger_bytes);
-  };
+/// The `enter` of a dataflow's kernel, for `flow.workspace()`. Keep the result to the end of the kernel.
+template <class Cluster, detail::usize Alignment>
+[[nodiscard]] INTERBLOCK_DEVICE detail::flow_member<Cluster> enter(
+    const detail::flow_workspace<Cluster, Alignment>& given) {
+  namespace platform = detail::platform;
+  const detail::flow_view& flow = given.flow;
+  const detail::workspace_view& workspace = detail::access::view(static_cast<const workspace_ref&>(given));
+  const bool in_cluster = Cluster::exists && flow.mbarriers != 0;
+  const bool has_room = detail::has_shared(flow.shared_bytes);  // `tasks` reports if not
+  detail::u8* slots = detail::aligned_up<Alignment>(detail::allocate_shared(0, has_room ? flow.shared_bytes : 0));
+
+  if (detail::admits(in_cluster)) detail::admit_to_flow(workspace, detail::ranks_to_take(in_cluster), flow.overlaps);
+  Cluster::enter(detail::inbox_at(slots, flow), flow.mbarriers, [&](detail::u32 rank) {
+    return reinterpret_cast<const detail::pending_sends*>(flow.pending + rank * flow.pending_bytes);
+  });
+  const detail::launch_view launch =
+      detail::meet_after_admission(workspace, {Cluster::exists ? Cluster::leave_early : nullptr, flow.shared_bytes});
+  if (in_cluster) platform::let_next_grid_start();  // which then has time to form its clusters
+
   detail::flow_start start{};
-  const auto fetch_first_page = [&](const detail::launch_view& launch) {
-    if (!has_room) return;
-    const u32 rank = launch.rank;
-    auto* page = reinterpret_cast<detail::step*>(slots + flow.slot_bytes);
-    if (detail::has_block_per_strand(flow) && rank < flow.strands) {
-      detail::fetch_page(flow, rank * flow.first_page_words, flow.first_page_words, page, launch.thread);
+  if (has_room) {
+    auto* page = reinterpret_cast<detail::instruction*>(slots + flow.slot_bytes);
+    if (detail::has_block_per_strand(flow) && launch.rank < flow.strands) {
+      detail::fetch_page(flow, launch.rank * flow.first_page_words, flow.first_page_words, page, launch.thread);
     } else if (launch.thread == 0) {
-      *page = detail::turn_to(0, 0);
+      *page = detail::jump_to(0, 0);
     }
     __syncthreads();
-    start = {detail::platform::pointer_in_register(slots, detail::this_block().zero),
-             detail::platform::shared_in_register(slots, detail::this_block().zero), *page};
-  };
-  const workspace_ref& workspace = door;
-  block_group block =
-      detail::enter_early<Band>(detail::access::view(workspace), flow.overlaps,
-                                {detail::band_memory_at(slots, flow), flow.gates}, ledger_of, fetch_first_page);
-  return {static_cast<block_group&&>(block), start};
+    const detail::u32 zero = detail::this_block().zero;
+    start = {platform::pointer_in_register(slots, zero), platform::shared_in_register(slots, zero), *page};
+  }
+  detail::finish_entering_flow(launch, flow.overlaps);
+  return {block_group{launch, /*holds_block=*/true}, start, flow.object};
 }
 
 }  // namespace interblock

@@ -1,4 +1,9 @@
-// One block's way through a dataflow: it takes strands in order, and steps through each.
+// One block's way through a dataflow: it takes strands in order, and carries out the instructions of each.
+// graph/run/task_loop.cuh says when each of the public calls is made.
+//
+// A warp runs about one dependent instruction in four cycles, so every machine instruction between a message's arrival
+// and the next send shows in the time of a graph. That is why the runner reads ahead before it waits, and why the usual
+// waits have fast paths.
 #pragma once
 
 #include <interblock/graph/run/flow_entry.cuh>
@@ -7,37 +12,30 @@ namespace interblock::detail {
 
 template <usize Bytes, usize Alignment, bool Ordered>
 class strand_runner {
-  using band = flow_band<Bytes, Ordered>;
+  using cluster = flow_cluster<Bytes, Ordered>;
 
  public:
-  using member = flow_member<band>;
+  using member = flow_member<cluster>;
 
-  INTERBLOCK_DEVICE strand_runner(const member& block, const flow_door<band, Alignment>& door)
-      : member_(block), block_(block), flow_(door.flow) {
-    // One branch on the way to the first task.
-    const bool entered = is_entered(block, door);
-    const bool has_room = platform::dynamic_shared_bytes() >= flow_.shared_bytes;
+  INTERBLOCK_DEVICE strand_runner(const member& block, const flow_workspace<cluster, Alignment>& given)
+      : member_(block), block_(block), flow_(given.flow) {
+    // The three checks share one branch on the way to the first task.
+    const bool entered = is_entered(block, given);
+    const bool has_room = has_shared(flow_.shared_bytes);
     const bool has_tasks = block.has_tasks();
     if (INTERBLOCK_UNLIKELY(!(entered & has_room & has_tasks))) {
-      require_flow(block, door, flow_.shared_bytes);
-      abandon(block, unfinished(nobody));
+      require_flow(block, given, object(), flow_.shared_bytes);
+      abandon(block, unfinished(object(), nobody));
     }
     slots_ = block.start().slots;
     any_slots_ = block.start().any_slots;
     at_ = page();
-    gate_ = memory().gates;
+    mbarrier_ = own_inbox().mbarriers;
     head_ = block.start().first;
   }
 
-  strand_runner(const strand_runner&) = delete;
-  strand_runner& operator=(const strand_runner&) = delete;
-
-  /// Tasks that were skipped would otherwise go unnoticed if no other strand waits for them.
-  INTERBLOCK_DEVICE ~strand_runner() {
-    phase_ == task_phase::done ? member_.end_tasks() : raise(block_, unfinished(id()));
-  }
-
   [[nodiscard]] INTERBLOCK_DEVICE const block_group& block() const { return block_; }
+  [[nodiscard]] INTERBLOCK_DEVICE u32 object() const { return flow_.object; }
   [[nodiscard]] INTERBLOCK_DEVICE u32 id() const { return head_.id; }
   [[nodiscard]] INTERBLOCK_DEVICE u32 kind() const { return head_.kind(); }
   [[nodiscard]] INTERBLOCK_DEVICE u32 word() const { return head_.word; }
@@ -46,155 +44,173 @@ class strand_runner {
   [[nodiscard]] INTERBLOCK_DEVICE const u8* inputs() const { return inputs_; }
   [[nodiscard]] INTERBLOCK_DEVICE u32 input_count() const { return input_count_; }
 
-  INTERBLOCK_DEVICE void wait() {
-    if (phase_ != task_phase::started) return block_.sync();
-    const u32 needs = head_.control.bits & (gates | gathers);
-    // Gathering ends with a barrier. Any other wait has it first, where it does not lengthen the hand-off.
-    if ((needs & gathers) == 0) block_.sync();
-    // One look at a single gate comes first, since a jump costs more than it does.
-    const bool open = band::exists && platform::try_wait_phase(gate_, 0, needs == step_control::gated);
-    if (open) pass_gate(gate_);
-    if (needs != 0 && !open) wait_for_inputs(needs);
-    phase_ = task_phase::ready;
-    trace(&trace_record::ready);
-  }
-
-  INTERBLOCK_DEVICE void finish() {
-    if (phase_ == task_phase::finished) return block_.sync();
-    if (phase_ != task_phase::ready) abandon(block_, unfinished(id()));
-    block_.sync();  // the output is whole, and the inputs' slots are free
-    links().publish(output(), targets_, memory());
-    phase_ = task_phase::finished;
-    trace(&trace_record::finished);
-  }
-
-  INTERBLOCK_DEVICE void leave_task() {
-    if (phase_ != task_phase::finished) abandon(block_, unfinished(id()));
-    at_ = after_;
-    head_ = next_;
-    phase_ = task_phase::started;
-  }
-
-  /// Carries out the steps that the kernel does not see, up to the next task. False at the end of the flow.
+  /// Carries out the instructions that the kernel does not see, up to the next task.
   INTERBLOCK_DEVICE bool find_task() {
-    read_step();
+    locate_inputs();
     if (INTERBLOCK_LIKELY(!head_.control.has(unusual))) return true;
     for (; head_.control.has(unusual); head_ = *at_) {
-      if (head_.control.has(step_control::turns)) {
+      if (head_.control.has(control_word::jumps)) {
         if (turn_page()) continue;
-        phase_ = task_phase::done;
         return false;
       }
-      u8* spill = flow_.spill + u64{links().extra().spill.start} * Bytes;
-      if (head_.control.has(step_control::spilled)) {
-        inputs_ = spill;
-        input_count_ = links().extra().spill.inputs;
+      u8* overflow = flow_.overflow + u64{links().extra().overflow.start} * Bytes;
+      if (head_.control.has(control_word::overflows)) {
+        inputs_ = overflow;
+        input_count_ = links().extra().overflow.inputs;
         return true;
       }
-      if (head_.control.has(step_control::sends)) {
-        links().blank();
-      } else if (band::exists && !Ordered && head_.control.has(step_control::pushes)) {
-        links().forward(memory());
-      } else {
-        links().relay(spill);
-      }
+      links().run_hidden(overflow, own_inbox());
       at_ += head_.control.words();
     }
-    read_step();
+    locate_inputs();
     return true;
   }
 
   INTERBLOCK_DEVICE void start_task() {
     read_ahead();
-    phase_ = task_phase::started;
-    trace(&trace_record::started);
+    trace(block_, &trace_record::started);
   }
 
- private:
-  static constexpr u32 gates = band::exists ? step_control::gated | step_control::gated_again : 0U;
-  static constexpr u32 gathers = step_control::receives_mask | step_control::prepares;
-  static constexpr u32 unusual = step_control::spilled | step_control::hidden | step_control::turns;
+  INTERBLOCK_DEVICE void wait() {
+    const u32 needs = head_.control.bits & (remote_inputs | gathers);
+    // Gathering ends with a barrier. Any other wait has the barrier first, where it does not lengthen the hand-off.
+    if ((needs & gathers) == 0) block_.sync();
+    const bool is_there = fast_paths && look_for_one_remote_input(needs);
+    if (needs != 0 && !is_there && !(fast_paths && wait_briefly(needs))) wait_in_general();
+    trace(block_, &trace_record::ready);
+  }
 
-  /// Before the wait, since every instruction between a message's arrival and the next send is on the critical path.
+  /// The threads of a smaller group agree by a vote, and leave `mbarrier_` to `after_group_wait`.
+  template <class Group>
+  [[nodiscard]] INTERBLOCK_DEVICE bool wait_as(const Group& group) const {
+    bool ok = true;
+    INTERBLOCK_NO_UNROLL
+    for (u32 i = 0; ok && i < count_remote_inputs(); ++i) {
+      const platform::shared_address mbarrier = mbarrier_ + i * cluster::mbarrier_bytes;
+      ok = wait_in_thread(
+          group, [&] { return platform::try_wait_phase(mbarrier, 0); }, [&] { return missing(mbarrier); });
+      cluster::acquire();
+    }
+    ok = conclude(group, ok) && (!head_.control.has(gathers) ||
+                                 exchange<Bytes, Ordered, Group>{group, flow_, head_.control, at_}.gather(slots_));
+    trace(group, &trace_record::ready);
+    return ok;
+  }
+
+  INTERBLOCK_DEVICE void after_group_wait() { mbarrier_ += count_remote_inputs() * cluster::mbarrier_bytes; }
+
+  INTERBLOCK_DEVICE void publish() const {
+    links().publish(output(), targets_, own_inbox());
+    trace(block_, &trace_record::finished);
+  }
+
+  INTERBLOCK_DEVICE void leave_task() {
+    at_ = after_;
+    head_ = next_;
+  }
+
+  INTERBLOCK_DEVICE void end() const { member_.end_tasks(); }
+
+ private:
+  static constexpr u32 remote_inputs =
+      cluster::exists ? control_word::remote_input | control_word::more_remote_inputs : 0U;
+  static constexpr u32 gathers = control_word::receives_mask | control_word::prepares;
+  static constexpr u32 unusual = control_word::overflows | control_word::hidden | control_word::jumps;
+
+  [[nodiscard]] INTERBLOCK_DEVICE exchange<Bytes, Ordered> links() const { return {block_, flow_, head_.control, at_}; }
+  [[nodiscard]] INTERBLOCK_DEVICE instruction* page() const {
+    return reinterpret_cast<instruction*>(slots_ + flow_.slot_bytes);
+  }
+  [[nodiscard]] INTERBLOCK_DEVICE inbox own_inbox() const { return inbox_at(slots_, flow_); }
+
+  INTERBLOCK_DEVICE void locate_inputs() {
+    inputs_ = any_slots_ + u64{head_.input_slot()} * Bytes;
+    input_count_ = head_.control.inputs();
+  }
+
   INTERBLOCK_DEVICE void read_ahead() {
     after_ = at_ + head_.control.words();
     next_ = *after_;
     targets_ = links().read_targets();
   }
 
-  /// For the same reason the usual waits have code of their own: gates, or a word or a join for each thread, which
-  /// come soon.
-  INTERBLOCK_DEVICE void wait_for_inputs(u32 needs) {
-    if (band::exists && needs == step_control::gated) {
-      if (INTERBLOCK_LIKELY(opens_soon(gate_))) return pass_gate(gate_);
-    } else if (needs <= step_control::receives_mask && links().has_word_per_thread()) {
-      if (INTERBLOCK_LIKELY(links().receive_at_once(slots_))) return;
-    } else if (band::exists && needs == gates) {
-      const platform::shared_address last = gate_ + links().extra().more_gates * band::gate_bytes;
-      platform::shared_address gate = gate_;
-      INTERBLOCK_NO_UNROLL
-      while (gate + band::gate_bytes != last && opens_soon(gate)) gate += band::gate_bytes;
-      const auto both = [&] { return platform::try_wait_phase(last, 0, platform::try_wait_phase(gate, 0)); };
-      if (INTERBLOCK_LIKELY(gate + band::gate_bytes == last && poll_briefly(both))) return pass_gate(last);
-    } else if (needs == step_control::prepares) {
-      if constexpr (Bytes == 0) {
-        if (INTERBLOCK_LIKELY(links().await_at_once())) return;
-      } else if (!Ordered || links().extra().awaits == 0) {
-        return links().copy_at_once(slots_);
-      }
+  /// Fast path: a task with a single remote input looks for it before any branch, since a jump costs more than the
+  /// look.
+  INTERBLOCK_DEVICE bool look_for_one_remote_input(u32 needs) {
+    return cluster::exists && platform::try_wait_phase(mbarrier_, 0, needs == control_word::remote_input) &&
+           pass(mbarrier_);
+  }
+
+  /// Fast paths for a task that needs only one kind of thing, which comes soon. They return false if it does not.
+  INTERBLOCK_DEVICE bool wait_briefly(u32 needs) {
+    if (cluster::exists && needs == control_word::remote_input)
+      return INTERBLOCK_LIKELY(ends_soon(mbarrier_)) && pass(mbarrier_);
+    if (needs <= control_word::receives_mask && links().has_word_per_thread())
+      return INTERBLOCK_LIKELY(links().receive_one_word_each(slots_));
+    if (cluster::exists && needs == remote_inputs) return wait_briefly_for_remote_inputs();
+    if (needs != control_word::prepares) return false;
+    if constexpr (Bytes == 0) return INTERBLOCK_LIKELY(links().await_one_join_each());
+    return (!Ordered || links().extra().awaits == 0) && links().copy_only(slots_);
+  }
+
+  /// The last two mbarriers are polled together, since a task of a binary tree has just those.
+  INTERBLOCK_DEVICE bool wait_briefly_for_remote_inputs() {
+    const platform::shared_address last = mbarrier_ + links().extra().more_mbarriers * cluster::mbarrier_bytes;
+    platform::shared_address at = mbarrier_;
+    INTERBLOCK_NO_UNROLL
+    while (at + cluster::mbarrier_bytes != last && ends_soon(at)) at += cluster::mbarrier_bytes;
+    const auto both = [&] { return platform::try_wait_phase(last, 0, platform::try_wait_phase(at, 0)); };
+    return INTERBLOCK_LIKELY(at + cluster::mbarrier_bytes == last && poll_briefly(both)) && pass(last);
+  }
+
+  INTERBLOCK_DEVICE void wait_in_general() {
+    INTERBLOCK_NO_UNROLL
+    for (u32 left = count_remote_inputs(); left != 0; --left) {
+      cluster::wait(block_, mbarrier_, [&] { return missing(mbarrier_); });
+      pass(mbarrier_);
     }
-    if (head_.control.has(gates)) wait_at_gates();
-    if (head_.control.has(gathers) && INTERBLOCK_UNLIKELY(!links().receive_in_batch(slots_))) links().gather(slots_);
-    // Both again, so that the code above can have those registers.
+    if (head_.control.has(gathers) && INTERBLOCK_UNLIKELY(!(fast_paths && links().receive_one_batch_each(slots_))))
+      links().gather(slots_);
+    // Reading both again lets the code above have their registers.
     head_ = *at_;
     read_ahead();
   }
 
-  INTERBLOCK_DEVICE void read_step() {
-    inputs_ = any_slots_ + u64{head_.input_slot()} * Bytes;
-    input_count_ = head_.control.inputs();
+  [[nodiscard]] INTERBLOCK_DEVICE u32 count_remote_inputs() const {
+    if (!head_.control.has(remote_inputs)) return 0;
+    return head_.control.has(control_word::more_remote_inputs) ? links().extra().more_mbarriers + 1 : 1;
   }
 
-  [[nodiscard]] INTERBLOCK_DEVICE bool leader() const { return block_.thread_rank() == 0; }
-  [[nodiscard]] INTERBLOCK_DEVICE exchange<Bytes, Ordered> links() const { return {block_, flow_, head_.control, at_}; }
-  [[nodiscard]] INTERBLOCK_DEVICE step* page() const { return reinterpret_cast<step*>(slots_ + flow_.slot_bytes); }
-
-  [[nodiscard]] INTERBLOCK_DEVICE band_memory memory() const { return band_memory_at(slots_, flow_); }
-
-  static INTERBLOCK_DEVICE bool opens_soon(platform::shared_address gate) {
-    return poll_briefly([&] { return platform::try_wait_phase(gate, 0); });
+  static INTERBLOCK_DEVICE bool ends_soon(platform::shared_address mbarrier) {
+    return poll_briefly([&] { return platform::try_wait_phase(mbarrier, 0); });
   }
 
-  INTERBLOCK_DEVICE void pass_gate(platform::shared_address gate) {
-    band::pass();
-    gate_ = gate + band::gate_bytes;
+  /// Takes the messages up to that of `mbarrier` as received.
+  INTERBLOCK_DEVICE bool pass(platform::shared_address mbarrier) {
+    cluster::acquire();
+    mbarrier_ = mbarrier + cluster::mbarrier_bytes;
+    return true;
   }
 
-  INTERBLOCK_DEVICE void wait_at_gates() {
-    INTERBLOCK_NO_UNROLL
-    for (u32 left = head_.control.has(step_control::gated_again) ? links().extra().more_gates + 1 : 1; left != 0;
-         --left) {
-      band::wait_at(block_, gate_, [&] {
-        const auto number = static_cast<u32>(gate_ - memory().gates) / band::gate_bytes;
-        return fault_site{fault_kind::stalled, 0, gate_element | number, 0, 0, id()};
-      });
-      pass_gate(gate_);
-    }
+  [[nodiscard]] INTERBLOCK_DEVICE fault_site missing(platform::shared_address mbarrier) const {
+    const auto number = static_cast<u32>(mbarrier - own_inbox().mbarriers) / cluster::mbarrier_bytes;
+    return {fault_kind::stalled, flow_fault::no_remote_input, object(), number, 0, 0, nobody, id()};
   }
 
-  /// Ends with a barrier. The barrier after the fetch of a page lies between this read of `scratch` and the next write.
+  /// Ends with a barrier. The barrier after the fetch of a page lies between this read of `spare` and the next write.
   [[nodiscard]] INTERBLOCK_DEVICE u32 draw_ticket() const {
-    if (leader()) {
+    if (block_.thread_rank() == 0) {
       const launch_view& launch = access::view(block_);
       chaos_delay(launch.epoch, id());
-      this_block().scratch = platform::fetch_add_relaxed(launch.cleared<u32>(0), 1);  // relaxed: it carries no data
+      this_block().spare =
+          platform::fetch_add_relaxed(launch.zeroed<u32>(flow_.zeroed_at), 1);  // relaxed: it carries no data
     }
     block_.sync();
-    return this_block().scratch;
+    return this_block().spare;
   }
 
-  /// A large flow's messages push its program out of L2. So each strand fetches the page of a later one back,
-  /// unless strands are so long that a miss hardly counts.
+  /// A large flow's messages push its program out of L2. So each strand fetches the page of a later strand back, unless
+  /// strands are so long that a miss hardly counts.
   INTERBLOCK_DEVICE void prefetch_later_page(u32 strand) const {
     constexpr u32 lead = 2048;
     constexpr u32 most_words = 32;
@@ -215,7 +231,7 @@ class strand_runner {
       if (strand >= flow_.strands) return false;
       words = flow_.first_page_words;
       start = strand * words;
-      prefetch_later_page(strand);
+      if (fast_paths) prefetch_later_page(strand);
     }
     fetch_page(flow_, start, words, page(), block_.thread_rank());
     block_.sync();
@@ -223,9 +239,10 @@ class strand_runner {
     return true;
   }
 
-  INTERBLOCK_DEVICE void trace([[maybe_unused]] u64 trace_record::* moment) const {
+  template <class Group>
+  INTERBLOCK_DEVICE void trace([[maybe_unused]] const Group& group, [[maybe_unused]] u64 trace_record::* moment) const {
 #if defined(INTERBLOCK_TRACE)
-    if (!leader()) return;
+    if (group.thread_rank() != 0) return;
     trace_record& record = flow_.trace[id()];
     record.*moment = platform::nanoseconds();
     if (moment != &trace_record::finished) return;
@@ -240,14 +257,13 @@ class strand_runner {
   flow_view flow_;
   u8* slots_;  // the page follows them
   const u8* any_slots_;
-  const step* at_;
-  const step* after_ = nullptr;
-  platform::shared_address gate_;  // the next to wait at
+  const instruction* at_;  // in the page
+  const instruction* after_ = nullptr;
+  platform::shared_address mbarrier_;  // the next to wait at
   const u8* inputs_ = nullptr;
   u32 input_count_ = 0;
-  step head_{}, next_{};
+  instruction head_{}, next_{};  // copies of `*at_` and `*after_`
   typename exchange<Bytes, Ordered>::targets targets_{};
-  task_phase phase_ = task_phase::started;
 };
 
 }  // namespace interblock::detail

@@ -42,8 +42,8 @@ class stream_exchange {
       : block_(block),
         flow_(flow),
         slots_(slots),
-        rings_(platform::pointer_in_register(access::view(block).cleared<u128>(progress_bytes(flow.strands)),
-                                             this_block().zero)) {}
+        rings_(platform::pointer_in_register(
+            access::view(block).zeroed<u128>(flow.zeroed_at + progress_bytes(flow.strands)), this_block().zero)) {}
 
   [[nodiscard]] INTERBLOCK_DEVICE u8* slots() const { return slots_; }
 
@@ -96,8 +96,8 @@ class stream_exchange {
   INTERBLOCK_DEVICE void keep(const u8* output, u32 mailbox) const {
     INTERBLOCK_NO_UNROLL
     for (u32 piece = first(); piece < words; piece += stride()) {
-      platform::store_relaxed(flow_.mailboxes + usize{mailbox} * words + piece,
-                              tagged(parts::read(output, piece), access::view(block_).epoch));
+      tagged::store(flow_.mailboxes + usize{mailbox} * words + piece, parts::read(output, piece),
+                    access::view(block_).epoch);
     }
   }
 
@@ -118,7 +118,7 @@ class stream_exchange {
     INTERBLOCK_UNROLL
     for (u32 k = 0; k < Passes; ++k) bits[k] = parts::read(from + k * flow_.pass_bytes, piece);
     INTERBLOCK_UNROLL
-    for (u32 k = 0; k < Passes; ++k) platform::store_relaxed(to + k * words, tagged(bits[k], pass + k + 1));
+    for (u32 k = 0; k < Passes; ++k) tagged::store(to + k * words, bits[k], pass + k + 1);
   }
 
   /// Delivers one piece of the sender's `count` passes from `pass` on, if all have come. They lie within one run of
@@ -129,37 +129,38 @@ class stream_exchange {
     const u128* from = word(ring, pass - skipped, piece);
     u128 found[Passes];
     INTERBLOCK_UNROLL
-    for (u32 k = 0; k < Passes; ++k) found[k] = platform::load_relaxed(from + k * words);
+    for (u32 k = 0; k < Passes; ++k) found[k] = tagged::load(from + k * words);
     // A tag's upper half is 0. Each test takes the last one's, or ptxas would wait for some of the loads before it
     // starts the others.
-    const u32 first_tag = platform::in_register(pass - skipped + 1, static_cast<u32>(tag_of(found[Passes - 1]) >> 32));
+    const u32 first_tag =
+        platform::in_register(pass - skipped + 1, static_cast<u32>(tagged::tag(found[Passes - 1]) >> 32));
     bool whole = true;
     INTERBLOCK_UNROLL
     for (u32 k = 0; k < Passes; ++k) {
-      whole &= k - skipped >= count || static_cast<u32>(tag_of(found[k])) == first_tag + k;
+      whole &= k - skipped >= count || static_cast<u32>(tagged::tag(found[k])) == first_tag + k;
     }
     if (!whole) return false;
     INTERBLOCK_UNROLL
     for (u32 k = 0; k < Passes; ++k) {
-      if (k - skipped < count) parts::write(to + (k - skipped) * flow_.pass_bytes, piece, piece_of(found[k]));
+      if (k - skipped < count) parts::write(to + (k - skipped) * flow_.pass_bytes, piece, tagged::piece(found[k]));
     }
     return true;
   }
 
-  /// The same for a whole run, in half the instructions. It delivers before it knows: no slot is read until all words
-  /// have come.
+  /// Fast path: the same for a whole run, in half the instructions. It delivers before it knows: no slot is read until
+  /// all words have come.
   INTERBLOCK_DEVICE bool fetch_run(u8* to, stream_ring ring, u32 pass, u32 piece) const {
     const u128* from = word(ring, pass, piece);
     u128 found[run_passes];
     INTERBLOCK_UNROLL
-    for (u32 k = 0; k < run_passes; ++k) found[k] = platform::load_relaxed(from + k * words);
-    const auto zero = static_cast<u32>(tag_of(found[run_passes - 1]) >> 32);
+    for (u32 k = 0; k < run_passes; ++k) found[k] = tagged::load(from + k * words);
+    const auto zero = static_cast<u32>(tagged::tag(found[run_passes - 1]) >> 32);
     const u32 first_tag = platform::in_register(pass + 1, zero);
     u32 wrong = 0;
     INTERBLOCK_UNROLL
     for (u32 k = 0; k < run_passes; ++k) {
-      wrong |= static_cast<u32>(tag_of(found[k])) - first_tag - k;
-      parts::write(to + zero + k * flow_.pass_bytes, piece, piece_of(found[k]));
+      wrong |= static_cast<u32>(tagged::tag(found[k])) - first_tag - k;
+      parts::write(to + zero + k * flow_.pass_bytes, piece, tagged::piece(found[k]));
     }
     return wrong == 0;
   }
@@ -174,29 +175,29 @@ class stream_exchange {
     INTERBLOCK_NO_UNROLL
     while (pass + link.age < turn.end_step + head.lag) {
       u8* to = slots_ + (slots_of(pass + link.age) + link.slot * u32{Bytes});
-      if (INTERBLOCK_LIKELY(pass % run_passes == 0 && end - pass >= run_passes &&
+      if (INTERBLOCK_LIKELY(fast_paths && pass % run_passes == 0 && end - pass >= run_passes &&
                             fetch_run(to, link.from, pass, piece))) {
         pass += run_passes;
         continue;
       }
       const u32 in_run = run_passes - pass % run_passes;
       const u32 count = in_run < end - pass ? in_run : end - pass;
-      if (INTERBLOCK_LIKELY(count > 1 && fetch<run_passes>(to, link.from, pass, count, piece))) {
+      if (INTERBLOCK_LIKELY(fast_paths && count > 1 && fetch<run_passes>(to, link.from, pass, count, piece))) {
         pass += count;
         continue;
       }
       const auto ready = [&] { return fetch<1>(to, link.from, pass, 1, piece); };
       const auto describe = [&] {
         return fault_site{fault_kind::stalled,
-                          0,
+                          flow_fault::missing_step,
+                          flow_.object,
                           input.task,
                           pass - shift - input.delay,
                           0,
-                          head.id,
                           strand_share::rank_of(flow_, input.strand),
-                          awaiting::step};
+                          head.id};
       };
-      if (!wait_until(block_, ready, describe)) return false;
+      if (!wait_in_thread(block_, ready, describe)) return false;
       ++pass;
     }
     return true;

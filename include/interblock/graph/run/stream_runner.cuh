@@ -1,7 +1,9 @@
-// One block's way through a streaming dataflow, burst after burst.
+// One block's way through a streaming dataflow, burst after burst. graph/format/stream_format.cuh defines the terms,
+// and graph/run/task_loop.cuh says when each of the public calls is made.
 //
-// A ring's credit is its readers' count of finished passes. It is relaxed: each word has one writer, and a reader
-// counts a pass only once it has seen the tag of every word.
+// A task must not overwrite a slot of its ring that another block has yet to read. So each block shows its count of
+// finished passes, and that count is the credit for all rings that the block reads. It is relaxed: each word of a ring
+// has one writer, and a reader counts a pass only once it has seen the tag of every word.
 #pragma once
 
 #include <interblock/core/detail/group_scope.cuh>
@@ -29,9 +31,9 @@ class stream_runner {
         hold_(block),
         flow_(flow),
         links_(block, flow,
-               platform::shared_in_register(aligned_up<Alignment>(last_shared_bytes(flow.shared_bytes)),
+               platform::shared_in_register(aligned_up<Alignment>(allocate_shared(0, flow.shared_bytes)),
                                             this_block().zero)) {
-    if (access::view(block).workspace.lacks_residency) abandon(block, {fault_kind::not_resident, 0, 0});
+    if (access::view(block).workspace.lacks_residency) abandon(block, {fault_kind::not_resident, {}, object()});
     const strand_share mine{block, flow};
     const stream_strand& first = flow.strand_table[mine.first];
     const stream_strand& end = flow.strand_table[mine.end];
@@ -39,7 +41,7 @@ class stream_runner {
     task_ = end_task_ = end.first_task;
     head_.id = flow.tasks[first_task_].head.id;
     require_whole(block);
-    if (block.any(block.thread_rank() == 0 && !set_course(mine))) abandon(block, unfinished(head_.id));
+    if (block.any(block.thread_rank() == 0 && !set_course(mine))) abandon(block, unfinished(object(), head_.id));
     pass_ = course().first_pass - flow.burst;
     end_pass_ = course().end_pass;
     if (const u32 reader = first.first_reader + block.thread_rank(); reader < end.first_reader) {
@@ -49,14 +51,8 @@ class stream_runner {
     has_more_ = mine.end - mine.first > threads() || end.first_reader - first.first_reader > threads();
   }
 
-  stream_runner(const stream_runner&) = delete;
-  stream_runner& operator=(const stream_runner&) = delete;
-
-  INTERBLOCK_DEVICE ~stream_runner() {
-    if (phase_ != task_phase::done) raise(block_, unfinished(head_.id));
-  }
-
   [[nodiscard]] INTERBLOCK_DEVICE const block_group& block() const { return block_; }
+  [[nodiscard]] INTERBLOCK_DEVICE u32 object() const { return flow_.object; }
   [[nodiscard]] INTERBLOCK_DEVICE u32 id() const { return head_.id; }
   [[nodiscard]] INTERBLOCK_DEVICE u32 kind() const { return task().kind; }
   [[nodiscard]] INTERBLOCK_DEVICE u32 word() const { return task().word; }
@@ -65,31 +61,24 @@ class stream_runner {
   [[nodiscard]] INTERBLOCK_DEVICE const u8* inputs() const { return inputs_; }
   [[nodiscard]] INTERBLOCK_DEVICE u32 input_count() const { return head_.inputs(); }
 
-  /// False at the end of the flow.
   INTERBLOCK_DEVICE bool find_task() {
     if (INTERBLOCK_LIKELY(step_ != turn_.end_step)) return true;
     if (step_ != 0) end_turn();
-    if (find_turn()) return true;
-    phase_ = task_phase::done;
-    return false;
+    return find_turn();
   }
 
-  INTERBLOCK_DEVICE void start_task() { phase_ = task_phase::started; }
-
-  INTERBLOCK_DEVICE void wait() {
-    if (phase_ == task_phase::started) phase_ = task_phase::ready;
-    block_.sync();
+  // The block has fetched the inputs of a whole turn before its first step, and sends the outputs after its last.
+  INTERBLOCK_DEVICE void start_task() const {}
+  INTERBLOCK_DEVICE void wait() const { block_.sync(); }
+  template <class Group>
+  [[nodiscard]] INTERBLOCK_DEVICE bool wait_as(const Group& group) const {
+    return group.sync(), true;
   }
-
-  INTERBLOCK_DEVICE void finish() {
-    if (phase_ == task_phase::finished) return block_.sync();
-    if (phase_ != task_phase::ready) abandon(block_, unfinished(head_.id));
-    phase_ = task_phase::finished;
-    block_.sync();  // the output is whole, and the inputs' slots are free
-  }
+  INTERBLOCK_DEVICE void after_group_wait() const {}
+  INTERBLOCK_DEVICE void publish() const {}
+  INTERBLOCK_DEVICE void end() const {}
 
   INTERBLOCK_DEVICE void leave_task() {
-    if (phase_ != task_phase::finished) abandon(block_, unfinished(head_.id));
     ++step_;
     inputs_ += flow_.pass_bytes;
     output_ += flow_.pass_bytes;
@@ -106,7 +95,7 @@ class stream_runner {
   [[nodiscard]] INTERBLOCK_DEVICE bool starts_period() const { return (pass_ & (flow_.period - 1)) == 0; }
 
   [[nodiscard]] INTERBLOCK_DEVICE u32* progress(u32 strand) const {
-    return access::view(block_).cleared<u32>(0) + strand * progress_words;
+    return access::view(block_).zeroed<u32>(flow_.zeroed_at) + strand * progress_words;
   }
 
   INTERBLOCK_DEVICE void end_turn() const {
@@ -140,7 +129,7 @@ class stream_runner {
     if (is_early || head_.ring_inputs() != 0) {
       chaos_delay(pass_, head_.id);
       if (INTERBLOCK_UNLIKELY(is_early)) links_.give_initial_values(head_, turn_);
-      settle(block_, links_.receive(head_, turn_));
+      conclude(block_, links_.receive(head_, turn_));
     }
     // Last, since the block's other loads would queue behind it.
     if (task_ == first_task_ && reader_ != nobody && starts_period()) {
@@ -169,7 +158,7 @@ class stream_runner {
       most_lag = row.most_lag > most_lag ? row.most_lag : most_lag;
     }
     const bool idle = mine.first == mine.end;
-    this_block().scratch = 1;  // for ~stream_member()
+    this_block().spare = 1;  // for ~stream_member()
     course() = {mine.first,
                 mine.end,
                 flow_.strand_table[mine.first].first_reader,
@@ -205,7 +194,7 @@ class stream_runner {
     const u32 wanted = pass_ < 2 * flow_.period ? 0 : pass_ - 2 * flow_.period;
     if (INTERBLOCK_UNLIKELY(block_.any(has_more_ || (reader_ != nobody && reader_passes_ < wanted)))) {
       show_passes(pass_, course().first_strand + threads());
-      settle(block_, await_readers(wanted));
+      conclude(block_, await_readers(wanted));
     }
   }
 
@@ -215,10 +204,10 @@ class stream_runner {
       const u32 strand = flow_.readers[i];
       const auto ready = [&] { return platform::load_relaxed(progress(strand)) >= wanted; };
       const auto describe = [&] {
-        return fault_site{fault_kind::stalled, 0, 0, 0, 0, nobody, strand_share::rank_of(flow_, strand),
-                          awaiting::reader};
+        return fault_site{
+            fault_kind::stalled, flow_fault::slow_reader, object(), 0, 0, 0, strand_share::rank_of(flow_, strand)};
       };
-      if (!wait_until(block_, ready, describe)) return false;
+      if (!wait_in_thread(block_, ready, describe)) return false;
     }
     return true;
   }
@@ -230,9 +219,9 @@ class stream_runner {
   u32 first_task_;
   u32 end_task_;
   u32 end_pass_;
-  u32 strand_ = nobody;  // the thread's first of the block's own, and of their readers
-  u32 reader_ = nobody;
-  bool has_more_;  // of either than threads
+  u32 strand_ = nobody;  // the first of the block's strands that this thread looks after
+  u32 reader_ = nobody;  // likewise of the strands that read their rings
+  bool has_more_;        // whether there are more strands or readers than threads
 
   u32 pass_;  // the first of the burst
   u32 reader_passes_ = 0;
@@ -242,7 +231,6 @@ class stream_runner {
   u32 step_ = 0;
   u8* inputs_ = links_.slots();
   u8* output_ = links_.slots();
-  task_phase phase_ = task_phase::started;
 };
 
 }  // namespace interblock::detail

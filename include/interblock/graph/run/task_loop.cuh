@@ -1,7 +1,19 @@
-// A task as its kernel sees it, and the loop over a block's tasks. A *runner* is one block's way through a flow.
+// The loop over a block's tasks, for both kinds of dataflow. It holds the kernel to the order of `wait` and `finish`.
+//
+// A *runner* does the rest: it knows the block's way through one kind of dataflow, and moves the messages. It has
+//
+//     find_task()           goes to the next task, or returns false at the end
+//     start_task()          comes before the kernel's code for a task
+//     wait()                the whole block waits for the task's inputs; it is a barrier
+//     wait_as(group)        the same for one smaller group, which learns whether it succeeded
+//     after_group_wait()    all threads call it if a smaller group has waited in their place
+//     publish()             sends the output, after a barrier
+//     leave_task(), end()
 #pragma once
 
+#include <interblock/core/detail/shared_memory.cuh>
 #include <interblock/core/enter.cuh>
+#include <interblock/graph/format/flow_fault.cuh>
 #include <interblock/transport/tagged_words.cuh>
 
 namespace interblock::detail {
@@ -20,121 +32,130 @@ struct message_traits<void> {
   static constexpr usize alignment = 1;
 };
 
-/// A task's inputs. It is no `cuda::std::span`, whose header alone would add two seconds to a compile.
-template <class T>
-class input_span {
- public:
-  INTERBLOCK_DEVICE input_span(const block_group& block, T* first, usize count)
-      : launch_(access::view(block)), first_(first), count_(count) {}
-
-  [[nodiscard]] INTERBLOCK_HOST_DEVICE T* data() const { return first_; }
-  [[nodiscard]] INTERBLOCK_HOST_DEVICE usize size() const { return count_; }
-  [[nodiscard]] INTERBLOCK_DEVICE bool empty() const { return count_ == 0; }
-  [[nodiscard]] INTERBLOCK_HOST_DEVICE T* begin() const { return first_; }
-  [[nodiscard]] INTERBLOCK_HOST_DEVICE T* end() const { return first_ + count_; }
-  [[nodiscard]] INTERBLOCK_DEVICE T& front() const { return (*this)[0]; }
-  [[nodiscard]] INTERBLOCK_DEVICE T& back() const { return (*this)[count_ - 1]; }
-
-  /// Past the end it logs a fault, and gives the place of the first.
-  INTERBLOCK_DEVICE T& operator[](usize i) const {
-    if (INTERBLOCK_LIKELY(i < count_)) return first_[i];
-    raise(thread_group{launch_}, {fault_kind::out_of_range, inputs_object, i, count_});
-    return *first_;
-  }
-
- private:
-  launch_view launch_;
-  T* first_;
-  usize count_;
-};
-
-/// Valid for one round of the loop.
-template <class T, class Runner>
-class running_task {
- public:
-  INTERBLOCK_DEVICE explicit running_task(Runner& runner) : runner_(runner) {}
-
-  [[nodiscard]] INTERBLOCK_DEVICE int id() const { return static_cast<int>(runner_.id()); }
-  [[nodiscard]] INTERBLOCK_DEVICE int kind() const { return static_cast<int>(runner_.kind()); }
-  [[nodiscard]] INTERBLOCK_DEVICE u32 word() const { return runner_.word(); }
-
-  /// The time step, from 0. In a dataflow that does not stream it is always 0.
-  [[nodiscard]] INTERBLOCK_DEVICE int step() const { return static_cast<int>(runner_.time_step()); }
-
-  /// Waits for the task's inputs and joins. The whole block calls it, and it is a barrier of the block. If it gives
-  /// up, the block ends.
-  /// Sees: `inputs()`; in an ordered flow also all writes of all tasks that this one comes after.
-  INTERBLOCK_DEVICE void wait(const block_group& block) const {
-    note_call(block, "task.wait");
-    runner_.wait();
-  }
-
-  /// The outputs of the task's inputs, side by side in the order given. Their number is known from the start; the
-  /// values may be read between `wait` and `finish`.
-  INTERBLOCK_NODISCARD INTERBLOCK_DEVICE auto inputs() const {
-    static_assert(!standard::is_void_v<T>, "the tasks of a dataflow<void> have no messages");
-    return input_span<const T>{runner_.block(), reinterpret_cast<const T*>(runner_.inputs()), runner_.input_count()};
-  }
-
-  /// The task's message, in shared memory and not initialised. Any threads write it, at any time before `finish`.
-  INTERBLOCK_NODISCARD INTERBLOCK_DEVICE auto& output() const {
-    static_assert(!standard::is_void_v<T>, "the tasks of a dataflow<void> have no messages");
-    return *reinterpret_cast<T*>(runner_.output());
-  }
-
-  /// Hands the output on. The whole block calls it. It is a barrier of the block, and waits for no other block.
-  INTERBLOCK_DEVICE void finish(const block_group& block) const {
-    note_call(block, "task.finish");
-    runner_.finish();
-  }
-
- private:
-  Runner& runner_;
-};
-
-template <class T, class Runner>
-class task_range {
- public:
-  struct sentinel {};
-  struct iterator {
-    Runner& runner;
-
-    INTERBLOCK_DEVICE running_task<T, Runner> operator*() const {
-      runner.start_task();
-      return running_task<T, Runner>{runner};
-    }
-    INTERBLOCK_DEVICE void operator++() const { runner.leave_task(); }
-    // The search stands here, and not in both `begin` and `++`, so that the kernel has one copy of its code.
-    INTERBLOCK_DEVICE bool operator!=(sentinel /*end*/) const { return runner.find_task(); }
-  };
-
-  template <class Block, class View>
-  INTERBLOCK_DEVICE task_range(const Block& block, const View& flow) : runner_(block, flow) {}
-
-  INTERBLOCK_DEVICE iterator begin() { return {runner_}; }
-  [[nodiscard]] INTERBLOCK_DEVICE sentinel end() const { return {}; }
-
- private:
-  Runner runner_;
-};
-
-/// In a plain loop the compiler knows the phase at every call, and the checks on it cost nothing.
-enum class task_phase : u32 { started, ready, finished, done };
-
-INTERBLOCK_DEVICE fault_site unfinished(u32 task) { return {fault_kind::unfinished_task, 0, task, 0, 0, task}; }
-
 /// Messages lie side by side from a 16-byte boundary, so the lowest set bit of their size is their alignment.
 template <usize Bytes>
 using slot_pieces = pieces<Bytes, Bytes == 0 ? 8 : Bytes & (~Bytes + 1)>;
+
+INTERBLOCK_DEVICE fault_site unfinished(u32 object, u32 task) {
+  return {fault_kind::unfinished_task, flow_fault::unfinished, object, task, 0, 0, nobody, task};
+}
 
 /// Whether the block has entered the flow's `own` workspace. In a kernel that is right, the compiler can tell.
 INTERBLOCK_DEVICE bool is_entered(const block_group& block, const workspace_ref& own) {
   return access::view(own).base == access::view(block).workspace.base;
 }
 
-INTERBLOCK_DEVICE void require_flow(const block_group& block, const workspace_ref& own, u32 bytes) {
-  if (!is_entered(block, own)) abandon(block, {fault_kind::foreign_workspace, 0, 0});
-  require_shared(block, 0, bytes);
+/// Ends the block unless it has entered that workspace, and has the flow's shared memory.
+INTERBLOCK_DEVICE void require_flow(const block_group& block, const workspace_ref& own, u32 object, u32 bytes) {
+  if (!is_entered(block, own)) abandon(block, {fault_kind::foreign_workspace});
+  require_shared(block, bytes, {}, object);
 }
+
+/// Lets any number of groups smaller than the block wait for a task. Only one of them may fill the task's slots, so the
+/// first to come claims the task and waits for its inputs, and the others wait for that group. Both words name a task
+/// by its number within the block, and so need no clearing between tasks. They lie in `block_state`, which `enter`
+/// zeroes.
+class group_waits {
+ public:
+  template <class Group, class Wait>
+  [[nodiscard]] INTERBLOCK_DEVICE bool wait(const Group& group, Wait wait_for_inputs) const {
+    const bool leads = group.thread_rank() == 0;
+    if (from_first<u32>(group, leads ? platform::exchange_shared(&this_block().claimed, number_) : 0) != number_) {
+      const bool ok = wait_for_inputs();
+      if (leads) platform::fence_release<scope::block>();  // edge "fetched": publishes the inputs to the other groups
+      if (leads) platform::store_shared(&this_block().completed, ok ? number_ : number_ - 1);
+      return ok;
+    }
+    // Progress: the first group is running, and its wait has a limit.
+    if (leads) wait_loop(group, [&] { return lead() >= -1; }, unlisted{}, [](u64 /*flags*/) { return false; });
+    const bool ok = !leads || has_inputs();
+    platform::fence_acquire<scope::block>();  // edge "fetched": receives them
+    return conclude(group, ok);
+  }
+
+  /// A quick group may have gone on to the next task by the time that another thread asks.
+  [[nodiscard]] INTERBLOCK_DEVICE bool has_inputs() const { return lead() >= 0; }
+  [[nodiscard]] INTERBLOCK_DEVICE bool has_failed() const { return lead() == -1; }
+  INTERBLOCK_DEVICE void next_task() { number_ += 2; }
+
+ private:
+  /// A task that was skipped by these waits, since the whole block waited for it, leaves the word further behind.
+  [[nodiscard]] INTERBLOCK_DEVICE int lead() const {
+    return static_cast<int>(platform::fetch_or_shared(&this_block().completed, 0) - number_);
+  }
+
+  u32 number_ = 2;  // even; the odd number before it stands for a wait that has given up
+};
+
+template <class Runner>
+class task_loop {
+ public:
+  template <class... Arguments>
+  INTERBLOCK_DEVICE explicit task_loop(const Arguments&... arguments) : runner(arguments...) {}
+  task_loop(const task_loop&) = delete;
+  task_loop& operator=(const task_loop&) = delete;
+
+  /// Tasks that were skipped would otherwise go unnoticed if no other block waits for them.
+  INTERBLOCK_DEVICE ~task_loop() { phase_ == phase::done ? runner.end() : raise(runner.block(), unfinished()); }
+
+  INTERBLOCK_DEVICE bool find_task() {
+    if (runner.find_task()) return true;
+    phase_ = phase::done;
+    return false;
+  }
+
+  INTERBLOCK_DEVICE void start_task() {
+    runner.start_task();
+    phase_ = phase::started;
+  }
+
+  /// A second wait for a task is only a barrier.
+  template <class Group>
+  INTERBLOCK_DEVICE bool wait(const Group& group) {
+    if constexpr (is_block<Group>) {
+      if (phase_ == phase::group_ready) abandon(group, unfinished());  // the other threads would wait anew
+      if (phase_ != phase::started) return group.sync(), true;
+      runner.wait();
+      phase_ = phase::ready;
+      return true;
+    } else {
+      if (phase_ == phase::ready || phase_ == phase::finished) return group.sync(), true;
+      phase_ = phase::group_ready;
+      return groups_.wait(group, [&] { return runner.wait_as(group); });
+    }
+  }
+
+  INTERBLOCK_DEVICE void finish() {
+    runner.block().sync();  // the output is whole, and the inputs' slots are free
+    if (phase_ == phase::finished) return;
+    if (phase_ != phase::ready) {
+      end_block_if(runner.block(), groups_.has_failed());
+      if (!groups_.has_inputs()) abandon(runner.block(), unfinished());
+      runner.after_group_wait();
+    }
+    runner.publish();
+    phase_ = phase::finished;
+  }
+
+  INTERBLOCK_DEVICE void leave_task() {
+    if (phase_ != phase::finished) abandon(runner.block(), unfinished());
+    runner.leave_task();
+    groups_.next_task();
+    phase_ = phase::started;
+  }
+
+  Runner runner;
+
+ private:
+  /// In a plain loop the compiler knows the phase at every call, and the checks on it cost nothing.
+  enum class phase : u32 { started, group_ready, ready, finished, done };
+
+  [[nodiscard]] INTERBLOCK_DEVICE fault_site unfinished() const {
+    return detail::unfinished(runner.object(), runner.id());
+  }
+
+  phase phase_ = phase::started;
+  group_waits groups_;
+};
 
 }  // namespace interblock::detail

@@ -1,7 +1,7 @@
-// Which block holds which type in its shared memory: what `roles` and `cluster_shared` have in common.
+// Which block holds which struct in its shared memory: what `roles` and `cluster_shared` have in common.
 #pragma once
 
-#include <interblock/core/detail/fault.cuh>
+#include <interblock/transport/mbarrier_list.cuh>
 
 #if !defined(__CUDACC_RTC__)
 #include <new>
@@ -9,28 +9,27 @@
 
 namespace interblock::detail {
 
-/// Of any GPU that the library is built for. `launch` knows the limit of the one in hand.
+/// Of any GPU that the library is built for. `launch` knows the limit of the GPU in hand.
 inline constexpr usize most_shared_of_a_block = 227 * 1024;
-
-/// What the library keeps in the static shared memory of a block with a role.
-struct role_state {
-  u32 memory;   // where the role's starts in dynamic shared memory
-  u32 inflows;  // where the first lies (transport/mbarrier_list.cuh), or 0; `nobody` if the block is in no cluster
-  u32 staying;  // threads that have not left the cluster
-};
-
-INTERBLOCK_DEVICE role_state& this_role() {
-  __shared__ role_state state;
-  return state;
-}
 
 template <class T, class... Ts>
 inline constexpr int occurrences = (int{standard::is_same_v<T, Ts>} + ...);
 
-/// A run of blocks: so many with the first type, so many with the second, and so on. Their memory lies at the end of
-/// dynamic shared memory, before `HeaderBytes`, and leaves the start to the kernel.
-template <usize HeaderBytes, class... Ts>
-class casting : casting_tag {
+/// What a launch must provide for `roles` roles with so many blocks each.
+INTERBLOCK_HOST_DEVICE constexpr launch_needs needs_of_roles(const long long* counts, usize roles, usize shared_bytes,
+                                                             bool in_clusters) {
+  launch_needs asked{nullptr, nullptr, shared_bytes, 0, in_clusters};
+  for (usize i = 0; i < roles; ++i) {
+    if (asked.broken.holds()) asked.broken = {"blocks for a role", static_cast<u64>(counts[i]), 1, max_blocks};
+    asked.grid_multiple += counts[i];
+  }
+  return asked;
+}
+
+/// Describes a *run* of blocks: so many with the first type, so many with the second, and so on. In a cluster, `enter`
+/// takes `ClusterBytes` of dynamic shared memory before the struct gets its own. For `roles` that number is 0.
+template <usize ClusterBytes, class... Ts>
+class role_table {
   static_assert(sizeof...(Ts) >= 1, "name at least one type");
   static_assert(((occurrences<Ts, Ts...> == 1) && ...), "each role needs a type of its own");
   static_assert(((standard::is_class_v<Ts> && standard::is_default_constructible_v<Ts> &&
@@ -38,34 +37,34 @@ class casting : casting_tag {
                  ...),
                 "a role's memory is a struct with a default constructor and no destructor");
 
-  template <class T>
-  static constexpr usize bytes_of = HeaderBytes + alignment_slack(alignof(T)) + round_up(sizeof(T), sizeof(u128));
-  static_assert(((bytes_of<Ts> + sizeof(u128) + sizeof(block_state) + sizeof(role_state) <= most_shared_of_a_block) &&
-                 ...),
-                "a role is too large for an SM: no GPU gives a block more than 227 KB of shared memory");
-
   static INTERBLOCK_HOST_DEVICE constexpr usize largest() {
     usize most = 0;
-    ((most = bytes_of<Ts> > most ? bytes_of<Ts> : most), ...);
+    const usize each[] = {alignment_slack(alignof(Ts)) + round_up(sizeof(Ts), sizeof(u128))...};
+    for (const usize bytes : each) most = bytes > most ? bytes : most;
     return most;
   }
 
  public:
   /// What each block adds to its own dynamic shared memory: the largest type, and room to round its own up.
-  static constexpr usize shared_bytes = largest() + sizeof(u128);
+  static constexpr usize shared_bytes = ClusterBytes + largest() + sizeof(u128);
+  static_assert(shared_bytes + sizeof(block_state) + sizeof(struct_state) <= most_shared_of_a_block,
+                "a role is too large for an SM: no GPU gives a block more than 227 KB of shared memory");
 
   /// One block of each type.
-  INTERBLOCK_HOST_DEVICE constexpr casting() : counts_{occurrences<Ts, Ts>...} {}
+  INTERBLOCK_HOST_DEVICE constexpr role_table() : counts_{occurrences<Ts, Ts>...} {}
 
   /// The number of blocks of each type, each at least 1.
   template <class... Counts, standard::enable_if_t<(standard::is_integral_v<Counts> && ...), int> = 0>
-  INTERBLOCK_HOST_DEVICE constexpr explicit casting(Counts... counts) : counts_{static_cast<long long>(counts)...} {
+  INTERBLOCK_HOST_DEVICE constexpr explicit role_table(Counts... counts) : counts_{static_cast<long long>(counts)...} {
     static_assert(sizeof...(Counts) == sizeof...(Ts), "give a number of blocks for each type");
   }
 
  protected:
   friend struct access;
-  static constexpr bool clustered = HeaderBytes != 0;  // only a cluster has a header
+
+  [[nodiscard]] INTERBLOCK_HOST_DEVICE constexpr launch_needs needs() const {
+    return needs_of_roles(counts_, sizeof...(Ts), shared_bytes, ClusterBytes != 0);
+  }
 
   /// The length of the run, or 0 if a count is out of range.
   [[nodiscard]] INTERBLOCK_HOST_DEVICE constexpr u64 blocks() const {
@@ -77,6 +76,7 @@ class casting : casting_tag {
     return sum;
   }
 
+  /// The blocks of a run that hold one type.
   struct part {
     u32 first;
     u32 count;
@@ -92,41 +92,41 @@ class casting : casting_tag {
     return found;
   }
 
+  /// The block's struct, which lies below the bytes that `enter` has `taken`.
   template <class T>
-  [[nodiscard]] static INTERBLOCK_DEVICE T* memory() {
-    return reinterpret_cast<T*>(aligned_up<alignof(T)>(last_shared_bytes(largest())));
+  [[nodiscard]] static INTERBLOCK_DEVICE T* memory(u32 taken = ClusterBytes) {
+    return reinterpret_cast<T*>(aligned_up<alignof(T)>(allocate_shared(taken, largest())));
   }
 
-  /// Calls the body for the type of block `place` of run number `run`, with its memory and its number among the
+  /// Calls the body for the type of block `place` of run number `run`, with the block's struct and its number among the
   /// blocks of that type.
   template <class... Bodies>
-  INTERBLOCK_DEVICE void dispatch(u32 run, u32 place, Bodies&... bodies) const {
+  INTERBLOCK_DEVICE void dispatch(u32 taken, u32 run, u32 place, Bodies&... bodies) const {
     static_assert(sizeof...(Bodies) == sizeof...(Ts), "give a body for each type");
-    (call_if_mine<Ts>(run, place, bodies), ...);
+    (call_if_mine<Ts>(taken, run, place, bodies), ...);
   }
 
-  /// For one thread. Members without an initialiser, such as arrays, cost nothing.
-  INTERBLOCK_DEVICE void construct(u32 place) const {
+  /// One thread default-initialises the block's struct. Members without an initialiser, such as arrays, cost nothing.
+  INTERBLOCK_DEVICE void construct(u32 taken, u32 place) const {
     const maker make{};
-    this_role().inflows = clustered ? 0 : nobody;
-    (call_if_mine<Ts>(0, place, make), ...);
+    this_struct().first_list = ClusterBytes != 0 ? 0 : nobody;
+    (call_if_mine<Ts>(taken, 0, place, make), ...);
   }
 
  private:
   struct maker {
     template <class T>
     INTERBLOCK_DEVICE void operator()(T& mine, int /*index*/) const {
-      this_role().memory = static_cast<u32>(reinterpret_cast<u8*>(&mine) - platform::dynamic_shared());
+      this_struct().offset = static_cast<u32>(reinterpret_cast<u8*>(&mine) - platform::dynamic_shared());
       ::new (static_cast<void*>(&mine)) T;
     }
   };
 
   template <class T, class Body>
-  INTERBLOCK_DEVICE void call_if_mine(u32 run, u32 place, Body& body) const {
+  INTERBLOCK_DEVICE void call_if_mine(u32 taken, u32 run, u32 place, Body& body) const {
     const part own = part_of<T>();
-    if (sizeof...(Ts) == 1 || place - own.first < own.count) {
-      body(*memory<T>(), static_cast<int>(run * own.count + place - own.first));
-    }
+    if (sizeof...(Ts) == 1 || place - own.first < own.count)
+      body(*memory<T>(taken), static_cast<int>(run * own.count + place - own.first));
   }
 
   long long counts_[sizeof...(Ts)];

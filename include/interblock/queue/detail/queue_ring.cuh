@@ -6,20 +6,35 @@
 #pragma once
 
 #include <interblock/core/detail/object.cuh>
+#include <interblock/transport/tagged_words.cuh>
 
 namespace interblock {
 
 /// What a push into a full work queue does.
-enum class when_full : bool {
+enum class when_full : detail::u64 {
   report,  ///< the launch fails at once
   wait,    ///< it waits for a pop, perhaps a later block's, so the queue needs residency
 };
 
 namespace detail {
 
+/// queue/detail/messages.hpp says what `wanted` and `seen` mean for each.
+enum class queue_fault : u32 {
+  no_item = first_code("work_queue"),
+  no_slot,
+  full,
+  left_queue,
+  extra_producer,
+  pushed_after_close,
+  too_many_items
+};
+
+/// In one thread's push, so that the sum over a group fits into 32 bits.
+inline constexpr u32 most_items_at_once = 1U << 20;
+
 template <class T, bool Ordered>
 class queue_ring : public object {
-  static_assert(sizeof(room<T>) == sizeof(T));  // brings its checks
+  static_assert(sizeof(storage<T>) == sizeof(T));  // brings its checks
 
  public:
   /// Counters that are added to often lie two lines apart.
@@ -39,18 +54,17 @@ class queue_ring : public object {
 
   static INTERBLOCK_HOST_DEVICE constexpr detail::footprint footprint(usize capacity, usize producers,
                                                                       when_full policy) {
-    detail::footprint need = needs("work_queue", hash_step(sizeof(T), producers), 0,
-                                   sizeof(control) + capacity * words_of<T> * sizeof(u128));
-    need.residency = policy == when_full::wait;
-    return need;
+    return detail::footprint{"work_queue", hash_step(sizeof(T), producers), 0,
+                             sizeof(control) + capacity * words_of<T> * sizeof(u128)}
+        .resident(policy == when_full::wait);
   }
 
   INTERBLOCK_HOST_DEVICE constexpr queue_ring(placement where, u32 producers, when_full policy)
-      : object(where), producers_(producers), policy_(policy) {}
+      : object(where), producers_(producers), waits_when_full_(policy == when_full::wait) {}
 
   template <class Group>
   [[nodiscard]] INTERBLOCK_DEVICE bool may_be_used(const Group& group) const {
-    return has(group, 0) && (policy_ == when_full::report || is_resident(group));
+    return has(group, 0) && (!waits_when_full_ || is_resident(group));
   }
 
   // Relaxed, all three: tickets need only be distinct.
@@ -69,7 +83,7 @@ class queue_ring : public object {
   template <class Group>
   [[nodiscard]] INTERBLOCK_DEVICE bool admits_producer(const Group& group) const {
     const u64 number = platform::fetch_add_relaxed(&state(group).producers, 1) + 1;
-    if (number > producers_) complain(group, misuse::extra_producer, number);
+    if (number > producers_) complain(group, queue_fault::extra_producer, number);
     return number <= producers_;
   }
 
@@ -78,50 +92,50 @@ class queue_ring : public object {
 
   template <class Group>
   [[nodiscard]] INTERBLOCK_DEVICE bool is_free(const Group& group, u64 ticket) const {
-    room<T> unused;
-    return is_unused(ticket) || receive(slot(group, ticket), vacant(ticket), unused) == vacant(ticket);
+    storage<T> unused;
+    return is_unused(ticket) || tagged::poll(slot(group, ticket), vacant(ticket), unused) == vacant(ticket);
   }
 
   template <class Group>
   INTERBLOCK_DEVICE void fill(const Group& group, u64 ticket, const T& item) const {
-    send(slot(group, ticket), item, filled(ticket));
+    tagged::write(slot(group, ticket), item, filled(ticket));
   }
 
   /// Whether the ticket's item is whole in `into`.
   template <class Group>
-  [[nodiscard]] INTERBLOCK_DEVICE bool has_come(const Group& group, u64 ticket, room<T>& into) const {
-    return receive(slot(group, ticket), filled(ticket), into) == filled(ticket);
+  [[nodiscard]] INTERBLOCK_DEVICE bool has_come(const Group& group, u64 ticket, storage<T>& into) const {
+    return tagged::poll(slot(group, ticket), filled(ticket), into) == filled(ticket);
   }
 
   template <class Group>
   INTERBLOCK_DEVICE void vacate(const Group& group, u64 ticket) const {
     chaos_delay(ticket, 0);
-    send(slot(group, ticket), room<T>{}.value, vacant(ticket + size()));
+    tagged::write(slot(group, ticket), storage<T>{}.value, vacant(ticket + size()));
   }
 
   /// For a ticket whose slot is not free. If the lap before has been drawn, a running group is about to take it.
   /// Otherwise the queue is full, which the policy may make a fault.
   template <class Group>
   [[nodiscard]] INTERBLOCK_DEVICE bool may_wait_for_slot(const Group& group, u64 ticket) const {
-    if (policy_ == when_full::wait) return true;
+    if (waits_when_full_) return true;
     // An addition, since a load could be out of date.
     if (!is_before(platform::fetch_add_relaxed(&state(group).drawn.value, 0), ticket - size() + 1)) return true;
-    raise(group, fault(fault_kind::overflow, 0, size(), 0));
+    raise(group, fault(fault_kind::overflow, queue_fault::full, 0, size()));
     return false;
   }
 
   template <class Group, class Ready>
   [[nodiscard]] INTERBLOCK_DEVICE bool await_slot(const Group& group, Ready ready) const {
-    return await<form::waiting>(group, ready, [&] { return stall(awaiting::slot, 0, size(), 0); });
+    return wait_in_thread(group, ready, [&] { return stall(queue_fault::no_slot, 0, size(), 0); });
   }
 
   template <class Group, class Ready>
   [[nodiscard]] INTERBLOCK_DEVICE bool await_item(const Group& group, Ready ready) const {
-    return await<form::waiting>(group, ready, [&] {
+    return wait_in_thread(group, ready, [&] {
       const control& now = state(group);
       const u64 unopened = producers_ - platform::load_relaxed(&now.producers);
       const u64 finished = platform::load_relaxed(&now.finished.value);
-      return stall(awaiting::item, 0, pushed(group) + producers_ - finished - unopened, unopened);
+      return stall(queue_fault::no_item, 0, pushed(group) + producers_ - finished - unopened, unopened);
     });
   }
 
@@ -150,8 +164,8 @@ class queue_ring : public object {
   }
 
   template <class Group>
-  INTERBLOCK_DEVICE void complain(const Group& group, misuse reason, u64 seen = 0) const {
-    raise(group, misused(fault_kind::bad_queue, reason, 0, producers_, seen));
+  INTERBLOCK_DEVICE void complain(const Group& group, queue_fault reason, u64 seen = 0) const {
+    raise(group, fault(fault_kind::bad_queue, reason, 0, producers_, seen));
   }
 
  private:
@@ -161,7 +175,7 @@ class queue_ring : public object {
 
   template <class Group>
   [[nodiscard]] INTERBLOCK_DEVICE control& state(const Group& group) const {
-    return *cleared<control>(group);
+    return *zeroed<control>(group);
   }
 
   template <class Group>
@@ -175,7 +189,7 @@ class queue_ring : public object {
   }
 
   u32 producers_;
-  when_full policy_;
+  bool waits_when_full_;
 };
 
 }  // namespace detail

@@ -5,7 +5,7 @@
 // slot that its item will come to.
 #pragma once
 
-#include <interblock/core/detail/lanes.cuh>
+#include <interblock/queue/detail/lanes.cuh>
 #include <interblock/queue/detail/queue_ring.cuh>
 
 namespace interblock::detail {
@@ -17,7 +17,7 @@ class queue_worker {
   INTERBLOCK_DEVICE queue_worker(const queue_ring<T, Ordered>& ring, const Group& group, u32 width)
       : ring_(ring), group_(group), width_(width) {
     note_call(group, "opening a queue");
-    working_ = settle(group, !leads() || ring.may_be_used(group));
+    working_ = conclude(group, !leads() || ring.may_be_used(group));
   }
 
   queue_worker(const queue_worker&) = delete;
@@ -29,7 +29,7 @@ class queue_worker {
     if (!working_) return false;
     note_call(group_, "a push to a queue");
     if (INTERBLOCK_UNLIKELY(count > most_items_at_once)) {
-      ring_.complain(group_, misuse::too_many_items, count);
+      ring_.complain(group_, queue_fault::too_many_items, count);
       count = 0;
     }
     const share place = count_up(group_, count);
@@ -77,7 +77,7 @@ class queue_worker {
   INTERBLOCK_DEVICE void share_item() { item_.set(from_first<T>(group_, item_.value)); }
 
   INTERBLOCK_DEVICE void open_as_producer() {
-    working_ = working_ && settle(group_, !leads() || ring_.admits_producer(group_));
+    working_ = working_ && conclude(group_, !leads() || ring_.admits_producer(group_));
   }
 
   INTERBLOCK_DEVICE void close_as_producer() {
@@ -88,15 +88,15 @@ class queue_worker {
   }
 
   /// Returns whether the group may go on.
-  INTERBLOCK_DEVICE bool forbid(bool wrong, misuse reason) {
+  INTERBLOCK_DEVICE bool forbid(bool wrong, queue_fault reason) {
     if (INTERBLOCK_LIKELY(!wrong)) return true;
     if (leads()) ring_.complain(group_, reason);
-    return settle(group_, false);
+    return conclude(group_, false);
   }
 
   /// The items of the group's tickets would be lost.
   INTERBLOCK_DEVICE void require_end() const {
-    if (working_) ring_.complain(group_, misuse::left_queue);
+    if (working_) ring_.complain(group_, queue_fault::left_queue);
   }
 
  private:
@@ -132,7 +132,7 @@ class queue_worker {
   }
 
   INTERBLOCK_DEVICE bool count_finished() {
-    if (!settle(group_, uncounted_ == 0 || ring_.account_for(group_, last_ticket_))) return false;
+    if (!conclude(group_, uncounted_ == 0 || ring_.account_for(group_, last_ticket_))) return false;
     const u32 total = count_up(group_, uncounted_).total;
     uncounted_ = batches_ = 0;
     if (leads() && total != 0) ring_.finish(group_, total);
@@ -142,7 +142,7 @@ class queue_worker {
   /// Whether the item of the group's lowest open ticket has come. If any of its items is needed to make room, that one
   /// is sure to come.
   INTERBLOCK_DEVICE bool has_come(u32 lowest) const {
-    room<T> unused;
+    storage<T> unused;
     return lowest != nobody && ring_.has_come(group_, first_ticket_ + lowest, unused);
   }
 
@@ -151,17 +151,17 @@ class queue_worker {
   /// One thread watches for the whole group. False if the work is over, or the wait gave up.
   INTERBLOCK_DEVICE bool wait_for_item() const {
     const u32 lowest = lowest_open();
-    verdict result = verdict::done;
+    call_status result = call_status::done;
     if (leads()) {
       bool over = false;
       if (!ring_.await_item(group_, [&] { return has_come(lowest) || (over = ring_.is_over(group_)); })) {
-        result = verdict::failed;
+        result = call_status::failed;
       } else if (over) {
         if constexpr (Ordered) platform::fence_acquire();  // edge "over": receives from queue_ring::finish()
-        result = verdict::over;
+        result = call_status::over;
       }
     }
-    if (!group_.any(result != verdict::done)) return true;
+    if (!group_.any(result != call_status::done)) return true;
     is_just_over<form::waiting>(group_, result);
     return false;
   }
@@ -173,7 +173,7 @@ class queue_worker {
     const u32 lowest = lowest_open();
     const bool waits = first_where(group_, blocked) == static_cast<u32>(group_.thread_rank());
     const auto ready = [&] { return ring_.is_free(group_, pushing) || has_come(lowest); };
-    return settle(group_, !waits || (ring_.may_wait_for_slot(group_, pushing) && ring_.await_slot(group_, ready)));
+    return conclude(group_, !waits || (ring_.may_wait_for_slot(group_, pushing) && ring_.await_slot(group_, ready)));
   }
 
   queue_ring<T, Ordered> ring_;
@@ -188,8 +188,8 @@ class queue_worker {
   bool has_item_ = false;
   u32 uncounted_ = 0;
   u64 last_ticket_ = 0;
-  room<T> next_;
-  room<T> item_;
+  storage<T> next_;
+  storage<T> item_;
 };
 
 }  // namespace interblock::detail

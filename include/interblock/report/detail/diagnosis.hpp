@@ -1,19 +1,24 @@
 // Tells the causes of a failed launch from the waits that are only queued behind them.
 #pragma once
 
-#include <interblock/report/detail/log_reader.hpp>
+#include <algorithm>
+#include <utility>
+
+#include <interblock/report/detail/sentences.hpp>
 
 namespace interblock::detail {
 
-/// Finds the causes among the witnesses of one launch.
+/// When one block fails to act, thousands may end up waiting, and each logs a fault. This class follows the edges from
+/// each waiter to the actor that it expects. The causes are the cycles of that graph, and the ends of its chains.
 template <class = on_use>
 class diagnosis {
  public:
-  explicit diagnosis(std::vector<witness> found) : found_(std::move(found)), is_cause_(found_.size(), false) {
+  explicit diagnosis(std::vector<fault_record> found) : found_(std::move(found)), is_cause_(found_.size(), false) {
     for (usize i = 0; i < found_.size(); ++i) {
       found_[i].what.text = sentence(found_[i]);
-      if (stalled(i) && !found_[i].further && !found_[i].late) waiting_.emplace_back(found_[i].actor, i);
-      if (found_[i].timed_out) add_new(timed_out_, found_[i].what.object);
+      if (stalled(i) && !found_[i].has(log_entry::further) && !found_[i].has(log_entry::late))
+        waiting_.emplace_back(found_[i].actor, i);
+      if (found_[i].has(log_entry::timed_out)) add_new(timed_out_, found_[i].what.object);
     }
     std::sort(waiting_.begin(), waiting_.end());
   }
@@ -29,7 +34,8 @@ class diagnosis {
       blame_chain_ends();
     }
     for (usize i = 0; i < found_.size(); ++i) {
-      if (stalled(i) && !is_cause_[i] && !found_[i].further) result_.queued.push_back(std::move(found_[i].what));
+      if (stalled(i) && !is_cause_[i] && !found_[i].has(log_entry::further))
+        result_.queued.push_back(std::move(found_[i].what));
     }
     return std::move(result_);
   }
@@ -50,7 +56,8 @@ class diagnosis {
 
   [[nodiscard]] bool stalled(usize i) const { return found_[i].what.kind == fault_kind::stalled; }
 
-  /// The witness that witness `i` waits for. A wait for its own block may be for a warp that is not waiting.
+  /// Returns the record of the actor that record `i` waits for, or `none` if that actor does not wait. A wait for the
+  /// waiter's own block leads nowhere, since it may be for a warp that is not waiting.
   [[nodiscard]] usize next(usize i) const {
     const auto blocker = std::lower_bound(waiting_.begin(), waiting_.end(), std::pair{found_[i].blocker, usize{0}});
     const bool waits = blocker != waiting_.end() && blocker->first == found_[i].blocker;
@@ -71,19 +78,19 @@ class diagnosis {
       if (i == none || reached_from[i] != start) continue;
       result_.cycle = true;
       for (; !is_cause_[i]; i = next(i)) {
-        blame(i, found_[i].part_of_block ? rest_may_be_slow : "");
+        blame(i, found_[i].has(log_entry::part_of_block) ? rest_may_be_slow : "");
       }
     }
   }
 
   /// Blames one wait for each actor that is expected and does not itself wait. Of the waits that expect nobody in
-  /// particular it blames the first, since blocks wait for lower tickets and ranks. That one may be healthy and have
-  /// only heard the alarm, so it also blames the first on each object whose limit ran out.
+  /// particular it blames the first, since blocks wait for lower tickets and ranks. That wait may be healthy, and have
+  /// ended only at the abort flag. So it also blames the first wait on each object whose limit ran out.
   void blame_chain_ends() {
     std::vector<std::string> blamed;
     std::vector<std::string> explained;
     for (usize i = 0; i < found_.size(); ++i) {
-      if (found_[i].late && !timed_out_.empty()) continue;
+      if (found_[i].has(log_entry::late) && !timed_out_.empty()) continue;
       const u32 blocker = found_[i].blocker;
       const std::string& object = found_[i].what.object;
       const bool timed_out = std::binary_search(timed_out_.begin(), timed_out_.end(), object);
@@ -95,17 +102,20 @@ class diagnosis {
       if (blocker != nobody && blocker != found_[i].actor) {
         remark = ", whose block was not waiting: it was busy, had returned, or had not started";
       }
-      if (found_[i].part_of_block && blocker == found_[i].actor && !found_[i].past_deadline) remark = rest_may_be_slow;
-      if (found_[i].past_deadline) remark += " (the deadline has passed)";
+      if (found_[i].has(log_entry::part_of_block) && blocker == found_[i].actor &&
+          !found_[i].has(log_entry::past_deadline))
+        remark = rest_may_be_slow;
+      if (found_[i].has(log_entry::past_deadline)) remark += " (the deadline has passed)";
       if (!timed_out) remark += " (no wait on this object reached the limit, so it may be healthy)";
       blame(i, remark);
     }
   }
 
-  std::vector<witness> found_;
+  std::vector<fault_record> found_;
   std::vector<bool> is_cause_;
-  std::vector<std::pair<u32, usize>> waiting_;  // actors and their witnesses, sorted
-  std::vector<std::string> timed_out_;          // objects
+  std::vector<std::pair<u32, usize>> waiting_;  // actors and their records, sorted
+  std::vector<std::string> timed_out_;          // the names of objects, sorted
+
   report result_;
 };
 

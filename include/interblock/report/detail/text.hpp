@@ -19,7 +19,7 @@ inline constexpr const char* without_clusters =
     ", which need sm_90 or later; use interblock::channels in place of cluster_channel, barriers for sync and "
     "all_reduce, and roles for the memory";
 
-/// Text or an integer. It lives no longer than what it was made from.
+/// One part of a sentence: text or an integer. It refers to the text, and so must not outlive it.
 class phrase {
  public:
   phrase(const char* text) : text_(text) {}

@@ -40,7 +40,7 @@ class added_rounds : public counted_rounds<Group> {
   INTERBLOCK_DEVICE outcome<double> add_up(double value) {
     constexpr u32 call = (Publishes ? voucher : 0) | (sizeof(T) == sizeof(double) ? doubt : 0);
     bool ok = true;
-    const outcome<double> sum = this->stage_.template agree<double, form::trying>(group_, [&](room<double>& total) {
+    const outcome<double> sum = this->template agree_in_buffer<double, form::trying>([&](storage<double>& total) {
       if (thread() >= warp_threads) return true;
       value = __shfl_sync(all_lanes, value, 0);
       const digit_place place{thread() % digit_place::count};
@@ -68,7 +68,7 @@ class added_rounds : public counted_rounds<Group> {
   static constexpr int digits_at = 24;
 
   [[nodiscard]] INTERBLOCK_DEVICE u64* counter() const {
-    return this->template cleared_at<u64>(this->space_.digits_at) + (turn_ + thread() % digit_place::count);
+    return this->template zeroed_at<u64>(this->space_.digits_at) + (turn_ + thread() % digit_place::count);
   }
 
   [[nodiscard]] INTERBLOCK_DEVICE u32 opinion_of(double value, u32 call) const {

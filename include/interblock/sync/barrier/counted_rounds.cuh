@@ -66,7 +66,7 @@ class counted_rounds : public membership<Group> {
   /// A whole round, to which the first thread brings `addend`. That is the call's signature unless it is `Summed`.
   template <bool Summed = false>
   INTERBLOCK_DEVICE outcome<tally> gather(u32 addend) {
-    const auto result = this->stage_.template agree<tally, form::trying>(group_, [&](room<tally>& total) {
+    const auto result = this->template agree_in_buffer<tally, form::trying>([&](storage<tally>& total) {
       u64 seen = 0;
       bool ok = true;
       if (thread() < warp_threads) {
@@ -84,7 +84,7 @@ class counted_rounds : public membership<Group> {
   }
 
   [[nodiscard]] INTERBLOCK_DEVICE u32 count_members() const {
-    const auto count = [&](room<u32>& total) { return total.value = over_shards({0, staying()}).members, true; };
+    const auto count = [&](storage<u32>& total) { return total.value = over_shards({0, staying()}).members, true; };
     return agree<u32, form::trying>(group_, count).value;
   }
 
@@ -170,7 +170,7 @@ class counted_rounds : public membership<Group> {
 
   u32 shards_ = count_shards();
   u32 copies_ = copies_for(shards_);
-  u64* polled_ = this->template cleared_at<u64>(0) + polled_place();  // by this thread, in the coming round
+  u64* polled_ = this->template zeroed_at<u64>(0) + polled_place();  // by this thread, in the coming round
 
   // [from there to the word that it adds to 16 | the members of the polled shard that stay 16]. In two registers they
   // would make a kernel that fills the SMs spill, and reloading after an acquire takes a trip to L2.

@@ -2,10 +2,29 @@
 #pragma once
 
 #include <interblock/core/detail/object.cuh>
-#include <interblock/sync/barrier/short_waits.cuh>
 #include <interblock/sync/barrier/team_space.cuh>
+#include <interblock/transport/tagged_words.cuh>
 
 namespace interblock::detail {
+
+/// sync/barrier/messages.hpp says what `wanted` and `seen` mean for each.
+enum class team_fault : u32 {
+  missing_member = first_code("barriers"),
+  misplaced,
+  past_the_grid,
+  joined_twice,
+  other_size,
+  other_group,
+  other_call,
+  did_not_wait,
+  did_not_arrive,
+  has_left,
+  too_many_bytes,
+  no_sender,
+};
+
+/// A report names at most this many of the members that a barrier waits for.
+inline constexpr u32 most_named_absent = 64;
 
 template <class Group>
 class membership : protected object {
@@ -13,14 +32,14 @@ class membership : protected object {
   INTERBLOCK_DEVICE membership(const object& barriers, const team_space& space, const Group& group, usize i, u32 member,
                                u32 size)
       : object(barriers), space_(space), group_(group), i_(i), member_(member), size_(size), hold_(group) {
-    const bool outsider = !is_block<Group> && !within_warp<Group> && thread() >= width();
+    const bool outsider = is_outside(group);
     if (!outsider) note_call(group, "barriers::join", i);
     if (outsider || !is_resident(group) || !has(group, i)) {
       give_up();
     } else if (member >= size || size > space.most_members) {
-      refuse(misuse::misplaced, size, member, space.most_members);
+      refuse(team_fault::misplaced, size, member, space.most_members);
     } else if (is_block<Group> && size > blocks_in_grid()) {
-      refuse(misuse::past_the_grid, size, blocks_in_grid());
+      refuse(team_fault::past_the_grid, size, blocks_in_grid());
     } else {
       sign_in();
     }
@@ -38,9 +57,9 @@ class membership : protected object {
     if (has_failed()) return false;
     note_call(group_, "a call on a team", i_);
     if (INTERBLOCK_UNLIKELY(status_ != from)) {
-      return refuse(status_ == status::gone      ? misuse::has_left
-                    : status_ == status::arrived ? misuse::did_not_wait
-                                                 : misuse::did_not_arrive);
+      return refuse(status_ == status::gone      ? team_fault::has_left
+                    : status_ == status::arrived ? team_fault::did_not_wait
+                                                 : team_fault::did_not_arrive);
     }
     status_ = to;
     return true;
@@ -54,7 +73,7 @@ class membership : protected object {
   INTERBLOCK_DEVICE bool keep_on(bool ok) {
     if (INTERBLOCK_LIKELY(ok)) return true;
     if (!is_aborted(access::view(group_).workspace)) {
-      complain(misuse::other_call, arrivals_ / most_levels - 1, 0);
+      complain(team_fault::other_call, arrivals_ / most_levels - 1, 0);
     } else if (thread() == 0) {
       roll_call();
     }
@@ -62,7 +81,7 @@ class membership : protected object {
   }
 
   /// All threads of the group call it. Returns false.
-  INTERBLOCK_DEVICE bool refuse(misuse reason, u64 wanted = 0, u64 seen = 0, u32 most = nobody) {
+  INTERBLOCK_DEVICE bool refuse(team_fault reason, u64 wanted = 0, u64 seen = 0, u32 most = nobody) {
     complain(reason, wanted, seen, most);
     return give_up();
   }
@@ -79,8 +98,8 @@ class membership : protected object {
   [[nodiscard]] INTERBLOCK_DEVICE u32 thread() const { return group_.thread_rank(); }
 
   template <class T>
-  [[nodiscard]] INTERBLOCK_DEVICE T* cleared_at(u32 offset) const {
-    return reinterpret_cast<T*>(cleared<u8>(group_) + i_ * space_.cleared_bytes + offset);
+  [[nodiscard]] INTERBLOCK_DEVICE T* zeroed_at(u32 offset) const {
+    return reinterpret_cast<T*>(zeroed<u8>(group_) + i_ * space_.zeroed_bytes + offset);
   }
 
   /// Relaxed: what matters of a mark, that its member has left, is written before the release of its last arrival.
@@ -102,8 +121,8 @@ class membership : protected object {
     chaos_delay(arrivals_, ~member_);
     if constexpr (Form == form::waiting) {
       const auto describe = [&] { return absence(next_missing(0)); };
-      return wait_or(group_, ready, describe,
-                     [&](u64 flags) { return raise(group_, describe(), flags, [&] { roll_call(); }), false; });
+      return wait_loop(group_, ready, describe,
+                       [&](u64 flags) { return raise(group_, describe(), flags, [&] { roll_call(); }), false; });
     } else {
       return tried(ready());
     }
@@ -114,7 +133,7 @@ class membership : protected object {
   template <form Form, class Ready, class GoOn>
   INTERBLOCK_DEVICE bool await_in_step(Ready ready, GoOn go_on) const {
     chaos_delay(arrivals_, ~member_);
-    return (Form == form::waiting && INTERBLOCK_LIKELY(poll_in_step<Group>(ready))) || go_on();
+    return wait_in_warp<Form>(group_, ready, go_on);
   }
 
   team_space space_;
@@ -125,11 +144,16 @@ class membership : protected object {
   // A reduction may take several arrivals. Each call starts at the next multiple of this, so reports can count calls.
   static constexpr u64 most_levels = 4;
   u64 arrivals_ = 0;
-  word_stage<Group> stage_;
+  u64* buffer_ = word_buffer<Group>();
+
+  template <class T, form Form, class Work>
+  INTERBLOCK_DEVICE outcome<T> agree_in_buffer(Work work) const {
+    return agree<T, Form>(group_, work, buffer_);
+  }
 
  private:
-  [[nodiscard]] INTERBLOCK_DEVICE team_head& head() const { return *cleared_at<team_head>(cache_line); }
-  [[nodiscard]] INTERBLOCK_DEVICE member_mark* marks() const { return cleared_at<member_mark>(space_.marks_at); }
+  [[nodiscard]] INTERBLOCK_DEVICE team_head& head() const { return *zeroed_at<team_head>(cache_line); }
+  [[nodiscard]] INTERBLOCK_DEVICE member_mark* marks() const { return zeroed_at<member_mark>(space_.marks_at); }
 
   /// Pinned where it is used, or the address would hold two registers through all rounds.
   [[nodiscard]] INTERBLOCK_DEVICE member_mark* marks_for_report() const {
@@ -142,10 +166,10 @@ class membership : protected object {
     return false;
   }
 
-  INTERBLOCK_DEVICE bool complain(misuse reason, u64 wanted, u64 seen, u32 most = nobody) const {
-    fault_site site = fault(fault_kind::bad_team, i_, wanted, seen);
+  INTERBLOCK_DEVICE bool complain(team_fault reason, u64 wanted, u64 seen, u32 most = nobody) const {
+    fault_site site = fault(fault_kind::bad_team, reason, i_, wanted, seen);
     site.expected = most;
-    site.reason = reason;
+
     raise(group_, site);
     return false;
   }
@@ -156,22 +180,19 @@ class membership : protected object {
     constexpr u64 joined_before = 1;
     const u64 mine = u64{width()} << 32 | size_;
     const u64 theirs =
-        stage_
-            .template agree<u64, form::trying>(
-                group_,
-                [&](room<u64>& found) {
-                  if (thread() != 0) return true;
-                  const u64 earlier = platform::fetch_add_relaxed(&marks()[member_].rank, u64{1} + group_.rank());
-                  const u64 terms = platform::compare_exchange_relaxed(&head().terms, 0, mine);  // in the same trip
-                  found.value = earlier != 0 ? joined_before : terms;
-                  return true;
-                })
+        this->template agree_in_buffer<u64, form::trying>([&](storage<u64>& found) {
+              if (thread() != 0) return true;
+              const u64 earlier = platform::fetch_add_relaxed(&marks()[member_].rank, u64{1} + group_.rank());
+              const u64 terms = platform::compare_exchange_relaxed(&head().terms, 0, mine);  // in the same trip
+              found.value = earlier != 0 ? joined_before : terms;
+              return true;
+            })
             .value;
     if (INTERBLOCK_LIKELY(theirs == 0 || theirs == mine)) return;
     const bool same_size = static_cast<u32>(theirs) == size_;
-    theirs == joined_before ? refuse(misuse::joined_twice, size_, member_)
-    : same_size             ? refuse(misuse::other_group, width(), theirs >> 32)
-                            : refuse(misuse::other_size, size_, static_cast<u32>(theirs));
+    theirs == joined_before ? refuse(team_fault::joined_twice, size_, member_)
+    : same_size             ? refuse(team_fault::other_group, width(), theirs >> 32)
+                            : refuse(team_fault::other_size, size_, static_cast<u32>(theirs));
   }
 
   [[nodiscard]] INTERBLOCK_DEVICE u32 next_missing(u32 member) const {
@@ -185,7 +206,7 @@ class membership : protected object {
 
   [[nodiscard]] INTERBLOCK_DEVICE fault_site absence(u32 member) const {
     const u64 rank = member < size_ ? platform::load_relaxed(&marks_for_report()[member].rank) : 0;
-    return stall(awaiting::member, i_, arrivals_ / most_levels - 1, member < size_ ? member : nobody,
+    return stall(team_fault::missing_member, i_, arrivals_ / most_levels - 1, member < size_ ? member : nobody,
                  static_cast<u32>(rank) - 1);
   }
 
@@ -198,7 +219,7 @@ class membership : protected object {
     u32 member = next_missing(0);
     INTERBLOCK_NO_UNROLL
     for (u32 named = 1; named < most_named_absent && (member = next_missing(member + 1)) < size_; ++named) {
-      log_fault(access::view(group_), absence(member), log_record::further);
+      log_fault(access::view(group_), absence(member), log_entry::further);
     }
   }
 

@@ -31,13 +31,13 @@ class posted_rounds : public tagged_rounds<Group> {
     u32 filled;  // a bit for each
 
     template <class T, class Combine>
-    INTERBLOCK_DEVICE room<T> fold(usize element, Combine& combine) const {
+    INTERBLOCK_DEVICE storage<T> fold(usize element, Combine& combine) const {
       const int start = __ffs(static_cast<int>(filled)) - 1;
       const int end = static_cast<int>(radix) - __clz(static_cast<int>(filled));
-      room<T> total = load<T>(first + usize{spacing} * start, element);
+      storage<T> total = load<T>(first + usize{spacing} * start, element);
       INTERBLOCK_UNROLL_BY_4
       for (int slot = start + 1; slot < end; ++slot) {
-        const room<T> next = load<T>(first + usize{spacing} * slot, element);
+        const storage<T> next = load<T>(first + usize{spacing} * slot, element);
         if ((filled >> slot & 1) != 0) total.set(combine(total.value, next.value));
       }
       return total;
@@ -47,7 +47,7 @@ class posted_rounds : public tagged_rounds<Group> {
   template <class T>
   INTERBLOCK_DEVICE bool has_room_for(usize count) {
     const u32 most = this->space_.most_bytes;
-    return count <= most / sizeof(T) || this->refuse(misuse::too_many_bytes, count * sizeof(T), most);
+    return count <= most / sizeof(T) || this->refuse(team_fault::too_many_bytes, count * sizeof(T), most);
   }
 
   /// Posts `source(0)` to `source(count - 1)`, and climbs to the top level. The caller has counted the arrival.
@@ -72,7 +72,7 @@ class posted_rounds : public tagged_rounds<Group> {
     if (member_ == from) fill<T>(0, 1, [&](usize /*element*/) { return value; });
     const outcome<tally> round = this->gather(signature);
     const bool left = round && round.value.members != size_ && this->has_left(from);
-    if (!round || (left && !this->refuse(misuse::no_sender, size_, from))) return {value, false};
+    if (!round || (left && !this->refuse(team_fault::no_sender, size_, from))) return {value, false};
     return {load<T>(slot(this->parity() ^ 1, 0), 0).value, true};
   }
 
@@ -81,8 +81,8 @@ class posted_rounds : public tagged_rounds<Group> {
   static constexpr usize alignment_of = alignof(T) < sizeof(u128) ? alignof(T) : sizeof(u128);
 
   template <class T>
-  static INTERBLOCK_DEVICE room<T> load(const u8* from, usize element) {
-    room<T> value;
+  static INTERBLOCK_DEVICE storage<T> load(const u8* from, usize element) {
+    storage<T> value;
     INTERBLOCK_MEMCPY(static_cast<void*>(&value), __builtin_assume_aligned(from + element * sizeof(T), alignment_of<T>),
                       sizeof(T));
     return value;
@@ -90,7 +90,7 @@ class posted_rounds : public tagged_rounds<Group> {
 
   [[nodiscard]] INTERBLOCK_DEVICE u8* slot(u32 parity, u32 index) const {
     const team_space& space = this->space_;
-    return this->template kept<u8>(group_) + this->i_ * space.kept_bytes +
+    return this->template persistent<u8>(group_) + this->i_ * space.persistent_bytes +
            (usize{parity} * space.most_members + index) * space.value_spacing;
   }
 

@@ -29,7 +29,7 @@ class tagged_rounds : public added_rounds<Group> {
 
   INTERBLOCK_DEVICE void say_farewell() const {
     if (can_tag() && thread() < tagged_copies_for(size_)) {
-      platform::store_relaxed(words() + own_, tagged(0, farewell));  // relaxed: the counters order the round
+      tagged::store(words() + own_, 0, farewell);  // relaxed: the counters order the round
     }
   }
 
@@ -38,7 +38,7 @@ class tagged_rounds : public added_rounds<Group> {
   INTERBLOCK_DEVICE outcome<T> exchange(const T& value, Combine& combine, u32 signature) {
     const u64 tag = this->arrivals_ << signature_bits | signature >> (32 - signature_bits);
     constexpr u32 most_warps = most_tagged_members / 2 / warp_threads;
-    u64* results = stage<Group, most_warps * words_of<T>>();
+    u64* results = shared_buffer<Group, most_warps * words_of<T>>();
     const u32 warps = divide_up(pairs(), warp_threads);
     const u32 warp = thread() / warp_threads;
 
@@ -47,7 +47,7 @@ class tagged_rounds : public added_rounds<Group> {
     bool ok = true;
     bool whole = true;
     if (warp < warps) {
-      room<T> mine;
+      storage<T> mine;
       whole = read_and_fold<Publishes>(mine, ok, combine, tag);
       INTERBLOCK_UNROLL
       for (u32 w = 0; w < words_of<T>; ++w) {
@@ -65,10 +65,10 @@ class tagged_rounds : public added_rounds<Group> {
     }
 
     set_ = most_tagged_words * size_ - set_;
-    room<T> total = staged<T>(parts);
+    storage<T> total = read_buffer<T>(parts);
     INTERBLOCK_UNROLL
     for (u32 later = 1; later < most_warps; ++later) {
-      if (later < warps) total.set(combine(total.value, staged<T>(parts + later * words_of<T>).value));
+      if (later < warps) total.set(combine(total.value, read_buffer<T>(parts + later * words_of<T>).value));
     }
     return {total.value, true};
   }
@@ -84,14 +84,14 @@ class tagged_rounds : public added_rounds<Group> {
   /// words.
   [[nodiscard]] INTERBLOCK_DEVICE u32 copy_at(u32 copy) const { return copy * 2 * most_tagged_words * size_; }
   [[nodiscard]] INTERBLOCK_DEVICE u128* words() const {
-    return this->template cleared_at<u128>(this->space_.tagged_at) + set_;
+    return this->template zeroed_at<u128>(this->space_.tagged_at) + set_;
   }
 
   /// The group's first threads each write one copy.
   template <bool Publishes, class T>
   INTERBLOCK_DEVICE void post(const T& value, u64 tag) const {
     if (thread() >= warp_threads) return;
-    room<T> mine;
+    storage<T> mine;
     mine.set(value);
     mine = shuffled(mine, [](u32 bits) { return __shfl_sync(~0U, bits, 0); });
     if (thread() >= tagged_copies_for(size_)) return;
@@ -99,28 +99,28 @@ class tagged_rounds : public added_rounds<Group> {
     if constexpr (Publishes) platform::fence_release();  // edge "posted": publishes to read_and_fold()
     INTERBLOCK_UNROLL
     for (u32 w = 0; w < words_of<T>; ++w) {
-      platform::store_relaxed(words() + own_ + w * size_, tagged(pieces_of<T>::read(&mine, w), tag));
+      tagged::store(words() + own_ + w * size_, pieces_of<T>::read(&mine, w), tag);
     }
     if (thread() == 0) this->mark(false);
   }
 
   /// A warp's part. Returns whether it has all values, and then leaves their combination in `first` of lane 0.
   template <bool Publishes, class T, class Combine>
-  INTERBLOCK_DEVICE bool read_and_fold(room<T>& first, bool& ok, Combine& combine, u64 own_tag) const {
+  INTERBLOCK_DEVICE bool read_and_fold(storage<T>& first, bool& ok, Combine& combine, u64 own_tag) const {
     const bool has_two = 2 * thread() + 1 < size_;
     const u128* even = words() + copy_at(member_ / readers_of_a_copy) + thread();
     const u128* odd = even + (has_two ? pairs() : 0);
-    room<T> second;
+    storage<T> second;
     u64 tags[2] = {};
     // A farewell, or the value of another call, counts as there. The first word tells.
-    const auto look = [&](const u128* word, room<T>& into, u64& tag) {
+    const auto look = [&](const u128* word, storage<T>& into, u64& tag) {
       bool rest_there = true;
       INTERBLOCK_UNROLL
       for (u32 w = 0; w < words_of<T>; ++w) {
         const u128 seen = platform::load_relaxed(word + w * size_);
-        pieces_of<T>::write(&into, w, piece_of(seen));
-        if (w == 0) tag = tag_of(seen);
-        rest_there = rest_there && (w == 0 || tag_of(seen) == own_tag || tag != own_tag);
+        pieces_of<T>::write(&into, w, long_tag::piece(seen));
+        if (w == 0) tag = long_tag::tag(seen);
+        rest_there = rest_there && (w == 0 || long_tag::tag(seen) == own_tag || tag != own_tag);
       }
       return rest_there && ((tag ^ own_tag) >> signature_bits == 0 || tag == farewell);
     };

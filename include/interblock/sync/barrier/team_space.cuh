@@ -51,8 +51,8 @@ struct team_space {
       (shards_for(most_members) * copies_for(shards_for(most_members)) - 1) * counter_spacing + 2 * cache_line;
   u32 marks_at = digits_at + 2 * cache_line;
   u32 tagged_at = marks_at + round_up<u32>(most_members * sizeof(member_mark), cache_line);
-  u32 cleared_bytes = round_up(tagged_at + tagged_bytes(most_members), u32{2 * cache_line});
-  usize kept_bytes = usize{2} * most_members * value_spacing;
+  u32 zeroed_bytes = round_up(tagged_at + tagged_bytes(most_members), u32{2 * cache_line});
+  usize persistent_bytes = usize{2} * most_members * value_spacing;
 
   static INTERBLOCK_HOST_DEVICE constexpr u32 tagged_bytes(u32 members) {
     const u32 size = members < most_tagged_members ? members : most_tagged_members;

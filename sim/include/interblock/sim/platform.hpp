@@ -38,8 +38,9 @@ INTERBLOCK_DEVICE void store_relaxed(T* address, machine::same<T> value) {
   machine::store({address, sizeof(T), order::relaxed, reach_of(Scope)}, machine::recast<machine::bits>(value));
 }
 
-INTERBLOCK_DEVICE u128 exchange_relaxed(u128* address, u128 value) {
-  return machine::recast<u128>(machine::exchange({address, sizeof value}, machine::recast<machine::bits>(value)));
+template <scope Scope = scope::device>
+INTERBLOCK_DEVICE u64 exchange_relaxed(u64* address, u64 value) {
+  return machine::modify_as<machine::replace>(address, value, reach_of(Scope));
 }
 
 INTERBLOCK_DEVICE void prefetch(const void* /*address*/) {}

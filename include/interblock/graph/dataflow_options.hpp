@@ -1,0 +1,32 @@
+// The settings of both kinds of dataflow.
+#pragma once
+
+#include <string>
+
+#include <interblock/core/launch_config.hpp>
+#include <interblock/core/layout.cuh>
+#include <interblock/core/workspace_options.hpp>
+
+namespace interblock {
+
+/// The settings of a dataflow, beside those of its workspace.
+struct dataflow_options : workspace_options {
+  std::string name = "dataflow";                ///< in reports
+  overlap overlaps = overlap::none;             ///< a streaming dataflow never does, and has no clusters
+  clustering clusters = clustering::automatic;  ///< whether the library may form clusters
+  /// Up to 31 objects that share the dataflow's workspace, so that its kernel can use them too. If one needs residency,
+  /// `launch` is cooperative, and starts no more blocks than fit.
+  layout objects = {};
+};
+
+/// The blocks of a dataflow's kernel.
+struct block_config {
+  extent threads;                ///< their shape
+  std::size_t shared_bytes = 0;  ///< the dynamic shared memory that the kernel wants for itself
+
+  /// A number of threads, or a `dim3`, converts to it.
+  template <class Shape, std::enable_if_t<std::is_convertible_v<Shape, extent>, int> = 0>
+  block_config(Shape shape, std::size_t own_shared_bytes = 0) : threads(shape), shared_bytes(own_shared_bytes) {}
+};
+
+}  // namespace interblock

@@ -1,0 +1,25 @@
+// The words in which a report describes the faults of dataflows.
+#pragma once
+
+#include <interblock/graph/format/flow_fault.cuh>
+#include <interblock/report/detail/interpreter.hpp>
+
+namespace interblock::detail {
+
+/// A wait for a mailbox, a join or a remote input needs the plan, and gets its words in graph/detail/flow_report.hpp.
+inline void explain_flow(flow_fault code, fault_record& record) {
+  fault& f = record.what;
+  if (code == flow_fault::past_the_inputs) f.object = "inputs";
+  if (code == flow_fault::unfinished) {
+    record.say(
+        "skipped wait or finish, skipped the loop of tasks or left it early, ran it twice, or waited as a block after "
+        "a part of it had");
+  }
+  if (code == flow_fault::slow_reader) record.say("waits for a block that takes its outputs to catch up");
+  if (code != flow_fault::missing_step) return;
+  f.expected_task = static_cast<int>(f.element);
+  record.say("waits for step ", f.wanted, " of task ", f.element);
+}
+inline const interpreter flow_interpreter{flow_fault::unfinished, explain_flow};
+
+}  // namespace interblock::detail

@@ -1,0 +1,18 @@
+// The fault codes of dataflows. graph/detail/messages.hpp and graph/detail/flow_report.hpp put them into words.
+#pragma once
+
+#include <interblock/report/detail/fault_log.cuh>
+
+namespace interblock::detail {
+
+enum class flow_fault : u32 {
+  empty_mailbox = first_code("dataflow"),  // the element is the mailbox
+  open_join,                               // the element is the join's counter, and `expected` the first missing mark
+  no_remote_input,                         // the element is the number of the block's mbarrier
+  missing_step,                            // in a streaming dataflow: the element is the task, and `wanted` its step
+  slow_reader,                             // likewise: another block has yet to read what would be overwritten
+  unfinished,                              // the element is the task
+  past_the_inputs,
+};
+
+}  // namespace interblock::detail

@@ -1,0 +1,131 @@
+// A task as its kernel sees it, in both kinds of dataflow.
+#pragma once
+
+#include <interblock/graph/run/task_loop.cuh>
+
+namespace interblock {
+
+/// A task's inputs, side by side. It is no `cuda::std::span`, whose header alone would add two seconds to a compile.
+template <class T>
+class task_inputs {
+ public:
+  /// The first input.
+  [[nodiscard]] INTERBLOCK_HOST_DEVICE const T* data() const { return first_; }
+  /// The number of inputs.
+  [[nodiscard]] INTERBLOCK_HOST_DEVICE detail::usize size() const { return count_; }
+  /// Whether there is none.
+  [[nodiscard]] INTERBLOCK_DEVICE bool empty() const { return count_ == 0; }
+  /// For a range-based loop.
+  [[nodiscard]] INTERBLOCK_HOST_DEVICE const T* begin() const { return first_; }
+  /// For a range-based loop.
+  [[nodiscard]] INTERBLOCK_HOST_DEVICE const T* end() const { return first_ + count_; }
+  /// The first input.
+  [[nodiscard]] INTERBLOCK_DEVICE const T& front() const { return (*this)[0]; }
+  /// The last input.
+  [[nodiscard]] INTERBLOCK_DEVICE const T& back() const { return (*this)[count_ - 1]; }
+
+  /// Input `i`. An index past the end fails the launch, and gives the place of the first input.
+  INTERBLOCK_DEVICE const T& operator[](detail::usize i) const {
+    if (INTERBLOCK_LIKELY(i < count_)) return first_[i];
+    detail::raise(thread_,
+                  {fault_kind::out_of_range, detail::flow_fault::past_the_inputs, detail::no_object, i, count_});
+    return *first_;
+  }
+
+ private:
+  template <class, class>
+  friend class running_task;
+  INTERBLOCK_DEVICE task_inputs(const block_group& block, const T* first, detail::usize count)
+      : thread_(block.thread()), first_(first), count_(count) {}
+
+  thread_group thread_;
+  const T* first_;
+  detail::usize count_;
+};
+
+/// The task that a block is running. It is valid for one round of the loop.
+template <class T, class Runner>
+class running_task {
+ public:
+  /// As `graph::add` returned it.
+  [[nodiscard]] INTERBLOCK_DEVICE int id() const { return static_cast<int>(loop_.runner.id()); }
+  /// As in the task's `task_info`.
+  [[nodiscard]] INTERBLOCK_DEVICE int kind() const { return static_cast<int>(loop_.runner.kind()); }
+  /// As in the task's `task_info`.
+  [[nodiscard]] INTERBLOCK_DEVICE detail::u32 word() const { return loop_.runner.word(); }
+  /// The time step, from 0. In a dataflow that does not stream it is always 0.
+  [[nodiscard]] INTERBLOCK_DEVICE int step() const { return static_cast<int>(loop_.runner.time_step()); }
+
+  /// Waits for the task's inputs and joins. It is a barrier of `group`.
+  ///
+  /// Either the whole block calls it, and ends if the wait gives up. Or one or more smaller groups do, while the other
+  /// threads work, for instance on loading weights. Each such group gets an `outcome<void>`, and goes on to `finish`
+  /// even if that is false, where the block then ends. Threads that have not waited may read the inputs only after a
+  /// barrier or an ordered hand-off with a group that has.
+  /// Sees: `inputs()`; in an ordered flow also all writes of all tasks that this one comes after.
+  template <class Group>
+  INTERBLOCK_DEVICE auto wait(const Group& group) const {
+    detail::note_call(group, "task.wait");
+    return detail::delivered<Group>(outcome<void>{loop_.wait(group)});
+  }
+
+  /// The outputs of the task's inputs, as `task_inputs<T>` in the order given. Their number is known from the start;
+  /// the values may be read between `wait` and `finish`.
+  INTERBLOCK_NODISCARD INTERBLOCK_DEVICE auto inputs() const {
+    static_assert(!detail::standard::is_void_v<T>, "the tasks of a dataflow<void> have no messages");
+    return task_inputs<T>{loop_.runner.block(), reinterpret_cast<const T*>(loop_.runner.inputs()),
+                          loop_.runner.input_count()};
+  }
+
+  /// The task's message, a `T&` in shared memory that is not initialised. Any threads write it, at any time before
+  /// `finish`.
+  INTERBLOCK_NODISCARD INTERBLOCK_DEVICE auto& output() const {
+    static_assert(!detail::standard::is_void_v<T>, "the tasks of a dataflow<void> have no messages");
+    return *reinterpret_cast<T*>(loop_.runner.output());
+  }
+
+  /// Hands the output on. The whole block calls it. It is a barrier of the block, and waits for no other block.
+  INTERBLOCK_DEVICE void finish(const block_group& block) const {
+    detail::note_call(block, "task.finish");
+    loop_.finish();
+  }
+
+ private:
+  template <class, class>
+  friend class task_range;
+  INTERBLOCK_DEVICE explicit running_task(detail::task_loop<Runner>& loop) : loop_(loop) {}
+
+  detail::task_loop<Runner>& loop_;
+};
+
+/// A block's tasks, for a range-based loop that gives a `running_task` in each round.
+template <class T, class Runner>
+class task_range {
+  struct sentinel {};
+
+  struct iterator {
+    detail::task_loop<Runner>& loop;
+
+    INTERBLOCK_DEVICE running_task<T, Runner> operator*() const {
+      return loop.start_task(), running_task<T, Runner>{loop};
+    }
+    INTERBLOCK_DEVICE void operator++() const { loop.leave_task(); }
+    // The search stands here, and not in both `begin` and `++`, so that the kernel has one copy of its code.
+    INTERBLOCK_DEVICE bool operator!=(sentinel /*end*/) const { return loop.find_task(); }
+  };
+
+ public:
+  /// A dataflow's `tasks` makes it.
+  template <class Block, class Flow>
+  INTERBLOCK_DEVICE task_range(const Block& block, const Flow& flow) : loop_(block, flow) {}
+
+  /// For the loop.
+  INTERBLOCK_DEVICE iterator begin() { return {loop_}; }
+  /// For the loop.
+  [[nodiscard]] INTERBLOCK_DEVICE sentinel end() const { return {}; }
+
+ private:
+  detail::task_loop<Runner> loop_;
+};
+
+}  // namespace interblock

@@ -1,0 +1,69 @@
+"""Layouts: the lists of objects that a workspace or a dataflow holds."""
+
+from __future__ import annotations
+
+import threading
+from dataclasses import dataclass
+from enum import IntEnum
+from typing import TYPE_CHECKING, SupportsIndex
+
+from . import _native
+from ._interop import LARGEST, index, integer
+from ._parameters import Object
+
+if TYPE_CHECKING:
+    from ._kernel import Kernel
+
+
+class WhenFull(IntEnum):
+    """The third number of a work queue's shape."""
+
+    REPORT = 0
+    WAIT = 1
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Handle:
+    """An object in a layout, to pass to a kernel. `Layout.add` makes it."""
+
+    _type: Object
+    _bytes: bytes
+    _cluster_flag_at: int  # as in placing.cuh, as is the next
+    _cluster_bytes: int
+
+
+class Layout:
+    """A list of objects and their places in a workspace."""
+
+    def __init__(self) -> None:
+        self._native = _native.Layout()
+        self._handles: list[Handle] = []
+        self._lock = threading.Lock()  # the native layout is read and changed without the GIL
+
+    def add(self, kernel: Kernel, parameter: int, *shape: SupportsIndex, name: str = "") -> Handle:
+        """Places an object of the type of the kernel's parameter with this number, from 0.
+
+        `shape` is the numbers that `layout::add` takes in C++, and reports call the object `name`. It runs one thread
+        on the GPU and waits for the device, so it cannot be captured.
+        """
+        parameter = index(parameter, f"the number of a parameter of {kernel.name}", len(kernel._parameters))
+        which = f"parameter {parameter} of {kernel.name}"
+        wanted = kernel._parameters[parameter]
+        if not isinstance(wanted, Object):
+            raise TypeError(f"{which} is not an object that lives in a workspace")
+        if len(shape) not in wanted.counts:
+            raise TypeError(
+                f"the shape of {which} has {' or '.join(map(str, wanted.counts))} numbers, not {len(shape)}"
+            )
+        numbers = [integer(number, f"a number in the shape of {which}", -LARGEST) for number in shape]
+        name = name.replace("\0", "\\0") or which
+        with self._lock:
+            handle = Handle(wanted, *self._native.add(kernel._cubin, parameter, numbers, wanted.size, name))
+            self._handles.append(handle)
+        return handle
+
+    @property
+    def bytes(self) -> int:
+        """The size of a workspace with this layout."""
+        with self._lock:
+            return self._native.bytes()
