@@ -9,7 +9,7 @@ install(TARGETS interblock EXPORT interblock-targets INCLUDES DESTINATION "${CMA
 install(EXPORT interblock-targets NAMESPACE interblock:: DESTINATION "${package_folder}")
 
 if(TARGET interblock_sim)
-  install(DIRECTORY sim/include/ TYPE INCLUDE)
+  install(DIRECTORY sim/engine/include/ sim/cuda/include/ sim/adapter/include/ TYPE INCLUDE)
   install(TARGETS interblock_sim interblock_checker EXPORT interblock-sim-targets)
   install(EXPORT interblock-sim-targets NAMESPACE interblock:: DESTINATION "${package_folder}")
 endif()

@@ -94,8 +94,10 @@ else()
   add_run(ptx host Python3::Interpreter "${CMAKE_CURRENT_SOURCE_DIR}/compile/ptx_test.py" "${CUDAToolkit_NVCC_EXECUTABLE}"
           "${PROJECT_SOURCE_DIR}")
   add_run(layers host Python3::Interpreter "${CMAKE_CURRENT_SOURCE_DIR}/compile/layers_test.py")
+  file(GLOB sim_include_flags "${PROJECT_SOURCE_DIR}/sim/*/include")
+  list(TRANSFORM sim_include_flags PREPEND -I)
   add_run(refusals host Python3::Interpreter "${CMAKE_CURRENT_SOURCE_DIR}/compile/refusals_test.py" "${CMAKE_CXX_COMPILER}"
-          "-I${PROJECT_SOURCE_DIR}/include" "-I${PROJECT_SOURCE_DIR}/sim/include" "-I${INTERBLOCK_LIBCUDACXX_DIR}"
+          "-I${PROJECT_SOURCE_DIR}/include" ${sim_include_flags} "-I${INTERBLOCK_LIBCUDACXX_DIR}"
           "-I${CUDAToolkit_TARGET_DIR}/include")
   add_run(checker checker checker-tests --gtest_filter=-Gallery.*)
   add_run(gallery gallery checker-tests --gtest_filter=Gallery.*)
