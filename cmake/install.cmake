@@ -9,8 +9,9 @@ install(TARGETS interblock EXPORT interblock-targets INCLUDES DESTINATION "${CMA
 install(EXPORT interblock-targets NAMESPACE interblock:: DESTINATION "${package_folder}")
 
 if(TARGET interblock_sim)
-  install(DIRECTORY sim/engine/include/ sim/cuda/include/ sim/adapter/include/ TYPE INCLUDE)
-  install(TARGETS interblock_sim interblock_checker EXPORT interblock-sim-targets)
+  install(DIRECTORY sim/checker/include/ sim/engine/include/ sim/cuda/include/ sim/adapter/include/ TYPE INCLUDE)
+  install(TARGETS interblock_sim_model interblock_sim_engine interblock_sim_cuda interblock_checker_cuda interblock_sim
+                  interblock_checker EXPORT interblock-sim-targets INCLUDES DESTINATION "${CMAKE_INSTALL_INCLUDEDIR}")
   install(EXPORT interblock-sim-targets NAMESPACE interblock:: DESTINATION "${package_folder}")
 endif()
 

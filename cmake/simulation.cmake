@@ -23,7 +23,7 @@ endfunction()
 # Stands in for the simulator's targets. They link a target that does not exist and whose name is the reason, so CMake
 # prints it and stops, but only in a project that links one of them.
 function(_interblock_lacks_simulator reason)
-  foreach(target interblock::sim interblock::checker)
+  foreach(target interblock::sim interblock::checker interblock::sim_cuda interblock::checker_cuda)
     add_library(${target} INTERFACE IMPORTED ${ARGN})
     target_link_libraries(${target} INTERFACE "interblock::sim is not available: ${reason}")
   endforeach()

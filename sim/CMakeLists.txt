@@ -1,30 +1,50 @@
-# Stands in for the CUDA runtime, so a program links either this or cudart.
-add_library(interblock_sim STATIC
-  adapter/group_calls.cpp cuda/control.cpp cuda/modules.cpp cuda/runtime_device.cpp cuda/runtime_events.cpp
-  cuda/runtime_memory.cpp cuda/runtime_streams.cpp cuda/streams.cpp engine/atomics.cpp engine/clusters.cpp
-  engine/collectives.cpp engine/dispatch.cpp engine/fiber.cpp engine/scheduler.cpp engine/spinners.cpp
-  engine/thread_services.cpp engine/waiting.cpp)
-add_library(interblock::sim ALIAS interblock_sim)
-set_target_properties(interblock_sim PROPERTIES EXPORT_NAME sim)
-foreach(part engine cuda adapter)
-  target_include_directories(interblock_sim PUBLIC "$<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/${part}/include>" PRIVATE ${part})
-endforeach()
-target_compile_definitions(interblock_sim PUBLIC INTERBLOCK_SIMULATOR)
-target_compile_options(interblock_sim PRIVATE -O2)
-target_link_libraries(interblock_sim PUBLIC interblock::interblock PRIVATE Boost::context)
+# The simulator has four parts. Each part includes and links only the parts before it:
+#   checker/  the PTX memory model: takes accesses, fences and barriers by plain ids, and reports races
+#   engine/   runs threads as fibers under a seeded schedule, finds deadlocks, and drives the checker
+#   cuda/     stands in for CUDA: the runtime, the built-ins, a launch, and the compiler's hooks for the checker
+#   adapter/  the library's platform functions; no other part knows the library
+# The headers under a part's include/ are installed. A program links one of these targets in place of cudart:
+#                          without the race checker   with the race checker
+#   uses the library       interblock::sim            interblock::checker
+#   plain CUDA             interblock::sim_cuda       interblock::checker_cuda
 
-# The compiler's ThreadSanitizer instrumentation reports each access to hooks that are ours: its runtime is not linked.
-add_library(interblock_checker STATIC
-  checker/checker.cpp checker/clock.cpp checker/shadow.cpp cuda/tsan_hooks.cpp engine/sites.cpp)
-add_library(interblock::checker ALIAS interblock_checker)
-set_target_properties(interblock_checker PROPERTIES EXPORT_NAME checker)
-target_include_directories(interblock_checker PRIVATE checker engine cuda adapter)
-target_compile_options(interblock_checker PRIVATE -O2 INTERFACE
+# sim_library(NAME PART source...) makes interblock::NAME from sources in the folder PART.
+function(sim_library name part)
+  list(TRANSFORM ARGN PREPEND "${part}/")
+  add_library(interblock_${name} STATIC ${ARGN})
+  add_library(interblock::${name} ALIAS interblock_${name})
+  target_include_directories(interblock_${name} PUBLIC "$<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/${part}/include>")
+  target_compile_options(interblock_${name} PRIVATE -O2)
+  # The headers take longer to compile than any of the sources.
+  set_target_properties(interblock_${name} PROPERTIES EXPORT_NAME ${name} UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+endfunction()
+
+sim_library(sim_model checker clock.cpp memory_model.cpp shadow.cpp)
+target_compile_features(interblock_sim_model PUBLIC cxx_std_17)
+
+sim_library(sim_engine engine atomics.cpp clusters.cpp collectives.cpp dispatch.cpp fiber.cpp race_checker.cpp
+            scheduler.cpp spinners.cpp thread_services.cpp waiting.cpp)
+target_link_libraries(interblock_sim_engine PUBLIC interblock::sim_model interblock::toolkit PRIVATE Boost::context)
+
+sim_library(sim_cuda cuda control.cpp launch.cpp modules.cpp runtime_device.cpp runtime_events.cpp runtime_memory.cpp
+            runtime_streams.cpp source_lines.cpp streams.cpp)
+target_compile_definitions(interblock_sim_cuda PUBLIC INTERBLOCK_SIMULATOR)
+target_link_libraries(interblock_sim_cuda PUBLIC interblock::sim_engine PRIVATE Boost::headers)
+
+# The checker must see every load and store of a kernel. So the program is compiled with ThreadSanitizer's
+# instrumentation, and linked with the simulator's hooks in place of ThreadSanitizer's runtime.
+sim_library(checker_cuda cuda tsan_hooks.cpp)
+target_compile_options(interblock_checker_cuda INTERFACE
   "$<$<COMPILE_LANGUAGE:CXX>:-fsanitize=thread;-g1>"
   "$<$<COMPILE_LANG_AND_ID:CXX,GNU>:-Wno-tsan;--param=tsan-distinguish-volatile=1>"
   "$<$<COMPILE_LANG_AND_ID:CXX,Clang>:SHELL:-mllvm -tsan-distinguish-volatile=1>")
-target_link_options(interblock_checker INTERFACE "LINKER:--wrap=memcpy,--wrap=memmove,--wrap=memset,--wrap=nanosleep")
-target_link_libraries(interblock_checker PUBLIC interblock::sim PRIVATE Boost::headers)
+target_link_options(interblock_checker_cuda INTERFACE "LINKER:--wrap=memcpy,--wrap=memmove,--wrap=memset,--wrap=nanosleep")
+target_link_libraries(interblock_checker_cuda PUBLIC interblock::sim_cuda PRIVATE Boost::headers)
 
-# The headers take longer to compile than any of the sources.
-set_target_properties(interblock_sim interblock_checker PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+sim_library(sim adapter group_calls.cpp mutation.cpp)
+target_link_libraries(interblock_sim PUBLIC interblock::sim_cuda interblock::interblock PRIVATE Boost::headers)
+
+add_library(interblock_checker INTERFACE)
+add_library(interblock::checker ALIAS interblock_checker)
+set_target_properties(interblock_checker PROPERTIES EXPORT_NAME checker)
+target_link_libraries(interblock_checker INTERFACE interblock::checker_cuda interblock::sim)

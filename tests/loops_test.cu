@@ -128,7 +128,7 @@ __global__ void loop_again_after_a_rest(int* m) {
     }
     atomicExch(&m[1], 1);
   }
-  if (threadIdx.x == 2) ib::sim::detail::rest(1000);
+  if (threadIdx.x == 2) ib::sim::detail::rest(1000, "in a timed wait");
   while (threadIdx.x == 1 && peek(&m[1]) == 0) {
   }
 }

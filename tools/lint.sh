@@ -24,6 +24,6 @@ gpu_only=(bench/main.cu examples/top_k/extension.cu python/native/module.cu pyth
     echo "$file -- $common -x cuda --cuda-path=$cuda --cuda-gpu-arch=sm_90 --cuda-host-only -Wno-unknown-cuda-version"
   done
   for file in build/sim/tests/units/*.cu bench/checked_chain.cu $(files '*.cu' '*.cpp' ':!*_test.cu' ':!bench/*.cu' "${gpu_only[@]/#/:!}"); do
-    echo "$file -- $common -x c++ $(printf -- "-I%s " sim/*/include sim/*/) -DINTERBLOCK_SIMULATOR -DINTERBLOCK_CHAOS=1 -DINTERBLOCK_TRACE"
+    echo "$file -- $common -x c++$(printf -- ' -I%s' sim/*/include) -DINTERBLOCK_SIMULATOR -DINTERBLOCK_CHAOS=1 -DINTERBLOCK_TRACE"
   done
 } | xargs -L 1 -P "$(nproc)" clang-tidy-22 --quiet

@@ -1,33 +1,78 @@
-#include "group_calls.hpp"
-
+// Checks that all threads of a group make each of the library's calls for that group, and with the same index.
+//
+// On a GPU, a call by only some threads of a group goes unnoticed if the other threads arrive at a barrier of their
+// own, or have returned. So each thread keeps a hash of the calls that the thread has made for each group, and the
+// hashes are compared whenever the group meets at a barrier, and when the block exits.
 #include <algorithm>
 #include <string_view>
 
-#include "scheduler.hpp"
+#include <interblock/sim/library_checks.hpp>
+
+#include "../engine/scheduler.hpp"
 
 namespace interblock::sim::detail {
+namespace {
 
-void group_calls::note(u32 thread, group members, const char* name, u64 index) {
-  trails& all = groups_[members];
-  all.of_thread.resize(members.second);
-  all.changed = true;
-  trail& own = all.of_thread[thread - members.first];
-  const u64 call = std::hash<std::string_view>{}(name) + index;
-  own = {(own.hash ^ call) * 0x9E3779B97F4A7C15ULL + 1, own.calls + 1, name, index};
-}
+class group_calls final : public barrier_observer {
+ public:
+  /// The first thread of a group, and the number of its threads.
+  using group = std::pair<u32, u32>;
 
-std::optional<group_calls::mismatch> group_calls::compare(group members) {
-  const auto found = groups_.find(members);
-  if (stopped_ || found == groups_.end() || !std::exchange(found->second.changed, false)) return std::nullopt;
-  const std::vector<trail>& all = found->second.of_thread;
+  /// The block's observer, which is made on first use. The library sets no other observer.
+  static group_calls& of(block& owner) {
+    if (!owner.observer) owner.observer = std::make_unique<group_calls>();
+    return static_cast<group_calls&>(*owner.observer);
+  }
+
+  void note(u32 caller, group members, const char* name, u64 index) {
+    group_log& all = groups_[members];
+    all.of_thread.resize(members.second);
+    all.changed = true;
+    thread_log& own = all.of_thread[caller - members.first];
+    const u64 call = std::hash<std::string_view>{}(name) + index;
+    own = {(own.hash ^ call) * 0x9E3779B97F4A7C15ULL + 1, own.calls + 1, name, index};
+  }
+
+  void stop() { stopped_ = true; }
+
+  void threads_met(const block& owner, u32 first, u32 count) override;
+
+  void block_exited(const block& owner) override {
+    for (const auto& entry : groups_) threads_met(owner, entry.first.first, entry.first.second);
+  }
+
+ private:
+  struct thread_log {
+    u64 hash = 0;
+    u64 calls = 0;
+    const char* name = nullptr;  // of the latest call, as is the index
+    u64 index = 0;
+  };
+
+  struct group_log {
+    std::vector<thread_log> of_thread;
+    bool changed = false;  // since the last comparison
+  };
+
+  std::map<group, group_log> groups_;
+  bool stopped_ = false;
+};
+
+// A mismatch does not end the launch, since the library may have a report of its own for the same mistake.
+void group_calls::threads_met(const block& owner, u32 first, u32 count) {
+  const auto found = groups_.find({first, count});
+  if (stopped_ || found == groups_.end() || !std::exchange(found->second.changed, false)) return;
+  const std::vector<thread_log>& all = found->second.of_thread;
   const auto most = std::max_element(all.begin(), all.end(), [](auto& a, auto& b) { return a.calls < b.calls; });
-  const auto other = std::find_if(all.begin(), all.end(), [&](const trail& own) { return own.hash != most->hash; });
-  if (other == all.end()) return std::nullopt;
+  const auto other =
+      std::find_if(all.begin(), all.end(), [&](const thread_log& own) { return own.hash != most->hash; });
+  if (other == all.end()) return;
 
-  stop();
-  const auto number = [&](auto place) { return members.first + static_cast<u32>(place - all.begin()); };
-  std::string text = std::string{"came to "} + most->name + " for a group of " + std::to_string(members.second) +
-                     " threads, but thread " + std::to_string(number(other));
+  stop();  // the hashes would differ at every later barrier too
+  const auto number = [&](auto entry) { return first + static_cast<u32>(entry - all.begin()); };
+  std::string text = "block " + std::to_string(owner.number) + ", thread " + std::to_string(number(most)) +
+                     " came to " + most->name + " for a group of " + std::to_string(count) + " threads, but thread " +
+                     std::to_string(number(other));
   if (other->calls != most->calls) {
     text += " did not";
   } else if (std::string_view{other->name} != most->name) {
@@ -37,16 +82,13 @@ std::optional<group_calls::mismatch> group_calls::compare(group members) {
                 ? " gave the index " + std::to_string(other->index) + " in place of " + std::to_string(most->index)
                 : " made another call before that";
   }
-  return mismatch{number(most), number(other),
-                  text + ". All threads of a group make each call together; a thread on its own passes block.thread()"};
+  text += ". All threads of a group make each call together; a thread on its own passes block.thread()";
+  if (owner.threads[number(other)].state == thread::status::exited && owner.alive != 0)
+    text += ". That thread has returned";
+  scheduler::instance().add_finding({finding::type::trap, {}, {}, text});
 }
 
-std::optional<group_calls::mismatch> group_calls::compare_all() {
-  for (const auto& entry : groups_) {
-    if (auto found = compare(entry.first)) return found;
-  }
-  return std::nullopt;
-}
+}  // namespace
 
 void note_group_call(unsigned first, unsigned threads, const char* name, std::uint64_t index) {
   const service call;
@@ -54,7 +96,12 @@ void note_group_call(unsigned first, unsigned threads, const char* name, std::ui
   if (self.number - first >= threads) {
     scheduler::instance().trap(self, std::string{"came to "} + name + " for a group of warps that it is not in");
   }
-  self.owner.calls.note(self.number, {first, threads}, name, index);
+  group_calls::of(self.owner).note(self.number, {first, threads}, name, index);
+}
+
+void stop_checking_group_calls() {
+  const service call;
+  group_calls::of(call.caller.owner).stop();
 }
 
 }  // namespace interblock::sim::detail

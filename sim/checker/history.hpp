@@ -1,62 +1,71 @@
-// The recent values of one atomic location: which of them a load may still return, and what each passes on.
+// The recent writes to one atomic location.
+//
+// On a GPU an atomic load may return an older value than the latest, and a program must be right even then. So the
+// history keeps the last few values, decides which of them a load may still return, and keeps with each value the
+// clocks that the write released.
 #pragma once
 
 #include <algorithm>
+#include <memory>
+#include <tuple>
 #include <unordered_map>
 
 #include "causality.hpp"
-#include "scheduler.hpp"
 
 namespace interblock::sim::detail {
 
-/// Writes are ordered as they ran. Memory holds the last one's value, so a volatile write needs no help to land there.
-class history {
+/// The coherence order is the order in which the writes were reported. The latest value stays in the caller's memory,
+/// and the history learns that value only at the next access. So a write can be reported before its value is known.
+class write_history {
  public:
-  /// `released` is what the value that it starts with passes on.
-  history(std::size_t size, const vector_clock& released) : bytes(size), writes_(1) {
+  /// A thread that acquires the location's initial value happens after `released`.
+  write_history(std::size_t size, const vector_clock& released) : bytes(size), writes_(1) {
     writes_.front().to_device = released;
   }
 
-  u32 component(causality& causes) { return component_ != 0 ? component_ : component_ = causes.new_component(); }
+  /// The location's component in vector clocks, which is made on first use.
+  u32 component(causality_order& causality) {
+    return component_ != 0 ? component_ : component_ = causality.new_component();
+  }
 
-  /// A load by `by`, which goes back at most `lag` writes, and not past one that has had time to arrive. Returns the
-  /// value.
-  bits read(causality& causes, const thread& by, const atomic_access& access, bits latest, std::size_t lag,
+  /// Returns the value of a load that goes back by at most `lag` writes.
+  bits read(causality_order& causality, thread_id by, const atomic_info& atomic, bits latest, std::size_t lag,
             region where) {
     writes_.back().value = latest;
-    // Coherence: not from before a write, or a read of a write, that happens before this load.
-    const auto is_known = [&](const write& candidate) {
-      const auto precedes = [&](stamp event) { return causes.precedes(event, by, where); };
-      return candidate.crowded || candidate.arrives <= scheduler::instance().now() ||
-             std::any_of(candidate.witnesses.begin(), candidate.witnesses.end(), precedes);
+    // By coherence, a load cannot go back past a write if that write, or a read of that write, happens before the load.
+    const auto hides_older = [&](const write& candidate) {
+      const auto precedes = [&](thread_time access) { return causality.precedes(access, by, where); };
+      return candidate.too_many_readers || candidate.visible_at <= atomic.nanoseconds ||
+             std::any_of(candidate.accesses.begin(), candidate.accesses.end(), precedes);
     };
     auto chosen = writes_.end() - 1;
-    for (; lag != 0 && chosen != writes_.begin() && !is_known(*chosen); --lag) --chosen;
-    if (!is_known(*chosen)) chosen->note(causes.now(by));
-    receive(causes, by, access, *chosen);
+    for (; lag != 0 && chosen != writes_.begin() && !hides_older(*chosen); --lag) --chosen;
+    if (!hides_older(*chosen)) chosen->add_reader(causality.now(by));
+    observe(causality, by, atomic, *chosen);
     return chosen->value;
   }
 
-  /// A store, or with `kind` a read-modify-write, which continues the chain of releases before it.
-  void append(causality& causes, const thread& by, const atomic_access& access, bits old,
-              std::optional<modification::form> kind) {
+  void append(causality_order& causality, thread_id by, const atomic_info& atomic, bits old, write_kind kind) {
     writes_.back().value = old;
-    const stamp me = causes.now(by);
-    if (kind && *kind != modification::form::reduce) receive(causes, by, access, writes_.back());
-    write added{me.time, {}, {me}, false, scheduler::instance().now() + longest_delay, {}, nullptr};
-    if (kind) added.to_blocks = writes_.back().to_blocks;
-    if (kind) added.to_device = writes_.back().to_device;
+    const thread_time me = causality.now(by);
+    if (kind == write_kind::fetch) observe(causality, by, atomic, writes_.back());
+    write added{me.time, {}, {me}, false, atomic.nanoseconds + longest_delay, {}, nullptr};
+    if (kind != write_kind::store) {  // a read-modify-write passes on what the previous write released
+      added.to_blocks = writes_.back().to_blocks;
+      added.to_device = writes_.back().to_device;
+    }
 
-    const bool wide = access.reach != scope::block;
-    scoped_clocks passed = causes.of(by).fenced;
-    if (causality::releases(access.ordering)) passed.block = causes.past(by);
-    if (causality::releases(access.ordering) && wide) passed.device = passed.block;
-    // A thread's later writes to a location pass its release there on as well.
+    const bool wide = atomic.thread_scope != scope::block;
+    const bool releases = causality_order::releases(atomic.ordering);
+    scoped_clocks passed = causality.of(by).released;
+    if (releases) passed.block = causality.past(by);
+    if (releases && wide) passed.device = passed.block;
+    // After a release store, the same thread's later writes to the location pass on that release as well.
     if (releaser_.block == me.block && releaser_.thread == me.thread) {
       passed.block.join(released_.block);
       passed.device.join(released_.device);
     }
-    if (causality::releases(access.ordering)) std::tie(releaser_, released_) = std::pair{me, passed};
+    if (releases) std::tie(releaser_, released_) = std::pair{me, passed};
     if (wide) added.to_device.join(passed.device);
     if (!passed.block.empty()) {
       if (!added.to_blocks) added.to_blocks = std::make_shared<block_clocks>();
@@ -64,45 +73,48 @@ class history {
     }
     if (writes_.size() == most_writes) writes_.erase(writes_.begin());
     writes_.push_back(std::move(added));
-    causes.tick();
+    causality.tick();
   }
 
   std::size_t bytes;
 
  private:
   static constexpr std::size_t most_writes = 8;
-  static constexpr std::size_t most_witnesses = 64;
-  static constexpr u64 longest_delay = 10'000;  // the model promises only a finite one
+  static constexpr std::size_t most_accesses = 64;
+  static constexpr u64 longest_delay = 10'000;  // in nanoseconds; PTX promises only that a write becomes visible
   using block_clocks = std::unordered_map<u32, vector_clock>;
 
   struct write {
     u64 time = 0;
     bits value;
-    std::vector<stamp> witnesses;  // its writer and its readers
-    bool crowded = false;          // too many to keep: nobody reads anything older any more
-    u64 arrives = 0;               // in virtual time
-    vector_clock to_device;
-    std::shared_ptr<block_clocks> to_blocks;  // one for a whole chain, so a stale read may gain a little too much
+    std::vector<thread_time> accesses;  // the write itself, and the reads that returned its value
+    bool too_many_readers = false;      // to keep them all; to be safe, no load returns an older value any more
+    u64 visible_at = 0;                 // from this time on the caller's clock, no load returns an older value
+    vector_clock to_device;             // what a reader acquires at device scope
+    /// What a reader acquires at block scope, by the reader's block. To save copies, a whole release sequence shares
+    /// one map. So a stale read may acquire a little too much.
+    std::shared_ptr<block_clocks> to_blocks;
 
-    void note(stamp reader) {
-      crowded = witnesses.size() == most_witnesses;
-      if (!crowded) witnesses.push_back(reader);
+    void add_reader(thread_time reader) {
+      too_many_readers = accesses.size() == most_accesses;
+      if (!too_many_readers) accesses.push_back(reader);
     }
   };
 
-  void receive(causality& causes, const thread& by, const atomic_access& access, const write& source) const {
-    thread_knowledge& mine = causes.of(by);
+  /// Gives a reader what `source` released: at once if the read acquires, and otherwise at the next acquire fence.
+  void observe(causality_order& causality, thread_id by, const atomic_info& atomic, const write& source) const {
+    thread_clocks& mine = causality.of(by);
     mine.seen.raise(component_, source.time);
-    const bool at_once = causality::acquires(access.ordering);
-    if (access.reach != scope::block) (at_once ? mine.seen : mine.pending.device).join(source.to_device);
+    const bool at_once = causality_order::acquires(atomic.ordering);
+    if (atomic.thread_scope != scope::block) (at_once ? mine.seen : mine.to_acquire.device).join(source.to_device);
     if (!source.to_blocks) return;
-    const auto local = source.to_blocks->find(causes.now(by).block);
-    if (local != source.to_blocks->end()) (at_once ? mine.seen : mine.pending.block).join(local->second);
+    const auto local = source.to_blocks->find(causality.now(by).block);
+    if (local != source.to_blocks->end()) (at_once ? mine.seen : mine.to_acquire.block).join(local->second);
   }
 
   std::vector<write> writes_;
   u32 component_ = 0;
-  stamp releaser_{};
+  thread_time releaser_{};  // the thread of the last release store, and what that store released
   scoped_clocks released_;
 };
 

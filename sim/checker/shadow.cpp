@@ -3,8 +3,6 @@
 namespace interblock::sim::detail {
 namespace {
 
-using strength = access_record::strength;
-
 bool same_shape(const access_record& a, const access_record& b) { return a.bytes == b.bytes && a.size == b.size; }
 
 /// The model calls these morally strong: both atomic, on the same bytes, and each within the other's scope.
@@ -20,7 +18,7 @@ void erase_where(List& list, Match match) {
 
 }  // namespace
 
-bool cell::conflicts(const group& earlier, const access_record& now) {
+bool shadow_cell::conflicts(const group& earlier, const access_record& now) {
   const access_record& sample = earlier.records.front();
   if ((sample.bytes & now.bytes) == 0 || !(sample.writes || now.writes)) return false;
   const bool wide = sample.level == strength::device && now.level == strength::device;
@@ -28,11 +26,11 @@ bool cell::conflicts(const group& earlier, const access_record& now) {
 }
 
 // An access can stand in for a like one that happens before it: whatever races with that one races with it too.
-void cell::add(group& same, const causality& causes, const thread& by, const access_record& now) {
+void shadow_cell::add(group& same, const causality_order& causality, thread_id by, const access_record& now) {
   auto& records = same.records;
   same.one_block = same.one_block && records.front().by.block == now.by.block;
   const auto is_covered = [&](const access_record& earlier) {
-    return (now.level == strength::plain || earlier.by.block == now.by.block) && causes.precedes(earlier.by, by);
+    return (now.level == strength::plain || earlier.by.block == now.by.block) && causality.precedes(earlier.by, by);
   };
   if (is_covered(records.back())) {
     records.pop_back();
@@ -43,12 +41,13 @@ void cell::add(group& same, const causality& causes, const thread& by, const acc
   records.push_back(now);
 }
 
-std::optional<access_record> cell::record(const causality& causes, const thread& by, const access_record& now) {
+std::optional<access_record> shadow_cell::record(const causality_order& causality, thread_id by,
+                                                 const access_record& now) {
   std::optional<access_record> race;
   for (group& earlier : groups_) {
     if (!conflicts(earlier, now)) continue;
     for (const access_record& other : earlier.records) {
-      if (!race && !atomic_together(other, now) && !other.precedes(causes, by)) race = other;
+      if (!race && !atomic_together(other, now) && !other.precedes(causality, by)) race = other;
     }
   }
 
@@ -61,30 +60,30 @@ std::optional<access_record> cell::record(const causality& causes, const thread&
     return same_shape(sample, now) && sample.writes == now.writes && sample.level == now.level;
   });
   if (same != groups_.end()) {
-    add(*same, causes, by, now);
+    add(*same, causality, by, now);
   } else {
     groups_.push_back({{now}});
   }
   return race;
 }
 
-history& cell::history_at(std::size_t offset, std::size_t bytes, const vector_clock& copied) {
+write_history& shadow_cell::history_at(std::size_t offset, std::size_t bytes, const vector_clock& copied) {
   for (auto& [start, known] : histories_) {
     if (start == offset && known.bytes == bytes) return known;
   }
   const bool written = std::any_of(groups_.begin(), groups_.end(), [&](const group& earlier) {
     return earlier.records.front().writes && (earlier.records.front().bytes & byte_mask(offset, bytes)) != 0;
   });
-  return histories_.emplace_back(offset, history{bytes, written ? vector_clock{} : copied}).second;
+  return histories_.emplace_back(offset, write_history{bytes, written ? vector_clock{} : copied}).second;
 }
 
-void cell::forget_histories(std::uint8_t bytes, const history* except) {
+void shadow_cell::forget_histories(std::uint8_t bytes, const write_history* except) {
   erase_where(histories_, [&](const auto& entry) {
     return (byte_mask(entry.first, entry.second.bytes) & bytes) != 0 && &entry.second != except;
   });
 }
 
-void cell::forget(std::uint8_t bytes) {
+void shadow_cell::forget(std::uint8_t bytes) {
   forget_histories(bytes);
   // An atomic access is whole or nothing: a part of one would seem to have another size than the next.
   erase_where(groups_, [&](const group& earlier) {
@@ -96,18 +95,17 @@ void cell::forget(std::uint8_t bytes) {
   }
 }
 
-cell& shadow_memory::at(std::uintptr_t address) {
+shadow_cell& shadow_memory::at(std::uintptr_t address) {
   return pages_[address / page_bytes][address % page_bytes / cell_bytes];
 }
 
-history& shadow_memory::history_at(std::uintptr_t address, std::size_t bytes) {
+write_history& shadow_memory::history_at(std::uintptr_t address, std::size_t bytes) {
   return at(address).history_at(address % cell_bytes, bytes, copied_at(address));
 }
 
-void shadow_memory::overwrite(span bytes, const vector_clock& released) {
-  if (bytes.bytes == 0) return;
-  const auto first = reinterpret_cast<std::uintptr_t>(bytes.start);
-  const std::uintptr_t end = first + bytes.bytes;
+void shadow_memory::overwrite(std::uintptr_t first, std::size_t bytes, const vector_clock& released) {
+  if (bytes == 0) return;
+  const std::uintptr_t end = first + bytes;
   if (!released.empty()) {
     copied_.try_emplace(end, copied_at(end));
     copied_.erase(copied_.lower_bound(first), copied_.find(end));

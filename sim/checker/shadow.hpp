@@ -1,6 +1,8 @@
 // For each 8 bytes of memory, the earlier accesses that a later one could race with.
 #pragma once
 
+#include <array>
+#include <functional>
 #include <map>
 #include <unordered_map>
 
@@ -9,9 +11,7 @@
 namespace interblock::sim::detail {
 
 struct access_record {
-  enum class strength : std::uint8_t { plain, block, device };
-
-  stamp by;
+  thread_time by;
   u32 site;
   std::uint8_t bytes;  // a bit for each of the 8
   bool writes;
@@ -19,11 +19,11 @@ struct access_record {
   std::uint8_t size;  // of an atomic access: only those of one size and place are atomic with each other
   region where = region::global;
   bool asynchronous = false;  // nothing that its thread does later covers it
-  u32 location = 0;  // of an atomic write: its location's component in clocks; of an asynchronous one, its mbarrier's
+  u32 component = 0;  // of an atomic write: its location's component in clocks; of an asynchronous one, its mbarrier's
 
   /// Whether it happens before what `later` does next.
-  [[nodiscard]] bool precedes(const causality& causes, const thread& later) const {
-    return causes.seen(later)[location] >= by.time || (!asynchronous && causes.precedes(by, later, where));
+  [[nodiscard]] bool precedes(const causality_order& causality, thread_id later) const {
+    return causality.seen(later)[component] >= by.time || (!asynchronous && causality.precedes(by, later, where));
   }
 };
 
@@ -32,10 +32,10 @@ inline std::uint8_t byte_mask(std::size_t offset, std::size_t bytes) {
   return ((1U << std::min<std::size_t>(bytes, 8)) - 1) << offset;
 }
 
-class cell {
+class shadow_cell {
  public:
   /// Records `now`, which `by` makes. Returns an earlier access that it races with, if there is one.
-  std::optional<access_record> record(const causality& causes, const thread& by, const access_record& now);
+  std::optional<access_record> record(const causality_order& causality, thread_id by, const access_record& now);
 
   template <class Visit>
   void for_each_record(Visit& visit) const {
@@ -44,9 +44,9 @@ class cell {
 
   /// Of the atomic location of `bytes` bytes that starts at `offset` in the cell. If no kernel has written there,
   /// its value passes on `copied`.
-  history& history_at(std::size_t offset, std::size_t bytes, const vector_clock& copied);
+  write_history& history_at(std::size_t offset, std::size_t bytes, const vector_clock& copied);
   /// A write to these bytes ends the stories of all other locations that overlap them.
-  void forget_histories(std::uint8_t bytes, const history* except = nullptr);
+  void forget_histories(std::uint8_t bytes, const write_history* except = nullptr);
   /// Forgets all about these bytes, and nothing about the others.
   void forget(std::uint8_t bytes);
 
@@ -59,25 +59,25 @@ class cell {
   };
 
   static bool conflicts(const group& earlier, const access_record& now);
-  static void add(group& same, const causality& causes, const thread& by, const access_record& now);
+  static void add(group& same, const causality_order& causality, thread_id by, const access_record& now);
 
   std::vector<group> groups_;
-  std::vector<std::pair<std::size_t, history>> histories_;
+  std::vector<std::pair<std::size_t, write_history>> histories_;
 };
 
 class shadow_memory {
  public:
   static constexpr std::size_t cell_bytes = 8;
 
-  cell& at(std::uintptr_t address);
+  shadow_cell& at(std::uintptr_t address);
   /// A stream has written `bytes`, after all that `released` covers. A kernel that acquires them comes after that too.
-  void overwrite(span bytes, const vector_clock& released);
-  history& history_at(std::uintptr_t address, std::size_t bytes);
+  void overwrite(std::uintptr_t first, std::size_t bytes, const vector_clock& released);
+  write_history& history_at(std::uintptr_t address, std::size_t bytes);
 
   template <class Visit>
   void for_each_record(Visit visit) const {
     for (const auto& [number, cells] : pages_) {
-      for (const cell& place : cells) place.for_each_record(visit);
+      for (const shadow_cell& cell : cells) cell.for_each_record(visit);
     }
   }
 
@@ -87,7 +87,7 @@ class shadow_memory {
   }
 
   static constexpr std::size_t page_bytes = 256;
-  using page = std::array<cell, page_bytes / cell_bytes>;
+  using page = std::array<shadow_cell, page_bytes / cell_bytes>;
 
   std::unordered_map<std::uintptr_t, page> pages_;
   /// What the stream's last write passes on, from each address up to the next.

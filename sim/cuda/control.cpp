@@ -3,7 +3,7 @@
 
 #include <interblock/sim.hpp>
 
-#include "scheduler.hpp"
+#include "../engine/scheduler.hpp"
 #include "streams.hpp"
 
 namespace interblock::sim {

@@ -3,7 +3,7 @@
 
 #include <string>
 
-#include "state.hpp"
+#include "../engine/state.hpp"
 
 namespace interblock::sim::detail {
 

@@ -2,32 +2,17 @@
 #include <algorithm>
 #include <utility>
 
+#include "../engine/scheduler.hpp"
 #include "runtime.hpp"
-#include "scheduler.hpp"
 
 namespace interblock::sim::detail {
 namespace {
-
-constexpr int most_threads = 1024;
-constexpr int most_shared = 227 * 1024;
 
 cudaError_t last_error = cudaSuccess;
 
 std::string& failure_text() {
   static auto* const text = new std::string;
   return *text;
-}
-
-const cudaLaunchAttributeValue* find_attribute(const cudaLaunchConfig_t& config, cudaLaunchAttributeID id) {
-  const cudaLaunchAttribute* end = config.attrs + config.numAttrs;
-  const auto* found =
-      std::find_if<const cudaLaunchAttribute*>(config.attrs, end, [&](auto& given) { return given.id == id; });
-  return found != end ? &found->val : nullptr;
-}
-
-dim3 cluster_of(const cudaLaunchConfig_t& config) {
-  const auto* given = find_attribute(config, cudaLaunchAttributeClusterDimension);
-  return given != nullptr ? dim3{given->clusterDim.x, given->clusterDim.y, given->clusterDim.z} : dim3{};
 }
 
 int blocks_at_once(const cudaLaunchConfig_t& config) {
@@ -48,15 +33,6 @@ cudaError_t wait_for(const stream* only) {
   if (text.empty()) return cudaSuccess;
   failure_text() = std::move(text);
   return result(cudaErrorLaunchFailure);
-}
-
-cudaError_t enqueue_kernel(const cudaLaunchConfig_t& config, const void* kernel, std::function<void()> body) {
-  const auto* cooperative = find_attribute(config, cudaLaunchAttributeCooperative);
-  stream_set& streams = stream_set::instance();
-  streams.submit(streams.find(config.stream),
-                 kernel_call{config.gridDim, config.blockDim, config.dynamicSmemBytes, kernel, std::move(body),
-                             cooperative != nullptr && cooperative->cooperative != 0, cluster_of(config)});
-  return cudaSuccess;
 }
 
 }  // namespace interblock::sim::detail

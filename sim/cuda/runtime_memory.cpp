@@ -1,10 +1,11 @@
 // The CUDA runtime's calls about memory. Device memory is the host's, filled with rubbish when it is new.
 #include <cstdlib>
 #include <cstring>
-#include <map>
 
+#include "../engine/allocations.hpp"
+#include "../engine/race_checker.hpp"
+#include "../engine/scheduler.hpp"
 #include "runtime.hpp"
-#include "scheduler.hpp"
 
 namespace interblock::sim::detail {
 namespace {
@@ -12,56 +13,36 @@ namespace {
 constexpr std::size_t capacity = std::size_t{16} << 30;
 constexpr std::size_t alignment = 256;
 
-struct heap {
-  std::map<const void*, span, std::greater<>> blocks;  // so that lower_bound finds the one at or before an address
-  std::size_t used = 0;
-};
-
-heap& memory() {
-  static auto* const all = new heap;  // never destroyed: static objects may free memory until the very end
-  return *all;
-}
+std::size_t bytes_in_use = 0;
 
 void tell_checker(void* start, std::size_t bytes) {
-  if (observer* checker = scheduler::instance().checker) checker->overwritten({static_cast<char*>(start), bytes});
+  if (race_checker* checker = scheduler::instance().checker)
+    checker->model.overwrite(reinterpret_cast<std::uintptr_t>(start), bytes);
 }
 
 cudaError_t allocate(void** address, std::size_t bytes) {
   *address = nullptr;
   if (bytes == 0) return cudaSuccess;
-  if (bytes <= capacity - memory().used) *address = std::aligned_alloc(alignment, (bytes / alignment + 1) * alignment);
+  if (bytes <= capacity - bytes_in_use) *address = std::aligned_alloc(alignment, (bytes / alignment + 1) * alignment);
   if (*address == nullptr) return result(cudaErrorMemoryAllocation);
   std::memset(*address, 0xCD, bytes);
-  memory().blocks[*address] = {static_cast<char*>(*address), bytes};
-  memory().used += bytes;
+  allocations()[*address] = {static_cast<char*>(*address), bytes};
+  bytes_in_use += bytes;
   return cudaSuccess;
 }
 
 cudaError_t release(void* address) {
   if (address == nullptr) return cudaSuccess;
-  const auto found = memory().blocks.find(address);
-  if (found == memory().blocks.end()) return result(cudaErrorInvalidValue);
+  const auto found = allocations().find(address);
+  if (found == allocations().end()) return result(cudaErrorInvalidValue);
   stream_set::instance().run(nullptr);
-  memory().used -= found->second.bytes;
-  memory().blocks.erase(found);
+  bytes_in_use -= found->second.bytes;
+  allocations().erase(found);
   std::free(address);
   return cudaSuccess;
 }
 
 }  // namespace
-
-bool is_allocated(const void* address) {
-  const auto found = memory().blocks.lower_bound(address);
-  return found != memory().blocks.end() && found->second.holds(address);
-}
-
-std::vector<span> allocations() {
-  std::vector<span> all;
-  all.reserve(memory().blocks.size());
-  for (const auto& [start, bytes] : memory().blocks) all.push_back(bytes);
-  return all;
-}
-
 }  // namespace interblock::sim::detail
 
 namespace sim = interblock::sim::detail;
@@ -75,13 +56,13 @@ cudaError_t cudaFree(void* devPtr) { return sim::release(devPtr); }
 cudaError_t cudaFreeHost(void* ptr) { return sim::release(ptr); }
 
 cudaError_t cudaHostRegister(void* ptr, size_t size, unsigned /*flags*/) {
-  sim::memory().blocks[ptr] = {static_cast<char*>(ptr), size};
+  sim::allocations()[ptr] = {static_cast<char*>(ptr), size};
   return cudaSuccess;
 }
 
 cudaError_t cudaHostUnregister(void* ptr) {
   sim::stream_set::instance().run(nullptr);
-  return sim::result(sim::memory().blocks.erase(ptr) != 0 ? cudaSuccess : cudaErrorInvalidValue);
+  return sim::result(sim::allocations().erase(ptr) != 0 ? cudaSuccess : cudaErrorInvalidValue);
 }
 
 cudaError_t cudaHostGetDevicePointer(void** pDevice, void* pHost, unsigned /*flags*/) {
@@ -90,7 +71,7 @@ cudaError_t cudaHostGetDevicePointer(void** pDevice, void* pHost, unsigned /*fla
 }
 
 cudaError_t cudaMemGetInfo(size_t* free, size_t* total) {
-  *free = sim::capacity - sim::memory().used;
+  *free = sim::capacity - sim::bytes_in_use;
   *total = sim::capacity;
   return cudaSuccess;
 }

@@ -2,7 +2,8 @@
 
 #include <algorithm>
 
-#include "scheduler.hpp"
+#include "../engine/scheduler.hpp"
+#include "modules.hpp"
 
 namespace interblock::sim::detail {
 
@@ -50,7 +51,9 @@ bool stream_set::advance(stream& next) {
   } else if (const auto* wait = std::get_if<event_wait>(&first.what)) {
     if (!*wait->reached) return false;
   } else if (!first.started) {
-    first.started = scheduler::instance().start(std::move(std::get<kernel_call>(first.what)));
+    auto& call = std::get<kernel_call>(first.what);
+    const module image = module_of(call.kernel);
+    first.started = scheduler::instance().start(std::move(call), image.thread_storage, image.variables);
     return true;
   }
   next.pending.pop_front();

@@ -1,11 +1,13 @@
 // Streams and captured graphs. Work runs only while the host waits for it or asks about it.
 #pragma once
 
+#include <cuda_runtime_api.h>
+
 #include <deque>
 #include <list>
 #include <variant>
 
-#include "state.hpp"
+#include "../engine/state.hpp"
 
 namespace interblock::sim::detail {
 

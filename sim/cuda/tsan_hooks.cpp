@@ -5,12 +5,19 @@
 #include <cstring>
 #include <ctime>
 
-#include "atomics.hpp"
-#include "checker.hpp"
-#include "scheduler.hpp"
+#include "../engine/atomics.hpp"
+#include "../engine/race_checker.hpp"
+#include "../engine/scheduler.hpp"
+#include "source_lines.hpp"
 
 namespace interblock::sim::detail {
 namespace {
+
+/// The first call switches the checker on, for the rest of the program.
+race_checker& checker() {
+  static auto* const only = scheduler::instance().checker = new race_checker{find_source_line};  // never destroyed
+  return *only;
+}
 
 void plain(const void* address, std::size_t bytes, bool writes, const void* code) {
   if (running == nullptr || running->context.owns(address)) return;
@@ -19,7 +26,7 @@ void plain(const void* address, std::size_t bytes, bool writes, const void* code
   // A loop that waits with an ordinary load must let the writer run, or the race would never show.
   constexpr u32 accesses_per_turn = 1 << 6;
   if (++call.caller.plain_accesses % accesses_per_turn == 0) scheduler::instance().maybe_preempt(call.caller);
-  checker::instance().plain_access(call.caller, address, bytes, writes, code);
+  checker().plain_access(call.caller, address, bytes, writes, code);
 }
 
 /// The access itself follows the hook, so it always sees the latest value.
@@ -131,14 +138,14 @@ namespace sim = interblock::sim::detail;
 
 extern "C" {
 
-void __tsan_init() { sim::checker::instance(); }
+void __tsan_init() { sim::checker(); }
 
 void __tsan_func_entry(void* return_address) {
-  if (sim::running != nullptr) sim::checker::instance().entered_function(sim::service{}.caller, return_address);
+  if (sim::running != nullptr) sim::checker().enter_function(sim::service{}.caller, return_address);
 }
 
 void __tsan_func_exit() {
-  if (sim::running != nullptr) sim::checker::instance().left_function(sim::service{}.caller);
+  if (sim::running != nullptr) sim::checker().leave_function(sim::service{}.caller);
 }
 
 SIZED_HOOKS(1)

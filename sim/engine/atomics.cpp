@@ -5,7 +5,7 @@
 #include <cstring>
 
 #include "clusters.hpp"
-#include "mutation.hpp"
+#include "race_checker.hpp"
 #include "scheduler.hpp"
 
 namespace interblock::sim::detail {
@@ -92,17 +92,17 @@ void note_writing(thread& self, const atomic_access& access) {
 }  // namespace
 
 bits serve_load(thread& self, const atomic_access& access, bool may_be_stale) {
-  observer* checker = give_way(self, access) ? nullptr : scheduler::instance().checker;
+  race_checker* checker = give_way(self, access) ? nullptr : scheduler::instance().checker;
   const bits latest = read_memory(access);
-  const bits value = checker != nullptr ? checker->loaded(self, access, latest, may_be_stale) : latest;
+  const bits value = checker != nullptr ? checker->atomic_load(self, access, latest, may_be_stale) : latest;
   note_reading(self, access, value);
   return value;
 }
 
 void announce_store(thread& self, const atomic_access& access) {
   give_way(self, access);
-  observer* checker = scheduler::instance().checker;
-  if (checker != nullptr) checker->stored(self, access, read_memory(access), std::nullopt);
+  race_checker* checker = scheduler::instance().checker;
+  if (checker != nullptr) checker->atomic_write(self, access, read_memory(access), write_kind::store);
   note_writing(self, access);
 }
 
@@ -127,13 +127,14 @@ std::uint64_t modify(atomic_access access, const modification& change) {
   const bits old = read_memory(access);
   const bool writes = change.kind != modification::form::compare || old.low == change.expected;
   const bits updated = writes ? bits{change.apply(old.low, change.operand), 0} : old;
-  observer* checker = routine && updated == old ? nullptr : scheduler::instance().checker;
+  race_checker* checker = routine && updated == old ? nullptr : scheduler::instance().checker;
   if (writes) {
-    if (checker != nullptr) checker->stored(self, access, old, change.kind);
+    const write_kind kind = change.kind == modification::form::reduce ? write_kind::reduce : write_kind::fetch;
+    if (checker != nullptr) checker->atomic_write(self, access, old, kind);
     write_memory(access, updated);
   } else if (checker != nullptr) {
     access.ordering = change.on_failure;
-    checker->loaded(self, access, old, false);
+    checker->atomic_load(self, access, old, false);
   }
   // Loops also poll with atomicAdd(p, 0), and with atomicExch on a lock that is taken.
   if (read_memory(access) != old) {
@@ -157,40 +158,30 @@ void fence(order ordering, scope reach) {
   const service call;
   scheduler& device = scheduler::instance();
   device.maybe_preempt(call.caller);
-  if (device.checker != nullptr) device.checker->fenced(call.caller, ordering, reach);
-}
-
-void library_fence(order ordering, scope reach, site where) {
-  {
-    const service call;
-    if (is_left_out(where)) return;
-  }
-  fence(ordering, reach);
+  if (device.checker != nullptr) device.checker->model.fence(id_of(call.caller), ordering, reach);
 }
 
 void tell_host() {
   const service call;
-  if (observer* checker = scheduler::instance().checker) checker->told_host(call.caller);
+  if (race_checker* checker = scheduler::instance().checker) checker->model.release_to_host(id_of(call.caller));
 }
 
 void hear_from_host() {
   const service call;
-  if (observer* checker = scheduler::instance().checker) checker->heard_from_host(call.caller);
+  if (race_checker* checker = scheduler::instance().checker) checker->model.acquire_from_host(id_of(call.caller));
 }
 
 void bulk_copy(void* to, const void* from, std::size_t bytes) {
   const service call;
-  if (observer* checker = scheduler::instance().checker) {
-    checker->bulk_access(call.caller, from, bytes, false, __builtin_return_address(0));
-    checker->bulk_access(call.caller, to, bytes, true, __builtin_return_address(0));
+  if (race_checker* checker = scheduler::instance().checker) {
+    checker->bulk_copy(call.caller, to, from, bytes, __builtin_return_address(0));
   }
   std::memcpy(to, from, bytes);
 }
 
-void proxy_fence(site where) {
+void proxy_fence() {
   const service call;
-  observer* checker = scheduler::instance().checker;
-  if (!is_left_out(where) && checker != nullptr) checker->proxy_fenced(call.caller);
+  if (race_checker* checker = scheduler::instance().checker) checker->model.proxy_fence(id_of(call.caller));
 }
 
 }  // namespace interblock::sim::detail

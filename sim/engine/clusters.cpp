@@ -3,7 +3,7 @@
 #include <cstring>
 
 #include "atomics.hpp"
-#include "mutation.hpp"
+#include "race_checker.hpp"
 #include "scheduler.hpp"
 
 namespace interblock::sim::detail {
@@ -98,8 +98,8 @@ void* map_to_block(const void* shared, unsigned place) {
 
 void init_mbarrier(void* own, unsigned arrivals) {
   if (arrivals - 1 >= mbarrier::most) scheduler::instance().trap(service{}.caller, "gave an mbarrier a bad count");
-  if (observer* checker = scheduler::instance().checker)  // it is no atomic operation
-    checker->bulk_access(service{}.caller, own, sizeof(u64), true, __builtin_return_address(0));
+  if (race_checker* checker = scheduler::instance().checker)  // it is no atomic operation
+    checker->plain_access(service{}.caller, own, sizeof(u64), true, __builtin_return_address(0));
   store(on(own, __builtin_return_address(0)), {mbarrier{0, arrivals, arrivals, 0, 0}.settled(), 0});
 }
 
@@ -136,7 +136,8 @@ bool test_phase(void* own, unsigned parity) {
   if (state.parity == parity) return false;
   state.unseen = 0;
   *static_cast<u64*>(own) = state.settled();
-  if (device.checker != nullptr) device.checker->saw_phase(call.caller, own);
+  if (device.checker != nullptr)
+    device.checker->model.see_phase(id_of(call.caller), reinterpret_cast<std::uintptr_t>(own));
   return true;
 }
 
@@ -152,21 +153,18 @@ void store_async(void* to, bits value, std::size_t bytes, void* word) {
   }
   device.maybe_preempt(self);
   block& target = *reach(self, to, __builtin_return_address(0));
-  if (device.checker != nullptr)
-    device.checker->stored_async(self, target, to, bytes, word, __builtin_return_address(0));
+  if (device.checker != nullptr) device.checker->store_async(self, to, bytes, word, __builtin_return_address(0));
   device.post({&target, to, value, bytes, static_cast<u64*>(word)});
 }
 
-void release_own_shared(site where) {
+void release_own_shared() {
   const service call;
-  observer* checker = scheduler::instance().checker;
-  if (!is_left_out(where) && checker != nullptr) checker->released_own_shared(call.caller);
+  if (race_checker* checker = scheduler::instance().checker) checker->model.release_own_shared(id_of(call.caller));
 }
 
-void acquire_shared(site where) {
+void acquire_shared() {
   const service call;
-  observer* checker = scheduler::instance().checker;
-  if (!is_left_out(where) && checker != nullptr) checker->acquired_shared(call.caller);
+  if (race_checker* checker = scheduler::instance().checker) checker->model.acquire_shared(id_of(call.caller));
 }
 
 }  // namespace interblock::sim::detail

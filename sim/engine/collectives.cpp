@@ -2,31 +2,22 @@
 
 #include <algorithm>
 
+#include "race_checker.hpp"
 #include "scheduler.hpp"
 
 namespace interblock::sim::detail {
 namespace {
 
-/// The launch goes on, since the library may have a report of its own for the same slip.
-void report(const block& owner, const std::optional<group_calls::mismatch>& found) {
-  if (!found) return;
-  const bool has_returned = owner.threads[found->other].state == thread::status::exited && owner.alive != 0;
-  scheduler::instance().add_finding({finding::type::trap,
-                                     {},
-                                     {},
-                                     "block " + std::to_string(owner.number) + ", thread " +
-                                         std::to_string(found->caller) + " " + found->text +
-                                         (has_returned ? ". That thread has returned" : "")});
-}
-
 void complete_if_full(block& owner, meeting& at) {
   const std::size_t wanted = at.wanted != 0 ? at.wanted : owner.alive;
   if (at.present.empty() || at.present.size() < wanted) return;
   scheduler& device = scheduler::instance();
-  const auto lower = [](const thread* a, const thread* b) { return a->number < b->number; };
-  const u32 first = at.wanted != 0 ? (*std::min_element(at.present.begin(), at.present.end(), lower))->number : 0;
-  report(owner, owner.calls.compare({first, at.wanted != 0 ? at.wanted : owner.threads.size()}));
-  if (device.checker != nullptr) device.checker->synchronised(at.present);
+  if (owner.observer) {
+    const auto lower = [](const thread* a, const thread* b) { return a->number < b->number; };
+    const u32 first = at.wanted != 0 ? (*std::min_element(at.present.begin(), at.present.end(), lower))->number : 0;
+    owner.observer->threads_met(owner, first, at.wanted != 0 ? at.wanted : owner.threads.size());
+  }
+  if (device.checker != nullptr) device.checker->model.barrier(device.checker->ids_of(at.present));
   for (thread* member : at.present) {
     member->counted = {at.yes, static_cast<int>(at.present.size())};
     device.wake(*member);
@@ -41,9 +32,9 @@ bool complete_if_full(block& owner, u32 warp_number, std::size_t meeting_number)
   const warp_meeting& at = lanes.meetings[meeting_number];
   if (at.values->lanes != (at.mask & lanes.alive)) return false;
   scheduler& device = scheduler::instance();
-  if (at.mask == ~0U && at.orders_memory) {
+  if (owner.observer && at.mask == ~0U && at.orders_memory) {
     const u32 first = warp_number * 32;
-    report(owner, owner.calls.compare({first, std::min<u32>(32, owner.threads.size() - first)}));
+    owner.observer->threads_met(owner, first, std::min<u32>(32, owner.threads.size() - first));
   }
   std::vector<thread*> members;
   for (u32 left = at.values->lanes; left != 0; left &= left - 1) {
@@ -52,7 +43,7 @@ bool complete_if_full(block& owner, u32 warp_number, std::size_t meeting_number)
     if (at.orders_memory) members.push_back(&member);
     device.wake(member);
   }
-  if (device.checker != nullptr && at.orders_memory) device.checker->synchronised(members);
+  if (device.checker != nullptr && at.orders_memory) device.checker->model.barrier(device.checker->ids_of(members));
   lanes.meetings.erase(lanes.meetings.begin() + static_cast<std::ptrdiff_t>(meeting_number));
   return true;
 }
@@ -60,8 +51,10 @@ bool complete_if_full(block& owner, u32 warp_number, std::size_t meeting_number)
 void complete_if_full(cluster& peers) {
   if (peers.at_barrier.empty() || peers.at_barrier.size() < peers.alive) return;
   scheduler& device = scheduler::instance();
-  if (device.checker != nullptr && !peers.releasing.empty()) device.checker->synchronised_across(peers.releasing);
-  if (device.checker != nullptr) device.checker->met_across(peers.at_barrier);
+  if (race_checker* checker = device.checker) {
+    if (!peers.releasing.empty()) checker->model.cluster_barrier(checker->ids_of(peers.releasing));
+    checker->model.relaxed_barrier(checker->ids_of(peers.at_barrier));
+  }
   peers.releasing.clear();
   for (thread* member : std::exchange(peers.at_barrier, {})) device.wake(*member);
 }
@@ -119,7 +112,7 @@ void leave_collectives(thread& leaver) {
   block& owner = leaver.owner;
   --owner.alive;
   --owner.peers->alive;
-  if (owner.alive == 0) report(owner, owner.calls.compare_all());
+  if (owner.observer && owner.alive == 0) owner.observer->block_exited(owner);
   complete_if_full(*owner.peers);
   for (meeting& at : owner.barriers) complete_if_full(owner, at);
   warp& lanes = owner.warps[leaver.number / 32];

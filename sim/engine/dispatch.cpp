@@ -2,7 +2,7 @@
 #include <algorithm>
 #include <numeric>
 
-#include "modules.hpp"
+#include "race_checker.hpp"
 #include "scheduler.hpp"
 
 namespace interblock::sim::detail {
@@ -24,12 +24,13 @@ u32 width_of(std::size_t shared_bytes) {
 
 // Each launch gets a temperament of its own: some faults need blocks that start late, others threads that are cut off
 // at every atomic operation, others one block that runs far ahead.
-std::shared_ptr<launch> scheduler::start(kernel_call call) {
+std::shared_ptr<launch> scheduler::start(kernel_call call, span static_shared, span variables) {
   auto grid = std::make_shared<launch>();
   grid->blocks = volume(call.grid);
   grid->cluster_blocks = volume(call.cluster);
   grid->width = width_of(call.shared_bytes);
-  grid->static_shared = module_of(call.kernel).thread_storage;
+  grid->static_shared = static_shared;
+  grid->variables = variables;
   grid->call = std::move(call);
   grid->number = ++launch_count_;
   const u64 clusters = grid->blocks / grid->cluster_blocks;
@@ -48,7 +49,7 @@ std::shared_ptr<launch> scheduler::start(kernel_call call) {
   preempt_one_in_ = 1U << (2 * random(3));
   if (grid->cluster_blocks != 1) parcel_weight_ = 1U << (4 * random(3));
   launches_.push_back(grid);
-  if (checker != nullptr) checker->launch_started(*grid);
+  if (checker != nullptr) checker->model.start_launch(grid->number);
   return grid;
 }
 
@@ -84,7 +85,7 @@ void scheduler::start_cluster(const std::shared_ptr<launch>& grid) {
     added.place = place;
     peers->members[place] = &added;
     peers->alive += added.alive;
-    if (checker != nullptr) checker->block_started(added);
+    if (checker != nullptr) checker->start_block(added);
   }
 }
 

@@ -9,11 +9,11 @@
 
 #include "clusters.hpp"
 #include "collectives.hpp"
+#include "race_checker.hpp"
 
 namespace interblock::sim::detail {
 namespace {
 
-coordinates position;
 thread* resumed = nullptr;
 
 template <class List, class Match>
@@ -23,14 +23,14 @@ void erase_where(List& list, Match match) {
 
 thread& running_or_abort() {
   if (running != nullptr) return *running;
-  std::fputs("interblock::sim: device code was called from the host; start kernels with interblock::launch\n", stderr);
+  std::fputs("interblock::sim: device code was called from the host; a kernel must be launched, not called\n", stderr);
   std::abort();
 }
 
 }  // namespace
 
 thread* running = nullptr;
-const coordinates& here = position;
+coordinates position;
 
 void run_kernel() {
   thread& self = *resumed;
@@ -181,7 +181,7 @@ void scheduler::leave_blocks() {
 void scheduler::remove_block(block& gone) {
   if (resident_ == &gone) switch_to(nullptr);
   for (thread& member : gone.threads) unwatch(member);
-  if (checker != nullptr) checker->block_ended(gone);
+  if (checker != nullptr) checker->model.end_block(gone.slot, gone.alive == 0);
   const std::size_t under_way = parcels_.size();
   erase_where(parcels_, [&](const parcel& sent) { return sent.target == &gone; });
   if (parcels_.size() != under_way) {
@@ -197,7 +197,7 @@ void scheduler::remove_block(block& gone) {
   if (++grid->ended != grid->blocks) return;
   erase_where(launches_, [&](const auto& other) { return other == grid; });
   if (launches_.empty()) spinners.start_afresh();
-  if (checker != nullptr) checker->launch_ended(*grid);
+  if (checker != nullptr) checker->end_launch(*grid);
 }
 
 void scheduler::abandon_launches() {
@@ -205,7 +205,7 @@ void scheduler::abandon_launches() {
   for (const auto& grid : launches_) grid->blocks = grid->started;
   while (!blocks_.empty()) remove_block(*blocks_.back());
   for (const auto& grid : std::exchange(launches_, {})) {
-    if (checker != nullptr) checker->launch_ended(*grid);
+    if (checker != nullptr) checker->end_launch(*grid);
   }
 }
 
@@ -260,10 +260,3 @@ std::string scheduler::take_unreported() {
 }
 
 }  // namespace interblock::sim::detail
-
-// NOLINTBEGIN(readability-identifier-naming): CUDA's names
-const uint3& threadIdx = interblock::sim::detail::position.thread;
-const uint3& blockIdx = interblock::sim::detail::position.block;
-const dim3& blockDim = interblock::sim::detail::position.block_shape;
-const dim3& gridDim = interblock::sim::detail::position.grid_shape;
-// NOLINTEND(readability-identifier-naming)

@@ -5,12 +5,22 @@
 #include <string>
 #include <unordered_map>
 
-#include <interblock/sim.hpp>
+#include <interblock/sim/finding.hpp>
 
-#include "observer.hpp"
 #include "spinners.hpp"
 
 namespace interblock::sim::detail {
+
+class race_checker;
+
+/// The running thread's `threadIdx`, `blockIdx`, `blockDim` and `gridDim`.
+struct coordinates {
+  uint3 thread;
+  uint3 block;
+  dim3 block_shape;
+  dim3 grid_shape;
+};
+extern coordinates position;
 
 /// The thread whose kernel code is executing. Null in host code, and while the simulator works for a thread.
 extern thread* running;
@@ -42,7 +52,7 @@ class scheduler {
   /// A number below `bound`. The standard fixes the engine's output, so a seed replays with every compiler.
   u64 random(u64 bound) { return engine_() % bound; }
 
-  std::shared_ptr<launch> start(kernel_call call);
+  std::shared_ptr<launch> start(kernel_call call, span static_shared, span variables);
   /// Starts a block, or gives one a turn, or lets time pass, or finds a deadlock.
   void step();
 
@@ -68,7 +78,7 @@ class scheduler {
   /// The text of the findings that no wait has returned yet.
   std::string take_unreported();
 
-  observer* checker = nullptr;
+  race_checker* checker = nullptr;
   spinner_test spinners;
 
  private:

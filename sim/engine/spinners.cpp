@@ -2,9 +2,8 @@
 
 #include <algorithm>
 
+#include "allocations.hpp"
 #include "digest.hpp"
-#include "modules.hpp"
-#include "runtime.hpp"
 #include "scheduler.hpp"
 
 namespace interblock::sim::detail {
@@ -55,8 +54,8 @@ u64 digest_memory(const block_list& blocks) {
   device.leave_blocks();
   digest all;
   const auto add = [&](span part) { all.add(part.start, part.bytes); };
-  for (const span allocation : allocations()) add(allocation);
-  for (const auto& grid : device.launches()) add(module_of(grid->call.kernel).variables);
+  for (const auto& [start, allocation] : allocations()) add(allocation);
+  for (const auto& grid : device.launches()) add(grid->variables);
   for (const auto& resident : blocks) {
     all.add(resident->static_shared.data(), resident->static_shared.size());
     add({resident->peers->memory_of(resident->place), resident->grid->call.shared_bytes});

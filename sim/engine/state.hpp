@@ -1,8 +1,11 @@
 // The launches, blocks and threads of the simulated device.
 #pragma once
 
+#include <vector_types.h>
+
 #include <array>
 #include <deque>
+#include <functional>
 #include <map>
 #include <memory>
 #include <optional>
@@ -10,13 +13,10 @@
 
 #include <interblock/sim/operations.hpp>
 
+#include "../checker/ids.hpp"
 #include "fiber.hpp"
-#include "group_calls.hpp"
 
 namespace interblock::sim::detail {
-
-using u32 = std::uint32_t;
-using u64 = std::uint64_t;
 
 struct span {
   char* start = nullptr;
@@ -48,6 +48,7 @@ struct launch {
   u64 cluster_stride = 1;
   u32 width = 1;       // how many of an SM's slots a block takes
   span static_shared;  // the thread-local storage of the kernel's module
+  span variables;
 
   [[nodiscard]] bool finished() const { return ended == blocks; }
 };
@@ -87,12 +88,14 @@ struct thread {
   std::shared_ptr<const warp_values> met;
   warp_values lanes_met{};  // the kernel's copy: a new address each time would keep its registers from repeating
 
+  u32 call_stack = 0;
   u32 plain_accesses = 0;  // counted under the checker
   std::vector<reading> readings;
   u64 fruitless = 0;  // atomic reads in a row that showed nothing new
   u32 misses = 0;     // try_ calls in a row that failed while nothing else could run
   std::optional<timer_queue::iterator> alarm;
   bool rests_for_busy_block = false;
+  const char* activity = nullptr;
 
   // For `spinner_test`.
   const void* loop = nullptr;  // the instruction that made the last read that showed nothing new
@@ -152,6 +155,20 @@ struct parcel {
   u64* mbarrier;
 };
 
+/// A layer above the engine may have rules about what the threads of a block must have done by the time they meet. That
+/// layer gives the block an observer, which the engine then calls.
+class barrier_observer {
+ public:
+  barrier_observer() = default;
+  barrier_observer(const barrier_observer&) = delete;
+  barrier_observer& operator=(const barrier_observer&) = delete;
+  virtual ~barrier_observer() = default;
+
+  /// Each of the `count` threads from `first` on has arrived at one barrier or `__syncwarp`, or has exited.
+  virtual void threads_met(const block& owner, u32 first, u32 count) = 0;
+  virtual void block_exited(const block& owner) = 0;
+};
+
 struct block {
   std::shared_ptr<launch> grid;
   std::shared_ptr<cluster> peers;
@@ -168,10 +185,12 @@ struct block {
   u64 wakes = 0;  // of its threads, since one of them last polled in vain
   std::array<meeting, 16> barriers;
   std::vector<warp> warps;
-  group_calls calls;
+  std::unique_ptr<barrier_observer> observer;
 
   std::vector<char> static_shared;  // while another block has the thread-local storage
 };
+
+inline thread_id id_of(const thread& member) { return {member.owner.slot, member.number}; }
 
 using block_list = std::vector<std::unique_ptr<block>>;
 

@@ -3,11 +3,12 @@
 
 namespace interblock::sim::detail {
 
-std::uint32_t rest(std::uint32_t at_most, bool for_busy_block) {
+std::uint32_t rest(std::uint32_t at_most, const char* activity, bool for_busy_block) {
   const service call;
   thread& self = call.caller;
   scheduler& device = scheduler::instance();
   const u64 before = device.now();
+  self.activity = activity;
   self.rests_for_busy_block = for_busy_block;
   device.park(self, thread::status::resting, at_most);
   self.rests_for_busy_block = false;
@@ -19,16 +20,12 @@ std::uint32_t rest(std::uint32_t at_most, bool for_busy_block) {
 
 // Each rest is longer than the last, so that a loop of tries neither outlasts a wait limit at once nor takes for ever
 // to.
-void missed() {
+std::uint32_t back_off(const char* activity) {
   constexpr u32 step = 100;
-  constexpr u32 most_misses = 1 << 17;
   const u32 longest = step * (service{}.caller.misses + 1);
-  const bool in_vain = rest(longest) >= longest;
+  const bool in_vain = rest(longest, activity) >= longest;
   const service call;
-  call.caller.misses = in_vain ? call.caller.misses + 1 : 0;
-  if (call.caller.misses == most_misses) {
-    scheduler::instance().trap(call.caller, "loops on a try_ call that keeps failing, and nothing else can run");
-  }
+  return call.caller.misses = in_vain ? call.caller.misses + 1 : 0;
 }
 
 void sleep(std::uint64_t nanoseconds) {
@@ -44,13 +41,12 @@ std::uint64_t now() {
 
 void exit_thread() {
   const service call;
-  call.caller.owner.calls.stop();
   scheduler::instance().exit(call.caller);
 }
 
-void trap() {
+void trap(const char* reason) {
   const service call;
-  scheduler::instance().trap(call.caller, "trapped");
+  scheduler::instance().trap(call.caller, reason);
 }
 
 unsigned lane() { return service{}.caller.number % 32; }

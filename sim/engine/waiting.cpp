@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "race_checker.hpp"
 #include "scheduler.hpp"
 
 namespace interblock::sim::detail {
@@ -28,10 +29,10 @@ std::string describe_block(const block& stuck) {
   for (const thread& member : stuck.threads) {
     if (member.state == thread::status::at_barrier) doing["at a barrier"].push_back(member.number);
     if (member.state == thread::status::at_cluster_barrier) doing["at the cluster's barrier"].push_back(member.number);
-    if (member.state == thread::status::resting) doing["in a wait of the library"].push_back(member.number);
+    if (member.state == thread::status::resting) doing[member.activity].push_back(member.number);
     if (member.state == thread::status::in_warp) doing["in a warp's collective"].push_back(member.number);
     if (member.state == thread::status::spinning) {
-      observer* checker = scheduler::instance().checker;
+      race_checker* checker = scheduler::instance().checker;
       const std::string place = checker != nullptr ? ", at " + checker->locate(member, member.loop) : "";
       doing["polling a word that stays " + std::to_string(member.readings.back().value.low) + place].push_back(
           member.number);

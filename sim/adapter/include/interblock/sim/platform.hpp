@@ -2,6 +2,8 @@
 #pragma once
 
 #include <interblock/platform/base.cuh>
+#include <interblock/sim/cuda.hpp>
+#include <interblock/sim/library_checks.hpp>
 
 #define INTERBLOCK_COLD inline
 #define INTERBLOCK_NO_UNROLL
@@ -12,6 +14,10 @@ namespace interblock::detail::platform {
 
 namespace machine = ::interblock::sim::detail;
 using machine::order;
+
+/// A finding names the line of the library that called a function of the platform, not a line inside that function.
+inline const bool hidden_from_findings =
+    machine::hide_source_path("/interblock/platform/") && machine::hide_source_path("/interblock/sim/platform.hpp");
 
 /// The simulator has no scope of the cluster, and takes that of the device for it.
 constexpr machine::scope reach_of(scope asked) {
@@ -106,16 +112,16 @@ inline u128 load_halves_from_host(const u128* address) {
 
 template <scope Scope = scope::device>
 void fence_release(const char* file = __builtin_FILE(), int line = __builtin_LINE()) {
-  machine::library_fence(order::release, reach_of(Scope), {file, line});
+  if (!machine::is_fence_removed(file, line)) machine::fence(order::release, reach_of(Scope));
 }
 
 template <scope Scope = scope::device>
 void fence_acquire(const char* file = __builtin_FILE(), int line = __builtin_LINE()) {
-  machine::library_fence(order::acquire, reach_of(Scope), {file, line});
+  if (!machine::is_fence_removed(file, line)) machine::fence(order::acquire, reach_of(Scope));
 }
 
 inline void fence_acquire_for_bulk_copies(const char* file = __builtin_FILE(), int line = __builtin_LINE()) {
-  machine::proxy_fence({file, line});
+  if (!machine::is_fence_removed(file, line)) machine::proxy_fence();
 }
 
 template <int Barrier, int Threads>
@@ -135,12 +141,16 @@ u32 sync_named_count(bool vote) {
 
 using machine::dynamic_shared;
 using machine::dynamic_shared_bytes;
-using machine::exit_thread;
 using machine::grid_id;
-using machine::missed;
 using machine::note_group_call;
 using machine::sm_id;
-using machine::trap;
+
+[[noreturn]] inline void trap() { machine::trap(); }
+
+[[noreturn]] inline void exit_thread() {
+  machine::stop_checking_group_calls();
+  machine::exit_thread();
+}
 
 // A simulated kernel starts only when the one before it has ended.
 inline void wait_for_previous_grid() {}
@@ -171,9 +181,23 @@ inline void store_here(u64* address, u64 value) { *address = value; }
 
 inline constexpr int brief_polls = 1;
 
+/// How the report of a deadlock describes a thread that is in one of the two waits below.
+inline constexpr const char* wait_description = "in a wait of the library";
+
+/// A loop on a `try_` call has no timeout. So the loop is a finding once the call has failed many times in a row while
+/// nothing else could run.
+inline void missed() {
+  constexpr u32 most_failures = 1 << 17;
+  if (machine::back_off(wait_description) == most_failures) {
+    machine::trap("loops on a try_ call that keeps failing, and nothing else can run");
+  }
+}
+
 class stopwatch {
  public:
-  u32 rest(u32 at_most, u32 /*nap*/, bool for_busy_block = false) { return machine::rest(at_most, for_busy_block); }
+  u32 rest(u32 at_most, u32 /*nap*/, bool for_busy_block = false) {
+    return machine::rest(at_most, wait_description, for_busy_block);
+  }
 };
 
 }  // namespace interblock::detail::platform

@@ -63,11 +63,11 @@ void store_async(shared_address to, T value, shared_address mbarrier) {
 }
 
 inline void fence_release_own_shared(const char* file = __builtin_FILE(), int line = __builtin_LINE()) {
-  machine::release_own_shared({file, line});
+  if (!machine::is_fence_removed(file, line)) machine::release_own_shared();
 }
 
 inline void fence_acquire_shared(const char* file = __builtin_FILE(), int line = __builtin_LINE()) {
-  machine::acquire_shared({file, line});
+  if (!machine::is_fence_removed(file, line)) machine::acquire_shared();
 }
 
 }  // namespace interblock::detail::platform

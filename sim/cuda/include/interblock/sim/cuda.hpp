@@ -6,6 +6,7 @@
 
 #include <cmath>
 #include <cstring>
+#include <functional>
 #include <type_traits>
 
 #include <interblock/sim/operations.hpp>
@@ -27,6 +28,13 @@ extern const dim3& gridDim;
 inline constexpr int warpSize = 32;
 
 namespace interblock::sim::detail {
+
+cudaError_t enqueue_kernel(const cudaLaunchConfig_t& config, const void* kernel, std::function<void()> body);
+
+/// A finding should name a line that the reader can change, not a line of a header that only wraps an instruction.
+/// After this call, an access in a file whose path contains `part` is reported at the line of its caller. Returns true,
+/// so that a header can make the call in the initialiser of a variable.
+bool hide_source_path(const char* part);
 
 template <class To, class From>
 To recast(const From& from) {

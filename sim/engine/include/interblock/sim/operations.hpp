@@ -1,25 +1,12 @@
 // What simulated device code can ask of the simulator. Not public: sim/cuda.hpp and sim/platform.hpp are built on it.
 #pragma once
 
-#include <cuda_runtime_api.h>
-
 #include <cstddef>
 #include <cstdint>
-#include <functional>
+
+#include <interblock/sim/memory_order.hpp>
 
 namespace interblock::sim::detail {
-
-enum class scope : std::uint8_t { block, device, system };
-enum class order : std::uint8_t { relaxed, acquire, release, acq_rel, seq_cst };
-
-/// The value of an atomic access of up to 16 bytes, zero-extended.
-struct bits {
-  std::uint64_t low = 0;
-  std::uint64_t high = 0;
-
-  friend bool operator==(bits a, bits b) { return a.low == b.low && a.high == b.high; }
-  friend bool operator!=(bits a, bits b) { return !(a == b); }
-};
 
 struct atomic_access {
   const void* address;
@@ -44,18 +31,11 @@ struct modification {
   order on_failure = order::relaxed;  // of a comparison
 };
 
-/// A place in the library's source, by which the mutation run picks a fence to leave out.
-struct site {
-  const char* file;
-  int line;
-};
-
 bits load(atomic_access access);
 void store(atomic_access access, bits value);
 std::uint64_t modify(atomic_access access, const modification& change);
 bits exchange(atomic_access access, bits value);
 void fence(order ordering, scope reach);
-void library_fence(order ordering, scope reach, site where);
 
 /// The checker does not follow the host. It takes it that the host passes on all that any thread has released to it.
 void tell_host();
@@ -63,7 +43,7 @@ void hear_from_host();
 
 /// A copy between global and shared memory through the async proxy, which is complete when the call returns.
 void bulk_copy(void* to, const void* from, std::size_t bytes);
-void proxy_fence(site where);
+void proxy_fence();
 
 /// `threads` is 0 for the whole block. Returns how many threads voted true, and how many took part.
 struct votes {
@@ -79,9 +59,6 @@ struct warp_values {
 };
 const warp_values& meet_warp(std::uint32_t mask, std::uint64_t value, bool orders_memory);
 
-/// As in platform/ptx_control.cuh.
-void note_group_call(unsigned first, unsigned threads, const char* name, std::uint64_t index);
-
 /// As in platform/ptx_cluster.cuh. Only dynamic shared memory can be reached from another block.
 unsigned blocks_in_cluster();
 unsigned block_in_cluster();
@@ -93,34 +70,23 @@ void arrive_at(void* word, unsigned bytes);
 void expect_bytes(void* own, int bytes);
 bool test_phase(void* own, unsigned parity);
 void store_async(void* to, bits value, std::size_t bytes, void* word);
-void release_own_shared(site where);
-void acquire_shared(site where);
+void release_own_shared();
+void acquire_shared();
 
 /// Sleeps until something that the thread has lately read changes, or for `at_most` ns. Returns the time that passed.
 /// `for_busy_block` is as in platform/ptx_control.cuh.
-std::uint32_t rest(std::uint32_t at_most, bool for_busy_block = false);
-void missed();
+std::uint32_t rest(std::uint32_t at_most, const char* activity, bool for_busy_block = false);
+std::uint32_t back_off(const char* activity);
 void sleep(std::uint64_t nanoseconds);
 std::uint64_t now();  // the host may ask too
 
 [[noreturn]] void exit_thread();
-[[noreturn]] void trap();
+[[noreturn]] void trap(const char* reason = "trapped");
 
 unsigned lane();
 unsigned grid_id();
 unsigned sm_id();
 unsigned char* dynamic_shared();
 unsigned dynamic_shared_bytes();
-
-cudaError_t enqueue_kernel(const cudaLaunchConfig_t& config, const void* kernel, std::function<void()> body);
-
-/// The running thread's `threadIdx` and its relatives.
-struct coordinates {
-  uint3 thread;
-  uint3 block;
-  dim3 block_shape;
-  dim3 grid_shape;
-};
-extern const coordinates& here;
 
 }  // namespace interblock::sim::detail

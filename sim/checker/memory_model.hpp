@@ -1,0 +1,80 @@
+// The PTX memory model as a race checker. The caller reports what threads do, in the order in which they do it. The
+// model reports the accesses that race, and chooses the values that atomic loads return.
+//
+// The model runs no code and has no global state, so any way of executing a kernel can drive it.
+#pragma once
+
+#include <functional>
+#include <set>
+
+#include "shadow.hpp"
+
+namespace interblock::sim::detail {
+
+class memory_model {
+ public:
+  /// `report` is called once for each pair of sites that race, until no launch is running any more.
+  explicit memory_model(std::function<void(const violation&)> report) : report_(std::move(report)) {}
+
+  /// A launch happens after all launches that have ended by the time it starts.
+  void start_launch(u64 launch) { causality_.start_launch(launch); }
+  void end_launch(u64 launch);
+  [[nodiscard]] bool is_idle() const { return causality_.is_idle(); }
+  void start_block(const block_info& block);
+  /// `exited` is false for a block that was stopped before its end, whose last accesses therefore prove nothing.
+  void end_block(u32 block, bool exited);
+  /// A copy or a fill in a stream, not a kernel, has written these bytes of global memory.
+  void overwrite(std::uintptr_t address, std::size_t bytes) {
+    global_.overwrite(address, bytes, causality_.finished());
+  }
+
+  void plain_access(const memory_access& access, bool writes);
+  /// One side of a bulk copy, which goes through the async proxy.
+  void bulk_access(const memory_access& access, bool writes);
+  /// Returns the value that the load sees. `latest` is the value in memory. The model goes back from there by up to
+  /// `lag` writes, as far as coherence allows.
+  bits atomic_load(const memory_access& access, const atomic_info& atomic, bits latest, std::size_t lag);
+  /// `old` is the value in memory before the write.
+  void atomic_write(const memory_access& access, const atomic_info& atomic, bits old, write_kind kind);
+  /// `st.async`: a store to the shared memory of `access.owner` that completes on an mbarrier of the same block.
+  void store_async(const memory_access& access, std::uintptr_t mbarrier);
+  /// The thread has found a phase of an mbarrier of its own block complete.
+  void see_phase(thread_id by, std::uintptr_t mbarrier) { causality_.see_phase(by, mbarrier); }
+
+  void fence(thread_id by, order ordering, scope thread_scope) { causality_.fence(by, ordering, thread_scope); }
+  /// `fence.proxy.async`.
+  void proxy_fence(thread_id by) { causality_.proxy_fence(by); }
+  /// `fence.release.sync_restrict::shared::cta` and `fence.acquire.sync_restrict::shared::cluster`.
+  void release_own_shared(thread_id by) { causality_.release_own_shared(by); }
+  void acquire_shared(thread_id by) { causality_.acquire_shared(by); }
+
+  /// Threads of one block have passed a barrier or `__syncwarp`. Threads that have exited are not members.
+  void barrier(const std::vector<thread_id>& members) { causality_.barrier(members); }
+  /// Threads of several blocks have passed a barrier with release and acquire ordering.
+  void cluster_barrier(const std::vector<thread_id>& members) { causality_.cluster_barrier(members); }
+  /// A relaxed barrier orders only what a release fence before it and an acquire fence after it cover.
+  void relaxed_barrier(const std::vector<thread_id>& members) { causality_.relaxed_barrier(members); }
+
+  /// The model does not see the host's accesses. It assumes that the host passes on everything that any thread has
+  /// released to the host. Call the first before a store that the host reads, the second after a load of a host's
+  /// store.
+  void release_to_host(thread_id by) { causality_.release_to_host(by); }
+  void acquire_from_host(thread_id by) { causality_.acquire_from_host(by); }
+
+ private:
+  shadow_memory& shadow_of(const memory_access& access) {
+    return access.owner == global_memory ? global_ : shared_[access.owner];
+  }
+  void record(const memory_access& access, access_record made);
+  write_history& record_atomic(const memory_access& access, scope thread_scope, bool writes);
+  void check_exit(u32 block);
+  [[nodiscard]] reported_access summary_of(const access_record& made) const;
+
+  std::function<void(const violation&)> report_;
+  causality_order causality_;
+  shadow_memory global_;
+  std::vector<shadow_memory> shared_;  // by block id, since the shared memory of two blocks may have the same addresses
+  std::set<std::pair<u32, u32>> reported_sites_;
+};
+
+}  // namespace interblock::sim::detail

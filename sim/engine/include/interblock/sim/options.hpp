@@ -1,0 +1,16 @@
+// The options of the simulator. Programs get them from <interblock/sim.hpp>.
+#pragma once
+
+#include <cstdint>
+
+namespace interblock::sim {
+
+/// The simulated device. The same options replay the same run.
+struct options {
+  int resident_blocks = 8;  ///< how many blocks run at once, from 1 to 4,096
+  std::uint64_t seed = 1;   ///< decides the order in which blocks start and threads run, and which loads are stale
+  int blocks_per_sm = 1;    ///< from 1 to 32. A block with over half of an SM's shared memory takes all its places.
+  bool clusters = true;     ///< false stands for a GPU before sm_90
+};
+
+}  // namespace interblock::sim

@@ -1,0 +1,127 @@
+#include "race_checker.hpp"
+
+#include "allocations.hpp"
+#include "clusters.hpp"
+#include "scheduler.hpp"
+
+namespace interblock::sim::detail {
+namespace {
+
+/// Whether other threads can access the address: shared memory, a `__device__` variable, or an allocation.
+bool is_device_memory(const thread& by, const void* address) {
+  const span built_ins{reinterpret_cast<char*>(&position), sizeof position};
+  if (by.context.owns(address) || built_ins.holds(address)) return false;
+  const launch& grid = *by.owner.grid;
+  return grid.static_shared.holds(address) || by.owner.peers->holder(address) || grid.variables.holds(address) ||
+         is_allocated(address);
+}
+
+atomic_info info_of(const atomic_access& access) {
+  return {access.ordering, access.reach, scheduler::instance().now()};
+}
+
+std::string describe(const reported_access& side) {
+  const char* verb = side.writes ? "write" : "read";
+  if (side.asynchronous) return "asynchronous write";
+  if (side.level == strength::plain) return verb;
+  return std::string{side.level == strength::block ? "block-scope atomic " : "atomic "} + verb;
+}
+
+}  // namespace
+
+race_checker::race_checker(line_lookup lookup)
+    : model([this](const violation& found) { report(found); }), stacks_(lookup) {}
+
+void race_checker::start_block(const block& started) {
+  model.start_block({started.slot, started.grid->number, static_cast<u32>(started.number),
+                     static_cast<u32>(started.threads.size()), started.place, started.grid->cluster_blocks});
+}
+
+void race_checker::end_launch(const launch& grid) {
+  model.end_launch(grid.number);
+  if (model.is_idle()) reported_lines_.clear();
+}
+
+std::string race_checker::locate(const thread& by, const void* code) {
+  const auto [file, line] = stacks_.locate(stacks_.extend(by.call_stack, code));
+  return file + ":" + std::to_string(line);
+}
+
+memory_access race_checker::translate(thread& by, const void* address, std::size_t bytes, const void* code) {
+  const block* owner = by.owner.grid->static_shared.holds(address) ? &by.owner : reach(by, address, code);
+  return {id_of(by), reinterpret_cast<std::uintptr_t>(address), bytes, stacks_.extend(by.call_stack, code),
+          owner != nullptr ? owner->slot : global_memory};
+}
+
+void race_checker::plain_access(thread& by, const void* address, std::size_t bytes, bool writes, const void* code) {
+  if (is_device_memory(by, address)) model.plain_access(translate(by, address, bytes, code), writes);
+}
+
+void race_checker::bulk_copy(thread& by, const void* to, const void* from, std::size_t bytes, const void* code) {
+  if (is_device_memory(by, from)) model.bulk_access(translate(by, from, bytes, code), false);
+  if (is_device_memory(by, to)) model.bulk_access(translate(by, to, bytes, code), true);
+}
+
+void race_checker::store_async(thread& by, const void* address, std::size_t bytes, const void* mbarrier,
+                               const void* code) {
+  model.store_async(translate(by, address, bytes, code), reinterpret_cast<std::uintptr_t>(mbarrier));
+}
+
+bits race_checker::atomic_load(thread& by, const atomic_access& access, bits latest, bool may_be_stale) {
+  if (!is_device_memory(by, access.address)) return latest;
+  constexpr u64 longest_lag = 7;
+  scheduler& device = scheduler::instance();
+  const std::size_t lag = may_be_stale && device.random(2) == 0 ? 1 + device.random(longest_lag) : 0;
+  return model.atomic_load(translate(by, access.address, access.bytes, access.code), info_of(access), latest, lag);
+}
+
+void race_checker::atomic_write(thread& by, const atomic_access& access, bits old, write_kind kind) {
+  if (!is_device_memory(by, access.address)) return;
+  model.atomic_write(translate(by, access.address, access.bytes, access.code), info_of(access), old, kind);
+}
+
+const std::vector<thread_id>& race_checker::ids_of(const std::vector<thread*>& members) {
+  ids_.clear();
+  for (const thread* member : members) ids_.push_back(id_of(*member));
+  return ids_;
+}
+
+/// Adds the access to the finding's list, and a line about the access to the finding's text.
+void race_checker::add_access(finding& found, const reported_access& side) {
+  const auto [file, line] = stacks_.locate(side.site);
+  found.accesses.push_back(
+      {describe(side), static_cast<int>(side.block_index), static_cast<int>(side.thread), file, line});
+  found.text += "\n  " + file + ":" + std::to_string(line) + ": " + describe(side) + " by block " +
+                std::to_string(side.block_index) + ", thread " + std::to_string(side.thread);
+}
+
+void race_checker::report(const violation& found) {
+  const reported_access& earlier = found.earlier;
+  const reported_access& later = found.later;
+  finding made;
+  if (found.kind == violation::type::early_exit) {
+    made.kind = finding::type::absent_block;
+    made.text =
+        "block " + std::to_string(later.block_index) + " may exit before another block has done with its shared memory";
+    add_access(made, earlier);
+    return scheduler::instance().add_finding(std::move(made));
+  }
+
+  // One mistake tends to cause many races. So until the device is next idle, each pair of lines is reported once, and
+  // only the first few pairs are.
+  constexpr std::size_t most_reports = 8;
+  if (reported_lines_.size() == most_reports) return;
+  if (!reported_lines_.insert({stacks_.locate(earlier.site), stacks_.locate(later.site)}).second) return;
+  made.text = std::string{"data race in "} + (found.in_shared_memory ? "shared" : "global") + " memory";
+  if (found.between_launches) made.text += ", between two launches";
+  add_access(made, earlier);
+  add_access(made, later);
+  if (earlier.level != strength::plain && later.level != strength::plain) {
+    made.text += earlier.atomic_bytes != later.atomic_bytes
+                     ? "\n  atomic accesses to the same bytes must have the same size"
+                     : "\n  block scope does not reach another block";
+  }
+  scheduler::instance().add_finding(std::move(made));
+}
+
+}  // namespace interblock::sim::detail

@@ -1,0 +1,56 @@
+// Connects the engine to the memory model, which knows only plain ids.
+//
+// On the way in, this class decides which memory an address belongs to, and gives each access a site. On the way out,
+// it turns the model's violations into findings with source lines. Fences and barriers need no such help, so the engine
+// reports those to `model` directly.
+#pragma once
+
+#include <interblock/sim/finding.hpp>
+
+#include "../checker/memory_model.hpp"
+#include "call_stacks.hpp"
+#include "state.hpp"
+
+namespace interblock::sim::detail {
+
+/// In all functions `code` is the instruction that makes the access. Accesses to anything but device memory are
+/// ignored.
+class race_checker {
+ public:
+  explicit race_checker(line_lookup lookup);
+  race_checker(const race_checker&) = delete;
+  race_checker& operator=(const race_checker&) = delete;
+
+  void start_block(const block& started);
+  void end_launch(const launch& grid);
+
+  void enter_function(thread& by, const void* return_address) {
+    by.call_stack = stacks_.extend(by.call_stack, return_address);
+  }
+  void leave_function(thread& by) const { by.call_stack = stacks_.caller_of(by.call_stack); }
+  /// Returns "file:line" for an instruction that `by` is executing.
+  std::string locate(const thread& by, const void* code);
+
+  void plain_access(thread& by, const void* address, std::size_t bytes, bool writes, const void* code);
+  void bulk_copy(thread& by, const void* to, const void* from, std::size_t bytes, const void* code);
+  void store_async(thread& by, const void* address, std::size_t bytes, const void* mbarrier, const void* code);
+  /// Returns the value that the load sees: `latest`, or an older value if `may_be_stale`.
+  bits atomic_load(thread& by, const atomic_access& access, bits latest, bool may_be_stale);
+  void atomic_write(thread& by, const atomic_access& access, bits old, write_kind kind);
+
+  /// The members of a barrier as the model takes them. The result is valid until the next call.
+  const std::vector<thread_id>& ids_of(const std::vector<thread*>& members);
+
+  memory_model model;
+
+ private:
+  memory_access translate(thread& by, const void* address, std::size_t bytes, const void* code);
+  void add_access(finding& found, const reported_access& side);
+  void report(const violation& found);
+
+  call_stacks stacks_;
+  std::vector<thread_id> ids_;
+  std::set<std::set<source_line>> reported_lines_;
+};
+
+}  // namespace interblock::sim::detail
