@@ -57,47 +57,45 @@ INTERBLOCK_DEVICE void store_relaxed_if(bool wanted, u128* address, u128 value) 
 
 template <scope Scope = scope::device, class T>
 INTERBLOCK_DEVICE T fetch_add_relaxed(T* address, machine::same<T> value) {
-  return machine::modify_as<machine::add>(address, value, reach_of(Scope));
+  return machine::modify_as<machine::add>(address, value, {reach_of(Scope)});
 }
 
 template <scope Scope = scope::device>
 INTERBLOCK_DEVICE u32 fetch_or_relaxed(u32* address, u32 bits) {
-  return machine::modify_as<machine::disjoin>(address, bits, reach_of(Scope));
+  return machine::modify_as<machine::disjoin>(address, bits, {reach_of(Scope)});
 }
 
 template <scope Scope = scope::device>
 INTERBLOCK_DEVICE u64 compare_exchange_relaxed(u64* address, u64 expected, u64 desired) {
-  return machine::modify_as<machine::replace>(address, desired, reach_of(Scope), machine::modification::form::compare,
+  return machine::modify_as<machine::replace>(address, desired, {reach_of(Scope), machine::modification::form::compare},
                                               expected);
 }
 
 template <scope Scope = scope::device, class T>
 INTERBLOCK_DEVICE void add_relaxed(T* address, machine::same<T> value) {
-  machine::modify_as<machine::add>(address, value, reach_of(Scope), machine::modification::form::reduce);
+  machine::modify_as<machine::add>(address, value, {reach_of(Scope), machine::modification::form::reduce});
 }
 
 template <scope Scope = scope::device>
 INTERBLOCK_DEVICE void or_relaxed(u64* address, u64 bits) {
-  machine::modify_as<machine::disjoin>(address, bits, reach_of(Scope), machine::modification::form::reduce);
+  machine::modify_as<machine::disjoin>(address, bits, {reach_of(Scope), machine::modification::form::reduce});
 }
 
-/// These are the library's, so reading the same value again is no sign of a hand-written loop.
-template <class Operation>
-INTERBLOCK_DEVICE u32 modify_shared(u32* address, u32 operand) {
-  const auto apply = [](u64 old, u64 with) -> u64 {
-    return Operation::apply(static_cast<u32>(old), static_cast<u32>(with));
-  };
-  return machine::modify({address, sizeof(u32), order::relaxed, machine::scope::block, nullptr, true},
-                         {apply, operand});
-}
+/// The library polls words of shared memory with these, in waits that have a timeout. So reading the same value again
+/// is no sign of a spin loop.
+inline constexpr machine::modify_options in_shared{machine::scope::block, machine::modification::form::fetch, true};
 
-INTERBLOCK_DEVICE u32 fetch_or_shared(u32* address, u32 bits) { return modify_shared<machine::disjoin>(address, bits); }
+INTERBLOCK_DEVICE u32 fetch_or_shared(u32* address, u32 bits) {
+  return machine::modify_as<machine::disjoin>(address, bits, in_shared);
+}
 INTERBLOCK_DEVICE u32 fetch_and_shared(u32* address, u32 bits) {
-  return modify_shared<machine::conjoin>(address, bits);
+  return machine::modify_as<machine::conjoin>(address, bits, in_shared);
 }
-INTERBLOCK_DEVICE u32 fetch_add_shared(u32* address, u32 value) { return modify_shared<machine::add>(address, value); }
+INTERBLOCK_DEVICE u32 fetch_add_shared(u32* address, u32 value) {
+  return machine::modify_as<machine::add>(address, value, in_shared);
+}
 INTERBLOCK_DEVICE u32 exchange_shared(u32* address, u32 value) {
-  return modify_shared<machine::replace>(address, value);
+  return machine::modify_as<machine::replace>(address, value, in_shared);
 }
 INTERBLOCK_DEVICE void store_shared(u32* address, u32 value) { exchange_shared(address, value); }
 

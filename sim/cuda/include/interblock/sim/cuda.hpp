@@ -46,15 +46,22 @@ To recast(const From& from) {
 template <class T>
 using same = std::enable_if_t<true, T>;  // keeps an operand out of type deduction, as CUDA's overloads do
 
-/// `Operation` has a static `apply(old, operand)`.
+/// How a relaxed read-modify-write is made. `atomic_access` and `modification` describe the fields.
+struct modify_options {
+  scope reach;
+  modification::form kind = modification::form::fetch;
+  bool from_library = false;
+};
+
+/// A relaxed read-modify-write of a `T`, which returns the old value. `Operation::apply(old, operand)` gives the new
+/// value. The engine takes its own return address for the place of the access, so this function is always inlined.
 template <class Operation, class T>
-[[gnu::always_inline]] inline T modify_as(const T* address, T operand, scope reach,
-                                          modification::form kind = modification::form::fetch, T expected = {}) {
+[[gnu::always_inline]] inline T modify_as(const T* address, T operand, modify_options how, T expected = {}) {
   const auto apply = [](std::uint64_t old, std::uint64_t with) {
     return recast<std::uint64_t>(static_cast<T>(Operation::apply(recast<T>(old), recast<T>(with))));
   };
-  return recast<T>(modify({address, sizeof(T), order::relaxed, reach},
-                          {apply, recast<std::uint64_t>(operand), kind, recast<std::uint64_t>(expected)}));
+  return recast<T>(modify({address, sizeof(T), order::relaxed, how.reach, nullptr, how.from_library},
+                          {apply, recast<std::uint64_t>(operand), how.kind, recast<std::uint64_t>(expected)}));
 }
 
 /// Signed integers wrap, as they do in the hardware.
@@ -86,11 +93,11 @@ T reduce_lanes(unsigned mask, T value, Combine combine) {
 }  // namespace interblock::sim::detail
 
 #define INTERBLOCK_SIM_DETAIL ::interblock::sim::detail
-#define INTERBLOCK_SIM_SCOPED(name, operation, reach)                                                               \
-  template <class T>                                                                                                \
-  [[gnu::always_inline]] inline T name(T* address, INTERBLOCK_SIM_DETAIL::same<T> operand) {                        \
-    return INTERBLOCK_SIM_DETAIL::modify_as<INTERBLOCK_SIM_DETAIL::operation>(address, operand,                     \
-                                                                              INTERBLOCK_SIM_DETAIL::scope::reach); \
+#define INTERBLOCK_SIM_SCOPED(name, operation, reach)                                                                 \
+  template <class T>                                                                                                  \
+  [[gnu::always_inline]] inline T name(T* address, INTERBLOCK_SIM_DETAIL::same<T> operand) {                          \
+    return INTERBLOCK_SIM_DETAIL::modify_as<INTERBLOCK_SIM_DETAIL::operation>(address, operand,                       \
+                                                                              {INTERBLOCK_SIM_DETAIL::scope::reach}); \
   }
 #define INTERBLOCK_SIM_ATOMIC(name, operation, result)     \
   namespace interblock::sim::detail {                      \
@@ -104,13 +111,13 @@ T reduce_lanes(unsigned mask, T value, Combine combine) {
   INTERBLOCK_SIM_SCOPED(name, operation, device)           \
   INTERBLOCK_SIM_SCOPED(name##_block, operation, block)    \
   INTERBLOCK_SIM_SCOPED(name##_system, operation, system)
-#define INTERBLOCK_SIM_CAS(name, reach)                                                                        \
-  template <class T>                                                                                           \
-  [[gnu::always_inline]] inline T name(T* address, INTERBLOCK_SIM_DETAIL::same<T> expected,                    \
-                                       INTERBLOCK_SIM_DETAIL::same<T> desired) {                               \
-    namespace sim = INTERBLOCK_SIM_DETAIL;                                                                     \
-    return sim::modify_as<sim::replace>(address, desired, sim::scope::reach, sim::modification::form::compare, \
-                                        expected);                                                             \
+#define INTERBLOCK_SIM_CAS(name, reach)                                                                          \
+  template <class T>                                                                                             \
+  [[gnu::always_inline]] inline T name(T* address, INTERBLOCK_SIM_DETAIL::same<T> expected,                      \
+                                       INTERBLOCK_SIM_DETAIL::same<T> desired) {                                 \
+    namespace sim = INTERBLOCK_SIM_DETAIL;                                                                       \
+    return sim::modify_as<sim::replace>(address, desired, {sim::scope::reach, sim::modification::form::compare}, \
+                                        expected);                                                               \
   }
 
 INTERBLOCK_SIM_ATOMIC(atomicAdd, add, wrapping(old) + wrapping(operand))
