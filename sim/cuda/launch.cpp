@@ -16,6 +16,18 @@ const cudaLaunchAttributeValue* find_attribute(const cudaLaunchConfig_t& config,
   return found != end ? &found->val : nullptr;
 }
 
+bool is_valid(const cudaLaunchConfig_t& config) {
+  const auto divides = [](unsigned part, unsigned whole) { return part != 0 && whole != 0 && whole % part == 0; };
+  const auto is_side = [](unsigned threads) { return threads >= 1 && threads <= most_threads; };
+  const dim3 grid = config.gridDim;
+  const dim3 block = config.blockDim;
+  const dim3 cluster = cluster_of(config);
+  return is_side(block.x) && is_side(block.y) && is_side(block.z) && is_side(block.x * block.y * block.z) &&
+         config.dynamicSmemBytes <= most_shared && divides(cluster.x, grid.x) && divides(cluster.y, grid.y) &&
+         divides(cluster.z, grid.z) &&
+         (scheduler::instance().settings().clusters || cluster.x * cluster.y * cluster.z == 1);
+}
+
 }  // namespace
 
 dim3 cluster_of(const cudaLaunchConfig_t& config) {
@@ -24,6 +36,7 @@ dim3 cluster_of(const cudaLaunchConfig_t& config) {
 }
 
 cudaError_t enqueue_kernel(const cudaLaunchConfig_t& config, const void* kernel, std::function<void()> body) {
+  if (!is_valid(config)) return result(cudaErrorInvalidValue);
   const auto* cooperative = find_attribute(config, cudaLaunchAttributeCooperative);
   stream_set& streams = stream_set::instance();
   streams.submit(streams.find(config.stream),

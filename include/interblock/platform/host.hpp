@@ -25,7 +25,7 @@ const void* kernel_address(void (*kernel)(Params...)) {
 template <class... Params>
 cudaError_t start_kernel(const cudaLaunchConfig_t& config, void (*kernel)(Params...), Params... args) {
 #if defined(INTERBLOCK_SIMULATOR)
-  return sim::detail::enqueue_kernel(config, kernel_address(kernel), [=] { kernel(args...); });
+  return sim::launch_kernel(config, kernel, args...);
 #else
   void* addresses[] = {static_cast<void*>(&args)..., nullptr};
   return cudaLaunchKernelExC(&config, kernel_address(kernel), addresses);

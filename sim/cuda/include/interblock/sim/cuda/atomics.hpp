@@ -1,0 +1,78 @@
+// `atomicAdd` and its relatives, each also with the suffixes `_block` and `_system`.
+#pragma once
+
+#include <interblock/sim/cuda/values.hpp>
+#include <interblock/sim/operations.hpp>
+
+namespace interblock::sim::detail {
+
+/// How a relaxed read-modify-write is made. `atomic_access` and `modification` describe the fields.
+struct modify_options {
+  scope reach;
+  modification::form kind = modification::form::fetch;
+  bool from_library = false;
+};
+
+/// A relaxed read-modify-write of a `T`, which returns the old value. `Operation::apply(old, operand)` gives the new
+/// value. The engine takes its own return address for the place of the access, so this function is always inlined.
+template <class Operation, class T>
+[[gnu::always_inline]] inline T modify_as(const T* address, T operand, modify_options how, T expected = {}) {
+  const auto apply = [](std::uint64_t old, std::uint64_t with) {
+    return recast<std::uint64_t>(static_cast<T>(Operation::apply(recast<T>(old), recast<T>(with))));
+  };
+  return recast<T>(modify({address, sizeof(T), order::relaxed, how.reach, nullptr, how.from_library},
+                          {apply, recast<std::uint64_t>(operand), how.kind, recast<std::uint64_t>(expected)}));
+}
+
+}  // namespace interblock::sim::detail
+
+// NOLINTBEGIN(bugprone-reserved-identifier, readability-identifier-naming): these are CUDA's names
+
+#define INTERBLOCK_SIM_DETAIL ::interblock::sim::detail
+#define INTERBLOCK_SIM_SCOPED(name, operation, reach)                                                                 \
+  template <class T>                                                                                                  \
+  [[gnu::always_inline]] inline T name(T* address, INTERBLOCK_SIM_DETAIL::same<T> operand) {                          \
+    return INTERBLOCK_SIM_DETAIL::modify_as<INTERBLOCK_SIM_DETAIL::operation>(address, operand,                       \
+                                                                              {INTERBLOCK_SIM_DETAIL::scope::reach}); \
+  }
+#define INTERBLOCK_SIM_ATOMIC(name, operation, result)     \
+  namespace interblock::sim::detail {                      \
+  struct operation {                                       \
+    template <class T>                                     \
+    static auto apply([[maybe_unused]] T old, T operand) { \
+      return result;                                       \
+    }                                                      \
+  };                                                       \
+  }                                                        \
+  INTERBLOCK_SIM_SCOPED(name, operation, device)           \
+  INTERBLOCK_SIM_SCOPED(name##_block, operation, block)    \
+  INTERBLOCK_SIM_SCOPED(name##_system, operation, system)
+#define INTERBLOCK_SIM_CAS(name, reach)                                                                          \
+  template <class T>                                                                                             \
+  [[gnu::always_inline]] inline T name(T* address, INTERBLOCK_SIM_DETAIL::same<T> expected,                      \
+                                       INTERBLOCK_SIM_DETAIL::same<T> desired) {                                 \
+    namespace sim = INTERBLOCK_SIM_DETAIL;                                                                       \
+    return sim::modify_as<sim::replace>(address, desired, {sim::scope::reach, sim::modification::form::compare}, \
+                                        expected);                                                               \
+  }
+
+INTERBLOCK_SIM_ATOMIC(atomicAdd, add, wrapping(old) + wrapping(operand))
+INTERBLOCK_SIM_ATOMIC(atomicSub, subtract, wrapping(old) - wrapping(operand))
+INTERBLOCK_SIM_ATOMIC(atomicExch, replace, operand)
+INTERBLOCK_SIM_ATOMIC(atomicMin, minimum, (operand < old ? operand : old))
+INTERBLOCK_SIM_ATOMIC(atomicMax, maximum, (old < operand ? operand : old))
+INTERBLOCK_SIM_ATOMIC(atomicInc, increment, (old >= operand ? 0 : old + 1))
+INTERBLOCK_SIM_ATOMIC(atomicDec, decrement, (old == 0 || old > operand ? operand : old - 1))
+INTERBLOCK_SIM_ATOMIC(atomicAnd, conjoin, (old & operand))
+INTERBLOCK_SIM_ATOMIC(atomicOr, disjoin, (old | operand))
+INTERBLOCK_SIM_ATOMIC(atomicXor, toggle, (old ^ operand))
+INTERBLOCK_SIM_CAS(atomicCAS, device)
+INTERBLOCK_SIM_CAS(atomicCAS_block, block)
+INTERBLOCK_SIM_CAS(atomicCAS_system, system)
+
+#undef INTERBLOCK_SIM_CAS
+#undef INTERBLOCK_SIM_ATOMIC
+#undef INTERBLOCK_SIM_SCOPED
+#undef INTERBLOCK_SIM_DETAIL
+
+// NOLINTEND(bugprone-reserved-identifier, readability-identifier-naming)
