@@ -22,8 +22,8 @@ endfunction()
 sim_library(sim_model checker clock.cpp memory_model.cpp shadow.cpp)
 target_compile_features(interblock_sim_model PUBLIC cxx_std_17)
 
-sim_library(sim_engine engine atomics.cpp clusters.cpp collectives.cpp dispatch.cpp fiber.cpp race_checker.cpp
-            scheduler.cpp spinners.cpp thread_services.cpp waiting.cpp)
+sim_library(sim_engine engine atomics.cpp clusters.cpp collectives.cpp dispatch.cpp fences.cpp fiber.cpp mbarriers.cpp
+            race_checker.cpp scheduler.cpp spin_loops.cpp thread_operations.cpp waiting.cpp)
 target_link_libraries(interblock_sim_engine PUBLIC interblock::sim_model interblock::toolkit PRIVATE Boost::context)
 
 sim_library(sim_cuda cuda control.cpp launch.cpp modules.cpp runtime_device.cpp runtime_events.cpp runtime_memory.cpp

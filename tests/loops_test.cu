@@ -117,8 +117,8 @@ TEST(Spinning, ThoseWhoWaitForALoopDoNotStarveIt) {
   EXPECT_EQ(verdict_on_kernel(wait_for_a_loop, 1, 2, true), "none");
 }
 
-/// Thread 0 runs a loop, sleeps, and runs another on the same word. Meanwhile thread 2 rests as the library's waits do,
-/// which has thread 1's wait judged.
+/// Thread 0 runs a loop, sleeps, and runs another loop on the same word. Meanwhile thread 2 is in a timed wait, as in a
+/// wait of the library, during which the simulator judges thread 1's loop.
 __global__ void loop_again_after_a_rest(int* m) {
   if (threadIdx.x == 0) {
     for (int step = 0; step < 50 && peek(m) == 0; ++step) {
@@ -128,7 +128,7 @@ __global__ void loop_again_after_a_rest(int* m) {
     }
     atomicExch(&m[1], 1);
   }
-  if (threadIdx.x == 2) ib::sim::detail::rest(1000, "in a timed wait");
+  if (threadIdx.x == 2) ib::sim::detail::timed_wait(1000, "in a timed wait");
   while (threadIdx.x == 1 && peek(&m[1]) == 0) {
   }
 }

@@ -91,7 +91,7 @@ void group_calls::threads_met(const block& owner, u32 first, u32 count) {
 }  // namespace
 
 void note_group_call(unsigned first, unsigned threads, const char* name, std::uint64_t index) {
-  const service call;
+  const engine_call call;
   thread& self = call.caller;
   if (self.number - first >= threads) {
     scheduler::instance().trap(self, std::string{"came to "} + name + " for a group of warps that it is not in");
@@ -100,7 +100,7 @@ void note_group_call(unsigned first, unsigned threads, const char* name, std::ui
 }
 
 void stop_checking_group_calls() {
-  const service call;
+  const engine_call call;
   group_calls::of(call.caller.owner).stop();
 }
 

@@ -15,7 +15,7 @@
 namespace interblock::sim::detail {
 
 bool is_fence_removed(const char* file, int line) {
-  const service call;
+  const engine_call call;
   static const char* const weakened = std::getenv("INTERBLOCK_SIM_WEAKEN");
   static const bool listing = std::getenv("INTERBLOCK_SIM_LIST_FENCES") != nullptr;
   if (weakened == nullptr && !listing) return false;

@@ -5,7 +5,8 @@ namespace {
 
 bool same_shape(const access_record& a, const access_record& b) { return a.bytes == b.bytes && a.size == b.size; }
 
-/// The model calls these morally strong: both atomic, on the same bytes, and each within the other's scope.
+/// PTX calls such accesses morally strong: both are atomic, they have the same bytes, and the scope of each includes
+/// the other's thread.
 bool atomic_together(const access_record& a, const access_record& b) {
   if (a.level == strength::plain || b.level == strength::plain || !same_shape(a, b)) return false;
   return a.by.block == b.by.block || (a.level == strength::device && b.level == strength::device);
@@ -25,7 +26,8 @@ bool shadow_cell::conflicts(const group& earlier, const access_record& now) {
   return !(atomic_together(sample, now) && (wide || earlier.one_block));
 }
 
-// An access can stand in for a like one that happens before it: whatever races with that one races with it too.
+// Records must not pile up. If an earlier access of the group happens before the new access, whatever races with the
+// earlier access also races with the new access. So the earlier record is dropped.
 void shadow_cell::add(group& same, const causality_order& causality, thread_id by, const access_record& now) {
   auto& records = same.records;
   same.one_block = same.one_block && records.front().by.block == now.by.block;
@@ -36,7 +38,7 @@ void shadow_cell::add(group& same, const causality_order& causality, thread_id b
     records.pop_back();
   } else if (records.size() == records.capacity()) {
     erase_where(records, is_covered);
-    records.reserve(2 * records.size());  // so that the next sweep is as far away as this one was long
+    records.reserve(2 * records.size());  // so that the cost of a sweep is spread over as many additions as it kept
   }
   records.push_back(now);
 }
@@ -51,7 +53,7 @@ std::optional<access_record> shadow_cell::record(const causality_order& causalit
     }
   }
 
-  // A plain write conflicts with everything, so it stands in for all earlier accesses to its bytes.
+  // A plain write conflicts with every other access, so its record replaces those of all earlier accesses to its bytes.
   if (now.writes && now.level == strength::plain) {
     erase_where(groups_, [&](const group& earlier) { return (earlier.records.front().bytes & ~now.bytes) == 0; });
   }
@@ -85,7 +87,8 @@ void shadow_cell::forget_histories(std::uint8_t bytes, const write_history* exce
 
 void shadow_cell::forget(std::uint8_t bytes) {
   forget_histories(bytes);
-  // An atomic access is whole or nothing: a part of one would seem to have another size than the next.
+  // The record of an atomic access is dropped whole. If only some of its bytes were kept, the next atomic access to the
+  // location would seem to have another size.
   erase_where(groups_, [&](const group& earlier) {
     const access_record& sample = earlier.records.front();
     return sample.level == strength::plain ? (sample.bytes & ~bytes) == 0 : (sample.bytes & bytes) != 0;

@@ -1,4 +1,4 @@
-// For each 8 bytes of memory, the earlier accesses that a later one could race with.
+// Shadow memory: for each 8 bytes of memory, a cell with the earlier accesses that a later access could race with.
 #pragma once
 
 #include <array>
@@ -13,28 +13,30 @@ namespace interblock::sim::detail {
 struct access_record {
   thread_time by;
   u32 site;
-  std::uint8_t bytes;  // a bit for each of the 8
+  std::uint8_t bytes;  // a mask with a bit for each of the cell's 8 bytes
   bool writes;
   strength level;
-  std::uint8_t size;  // of an atomic access: only those of one size and place are atomic with each other
+  std::uint8_t size;  // of an atomic access, since accesses of different sizes are not atomic with each other
   region where = region::global;
-  bool asynchronous = false;  // nothing that its thread does later covers it
-  u32 component = 0;  // of an atomic write: its location's component in clocks; of an asynchronous one, its mbarrier's
+  bool asynchronous = false;  // if so, a later fence or barrier of the access's thread does not cover the access
+  /// The component in vector clocks that covers this write: its location's for an atomic write, and its mbarrier's for
+  /// an asynchronous write. Otherwise 0.
+  u32 component = 0;
 
-  /// Whether it happens before what `later` does next.
+  /// Whether this access happens before the next step of `later`.
   [[nodiscard]] bool precedes(const causality_order& causality, thread_id later) const {
     return causality.seen(later)[component] >= by.time || (!asynchronous && causality.precedes(by, later, where));
   }
 };
 
-/// A bit for each of a cell's bytes from `offset` on, `bytes` at most.
+/// The mask of `bytes` bytes from `offset` on, cut off at the end of the cell.
 inline std::uint8_t byte_mask(std::size_t offset, std::size_t bytes) {
   return ((1U << std::min<std::size_t>(bytes, 8)) - 1) << offset;
 }
 
 class shadow_cell {
  public:
-  /// Records `now`, which `by` makes. Returns an earlier access that it races with, if there is one.
+  /// Records the access `now` of the thread `by`. Returns an earlier access that races with `now`, if there is any.
   std::optional<access_record> record(const causality_order& causality, thread_id by, const access_record& now);
 
   template <class Visit>
@@ -42,20 +44,22 @@ class shadow_cell {
     for (const group& alike : groups_) std::for_each(alike.records.begin(), alike.records.end(), std::ref(visit));
   }
 
-  /// Of the atomic location of `bytes` bytes that starts at `offset` in the cell. If no kernel has written there,
-  /// its value passes on `copied`.
+  /// The history of the atomic location of `bytes` bytes that starts at `offset` in the cell. If the history is new and
+  /// no kernel has written there, a thread that acquires the initial value happens after `copied`.
   write_history& history_at(std::size_t offset, std::size_t bytes, const vector_clock& copied);
-  /// A write to these bytes ends the stories of all other locations that overlap them.
+  /// After a write to the bytes of this mask, no load may return an older value of a location that overlaps them. So
+  /// this drops the histories of all such locations but `except`.
   void forget_histories(std::uint8_t bytes, const write_history* except = nullptr);
-  /// Forgets all about these bytes, and nothing about the others.
+  /// Drops the accesses and the histories of the bytes in this mask, and keeps those of the other bytes.
   void forget(std::uint8_t bytes);
 
  private:
-  /// Accesses that differ only in who made them and when. They race with the same kinds of access, so a word that
-  /// thousands of blocks read or add to is checked in constant time.
+  /// Thousands of blocks may read or add to one word, and comparing each access with all earlier accesses would be
+  /// quadratic. So accesses that differ only in their thread and time form a group. They all conflict with the same
+  /// kinds of access, so one comparison can rule out the whole group.
   struct group {
     std::vector<access_record> records;
-    bool one_block = true;
+    bool one_block = true;  // whether the same block made all of the accesses
   };
 
   static bool conflicts(const group& earlier, const access_record& now);
@@ -70,7 +74,8 @@ class shadow_memory {
   static constexpr std::size_t cell_bytes = 8;
 
   shadow_cell& at(std::uintptr_t address);
-  /// A stream has written `bytes`, after all that `released` covers. A kernel that acquires them comes after that too.
+  /// A copy or a fill has written these bytes, after everything that `released` covers. A thread that acquires a value
+  /// from the bytes happens after that too.
   void overwrite(std::uintptr_t first, std::size_t bytes, const vector_clock& released);
   write_history& history_at(std::uintptr_t address, std::size_t bytes);
 
@@ -90,7 +95,7 @@ class shadow_memory {
   using page = std::array<shadow_cell, page_bytes / cell_bytes>;
 
   std::unordered_map<std::uintptr_t, page> pages_;
-  /// What the stream's last write passes on, from each address up to the next.
+  /// What the last copy or fill released. Each entry holds from its address up to the address of the next entry.
   std::map<std::uintptr_t, vector_clock> copied_{{0, {}}};
 };
 

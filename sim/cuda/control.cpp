@@ -28,7 +28,8 @@ std::vector<finding> run_once(const std::function<void()>& test, const options& 
     detail::stream_set::instance().run(nullptr);
   } catch (const std::exception& thrown) {
     detail::stream_set::instance().run(nullptr);
-    // The usual reason for a test to throw is a finding, which says it better.
+    // A test usually throws because of a finding, which says more than the exception. So the exception is reported only
+    // if there is no other finding.
     if (findings().empty()) scheduler::instance().add_finding({finding::type::failure, {}, {}, thrown.what()});
   }
   return findings();

@@ -22,7 +22,8 @@ module describe(const dl_phdr_info& image) {
   for (const auto* part = image.dlpi_phdr; part != image.dlpi_phdr + image.dlpi_phnum; ++part) {
     const span bytes = segment(image, *part);
     if (part->p_type == PT_TLS) {
-      const std::size_t start[] = {image.dlpi_tls_modid, 0};  // also allocates it, in a library that was loaded late
+      // In a library that was loaded late, __tls_get_addr also allocates the storage.
+      const std::size_t start[] = {image.dlpi_tls_modid, 0};
       found.thread_storage = {static_cast<char*>(__tls_get_addr(start)), bytes.bytes};
     }
     if (part->p_type == PT_LOAD && (part->p_flags & PF_W) != 0) found.variables = bytes;

@@ -1,4 +1,5 @@
-// The parts of the program's image that stand for device memory.
+// A host compiler puts a kernel's `__shared__` and `__device__` variables among the program's other variables. The
+// engine must know where they are, so this file finds those segments of the executable or shared library.
 #pragma once
 
 #include <string>
@@ -10,8 +11,8 @@ namespace interblock::sim::detail {
 struct module {
   std::string path;
   std::uintptr_t base = 0;
-  span thread_storage;  // of the calling thread: `__shared__` variables
-  span variables;       // writable: `__device__` variables
+  span thread_storage;  // the calling thread's thread-local storage, which holds the `__shared__` variables
+  span variables;       // the writable data, which holds the `__device__` variables
 };
 
 /// The executable or shared library that holds `code`.

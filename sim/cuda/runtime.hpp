@@ -9,10 +9,10 @@ namespace interblock::sim::detail {
 inline constexpr int most_threads = 1024;
 inline constexpr int most_shared = 227 * 1024;
 
-/// Remembers a failure for `cudaGetLastError`, and returns it.
+/// Returns `status`, and if it is an error also keeps it for `cudaGetLastError`.
 cudaError_t result(cudaError_t status);
 
-/// Runs until `only`, or the whole device if null, is idle. Fails if there are new findings.
+/// Runs the device until the stream `only` is idle, or all streams if `only` is null. Fails if there are new findings.
 cudaError_t wait_for(const stream* only);
 
 /// The cluster dimensions of a launch, which are 1 by 1 by 1 unless an attribute sets them.

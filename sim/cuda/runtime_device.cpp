@@ -1,4 +1,4 @@
-// The CUDA runtime's calls about the device, kernels and errors. The device has an H100's limits on a block.
+// The CUDA runtime's calls about the device, the attributes of kernels, and errors.
 #include <algorithm>
 #include <utility>
 
@@ -16,7 +16,7 @@ std::string& failure_text() {
 }
 
 int blocks_at_once(const cudaLaunchConfig_t& config) {
-  return scheduler::instance().settings().resident_blocks / static_cast<int>(width_of(config.dynamicSmemBytes));
+  return scheduler::instance().settings().resident_blocks / static_cast<int>(slots_for(config.dynamicSmemBytes));
 }
 
 }  // namespace
@@ -82,7 +82,7 @@ cudaError_t cudaDeviceGetAttribute(int* value, cudaDeviceAttr attr, int /*device
       {cudaDevAttrMaxSharedMemoryPerMultiprocessor, sim::shared_bytes_of_an_sm},
       {cudaDevAttrMaxThreadsPerBlock, sim::most_threads},
       {cudaDevAttrMaxSharedMemoryPerBlockOptin, sim::most_shared},
-      {cudaDevAttrL2CacheSize, 6 * 1024},  // so small that a test's dataflow can outgrow it
+      {cudaDevAttrL2CacheSize, 6 * 1024},  // tiny, so that a small test can exceed the cache
       {cudaDevAttrWarpSize, 32}};
   const auto* found = std::find_if(std::begin(known), std::end(known), [&](auto entry) { return entry.first == attr; });
   if (found == std::end(known)) return sim::result(cudaErrorInvalidValue);
@@ -107,11 +107,11 @@ cudaError_t cudaFuncSetAttribute(const void* /*func*/, cudaFuncAttribute attr, i
 cudaError_t cudaOccupancyMaxActiveBlocksPerMultiprocessor(int* numBlocks, const void* /*func*/, int blockSize,
                                                           size_t dynamicSMemSize) {
   const bool fits = blockSize <= sim::most_threads && dynamicSMemSize <= sim::most_shared;
-  *numBlocks = fits ? sim::scheduler::instance().settings().blocks_per_sm / sim::width_of(dynamicSMemSize) : 0;
+  *numBlocks = fits ? sim::scheduler::instance().settings().blocks_per_sm / sim::slots_for(dynamicSMemSize) : 0;
   return cudaSuccess;
 }
 
-// NOLINTBEGIN(readability-identifier-naming): likewise
+// NOLINTBEGIN(readability-identifier-naming): the toolkit's declarations have these names
 cudaError_t cudaOccupancyMaxPotentialClusterSize(int* clusterSize, const void* /*func*/,
                                                  const cudaLaunchConfig_t* launchConfig) {
   constexpr int most_blocks = 16;

@@ -1,11 +1,12 @@
-// The CUDA runtime's calls about events. They order streams, and have no time.
+// The CUDA runtime's calls about events. Events order streams, but record no times.
 #include "runtime.hpp"
 
 namespace sim = interblock::sim::detail;
 
 namespace {
 
-/// The flag that its latest record will set, which work that was submitted earlier does not follow.
+/// A wait refers to the record that was the latest when the wait was submitted. So each record makes a new flag, which
+/// the stream sets on reaching that record, and a wait keeps the flag that it found.
 struct event {
   std::shared_ptr<bool> reached = std::make_shared<bool>(true);
 };
@@ -24,7 +25,7 @@ cudaError_t cudaEventDestroy(cudaEvent_t event) {
   return cudaSuccess;
 }
 
-// A capture has only one stream, so within it an event orders nothing.
+// A capture has only one stream, so an event within a capture orders nothing.
 cudaError_t cudaEventRecord(cudaEvent_t event, cudaStream_t stream) {
   sim::stream_set& streams = sim::stream_set::instance();
   sim::stream& queue = streams.find(stream);

@@ -1,4 +1,5 @@
-// The CUDA runtime's calls about memory. Device memory is the host's, filled with rubbish when it is new.
+// The CUDA runtime's calls about memory. Device memory comes from the host's heap. New memory is filled with 0xCD, to
+// expose code that expects zeros.
 #include <cstdlib>
 #include <cstring>
 
@@ -90,7 +91,8 @@ cudaError_t cudaMemset(void* devPtr, int value, size_t count) { return cudaMemse
 cudaError_t cudaMemcpyAsync(void* dst, const void* src, size_t count, cudaMemcpyKind /*kind*/, cudaStream_t stream) {
   sim::stream_set& streams = sim::stream_set::instance();
   sim::stream& queue = streams.find(stream);
-  // As on a GPU, pageable memory is read before the call returns, and a copy into it is waited for.
+  // As on a GPU, a copy from pageable memory reads its source before the call returns, and a copy to pageable memory is
+  // complete when the call returns.
   std::shared_ptr<std::vector<char>> staged;
   if (!sim::is_allocated(src) && !queue.capture) {
     staged = std::make_shared<std::vector<char>>(static_cast<const char*>(src), static_cast<const char*>(src) + count);

@@ -63,7 +63,7 @@ cudaError_t cudaStreamIsCapturing(cudaStream_t stream, cudaStreamCaptureStatus* 
   return cudaSuccess;
 }
 
-// The simulator's captures forbid nothing outside their own stream, so the mode is only kept.
+// The simulator's captures forbid nothing outside their own stream, so the mode is stored but has no effect.
 cudaError_t cudaThreadExchangeStreamCaptureMode(cudaStreamCaptureMode* mode) {
   static thread_local cudaStreamCaptureMode current = cudaStreamCaptureModeGlobal;
   std::swap(*mode, current);

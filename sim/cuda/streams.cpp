@@ -33,15 +33,16 @@ void stream_set::submit(stream& to, work what) {
   }
 }
 
+/// Work in the default stream waits for earlier work in all blocking streams, and the other way round.
 bool stream_set::must_wait(const stream& candidate) const {
   const stream& legacy = streams_.front();
   return std::any_of(streams_.begin(), streams_.end(), [&](const stream& other) {
-    const bool take_turns = candidate.blocking && other.blocking && (&candidate == &legacy || &other == &legacy);
-    return take_turns && !other.pending.empty() && other.pending.front().number < candidate.pending.front().number;
+    const bool synchronise = candidate.blocking && other.blocking && (&candidate == &legacy || &other == &legacy);
+    return synchronise && !other.pending.empty() && other.pending.front().number < candidate.pending.front().number;
   });
 }
 
-/// Retires or starts the stream's first item, if it can.
+/// Starts or completes the stream's first item if that is possible, and returns whether it was.
 bool stream_set::advance(stream& next) {
   if (next.pending.empty()) return false;
   stream::item& first = next.pending.front();
@@ -62,7 +63,7 @@ bool stream_set::advance(stream& next) {
 
 bool stream_set::run(const stream* only, run_limits most) {
   const host_storage_guard guard;
-  // Waiting for the default stream also waits for those that take turns with it.
+  // Waiting for the default stream also waits for all blocking streams.
   const auto awaited = [&](const stream& other) {
     const bool covered = only == nullptr || only == &other || (only == &streams_.front() && other.blocking);
     return covered && !other.pending.empty();

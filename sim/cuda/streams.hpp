@@ -1,4 +1,5 @@
-// Streams and captured graphs. Work runs only while the host waits for it or asks about it.
+// Streams and captured graphs. The device runs on the host's own thread, so work makes progress only while the host
+// waits for the device or queries it.
 #pragma once
 
 #include <cuda_runtime_api.h>
@@ -15,7 +16,8 @@ struct event_wait {
   std::shared_ptr<const bool> reached;
 };
 
-/// A kernel; a copy, a fill or the record of an event, which takes no time; or a wait for an event.
+/// An item in a stream: a kernel, a function, or a wait for an event. The function is a copy, a fill or the record of
+/// an event, and takes no time.
 using work = std::variant<kernel_call, std::function<void()>, event_wait>;
 using work_list = std::vector<work>;
 
@@ -26,7 +28,7 @@ struct stream {
     std::shared_ptr<launch> started;
   };
 
-  bool blocking = true;  // whether it takes turns with the default stream
+  bool blocking = true;  // whether the stream synchronises with the legacy default stream
   bool destroyed = false;
   std::deque<item> pending;
   std::optional<work_list> capture;
@@ -34,14 +36,14 @@ struct stream {
   u64 capture_id = 0;
 };
 
-/// The device stops at whichever it reaches first.
+/// The device stops at whichever limit it reaches first.
 struct run_limits {
   u64 steps = ~u64{0};  // of the scheduler
   u64 nanoseconds = ~u64{0};
 };
 
-/// How far the device runs when the host asks about it. Time passes quickly while all threads sleep, and without its
-/// limit a call that does not wait could outlast a kernel's wait limit.
+/// How far the device runs in one query by the host. Time passes quickly while all threads sleep. Without the limit on
+/// time, a single query could outlast the timeout of a kernel that waits for the host.
 inline constexpr run_limits one_query{4096, 100'000};
 
 class stream_set {
@@ -53,8 +55,8 @@ class stream_set {
   [[nodiscard]] u64 new_id() { return ++ids_; }
   void submit(stream& to, work what);
 
-  /// Runs the device until `only`, or every stream if null, has no work left, or up to the limits. Returns
-  /// whether it has none left.
+  /// Runs the device until the stream `only` has no work left, or all streams if `only` is null, but no further than
+  /// the limits. Returns whether that work is done.
   bool run(const stream* only, run_limits most = {});
 
  private:

@@ -1,7 +1,11 @@
-// The functions that g++ and clang call from code compiled with -fsanitize=thread.
+// Tells the checker about the loads, stores and standard atomics of a kernel that a host compiler has built.
 //
-// They also run for host code, where they do the plain thing. The host cannot see a `cuda::atomic_ref`'s scope, so such
-// an access counts as reaching the whole system, and so does a volatile one, as in PTX.
+// With -fsanitize=thread, g++ and clang call a function for every such access, and at the entry and exit of every
+// function. This file defines those functions in place of ThreadSanitizer's runtime. Host code calls them too, and for
+// host code they only do what the access itself would do.
+//
+// A host compiler drops the scope of a `cuda::atomic_ref`, so such an access counts as having system scope. A volatile
+// access counts as relaxed with system scope, as in PTX.
 #include <cstring>
 #include <ctime>
 
@@ -21,20 +25,22 @@ race_checker& checker() {
 
 void plain(const void* address, std::size_t bytes, bool writes, const void* code) {
   if (running == nullptr || running->context.owns(address)) return;
-  if (span{reinterpret_cast<char*>(&running->lanes_met), sizeof(warp_values)}.holds(address)) return;
-  const service call;
-  // A loop that waits with an ordinary load must let the writer run, or the race would never show.
-  constexpr u32 accesses_per_turn = 1 << 6;
-  if (++call.caller.plain_accesses % accesses_per_turn == 0) scheduler::instance().maybe_preempt(call.caller);
+  if (span{reinterpret_cast<char*>(&running->warp_result_copy), sizeof(warp_values)}.holds(address)) return;
+  const engine_call call;
+  // A loop that waits with a plain load must let the writer run, or the race would never show. So plain accesses are
+  // preempted now and then.
+  constexpr u32 accesses_per_preemption = 1 << 6;
+  if (++call.caller.plain_accesses % accesses_per_preemption == 0) scheduler::instance().maybe_preempt(call.caller);
   checker().plain_access(call.caller, address, bytes, writes, code);
 }
 
-/// The access itself follows the hook, so it always sees the latest value.
+/// The compiled code makes the access itself after the hook has returned, so a volatile load always sees the latest
+/// value.
 void volatile_access(const void* address, std::size_t bytes, bool writes, const void* code) {
   if (running == nullptr || running->context.owns(address)) return;
-  const service call;
+  const engine_call call;
   const atomic_access access{address, bytes, order::relaxed, scope::system, code};
-  writes ? announce_store(call.caller, access) : static_cast<void>(serve_load(call.caller, access, false));
+  writes ? prepare_store(call.caller, access) : static_cast<void>(load_for(call.caller, access, false));
 }
 
 order order_of(int memory_order) {
@@ -43,7 +49,7 @@ order order_of(int memory_order) {
   return orders[memory_order & 7];
 }
 
-/// As libcu++ does on a GPU: a sequentially consistent access is a fence, and then the access.
+/// A sequentially consistent access is a fence followed by the access, as libcu++ compiles it for a GPU.
 template <class T>
 atomic_access begin_atomic(const volatile T* address, int memory_order, const void* code) {
   if (order_of(memory_order) == order::seq_cst) fence(order::seq_cst, scope::system);
@@ -141,11 +147,11 @@ extern "C" {
 void __tsan_init() { sim::checker(); }
 
 void __tsan_func_entry(void* return_address) {
-  if (sim::running != nullptr) sim::checker().enter_function(sim::service{}.caller, return_address);
+  if (sim::running != nullptr) sim::checker().enter_function(sim::engine_call{}.caller, return_address);
 }
 
 void __tsan_func_exit() {
-  if (sim::running != nullptr) sim::checker().leave_function(sim::service{}.caller);
+  if (sim::running != nullptr) sim::checker().leave_function(sim::engine_call{}.caller);
 }
 
 SIZED_HOOKS(1)
@@ -172,7 +178,7 @@ void __tsan_atomic_thread_fence(int order) {
 
 void __tsan_atomic_signal_fence(int /*order*/) {}
 
-// libcu++'s `wait` backs off with this on the host.
+// On the host, libcu++'s `wait` backs off with nanosleep. In a kernel that must be a sleep in virtual time.
 int __real_nanosleep(const timespec* duration, timespec* remaining);
 
 int __wrap_nanosleep(const timespec* duration, timespec* remaining) {
@@ -181,7 +187,8 @@ int __wrap_nanosleep(const timespec* duration, timespec* remaining) {
   return 0;
 }
 
-// g++ leaves these calls as they are, and the linker redirects them. clang calls the __tsan_ names.
+// g++ does not instrument calls of memcpy, memmove and memset, so the linker redirects them here. clang calls the
+// __tsan_ names.
 void* __real_memmove(void* to, const void* from, std::size_t bytes);
 void* __real_memset(void* to, int value, std::size_t bytes);
 

@@ -1,12 +1,14 @@
-// The parts of an atomic access, for the checker's hooks: a volatile access touches memory itself, after its hook.
+// An atomic load and store in parts, for callers that access memory themselves. The hook for a volatile access is an
+// example: the compiled code makes the access after the hook has returned.
 #pragma once
 
 #include "state.hpp"
 
 namespace interblock::sim::detail {
 
-bits serve_load(thread& self, const atomic_access& access, bool may_be_stale);
-/// All but the write itself, which must follow before any other thread runs.
-void announce_store(thread& self, const atomic_access& access);
+/// Returns the value that the load sees. A caller that then reads memory itself must not allow a stale value.
+bits load_for(thread& self, const atomic_access& access, bool may_be_stale);
+/// Does everything for a store except the write to memory, which the caller must make before any other thread runs.
+void prepare_store(thread& self, const atomic_access& access);
 
 }  // namespace interblock::sim::detail

@@ -1,4 +1,4 @@
-// Clusters: the memory that their blocks share, mbarriers, and asynchronous stores.
+// Distributed shared memory: the blocks of a cluster can access the dynamic shared memory of each other.
 #pragma once
 
 #include "state.hpp"
@@ -6,10 +6,10 @@
 namespace interblock::sim::detail {
 
 /// The block whose dynamic shared memory `by` is about to access, or null if the address lies elsewhere. If that block
-/// has not started, or has exited, it is a finding and the launch ends.
-block* reach(thread& by, const void* address, const void* code);
+/// has not started or has exited, this function adds a finding and stops the launch.
+block* shared_memory_owner(thread& by, const void* address, const void* code);
 
-/// Writes the value, and counts its bytes at the mbarrier.
-void deliver(const parcel& arrived);
+/// The rank in the caller's cluster of the block whose dynamic shared memory holds `address`. Traps if there is none.
+u32 rank_holding_or_trap(thread& caller, const void* address);
 
 }  // namespace interblock::sim::detail

@@ -8,28 +8,28 @@
 namespace interblock::sim::detail {
 namespace {
 
-void complete_if_full(block& owner, meeting& at) {
+void complete_if_full(block& owner, block_barrier& at) {
   const std::size_t wanted = at.wanted != 0 ? at.wanted : owner.alive;
-  if (at.present.empty() || at.present.size() < wanted) return;
+  if (at.arrived.empty() || at.arrived.size() < wanted) return;
   scheduler& device = scheduler::instance();
   if (owner.observer) {
     const auto lower = [](const thread* a, const thread* b) { return a->number < b->number; };
-    const u32 first = at.wanted != 0 ? (*std::min_element(at.present.begin(), at.present.end(), lower))->number : 0;
+    const u32 first = at.wanted != 0 ? (*std::min_element(at.arrived.begin(), at.arrived.end(), lower))->number : 0;
     owner.observer->threads_met(owner, first, at.wanted != 0 ? at.wanted : owner.threads.size());
   }
-  if (device.checker != nullptr) device.checker->model.barrier(device.checker->ids_of(at.present));
-  for (thread* member : at.present) {
-    member->counted = {at.yes, static_cast<int>(at.present.size())};
+  if (device.checker != nullptr) device.checker->model.barrier(device.checker->ids_of(at.arrived));
+  for (thread* member : at.arrived) {
+    member->vote_result = {at.yes, static_cast<int>(at.arrived.size())};
     device.wake(*member);
   }
-  at.present.clear();
+  at.arrived.clear();
   at.yes = 0;
 }
 
-/// Returns whether it did, and so removed the meeting.
-bool complete_if_full(block& owner, u32 warp_number, std::size_t meeting_number) {
+/// Returns whether the collective was complete, and has therefore been removed from the warp's list.
+bool complete_if_full(block& owner, u32 warp_number, std::size_t collective_number) {
   warp& lanes = owner.warps[warp_number];
-  const warp_meeting& at = lanes.meetings[meeting_number];
+  const warp_collective& at = lanes.collectives[collective_number];
   if (at.values->lanes != (at.mask & lanes.alive)) return false;
   scheduler& device = scheduler::instance();
   if (owner.observer && at.mask == ~0U && at.orders_memory) {
@@ -39,85 +39,85 @@ bool complete_if_full(block& owner, u32 warp_number, std::size_t meeting_number)
   std::vector<thread*> members;
   for (u32 left = at.values->lanes; left != 0; left &= left - 1) {
     thread& member = owner.threads[warp_number * 32 + __builtin_ctz(left)];
-    member.met = at.values;
+    member.warp_result = at.values;
     if (at.orders_memory) members.push_back(&member);
     device.wake(member);
   }
   if (device.checker != nullptr && at.orders_memory) device.checker->model.barrier(device.checker->ids_of(members));
-  lanes.meetings.erase(lanes.meetings.begin() + static_cast<std::ptrdiff_t>(meeting_number));
+  lanes.collectives.erase(lanes.collectives.begin() + static_cast<std::ptrdiff_t>(collective_number));
   return true;
 }
 
-void complete_if_full(cluster& peers) {
-  if (peers.at_barrier.empty() || peers.at_barrier.size() < peers.alive) return;
+void complete_if_full(cluster& own_cluster) {
+  if (own_cluster.at_barrier.empty() || own_cluster.at_barrier.size() < own_cluster.alive) return;
   scheduler& device = scheduler::instance();
   if (race_checker* checker = device.checker) {
-    if (!peers.releasing.empty()) checker->model.cluster_barrier(checker->ids_of(peers.releasing));
-    checker->model.relaxed_barrier(checker->ids_of(peers.at_barrier));
+    if (!own_cluster.releasing.empty()) checker->model.cluster_barrier(checker->ids_of(own_cluster.releasing));
+    checker->model.relaxed_barrier(checker->ids_of(own_cluster.at_barrier));
   }
-  peers.releasing.clear();
-  for (thread* member : std::exchange(peers.at_barrier, {})) device.wake(*member);
+  own_cluster.releasing.clear();
+  for (thread* member : std::exchange(own_cluster.at_barrier, {})) device.wake(*member);
 }
 
 }  // namespace
 
 void cluster_barrier(bool orders_memory) {
-  const service call;
+  const engine_call call;
   thread& self = call.caller;
-  cluster& peers = *self.owner.peers;
-  peers.at_barrier.push_back(&self);
-  if (orders_memory) peers.releasing.push_back(&self);
+  cluster& own_cluster = *self.owner.own_cluster;
+  own_cluster.at_barrier.push_back(&self);
+  if (orders_memory) own_cluster.releasing.push_back(&self);
   self.state = thread::status::at_cluster_barrier;
-  complete_if_full(peers);
+  complete_if_full(own_cluster);
   self.context.suspend();
 }
 
 votes barrier(int id, int threads, bool vote) {
-  const service call;
+  const engine_call call;
   thread& self = call.caller;
   scheduler& device = scheduler::instance();
-  meeting& at = self.owner.barriers.at(id);
-  if (!at.present.empty() && at.wanted != threads) {
+  block_barrier& at = self.owner.barriers.at(id);
+  if (!at.arrived.empty() && at.wanted != threads) {
     device.trap(self, "came to barrier " + std::to_string(id) + " with another thread count than those waiting there");
   }
   at.wanted = threads;
   at.yes += vote ? 1 : 0;
-  at.present.push_back(&self);
+  at.arrived.push_back(&self);
   self.state = thread::status::at_barrier;
   complete_if_full(self.owner, at);
-  self.context.suspend();  // the last to come has no head start
-  return self.counted;
+  self.context.suspend();  // even the last thread to arrive, so that any thread may be the first to go on
+  return self.vote_result;
 }
 
-const warp_values& meet_warp(std::uint32_t mask, std::uint64_t value, bool orders_memory) {
-  const service call;
+const warp_values& exchange_in_warp(std::uint32_t mask, std::uint64_t value, bool orders_memory) {
+  const engine_call call;
   thread& self = call.caller;
   const u32 lane = self.number % 32;
   if ((mask >> lane & 1) == 0)
     scheduler::instance().trap(self, "called a warp's collective with a mask that leaves it out");
-  auto& meetings = self.owner.warps[self.number / 32].meetings;
-  auto at = std::find_if(meetings.begin(), meetings.end(), [&](const warp_meeting& open) {
+  auto& collectives = self.owner.warps[self.number / 32].collectives;
+  auto at = std::find_if(collectives.begin(), collectives.end(), [&](const warp_collective& open) {
     return open.mask == mask && open.orders_memory == orders_memory;
   });
-  if (at == meetings.end()) at = meetings.insert(at, {mask, orders_memory, std::make_shared<warp_values>()});
+  if (at == collectives.end()) at = collectives.insert(at, {mask, orders_memory, std::make_shared<warp_values>()});
   at->values->of_lane[lane] = value;
   at->values->lanes |= 1U << lane;
-  self.state = thread::status::in_warp;
-  complete_if_full(self.owner, self.number / 32, at - meetings.begin());
+  self.state = thread::status::in_warp_collective;
+  complete_if_full(self.owner, self.number / 32, at - collectives.begin());
   self.context.suspend();
-  return self.lanes_met = *self.met;
+  return self.warp_result_copy = *self.warp_result;
 }
 
 void leave_collectives(thread& leaver) {
   block& owner = leaver.owner;
   --owner.alive;
-  --owner.peers->alive;
+  --owner.own_cluster->alive;
   if (owner.observer && owner.alive == 0) owner.observer->block_exited(owner);
-  complete_if_full(*owner.peers);
-  for (meeting& at : owner.barriers) complete_if_full(owner, at);
+  complete_if_full(*owner.own_cluster);
+  for (block_barrier& at : owner.barriers) complete_if_full(owner, at);
   warp& lanes = owner.warps[leaver.number / 32];
   lanes.alive &= ~(1U << (leaver.number % 32));
-  for (std::size_t i = 0; i < lanes.meetings.size();) {
+  for (std::size_t i = 0; i < lanes.collectives.size();) {
     if (!complete_if_full(owner, leaver.number / 32, i)) ++i;
   }
 }

@@ -1,11 +1,12 @@
-// Barriers and the collectives of a warp.
+// The barriers of a block and of a cluster, and the collectives of a warp.
 #pragma once
 
 #include "state.hpp"
 
 namespace interblock::sim::detail {
 
-/// Takes an exiting thread out of its block's counts, and completes the meetings that waited only for it.
+/// Barriers do not wait for threads that have exited. This takes an exiting thread out of all counts, and completes the
+/// barriers and collectives that waited only for that thread.
 void leave_collectives(thread& leaver);
 
 }  // namespace interblock::sim::detail

@@ -1,4 +1,4 @@
-// A 64-bit summary of some bytes, to tell whether they have changed without keeping a copy.
+// A 64-bit hash of some bytes, to tell whether the bytes have changed without keeping a copy.
 #pragma once
 
 #include <cstdint>

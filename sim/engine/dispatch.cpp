@@ -1,4 +1,7 @@
-// The scheduler's part that starts launches, and their blocks, a cluster at a time.
+// The part of the scheduler that starts launches, and then their blocks, a cluster at a time.
+//
+// The device has a fixed number of slots, each of which holds one resident block. A block with much shared memory takes
+// all slots of an SM.
 #include <algorithm>
 #include <numeric>
 
@@ -10,25 +13,27 @@ namespace {
 
 u64 volume(dim3 shape) { return u64{shape.x} * shape.y * shape.z; }
 
-/// Whether a block that takes `width` slots can start at `slot`.
-bool fits_at(u32 slot, u32 width, const std::vector<u32>& free_slots) {
-  const auto is_covered = [&](u32 other) { return other - slot < width; };
-  return slot % width == 0 && (width == 1 || std::count_if(free_slots.begin(), free_slots.end(), is_covered) == width);
+/// Whether a block that takes `slots_per_block` slots can start at `slot`.
+bool fits_at(u32 slot, u32 slots_per_block, const std::vector<u32>& free_slots) {
+  const auto is_covered = [&](u32 other) { return other - slot < slots_per_block; };
+  return slot % slots_per_block == 0 &&
+         (slots_per_block == 1 || std::count_if(free_slots.begin(), free_slots.end(), is_covered) == slots_per_block);
 }
 
 }  // namespace
 
-u32 width_of(std::size_t shared_bytes) {
+u32 slots_for(std::size_t shared_bytes) {
   return 2 * shared_bytes > shared_bytes_of_an_sm ? scheduler::instance().settings().blocks_per_sm : 1;
 }
 
-// Each launch gets a temperament of its own: some faults need blocks that start late, others threads that are cut off
-// at every atomic operation, others one block that runs far ahead.
+// No single kind of schedule finds every bug: some need blocks that start late, some need threads that are preempted at
+// every atomic access, and some need one block that runs far ahead. So each launch draws the order of its blocks and
+// the weights of the scheduler's choices at random.
 std::shared_ptr<launch> scheduler::start(kernel_call call, span static_shared, span variables) {
   auto grid = std::make_shared<launch>();
   grid->blocks = volume(call.grid);
   grid->cluster_blocks = volume(call.cluster);
-  grid->width = width_of(call.shared_bytes);
+  grid->slots_per_block = slots_for(call.shared_bytes);
   grid->static_shared = static_shared;
   grid->variables = variables;
   grid->call = std::move(call);
@@ -47,27 +52,28 @@ std::shared_ptr<launch> scheduler::start(kernel_call call, span static_shared, s
   }
   start_weight_ = 1U << (4 * random(4));
   preempt_one_in_ = 1U << (2 * random(3));
-  if (grid->cluster_blocks != 1) parcel_weight_ = 1U << (4 * random(3));
+  if (grid->cluster_blocks != 1) async_store_weight_ = 1U << (4 * random(3));
   launches_.push_back(grid);
   if (checker != nullptr) checker->model.start_launch(grid->number);
   return grid;
 }
 
-u64 scheduler::room_for(u32 width) const {
-  if (width == 1) return free_slots_.size();
+u64 scheduler::blocks_that_fit(u32 slots_per_block) const {
+  if (slots_per_block == 1) return free_slots_.size();
   return std::count_if(free_slots_.begin(), free_slots_.end(),
-                       [&](u32 slot) { return fits_at(slot, width, free_slots_); });
+                       [&](u32 slot) { return fits_at(slot, slots_per_block, free_slots_); });
 }
 
-/// A cooperative grid starts only when all of it fits, and then has those slots to itself.
+/// A cooperative grid starts only when all of its blocks fit. From then on, the slots for its remaining blocks are
+/// reserved.
 bool scheduler::can_start_cluster(const launch& grid) const {
   if (grid.started == grid.blocks) return false;
-  const auto is_claiming = [](const launch& any) { return any.call.cooperative && any.started != 0; };
+  const auto has_reserved_slots = [](const launch& any) { return any.call.cooperative && any.started != 0; };
   const u64 blocks = grid.call.cooperative && grid.started == 0 ? grid.blocks : grid.cluster_blocks;
-  u64 slots = blocks * grid.width;
+  u64 slots = blocks * grid.slots_per_block;
   for (const auto& other : launches_)
-    slots += is_claiming(*other) ? (other->blocks - other->started) * other->width : 0;
-  return room_for(grid.width) >= blocks && (is_claiming(grid) || free_slots_.size() >= slots);
+    slots += has_reserved_slots(*other) ? (other->blocks - other->started) * other->slots_per_block : 0;
+  return blocks_that_fit(grid.slots_per_block) >= blocks && (has_reserved_slots(grid) || free_slots_.size() >= slots);
 }
 
 void scheduler::start_cluster(const std::shared_ptr<launch>& grid) {
@@ -76,15 +82,15 @@ void scheduler::start_cluster(const std::shared_ptr<launch>& grid) {
   const u64 number = grid->first_cluster + grid->started / grid->cluster_blocks * grid->cluster_stride;
   const uint3 corner =
       unflatten(number % (grid->blocks / grid->cluster_blocks), {all.x / shape.x, all.y / shape.y, all.z / shape.z});
-  const auto peers = std::make_shared<cluster>(grid->cluster_blocks, grid->call.shared_bytes);
-  for (u32 place = 0; place < grid->cluster_blocks; ++place) {
-    const uint3 within = unflatten(place, shape);
+  const auto own_cluster = std::make_shared<cluster>(grid->cluster_blocks, grid->call.shared_bytes);
+  for (u32 cluster_rank = 0; cluster_rank < grid->cluster_blocks; ++cluster_rank) {
+    const uint3 within = unflatten(cluster_rank, shape);
     block& added = start_block(
         grid, {corner.x * shape.x + within.x, corner.y * shape.y + within.y, corner.z * shape.z + within.z});
-    added.peers = peers;
-    added.place = place;
-    peers->members[place] = &added;
-    peers->alive += added.alive;
+    added.own_cluster = own_cluster;
+    added.cluster_rank = cluster_rank;
+    own_cluster->members[cluster_rank] = &added;
+    own_cluster->alive += added.alive;
     if (checker != nullptr) checker->start_block(added);
   }
 }
@@ -97,8 +103,8 @@ block& scheduler::start_block(const std::shared_ptr<launch>& grid, uint3 index) 
   added.index = index;
   added.number = (u64{index.z} * call.grid.y + index.y) * call.grid.x + index.x;
   added.slot = *std::find_if(free_slots_.rbegin(), free_slots_.rend(),
-                             [&](u32 slot) { return fits_at(slot, grid->width, free_slots_); });
-  const auto is_taken = [&](u32 slot) { return slot - added.slot < grid->width; };
+                             [&](u32 slot) { return fits_at(slot, grid->slots_per_block, free_slots_); });
+  const auto is_taken = [&](u32 slot) { return slot - added.slot < grid->slots_per_block; };
   free_slots_.erase(std::remove_if(free_slots_.begin(), free_slots_.end(), is_taken), free_slots_.end());
   added.weight = 1U << (4 * random(3));
   added.alive = volume(call.block);

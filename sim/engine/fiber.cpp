@@ -15,9 +15,11 @@ namespace {
 
 constexpr std::size_t page = 4096;
 
-/// Stacks are kept for reuse, and only the pages that a thread touches take memory.
+/// A launch may start millions of threads, so stacks are kept for reuse. Only the pages that a thread touches take
+/// memory.
 struct stack_pool {
-  // A guard page splits a mapping in two, and Linux allows a process 65,530 mappings by default.
+  // A guard page splits a mapping in two, and Linux allows a process 65,530 mappings by default. So only the first
+  // stacks get a guard page.
   static constexpr std::size_t most_guards = 16384;
   static constexpr std::size_t stacks_per_mapping = 64;
 
@@ -51,8 +53,9 @@ struct keep_stack {
   void deallocate(boost::context::stack_context& /*stack*/) noexcept {}
 };
 
-/// The simulator's own frames hold leftovers that differ from call to call. So this unwinds them, up to the caller of
-/// the function whose frame holds `local`, and takes that caller's registers and the stack from there to `top`.
+/// The engine's own frames hold values that differ from call to call, and must stay out of the hash. So this function
+/// unwinds the stack up to the caller of the function whose frame holds `local`. It hashes that caller's registers, and
+/// the stack from there to `top`.
 std::optional<std::uint64_t> digest_callers([[maybe_unused]] const void* local, [[maybe_unused]] const char* top) {
 #ifdef __x86_64__
   struct search {
@@ -84,7 +87,8 @@ std::optional<std::uint64_t> digest_callers([[maybe_unused]] const void* local, 
 }  // namespace
 
 fiber::fiber(void (*body)()) : stack_(pool().take()) {
-  // Tops that lie a power of two apart would all compete for the same cache sets.
+  // If the tops of all stacks were a power of two apart, they would compete for the same cache sets. So they are
+  // staggered.
   const std::size_t stagger = reinterpret_cast<std::size_t>(stack_) / stack_bytes % 16 * 256;
   boost::context::stack_context context;
   context.size = stack_bytes - page - stagger;
@@ -100,7 +104,7 @@ fiber::fiber(void (*body)()) : stack_(pool().take()) {
 
 fiber::~fiber() { pool().idle.push_back(stack_); }
 
-// Only the fiber itself can unwind its stack.
+// Only the fiber itself can unwind its stack, so the fiber is resumed just to compute the hash.
 std::uint64_t fiber::state() {
   constexpr std::uint32_t calls_to_wipe = 4096;
   wipes_left_ = calls_to_wipe;
@@ -116,7 +120,7 @@ void fiber::wipe() {
   explicit_bzero(unused, sizeof unused);
 }
 
-void fiber::tell_state() {
+void fiber::report_state() {
   while (asked_for_state_) {
     state_ = digest_callers(call_, top_).value_or(state_ + 1);
     resume();

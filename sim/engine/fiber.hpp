@@ -8,7 +8,8 @@
 
 namespace interblock::sim::detail {
 
-/// A CUDA thread that exits or traps runs no destructors, so a fiber is never unwound: its stack is simply used again.
+/// A CUDA thread that exits or traps runs no destructors. So a fiber is never unwound, and its stack is simply used
+/// again.
 class fiber {
  public:
   static constexpr std::size_t stack_bytes = std::size_t{256} * 1024;
@@ -22,18 +23,19 @@ class fiber {
   void resume() { other_side = std::move(other_side).resume(); }
   void suspend() {
     resume();
-    if (asked_for_state_) tell_state();
+    if (asked_for_state_) report_state();
   }
 
-  /// The kernel has called the simulator, and `local` lies in the frame of the function that it called.
+  /// Notes that the kernel has called the engine. `local` is an address in the frame of the function that was called.
   void note_call(const void* local) { call_ = local; }
-  /// The kernel's next frames will lie where the simulator's were, and keep their leftovers wherever it stores nothing.
-  /// So the calls that follow a `state` wipe the stack behind them.
+  /// The kernel's next frames will lie where the engine's frames were, and will keep the engine's old values wherever
+  /// the kernel stores nothing. Those values would make equal states of the kernel look different. So after a call of
+  /// `state`, the engine zeroes that part of the stack whenever it returns to the kernel, for a number of calls.
   void note_return() {
     if (wipes_left_ != 0) wipe();
   }
-  /// Of a suspended fiber: a digest of the kernel's registers and stack at that call. Where they cannot be read, it is
-  /// different each time.
+  /// For a suspended fiber, a hash of the kernel's registers and stack at its last call of the engine. On a processor
+  /// whose registers cannot be read, each call returns a different value.
   std::uint64_t state();
 
   [[nodiscard]] bool owns(const void* address) const {
@@ -41,7 +43,7 @@ class fiber {
   }
 
  private:
-  void tell_state();
+  void report_state();
   [[gnu::noinline]] void wipe();
 
   char* stack_;

@@ -12,12 +12,12 @@ bool is_device_memory(const thread& by, const void* address) {
   const span built_ins{reinterpret_cast<char*>(&position), sizeof position};
   if (by.context.owns(address) || built_ins.holds(address)) return false;
   const launch& grid = *by.owner.grid;
-  return grid.static_shared.holds(address) || by.owner.peers->holder(address) || grid.variables.holds(address) ||
-         is_allocated(address);
+  return grid.static_shared.holds(address) || by.owner.own_cluster->rank_holding(address) ||
+         grid.variables.holds(address) || is_allocated(address);
 }
 
 atomic_info info_of(const atomic_access& access) {
-  return {access.ordering, access.reach, scheduler::instance().now()};
+  return {access.ordering, access.thread_scope, scheduler::instance().now()};
 }
 
 std::string describe(const reported_access& side) {
@@ -34,7 +34,7 @@ race_checker::race_checker(line_lookup lookup)
 
 void race_checker::start_block(const block& started) {
   model.start_block({started.slot, started.grid->number, static_cast<u32>(started.number),
-                     static_cast<u32>(started.threads.size()), started.place, started.grid->cluster_blocks});
+                     static_cast<u32>(started.threads.size()), started.cluster_rank, started.grid->cluster_blocks});
 }
 
 void race_checker::end_launch(const launch& grid) {
@@ -48,7 +48,7 @@ std::string race_checker::locate(const thread& by, const void* code) {
 }
 
 memory_access race_checker::translate(thread& by, const void* address, std::size_t bytes, const void* code) {
-  const block* owner = by.owner.grid->static_shared.holds(address) ? &by.owner : reach(by, address, code);
+  const block* owner = by.owner.grid->static_shared.holds(address) ? &by.owner : shared_memory_owner(by, address, code);
   return {id_of(by), reinterpret_cast<std::uintptr_t>(address), bytes, stacks_.extend(by.call_stack, code),
           owner != nullptr ? owner->slot : global_memory};
 }

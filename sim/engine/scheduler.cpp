@@ -7,8 +7,8 @@
 #include <numeric>
 #include <stdexcept>
 
-#include "clusters.hpp"
 #include "collectives.hpp"
+#include "mbarriers.hpp"
 #include "race_checker.hpp"
 
 namespace interblock::sim::detail {
@@ -40,7 +40,7 @@ void run_kernel() {
   scheduler::instance().exit(self);
 }
 
-service::service() : caller(running_or_abort()) {
+engine_call::engine_call() : caller(running_or_abort()) {
   running = nullptr;
   caller.context.note_call(this);
 }
@@ -80,11 +80,11 @@ void scheduler::configure(const options& chosen) {
                                 " blocks on an SM, but that must be from 1 to 32, and divide the " +
                                 std::to_string(chosen.resident_blocks) + " resident blocks");
   }
-  const u64 bound = environment_number("INTERBLOCK_SIM_STEPS").value_or(spinner_test::default_bound);
+  const u64 bound = environment_number("INTERBLOCK_SIM_STEPS").value_or(spin_loop_detector::default_bound);
   if (bound == 0) throw std::invalid_argument("INTERBLOCK_SIM_STEPS is 0, but a loop needs at least 1 step");
-  spinners = spinner_test{bound};
+  spin_loops = spin_loop_detector{bound};
   options_ = chosen;
-  engine_.seed(chosen.seed);
+  generator_.seed(chosen.seed);
   now_ = launch_count_ = steps_ = idle_steps_ = busy_steps_ = reported_ = 0;
   findings_.clear();
   free_slots_.resize(chosen.resident_blocks);
@@ -97,20 +97,20 @@ void scheduler::step() {
     return;
   }
   constexpr u64 steps_per_short_run = 1 << 14;
-  if (++steps_ % steps_per_short_run == 0) spinners.give_short_run(blocks_);
-  const u64 for_parcels = parcels_.empty() ? 0 : parcel_weight_;
-  u64 total = for_parcels;
+  if (++steps_ % steps_per_short_run == 0) spin_loops.give_short_run(blocks_);
+  const u64 for_async_stores = async_stores_.empty() ? 0 : async_store_weight_;
+  u64 total = for_async_stores;
   for (const auto& grid : launches_) total += can_start_cluster(*grid) ? start_weight_ : 0;
   for (const auto& resident : blocks_) total += resident->ready.empty() ? 0 : resident->weight;
   constexpr u64 steps_per_sleeper = 1 << 14;
   busy_steps_ = total == 0 ? 0 : busy_steps_ + 1;
-  if (total == 0) return resolve_standstill();
-  host_had_its_chance_ = false;
+  if (total == 0) return resolve_stall();
+  waited_for_host_ = false;
   if (busy_steps_ % steps_per_sleeper == 0) return wake_a_sleeper();
 
   u64 pick = random(total);
-  if (pick < for_parcels) return deliver_some();
-  pick -= for_parcels;
+  if (pick < for_async_stores) return deliver_async_stores();
+  pick -= for_async_stores;
   for (const auto& grid : launches_) {
     if (!can_start_cluster(*grid)) continue;
     if (pick < start_weight_) return start_cluster(grid);
@@ -118,30 +118,31 @@ void scheduler::step() {
   }
   for (const auto& resident : blocks_) {
     if (resident->ready.empty()) continue;
-    if (pick < resident->weight) return give_turn(*resident);
+    if (pick < resident->weight) return run_time_slice(*resident);
     pick -= resident->weight;
   }
 }
 
-void scheduler::deliver_some() {
-  for (u64 left = 1 + random(parcels_.size()); left != 0; --left) {
-    std::swap(parcels_[random(parcels_.size())], parcels_.back());
-    deliver(parcels_.back());
-    parcels_.pop_back();
+void scheduler::deliver_async_stores() {
+  for (u64 left = 1 + random(async_stores_.size()); left != 0; --left) {
+    std::swap(async_stores_[random(async_stores_.size())], async_stores_.back());
+    deliver(async_stores_.back());
+    async_stores_.pop_back();
   }
 }
 
-void scheduler::give_turn(block& chosen) {
-  constexpr u64 longest_turn = 256;
+void scheduler::run_time_slice(block& chosen) {
+  constexpr u64 longest_slice = 256;
   switch_to(&chosen);
   chosen.has_run = true;
   position = {{}, chosen.index, chosen.grid->call.block, chosen.grid->call.grid};
-  turn_over_ = false;
-  // One draw orders a whole turn: a draw for each switch would take as long as the switch.
-  u64 dice = engine_();
-  for (u64 left = 1 + random(longest_turn); left != 0 && !chosen.ready.empty() && !turn_over_; --left) {
-    dice = dice * 6364136223846793005ULL + 1442695040888963407ULL;
-    std::swap(chosen.ready[(dice >> 32) * chosen.ready.size() >> 32], chosen.ready.back());
+  slice_over_ = false;
+  // Drawing from the generator for each switch of threads would take as long as the switch. So one draw seeds a cheaper
+  // generator for the whole time slice.
+  u64 random_bits = generator_();
+  for (u64 left = 1 + random(longest_slice); left != 0 && !chosen.ready.empty() && !slice_over_; --left) {
+    random_bits = random_bits * 6364136223846793005ULL + 1442695040888963407ULL;
+    std::swap(chosen.ready[(random_bits >> 32) * chosen.ready.size() >> 32], chosen.ready.back());
     thread& next = *chosen.ready.back();
     chosen.ready.pop_back();
     position.thread = next.index;
@@ -152,24 +153,26 @@ void scheduler::give_turn(block& chosen) {
   if (chosen.alive == 0) remove_block(chosen);
 }
 
+/// Loads the static shared memory of `next` into the thread-local storage, or the host's own contents if `next` is
+/// null.
 void scheduler::switch_to(block* next) {
-  if (next == resident_) return;
+  if (next == loaded_block_) return;
   const auto save = [](span storage, std::vector<char>& to) {
     to.assign(storage.start, storage.start + storage.bytes);
   };
   const auto restore = [](span storage, const std::vector<char>& from) {
     std::copy(from.begin(), from.end(), storage.start);
   };
-  const span before = resident_ != nullptr ? resident_->grid->static_shared : span{};
+  const span before = loaded_block_ != nullptr ? loaded_block_->grid->static_shared : span{};
   const span after = next != nullptr ? next->grid->static_shared : span{};
-  if (resident_ != nullptr) save(before, resident_->static_shared);
+  if (loaded_block_ != nullptr) save(before, loaded_block_->static_shared);
   if (before.start != after.start) {
-    if (resident_ != nullptr) restore(before, host_storage_);
+    if (loaded_block_ != nullptr) restore(before, host_storage_);
     save(after, host_storage_);
   }
-  // A new block finds what its predecessor left, as on a GPU.
+  // A new block has nothing saved, and so finds what the previous block left, as on a GPU.
   if (next != nullptr && !next->static_shared.empty()) restore(after, next->static_shared);
-  resident_ = next;
+  loaded_block_ = next;
 }
 
 void scheduler::leave_blocks() {
@@ -179,29 +182,30 @@ void scheduler::leave_blocks() {
 }
 
 void scheduler::remove_block(block& gone) {
-  if (resident_ == &gone) switch_to(nullptr);
+  if (loaded_block_ == &gone) switch_to(nullptr);
   for (thread& member : gone.threads) unwatch(member);
   if (checker != nullptr) checker->model.end_block(gone.slot, gone.alive == 0);
-  const std::size_t under_way = parcels_.size();
-  erase_where(parcels_, [&](const parcel& sent) { return sent.target == &gone; });
-  if (parcels_.size() != under_way) {
+  const std::size_t under_way = async_stores_.size();
+  erase_where(async_stores_, [&](const async_store& sent) { return sent.target == &gone; });
+  if (async_stores_.size() != under_way) {
     add_finding({finding::type::absent_block,
                  {},
                  {},
                  "block " + std::to_string(gone.number) + " exited while an asynchronous store was on its way to it"});
   }
-  gone.peers->members[gone.place] = nullptr;
-  for (u32 i = gone.grid->width; i-- != 0;) free_slots_.push_back(gone.slot + i);
+  gone.own_cluster->members[gone.cluster_rank] = nullptr;
+  for (u32 i = gone.grid->slots_per_block; i-- != 0;) free_slots_.push_back(gone.slot + i);
   const std::shared_ptr<launch> grid = gone.grid;
   erase_where(blocks_, [&](const auto& resident) { return resident.get() == &gone; });
   if (++grid->ended != grid->blocks) return;
   erase_where(launches_, [&](const auto& other) { return other == grid; });
-  if (launches_.empty()) spinners.start_afresh();
+  if (launches_.empty()) spin_loops.start_afresh();
   if (checker != nullptr) checker->end_launch(*grid);
 }
 
+/// After a trap or a deadlock, ends all running launches so that the device can be used again.
 void scheduler::abandon_launches() {
-  parcels_.clear();
+  async_stores_.clear();
   for (const auto& grid : launches_) grid->blocks = grid->started;
   while (!blocks_.empty()) remove_block(*blocks_.back());
   for (const auto& grid : std::exchange(launches_, {})) {
@@ -211,7 +215,7 @@ void scheduler::abandon_launches() {
 
 void scheduler::maybe_preempt(thread& caller) {
   if (random(preempt_one_in_) != 0) return;
-  turn_over_ = random(4) == 0;
+  slice_over_ = random(4) == 0;
   caller.owner.ready.push_back(&caller);
   caller.context.suspend();
 }
@@ -241,9 +245,9 @@ void scheduler::trap(thread& caller, const std::string& reason, finding::type ki
        {},
        {},
        "block " + std::to_string(caller.owner.number) + ", thread " + std::to_string(caller.number) + " " + reason});
-  trapped_ = turn_over_ = true;
+  trapped_ = slice_over_ = true;
   suspend(caller, thread::status::exited);
-  std::abort();  // its launch is abandoned
+  std::abort();  // the launch is abandoned, so the thread is never resumed
 }
 
 void scheduler::add_finding(finding found) {

@@ -1,4 +1,5 @@
-// Decides which blocks start and which thread runs, keeps the virtual clock, and knows when nothing can go on.
+// The scheduler decides which blocks start and which thread runs, keeps the virtual clock, and detects deadlocks. All
+// its choices come from one seeded generator, so a seed repeats a run.
 #pragma once
 
 #include <random>
@@ -7,7 +8,7 @@
 
 #include <interblock/sim/finding.hpp>
 
-#include "spinners.hpp"
+#include "spin_loops.hpp"
 
 namespace interblock::sim::detail {
 
@@ -22,19 +23,21 @@ struct coordinates {
 };
 extern coordinates position;
 
-/// The thread whose kernel code is executing. Null in host code, and while the simulator works for a thread.
+/// The thread whose kernel code is executing. Null in host code, and while the engine works for a thread.
 extern thread* running;
 
-/// Marks the simulator's own work for the running thread, which the checker must not take for the kernel's.
-class service {
+/// The engine uses functions such as `memcpy` and the standard containers, whose accesses may reach the checker's hooks
+/// just as a kernel's do. So every function that a kernel calls makes an `engine_call`, which sets `running` to null
+/// until the function returns. The hooks then ignore those accesses.
+class engine_call {
  public:
-  service();
-  ~service() {
+  engine_call();
+  ~engine_call() {
     caller.context.note_return();
     running = &caller;
   }
-  service(const service&) = delete;
-  service& operator=(const service&) = delete;
+  engine_call(const engine_call&) = delete;
+  engine_call& operator=(const engine_call&) = delete;
 
   thread& caller;
 };
@@ -46,87 +49,92 @@ class scheduler {
   void configure(const options& chosen);
   [[nodiscard]] const options& settings() const { return options_; }
   [[nodiscard]] u64 now() const { return now_; }
-  [[nodiscard]] bool busy() const { return !launches_.empty(); }
   [[nodiscard]] const std::vector<std::shared_ptr<launch>>& launches() const { return launches_; }
 
-  /// A number below `bound`. The standard fixes the engine's output, so a seed replays with every compiler.
-  u64 random(u64 bound) { return engine_() % bound; }
+  /// A random number below `bound`. The C++ standard fixes the generator's output, so a seed replays with every
+  /// compiler.
+  u64 random(u64 bound) { return generator_() % bound; }
 
+  /// Starts a launch. The two ranges hold the kernel's `__shared__` and `__device__` variables.
   std::shared_ptr<launch> start(kernel_call call, span static_shared, span variables);
-  /// Starts a block, or gives one a turn, or lets time pass, or finds a deadlock.
+  /// Does one thing: starts a cluster, runs a block for a time slice, delivers asynchronous stores, lets time pass, or
+  /// reports a deadlock.
   void step();
 
-  // For the running thread.
+  // These functions are called on the fiber of `caller`, and switch to the scheduler.
   void maybe_preempt(thread& caller);
   void suspend(thread& caller, thread::status why);
   void sleep(thread& caller, thread::status why, u64 nanoseconds);
-  /// Suspends until one of its readings changes. Returns at once if one has.
+  /// Suspends the caller until one of its polled words changes, or for `at_most` nanoseconds. Returns at once if a word
+  /// has changed already.
   void park(thread& caller, thread::status why, std::optional<u64> at_most);
   [[noreturn]] void exit(thread& caller);
   [[noreturn]] void trap(thread& caller, const std::string& reason, finding::type kind = finding::type::trap);
 
-  void post(const parcel& sent) { parcels_.push_back(sent); }
+  void send(const async_store& sent) { async_stores_.push_back(sent); }
   void wake(thread& sleeper);
+  /// Wakes the threads that poll the atomic word at `address`.
   void changed(const void* address);
-  /// Lets time pass while no timer is set.
+  /// Advances the clock. Call this only while no timer is set.
   void skip(u64 nanoseconds) { now_ += nanoseconds; }
-  /// Puts each block's static shared memory into the block, and forgets which thread ran last.
+  /// Saves the static shared memory of the block that ran last, and resets the variables that tell which thread ran
+  /// last. A hash of all memory is then independent of the order in which threads ran.
   void leave_blocks();
 
   void add_finding(finding found);
   [[nodiscard]] const std::vector<finding>& findings() const { return findings_; }
-  /// The text of the findings that no wait has returned yet.
+  /// The text of the findings that no wait of the host has returned yet.
   std::string take_unreported();
 
-  race_checker* checker = nullptr;
-  spinner_test spinners;
+  race_checker* checker = nullptr;  // null without the checker, and then no load is stale
+  spin_loop_detector spin_loops;
 
  private:
   scheduler();
 
-  /// How many more blocks fit now that each take `width` slots.
-  [[nodiscard]] u64 room_for(u32 width) const;
+  /// How many more blocks fit now, if each takes `slots_per_block` slots.
+  [[nodiscard]] u64 blocks_that_fit(u32 slots_per_block) const;
   [[nodiscard]] bool can_start_cluster(const launch& grid) const;
   void start_cluster(const std::shared_ptr<launch>& grid);
   block& start_block(const std::shared_ptr<launch>& grid, uint3 index);
-  void deliver_some();
-  void give_turn(block& chosen);
+  void deliver_async_stores();
+  void run_time_slice(block& chosen);
   void switch_to(block* next);
   void remove_block(block& gone);
   void abandon_launches();
   void unwatch(thread& sleeper);
   bool wake_on_outside_changes();
-  [[nodiscard]] spinner_test::pending pending_timers() const;
+  [[nodiscard]] spin_loop_detector::pending pending_timers() const;
   void wake_a_sleeper();
   bool waits_are_for_stuck_blocks();
-  void resolve_standstill();
+  void resolve_stall();
   void report_deadlock();
 
   options options_;
-  std::mt19937_64 engine_;
+  std::mt19937_64 generator_;
   u64 now_ = 0;
   u64 launch_count_ = 0;
   u64 steps_ = 0;
-  u64 idle_steps_ = 0;      // left, in which only the host can prevent a deadlock
-  u64 busy_steps_ = 0;      // since the last standstill
-  u32 start_weight_ = 1;    // how eagerly blocks start
-  u32 parcel_weight_ = 1;   // how soon asynchronous stores arrive
-  u32 preempt_one_in_ = 1;  // atomic operations
-  bool turn_over_ = false;
+  u64 idle_steps_ = 0;          // the steps left in which only the host can prevent a deadlock
+  u64 busy_steps_ = 0;          // since the last time that no thread could run
+  u32 start_weight_ = 1;        // how likely a step is to start a cluster
+  u32 async_store_weight_ = 1;  // how likely a step is to deliver asynchronous stores
+  u32 preempt_one_in_ = 1;      // a thread is preempted at one in so many atomic accesses
+  bool slice_over_ = false;
   bool trapped_ = false;
-  bool host_had_its_chance_ = false;
+  bool waited_for_host_ = false;
 
   std::vector<std::shared_ptr<launch>> launches_;
   block_list blocks_;
   std::vector<u32> free_slots_;
-  std::vector<parcel> parcels_;
-  block* resident_ = nullptr;  // whose static shared memory is in the thread-local storage
-  std::vector<char> host_storage_;
+  std::vector<async_store> async_stores_;  // those that have not arrived yet
+  block* loaded_block_ = nullptr;          // whose static shared memory is in the thread-local storage
+  std::vector<char> host_storage_;         // the host's own thread-local storage, while a block's is loaded
 
   timer_queue timers_;
-  const thread* looker_ = nullptr;  // of `waits_are_for_stuck_blocks`, as is the next
-  u32 looks_ = 0;
-  std::unordered_map<const void*, std::vector<thread*>> watchers_;
+  const thread* counted_waiter_ = nullptr;  // the thread whose renewals `waits_are_for_stuck_blocks` counts
+  u32 renewals_ = 0;
+  std::unordered_map<const void*, std::vector<thread*>> watchers_;  // the parked threads, by polled word
 
   std::vector<finding> findings_;
   std::size_t reported_ = 0;
@@ -134,7 +142,8 @@ class scheduler {
   friend class host_storage_guard;
 };
 
-/// Gives the host its thread-local storage back when it stops driving the scheduler.
+/// Static shared memory lies in the host's thread-local storage. This guard restores the host's own contents when the
+/// host stops calling the scheduler.
 class host_storage_guard {
  public:
   host_storage_guard() = default;
@@ -148,15 +157,16 @@ inline uint3 unflatten(u64 number, dim3 shape) {
           static_cast<unsigned>(number / shape.x / shape.y)};
 }
 
-/// What every fiber runs.
+/// The function that every fiber runs.
 void run_kernel();
 
 /// How many of an SM's slots a block with so much shared memory takes.
-u32 width_of(std::size_t shared_bytes);
+u32 slots_for(std::size_t shared_bytes);
 
 inline constexpr std::size_t shared_bytes_of_an_sm = 228 * 1024;
 
-/// The options that the environment asks for.
+/// The value of an environment variable, if it is set. Throws `std::invalid_argument` unless the value is a whole
+/// number.
 std::optional<u64> environment_number(const char* name);
 
 }  // namespace interblock::sim::detail

@@ -31,7 +31,7 @@ struct kernel_call {
   dim3 grid;
   dim3 block;
   std::size_t shared_bytes = 0;
-  const void* kernel = nullptr;
+  const void* kernel = nullptr;  // identifies the kernel to whoever launches it; the engine only calls `body`
   std::function<void()> body;
   bool cooperative = false;
   dim3 cluster;
@@ -46,9 +46,9 @@ struct launch {
   u32 cluster_blocks = 1;
   u64 first_cluster = 0;  // the nth cluster to start is (first_cluster + n * cluster_stride) % clusters
   u64 cluster_stride = 1;
-  u32 width = 1;       // how many of an SM's slots a block takes
-  span static_shared;  // the thread-local storage of the kernel's module
-  span variables;
+  u32 slots_per_block = 1;  // how many of an SM's slots a block takes
+  span static_shared;       // the `__shared__` variables, whose contents the scheduler swaps between blocks
+  span variables;           // the `__device__` variables
 
   [[nodiscard]] bool finished() const { return ended == blocks; }
 };
@@ -57,8 +57,9 @@ struct block;
 struct thread;
 using timer_queue = std::multimap<u64, thread*>;
 
-/// A value that a thread has read atomically, and may be waiting to see change.
-struct reading {
+/// A word that a thread has read atomically, with the value that it read. The thread may be waiting for that value to
+/// change.
+struct polled_word {
   const void* address;
   std::size_t bytes;
   bits value;
@@ -69,14 +70,14 @@ struct thread {
     ready,
     at_barrier,
     at_cluster_barrier,
-    in_warp,
-    resting,
+    in_warp_collective,
+    in_timed_wait,
     sleeping,
     spinning,
     exited
   };
 
-  thread(block& parent, u32 place, void (*body)()) : owner(parent), number(place), context(body) {}
+  thread(block& parent, u32 in_block, void (*body)()) : owner(parent), number(in_block), context(body) {}
 
   block& owner;
   u32 number;  // in its block
@@ -84,34 +85,36 @@ struct thread {
   status state = status::ready;
   fiber context;
 
-  votes counted{};
-  std::shared_ptr<const warp_values> met;
-  warp_values lanes_met{};  // the kernel's copy: a new address each time would keep its registers from repeating
+  votes vote_result{};                             // the result of the thread's last barrier
+  std::shared_ptr<const warp_values> warp_result;  // the result of the thread's last warp collective
+  /// The kernel gets this copy of those values. A new address for each collective would end up in the kernel's
+  /// registers, and a spin loop would never repeat its state.
+  warp_values warp_result_copy{};
 
-  u32 call_stack = 0;
-  u32 plain_accesses = 0;  // counted under the checker
-  std::vector<reading> readings;
-  u64 fruitless = 0;  // atomic reads in a row that showed nothing new
-  u32 misses = 0;     // try_ calls in a row that failed while nothing else could run
-  std::optional<timer_queue::iterator> alarm;
-  bool rests_for_busy_block = false;
+  u32 call_stack = 0;      // a site of `call_stacks`; used only under the checker
+  u32 plain_accesses = 0;  // counted only under the checker
+  std::vector<polled_word> polled_words;
+  u64 repeated_reads = 0;  // atomic reads in a row that showed nothing new
+  u32 idle_back_offs = 0;  // calls of `back_off` in a row that ran to the end of their time
+  std::optional<timer_queue::iterator> timer;
+  bool renews_wait = false;  // this and `activity` are the arguments of the current `timed_wait`
   const char* activity = nullptr;
 
-  // For `spinner_test`.
+  // For `spin_loop_detector`.
   const void* loop = nullptr;  // the instruction that made the last read that showed nothing new
-  bool tested = false;         // whether the test has met it since it last read or wrote something new
-  bool changes = false;        // whether `last_state` differed from the one before
+  bool tested = false;         // whether the detector has seen the thread since it last read or wrote a new value
+  bool changes = false;        // whether `last_state` differed from the state before
   u64 last_state = 0;
   u64 clock_reads = 0;
 };
 
-struct meeting {
-  std::vector<thread*> present;
-  int wanted = 0;  // threads; 0 for all that have not exited
-  int yes = 0;
+struct block_barrier {
+  std::vector<thread*> arrived;
+  int wanted = 0;  // a number of threads, or 0 for all threads that have not exited
+  int yes = 0;     // how many of the arrived threads voted true
 };
 
-struct warp_meeting {
+struct warp_collective {
   u32 mask;
   bool orders_memory;
   std::shared_ptr<warp_values> values;
@@ -119,35 +122,36 @@ struct warp_meeting {
 
 struct warp {
   u32 alive = 0;
-  std::vector<warp_meeting> meetings;  // several, where the warp has split by mask
+  std::vector<warp_collective> collectives;  // there are several if parts of the warp use different masks
 };
 
-/// A launch without clusters has one for each block. Its memory stays until the last block is gone.
+/// In a launch without clusters, each block is a cluster of its own. The cluster owns the dynamic shared memory of its
+/// blocks, which stays allocated until the last block is gone.
 class cluster {
  public:
   cluster(u32 blocks, std::size_t shared_bytes);
 
-  [[nodiscard]] char* memory_of(u32 place) const { return memory_.start + place * stride_; }
-  [[nodiscard]] std::optional<u32> holder(const void* address) const {
+  [[nodiscard]] char* memory_of(u32 cluster_rank) const { return memory_.start + cluster_rank * stride_; }
+  [[nodiscard]] std::optional<u32> rank_holding(const void* address) const {
     if (!memory_.holds(address)) return std::nullopt;
     return static_cast<u32>((static_cast<const char*>(address) - memory_.start) / stride_);
   }
 
-  std::vector<block*> members;  // null once gone
-  u32 alive = 0;                // threads
+  std::vector<block*> members;  // by rank; null once a block has exited
+  u32 alive = 0;                // the threads that have not exited
   std::vector<thread*> at_barrier;
-  std::vector<thread*> releasing;  // those of them that order memory
+  std::vector<thread*> releasing;  // the threads at the barrier whose arrival is not relaxed
 
  private:
-  static constexpr std::size_t alike = 1024;  // the blocks' addresses agree modulo this
+  static constexpr std::size_t stride_alignment = 1024;  // the blocks' memories lie a multiple of this apart
 
   std::size_t stride_;
   std::vector<char> storage_;
   span memory_;
 };
 
-/// An asynchronous store on its way.
-struct parcel {
+/// An asynchronous store that has not arrived yet.
+struct async_store {
   const block* target;
   void* to;
   bits value;
@@ -171,23 +175,23 @@ class barrier_observer {
 
 struct block {
   std::shared_ptr<launch> grid;
-  std::shared_ptr<cluster> peers;
+  std::shared_ptr<cluster> own_cluster;
   u64 number = 0;  // in its grid
-  u32 place = 0;   // in its cluster
-  u32 slot = 0;    // one of the device's places for a block
+  u32 cluster_rank = 0;
+  u32 slot = 0;  // which of the device's slots for resident blocks; also the block's id in the memory model
   bool has_run = false;
   uint3 index{};
-  u32 weight = 1;  // its share of the scheduler's turns
+  u32 weight = 1;  // how likely a step of the scheduler is to run this block
 
   std::deque<thread> threads;
   std::vector<thread*> ready;
   u32 alive = 0;
-  u64 wakes = 0;  // of its threads, since one of them last polled in vain
-  std::array<meeting, 16> barriers;
+  u64 wakes = 0;  // how often a thread of the block was woken since the last poll that showed nothing new
+  std::array<block_barrier, 16> barriers;
   std::vector<warp> warps;
   std::unique_ptr<barrier_observer> observer;
 
-  std::vector<char> static_shared;  // while another block has the thread-local storage
+  std::vector<char> static_shared;  // saved here while another block runs
 };
 
 inline thread_id id_of(const thread& member) { return {member.owner.slot, member.number}; }

@@ -1,7 +1,9 @@
-// The scheduler's part that parks threads, and what it does when none can run.
+// The part of the scheduler that parks threads, and that decides what happens when no thread can run. A parked thread
+// is suspended until a word that it has polled changes.
 //
-// Time all but stands still while any thread can run. So a wait with a limit gives up only if nothing else could have
-// happened, and a standstill with no sleeper left is a deadlock.
+// A timeout must not expire just because the schedule was unfair. So virtual time all but stands still while any thread
+// can run, and a timed wait gives up only if nothing else could have happened. If no thread can run and no timer is
+// left, the device is in a deadlock.
 #include <algorithm>
 #include <cstring>
 
@@ -12,14 +14,15 @@ namespace interblock::sim::detail {
 namespace {
 
 bool is_parked(const thread& member) {
-  return member.state == thread::status::resting || member.state == thread::status::spinning;
+  return member.state == thread::status::in_timed_wait || member.state == thread::status::spinning;
 }
 
 bool is_sleep(const timer_queue::value_type& timer) { return timer.second->state == thread::status::sleeping; }
 
-bool has_changed(const reading& seen) { return std::memcmp(seen.address, &seen.value, seen.bytes) != 0; }
+bool has_changed(const polled_word& seen) { return std::memcmp(seen.address, &seen.value, seen.bytes) != 0; }
 
-/// Atomic accesses have at most 16 bytes and are aligned, so those that overlap have the same key.
+/// The key of an address in `watchers_`. Atomic accesses have at most 16 bytes and are aligned, so accesses that
+/// overlap have the same key.
 const void* watch_key(const void* address) {
   return static_cast<const char*>(address) - reinterpret_cast<std::uintptr_t>(address) % sizeof(bits);
 }
@@ -29,12 +32,12 @@ std::string describe_block(const block& stuck) {
   for (const thread& member : stuck.threads) {
     if (member.state == thread::status::at_barrier) doing["at a barrier"].push_back(member.number);
     if (member.state == thread::status::at_cluster_barrier) doing["at the cluster's barrier"].push_back(member.number);
-    if (member.state == thread::status::resting) doing[member.activity].push_back(member.number);
-    if (member.state == thread::status::in_warp) doing["in a warp's collective"].push_back(member.number);
+    if (member.state == thread::status::in_timed_wait) doing[member.activity].push_back(member.number);
+    if (member.state == thread::status::in_warp_collective) doing["in a warp's collective"].push_back(member.number);
     if (member.state == thread::status::spinning) {
       race_checker* checker = scheduler::instance().checker;
-      const std::string place = checker != nullptr ? ", at " + checker->locate(member, member.loop) : "";
-      doing["polling a word that stays " + std::to_string(member.readings.back().value.low) + place].push_back(
+      const std::string source = checker != nullptr ? ", at " + checker->locate(member, member.loop) : "";
+      doing["polling a word that stays " + std::to_string(member.polled_words.back().value.low) + source].push_back(
           member.number);
     }
   }
@@ -50,20 +53,20 @@ std::string describe_block(const block& stuck) {
 }  // namespace
 
 void scheduler::sleep(thread& caller, thread::status why, u64 nanoseconds) {
-  caller.alarm = timers_.emplace(now_ + nanoseconds, &caller);
+  caller.timer = timers_.emplace(now_ + nanoseconds, &caller);
   suspend(caller, why);
 }
 
 void scheduler::park(thread& caller, thread::status why, std::optional<u64> at_most) {
-  if (std::any_of(caller.readings.begin(), caller.readings.end(), has_changed)) return;
-  for (const reading& seen : caller.readings) watchers_[watch_key(seen.address)].push_back(&caller);
+  if (std::any_of(caller.polled_words.begin(), caller.polled_words.end(), has_changed)) return;
+  for (const polled_word& seen : caller.polled_words) watchers_[watch_key(seen.address)].push_back(&caller);
   at_most ? sleep(caller, why, *at_most) : suspend(caller, why);
 }
 
 void scheduler::unwatch(thread& sleeper) {
-  if (sleeper.alarm) timers_.erase(*std::exchange(sleeper.alarm, std::nullopt));
+  if (sleeper.timer) timers_.erase(*std::exchange(sleeper.timer, std::nullopt));
   if (!is_parked(sleeper)) return;
-  for (const reading& seen : sleeper.readings) {
+  for (const polled_word& seen : sleeper.polled_words) {
     const auto entry = watchers_.find(watch_key(seen.address));
     if (entry == watchers_.end()) continue;
     auto& threads = entry->second;
@@ -73,7 +76,7 @@ void scheduler::unwatch(thread& sleeper) {
 }
 
 void scheduler::changed(const void* address) {
-  spinners.disturb();
+  spin_loops.disturb();
   const auto entry = watchers_.extract(watch_key(address));
   if (entry.empty()) return;
   for (thread* sleeper : entry.mapped()) {
@@ -81,14 +84,15 @@ void scheduler::changed(const void* address) {
   }
 }
 
-/// The host, a stream or an ordinary store may have changed a word, and none of those wakes anyone.
+/// The host, a copy or a plain store may have changed a polled word, and none of those wakes a thread. So this compares
+/// the polled words of all parked threads with memory, and returns whether it woke any thread.
 bool scheduler::wake_on_outside_changes() {
   bool any = false;
   for (const auto& resident : blocks_) {
     for (thread& member : resident->threads) {
       if (!is_parked(member)) continue;
       switch_to(resident.get());
-      if (std::none_of(member.readings.begin(), member.readings.end(), has_changed)) continue;
+      if (std::none_of(member.polled_words.begin(), member.polled_words.end(), has_changed)) continue;
       wake(member);
       any = true;
     }
@@ -96,50 +100,53 @@ bool scheduler::wake_on_outside_changes() {
   return any;
 }
 
-spinner_test::pending scheduler::pending_timers() const {
-  if (timers_.empty()) return spinner_test::pending::nothing;
-  return std::any_of(timers_.begin(), timers_.end(), is_sleep) ? spinner_test::pending::sleepers
-                                                               : spinner_test::pending::library_waits;
+spin_loop_detector::pending scheduler::pending_timers() const {
+  if (timers_.empty()) return spin_loop_detector::pending::nothing;
+  return std::any_of(timers_.begin(), timers_.end(), is_sleep) ? spin_loop_detector::pending::sleepers
+                                                               : spin_loop_detector::pending::timed_waits;
 }
 
-/// A thread that keeps busy until a sleeper acts would otherwise keep time from ever passing.
+/// If a thread keeps running until a sleeping thread acts, time would never pass. So the scheduler now and then wakes a
+/// sleeping thread although other threads can run.
 void scheduler::wake_a_sleeper() {
   const auto first = std::find_if(timers_.begin(), timers_.end(), is_sleep);
   if (first == timers_.end()) return;
-  if (first == timers_.begin()) now_ = first->first;  // otherwise it wakes early, which __nanosleep may
+  if (first == timers_.begin()) now_ = first->first;  // otherwise the thread wakes early, as __nanosleep allows
   wake(*first->second);
 }
 
-/// The library's waits go on for as long as a block is busy, which includes one that is stuck in the kernel's own code.
-/// So their timers count for nothing once a waiter has looked many times, with nothing else left to run, and still
-/// finds such a block.
+/// A timed wait that its thread renews again and again would let time pass for ever, and hide a deadlock. So the timers
+/// count for nothing once all of them belong to such waits, and one thread has renewed its wait many times while
+/// nothing else could run.
 bool scheduler::waits_are_for_stuck_blocks() {
-  constexpr u32 most_looks = 64;
-  const auto is_for_busy_block = [](const auto& timer) { return timer.second->rests_for_busy_block; };
-  if (!std::all_of(timers_.begin(), timers_.end(), is_for_busy_block)) {
-    looker_ = nullptr;
+  constexpr u32 most_renewals = 64;
+  const auto is_renewed = [](const auto& timer) { return timer.second->renews_wait; };
+  if (!std::all_of(timers_.begin(), timers_.end(), is_renewed)) {
+    counted_waiter_ = nullptr;
     return false;
   }
-  const auto is_looker = [&](const auto& timer) { return timer.second == looker_; };
-  if (std::none_of(timers_.begin(), timers_.end(), is_looker)) {
-    looker_ = timers_.begin()->second;
-    looks_ = 0;
+  const auto is_counted_waiter = [&](const auto& timer) { return timer.second == counted_waiter_; };
+  if (std::none_of(timers_.begin(), timers_.end(), is_counted_waiter)) {
+    counted_waiter_ = timers_.begin()->second;
+    renewals_ = 0;
   }
-  return is_looker(*timers_.begin()) && ++looks_ > most_looks;
+  return is_counted_waiter(*timers_.begin()) && ++renewals_ > most_renewals;
 }
 
-void scheduler::resolve_standstill() {
-  // A short sleep is no conclusion, and hand-written loops are full of them.
-  const bool nap = !timers_.empty() && is_sleep(*timers_.begin());
-  if (!nap && (wake_on_outside_changes() || spinners.start_round(blocks_, pending_timers()))) return;
+void scheduler::resolve_stall() {
+  // Spin loops are full of short sleeps. So if the next timer ends a sleep, time simply passes, with no search for a
+  // deadlock.
+  const bool ends_a_sleep = !timers_.empty() && is_sleep(*timers_.begin());
+  if (!ends_a_sleep && (wake_on_outside_changes() || spin_loops.start_round(blocks_, pending_timers()))) return;
   if (!timers_.empty() && !waits_are_for_stuck_blocks()) {
     now_ = timers_.begin()->first;
     while (!timers_.empty() && timers_.begin()->first == now_) wake(*timers_.begin()->second);
     return;
   }
-  // A host that only asks whether the device is done may yet write the word that a loop polls.
+  // A host that only queries the stream may yet write the word that a loop polls. So the device idles for a while
+  // before it reports the deadlock.
   constexpr u64 steps_for_host = 1 << 20;
-  if (spinners.outcome() != spinner_test::verdict::open && !std::exchange(host_had_its_chance_, true)) {
+  if (spin_loops.outcome() != spin_loop_detector::status::open && !std::exchange(waited_for_host_, true)) {
     idle_steps_ = steps_for_host;
     return;
   }
@@ -153,12 +160,12 @@ void scheduler::report_deadlock() {
   std::string text = "deadlock: none of the " + std::to_string(blocks_.size()) + " resident blocks can go on";
   if (unstarted != 0) text += ", and " + std::to_string(unstarted) + " more cannot start until one ends";
   for (std::size_t i = 0; i < blocks_.size() && i < most_lines; ++i) text += describe_block(*blocks_[i]);
-  if (spinners.outcome() == spinner_test::verdict::out_of_steps) {
-    text = "probable " + text + "\n  the loops read nothing new in " + std::to_string(spinners.bound()) +
+  if (spin_loops.outcome() == spin_loop_detector::status::out_of_steps) {
+    text = "probable " + text + "\n  the loops read nothing new in " + std::to_string(spin_loops.bound()) +
            " steps, but their state still changes; if one ends by itself, raise INTERBLOCK_SIM_STEPS";
   }
   add_finding({finding::type::deadlock, {}, {}, text});
-  looker_ = nullptr;
+  counted_waiter_ = nullptr;
   abandon_launches();
 }
 

@@ -23,9 +23,9 @@ struct exploration {
   std::vector<int> resident_blocks = {1, 2, 3, 8};
 };
 
-/// Runs `test` with one seed and number of resident blocks after another, up to the first run that has findings or
-/// throws, and returns that run's findings: none means that all runs passed. With INTERBLOCK_SIM_SEED or
-/// INTERBLOCK_SIM_BLOCKS in the environment it tries only that value.
+/// Runs `test` with one seed and number of resident blocks after another. Stops at the first run that has findings or
+/// throws, and returns that run's findings, so an empty result means that all runs passed. If INTERBLOCK_SIM_SEED or
+/// INTERBLOCK_SIM_BLOCKS is set in the environment, only that value is tried.
 [[nodiscard]] std::vector<finding> explore(const std::function<void()>& test, const exploration& range = {});
 
 }  // namespace interblock::sim

@@ -1,4 +1,5 @@
-// The simulator's side of platform/ptx_cluster.cuh. A fence of the cluster's scope counts as one of the device's.
+// The library's platform functions for clusters, on the simulator. platform/ptx_cluster.cuh has the same functions for
+// a GPU, with their contracts.
 #pragma once
 
 #include <interblock/sim/platform.hpp>
@@ -22,18 +23,18 @@ inline void load_own_if(bool wanted, shared_address own, u32 (&words)[4]) {
 
 template <class T>
 T* map_to_block(T* shared, u32 block) {
-  return static_cast<T*>(machine::map_to_block(shared, block));
+  return static_cast<T*>(simulator::map_to_block(shared, block));
 }
 
-using machine::arrive_at;
-using machine::block_holding;
-using machine::block_in_cluster;
-using machine::blocks_in_cluster;
-using machine::init_mbarrier;
-using machine::test_phase;
+using simulator::arrive_at;
+using simulator::block_holding;
+using simulator::block_in_cluster;
+using simulator::blocks_in_cluster;
+using simulator::init_mbarrier;
+using simulator::test_phase;
 
-inline void sync_cluster() { machine::cluster_barrier(true); }
-inline void sync_cluster_relaxed() { machine::cluster_barrier(false); }
+inline void sync_cluster() { simulator::cluster_barrier(true); }
+inline void sync_cluster_relaxed() { simulator::cluster_barrier(false); }
 
 struct shared_word {
   u32* at;
@@ -50,8 +51,8 @@ inline void count_round(shared_word word, u32 last) { atomicInc(word.at, last); 
 inline void add_in_block(shared_address word, u32 value) { add_relaxed(pointer_to<u32>(word), value); }
 inline void store_to_block(shared_address word, u32 value) { *pointer_to<u32>(word) = value; }
 
-inline void hold_phase(shared_address own) { machine::expect_bytes(own, 1); }
-inline void let_phase_go(shared_address own) { machine::expect_bytes(own, -1); }
+inline void hold_phase(shared_address own) { simulator::expect_bytes(own, 1); }
+inline void let_phase_go(shared_address own) { simulator::expect_bytes(own, -1); }
 
 inline bool try_wait_phase(shared_address own, u32 parity, bool wanted = true) {
   return wanted && test_phase(own, parity);
@@ -59,15 +60,15 @@ inline bool try_wait_phase(shared_address own, u32 parity, bool wanted = true) {
 
 template <class T>
 void store_async(shared_address to, T value, shared_address mbarrier) {
-  machine::store_async(to, machine::recast<machine::bits>(value), sizeof value, mbarrier);
+  simulator::store_async(to, simulator::copy_bits<simulator::bits>(value), sizeof value, mbarrier);
 }
 
 inline void fence_release_own_shared(const char* file = __builtin_FILE(), int line = __builtin_LINE()) {
-  if (!machine::is_fence_removed(file, line)) machine::release_own_shared();
+  if (!simulator::is_fence_removed(file, line)) simulator::release_own_shared();
 }
 
 inline void fence_acquire_shared(const char* file = __builtin_FILE(), int line = __builtin_LINE()) {
-  if (!machine::is_fence_removed(file, line)) machine::acquire_shared();
+  if (!simulator::is_fence_removed(file, line)) simulator::acquire_shared();
 }
 
 }  // namespace interblock::detail::platform

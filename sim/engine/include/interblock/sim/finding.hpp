@@ -9,27 +9,28 @@
 
 namespace interblock::sim {
 
-/// One side of a race.
+/// One of the two accesses of a race.
 struct access {
   std::string what;  ///< such as "write" or "block-scope atomic read"
   int block = 0;     ///< `blockIdx`, counted through all dimensions
-  int thread = 0;    ///< likewise `threadIdx`
+  int thread = 0;    ///< `threadIdx`, counted through all dimensions
   std::string file;
   int line = 0;
 };
 
-/// Something that the simulator holds against a kernel. It also makes the next wait for the device fail, with `text`.
+/// A mistake that the simulator has found. A finding also makes the next wait for the device fail, with `text` as the
+/// error.
 struct finding {
   enum class type : std::uint8_t {
     race,          ///< found by the checker: two accesses conflict, and neither happens before the other
     deadlock,      ///< no thread can go on
     trap,          ///< a thread trapped, or used a barrier or a warp's collective wrongly
-    absent_block,  ///< a thread reached the shared memory of a block of its cluster that may not be there
+    absent_block,  ///< a thread accessed the shared memory of a block of its cluster that may not be there
     failure,       ///< in `explore`: the test threw
   };
   type kind = type::race;
-  std::vector<access> accesses;  ///< of a race: the earlier, then the later; of an absent block, the late one or none
-  options replay;                ///< give these to `configure` to see it again
+  std::vector<access> accesses;  ///< a race has two, the earlier first; an absent block has at most one
+  options replay;                ///< give these to `configure` to repeat the run
   std::string text;
 };
 

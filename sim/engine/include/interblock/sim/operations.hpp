@@ -1,4 +1,5 @@
-// What simulated device code can ask of the simulator. Not public: sim/cuda.hpp and sim/platform.hpp are built on it.
+// The operations that a simulated thread asks of the engine. Most stand for one PTX instruction, and may let other
+// threads run before they return. Not public: CUDA's built-in functions are written in terms of these.
 #pragma once
 
 #include <cstddef>
@@ -12,75 +13,101 @@ struct atomic_access {
   const void* address;
   std::size_t bytes;
   order ordering = order::relaxed;
-  scope reach = scope::device;
+  scope thread_scope = scope::device;
   const void* code = nullptr;  // the instruction to name in a finding; by default the caller of the operation
-  bool from_library = false;   // its waits go through `rest`, so its reads are never taken for a hand-written loop
+  /// The engine takes a thread that keeps reading the same value for a spin loop, and suspends the thread. A loop that
+  /// calls `timed_wait` between its reads suspends itself, and sets this flag on the reads.
+  bool in_timed_loop = false;
 };
 
 /// A read-modify-write.
 struct modification {
   enum class form : std::uint8_t {
-    fetch,    // returns the old value
-    reduce,   // returns nothing, so it cannot acquire
+    fetch,    // PTX's atom: returns the old value
+    reduce,   // PTX's red: returns nothing, and so cannot acquire
     compare,  // writes only if the old value equals `expected`
   };
   std::uint64_t (*apply)(std::uint64_t old, std::uint64_t operand);
   std::uint64_t operand;
   form kind = form::fetch;
   std::uint64_t expected = 0;
-  order on_failure = order::relaxed;  // of a comparison
+  order on_failure = order::relaxed;  // the memory order of a comparison that fails
 };
 
 bits load(atomic_access access);
 void store(atomic_access access, bits value);
+/// Returns the old value, as does `exchange`, which is for 16 bytes.
 std::uint64_t modify(atomic_access access, const modification& change);
 bits exchange(atomic_access access, bits value);
-void fence(order ordering, scope reach);
+void fence(order ordering, scope thread_scope);
 
-/// The checker does not follow the host. It takes it that the host passes on all that any thread has released to it.
-void tell_host();
-void hear_from_host();
+/// The checker does not see the host's accesses, and assumes that the host passes on everything that any thread has
+/// released to the host. Call the first before a store that the host reads, and the second after a load of a word that
+/// the host writes.
+void release_to_host();
+void acquire_from_host();
 
-/// A copy between global and shared memory through the async proxy, which is complete when the call returns.
+/// A copy between global and shared memory through the async proxy. The copy is complete when the call returns.
 void bulk_copy(void* to, const void* from, std::size_t bytes);
 void proxy_fence();
 
-/// `threads` is 0 for the whole block. Returns how many threads voted true, and how many took part.
+/// How many threads voted true at a barrier, and how many took part.
 struct votes {
   int yes;
   int all;
 };
+/// Waits at the block's barrier `id` for `threads` threads, or if that is 0 for all threads that have not exited.
 votes barrier(int id, int threads, bool vote);
 
-/// Meets the lanes of `mask` in the caller's warp, each bringing a value. The result is valid until the next call.
 struct warp_values {
   std::uint64_t of_lane[32];
-  std::uint32_t lanes;  // those that came
+  std::uint32_t lanes;  // a mask of the lanes that took part
 };
-const warp_values& meet_warp(std::uint32_t mask, std::uint64_t value, bool orders_memory);
+/// Waits for the lanes of `mask` in the caller's warp, and returns the value that each lane passed. Shuffles, votes and
+/// `__syncwarp` are all built on this function. The result is valid until the thread's next call.
+const warp_values& exchange_in_warp(std::uint32_t mask, std::uint64_t value, bool orders_memory);
 
-/// As in platform/ptx_cluster.cuh. Only dynamic shared memory can be reached from another block.
+/// Returns 0 if the options have switched clusters off.
 unsigned blocks_in_cluster();
 unsigned block_in_cluster();
+/// The rank of the block whose shared memory holds an address. Only dynamic shared memory can be accessed from another
+/// block.
 unsigned block_holding(const void* shared);
-void* map_to_block(const void* shared, unsigned place);
+/// The address of the same offset in the shared memory of another block of the cluster.
+void* map_to_block(const void* shared, unsigned cluster_rank);
+/// Waits for all threads of the cluster that have not exited.
 void cluster_barrier(bool orders_memory);
+
+/// In these functions `own` is an mbarrier of the caller's block, and `word` an mbarrier of any block of the cluster.
 void init_mbarrier(void* own, unsigned arrivals);
+/// A relaxed arrival. The phase then also waits for `bytes` of asynchronous stores.
 void arrive_at(void* word, unsigned bytes);
+/// Changes the number of bytes that the phase waits for, without an arrival.
 void expect_bytes(void* own, int bytes);
+/// Whether the phase of this parity is complete. Relaxed.
 bool test_phase(void* own, unsigned parity);
+/// `st.async`: the value arrives at some later time, and its bytes are then counted at the mbarrier.
 void store_async(void* to, bits value, std::size_t bytes, void* word);
+
+/// Fences that order only accesses to the block's own shared memory, and to the cluster's shared memory.
 void release_own_shared();
 void acquire_shared();
 
-/// Sleeps until something that the thread has lately read changes, or for `at_most` ns. Returns the time that passed.
-/// `for_busy_block` is as in platform/ptx_control.cuh.
-std::uint32_t rest(std::uint32_t at_most, const char* activity, bool for_busy_block = false);
+/// Sleeps until a word changes that the thread has read atomically since its last timed wait or atomic write, or for
+/// `at_most` nanoseconds. Returns the time that passed. The report of a deadlock describes the thread by `activity`.
+///
+/// A timeout normally ends a wait, so the engine does not count a timed wait as stuck. `renews` says that the caller
+/// will only wait again when the time is up, unless another thread acts.
+std::uint32_t timed_wait(std::uint32_t at_most, const char* activity, bool renews = false);
+/// A timed wait for a loop that has no timeout of its own. Returns how many of the thread's calls in a row have now run
+/// to the end of their time, which happens only when nothing else can run.
 std::uint32_t back_off(const char* activity);
 void sleep(std::uint64_t nanoseconds);
-std::uint64_t now();  // the host may ask too
+/// The virtual time in nanoseconds. Host code may call this function too.
+std::uint64_t now();
 
 [[noreturn]] void exit_thread();
+/// Adds a finding that names the thread and `reason`, and stops all running launches.
 [[noreturn]] void trap(const char* reason = "trapped");
 
 unsigned lane();

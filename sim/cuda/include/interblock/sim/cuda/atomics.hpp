@@ -8,9 +8,9 @@ namespace interblock::sim::detail {
 
 /// How a relaxed read-modify-write is made. `atomic_access` and `modification` describe the fields.
 struct modify_options {
-  scope reach;
+  scope thread_scope;
   modification::form kind = modification::form::fetch;
-  bool from_library = false;
+  bool in_timed_loop = false;
 };
 
 /// A relaxed read-modify-write of a `T`, which returns the old value. `Operation::apply(old, operand)` gives the new
@@ -18,10 +18,10 @@ struct modify_options {
 template <class Operation, class T>
 [[gnu::always_inline]] inline T modify_as(const T* address, T operand, modify_options how, T expected = {}) {
   const auto apply = [](std::uint64_t old, std::uint64_t with) {
-    return recast<std::uint64_t>(static_cast<T>(Operation::apply(recast<T>(old), recast<T>(with))));
+    return copy_bits<std::uint64_t>(static_cast<T>(Operation::apply(copy_bits<T>(old), copy_bits<T>(with))));
   };
-  return recast<T>(modify({address, sizeof(T), order::relaxed, how.reach, nullptr, how.from_library},
-                          {apply, recast<std::uint64_t>(operand), how.kind, recast<std::uint64_t>(expected)}));
+  return copy_bits<T>(modify({address, sizeof(T), order::relaxed, how.thread_scope, nullptr, how.in_timed_loop},
+                             {apply, copy_bits<std::uint64_t>(operand), how.kind, copy_bits<std::uint64_t>(expected)}));
 }
 
 }  // namespace interblock::sim::detail
@@ -29,11 +29,11 @@ template <class Operation, class T>
 // NOLINTBEGIN(bugprone-reserved-identifier, readability-identifier-naming): these are CUDA's names
 
 #define INTERBLOCK_SIM_DETAIL ::interblock::sim::detail
-#define INTERBLOCK_SIM_SCOPED(name, operation, reach)                                                                 \
-  template <class T>                                                                                                  \
-  [[gnu::always_inline]] inline T name(T* address, INTERBLOCK_SIM_DETAIL::same<T> operand) {                          \
-    return INTERBLOCK_SIM_DETAIL::modify_as<INTERBLOCK_SIM_DETAIL::operation>(address, operand,                       \
-                                                                              {INTERBLOCK_SIM_DETAIL::scope::reach}); \
+#define INTERBLOCK_SIM_SCOPED(name, operation, thread_scope)                                            \
+  template <class T>                                                                                    \
+  [[gnu::always_inline]] inline T name(T* address, INTERBLOCK_SIM_DETAIL::type_identity_t<T> operand) { \
+    return INTERBLOCK_SIM_DETAIL::modify_as<INTERBLOCK_SIM_DETAIL::operation>(                          \
+        address, operand, {INTERBLOCK_SIM_DETAIL::scope::thread_scope});                                \
   }
 #define INTERBLOCK_SIM_ATOMIC(name, operation, result)     \
   namespace interblock::sim::detail {                      \
@@ -47,13 +47,13 @@ template <class Operation, class T>
   INTERBLOCK_SIM_SCOPED(name, operation, device)           \
   INTERBLOCK_SIM_SCOPED(name##_block, operation, block)    \
   INTERBLOCK_SIM_SCOPED(name##_system, operation, system)
-#define INTERBLOCK_SIM_CAS(name, reach)                                                                          \
+#define INTERBLOCK_SIM_CAS(name, thread_scope)                                                                   \
   template <class T>                                                                                             \
-  [[gnu::always_inline]] inline T name(T* address, INTERBLOCK_SIM_DETAIL::same<T> expected,                      \
-                                       INTERBLOCK_SIM_DETAIL::same<T> desired) {                                 \
+  [[gnu::always_inline]] inline T name(T* address, INTERBLOCK_SIM_DETAIL::type_identity_t<T> expected,           \
+                                       INTERBLOCK_SIM_DETAIL::type_identity_t<T> desired) {                      \
     namespace sim = INTERBLOCK_SIM_DETAIL;                                                                       \
-    return sim::modify_as<sim::replace>(address, desired, {sim::scope::reach, sim::modification::form::compare}, \
-                                        expected);                                                               \
+    return sim::modify_as<sim::replace>(address, desired,                                                        \
+                                        {sim::scope::thread_scope, sim::modification::form::compare}, expected); \
   }
 
 INTERBLOCK_SIM_ATOMIC(atomicAdd, add, wrapping(old) + wrapping(operand))
@@ -63,9 +63,9 @@ INTERBLOCK_SIM_ATOMIC(atomicMin, minimum, (operand < old ? operand : old))
 INTERBLOCK_SIM_ATOMIC(atomicMax, maximum, (old < operand ? operand : old))
 INTERBLOCK_SIM_ATOMIC(atomicInc, increment, (old >= operand ? 0 : old + 1))
 INTERBLOCK_SIM_ATOMIC(atomicDec, decrement, (old == 0 || old > operand ? operand : old - 1))
-INTERBLOCK_SIM_ATOMIC(atomicAnd, conjoin, (old & operand))
-INTERBLOCK_SIM_ATOMIC(atomicOr, disjoin, (old | operand))
-INTERBLOCK_SIM_ATOMIC(atomicXor, toggle, (old ^ operand))
+INTERBLOCK_SIM_ATOMIC(atomicAnd, bitwise_and, (old & operand))
+INTERBLOCK_SIM_ATOMIC(atomicOr, bitwise_or, (old | operand))
+INTERBLOCK_SIM_ATOMIC(atomicXor, bitwise_xor, (old ^ operand))
 INTERBLOCK_SIM_CAS(atomicCAS, device)
 INTERBLOCK_SIM_CAS(atomicCAS_block, block)
 INTERBLOCK_SIM_CAS(atomicCAS_system, system)

@@ -14,15 +14,15 @@ namespace interblock::sim::detail {
 template <class T>
 T shuffle(unsigned mask, T value, int source) {
   static_assert(sizeof(T) <= sizeof(std::uint64_t), "a shuffle moves at most 8 bytes");
-  const warp_values& all = meet_warp(mask, recast<std::uint64_t>(value), false);
-  return (all.lanes >> source & 1) != 0 ? recast<T>(all.of_lane[source]) : value;
+  const warp_values& all = exchange_in_warp(mask, copy_bits<std::uint64_t>(value), false);
+  return (all.lanes >> source & 1) != 0 ? copy_bits<T>(all.of_lane[source]) : value;
 }
 
 template <class T, class Combine>
 T reduce_lanes(unsigned mask, T value, Combine combine) {
-  const warp_values& all = meet_warp(mask, recast<std::uint64_t>(value), false);
+  const warp_values& all = exchange_in_warp(mask, copy_bits<std::uint64_t>(value), false);
   for (unsigned other = 0; other < 32; ++other) {
-    if ((all.lanes >> other & 1) != 0 && other != lane()) value = combine(value, recast<T>(all.of_lane[other]));
+    if ((all.lanes >> other & 1) != 0 && other != lane()) value = combine(value, copy_bits<T>(all.of_lane[other]));
   }
   return value;
 }
@@ -43,7 +43,7 @@ inline int __syncthreads_and(int vote) {
   return counted.yes == counted.all ? 1 : 0;
 }
 
-inline void __syncwarp(unsigned mask = ~0U) { meet_warp(mask, 0, true); }
+inline void __syncwarp(unsigned mask = ~0U) { exchange_in_warp(mask, 0, true); }
 inline unsigned __ballot_sync(unsigned mask, int vote) {
   return reduce_lanes(mask, vote != 0 ? 1U << lane() : 0U, std::bit_or<>{});
 }
@@ -85,7 +85,8 @@ T __reduce_max_sync(unsigned mask, T value) {
 }
 
 inline void __nanosleep(unsigned nanoseconds) { sleep(nanoseconds); }
-/// A cycle is a nanosecond. Reading the clock takes a microsecond, so that a loop on it comes to an end.
+/// A cycle is a nanosecond. Virtual time passes only while threads sleep, so a loop on the clock would never end.
+/// Reading the clock therefore sleeps for a microsecond.
 inline long long clock64() {
   sleep(1000);
   return static_cast<long long>(now());
@@ -96,12 +97,12 @@ inline int __popc(unsigned value) { return __builtin_popcount(value); }
 inline int __popcll(unsigned long long value) { return __builtin_popcountll(value); }
 inline int __ffs(int value) { return __builtin_ffs(value); }
 inline int __clz(int value) { return value == 0 ? 32 : __builtin_clz(static_cast<unsigned>(value)); }
-inline float __uint_as_float(unsigned value) { return recast<float>(value); }
-inline unsigned __float_as_uint(float value) { return recast<unsigned>(value); }
-inline float __int_as_float(int value) { return recast<float>(value); }
-inline int __float_as_int(float value) { return recast<int>(value); }
-inline double __longlong_as_double(long long value) { return recast<double>(value); }
-inline long long __double_as_longlong(double value) { return recast<long long>(value); }
+inline float __uint_as_float(unsigned value) { return copy_bits<float>(value); }
+inline unsigned __float_as_uint(float value) { return copy_bits<unsigned>(value); }
+inline float __int_as_float(int value) { return copy_bits<float>(value); }
+inline int __float_as_int(float value) { return copy_bits<int>(value); }
+inline double __longlong_as_double(long long value) { return copy_bits<double>(value); }
+inline long long __double_as_longlong(double value) { return copy_bits<long long>(value); }
 inline unsigned __funnelshift_l(unsigned low, unsigned high, unsigned shift) {
   return static_cast<unsigned>((std::uint64_t{high} << 32 | low) << (shift % 32) >> 32);
 }

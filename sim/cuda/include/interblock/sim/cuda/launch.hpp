@@ -23,14 +23,15 @@ cudaError_t enqueue_kernel(const cudaLaunchConfig_t& config, const void* kernel,
 /// threads or 227 KB of dynamic shared memory, or clusters that do not divide the grid or that the options have
 /// switched off.
 template <class... Params>
-cudaError_t launch_kernel(const cudaLaunchConfig_t& config, void (*kernel)(Params...), detail::same<Params>... args) {
+cudaError_t launch_kernel(const cudaLaunchConfig_t& config, void (*kernel)(Params...),
+                          detail::type_identity_t<Params>... args) {
   return detail::enqueue_kernel(config, reinterpret_cast<const void*>(kernel), [=] { kernel(args...); });
 }
 
 /// The same for `kernel<<<grid, block, shared_bytes, stream>>>(args...)`.
 template <class... Params>
 cudaError_t launch_kernel(void (*kernel)(Params...), dim3 grid, dim3 block, std::size_t shared_bytes,
-                          cudaStream_t stream, detail::same<Params>... args) {
+                          cudaStream_t stream, detail::type_identity_t<Params>... args) {
   return launch_kernel({grid, block, shared_bytes, stream, nullptr, 0}, kernel, args...);
 }
 

@@ -7,7 +7,7 @@ namespace interblock::sim::detail {
 
 /// Copies the bits of a value into another type, cutting them off or extending them with zeros.
 template <class To, class From>
-To recast(const From& from) {
+To copy_bits(const From& from) {
   To to{};
   __builtin_memcpy(static_cast<void*>(&to), &from, sizeof(To) < sizeof(From) ? sizeof(To) : sizeof(From));
   return to;
@@ -15,7 +15,7 @@ To recast(const From& from) {
 
 /// Keeps a parameter out of type deduction, so that the argument is converted, as for CUDA's overloads.
 template <class T>
-using same = std::enable_if_t<true, T>;
+using type_identity_t = std::enable_if_t<true, T>;
 
 /// Signed integers wrap around on a GPU, but their overflow is undefined in C++. So sums are made in the unsigned type.
 template <class T>

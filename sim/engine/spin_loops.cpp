@@ -1,4 +1,4 @@
-#include "spinners.hpp"
+#include "spin_loops.hpp"
 
 #include <algorithm>
 
@@ -21,16 +21,18 @@ std::vector<thread*> spinners_in(const block_list& blocks) {
   return found;
 }
 
-/// The clock is an input that never repeats, even if the thread keeps nothing of what it read there.
+/// The clock never repeats, so a loop that reads the clock may end at any time, even if the thread keeps nothing of
+/// what it read. So the hash includes the number of those reads.
 u64 digest_of(thread& member) {
   digest all;
   all.add(member.context.state());
   all.add(member.clock_reads);
-  all.add(member.alarm ? (*member.alarm)->first : 0);
+  all.add(member.timer ? (*member.timer)->first : 0);
   return all.value();
 }
 
-/// Includes what the threads have handed to a barrier or a shuffle and will get back. Notes in each if it has changed.
+/// A hash of all threads, including the values that they have passed to a barrier or a shuffle and will get back. Also
+/// notes in each thread whether its state has changed since the last call.
 u64 digest_threads(const block_list& blocks) {
   digest all;
   for (const auto& resident : blocks) {
@@ -40,15 +42,15 @@ u64 digest_threads(const block_list& blocks) {
       member.changes = std::exchange(member.last_state, state) != state;
       all.add(state);
     }
-    for (const meeting& at : resident->barriers) all.add(at.yes);
+    for (const block_barrier& at : resident->barriers) all.add(at.yes);
     for (const warp& lanes : resident->warps) {
-      for (const warp_meeting& at : lanes.meetings) all.add(at.values->of_lane, sizeof at.values->of_lane);
+      for (const warp_collective& at : lanes.collectives) all.add(at.values->of_lane, sizeof at.values->of_lane);
     }
   }
   return all.value();
 }
 
-/// Ordinary stores are invisible without the checker, so this reads all that a kernel can write.
+/// Without the checker the engine does not see plain stores. So this hashes all memory that a kernel can write.
 u64 digest_memory(const block_list& blocks) {
   scheduler& device = scheduler::instance();
   device.leave_blocks();
@@ -58,16 +60,17 @@ u64 digest_memory(const block_list& blocks) {
   for (const auto& grid : device.launches()) add(grid->variables);
   for (const auto& resident : blocks) {
     all.add(resident->static_shared.data(), resident->static_shared.size());
-    add({resident->peers->memory_of(resident->place), resident->grid->call.shared_bytes});
+    add({resident->own_cluster->memory_of(resident->cluster_rank), resident->grid->call.shared_bytes});
   }
   return all.value();
 }
 
 }  // namespace
 
-// A poll behind a barrier costs a turn of every thread in the block, and the bound is meant to limit the cost. Turns
-// beyond a few for each thread were other work of the block.
-void spinner_test::count_poll(thread& self) {
+// The bound is meant to limit the time that the detector takes. In a loop with a barrier, one poll makes every thread
+// of the block run, so each thread that was woken counts as a step. More than a few wakes for each thread were other
+// work of the block, and do not count.
+void spin_loop_detector::count_poll(thread& self) {
   constexpr u64 most_per_thread = 8;
   const u64 steps = 1 + std::min(std::exchange(self.owner.wakes, 0), most_per_thread * self.owner.alive);
   round_steps_ -= std::min(steps, round_steps_);
@@ -76,7 +79,7 @@ void spinner_test::count_poll(thread& self) {
   round_has_polled_ = true;
 }
 
-bool spinner_test::start_round(const block_list& blocks, pending timers) {
+bool spin_loop_detector::start_round(const block_list& blocks, pending timers) {
   const std::vector<thread*> spinners = spinners_in(blocks);
   if (spinners.empty()) {
     if (timers != pending::sleepers) start_afresh();
@@ -84,38 +87,40 @@ bool spinner_test::start_round(const block_list& blocks, pending timers) {
   }
   if (wake_partners(blocks)) return true;
   notice_progress(spinners);
-  if (outcome_ == verdict::repeats) return conclude(blocks, outcome_);
+  if (outcome_ == status::repeats) return conclude(blocks, outcome_);
 
-  // A sleeper may well bring what the loops wait for, so they hold up the clock only briefly.
+  // A sleeping thread may well write what the loops wait for. So while a thread sleeps, the loops run only briefly
+  // before time passes.
   constexpr u64 briefly = 1 << 20;
   const u64 most_steps = timers == pending::sleepers ? std::min(briefly, bound_) : bound_;
   if (timers == pending::sleepers && steps_ >= most_steps) return false;
   const bool skipped = skip_time(blocks, timers);
   if (steps_ >= bound_) {
-    if (!skipped) return conclude(blocks, verdict::out_of_steps);
+    if (!skipped) return conclude(blocks, status::out_of_steps);
     run(spinners, 0, 0);
     return true;
   }
 
-  if (next_ == stage::compare && compare(blocks, spinners))
-    return outcome_ == verdict::open || conclude(blocks, outcome_);
-  if (next_ == stage::run_each_loop && run_next_loop(spinners)) return true;
+  if (next_ == round_kind::compare && compare(blocks, spinners))
+    return outcome_ == status::open || conclude(blocks, outcome_);
+  if (next_ == round_kind::run_each_loop && run_next_loop(spinners)) return true;
   run_all(spinners, (most_steps - steps_ + 1) / 2);
   return true;
 }
 
-void spinner_test::give_short_run(const block_list& blocks) {
+void spin_loop_detector::give_short_run(const block_list& blocks) {
   constexpr u64 steps = 1 << 14;
   if (std::exchange(round_has_polled_, false)) return;
   std::vector<thread*> spinners = spinners_in(blocks);
-  const auto is_judged = [&](const thread* member) { return member->tested && outcome_ != verdict::open; };
+  const auto is_judged = [&](const thread* member) { return member->tested && outcome_ != status::open; };
   if (std::all_of(spinners.begin(), spinners.end(), is_judged)) return;
   run(spinners, steps / spinners.size(), steps);
   round_counts_ = undisturbed_ = false;
 }
 
-/// The verdict is about the threads that are parked now. Any other may yet come to a loop that ends. Returns false.
-bool spinner_test::conclude(const block_list& blocks, verdict reached) {
+/// Sets the outcome, and returns false. The outcome covers only the threads that are parked now: any other thread may
+/// yet come to a loop that ends.
+bool spin_loop_detector::conclude(const block_list& blocks, status reached) {
   outcome_ = reached;
   run({}, 0, 0);
   for (const auto& resident : blocks) {
@@ -124,8 +129,8 @@ bool spinner_test::conclude(const block_list& blocks, verdict reached) {
   return false;
 }
 
-/// The bound holds for the time in which no loop begins or ends. Otherwise many short loops would use it up.
-void spinner_test::notice_progress(const std::vector<thread*>& spinners) {
+/// Many short loops would use up the bound together. So the count of steps starts again whenever a loop begins or ends.
+void spin_loop_detector::notice_progress(const std::vector<thread*>& spinners) {
   bool begun = false;
   for (thread* member : spinners) begun = !std::exchange(member->tested, true) || begun;
   if (!begun && spinners.size() >= fewest_spinners_) return;
@@ -135,9 +140,10 @@ void spinner_test::notice_progress(const std::vector<thread*>& spinners) {
   fewest_spinners_ = spinners.size();
 }
 
-/// A loop that ends at a time takes a million steps for each second. So once it has run for a while, and if no wait of
-/// the library would give up over it, the clock jumps, twice as far each time.
-bool spinner_test::skip_time(const block_list& blocks, pending timers) {
+/// A loop that waits for the clock takes a million steps for each second. So once such a loop has run for a while, the
+/// clock jumps ahead, twice as far each time. The clock does not jump while a timer is set, since a timed wait would
+/// then give up too early.
+bool spin_loop_detector::skip_time(const block_list& blocks, pending timers) {
   constexpr u64 steps_before = 1 << 18;
   constexpr u64 shortest = 1 << 10;
   constexpr u64 longest = u64{1} << 41;  // all jumps together make more than an hour
@@ -153,18 +159,19 @@ bool spinner_test::skip_time(const block_list& blocks, pending timers) {
   return true;
 }
 
-/// The one thread that runs for its loop may be held up at a barrier by others that are parked.
-bool spinner_test::wake_partners(const block_list& blocks) const {
+/// The one thread that runs for its loop may wait at a barrier for threads that are parked. This wakes those threads,
+/// and returns whether there were any.
+bool spin_loop_detector::wake_partners(const block_list& blocks) const {
   if (!chosen_ || round_steps_ == 0) return false;
   const auto own = std::find_if(blocks.begin(), blocks.end(),
                                 [&](const auto& resident) { return resident->slot == chosen_->first; });
   if (own == blocks.end() || chosen_->second >= (*own)->threads.size()) return false;
   const thread& held = (*own)->threads[chosen_->second];
   const auto holds_it = [&](const thread& other) {
-    if (held.state == thread::status::at_cluster_barrier) return other.owner.peers == held.owner.peers;
+    if (held.state == thread::status::at_cluster_barrier) return other.owner.own_cluster == held.owner.own_cluster;
     if (&other.owner != &held.owner) return false;
     return held.state == thread::status::at_barrier ||
-           (held.state == thread::status::in_warp && other.number / 32 == held.number / 32);
+           (held.state == thread::status::in_warp_collective && other.number / 32 == held.number / 32);
   };
   bool any = false;
   for (thread* other : spinners_in(blocks)) {
@@ -175,7 +182,7 @@ bool spinner_test::wake_partners(const block_list& blocks) const {
   return any;
 }
 
-void spinner_test::run(const std::vector<thread*>& chosen, u64 polls, u64 steps) {
+void spin_loop_detector::run(const std::vector<thread*>& chosen, u64 polls, u64 steps) {
   round_polls_ = polls;
   round_steps_ = steps;
   round_counts_ = undisturbed_ = true;
@@ -183,7 +190,7 @@ void spinner_test::run(const std::vector<thread*>& chosen, u64 polls, u64 steps)
   for (thread* member : chosen) scheduler::instance().wake(*member);
 }
 
-void spinner_test::run_all(const std::vector<thread*>& spinners, u64 steps_left) {
+void spin_loop_detector::run_all(const std::vector<thread*>& spinners, u64 steps_left) {
   constexpr u32 most_period = 16;
   run(spinners, polls_each_, steps_left);
   polls_each_ = std::min(4 * polls_each_, bound_);
@@ -191,21 +198,22 @@ void spinner_test::run_all(const std::vector<thread*>& spinners, u64 steps_left)
   longest_period_ = std::min(longest_period_ + 2, most_period);
   rounds_compared_ = 0;
   first_memory_.reset();
-  next_ = stage::compare;
+  next_ = round_kind::compare;
 }
 
-/// Runs rounds of a few polls each, and returns false when they have shown no repetition. Memory may be large, so it
-/// is read only after the threads have repeated, and once more after they have done so again.
-bool spinner_test::compare(const block_list& blocks, const std::vector<thread*>& spinners) {
+/// Starts a round of a few polls, and looks for a state that repeats. Returns false once enough such rounds have shown
+/// none. Memory may be large, so it is hashed only after the threads have repeated their state, and once more after
+/// they have done so again.
+bool spin_loop_detector::compare(const block_list& blocks, const std::vector<thread*>& spinners) {
   const u64 threads = digest_threads(blocks);
   bool goes_on = rounds_compared_ <= (first_memory_ ? 2 : 1) * longest_period_;
   if (rounds_compared_ == 0) steps_per_loop_ = steps_ - steps_before_all_;
   if (rounds_compared_++ <= 1) {
-    first_threads_ = threads;  // the very first still has the simulator's leftovers on the stacks
+    first_threads_ = threads;  // in the very first round the stacks still hold old values of the engine
   } else if (threads == first_threads_) {
     const u64 memory = digest_memory(blocks);
     if (first_memory_ == memory) {
-      outcome_ = verdict::repeats;
+      outcome_ = status::repeats;
       return true;
     }
     goes_on = !std::exchange(first_memory_, memory);
@@ -222,13 +230,13 @@ bool spinner_test::compare(const block_list& blocks, const std::vector<thread*>&
   }
   if (loops_left_.empty()) loops_left_.push_back(spinners.front()->loop);
   steps_per_loop_ /= loops_left_.size();
-  next_ = stage::run_each_loop;
+  next_ = round_kind::run_each_loop;
   return false;
 }
 
-/// Thousands of threads would share the bound so thinly that none came to its end. So half of the steps go to one
-/// thread in each loop, by preference one whose state changes.
-bool spinner_test::run_next_loop(const std::vector<thread*>& spinners) {
+/// If thousands of threads shared the bound evenly, none of them might reach the end of its loop. So half of the steps
+/// go to one thread in each loop, by preference a thread whose state changes.
+bool spin_loop_detector::run_next_loop(const std::vector<thread*>& spinners) {
   while (!loops_left_.empty()) {
     const void* loop = loops_left_.back();
     loops_left_.pop_back();
