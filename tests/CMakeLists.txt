@@ -87,14 +87,17 @@ else()
            placement/checker_test.cu placement/docs_test.cu placement/without_clusters_test.cu defaults/simulator_test.cu loops_test.cu stream_order_test.cu)
   interblock_program(host-tests SOURCES ${host_tests} LIBRARIES test_main)
   interblock_program(checker-tests SOURCES ${checker_tests} LIBRARIES test_main CHECKED)
+  add_subdirectory(sim)
   add_run(host host host-tests)
   add_run(docs host Python3::Interpreter "${CMAKE_CURRENT_SOURCE_DIR}/docs_test.py")
   add_run(page host Python3::Interpreter "${CMAKE_CURRENT_SOURCE_DIR}/page_test.py" "${PROJECT_SOURCE_DIR}/.deps/python/bin/python")
   add_run(ptx host Python3::Interpreter "${CMAKE_CURRENT_SOURCE_DIR}/compile/ptx_test.py" "${CUDAToolkit_NVCC_EXECUTABLE}"
           "${PROJECT_SOURCE_DIR}")
   add_run(layers host Python3::Interpreter "${CMAKE_CURRENT_SOURCE_DIR}/compile/layers_test.py")
+  file(GLOB sim_include_flags "${PROJECT_SOURCE_DIR}/sim/*/include")
+  list(TRANSFORM sim_include_flags PREPEND -I)
   add_run(refusals host Python3::Interpreter "${CMAKE_CURRENT_SOURCE_DIR}/compile/refusals_test.py" "${CMAKE_CXX_COMPILER}"
-          "-I${PROJECT_SOURCE_DIR}/include" "-I${PROJECT_SOURCE_DIR}/sim/include" "-I${INTERBLOCK_LIBCUDACXX_DIR}"
+          "-I${PROJECT_SOURCE_DIR}/include" ${sim_include_flags} "-I${INTERBLOCK_LIBCUDACXX_DIR}"
           "-I${CUDAToolkit_TARGET_DIR}/include")
   add_run(checker checker checker-tests --gtest_filter=-Gallery.*)
   add_run(gallery gallery checker-tests --gtest_filter=Gallery.*)

@@ -1,0 +1,31 @@
+// Controls the simulator. Programs that also build for the GPU include it under `#if defined(INTERBLOCK_SIMULATOR)`.
+#pragma once
+
+#include <functional>
+#include <vector>
+
+#include <interblock/sim/finding.hpp>
+#include <interblock/sim/options.hpp>
+
+namespace interblock::sim {
+
+/// Finishes all work, forgets earlier findings, and applies `chosen` to the launches that follow. Before the first call
+/// the options are the defaults, or INTERBLOCK_SIM_BLOCKS and INTERBLOCK_SIM_SEED from the environment.
+/// Throws `std::invalid_argument` for options out of range.
+void configure(const options& chosen);
+[[nodiscard]] options current_options();
+
+/// All findings since the last `configure`.
+[[nodiscard]] std::vector<finding> findings();
+
+struct exploration {
+  int seeds = 20;  ///< 1, 2, ..., each with every number of resident blocks
+  std::vector<int> resident_blocks = {1, 2, 3, 8};
+};
+
+/// Runs `test` with one seed and number of resident blocks after another. Stops at the first run that has findings or
+/// throws, and returns that run's findings, so an empty result means that all runs passed. If INTERBLOCK_SIM_SEED or
+/// INTERBLOCK_SIM_BLOCKS is set in the environment, only that value is tried.
+[[nodiscard]] std::vector<finding> explore(const std::function<void()>& test, const exploration& range = {});
+
+}  // namespace interblock::sim
