@@ -166,7 +166,8 @@ TEST(GivingUp, ReportsALaunchWithoutTheFlowsSharedMemory) {
   ib::launch(follow_script, {5, 32}, stream(), job.flow.ref(), script{}, job.ran.data());
   const ib::report found = report_of(job.flow);
   ASSERT_EQ(found.causes.size(), 1U);
-  EXPECT_TRUE(mentions(found.text(), {std::to_string(job.flow.shared_bytes()) + " bytes", "has 0", "shared_bytes()"}));
+  EXPECT_TRUE(
+      mentions(found.text(), {std::to_string(job.flow.shared_bytes()) + " bytes", "has 0", "shared_bytes in <<<>>>"}));
 }
 
 /// Rank r takes from rank `sources[r]`, if that is not negative, and then fills its own cell.

@@ -25,14 +25,14 @@ TEST(Objects, TakeTheBytesThatTheManualStates) {
   using twenty = std::array<int, 5>;
   EXPECT_EQ(bytes_of<ib::counters>(0), 512U);
   EXPECT_EQ(bytes_each<ib::tickets>(), 256);
-  EXPECT_EQ(bytes_each<ib::cells<twenty>>(), 48);
-  EXPECT_EQ(bytes_each<ib::round_cells<twenty>>(), 96);
+  EXPECT_EQ(bytes_each<ib::cells<twenty>>(), 56);
+  EXPECT_EQ(bytes_each<ib::round_cells<twenty>>(), 112);
   EXPECT_EQ(bytes_each<ib::counters>(), 16);
   EXPECT_EQ(bytes_each<ib::turns>(), 16);
   EXPECT_EQ(bytes_each<ib::mutexes>(), 20);
   EXPECT_EQ(bytes_each<ib::phases>(), 1536);
   EXPECT_EQ(bytes_each<ib::snapshots<twenty>>(), 64);
-  EXPECT_DOUBLE_EQ(bytes_each<ib::prefix<twenty>>(), 128.0 * 32 / 31);
+  EXPECT_DOUBLE_EQ(bytes_each<ib::prefix<twenty>>(), 128.0 * 32 / 31 + 8);
 }
 
 struct all_objects {

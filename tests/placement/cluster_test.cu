@@ -14,7 +14,8 @@ struct one_number {
 };
 using cluster_of_numbers = ib::cluster_shared<one_number>;
 
-__global__ void publish_and_return(ib::workspace_ref ws, test::checks expect, cluster_of_numbers shared, int* readers, bool late) {
+__global__ void publish_and_return(ib::workspace_ref ws, test::checks expect, cluster_of_numbers shared, int* readers,
+                                   bool late) {
   auto cluster = ib::enter(ws, shared);
   const bool owner = cluster.block_rank() == 1;
   if (owner && late) test::pause_for(1000);
@@ -31,8 +32,9 @@ TEST_F(Cluster, PeersReadABlockThatHasReturned) {
     test::rig rig;
     const int clusters = scaled(200, 2);
     for (const bool late : {false, true}) {
-      const int readers = test::computed<int>(
-          [&](int* count) { rig.run(publish_and_return, {clusters * blocks, 6}, cluster_of_numbers{blocks}, count, late); });
+      const int readers = test::computed<int>([&](int* count) {
+        rig.run(publish_and_return, {clusters * blocks, 6}, cluster_of_numbers{blocks}, count, late);
+      });
       rig.expect_success();
       EXPECT_EQ(readers, clusters * (blocks - 1));
     }
@@ -62,7 +64,8 @@ TEST_F(Cluster, NobodyEntersBeforeALateOwnerHasStarted) {
 }
 
 /// Most threads return early, and the rest use the block's barrier, or the hardware's cluster barrier.
-__global__ void leave_bit_by_bit(ib::workspace_ref ws, test::checks expect, cluster_of_numbers shared, bool whole_cluster) {
+__global__ void leave_bit_by_bit(ib::workspace_ref ws, test::checks expect, cluster_of_numbers shared,
+                                 bool whole_cluster) {
   auto cluster = ib::enter(ws, shared);
   if (threadIdx.x == 0) cluster.mine().value = cluster.block_rank();
   cluster.sync();
@@ -176,21 +179,23 @@ TEST_F(Cluster, ReducesInOrderAndPublishes) {
         const int clusters = scaled(40, 1);
         const ib::buffer<int> notes(clusters * blocks, stream());
         for (const int threads : {1, blocks == 16 ? scaled(1024, 3) : 34}) {
-          rig.run(reduce_in_cluster, {clusters * blocks, threads}, cluster_of_numbers{blocks}, scaled(500, 2), notes.data());
+          rig.run(reduce_in_cluster, {clusters * blocks, threads}, cluster_of_numbers{blocks}, scaled(500, 2),
+                  notes.data());
         }
         rig.expect_success();
       },
       2);
 }
 
-__global__ void meet_all_clusters(ib::workspace_ref ws, test::checks expect, cluster_of_numbers shared, ib::barriers barriers) {
+__global__ void meet_all_clusters(ib::workspace_ref ws, test::checks expect, cluster_of_numbers shared,
+                                  ib::barriers barriers) {
   auto cluster = ib::enter(ws, shared);
   const int in_cluster = cluster.sum(1);
   expect(barriers.join(cluster.block()).sum(in_cluster) == static_cast<int>(gridDim.x) * cluster.size());
 }
 
 TEST_F(Cluster, AGridOfClustersCanBeResident) {
-  const numbers pairs{2};
+  const cluster_of_numbers pairs{2};
   const int blocks = ib::resident_blocks(meet_all_clusters, 32, 0, stream(), ib::packing::one_block_per_sm, pairs);
   test::rig rig;
   const auto barriers = rig.add<ib::barriers>({1, blocks + 2});
@@ -210,8 +215,8 @@ enum class cluster_misdeed : std::uint8_t {
   reads_past_the_end
 };
 
-__global__ void fail_in_cluster(ib::workspace_ref ws, test::checks expect, cluster_of_numbers shared, ib::cells<int> never,
-                                cluster_misdeed what) {
+__global__ void fail_in_cluster(ib::workspace_ref ws, test::checks expect, cluster_of_numbers shared,
+                                ib::cells<int> never, cluster_misdeed what) {
   auto cluster = ib::enter(ws, shared);
   if (threadIdx.x == 0) cluster.mine().value = 7;
   cluster.sync();
@@ -272,16 +277,21 @@ TEST_F(Cluster, ALaunchOfAnotherShapeIsRefused) {
   EXPECT_TRUE(
       test::refuses(ib::errc::invalid_argument, {"a grid of 5 blocks", "clusters of 2 do not divide"}, run(5, 2)));
   EXPECT_TRUE(test::refuses(ib::errc::too_large, {"a cluster of 17 blocks", "at most", "channels"}, run(17, 17)));
-  EXPECT_TRUE(test::refuses(ib::errc::invalid_argument, {"a role for 0 blocks"}, run(2, 0)));
-  EXPECT_TRUE(test::refuses(ib::errc::invalid_argument, {"a role for -2 blocks"}, run(2, -2)));
+  EXPECT_TRUE(test::refuses(ib::errc::invalid_argument, {"0 blocks for a role"}, run(2, 0)));
+  EXPECT_TRUE(test::refuses(ib::errc::invalid_argument, {"-2 blocks for a role"}, run(2, -2)));
 
   test::rig by_hand;
   const auto text = [&](int blocks, std::size_t bytes) {
-    return by_hand.failure_of(enter_by_hand, {2, 2, bytes}, test::hidden<cluster_of_numbers>{cluster_of_numbers{blocks}}).text();
+    return by_hand
+        .failure_of(enter_by_hand, {2, 2, bytes}, test::hidden<cluster_of_numbers>{cluster_of_numbers{blocks}})
+        .text();
   };
-  EXPECT_TRUE(mentions(text(2, cluster_of_numbers::shared_bytes), {"cluster_shared has 2 blocks, but its clusters have 1"}));
-  EXPECT_TRUE(mentions(text(1, 16), {"needs " + std::to_string(cluster_of_numbers::shared_bytes), "has 16", "its shared_bytes"}));
-  by_hand.run(enter_by_hand, {2, 2, cluster_of_numbers::shared_bytes}, test::hidden<cluster_of_numbers>{cluster_of_numbers{1}});
+  EXPECT_TRUE(
+      mentions(text(2, cluster_of_numbers::shared_bytes), {"cluster_shared has 2 blocks, but its clusters have 1"}));
+  EXPECT_TRUE(mentions(text(1, 16),
+                       {"needs " + std::to_string(cluster_of_numbers::shared_bytes), "has 16", "its shared_bytes"}));
+  by_hand.run(enter_by_hand, {2, 2, cluster_of_numbers::shared_bytes},
+              test::hidden<cluster_of_numbers>{cluster_of_numbers{1}});
   by_hand.expect_success();
 }
 
@@ -302,14 +312,15 @@ TEST_F(Cluster, TheKernelMayGiveItsShape) {
   test::rig rig;
   rig.run(sum_squares, {dim3{4, 6}, 1}, cluster_of_numbers{4});
   const int wrong = test::computed<int>([&](int* count) {
-    sum_squares<<<dim3{2, 4}, 1, cluster_of_numbers::shared_bytes, stream()>>>(rig.workspace().ref(), {count}, cluster_of_numbers{4});
+    sum_squares<<<dim3{2, 4}, 1, cluster_of_numbers::shared_bytes, stream()>>>(rig.workspace().ref(), {count},
+                                                                               cluster_of_numbers{4});
   });
   EXPECT_EQ(wrong, 0);
   rig.expect_success();
   EXPECT_TRUE(test::refuses(ib::errc::invalid_argument, {"__cluster_dims__ are 2 x 2"},
                             [&] { rig.run(sum_squares, {dim3{4, 6}, 1}, cluster_of_numbers{2}); }));
-  EXPECT_TRUE(
-      test::refuses(ib::errc::invalid_argument, {"do not divide"}, [&] { rig.run(sum_squares, {8, 1}, cluster_of_numbers{4}); }));
+  EXPECT_TRUE(test::refuses(ib::errc::invalid_argument, {"do not divide"},
+                            [&] { rig.run(sum_squares, {8, 1}, cluster_of_numbers{4}); }));
 }
 #endif
 

@@ -106,7 +106,8 @@ TYPED_TEST(CountersOf, AWaitSeesAllThatAdded) {
       2);
 }
 
-__global__ void count_across_a_wrap(ib::workspace_ref ws, test::checks expect, ib::counters counters, std::uint64_t edge) {
+__global__ void count_across_a_wrap(ib::workspace_ref ws, test::checks expect, ib::counters counters,
+                                    std::uint64_t edge) {
   auto block = ib::enter(ws);
   counters.add(block, 0, edge - 3);
   for (std::uint64_t count = edge - 2; count != edge + 8; ++count) {
