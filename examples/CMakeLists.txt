@@ -24,6 +24,7 @@ add_library(example_picture STATIC heat/picture.cpp)
 target_include_directories(example_picture SYSTEM PRIVATE "${STB_INCLUDE_DIR}")
 target_compile_options(example_picture PRIVATE -O0)
 
+interblock_program(first_hand_off SOURCES first_hand_off.cu CHECKED)
 interblock_program(first_graph SOURCES first_graph.cu)
 interblock_program(hierarchy SOURCES hierarchy.cu LIBRARIES example_arguments)
 interblock_program(hierarchy_traced SOURCES hierarchy.cu LIBRARIES example_arguments)

@@ -15,8 +15,8 @@ namespace {
 // The five ints are all that the next block needs, so the hand-off need publish nothing else.
 using links = ib::chain<five, ib::message_only>;
 
-__global__ void relay(ib::workspace_ref ws, links chain, five* result) {
-  auto block = ib::enter(ws, chain);
+__global__ void relay(ib::standalone_ref<links> chain, five* result) {
+  auto block = ib::enter(chain);
   const int n = static_cast<int>(gridDim.x) - 1 - block.rank();  // numbered in start order, never by blockIdx
   five value{};
   if (block.rank() > 0) value = block.receive();
@@ -27,13 +27,11 @@ __global__ void relay(ib::workspace_ref ws, links chain, five* result) {
 
 void run(int blocks) {
   const example::stream stream;
-  ib::layout layout;
-  const auto chain = layout.add<links>(blocks, "links");
-  const ib::workspace ws{layout, stream};
+  const ib::standalone<links> chain{blocks, stream};
   const ib::buffer<five> result(1, stream);
-  const auto enqueue = [&] { ib::launch(relay, {blocks, 128}, stream, ws.ref(), chain, result.data()); };
+  const auto enqueue = [&] { chain.launch(relay, {blocks, 128}, stream, result.data()); };
   enqueue();
-  ws.check(stream);
+  chain.check(stream);
 
   five expected{};
   for (int n = blocks - 1; n >= 0; --n) expected = example::stirred(expected, n);

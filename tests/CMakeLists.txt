@@ -82,6 +82,7 @@ if(INTERBLOCK_DEVELOP STREQUAL "gpu")
   endforeach()
   add_dependencies(sanitize small-tests)
 else()
+  target_compile_definitions(chaos-tests PRIVATE INTERBLOCK_NO_FAST_PATHS)  # device-tests has them
   one_unit(host_tests plan_test.cu simulator_test.cu loops_test.cu)
   one_unit(checker_tests checker_test.cu docs_test.cu gallery/ordering_test.cu gallery/progress_test.cu
            placement/checker_test.cu placement/docs_test.cu placement/without_clusters_test.cu defaults/simulator_test.cu loops_test.cu stream_order_test.cu)
@@ -93,6 +94,8 @@ else()
   add_run(page host Python3::Interpreter "${CMAKE_CURRENT_SOURCE_DIR}/page_test.py" "${PROJECT_SOURCE_DIR}/.deps/python/bin/python")
   add_run(ptx host Python3::Interpreter "${CMAKE_CURRENT_SOURCE_DIR}/compile/ptx_test.py" "${CUDAToolkit_NVCC_EXECUTABLE}"
           "${PROJECT_SOURCE_DIR}")
+  add_run(registers host Python3::Interpreter "${CMAKE_CURRENT_SOURCE_DIR}/compile/registers_test.py"
+          "${CUDAToolkit_NVCC_EXECUTABLE}" "${PROJECT_SOURCE_DIR}")
   add_run(layers host Python3::Interpreter "${CMAKE_CURRENT_SOURCE_DIR}/compile/layers_test.py")
   file(GLOB sim_include_flags "${PROJECT_SOURCE_DIR}/sim/*/include")
   list(TRANSFORM sim_include_flags PREPEND -I)

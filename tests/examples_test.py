@@ -44,7 +44,10 @@ class Example(unittest.TestCase):
             self.assertIn(part, result.stderr)
 
 
-class FirstGraph(Example):
+class FirstPrograms(Example):
+    def test_hands_the_sum_on(self):
+        self.assertEqual(run("first_hand_off").stdout, "4950\n")
+
     def test_prints_the_sum(self):
         self.assertEqual(run("first_graph").stdout, "6\n")
 

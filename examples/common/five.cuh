@@ -1,7 +1,7 @@
 // The message of the chain, and what each block does to it.
 #pragma once
 
-#include <interblock/platform/base.cuh>
+#include <interblock/interblock.cuh>
 
 namespace example {
 

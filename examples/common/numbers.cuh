@@ -3,8 +3,7 @@
 
 #include <cstdint>
 
-#include <interblock/core/buffer.hpp>
-#include <interblock/core/launch.hpp>
+#include <interblock/interblock.cuh>
 
 #include "runtime.hpp"
 

@@ -7,8 +7,7 @@
 #include <cstdio>
 #include <random>
 
-#include <interblock/core/launch.hpp>
-#include <interblock/core/workspace.hpp>
+#include <interblock/interblock.cuh>
 
 #include "common/arguments.hpp"
 #include "common/runtime.hpp"

@@ -1,10 +1,7 @@
 // One tiled product three ways. In each, an SM works on two tiles of C at a time, with 512 threads.
 #pragma once
 
-#include <interblock/channel/block_channel.cuh>
-#include <interblock/channel/cluster_channel.cuh>
-#include <interblock/placement/cluster_shared.cuh>
-#include <interblock/placement/roles.cuh>
+#include <interblock/interblock.cuh>
 
 #include "tiles.cuh"
 

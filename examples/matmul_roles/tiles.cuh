@@ -1,7 +1,7 @@
 // What the three products have in common: slabs of A and B in shared memory, and 8 x 8 results for each thread.
 #pragma once
 
-#include <interblock/platform/device.cuh>
+#include <interblock/interblock.cuh>
 
 namespace example {
 

@@ -1,9 +1,7 @@
 // Two kinds of block, each filling an SM of its own with data, which they exchange without touching global memory.
 #pragma once
 
-#include <interblock/channel/cluster_channel.cuh>
-#include <interblock/placement/cluster_shared.cuh>
-#include <interblock/placement/sm_roster.cuh>
+#include <interblock/interblock.cuh>
 
 #include "common/runtime.hpp"
 

@@ -2,8 +2,7 @@
 #include <cstdio>
 #include <set>
 
-#include <interblock/core/launch.hpp>
-#include <interblock/core/workspace.hpp>
+#include <interblock/interblock.cuh>
 
 #include "common/arguments.hpp"
 #include "exchange.cuh"

@@ -2,8 +2,7 @@
 #include <cuda/atomic>
 #include <cuda/std/chrono>
 
-#include <interblock/core/buffer.hpp>
-#include <interblock/placement/sm_roster.cuh>
+#include <interblock/interblock.cuh>
 
 #include "answers.hpp"
 #include "common/runtime.hpp"

@@ -2,14 +2,7 @@
 #include <cuda/atomic>
 #include <cuda/std/chrono>
 
-#include <interblock/channel/block_channel.cuh>
-#include <interblock/channel/channels.cuh>
-#include <interblock/channel/cluster_channel.cuh>
-#include <interblock/core/launch.hpp>
-#include <interblock/core/workspace.hpp>
-#include <interblock/placement/cluster_shared.cuh>
-#include <interblock/placement/roles.cuh>
-#include <interblock/placement/sm_roster.cuh>
+#include <interblock/interblock.cuh>
 
 #include "answers.hpp"
 #include "common/runtime.hpp"

@@ -1,8 +1,7 @@
 // How many blocks run at once, and in which order they start.
 #include <cuda/std/chrono>
 
-#include <interblock/core/buffer.hpp>
-#include <interblock/core/launch.hpp>
+#include <interblock/interblock.cuh>
 
 #include "answers.hpp"
 #include "common/runtime.hpp"

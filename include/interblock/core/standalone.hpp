@@ -16,8 +16,9 @@ class standalone {
   using ref_type = standalone_ref<Object>;
 
   /// An object of `count` elements. Allocates its workspace, and zeroes it in `stream`.
-  standalone(std::size_t count, cudaStream_t stream, const workspace_options& options = {})
-      : standalone(layout{}, count, stream, options) {}
+  template <class Count, std::enable_if_t<std::is_integral_v<Count>, int> = 0>
+  standalone(Count count, cudaStream_t stream, const workspace_options& options = {})
+      : standalone(layout{}, static_cast<std::size_t>(count), stream, options) {}
 
   /// The same for an object that takes more than a count.
   template <class Same = Object>
