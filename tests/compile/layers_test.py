@@ -70,7 +70,8 @@ class Layers(unittest.TestCase):
 
     def test_the_examples_include_only_what_the_manual_names(self):
         examples = Path(__file__).resolve().parents[2] / "examples"
-        lines = [line for path in examples.rX for line in path.read_text().splitlines()]
+        sources = [path for path in examples.rglob("*") if path.suffix in (".cu", ".cuh", ".cpp", ".hpp")]
+        lines = [line for path in sources for line in path.read_text().splitlines()]
         headers = {found[2] for found in map(INCLUDE.match, lines) if found and found[2].startswith("interblock/")}
         self.assertEqual(headers - {"interblock/sim.hpp"}, {"interblock/interblock.cuh"})
 

@@ -136,10 +136,10 @@ def test_a_compile_error_has_the_line():
 
 @pytest.mark.parametrize(
     ("mirror", "header", "name"),
-    [(ib.ErrorCode, "error.hpp", "errc"), (ib.FaultKind, "workspace_ref.cuh", "fault_kind")],
+    [(ib.ErrorCode, "error.hpp", "errc"), (ib.FaultKind, "fault_kind.cuh", "fault_kind")],
 )
 def test_the_enums_follow_the_installed_headers(mirror, header, name):
-    text = Path(ib.include_dir(), "interblock/core", header).read_text()
+    text = Path(ib.include_dir(), "interblock/report", header).read_text()
     body = re.search(rf"enum class {name} .*?\n(.*?)\n}};", text, re.DOTALL)[1]
     assert [member.name.lower() for member in mirror] == re.findall(r"^  (\w+)", body, re.MULTILINE)
     assert next(iter(mirror)).value == (1 if " = 1," in body else 0)

@@ -117,6 +117,8 @@ def test_wrong_workspaces_and_launches_are_refused(stream):
 def test_a_queue_that_waits_makes_the_launch_cooperative(stream):
     count_down, layout, out = kernel("count_down"), ib.Layout(), cp.zeros(1, cp.int32)
     queue = layout.add(count_down, 1, 4096, 1, ib.WhenFull.WAIT)
+    with pytest.raises(ib.Error, match="2 as a queue's policy"):
+        layout.add(count_down, 1, 4096, 1, 2)
     workspace = ib.Workspace(layout, stream)
     fit = count_down.resident_blocks(32, stream)
     with pytest.raises(ib.Error, match=f"only {fit} of this kernel fit"):
@@ -151,3 +153,15 @@ def test_a_dataflow_has_kinds_words_joins_and_kept_outputs(stream):
     flow.launch(32, stream, 1)
     with pytest.raises(ib.LaunchError, match="task 1"):
         flow.results(stream)
+
+
+def test_a_dataflow_has_roles_and_the_objects_of_a_layout(stream):
+    count_tasks, layout, out = kernel("count_tasks"), ib.Layout(), cp.zeros(1, cp.int32)
+    finished = layout.add(count_tasks, 1, 1)
+    flow = ib.Dataflow(count_tasks, ib.Graph(500), stream, objects=layout)
+    for _ in range(3):
+        flow.launch(32, stream, finished, (1,), 500, out)
+    flow.check(stream)
+    assert out.item() == 3
+    with pytest.raises(ib.Error, match="added too late"):
+        flow.launch(32, stream, layout.add(count_tasks, 1, 1), (1,), 500, out)

@@ -62,3 +62,15 @@ __global__ void fold(ib::dataflow_ref<long long> flow, int abandoned) {
     task.finish(block);
   }
 }
+
+__global__ void count_tasks(ib::dataflow_ref<void> flow, ib::counters finished, ib::roles<small> roles, int tasks,
+                            int* last) {
+  auto block = ib::enter(flow.workspace());
+  roles.play(block, [&](small& mine, int /*index*/) {
+    for (auto task : flow.tasks(block)) {
+      task.wait(block);
+      task.finish(block);
+      if (finished.arrive(block, 0, tasks) && block.thread_rank() == 0) *last += mine.one;
+    }
+  });
+}

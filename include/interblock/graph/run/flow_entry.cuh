@@ -94,21 +94,24 @@ INTERBLOCK_COLD void turn_away_late(header* head, fault_log* log, bool traps) {
   if (platform::load_relaxed(&head->faults) == 0) refuse(head, log, traps, fault_kind::overlap);
 }
 
-/// Waits for the previous grid, and finishes what an early admission has left open.
-INTERBLOCK_DEVICE void finish_entering_flow(const launch_view& launch, bool overlaps) {
+/// Waits for the previous grid, and finishes what an early admission has left open: the previous launch may be running
+/// in another stream, or have failed since. Relaxed: neither word carries data.
+///
+/// Loads of one line by all blocks take turns, and would delay the first tasks. Where a failure traps, it ends all
+/// blocks and no later launch comes this far. So there one block looks for its cluster, and only at the count of exits.
+INTERBLOCK_DEVICE void finish_entering_flow(const launch_view& launch, bool overlaps, bool in_cluster) {
   header& head = launch.workspace.head();
+  const bool checks = overlaps && admits(in_cluster && launch.workspace.traps);
+  const u64 expected = this_block().spare * exit_word::whole_launch;
   platform::wait_for_previous_grid();
-  // The previous launch may have failed since, or be running in another stream. Relaxed: neither word carries data.
-  const bool checks = overlaps && thread_in_block() == 0;
-  const u32 faults = checks ? platform::load_relaxed(&head.faults) : 0;
-  const u64 exits = checks ? platform::load_relaxed(&head.exits) : 0;
+  const u32 faults = checks && !launch.workspace.traps ? platform::load_relaxed(&head.faults) : 0;
+  const u64 exits = checks ? platform::load_relaxed(&head.exits) : expected;
   offer_overlap();
   zero_other_copy(launch);
   // With a vote in place of this word, ptxas would use no uniform registers in the rest of the kernel.
   __shared__ u32 trouble;
   // With `checks` as the condition, ptxas would wait for the loads before it zeroes.
-  if (launch.thread == 0)
-    trouble = overlaps ? faults | (static_cast<u32>(exit_word::launch_count(exits)) ^ this_block().spare) : 0;
+  if (launch.thread == 0) trouble = faults | static_cast<u32>(exit_word::launch_count(exits ^ expected));
   __syncthreads();
   // As in `finish_entering`, a branch that may end the thread keeps the kernel's loads behind the wait.
   if (trouble == 0) return;
@@ -149,7 +152,7 @@ template <class Cluster, detail::usize Alignment>
     const detail::u32 zero = detail::this_block().zero;
     start = {platform::pointer_in_register(slots, zero), platform::shared_in_register(slots, zero), *page};
   }
-  detail::finish_entering_flow(launch, flow.overlaps);
+  detail::finish_entering_flow(launch, flow.overlaps, in_cluster);
   return {block_group{launch, /*holds_block=*/true}, start, flow.object};
 }
 
