@@ -1,5 +1,5 @@
 // interblock-bench [FILE.mtx...]: the library beside its peers. Each file adds a case of the triangular solve.
-// docs/performance.md has the method.
+// docs/performance/method.md has the method.
 #include <cstdio>
 #include <filesystem>
 

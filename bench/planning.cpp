@@ -1,4 +1,4 @@
-// interblock-plan-bench: what planning costs on one core. docs/performance.md has the method.
+// interblock-plan-bench: what planning costs on one core. docs/performance/method.md has the method.
 #include <benchmark/benchmark.h>
 
 #include <random>

@@ -69,7 +69,7 @@ if(INTERBLOCK_DEVELOP STREQUAL "gpu")
   set_tests_properties(device chaos examples unoptimised device-in-8-sms chaos-in-8-sms probe sm-75 PROPERTIES RESOURCE_LOCK gpu)
 
   # Left out: tests that trap, that depend on the wait limit, or that need two kernels to run at once; and from
-  # racecheck those that it cannot follow, as docs/clusters.md says, and one whose order of events it upsets.
+  # racecheck those that it cannot follow, as docs/guides/debugging.md says, and one whose order of events it upsets.
   set(racecheck_cannot ":*WithoutBarriers:*WarpsThatReturned*:Chain.BlocksMayLeaveEarly:ImplicitClusters.Pay*:ImplicitClusters.GiveUp*:*ThatStoodStill*")
   interblock_program(small-tests SOURCES ${device_tests} LIBRARIES test_main)
   set_target_properties(small-tests PROPERTIES EXCLUDE_FROM_ALL ON)

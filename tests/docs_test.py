@@ -15,7 +15,7 @@ patterns = ["tests/**/docs_test.cu", "examples/**/*.cu*", "examples/**/*.py"]
 sources = [lines(path.read_text()) for pattern in patterns for path in root.glob(pattern)]
 blocks = [
     (page, block)
-    for page in [root / "README.md", *root.glob("docs/*.md")]
+    for page in [root / "README.md", *root.glob("docs/**/*.md")]
     for block in re.findall(r"```(?:cpp|python)\n(.*?)```", page.read_text(), re.DOTALL)
 ]
 loose = [f"{page}:\n{block}" for page, block in blocks if not any(lines(block) in source for source in sources)]

@@ -27,7 +27,7 @@ class Page(unittest.TestCase):
     def setUp(self):
         folder = tempfile.TemporaryDirectory()
         self.addCleanup(folder.cleanup)
-        self.page = Path(shutil.copy(ROOT / "docs/performance.md", folder.name))
+        self.page = Path(shutil.copy(ROOT / "docs/performance/results.md", folder.name))
 
     def make(self, times):
         entries = [

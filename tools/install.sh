@@ -86,6 +86,13 @@ install_plotter() {
   pip_install 'matplotlib>=3.6,<4'
 }
 
+install_docs_tools() {
+  install_packages doxygen git python3-venv
+  "$deps/python/bin/pip" show --quiet mkdocstrings-python 2>/dev/null && return
+  say "installing MkDocs into $deps/python"
+  pip_install 'mkdocs==1.6.*' 'mkdocs-material==9.*' 'mkdocstrings-python==2.*'
+}
+
 # Only for clang-tidy to read the example of an extension.
 install_torch_headers() {
   [[ ! -d $deps/torch/include ]] || return 0
@@ -102,6 +109,7 @@ install_linters() {
     pip_install 'ruff==0.14.*' 'mypy==1.18.*' 'nanobind>=2.9'
   fi
   install_torch_headers
+  install_docs_tools
   install_plotter
   PATH=$deps/python/bin:$PATH
 }

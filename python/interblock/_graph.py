@@ -98,6 +98,7 @@ class Plan:
 
     @property
     def strands(self) -> int:
+        """How many lists of tasks the graph was cut into."""
         return self._native.strands()
 
     @property
@@ -106,6 +107,7 @@ class Plan:
         return self._native.blocks()
 
     def strand_of(self, task: int) -> int:
+        """The strand that runs the task."""
         return self._native.strand_of(index(task, "a task", self.tasks))
 
     def to_dot(self, names: Sequence[str] | None = None) -> str:

@@ -1,4 +1,4 @@
-"""Compiles the headers with each supported compiler, standard and architecture, as docs/development.md sets out."""
+"""Compiles the headers with each supported compiler, standard and architecture, as docs/internals/tests.md says."""
 
 import argparse
 import os

@@ -56,7 +56,7 @@ TEST(TwoStreams, CheckWaitsForALaunchInAnotherAndOneThatIsGone) {
   });
 }
 
-__global__ void stay_in_tasks(ib::dataflow_ref<void> flow, unsigned microseconds) {
+__global__ void stay_in_tasks(ib::dataflow_ref<int> flow, unsigned microseconds) {
   auto block = ib::enter(flow.workspace());
   for (auto task : flow.tasks(block)) {
     task.wait(block);
@@ -67,7 +67,7 @@ __global__ void stay_in_tasks(ib::dataflow_ref<void> flow, unsigned microseconds
 
 /// The second replay starts long after all blocks of the first have entered, and long before they exit.
 template <class Owner, class Launch>
-void expect_replays_to_collide(const Owner& owner, Launch launch) {
+cudaError_t replay_both(const Owner& owner, Launch launch) {
   const example::stream streams[2];
   owner.check(test::stream());
   const example::captured first{streams[0], [&] { launch(streams[0], 100'000U); }};
@@ -77,17 +77,37 @@ void expect_replays_to_collide(const Owner& owner, Launch launch) {
                                  }};
   first();
   second();
-  example::must(cudaDeviceSynchronize());
+  return cudaDeviceSynchronize();
+}
+
+template <class Owner, class Launch>
+void expect_replays_to_collide(const Owner& owner, Launch launch) {
+  example::must(replay_both(owner, launch));
   EXPECT_EQ(test::report_of(owner).causes.at(0).kind, ib::fault_kind::overlap);
 }
 
 TEST(TwoStreamsOnOneWorkspace, AreReportedByTheDeviceIfGraphsBringThem) {
-  const auto options = test::with_limit<ib::dataflow_options>(test::milliseconds{1000});
+  auto options = test::with_limit<ib::dataflow_options>(test::milliseconds{1000});
   const ib::workspace ws{ib::layout{}, test::stream(), options};
   expect_replays_to_collide(
       ws, [&](cudaStream_t in, unsigned time) { ib::launch(test::enter_and_pause, {2, 32}, in, ws.ref(), time); });
-  const ib::dataflow<void> flow{test::chain_of(1), test::stream(), options};
-  expect_replays_to_collide(flow, [&](cudaStream_t in, unsigned time) { flow.launch(stay_in_tasks, 32, in, time); });
+  for (const ib::overlap overlaps : {ib::overlap::none, ib::overlap::previous_kernel}) {
+    options.overlaps = overlaps;
+    const ib::dataflow<int> flow{ib::plan{test::tree_of(4), {4224, true, 4}}, test::stream(), options};
+    expect_replays_to_collide(flow, [&](cudaStream_t in, unsigned time) { flow.launch(stay_in_tasks, 32, in, time); });
+  }
+}
+
+/// Where a failure traps, only one block of each cluster looks for the other launch.
+TEST(TwoStreamsDeathTest, AreReportedByADataflowThatOverlapsInClusters) {
+  const auto program = [] {
+    ib::dataflow_options options;
+    options.overlaps = ib::overlap::previous_kernel;
+    const ib::dataflow<int> flow{ib::plan{test::tree_of(16), {4224, false, 4}}, test::stream(), options};
+    replay_both(flow, [&](cudaStream_t in, unsigned time) { flow.launch(stay_in_tasks, 32, in, time); });
+    std::exit(3);
+  };
+  EXPECT_EXIT(program(), testing::ExitedWithCode(3), "two launches used the workspace at once");
 }
 
 #if !defined(INTERBLOCK_SIMULATOR)

@@ -154,7 +154,7 @@ class Files(unittest.TestCase):
 
     def test_the_docs_show_these_projects(self):
         projects = ["\n" + path.read_text() for path in HERE.glob("*/CMakeLists.txt")]
-        pages = "".join(page.read_text() for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")])
+        pages = "".join(page.read_text() for page in [ROOT / "README.md", *ROOT.glob("docs/**/*.md")])
         blocks = re.findall(r"```cmake(\n.*?)```", pages, re.DOTALL)
         self.assertTrue(blocks)
         self.assertEqual([block for block in blocks if not any(block in project for project in projects)], [])

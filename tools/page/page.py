@@ -132,7 +132,7 @@ def update(page: Path, run: Run) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("run", type=Path, help="the benchmark's JSON")
-    parser.add_argument("--page", type=Path, default=Path(__file__).parents[2] / "docs/performance.md")
+    parser.add_argument("--page", type=Path, default=Path(__file__).parents[2] / "docs/performance/results.md")
     args = parser.parse_args()
     try:
         update(args.page, Run(args.run))

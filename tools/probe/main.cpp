@@ -1,4 +1,5 @@
-// interblock-probe: measures how the blocks of this GPU start, share L1 and hand over. docs/probe.md has the methods.
+// interblock-probe: measures how the blocks of this GPU start, share L1 and hand over. docs/performance/probe.md has
+// the methods.
 #include <unistd.h>
 
 #include <cstdio>

@@ -90,9 +90,13 @@ class group_base {
 class thread_group : public detail::group_base {
  public:
   using group_base::group_base;
+  /// The calling thread's place in the group, from 0.
   [[nodiscard]] INTERBLOCK_DEVICE int thread_rank() const { return 0; }
+  /// The number of threads.
   [[nodiscard]] INTERBLOCK_DEVICE int size() const { return 1; }
+  /// A barrier of the group's threads.
   INTERBLOCK_DEVICE void sync() const {}
+  /// A `sync()` that also returns whether some thread voted true.
   [[nodiscard]] INTERBLOCK_DEVICE bool any(bool vote) const { return vote; }
 };
 
@@ -100,14 +104,18 @@ class thread_group : public detail::group_base {
 class warp_group : public detail::group_base {
  public:
   using group_base::group_base;
+  /// The calling thread's place in the group, from 0.
   [[nodiscard]] INTERBLOCK_DEVICE int thread_rank() const {
     return static_cast<int>(view_.thread % detail::warp_threads);
   }
+  /// The number of threads.
   [[nodiscard]] INTERBLOCK_DEVICE int size() const {
     const detail::u32 rest = detail::threads_in_block() - (view_.thread & ~(detail::warp_threads - 1));
     return static_cast<int>(rest < detail::warp_threads ? rest : detail::warp_threads);
   }
+  /// A barrier of the group's threads.
   INTERBLOCK_DEVICE void sync() const { __syncwarp(detail::all_lanes); }
+  /// A `sync()` that also returns whether some thread voted true.
   [[nodiscard]] INTERBLOCK_DEVICE bool any(bool vote) const {
     sync();  // a vote alone orders no memory
     return __any_sync(detail::all_lanes, static_cast<int>(vote)) != 0;
@@ -126,11 +134,15 @@ class warps_group : public detail::group_base {
   using group_base::group_base;
   /// Whether the calling thread belongs to the group. Only those that do may use it.
   [[nodiscard]] INTERBLOCK_DEVICE bool is_member() const { return thread_rank() >= 0 && thread_rank() < threads; }
+  /// The calling thread's place in the group, from 0.
   [[nodiscard]] INTERBLOCK_DEVICE int thread_rank() const {
     return static_cast<int>(view_.thread - First * detail::warp_threads);
   }
+  /// The number of threads.
   [[nodiscard]] INTERBLOCK_DEVICE int size() const { return threads; }
+  /// A barrier of the group's threads.
   INTERBLOCK_DEVICE void sync() const { detail::platform::sync_named<Barrier, threads>(); }
+  /// A `sync()` that also returns whether some thread voted true.
   [[nodiscard]] INTERBLOCK_DEVICE bool any(bool vote) const {
     return detail::platform::sync_named_or<Barrier, threads>(vote);
   }
@@ -147,16 +159,22 @@ class block_group : public detail::group_base {
             detail::standard::enable_if_t<detail::standard::is_base_of_v<detail::lives_to_the_end, Entered>, int> = 0>
   block_group(Entered&& lives_to_the_end) = delete;
 
+  /// The calling thread's place in the group, from 0.
   [[nodiscard]] INTERBLOCK_DEVICE int thread_rank() const { return static_cast<int>(view_.thread); }
+  /// The number of threads.
   [[nodiscard]] INTERBLOCK_DEVICE int size() const { return static_cast<int>(detail::threads_in_block()); }
+  /// A barrier of the group's threads.
   INTERBLOCK_DEVICE void sync() const { __syncthreads(); }
+  /// A `sync()` that also returns whether some thread voted true.
   [[nodiscard]] INTERBLOCK_DEVICE bool any(bool vote) const { return __syncthreads_or(static_cast<int>(vote)) != 0; }
 
   /// The calling thread, its warp, or the warps `First` to `First + Count - 1`, as a group. A block that is too small
   /// for
   /// those warps is reported.
   [[nodiscard]] INTERBLOCK_DEVICE thread_group thread() const& { return thread_group{view_}; }
+  /// The calling thread's warp as a group.
   [[nodiscard]] INTERBLOCK_DEVICE warp_group warp() const& { return warp_group{view_}; }
+  /// The warps `First` to `First + Count - 1` as a group. A block that is too small for them is reported.
   template <int First, int Count, int Barrier>
   [[nodiscard]] INTERBLOCK_DEVICE warps_group<First, Count, Barrier> warps() const& {
     detail::require_threads(*this, (First + Count) * detail::warp_threads);
@@ -165,7 +183,9 @@ class block_group : public detail::group_base {
 
   /// In `enter(ws).warp()` and the like, the smaller group takes the place of the result of `enter`.
   [[nodiscard]] INTERBLOCK_DEVICE thread_group thread() && { return thread_group{view_, take_hold()}; }
+  /// Likewise.
   [[nodiscard]] INTERBLOCK_DEVICE warp_group warp() && { return warp_group{view_, take_hold()}; }
+  /// Likewise.
   template <int First, int Count, int Barrier>
   [[nodiscard]] INTERBLOCK_DEVICE warps_group<First, Count, Barrier> warps() && {
     detail::require_threads(*this, (First + Count) * detail::warp_threads);

@@ -9,7 +9,9 @@ namespace interblock {
 
 /// A `dim3` that any integer converts to, so that `{blocks, 128}` needs no cast.
 struct extent {
-  long long x, y, z;  ///< as in a `dim3`
+  long long x;  ///< as in a `dim3`
+  long long y;  ///< likewise
+  long long z;  ///< likewise
 
   /// A shape of one dimension.
   template <class Integer, std::enable_if_t<std::is_integral_v<Integer>, int> = 0>

@@ -35,8 +35,10 @@ class cluster_shared : public detail::role_table<sizeof(detail::cluster_header),
 template <class Element, detail::usize PerBlock>
 class spread_array {
  public:
+  /// The number of elements in all those blocks.
   [[nodiscard]] INTERBLOCK_DEVICE int size() const { return static_cast<int>(blocks_ * PerBlock); }
 
+  /// An element, in whichever block holds it. An index past the end fails the launch.
   INTERBLOCK_DEVICE Element& operator[](int index) const {
     const detail::u32 i = detail::checked_index(block_, index, size());
     return *detail::platform::map_to_block(own_ + i % PerBlock, first_ + i / PerBlock);
@@ -54,8 +56,9 @@ class spread_array {
   detail::u32 first_, blocks_;
 };
 
-/// A thread's stay in its cluster, from `enter` to the end of the kernel. While any thread of the cluster has one, the
-/// memory of all its blocks is there: also after a block has returned, or given up a wait.
+/// What `enter` returns in a kernel of clusters. A block's shared memory would be gone once the block has exited. So
+/// while any thread of the cluster has this object, all blocks of the cluster stay: also those that have returned, or
+/// have given up a wait.
 template <class... Ts>
 class cluster_scope : detail::cluster_rounds {
   using shape = cluster_shared<Ts...>;
@@ -77,7 +80,7 @@ class cluster_scope : detail::cluster_rounds {
   [[nodiscard]] INTERBLOCK_DEVICE int rank() const { return static_cast<int>(block_.rank() / blocks_); }
   /// The block's place in the cluster.
   [[nodiscard]] INTERBLOCK_DEVICE int block_rank() const { return static_cast<int>(place_); }
-  /// In blocks.
+  /// The number of blocks in the cluster.
   [[nodiscard]] INTERBLOCK_DEVICE int size() const { return static_cast<int>(blocks_); }
 
   /// The block's own memory, where all blocks hold the same type. It is faster than through `of`.
@@ -130,6 +133,7 @@ class cluster_scope : detail::cluster_rounds {
     return reduce<detail::is_ordered<Ordering>::value>(value, combine);
   }
 
+  /// `all_reduce` with `+`.
   template <class T, class Ordering = ordered>
   [[nodiscard]] INTERBLOCK_DEVICE T sum(const T& value, Ordering ordering = {}) {
     return all_reduce(

@@ -10,12 +10,13 @@ INTERBLOCK_DEVICE int this_sm() { return static_cast<int>(detail::platform::sm_i
 
 /// The ranks of other blocks, in no order.
 struct sm_mates {
-  static constexpr int most = 32;  // no SM holds more blocks
+  static constexpr int most = 32;  ///< no SM holds more blocks
+  int count;                       ///< how many there are
+  int ranks[most];                 ///< the first `count` are valid
 
-  int count;
-  int ranks[most];
-
+  /// For a range-based loop.
   [[nodiscard]] INTERBLOCK_DEVICE const int* begin() const { return ranks; }
+  /// For a range-based loop.
   [[nodiscard]] INTERBLOCK_DEVICE const int* end() const { return ranks + count; }
 };
 
@@ -23,7 +24,7 @@ struct sm_mates {
 /// block, and blocks come and go at any time. It orders nothing, and nothing in it waits.
 class sm_roster : public detail::object {
  public:
-  /// A block is listed for as long as its first thread has this.
+  /// A block's place in the list. The block is listed for as long as its first thread keeps this object.
   class seat {
    public:
     seat(const seat&) = delete;

@@ -13,9 +13,9 @@ namespace interblock {
 
 /// One block's part in a failed launch. A member that does not apply to the kind keeps its default.
 struct fault {
-  fault_kind kind = fault_kind::stalled;
-  std::string object;                   ///< the name given to the layout, or else the kind of object and its number
-  std::uint64_t element = 0;            ///< the index in the object; in a dataflow, the task or join waited for
+  fault_kind kind = fault_kind::stalled;  ///< what went wrong
+  std::string object;                     ///< the name given to the layout, or else the kind of object and its number
+  std::uint64_t element = 0;              ///< the index in the object; in a dataflow, the task or join waited for
   std::uint64_t wanted = 0;             ///< the epoch, round, count or turn waited for; the object's size; bytes needed
   std::uint64_t seen = 0;               ///< what was there instead
   int rank = -1;                        ///< of the block

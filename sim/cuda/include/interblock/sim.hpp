@@ -13,14 +13,16 @@ namespace interblock::sim {
 /// the options are the defaults, or INTERBLOCK_SIM_BLOCKS and INTERBLOCK_SIM_SEED from the environment.
 /// Throws `std::invalid_argument` for options out of range.
 void configure(const options& chosen);
+/// The options that launches now run with.
 [[nodiscard]] options current_options();
 
 /// All findings since the last `configure`.
 [[nodiscard]] std::vector<finding> findings();
 
+/// The schedules that `explore` tries.
 struct exploration {
-  int seeds = 20;  ///< 1, 2, ..., each with every number of resident blocks
-  std::vector<int> resident_blocks = {1, 2, 3, 8};
+  int seeds = 20;                                   ///< 1, 2, ..., each with every number of resident blocks
+  std::vector<int> resident_blocks = {1, 2, 3, 8};  ///< as in `options`
 };
 
 /// Runs `test` with one seed and number of resident blocks after another. Stops at the first run that has findings or

@@ -1,5 +1,5 @@
 // Lets a host compiler build CUDA source for the simulator: CUDA's keywords, built-in variables and functions, and a
-// launch. Include this header before any kernel. docs/simulator.md lists what is covered.
+// launch. Include this header before any kernel. docs/reference/simulator.md lists what is covered.
 #pragma once
 
 #include <cuda_runtime_api.h>

@@ -14,13 +14,14 @@ struct access {
   std::string what;  ///< such as "write" or "block-scope atomic read"
   int block = 0;     ///< `blockIdx`, counted through all dimensions
   int thread = 0;    ///< `threadIdx`, counted through all dimensions
-  std::string file;
-  int line = 0;
+  std::string file;  ///< of the source, if the program has line information
+  int line = 0;      ///< in that file
 };
 
 /// A mistake that the simulator has found. A finding also makes the next wait for the device fail, with `text` as the
 /// error.
 struct finding {
+  /// What a finding is about.
   enum class type : std::uint8_t {
     race,          ///< found by the checker: two accesses conflict, and neither happens before the other
     deadlock,      ///< no thread can go on
@@ -28,10 +29,10 @@ struct finding {
     absent_block,  ///< a thread accessed the shared memory of a block of its cluster that may not be there
     failure,       ///< in `explore`: the test threw
   };
-  type kind = type::race;
+  type kind = type::race;        ///< what this finding is about
   std::vector<access> accesses;  ///< a race has two, the earlier first; an absent block has at most one
   options replay;                ///< give these to `configure` to repeat the run
-  std::string text;
+  std::string text;              ///< all of this in words
 };
 
 }  // namespace interblock::sim
