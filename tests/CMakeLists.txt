@@ -85,7 +85,7 @@ else()
   target_compile_definitions(chaos-tests PRIVATE INTERBLOCK_NO_FAST_PATHS)  # device-tests has them
   one_unit(host_tests plan_test.cu simulator_test.cu loops_test.cu)
   one_unit(checker_tests checker_test.cu docs_test.cu gallery/ordering_test.cu gallery/progress_test.cu
-           placement/checker_test.cu placement/docs_test.cu placement/without_clusters_test.cu defaults/simulator_test.cu loops_test.cu stream_order_test.cu)
+           placement/checker_test.cu placement/docs_test.cu objects/latch_test.cu placement/without_clusters_test.cu defaults/simulator_test.cu loops_test.cu stream_order_test.cu)
   interblock_program(host-tests SOURCES ${host_tests} LIBRARIES test_main)
   interblock_program(checker-tests SOURCES ${checker_tests} LIBRARIES test_main CHECKED)
   add_subdirectory(sim)

@@ -11,7 +11,7 @@ def lines(text):
     return "\n" + "".join(f"{line.strip()}\n" for line in text.splitlines() if line.strip())
 
 
-patterns = ["tests/**/docs_test.cu", "examples/**/*.cu*", "examples/**/*.py"]
+patterns = ["tests/**/docs_test.cu", "tests/objects/latch.cuh", "examples/**/*.cu*", "examples/**/*.py"]
 sources = [lines(path.read_text()) for pattern in patterns for path in root.glob(pattern)]
 blocks = [
     (page, block)

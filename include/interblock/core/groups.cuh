@@ -168,9 +168,7 @@ class block_group : public detail::group_base {
   /// A `sync()` that also returns whether some thread voted true.
   [[nodiscard]] INTERBLOCK_DEVICE bool any(bool vote) const { return __syncthreads_or(static_cast<int>(vote)) != 0; }
 
-  /// The calling thread, its warp, or the warps `First` to `First + Count - 1`, as a group. A block that is too small
-  /// for
-  /// those warps is reported.
+  /// The calling thread as a group.
   [[nodiscard]] INTERBLOCK_DEVICE thread_group thread() const& { return thread_group{view_}; }
   /// The calling thread's warp as a group.
   [[nodiscard]] INTERBLOCK_DEVICE warp_group warp() const& { return warp_group{view_}; }
