@@ -245,8 +245,8 @@ struct large_inbox {
 };
 using sender_and_receiver = ib::cluster_shared<test::large_message, large_inbox>;
 
-__global__ void push_with_half_a_block(ib::workspace_ref ws, test::checks expect, sender_and_receiver shared,
-                                       bool first_stays) {
+__global__ void store_with_half_a_block(ib::workspace_ref ws, test::checks expect, sender_and_receiver shared,
+                                        bool first_stays) {
   const auto cluster = ib::enter(ws, shared);
   const auto block = cluster.block();
   cluster.play(
@@ -257,10 +257,10 @@ __global__ void push_with_half_a_block(ib::workspace_ref ws, test::checks expect
       [&](large_inbox& mine, int /*index*/) { expect(mine.inbox.receiver(block).peek() == nullptr); });
 }
 
-TEST_F(ClusterChannel, APushNoticesWarpsThatReturned) {
+TEST_F(ClusterChannel, ARemoteStoreNoticesWarpsThatReturned) {
   test::rig rig;
   for (const bool first_stays : {false, true}) {
-    EXPECT_TRUE(mentions(rig.failure_of(push_with_half_a_block, {2, 64}, sender_and_receiver{}, first_stays).text(),
+    EXPECT_TRUE(mentions(rig.failure_of(store_with_half_a_block, {2, 64}, sender_and_receiver{}, first_stays).text(),
                          {"with 32 of its group's 64 threads"}));
   }
 }

@@ -133,7 +133,7 @@ TEST(WorkQueue, NeitherEndsEarlyNorOverflowsWhileItsItemsFit) {
 
 /// Sets the counters and the ring as if `start` items had gone through.
 __global__ void circulate_items(ib::workspace_ref ws, test::checks expect, number_queue queue, std::uint64_t start) {
-  using control = ib::detail::queue_ring<int, false>::control;
+  using control = ib::detail::queue_counters;
   auto block = ib::enter(ws);
   auto* state = ib::detail::access::view(block).zeroed<control>(0);
   state->pushed.value = state->drawn.value = state->finished.value = start;

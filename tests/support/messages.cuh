@@ -30,17 +30,19 @@ using large_message = numbered<unsigned, 259>;
 
 constexpr unsigned short_of_edges[] = {(1U << 31) - 3 * ib::detail::position::step, 0 - 3 * ib::detail::position::step};
 
-template <class T, class Group, class Wire>
-struct end_mover : ib::detail::channel_end<T, Group, Wire> {
-  static __device__ void move(ib::detail::channel_end<T, Group, Wire>& end, ib::detail::side which, unsigned position) {
+/// Derives from a channel's end only to reach its protected members.
+template <class End>
+struct end_mover : End {
+  static __device__ void move(End& end, ib::detail::side which, unsigned position) {
     (end.*&end_mover::at_).position = end.*& end_mover::theirs_ = position;
-    (end.*&end_mover::wire_).write_count(which, position);
+    (end.*&end_mover::transport_).write_count(which, position);
   }
 };
 
-template <class T, class Group, class Wire>
-__device__ void move_end(ib::detail::channel_end<T, Group, Wire>& end, ib::detail::side which, unsigned position) {
-  end_mover<T, Group, Wire>::move(end, which, position);
+/// Sets an end that has just been opened as if so many messages had passed that it is at `position`.
+template <class End>
+__device__ void move_end(End& end, ib::detail::side which, unsigned position) {
+  end_mover<End>::move(end, which, position);
 }
 
 }  // namespace test

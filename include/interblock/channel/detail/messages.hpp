@@ -1,7 +1,7 @@
 // The words in which a report describes the faults of channels.
 #pragma once
 
-#include <interblock/channel/detail/channel_wire.cuh>
+#include <interblock/channel/detail/ring.cuh>
 #include <interblock/report/detail/interpreter.hpp>
 
 namespace interblock::detail {

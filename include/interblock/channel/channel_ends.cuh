@@ -1,0 +1,198 @@
+// The two ends of every kind of channel.
+//
+// These classes check that the calls come in a valid order, and the sender waits for room. The protocol moves the
+// messages. Its sender has these functions, which all threads of the group call:
+//
+//     acquire_slots()           (first thread only) has read new credit, and is about to fill the slots that it frees
+//     write_if(wanted, value)   writes the first thread's value into the next slot, if that is wanted
+//     finish_write()            follows such a write, once the whole group knows that it took place
+//     copy_from(source)         sends a message from memory, after a barrier
+//     hold_place()              returns the memory for `claim`
+//     send_place()              sends that memory, after a barrier
+//     write_close()             ends the stream, after a barrier
+//
+// Its receiver has these:
+//
+//     read<Form>()              returns the next message in registers
+//     copy_to<Form>(target)     copies the next message to memory
+//     hold_place<Form>()        returns the memory for `peek`
+//     free_place()              gives that memory back
+#pragma once
+
+#include <interblock/channel/detail/ends.cuh>
+
+namespace interblock {
+
+/// The sending end of a channel of `T`, which a `Group` holds. A channel's `sender` returns it, and chooses the last
+/// two arguments. Keep the end in an `auto` variable and pass it by reference, since it cannot be copied. An end that
+/// goes out of scope does not close its channel.
+///
+/// All threads of the group make each call together. If a wait gives up, a whole block ends. For a smaller group the
+/// call fails, and so do all later calls on that end. So the `Result` of a send is `void` for a whole block, and
+/// `outcome<void>` for a smaller group. The host may close a channel too, so a send to the host returns a `bool` to
+/// every kind of group.
+///
+/// A thread that is no member of a `warps_group` may declare an end for that group, so that the end can last through a
+/// loop of the whole block. Such a thread opens nothing, and must make no call on its end.
+///
+/// Progress: the receiver runs, and takes a message in the end.
+template <class T, class Group, class Protocol,
+          class Result = detail::standard::conditional_t<detail::is_block<Group>, void, outcome<void>>>
+class channel_sender : protected Protocol::template sender<Group> {
+  using end = typename Protocol::template sender<Group>;
+  using call_status = detail::call_status;
+  using form = detail::form;
+  using state = detail::end_state;
+  using end::group_;
+
+ public:
+  /// Opens the end. Only a channel's `sender` has the `transport` that this needs.
+  template <class Transport>
+  INTERBLOCK_DEVICE channel_sender(const Group& group, const Transport& transport) : end(group, transport) {}
+
+  /// Waits for room, and sends the `value` of the group's first thread.
+  /// Publishes, unless `message_only`: all that the group wrote before.
+  INTERBLOCK_DEVICE Result send(const T& value) { return Result(outcome<void>{put<form::waiting>(value)}); }
+  /// As `send`, but it looks once, and returns false if the channel is full.
+  [[nodiscard]] INTERBLOCK_DEVICE bool try_send(const T& value) { return put<form::trying>(value); }
+
+  /// As `send`, for a value in shared or global memory, which all threads of the group copy together.
+  INTERBLOCK_DEVICE Result send_from(const T* source) { return Result(outcome<void>{put_from<form::waiting>(source)}); }
+  /// As `send_from`, but it looks once, and returns false if the channel is full.
+  [[nodiscard]] INTERBLOCK_DEVICE bool try_send_from(const T* source) { return put_from<form::trying>(source); }
+
+  /// Waits for room, and returns the place of the next message, or null if the wait gave up. Any threads of the group
+  /// fill that place, by ordinary writes or by bulk copies that are complete before `commit`. A channel to the host has
+  /// no such places.
+  [[nodiscard]] INTERBLOCK_DEVICE T* claim() { return has_room<form::waiting>("claim") ? end::hold_place() : nullptr; }
+  /// As `claim`, but it looks once, and returns null if the channel is full.
+  [[nodiscard]] INTERBLOCK_DEVICE T* try_claim() {
+    return has_room<form::trying>("claim") ? end::hold_place() : nullptr;
+  }
+
+  /// Sends the claimed message. Waits for no other group, and publishes as `send` does.
+  INTERBLOCK_DEVICE void commit() {
+    detail::note_call(group_, "commit");
+    if (!end::change_state(state::holding, state::ready)) return;
+    detail::require_whole(group_);
+    end::send_place();
+  }
+
+  /// Ends the stream, behind the messages that are under way. Never waits, and publishes as `send` does. Closing again
+  /// does nothing.
+  INTERBLOCK_DEVICE void close() {
+    detail::note_call(group_, "close");
+    if (end::state_ == state::closed) return group_.sync();
+    if (!end::change_state(state::ready, state::closed)) return;
+    group_.sync();
+    end::write_close();
+  }
+
+ private:
+  /// One thread's part of the wait for room. All but the first thread pass at once.
+  template <form Form>
+  INTERBLOCK_DEVICE call_status find_room() {
+    if (INTERBLOCK_LIKELY(end::has_credit())) return call_status::done;
+    const call_status mine = end::template wait_for_credit<Form>();
+    if (mine == call_status::done) end::acquire_slots();
+    return mine;
+  }
+
+  /// Starts the `call` with that name by waiting for room. Ends with a barrier.
+  template <form Form>
+  INTERBLOCK_DEVICE bool has_room(const char* call) {
+    detail::note_call(group_, call);
+    return end::template all_done<Form>(find_room<Form>());
+  }
+
+  /// Fast path: ptxas lays code out in program order, so the wait for room would stand between a message that has just
+  /// come and the reply to it. A sender that has credit therefore uses a copy of the writes that precedes the wait.
+  INTERBLOCK_DEVICE bool write_before_waiting(const T& value) {
+    const bool has_credit = end::has_credit();
+    end::write_if(has_credit, value);
+    return has_credit;
+  }
+
+  /// The first thread sends without waiting for the others, and the group learns afterwards how that went.
+  template <form Form>
+  INTERBLOCK_DEVICE bool put(const T& value) {
+    static_assert(sizeof(detail::storage<T>) == sizeof(T));  // brings its checks
+    detail::note_call(group_, "send");
+    if constexpr (Protocol::publishes) group_.sync();
+    call_status mine = call_status::done;
+    if (!end::has_fast_paths || INTERBLOCK_UNLIKELY(!write_before_waiting(value))) {
+      mine = find_room<Form>();
+      if (mine == call_status::done) end::write_if(true, value);
+    }
+    if (!end::template all_done<Form>(mine)) return false;
+    end::finish_write();
+    return true;
+  }
+
+  template <form Form>
+  INTERBLOCK_DEVICE bool put_from(const T* source) {
+    if (!has_room<Form>("send_from")) return false;
+    end::copy_from(source);
+    return true;
+  }
+};
+
+/// The receiving end of a channel of `T`, which a `Group` holds. A channel's `receiver` returns it, and chooses the
+/// `Protocol`. Keep the end in an `auto` variable and pass it by reference, since it cannot be copied.
+///
+/// All threads of the group make each call together. A call that waits fails once the channel is closed and empty. If a
+/// wait gives up, a whole block ends. For a smaller group the call fails, as do all later calls on that end, and
+/// `ended()` stays false.
+///
+/// A thread that is no member of a `warps_group` may declare an end for that group, so that the end can last through a
+/// loop of the whole block. Such a thread opens nothing, and must make no call on its end.
+///
+/// Progress: the sender runs, and sends or closes in the end.
+template <class T, class Group, class Protocol>
+class channel_receiver : protected Protocol::template receiver<Group> {
+  using end = typename Protocol::template receiver<Group>;
+  using form = detail::form;
+
+ public:
+  /// Opens the end. Only a channel's `receiver` has the `transport` that this needs.
+  template <class Transport>
+  INTERBLOCK_DEVICE channel_receiver(const Group& group, const Transport& transport) : end(group, transport) {}
+
+  /// Waits for the next message, and returns it to every thread of the group.
+  /// Sees, unless `message_only`: what the sender's group wrote before it sent that message, or closed the channel.
+  INTERBLOCK_DEVICE outcome<T> receive() { return start("receive").template read<form::waiting>(); }
+  /// As `receive`, but it looks once, and is false if no message has come.
+  INTERBLOCK_DEVICE outcome<T> try_receive() { return start("receive").template read<form::trying>(); }
+
+  /// As `receive`, into shared or global memory, where all threads of the group can then read the message. If it
+  /// returns false, `*target` may have been overwritten.
+  [[nodiscard]] INTERBLOCK_DEVICE bool receive_into(T* target) {
+    return start("receive_into").template copy_to<form::waiting>(target);
+  }
+  /// As `receive_into`, but it looks once, and returns false if no message has come.
+  [[nodiscard]] INTERBLOCK_DEVICE bool try_receive_into(T* target) {
+    return start("receive_into").template copy_to<form::trying>(target);
+  }
+
+  /// Waits for the next message, and returns its place, or null if the call fails. Any threads of the group read that
+  /// place, by ordinary loads or by bulk copies that are complete before `pop`. A channel from the host has no such
+  /// places.
+  [[nodiscard]] INTERBLOCK_DEVICE const T* peek() { return start("peek").template hold_place<form::waiting>(); }
+  /// As `peek`, but it looks once, and returns null if no message has come.
+  [[nodiscard]] INTERBLOCK_DEVICE const T* try_peek() { return start("peek").template hold_place<form::trying>(); }
+
+  /// Gives back the place that `peek` returned. Waits for no other group.
+  INTERBLOCK_DEVICE void pop() {
+    detail::note_call(end::group_, "pop");
+    if (end::change_state(detail::end_state::holding, detail::end_state::ready)) end::free_place();
+  }
+
+  /// Whether a call has found the channel closed and empty.
+  [[nodiscard]] INTERBLOCK_DEVICE bool ended() const { return end::state_ == detail::end_state::closed; }
+
+ private:
+  /// Starts the `call` with that name, and returns the protocol's end.
+  INTERBLOCK_DEVICE end& start(const char* call) { return detail::note_call(end::group_, call), *this; }
+};
+
+}  // namespace interblock
