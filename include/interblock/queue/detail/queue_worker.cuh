@@ -59,7 +59,7 @@ class queue_worker {
     ++batches_;
     show_progress(group_);
     if (!group_.any(ticket_ != ticket::none)) draw();
-    if (fast_paths && poll_before_counting()) return hand_out();
+    if (may_put_off_counting() && poll_together(polls_before_counting)) return hand_out();
     for (working_ = count_finished(); working_; working_ = wait_for_item()) {
       if (poll_together(polls_before_waiting)) return hand_out();
     }
@@ -93,6 +93,7 @@ class queue_worker {
   /// A thread has no ticket, or waits for its ticket's item, or has taken that item out for the next batch.
   enum class ticket : u32 { none, waiting, served };
 
+  static constexpr int polls_before_counting = 4;
   /// Many pollers slow the groups that work, so a large group soon leaves the polling to its first thread.
   static constexpr int polls_before_waiting = within_warp<Group> ? 256 : 1;
 
@@ -131,10 +132,9 @@ class queue_worker {
 
   /// Fast path: counting the finished items takes a fence, so a group that soon finds another item puts that off. The
   /// work cannot be over while the group has an item.
-  INTERBLOCK_DEVICE bool poll_before_counting() {
+  [[nodiscard]] INTERBLOCK_DEVICE bool may_put_off_counting() const {
     constexpr u32 most_batches = 1U << 20;  // so that the number of their items fits into 32 bits
-    constexpr int most_polls = 4;
-    return INTERBLOCK_LIKELY(batches_ < most_batches) && poll_together(most_polls);
+    return fast_paths && INTERBLOCK_LIKELY(batches_ < most_batches);
   }
 
   /// Makes the items that have been taken out into the next batch.
