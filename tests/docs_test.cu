@@ -44,17 +44,6 @@ TEST(Docs, BuildsAGraph) {
   EXPECT_TRUE(test::mentions(ib::to_dot(ib::plan{graph}), {"join 0"}));
 }
 
-__global__ void sum_rows(ib::workspace_ref ws, ib::tickets tickets, ib::counters done, const int* table, int rows,
-                         int* sums, int* total) {
-  auto warp = ib::enter(ws).warp();
-  for (const auto row : tickets.below(warp, rows)) {
-    if (warp.thread_rank() == 0) sums[row] = table[2 * row] + table[2 * row + 1];
-    if (done.arrive(warp, 0, rows) && warp.thread_rank() == 0) {
-      for (int i = 0; i < rows; ++i) *total += sums[i];  // the last to arrive sees all sums
-    }
-  }
-}
-
 __global__ void place_lists(ib::workspace_ref ws, ib::prefix<int> prefix, const int* lengths, int* offsets) {
   auto block = ib::enter(ws);
   const int tile = block.rank();
@@ -70,43 +59,15 @@ __global__ void add_to_record(ib::workspace_ref ws, ib::mutexes locks, int* reco
 
 TEST(Docs, HandOffs) {
   ib::layout layout;
-  const auto tickets = layout.add<ib::tickets>(1);
-  const auto done = layout.add<ib::counters>(1);
   const auto prefix = layout.add<ib::prefix<int>>(4);
   const auto locks = layout.add<ib::mutexes>(1);
   const ib::workspace ws{layout, nullptr};
   const ib::buffer<int> in{std::vector<int>{1, 2, 3, 4, 5, 6, 7, 8}, nullptr};
   const ib::buffer<int> out(4, nullptr);
-  const ib::buffer<int> total(1, nullptr);
-  ib::launch(sum_rows, {2, 40}, nullptr, ws.ref(), tickets, done, in.data(), 4, out.data(), total.data());
   ib::launch(place_lists, {4, 32}, nullptr, ws.ref(), prefix, in.data(), out.data());
   ib::launch(add_to_record, {10, 4}, nullptr, ws.ref(), locks, out.data());
   ws.check(nullptr);
-  EXPECT_EQ(total.read(nullptr).front(), 36);
   EXPECT_EQ(out.read(nullptr), (std::vector<int>{10, 11, 13, 16}));
-}
-
-__global__ void smooth(ib::workspace_ref ws, ib::barriers barriers, float* values, int* rounds) {
-  auto block = ib::enter(ws);
-  auto team = barriers.join(block);
-  const int me = block.rank();
-  const int next = (me + 1) % static_cast<int>(gridDim.x);
-  for (int round = 1;; ++round) {
-    const float step = (values[next] - values[me]) / 2;
-    const float unrest = team.sum(step * step);  // also a barrier: all have read
-    if (unrest < 1e-6F) return;                  // the same bits in every block, so all return together
-    if (block.thread_rank() == 0) values[me] += step;
-    if (block.thread_rank() == 0 && me == 0) *rounds = round;
-    team.sync();
-  }
-}
-
-void smooth_all(float* values, int blocks, int* rounds, cudaStream_t stream) {
-  ib::layout layout;
-  const auto barriers = layout.add<ib::barriers>({1, blocks}, "smoothing");
-  const ib::workspace ws{layout, stream};
-  ib::launch(smooth, {blocks, 128}, stream, ws.ref(), barriers, values, rounds);
-  ws.check(stream);
 }
 
 __global__ void add_pairs(ib::workspace_ref ws, ib::phases phases, int* values, int size) {
@@ -115,13 +76,7 @@ __global__ void add_pairs(ib::workspace_ref ws, ib::phases phases, int* values, 
   for (const auto [phase, i] : phases.run_while(me, size / 2, next)) values[i] += values[i + (size >> (phase + 1))];
 }
 
-TEST(Docs, GridWideSteps) {
-  const ib::buffer<float> values{std::vector<float>{0, 4, 8}, nullptr};
-  const ib::buffer<int> rounds(1, nullptr);
-  smooth_all(values.data(), 3, rounds.data(), nullptr);
-  for (const float value : values.read(nullptr)) EXPECT_NEAR(value, 4, 0.01);
-  EXPECT_GT(rounds.read(nullptr).front(), 5);
-
+TEST(Docs, Phases) {
   ib::layout layout;
   const auto phases = layout.add<ib::phases>(1);
   const ib::workspace ws{layout, nullptr};
@@ -131,97 +86,46 @@ TEST(Docs, GridWideSteps) {
   EXPECT_EQ(terms.read(nullptr).front(), 192);
 }
 
-__global__ void square_and_sum(ib::workspace_ref ws, ib::channels<int> pipe, int* total) {
-  auto block = ib::enter(ws);
-  if (block.rank() == 0) {
-    auto out = pipe.sender(block, 0);
-    for (int n = 1; n <= 100; ++n) out.send(n * n);
-    out.close();
-  } else {
-    auto in = pipe.receiver(block, 0);
-    while (const auto square = in.receive()) {
-      if (block.thread_rank() == 0) *total += square.value;
-    }
-  }
-}
+struct tile {
+  int words[64];
+};
 
-TEST(Docs, SendsThroughAChannel) {
-  cudaStream_t stream = nullptr;
-  const ib::buffer<int> total(1, stream);
-  ib::layout layout;
-  const auto pipe = layout.add<ib::channels<int>>({/*channels*/ 1, /*capacity*/ 16}, "pipe");
-  const ib::workspace ws{layout, stream};
-  ib::launch(square_and_sum, {2, 32}, stream, ws.ref(), pipe, total.data());
-  ws.check(stream);
-  EXPECT_EQ(total.read(stream).front(), 338'350);
-}
+struct buffers {
+  ib::block_channel<tile, 2> weights;
+};
 
-__global__ void count_leaves(ib::workspace_ref ws, ib::work_queue<int> queue, int* leaves) {
-  auto block = ib::enter(ws);
-  if (block.rank() == 0) queue.producer(block).push(6, block.thread_rank() == 0);
-  for (auto batch : queue.batches(block)) {
-    const int height = batch.has_item() ? batch.item() : -1;
-    if (height == 0) atomicAdd(leaves, 1);
-    const int halves[] = {height - 1, height - 1};
-    batch.push_many(halves, height > 0 ? 2 : 0);
-  }
-}
-
-TEST(Docs, FindsWorkOnTheWay) {
-  cudaStream_t stream = nullptr;
-  const ib::buffer<int> leaves(1, stream);
-  ib::layout layout;
-  const auto queue = layout.add<ib::work_queue<int>>(/*capacity*/ 1024, "subtrees");
-  const ib::workspace ws{layout, stream};
-  ib::launch(count_leaves, {20, 32}, stream, ws.ref(), queue, leaves.data());
-  ws.check(stream);
-  EXPECT_EQ(leaves.read(stream).front(), 64);
-}
-
-__global__ void fibonacci(ib::streaming_ref<int> flow) {
+__global__ void layer(ib::dataflow_ref<tile> flow, ib::roles<buffers> roles, ib::counters done, const tile* weights) {
   auto block = ib::enter(flow.workspace());
-  for (auto task : flow.tasks(block)) {
-    task.wait(block);
-    if (block.thread_rank() == 0) task.output() = task.inputs()[0] + task.inputs()[1];
-    task.finish(block);
-  }
+  roles.play(block, [&](buffers& mine, int /*index*/) {
+    const auto loaders = block.warps<0, 1, 1>();
+    const auto workers = block.warps<1, 2, 2>();
+    auto out = mine.weights.sender(loaders);
+    auto in = mine.weights.receiver(workers);
+    for (auto task : flow.tasks(block)) {
+      if (loaders.is_member()) {
+        (void)out.send_from(weights + task.id());  // needs no input, so it does not wait for the task
+      } else if (const tile* loaded = task.wait(workers) ? in.peek() : nullptr) {
+        const int i = workers.thread_rank();
+        task.output().words[i] = loaded->words[i];
+        for (const tile& input : task.inputs()) task.output().words[i] += input.words[i];
+        in.pop();
+      }
+      task.finish(block);
+      done.add(block, 0);
+    }
+  });
 }
 
-TEST(Docs, StreamsAGraph) {
+TEST(Docs, CombinesAGraphWithOtherObjects) {
   cudaStream_t stream = nullptr;
   ib::graph graph;
-  const ib::task_id sum = graph.add();
-  graph.add_edge(sum, sum, ib::delay{1});
-  graph.add_edge(sum, sum, ib::delay{2});
-  const auto initial = [](ib::task_id /*from*/, ib::task_id /*to*/) { return 1; };
-  const ib::streaming_dataflow<int> flow{graph, initial, stream};
-  flow.launch(fibonacci, 32, /*steps*/ 10, stream);
-  const int last = flow.result(sum, stream);  // 144
-  EXPECT_EQ(last, 144);
-}
-
-__global__ void wait_in_vain(ib::workspace_ref ws, ib::cells<int> baton) { (void)baton.get(ib::enter(ws), 0); }
-
-TEST(Docs, ReadsAReport) {
-  ib::layout layout;
-  const auto baton = layout.add<ib::cells<int>>(1, "baton");
-  cudaStream_t stream = nullptr;
-  ib::workspace_options options;
-  options.wait_limit = std::chrono::milliseconds{100};
-  options.action = ib::on_fault::drain;
-  ib::workspace ws{layout, stream, options};
-
-  ib::launch(wait_in_vain, {1, 1}, stream, ws.ref(), baton);
-  testing::internal::CaptureStdout();
-  try {
-    ws.check(stream);
-  } catch (const ib::error& error) {
-    if (error.report() == nullptr) throw;
-    for (const ib::fault& cause : error.report()->causes) std::puts(cause.text.c_str());
-    ws.reset(stream);
-  }
-  EXPECT_TRUE(test::mentions(testing::internal::GetCapturedStdout(), {"\"baton\": rank 0"}));
-  ws.check(stream);
+  const ib::task_id root = graph.add({graph.add(), graph.add()});
+  const ib::buffer<tile> weights{std::vector<tile>{{{1}}, {{20}}, {{300}}}, stream};
+  ib::dataflow_options options;
+  const auto done = options.objects.add<ib::counters>(1, "tasks done");
+  const ib::dataflow<tile> flow{graph, stream, options};
+  flow.launch(layer, 96, stream, ib::roles<buffers>{}, done, weights.data());
+  EXPECT_EQ(flow.result(root, stream).words[0], 321);
 }
 
 }  // namespace

@@ -52,6 +52,23 @@ class FirstPrograms(Example):
         self.assertEqual(run("first_graph").stdout, "6\n")
 
 
+class Guides(Example):
+    def test_print_what_their_last_comments_say(self):
+        sources = sorted((Path(__file__).parent.parent / "examples/guides").glob("*.cu"))
+        sources = [source for source in sources if source.stem != "debugging"]
+        self.assertTrue(sources)
+        for source in sources:
+            with self.subTest(source.name):
+                (expected,) = re.findall(r"printf.*// (.*\n)", source.read_text())
+                result = run(f"guide_{source.stem}")
+                self.assertEqual((result.returncode, result.stdout), (0, expected), result.stderr)
+
+    def test_the_debugging_guide_names_the_cycle(self):
+        result = run("guide_debugging")
+        self.assertEqual(result.returncode, 0, result.stderr)
+        self.assertRegex(result.stdout, r'(?s)in a cycle.*"baton": rank 0 .* expected from rank 1')
+
+
 class Hierarchy(Example):
     def test_matches_the_cpu(self):
         for depth in (1, 2, 9):

@@ -1,4 +1,4 @@
-// The code in docs/on-the-chip.md and docs/clusters.md, as tests/docs_test.cu has that of the other pages.
+// The code in the guides to roles and clusters, as tests/docs_test.cu has that of the other pages.
 #include <interblock/sim.hpp>
 
 #include "../support/testing.cuh"
@@ -30,30 +30,6 @@ TEST(Docs, Roles) {
   EXPECT_EQ(seen.read(stream)[0], 32 * 15);
 }
 
-struct pipeline {
-  ib::block_channel<int, 4> squares;
-};
-
-__global__ void load_and_add(ib::workspace_ref ws, ib::roles<pipeline> roles, int* total) {
-  auto block = ib::enter(ws);
-  roles.play(block, [&](pipeline& mine, int /*index*/) {
-    ib::warp_roles<32, 96>::play(
-        block,
-        [&](const auto& loaders) {
-          auto out = mine.squares.sender(loaders);
-          for (int n = 1; n <= 100 && out.send(n * n); ++n) {
-          }
-          out.close();
-        },
-        [&](const auto& adders) {
-          auto in = mine.squares.receiver(adders);
-          while (const auto square = in.receive()) {
-            if (adders.thread_rank() == 0) *total += square.value;
-          }
-        });
-  });
-}
-
 __global__ void count_mates(ib::workspace_ref ws, ib::sm_roster roster, int* counts) {
   auto block = ib::enter(ws);
   const auto seat = roster.join(block);
@@ -61,34 +37,13 @@ __global__ void count_mates(ib::workspace_ref ws, ib::sm_roster roster, int* cou
   if (block.thread_rank() == 0) counts[block.rank()] = mates.count;
 }
 
-TEST(Docs, WarpRolesAndTheRoster) {
+TEST(Docs, TheRoster) {
   ib::layout layout;
   const auto roster = layout.add<ib::sm_roster>(8);
   const ib::workspace ws{layout, test::stream()};
-  EXPECT_EQ(test::computed<int>([&](int* total) {
-              ib::launch(load_and_add, {1, 128}, test::stream(), ws.ref(), ib::roles<pipeline>{}, total);
-            }),
-            338'350);
   const ib::buffer<int> counts(std::vector{-1, -1}, test::stream());
   ib::launch(count_mates, {2, 32}, test::stream(), ws.ref(), roster, counts.data());
   EXPECT_EQ(counts.read(test::stream()), (std::vector{0, 0}));
-}
-
-struct bins {
-  int counts[1000] = {};
-};
-
-__global__ void histogram(ib::workspace_ref ws, ib::cluster_shared<bins> shared, const int* keys, int* fullest) {
-  auto cluster = ib::enter(ws, shared);
-  auto block = cluster.block();
-  const auto counts = cluster.spread(&bins::counts);
-  atomicAdd(&counts[keys[block.rank() * block.size() + block.thread_rank()]], 1);
-  cluster.sync();
-
-  int most = 0;
-  for (int count : cluster.mine().counts) most = max(most, count);
-  most = cluster.all_reduce(most, [](int a, int b) { return max(a, b); });
-  if (cluster.block_rank() == 0 && block.thread_rank() == 0) fullest[cluster.rank()] = most;
 }
 
 struct link {
@@ -108,14 +63,7 @@ __global__ void pass_on(ib::workspace_ref ws, ib::cluster_shared<link> shared, i
 }
 
 TEST(Docs, Clusters) {
-  cudaStream_t stream = nullptr;
-  std::vector<int> values(256);
-  for (int i = 0; i < 256; ++i) values[i] = i < 128 ? i * 31 : 3999 - i % 4 * 1000;
-  const ib::buffer<int> keys(values, stream);
-  const ib::buffer<int> fullest(2, stream);
-  const ib::workspace ws{ib::layout{}, stream};
-  ib::launch(histogram, {8, 32}, stream, ws.ref(), ib::cluster_shared<bins>{4}, keys.data(), fullest.data());
-  EXPECT_EQ(fullest.read(stream), (std::vector{1, 32}));
+  const ib::workspace ws{ib::layout{}, test::stream()};
   EXPECT_EQ(test::computed<int>([&](int* last) {
               ib::launch(pass_on, {4, 32}, test::stream(), ws.ref(), ib::cluster_shared<link>{4}, last);
             }),
