@@ -38,6 +38,5 @@
 #include <interblock/handoff/detail/messages.hpp>
 #include <interblock/placement/detail/messages.hpp>
 #include <interblock/queue/detail/messages.hpp>
-#include <interblock/sync/barrier/messages.hpp>
 #include <interblock/sync/detail/messages.hpp>
 #endif

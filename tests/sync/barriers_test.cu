@@ -115,23 +115,27 @@ TEST(Barriers, GoOnWithThoseThatStay) {
 }
 
 /// A member whose counters and number of arrivals are 3 short of `edge`.
-struct old_member : ib::detail::posted_rounds<ib::block_group> {
+struct old_member : ib::detail::membership<ib::block_group>, ib::detail::counted_rounds<ib::block_group> {
   __device__ old_member(const ib::barriers& barriers, const ib::block_group& block, std::uint64_t edge)
-      : posted_rounds(barriers, {barriers_size, 16}, block, 1, block.rank(), gridDim.x) {
+      : membership(barriers, {barriers_size, 16}, block, 1, block.rank(), gridDim.x),
+        counted_rounds(static_cast<const membership&>(*this)) {
     before_ = other_ = edge - 3;
-    arrivals_ = (edge - 3) % (1ULL << 62);
+    arrival = (edge - 3) % (1ULL << 62);
     if (block.rank() == 0 && block.thread_rank() < 2) zeroed_at<std::uint64_t>(0)[block.thread_rank()] = edge - 3;
   }
 
   __device__ bool sums_up(unsigned value) {
     auto add = [](unsigned a, unsigned b) { return a + b; };
-    ++arrivals_;
-    const unsigned counted = gather<true>(value).value.sum;
-    ++arrivals_;
-    return counted == value * size_ && exchange<true>(value, add, 1).value == counted;
+    ++arrival;
+    const unsigned counted = gather<true>(*this, value).value.sum;
+    ++arrival;
+    const unsigned in_tags = tagged.all_reduce<true>(*this, value, add, 1).value;
+    ++arrival;
+    return sync(*this, value | 1) && counted == value * team_size && in_tags == counted;
   }
 
   static constexpr int barriers_size = 4;
+  ib::detail::tagged_rounds<ib::block_group> tagged{*this};
 };
 
 __global__ void count_across(ib::workspace_ref ws, test::checks expect, ib::barriers barriers, std::uint64_t edge) {

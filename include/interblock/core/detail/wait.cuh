@@ -90,12 +90,14 @@ INTERBLOCK_DEVICE bool wait_loop(const Group& group, Ready ready, Describe descr
 }
 
 /// One thread's wait, or its single look. To give up, it fails the launch with `describe()` and returns false.
+/// `log_more` is passed on to `raise`.
 ///
 /// `Scope` says how far away the polled word is. Polls of shared memory are so quick that the waiter makes more of them
 /// before it looks at the abort flag, which is in global memory.
 template <form Form = form::waiting, scope Scope = scope::device, class Group, class Ready, class Describe,
-          class Nap = no_nap>
-INTERBLOCK_DEVICE bool wait_in_thread(const Group& group, Ready ready, Describe describe, Nap nap = {}) {
+          class Nap = no_nap, class LogMore = nothing_more>
+INTERBLOCK_DEVICE bool wait_in_thread(const Group& group, Ready ready, Describe describe, Nap nap = {},
+                                      LogMore log_more = {}) {
   if constexpr (Form == form::trying) {
     return tried(ready());
   } else {
@@ -103,7 +105,8 @@ INTERBLOCK_DEVICE bool wait_in_thread(const Group& group, Ready ready, Describe 
     for (int rounds = Scope < scope::device ? 16 : 0; rounds != 0; --rounds) {
       if (INTERBLOCK_LIKELY(poll_briefly(ready))) return true;
     }
-    return wait_loop(group, ready, describe, [&](u64 flags) { return raise(group, describe(), flags), false; }, nap);
+    const auto give_up = [&](u64 flags) { return raise(group, describe(), flags, log_more), false; };
+    return wait_loop(group, ready, describe, give_up, nap);
   }
 }
 

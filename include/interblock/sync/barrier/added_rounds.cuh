@@ -1,105 +1,120 @@
-// A team's rounds in which L2 adds up floating-point values, as fixed-point digits in the words that count arrivals.
+// Added rounds: L2 adds up floating-point values, in the same words that count the arrivals.
+//
+// Atomic additions of floating-point numbers would give bits that depend on the order of arrival. So a member cuts its
+// value into fixed-point digits (fixed_point.cuh), which add up without rounding. Each digit has a counter,
+//
+//     [sum of digits 40 | approvals 8 | objections 8 | arrivals 8]
+//
+// and one of the group's first threads adds to it and polls it. The counters share a line, so one access of the warp
+// reaches them all, and the sum is there as soon as the last member has arrived.
+//
+// As in the counted rounds, the counters are never reset, and the rounds use two sets of them in turn. A thread adds to
+// a counter again only when it has seen all members arrive at the same digit of the other set, and they did so after
+// they had read this counter. So every member reads the same final value, without a fence.
+//
+// Fixed point cannot hold every sum. A sum is *void* if some counter has an objection and no approval:
+//
+//     digit 0    A value that is not zero objects, and a large enough value approves. So the sum is void if all values
+//                are so small that the bits below the lowest digit could matter.
+//     digit 1    Both fields count how many members made which kind of call. The sum is void unless all made the same.
+//     the rest   A value that is too large or not finite objects.
+//
+// A member that leaves objects in every digit. All members see a void sum in the same round. They repeat that round as
+// a posted round, and never try an added round again.
+//
+// The bits of such a sum differ from those of a posted round. So this is no fast path, and `fast_paths` leaves it on.
 #pragma once
 
-#include <interblock/sync/barrier/counted_rounds.cuh>
 #include <interblock/sync/barrier/fixed_point.cuh>
+#include <interblock/sync/barrier/membership.cuh>
 
 namespace interblock::detail {
 
-/// Each digit has a counter, [sum of digits 40 | vouchers 8 | doubts 8 | arrivals 8], and one of the group's first
-/// threads to look after it. One access reaches all. As in counted rounds, the counters are never reset, and rounds
-/// take two sets in turn. A thread adds to a counter again only when it has seen all arrive at the same digit of the
-/// other set, which they did after they had read this one. So every member reads the same, without a fence.
-///
-/// A sum is void if some counter has doubts and no voucher. In the lowest digit, a value that is not zero doubts, and
-/// an ample one vouches. The next digit counts with both fields how many members made which kind of call, and is void
-/// unless all made the same. In the others a value that does not fit doubts, and so does a member that leaves. All
-/// members then see that in the same round, make it in another way, and do not try again.
+/// One thread's state for the added rounds.
 template <class Group>
-class added_rounds : public counted_rounds<Group> {
-  using base = counted_rounds<Group>;
+class added_rounds {
+  using member = membership<Group>;
 
  public:
-  using base::base;
+  INTERBLOCK_DEVICE explicit added_rounds(const member& me)
+      : usable_(me.team_size <= most_adding_members && me.width() >= warp_threads) {}
 
- protected:
-  using base::group_;
-  using base::member_;
-  using base::size_;
-  using base::thread;
-
-  [[nodiscard]] INTERBLOCK_DEVICE bool can_add() const { return adding_; }
-
-  /// For a member that leaves. Relaxed: the counted rounds order what it wrote.
-  INTERBLOCK_DEVICE void void_next_sum() const {
-    if (can_add() && thread() < digit_place::count) platform::add_relaxed(counter(), doubt + 1);
+  /// Makes the next sum void. Relaxed: the counted round that takes its place orders what the leaver wrote.
+  INTERBLOCK_DEVICE void leave(const member& me) const {
+    if (usable_ && me.thread() < digit_place::count) platform::add_relaxed(counter(me), objection + 1);
   }
 
-  /// False if the wait gave up, or if the sum is void: the round then has not begun.
+  /// A whole round. The result is false if the wait gave up, or if the caller must make a posted round instead.
   template <bool Publishes, class T>
-  INTERBLOCK_DEVICE outcome<double> add_up(double value) {
-    constexpr u32 call = (Publishes ? voucher : 0) | (sizeof(T) == sizeof(double) ? doubt : 0);
-    bool ok = true;
-    const outcome<double> sum = this->template agree_in_buffer<double, form::trying>([&](storage<double>& total) {
-      if (thread() >= warp_threads) return true;
-      value = __shfl_sync(all_lanes, value, 0);
-      const digit_place place{thread() % digit_place::count};
+  INTERBLOCK_DEVICE outcome<T> sum(member& me, T own) {
+    constexpr u32 call = (Publishes ? approval : 0) | (sizeof(T) == sizeof(double) ? objection : 0);
+    if (INTERBLOCK_UNLIKELY(!usable_)) return {own, false};
+    bool came = true;
+    const auto work = [&](storage<double>& total) {
+      if (me.thread() >= warp_threads) return true;
+      const double value = from_first_lane<double>(own).value;
+      const u32 digit = me.thread() % digit_place::count;
+      const digit_place place{digit};
+      const u64 addend = static_cast<u64>(place.digit_of(value)) << sum_shift | votes_of(value, digit, call) | 1;
       u64 gained = 0;
-      ok = trade<Publishes>(static_cast<u64>(place.digit_of(value)) << digits_at | opinion_of(value, call) | 1, gained);
-      total.value = place.worth_of(static_cast<standard::int64_t>(gained) >> digits_at);
+      came = add_and_poll<Publishes>(me, addend, gained);
+      total.value = place.worth_of(static_cast<standard::int64_t>(gained) >> sum_shift);
       INTERBLOCK_UNROLL
-      for (u32 step = 1; step < digit_place::count; step *= 2) {
+      for (u32 step = 1; step < digit_place::count; step *= 2)
         total.value += __shfl_down_sync(all_lanes, total.value, step);
-      }
-      const bool is_valid = static_cast<u8>(gained / doubt) == 0 || static_cast<u8>(gained / voucher) != 0;
-      const bool is_same_call = static_cast<u16>(gained / doubt) == call / doubt * size_;
-      return ok && (thread() % digit_place::count == 1 ? is_same_call : is_valid);
-    });
-    if (INTERBLOCK_UNLIKELY(!sum.ok)) {
-      adding_ = false;
-      this->keep_on(!group_.any(!ok));
+      const bool is_valid = static_cast<u8>(gained / objection) == 0 || static_cast<u8>(gained / approval) != 0;
+      const bool is_same_call = static_cast<u16>(gained / objection) == call / objection * me.team_size;
+      return came && (digit == 1 ? is_same_call : is_valid);
+    };
+    const outcome<double> result = agree<double, form::trying>(me.group, work, me.buffer);
+    if (INTERBLOCK_UNLIKELY(!result.ok)) {
+      usable_ = false;
+      me.end_round(!me.group.any(!came));
     }
-    return sum;
+    return {static_cast<T>(result.value), result.ok};
   }
 
  private:
-  static constexpr u64 doubt = 1 << 8;
-  static constexpr u64 voucher = 1 << 16;
-  static constexpr int digits_at = 24;
+  static constexpr u64 objection = 1 << 8;
+  static constexpr u64 approval = 1 << 16;
+  static constexpr int sum_shift = 24;
 
-  [[nodiscard]] INTERBLOCK_DEVICE u64* counter() const {
-    return this->template zeroed_at<u64>(this->space_.digits_at) + (turn_ + thread() % digit_place::count);
+  /// The calling thread's counter in the coming round.
+  [[nodiscard]] INTERBLOCK_DEVICE u64* counter(const member& me) const {
+    return me.template zeroed_at<u64>(me.space.digits_at) + (set_ + me.thread() % digit_place::count);
   }
 
-  [[nodiscard]] INTERBLOCK_DEVICE u32 opinion_of(double value, u32 call) const {
-    const u32 of_size = (digit_place::is_zero(value) ? 0 : doubt) | (digit_place::is_ample(value) ? voucher : 0);
-    const u32 of_fit = digit_place::fits(value) ? 0 : doubt;
-    return thread() % digit_place::count == 0 ? of_size : thread() % digit_place::count == 1 ? call : of_fit;
+  /// What a member adds to the objections and approvals of `digit`, by the table at the top of this file.
+  static INTERBLOCK_DEVICE u32 votes_of(double value, u32 digit, u32 call) {
+    const u32 of_size = (digit_place::is_zero(value) ? 0 : objection) | (digit_place::is_large(value) ? approval : 0);
+    const u32 of_fit = digit_place::fits(value) ? 0 : objection;
+    return digit == 0 ? of_size : digit == 1 ? call : of_fit;
   }
 
-  /// Adds `mine` to this thread's counter, and waits for what all have added.
+  /// The group's first warp arrives, and waits for the others. Each lane learns what its counter has `gained`.
   template <bool Publishes>
-  INTERBLOCK_DEVICE bool trade(u64 mine, u64& gained) {
-    u64* word = counter();
-    chaos_delay(this->arrivals_, member_ + thread());
+  INTERBLOCK_DEVICE bool add_and_poll(const member& me, u64 addend, u64& gained) {
+    u64* word = counter(me);
+    chaos_delay(me.arrival, me.number + me.thread());
     if constexpr (Publishes) platform::fence_release();  // edge "added": publishes through the others' additions
-    if (thread() < digit_place::count) platform::add_relaxed(word, mine);
-    if (thread() == 0) this->mark(false);
-    platform::idle_for(Publishes ? 120 : 240);  // as in hold_back_for()
-    const u64 before = held_[0];
-    const auto ready = [&] { return static_cast<u8>(gained = platform::load_relaxed(word) - before) == size_; };
-    const bool ok = this->template await_in_step<form::waiting>(
-        ready, [&] { return this->template await_members<form::waiting>(ready); });
+    if (me.thread() < digit_place::count) platform::add_relaxed(word, addend);
+    if (me.thread() == 0) me.mark();
+    platform::idle_for(Publishes ? 120 : 240);  // counted_rounds::arrive_and_idle() says why
+    chaos_delay(me.arrival, ~me.number);
+    const u64 before = before_;
+    const auto ready = [&] { return static_cast<u8>(gained = platform::load_relaxed(word) - before) == me.team_size; };
+    const bool came = wait_in_warp<form::waiting>(me.group, ready, [&] { return me.wait_for_others(ready); });
     if constexpr (Publishes) platform::fence_acquire();  // edge "added": receives from every member's addition
-    held_[0] = held_[1];
-    held_[1] = before + gained;
-    turn_ ^= digit_place::count;
-    return ok;
+    before_ = other_;
+    other_ = before + gained;
+    set_ ^= digit_place::count;
+    return came;
   }
 
-  bool adding_ = size_ <= most_adding_members && this->width() >= warp_threads;
-  u64 held_[2] = {};  // by this thread's counter of the coming round, at its start, and by that of the round after it
-  u32 turn_ = 0;      // where the coming round's set starts
+  bool usable_;     // the same for all members
+  u64 before_ = 0;  // what this thread's counter holds at the start of the coming round
+  u64 other_ = 0;   // and the same for the round after that
+  u32 set_ = 0;     // where the coming round's set of counters starts
 };
 
 }  // namespace interblock::detail

@@ -1,13 +1,22 @@
-// One group's place in a team: joining it, the checks on its calls, and who is missing when a round does not end.
+// One group's place in a team: joining, the checks on the order of its calls, and the report on missing members.
+//
+// Joining waits for nobody. A member enters its rank in its own mark, which exposes a second member with the same
+// number, and compares its idea of the team with that of the first member to join.
+//
+// The counters of a round say how many members have arrived, but not which. So after each arrival a member also writes
+// the number of that arrival into its mark. When a wait gives up, the marks tell the report who is missing. A mark also
+// says whether its member has left, so that a reduction can pass over that member's slot.
+//
+// The four kinds of round each keep their own state, and are given the membership in every call. They do not keep a
+// reference to it, because an object that points into itself cannot be held in registers.
 #pragma once
 
 #include <interblock/core/detail/object.cuh>
 #include <interblock/sync/barrier/team_space.cuh>
-#include <interblock/transport/tagged_words.cuh>
 
 namespace interblock::detail {
 
-/// sync/barrier/messages.hpp says what `wanted` and `seen` mean for each.
+/// sync/detail/messages.hpp says what `wanted` and `seen` mean for each.
 enum class team_fault : u32 {
   missing_member = first_code("barriers"),
   misplaced,
@@ -23,208 +32,193 @@ enum class team_fault : u32 {
   no_sender,
 };
 
-/// A report names at most this many of the members that a barrier waits for.
-inline constexpr u32 most_named_absent = 64;
+enum class member_status : u8 { between_rounds, arrived, gone };
 
+/// A posted round has an arrival for each level of its tree, and at most this many. The first arrival of every round
+/// has the next multiple of this as its number, so that a report can tell the round from the number.
+inline constexpr u64 most_levels = 4;
+
+/// Every thread of the group holds a copy, and all copies are alike.
 template <class Group>
-class membership : protected object {
+class membership : object {
  public:
-  INTERBLOCK_DEVICE membership(const object& barriers, const team_space& space, const Group& group, usize i, u32 member,
-                               u32 size)
-      : object(barriers), space_(space), group_(group), i_(i), member_(member), size_(size), hold_(group) {
+  /// Joins the team at barrier `i`, as member `member` of `members`.
+  INTERBLOCK_DEVICE membership(const object& barriers, const team_space& bytes, const Group& joining, usize i,
+                               u32 member, u32 members)
+      : object(barriers), group(joining), space(bytes), number(member), team_size(members), i_(i), hold_(joining) {
     const bool outsider = is_outside(group);
     if (!outsider) note_call(group, "barriers::join", i);
     if (outsider || !is_resident(group) || !has(group, i)) {
       give_up();
-    } else if (member >= size || size > space.most_members) {
-      refuse(team_fault::misplaced, size, member, space.most_members);
-    } else if (is_block<Group> && size > blocks_in_grid()) {
-      refuse(team_fault::past_the_grid, size, blocks_in_grid());
+    } else if (number >= team_size || team_size > space.most_members) {
+      refuse(team_fault::misplaced, team_size, number, space.most_members);
+    } else if (is_block<Group> && team_size > blocks_in_grid()) {
+      refuse(team_fault::past_the_grid, team_size, blocks_in_grid());
     } else {
-      sign_in();
+      check_against_others();
     }
   }
 
   membership(const membership&) = delete;
   membership& operator=(const membership&) = delete;
-  ~membership() = default;
 
- protected:
-  enum class status : u8 { between_rounds, arrived, gone };
+  Group group;
+  team_space space;
+  u32 number;  // of this member
+  u32 team_size;
+  u64 arrival = 0;                     // the number of the member's latest arrival
+  u64* buffer = word_buffer<Group>();  // passes the result of a round to all threads
 
-  /// Whether the group may make a call that takes it `from` one status `to` another.
-  INTERBLOCK_DEVICE bool may_go(status from, status to) {
+  [[nodiscard]] INTERBLOCK_DEVICE u32 thread() const { return group.thread_rank(); }
+
+  /// The size of the smallest group that can be a member. The members divide their work by this and not by their own
+  /// size, so that all agree. The two differ only for warps, since the last warp of a block can be short.
+  [[nodiscard]] INTERBLOCK_DEVICE u32 width() const {
+    return standard::is_same_v<Group, warp_group> ? (threads_in_block() - 1) % warp_threads + 1 : group.size();
+  }
+
+  template <class T>
+  [[nodiscard]] INTERBLOCK_DEVICE T* zeroed_at(u32 offset) const {
+    return reinterpret_cast<T*>(zeroed<u8>(group) + i_ * space.zeroed_bytes + offset);
+  }
+
+  [[nodiscard]] INTERBLOCK_DEVICE u8* slots() const { return persistent<u8>(group) + i_ * space.persistent_bytes; }
+
+  /// A whole block ends when a call fails, so only a smaller group can find this true.
+  [[nodiscard]] INTERBLOCK_DEVICE bool has_failed() const { return !is_block<Group> && failed_; }
+
+  /// Starts a call that takes the member `from` one status `to` another. Returns false if the member is in no state for
+  /// that call.
+  INTERBLOCK_DEVICE bool start_call(member_status from, member_status to) {
     if (has_failed()) return false;
-    note_call(group_, "a call on a team", i_);
+    note_call(group, "a call on a team", i_);
     if (INTERBLOCK_UNLIKELY(status_ != from)) {
-      return refuse(status_ == status::gone      ? team_fault::has_left
-                    : status_ == status::arrived ? team_fault::did_not_wait
-                                                 : team_fault::did_not_arrive);
+      return refuse(status_ == member_status::gone      ? team_fault::has_left
+                    : status_ == member_status::arrived ? team_fault::did_not_wait
+                                                        : team_fault::did_not_arrive);
     }
     status_ = to;
     return true;
   }
 
-  [[nodiscard]] INTERBLOCK_DEVICE bool has_failed() const { return !is_block<Group> && failed_; }
+  /// Starts a call that arrives at the next round.
+  INTERBLOCK_DEVICE bool start_round(member_status then = member_status::between_rounds) {
+    arrival += most_levels;
+    return start_call(member_status::between_rounds, then);
+  }
 
-  /// Takes the place of `settle`, once the whole group knows how its waits went. A round that has failed with no
-  /// fault logged is one in which the members' calls differed. A block that is about to end needs
-  /// none of its registers, so the roll call does not raise their number.
-  INTERBLOCK_DEVICE bool keep_on(bool ok) {
+  /// Ends a round once all threads of the group know whether it was `ok`, and returns that. If the round has failed
+  /// although no fault is logged, then no wait gave up, and the cause is that the members made different calls.
+  ///
+  /// The missing members are logged here and not inside the wait. A block that is about to end needs none of its
+  /// registers, so here the logging does not raise their number.
+  INTERBLOCK_DEVICE bool end_round(bool ok) {
     if (INTERBLOCK_LIKELY(ok)) return true;
-    if (!is_aborted(access::view(group_).workspace)) {
-      complain(team_fault::other_call, arrivals_ / most_levels - 1, 0);
-    } else if (thread() == 0) {
-      roll_call();
-    }
+    if (!is_aborted(access::view(group).workspace)) return refuse(team_fault::other_call, round());
+    if (thread() == 0) log_other_missing();
     return give_up();
   }
 
-  /// All threads of the group call it. Returns false.
+  /// Fails the launch for a misuse, and returns false. All threads of the group call it.
   INTERBLOCK_DEVICE bool refuse(team_fault reason, u64 wanted = 0, u64 seen = 0, u32 most = nobody) {
-    complain(reason, wanted, seen, most);
+    fault_site site = fault(fault_kind::bad_team, reason, i_, wanted, seen);
+    site.expected = most;
+    raise(group, site);
     return give_up();
   }
 
-  /// The least size of any member's group, which all therefore agree on. Only a block's last warp can be short.
-  [[nodiscard]] INTERBLOCK_DEVICE u32 width() const {
-    if constexpr (standard::is_same_v<Group, warp_group>) {
-      return (threads_in_block() - 1) % warp_threads + 1;
-    } else {
-      return group_.size();
-    }
+  /// Records the latest arrival in the member's mark. Relaxed: all that a mark must publish is that its member has
+  /// left, and a member that `leaves` writes the mark before the release fence of its last arrival. Any other mark is
+  /// written after the arrival, since a store before the fence would prolong the fence.
+  INTERBLOCK_DEVICE void mark(bool leaves = false) const {
+    platform::store_relaxed(&marks()[number].arrivals, 2 * arrival + (leaves ? 1 : 0));
+    show_progress(group);
   }
 
-  [[nodiscard]] INTERBLOCK_DEVICE u32 thread() const { return group_.thread_rank(); }
-
-  template <class T>
-  [[nodiscard]] INTERBLOCK_DEVICE T* zeroed_at(u32 offset) const {
-    return reinterpret_cast<T*>(zeroed<u8>(group_) + i_ * space_.zeroed_bytes + offset);
-  }
-
-  /// Relaxed: what matters of a mark, that its member has left, is written before the release of its last arrival.
-  /// Other marks come after the arrival, since a store before the fence would prolong it.
-  INTERBLOCK_DEVICE void mark(bool leaves) const {
-    platform::store_relaxed(&marks()[member_].arrivals, 2 * arrivals_ + (leaves ? 1 : 0));
-    show_progress(group_);
-  }
-
-  /// After a round: whether `member` left in it, or before. It may have left since.
+  /// After a round: whether `member` left in that round or an earlier one. Leaving in a later round does not count.
   [[nodiscard]] INTERBLOCK_DEVICE bool has_left(u32 member) const {
     const u64 seen = platform::load_relaxed(&marks()[member].arrivals);
-    return seen % 2 != 0 && seen / 2 <= arrivals_;
+    return seen % 2 != 0 && seen / 2 <= arrival;
   }
 
-  /// One thread's wait within a round.
-  template <form Form, class Ready>
-  INTERBLOCK_DEVICE bool await_members(Ready ready) const {
-    chaos_delay(arrivals_, ~member_);
-    if constexpr (Form == form::waiting) {
-      const auto describe = [&] { return absence(next_missing(0)); };
-      return wait_loop(group_, ready, describe,
-                       [&](u64 flags) { return raise(group_, describe(), flags, [&] { roll_call(); }), false; });
-    } else {
-      return tried(ready());
-    }
-  }
-
-  /// The same for all of the group's first warp. Its lanes leave together, or they would take turns at every later
-  /// instruction. If the round does not end soon, it returns `go_on()`, which calls `await_members`.
-  template <form Form, class Ready, class GoOn>
-  INTERBLOCK_DEVICE bool await_in_step(Ready ready, GoOn go_on) const {
-    chaos_delay(arrivals_, ~member_);
-    return wait_in_warp<Form>(group_, ready, go_on);
-  }
-
-  team_space space_;
-  Group group_;
-  usize i_;
-  u32 member_;
-  u32 size_;
-  // A reduction may take several arrivals. Each call starts at the next multiple of this, so reports can count calls.
-  static constexpr u64 most_levels = 4;
-  u64 arrivals_ = 0;
-  u64* buffer_ = word_buffer<Group>();
-
-  template <class T, form Form, class Work>
-  INTERBLOCK_DEVICE outcome<T> agree_in_buffer(Work work) const {
-    return agree<T, Form>(group_, work, buffer_);
+  /// `wait_in_thread`, with a report that names the missing members.
+  template <form Form = form::waiting, class Ready>
+  INTERBLOCK_DEVICE bool wait_for_others(Ready ready) const {
+    const auto describe = [&] { return describe_missing(next_missing(0)); };
+    return wait_in_thread<Form>(group, ready, describe, no_nap{}, [&] { log_other_missing(); });
   }
 
  private:
   [[nodiscard]] INTERBLOCK_DEVICE team_head& head() const { return *zeroed_at<team_head>(cache_line); }
-  [[nodiscard]] INTERBLOCK_DEVICE member_mark* marks() const { return zeroed_at<member_mark>(space_.marks_at); }
+  [[nodiscard]] INTERBLOCK_DEVICE member_mark* marks() const { return zeroed_at<member_mark>(space.marks_at); }
 
-  /// Pinned where it is used, or the address would hold two registers through all rounds.
-  [[nodiscard]] INTERBLOCK_DEVICE member_mark* marks_for_report() const {
-    return platform::pointer_in_register(marks(), this_block().zero);
+  /// Makes the compiler derive an address where a report uses it. The address would otherwise be derived ahead of the
+  /// caller's loop, and hold two registers through all rounds.
+  template <class T>
+  static INTERBLOCK_DEVICE T* for_report(T* address) {
+    return platform::pointer_in_register(address, this_block().zero);
   }
 
+  /// The number of the round, counted from 0, for a report.
+  [[nodiscard]] INTERBLOCK_DEVICE u64 round() const { return arrival / most_levels - 1; }
+
   INTERBLOCK_DEVICE bool give_up() {
-    end_block_if(group_, true);
+    end_block_if(group, true);
     failed_ = true;
     return false;
   }
 
-  INTERBLOCK_DEVICE bool complain(team_fault reason, u64 wanted, u64 seen, u32 most = nobody) const {
-    fault_site site = fault(fault_kind::bad_team, reason, i_, wanted, seen);
-    site.expected = most;
-
-    raise(group_, site);
-    return false;
-  }
-
-  /// Refuses a member that is not new, or does not agree with those before it. Relaxed: both words stand for
-  /// themselves. All threads learn the answer and then judge it, which keeps the kernel's values in uniform registers.
-  INTERBLOCK_DEVICE void sign_in() {
-    constexpr u64 joined_before = 1;
-    const u64 mine = u64{width()} << 32 | size_;
-    const u64 theirs =
-        this->template agree_in_buffer<u64, form::trying>([&](storage<u64>& found) {
-              if (thread() != 0) return true;
-              const u64 earlier = platform::fetch_add_relaxed(&marks()[member_].rank, u64{1} + group_.rank());
-              const u64 terms = platform::compare_exchange_relaxed(&head().terms, 0, mine);  // in the same trip
-              found.value = earlier != 0 ? joined_before : terms;
-              return true;
-            })
-            .value;
+  /// Refuses a member whose number is taken, or that disagrees with the first member about the team. Relaxed: neither
+  /// word publishes anything but itself. All threads learn what the first thread found and then judge it, which lets
+  /// the compiler keep the kernel's values in uniform registers.
+  INTERBLOCK_DEVICE void check_against_others() {
+    constexpr u64 number_is_taken = 1;  // no team has these terms
+    const u64 mine = u64{width()} << 32 | team_size;
+    u64 theirs = 0;
+    if (thread() == 0) {
+      const u64 earlier = platform::fetch_add_relaxed(&marks()[number].rank, u64{1} + group.rank());
+      const u64 terms = platform::compare_exchange_relaxed(&head().terms, 0, mine);  // in the same trip
+      theirs = earlier != 0 ? number_is_taken : terms;
+    }
+    theirs = from_first(group, theirs);
     if (INTERBLOCK_LIKELY(theirs == 0 || theirs == mine)) return;
-    const bool same_size = static_cast<u32>(theirs) == size_;
-    theirs == joined_before ? refuse(team_fault::joined_twice, size_, member_)
-    : same_size             ? refuse(team_fault::other_group, width(), theirs >> 32)
-                            : refuse(team_fault::other_size, size_, static_cast<u32>(theirs));
+    const auto their_size = static_cast<u32>(theirs);
+    theirs == number_is_taken ? refuse(team_fault::joined_twice, team_size, number)
+    : their_size == team_size ? refuse(team_fault::other_group, width(), theirs >> 32)
+                              : refuse(team_fault::other_size, team_size, their_size);
   }
 
+  /// The first member from `member` on that has neither arrived nor left. Returns `team_size` or more if there is none.
   [[nodiscard]] INTERBLOCK_DEVICE u32 next_missing(u32 member) const {
     INTERBLOCK_NO_UNROLL
-    for (; member < size_; ++member) {
-      const u64 seen = platform::load_relaxed(&marks_for_report()[member].arrivals);
-      if (seen % 2 == 0 && seen / 2 < arrivals_) break;
+    for (; member < team_size; ++member) {
+      const u64 seen = platform::load_relaxed(&for_report(marks())[member].arrivals);
+      if (seen % 2 == 0 && seen / 2 < arrival) break;
     }
     return member;
   }
 
-  [[nodiscard]] INTERBLOCK_DEVICE fault_site absence(u32 member) const {
-    const u64 rank = member < size_ ? platform::load_relaxed(&marks_for_report()[member].rank) : 0;
-    return stall(team_fault::missing_member, i_, arrivals_ / most_levels - 1, member < size_ ? member : nobody,
-                 static_cast<u32>(rank) - 1);
+  [[nodiscard]] INTERBLOCK_DEVICE fault_site describe_missing(u32 member) const {
+    const bool exists = member < team_size;
+    const u64 rank = exists ? platform::load_relaxed(&for_report(marks())[member].rank) : 0;
+    return stall(team_fault::missing_member, i_, round(), exists ? member : nobody, static_cast<u32>(rank) - 1);
   }
 
-  /// Every waiter has named the first member that is missing. One also logs the others, unless that would crowd out the
-  /// waiters' own records.
-  INTERBLOCK_DEVICE void roll_call() const {
-    const workspace_view& workspace = access::view(group_).workspace;
-    if (platform::fetch_add_relaxed(&head().roll_calls, 1) != 0) return;
-    if (platform::load_relaxed(&workspace.head().faults) > fault_log::capacity / 2) return;
+  /// Each waiter's own entry in the log names only the first missing member. So the first waiter to get here adds an
+  /// entry for each of the others, unless the log is so full that those would crowd out the waiters' own entries.
+  INTERBLOCK_DEVICE void log_other_missing() const {
+    constexpr u32 most_named = 64;
+    if (platform::fetch_add_relaxed(for_report(&head().gave_up), 1) != 0) return;
+    if (platform::load_relaxed(&access::view(group).workspace.head().faults) > fault_log::capacity / 2) return;
     u32 member = next_missing(0);
     INTERBLOCK_NO_UNROLL
-    for (u32 named = 1; named < most_named_absent && (member = next_missing(member + 1)) < size_; ++named) {
-      log_fault(access::view(group_), absence(member), log_entry::further);
-    }
+    for (u32 named = 1; named < most_named && (member = next_missing(member + 1)) < team_size; ++named)
+      log_fault(access::view(group), describe_missing(member), log_entry::further);
   }
 
+  usize i_;
   block_hold hold_;
-  status status_ = status::between_rounds;
+  member_status status_ = member_status::between_rounds;
   bool failed_ = false;
 };
 

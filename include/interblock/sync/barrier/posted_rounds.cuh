@@ -1,128 +1,136 @@
-// A team's rounds in which values of any size go through ordinary memory, behind the counters.
+// Posted rounds: values of any size go through ordinary memory, ordered by counted rounds. This is the general way,
+// which works for every team and after any member has left.
+//
+// Each member writes its value into its *slot*, goes through a counted round, and then reads the slots of the others.
+// There are two sets of slots, one for each of the counted rounds' two words. A set is written before its round, and
+// read between that round and the next. So the slots need no tags and no zeroing.
+//
+// In a large team, reading every slot would take too long. So a reduction goes up a tree of radix 32, with a counted
+// round for each level. The first member under a node combines the node's children and writes the node's slot, and
+// every member combines the top level. No member thus reads more than 32 slots for a level. Members that have left are
+// passed over, and their marks say which those are.
 #pragma once
 
-#include <interblock/sync/barrier/tagged_rounds.cuh>
+#include <interblock/sync/barrier/counted_rounds.cuh>
 
 namespace interblock::detail {
 
-/// Each of a round's two words has a slot for every member. Slots are written before the round, and read between it and
-/// the next, so they need no tags and no clearing.
-///
-/// A reduction climbs a tree of radix 32, with a round for each level. The first member under a node fills its slot,
-/// and every member reads the top level. So no member reads more than 32 slots in a round.
-template <class Group>
-class posted_rounds : public tagged_rounds<Group> {
-  using base = tagged_rounds<Group>;
-  static constexpr u32 radix = 32;
+/// Up to 32 neighbouring slots of a round that is over.
+struct slot_run {
+  const u8* first;
+  u32 spacing;  // in bytes
+  u32 filled;   // a bit for each slot that holds a value
 
- public:
-  using base::base;
-
- protected:
-  using base::group_;
-  using base::member_;
-  using base::size_;
-  using base::thread;
-
-  /// Up to 32 neighbouring slots of a round that is over.
-  struct run {
-    const u8* first;
-    u32 spacing;
-    u32 filled;  // a bit for each
-
-    template <class T, class Combine>
-    INTERBLOCK_DEVICE storage<T> fold(usize element, Combine& combine) const {
-      const int start = __ffs(static_cast<int>(filled)) - 1;
-      const int end = static_cast<int>(radix) - __clz(static_cast<int>(filled));
-      storage<T> total = load<T>(first + usize{spacing} * start, element);
-      INTERBLOCK_UNROLL_BY_4
-      for (int slot = start + 1; slot < end; ++slot) {
-        const storage<T> next = load<T>(first + usize{spacing} * slot, element);
-        if ((filled >> slot & 1) != 0) total.set(combine(total.value, next.value));
-      }
-      return total;
-    }
-  };
-
+  /// Where element `e` of a slot lies. A slot is aligned to 16 bytes, even if `T` asks for more.
   template <class T>
-  INTERBLOCK_DEVICE bool has_room_for(usize count) {
-    const u32 most = this->space_.most_bytes;
-    return count <= most / sizeof(T) || this->refuse(team_fault::too_many_bytes, count * sizeof(T), most);
-  }
-
-  /// Posts `source(0)` to `source(count - 1)`, and climbs to the top level. The caller has counted the arrival.
-  template <class T, class Source, class Combine>
-  INTERBLOCK_DEVICE outcome<run> climb(usize count, Source source, Combine& combine, u32 signature) {
-    fill<T>(member_, count, source);
-    INTERBLOCK_NO_UNROLL
-    for (u32 span = 1;; span *= radix, ++this->arrivals_) {
-      const outcome<tally> round = this->gather(signature);
-      if (!round) return {{}, false};
-      const bool all_stay = round.value.members == size_;
-      const u32 start = member_ & ~(span * radix - 1);
-      if (span * radix >= size_) return {run_from(0, span, all_stay), true};
-      if (first_that_stays(start, member_, all_stay) != member_) continue;
-      const run below = run_from(start, span, all_stay);
-      fill<T>(start / (span * radix), count, [&](usize e) { return below.template fold<T>(e, combine).value; });
-    }
+  static INTERBLOCK_DEVICE void* element(const u8* slot, usize e) {
+    return assume_aligned<(alignof(T) < sizeof(u128) ? alignof(T) : sizeof(u128))>(slot + e * sizeof(T));
   }
 
   template <class T>
-  INTERBLOCK_DEVICE outcome<T> spread(const T& value, u32 from, u32 signature) {
-    if (member_ == from) fill<T>(0, 1, [&](usize /*element*/) { return value; });
-    const outcome<tally> round = this->gather(signature);
-    const bool left = round && round.value.members != size_ && this->has_left(from);
-    if (!round || (left && !this->refuse(team_fault::no_sender, size_, from))) return {value, false};
-    return {load<T>(slot(this->parity() ^ 1, 0), 0).value, true};
-  }
-
- private:
-  template <class T>
-  static constexpr usize alignment_of = alignof(T) < sizeof(u128) ? alignof(T) : sizeof(u128);
-
-  template <class T>
-  static INTERBLOCK_DEVICE storage<T> load(const u8* from, usize element) {
+  [[nodiscard]] INTERBLOCK_DEVICE storage<T> load(int slot, usize e) const {
     storage<T> value;
-    INTERBLOCK_MEMCPY(static_cast<void*>(&value), __builtin_assume_aligned(from + element * sizeof(T), alignment_of<T>),
-                      sizeof(T));
+    INTERBLOCK_MEMCPY(static_cast<void*>(&value), element<T>(first + usize{spacing} * slot, e), sizeof(T));
     return value;
   }
 
-  [[nodiscard]] INTERBLOCK_DEVICE u8* slot(u32 parity, u32 index) const {
-    const team_space& space = this->space_;
-    return this->template persistent<u8>(group_) + this->i_ * space.persistent_bytes +
-           (usize{parity} * space.most_members + index) * space.value_spacing;
+  /// Combines element `e` of the filled slots, from first to last.
+  template <class T, class Combine>
+  INTERBLOCK_DEVICE storage<T> fold(usize e, Combine& combine) const {
+    const int start = __ffs(static_cast<int>(filled)) - 1;
+    const int end = 32 - __clz(static_cast<int>(filled));
+    storage<T> total = load<T>(start, e);
+    INTERBLOCK_UNROLL_BY_4
+    for (int slot = start + 1; slot < end; ++slot) {
+      const storage<T> next = load<T>(slot, e);
+      if ((filled >> slot & 1) != 0) total.set(combine(total.value, next.value));
+    }
+    return total;
+  }
+};
+
+/// One thread's state for the posted rounds. Which set of slots comes next is part of the state of the `counted`
+/// rounds.
+template <class Group>
+class posted_rounds {
+  using member = membership<Group>;
+  static constexpr u32 radix = 32;
+
+ public:
+  INTERBLOCK_DEVICE explicit posted_rounds(const member& me) : slots_(me.slots()) {}
+
+  /// Posts the elements `source(0)` to `source(count - 1)`, and goes up the tree. Returns the slots of the top level,
+  /// which the caller folds.
+  template <class T, class Source, class Combine>
+  INTERBLOCK_DEVICE outcome<slot_run> reduce(member& me, counted_rounds<Group>& counted, usize count, Source source,
+                                             Combine& combine, u32 signature) const {
+    fill<T>(me, slot(me, counted.parity(), me.number), count, source);
+    INTERBLOCK_NO_UNROLL
+    for (u32 span = 1;; span *= radix, ++me.arrival) {  // each slot of this level stands for `span` members
+      const outcome<tally> round = counted.gather(me, signature);
+      if (!round) return {{}, false};
+      const bool all_stay = round.value.members == me.team_size;
+      const u32 start = me.number & ~(span * radix - 1);  // the first member under this member's node
+      if (span * radix >= me.team_size) {
+        me.arrival -= me.arrival % most_levels;  // the next round counts on from this round's first arrival
+        return {children(me, counted.parity() ^ 1, 0, span, all_stay), true};
+      }
+      if (first_that_stays(me, start, me.number, all_stay) != me.number) continue;
+      const slot_run below = children(me, counted.parity() ^ 1, start, span, all_stay);
+      const auto node = [&](usize e) { return below.template fold<T>(e, combine).value; };
+      fill<T>(me, slot(me, counted.parity(), start / (span * radix)), count, node);
+    }
   }
 
-  /// Writes a slot of the coming round.
+  /// Member `from` writes the first slot, and all members read it.
+  template <class T>
+  INTERBLOCK_DEVICE outcome<T> broadcast(member& me, counted_rounds<Group>& counted, const T& value, u32 from,
+                                         u32 signature) const {
+    if (me.number == from) fill<T>(me, slot(me, counted.parity(), 0), 1, [&](usize /*e*/) { return value; });
+    const outcome<tally> round = counted.gather(me, signature);
+    if (!round) return {value, false};
+    if (round.value.members != me.team_size && me.has_left(from))
+      return {value, me.refuse(team_fault::no_sender, me.team_size, from)};
+    return {slot_run{slot(me, counted.parity() ^ 1, 0), 0, 1}.template load<T>(0, 0).value, true};
+  }
+
+ private:
+  [[nodiscard]] INTERBLOCK_DEVICE u8* slot(const member& me, u32 set, u32 index) const {
+    return slots_ + (usize{set} * me.space.most_members + index) * me.space.value_spacing;
+  }
+
+  /// All threads of the group write a slot together.
   template <class T, class Source>
-  INTERBLOCK_DEVICE void fill(u32 index, usize count, Source source) const {
-    for (usize e = thread(); e < count; e += group_.size()) {
+  static INTERBLOCK_DEVICE void fill(const member& me, u8* target, usize count, Source source) {
+    for (usize e = me.thread(); e < count; e += me.group.size()) {
       const T value = source(e);
-      INTERBLOCK_MEMCPY(__builtin_assume_aligned(slot(this->parity(), index) + e * sizeof(T), alignment_of<T>), &value,
-                        sizeof(T));
+      INTERBLOCK_MEMCPY(slot_run::element<T>(target, e), &value, sizeof(T));
     }
   }
 
-  /// Returns `end` if there is none.
-  [[nodiscard]] INTERBLOCK_DEVICE u32 first_that_stays(u32 member, u32 end, bool all_stay) const {
+  /// The first member from `begin` on that has not left, or `end` if there is none before that.
+  static INTERBLOCK_DEVICE u32 first_that_stays(const member& me, u32 begin, u32 end, bool all_stay) {
     INTERBLOCK_NO_UNROLL
-    while (!all_stay && member < end && this->has_left(member)) ++member;
-    return member;
+    while (!all_stay && begin < end && me.has_left(begin)) ++begin;
+    return begin;
   }
 
-  /// The slots of the last round for the members from `start` on, each of which stands for `span` of them.
-  [[nodiscard]] INTERBLOCK_DEVICE run run_from(u32 start, u32 span, bool all_stay) const {
-    const u32 slots = divide_up(size_ - start, span) < radix ? divide_up(size_ - start, span) : radix;
-    u32 filled = first_lanes(static_cast<int>(slots));
+  /// The children of the node whose first member is `start`. Each child stands for `span` members, and its slot is
+  /// filled unless all of those have left.
+  [[nodiscard]] INTERBLOCK_DEVICE slot_run children(const member& me, u32 set, u32 start, u32 span,
+                                                    bool all_stay) const {
+    const u32 count = divide_up(me.team_size - start, span) < radix ? divide_up(me.team_size - start, span) : radix;
+    u32 filled = first_lanes(static_cast<int>(count));
     INTERBLOCK_NO_UNROLL
-    for (u32 i = 0; !all_stay && i < slots; ++i) {
+    for (u32 i = 0; !all_stay && i < count; ++i) {
       const u32 begin = start + i * span;
-      const u32 end = begin + span < size_ ? begin + span : size_;
-      if (first_that_stays(begin, end, false) == end) filled &= ~(1U << i);
+      const u32 end = begin + span < me.team_size ? begin + span : me.team_size;
+      if (first_that_stays(me, begin, end, false) == end) filled &= ~(1U << i);
     }
-    return {slot(this->parity() ^ 1, start / span), this->space_.value_spacing, filled};
+    return {slot(me, set, start / span), me.space.value_spacing, filled};
   }
+
+  u8* slots_;
 };
 
 }  // namespace interblock::detail

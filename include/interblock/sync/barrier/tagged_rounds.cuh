@@ -1,70 +1,76 @@
-// A team's rounds in which small values travel with the arrivals, so that reading them takes no further trip.
+// Tagged rounds: a small value travels as the arrival, so that reading the values takes no further trip.
+//
+// Each member writes its value as tagged words, whose tag is [the number of the arrival 48 | signature 16]. A round is
+// over for a member when it has seen the words of all members with that tag. Each thread of the group's whole warps
+// polls the words of two members. The values are then combined in pairs within each warp, and warp after warp, which is
+// the same order in every member. To keep the pollers of a word few, a member writes a copy for every 16 readers.
+//
+// The rounds use two sets of words in turn. A member writes only after it has read all values of the round before, and
+// their writers had by then read the round before that. So no word is overwritten too soon. That needs no fence, since
+// each word has one writer, and a reader checks the tag of every word.
+//
+// A member that leaves writes the *leave tag* into the set that comes next. All others see that tag in the same round.
+// They repeat the round as a posted round, and never try a tagged round again. They do the same if the signatures of
+// their calls differ, and the posted round then reports that.
 #pragma once
 
-#include <interblock/sync/barrier/added_rounds.cuh>
+#include <interblock/sync/barrier/membership.cuh>
+#include <interblock/transport/tagged_words.cuh>
 
 namespace interblock::detail {
 
-/// Each member posts its value under the number of the round, and a round is over for whoever has seen all of them.
-/// These rounds take two sets of words in turn. A member posts only after it has read the round before, so no word is
-/// overwritten too soon; and since each has one writer and is validated, that needs no fence.
+/// One thread's state for the tagged rounds.
 ///
-/// A member that leaves says so in the set that comes next. All others then see that in the same round, make it a
-/// counted one, and do not try again. They do the same if the signatures of their calls differ, which are part of the
-/// tags, and the counted round then reports it.
+/// Each copy of the words holds both sets. A set holds the first words of the even members, then those of the odd
+/// members, and then the second words in the same order. So neighbouring threads poll neighbouring words.
 template <class Group>
-class tagged_rounds : public added_rounds<Group> {
-  using base = added_rounds<Group>;
+class tagged_rounds {
+  using member = membership<Group>;
 
  public:
-  using base::base;
+  INTERBLOCK_DEVICE explicit tagged_rounds(const member& me)
+      : usable_(!within_warp<Group> && me.team_size <= most_tagged_members &&
+                pairs(me) <= (me.width() & ~(warp_threads - 1))),
+        own_(copy_at(me, me.thread()) + me.number % 2 * pairs(me) + me.number / 2) {}
 
- protected:
-  using base::group_;
-  using base::member_;
-  using base::size_;
-  using base::thread;
-
-  [[nodiscard]] INTERBLOCK_DEVICE bool can_tag() const { return !within_warp<Group> && tagging_; }
-
-  INTERBLOCK_DEVICE void say_farewell() const {
-    if (can_tag() && thread() < tagged_copies_for(size_)) {
-      tagged::store(words() + own_, 0, farewell);  // relaxed: the counters order the round
-    }
+  /// Writes the leave tag. Relaxed: the counted round that takes the next round's place orders what the leaver wrote.
+  INTERBLOCK_DEVICE void leave(const member& me) const {
+    if (usable_ && me.thread() < tagged_copies_for(me.team_size)) tagged::store(words(me) + own_, 0, leave_tag);
   }
 
-  /// False if the wait gave up, or if someone has left: the round then has not begun.
+  /// A whole round. The result is false if the wait gave up, or if the caller must make a posted round instead.
   template <bool Publishes, class T, class Combine>
-  INTERBLOCK_DEVICE outcome<T> exchange(const T& value, Combine& combine, u32 signature) {
-    const u64 tag = this->arrivals_ << signature_bits | signature >> (32 - signature_bits);
+  INTERBLOCK_DEVICE outcome<T> all_reduce(member& me, const T& value, Combine& combine, u32 signature) {
     constexpr u32 most_warps = most_tagged_members / 2 / warp_threads;
+    if (INTERBLOCK_UNLIKELY(!usable_)) return {value, false};
+    const u64 tag = me.arrival << signature_bits | signature >> (32 - signature_bits);
     u64* results = shared_buffer<Group, most_warps * words_of<T>>();
-    const u32 warps = divide_up(pairs(), warp_threads);
-    const u32 warp = thread() / warp_threads;
+    const u32 warps = divide_up(pairs(me), warp_threads);
+    const u32 warp = me.thread() / warp_threads;
 
-    group_.sync();
-    post<Publishes>(value, tag);
-    bool ok = true;
+    me.group.sync();
+    if (warp == 0) post<Publishes>(me, from_first_lane(value).value, tag);
+    bool came = true;
     bool whole = true;
     if (warp < warps) {
       storage<T> mine;
-      whole = read_and_fold<Publishes>(mine, ok, combine, tag);
+      whole = read_and_fold<Publishes>(me, mine, came, combine, tag);
       INTERBLOCK_UNROLL
       for (u32 w = 0; w < words_of<T>; ++w) {
-        if (thread() % warp_threads == 0) results[warp * words_of<T> + w] = pieces_of<T>::read(&mine, w);
+        if (me.thread() % warp_threads == 0) results[warp * words_of<T> + w] = pieces_of<T>::read(&mine, w);
       }
     }
-    const bool broken = any_failed(group_, !whole);
-    u64 parts[most_warps * words_of<T>];
+    const bool broken = any_failed(me.group, !whole);
+    u64 parts[most_warps * words_of<T>];  // are read while the votes are being counted
     INTERBLOCK_UNROLL
     for (u32 w = 0; w < most_warps * words_of<T>; ++w) parts[w] = platform::load_here(results + w);
     if (INTERBLOCK_UNLIKELY(broken)) {
-      tagging_ = false;
-      this->keep_on(!group_.any(!ok));
+      usable_ = false;
+      me.end_round(!me.group.any(!came));
       return {value, false};
     }
 
-    set_ = most_tagged_words * size_ - set_;
+    set_ = most_tagged_words * me.team_size - set_;
     storage<T> total = read_buffer<T>(parts);
     INTERBLOCK_UNROLL
     for (u32 later = 1; later < most_warps; ++later) {
@@ -74,76 +80,74 @@ class tagged_rounds : public added_rounds<Group> {
   }
 
  private:
-  static constexpr u64 farewell = ~u64{0};
+  static constexpr u64 leave_tag = ~u64{0};
   static constexpr int signature_bits = 16;
 
-  /// Each thread of the group's whole warps reads a pair of members.
-  [[nodiscard]] INTERBLOCK_DEVICE u32 pairs() const { return divide_up<u32>(size_, 2); }
+  /// The number of threads that poll.
+  static INTERBLOCK_DEVICE u32 pairs(const member& me) { return divide_up<u32>(me.team_size, 2); }
 
-  /// A copy has both sets. A set has the first words of the even members, those of the odd ones, and then the second
-  /// words.
-  [[nodiscard]] INTERBLOCK_DEVICE u32 copy_at(u32 copy) const { return copy * 2 * most_tagged_words * size_; }
-  [[nodiscard]] INTERBLOCK_DEVICE u128* words() const {
-    return this->template zeroed_at<u128>(this->space_.tagged_at) + set_;
+  static INTERBLOCK_DEVICE u32 copy_at(const member& me, u32 i) { return i * 2 * most_tagged_words * me.team_size; }
+
+  /// The first copy of the coming round's set.
+  [[nodiscard]] INTERBLOCK_DEVICE u128* words(const member& me) const {
+    return me.template zeroed_at<u128>(me.space.tagged_at) + set_;
   }
 
-  /// The group's first threads each write one copy.
+  /// Each of the group's first threads writes one copy of the member's value.
   template <bool Publishes, class T>
-  INTERBLOCK_DEVICE void post(const T& value, u64 tag) const {
-    if (thread() >= warp_threads) return;
-    storage<T> mine;
-    mine.set(value);
-    mine = shuffled(mine, [](u32 bits) { return __shfl_sync(~0U, bits, 0); });
-    if (thread() >= tagged_copies_for(size_)) return;
-    chaos_delay(this->arrivals_, member_ + thread());
+  INTERBLOCK_DEVICE void post(const member& me, const T& value, u64 tag) const {
+    if (me.thread() >= tagged_copies_for(me.team_size)) return;
+    chaos_delay(me.arrival, me.number + me.thread());
     if constexpr (Publishes) platform::fence_release();  // edge "posted": publishes to read_and_fold()
-    INTERBLOCK_UNROLL
-    for (u32 w = 0; w < words_of<T>; ++w) {
-      tagged::store(words() + own_ + w * size_, pieces_of<T>::read(&mine, w), tag);
-    }
-    if (thread() == 0) this->mark(false);
+    tagged::write(words(me) + own_, value, tag, /*spacing=*/me.team_size);
+    if (me.thread() == 0) me.mark();
   }
 
-  /// A warp's part. Returns whether it has all values, and then leaves their combination in `first` of lane 0.
+  /// A warp waits for the values of its 64 members. Returns whether it has them all, and then leaves their combination
+  /// in `first` of lane 0. `came` becomes false if the wait gave up.
   template <bool Publishes, class T, class Combine>
-  INTERBLOCK_DEVICE bool read_and_fold(storage<T>& first, bool& ok, Combine& combine, u64 own_tag) const {
-    const bool has_two = 2 * thread() + 1 < size_;
-    const u128* even = words() + copy_at(member_ / readers_of_a_copy) + thread();
-    const u128* odd = even + (has_two ? pairs() : 0);
+  INTERBLOCK_DEVICE bool read_and_fold(const member& me, storage<T>& first, bool& came, Combine& combine,
+                                       u64 own_tag) const {
+    const bool has_two = 2 * me.thread() + 1 < me.team_size;
+    const u128* even = words(me) + copy_at(me, me.number / readers_of_a_copy) + me.thread();
+    const u128* odd = even + (has_two ? pairs(me) : 0);
     storage<T> second;
     u64 tags[2] = {};
-    // A farewell, or the value of another call, counts as there. The first word tells.
-    const auto look = [&](const u128* word, storage<T>& into, u64& tag) {
-      bool rest_there = true;
+    // The wait also ends at a leave tag, or at the value of another call. Such a member may write fewer words than this
+    // call expects, so only the tag of its first word counts.
+    const auto has_arrived = [&](const u128* word, storage<T>& into, u64& tag) {
+      bool has_rest = true;
       INTERBLOCK_UNROLL
       for (u32 w = 0; w < words_of<T>; ++w) {
-        const u128 seen = platform::load_relaxed(word + w * size_);
-        pieces_of<T>::write(&into, w, long_tag::piece(seen));
-        if (w == 0) tag = long_tag::tag(seen);
-        rest_there = rest_there && (w == 0 || long_tag::tag(seen) == own_tag || tag != own_tag);
+        const u128 seen = tagged::load(word + w * me.team_size);
+        pieces_of<T>::write(&into, w, tagged::piece(seen));
+        if (w == 0) tag = tagged::tag(seen);
+        has_rest = has_rest && (w == 0 || tagged::tag(seen) == own_tag || tag != own_tag);
       }
-      return rest_there && ((tag ^ own_tag) >> signature_bits == 0 || tag == farewell);
+      return has_rest && ((tag ^ own_tag) >> signature_bits == 0 || tag == leave_tag);
     };
     const auto ready = [&] {
-      const bool has_first = look(even, first, tags[0]);
-      return look(odd, second, tags[1]) && has_first;
+      const bool has_first = has_arrived(even, first, tags[0]);  // both are polled in one trip
+      return has_arrived(odd, second, tags[1]) && has_first;
     };
     bool whole = true;
-    if (thread() < pairs()) {
-      if (size_ > readers_of_a_copy) platform::idle_for(Publishes ? 200 : 400);  // as in hold_back_for()
-      ok = this->template await_members<form::waiting>(ready);
-      whole = ok && tags[0] == own_tag && tags[1] == own_tag;
+    if (me.thread() < pairs(me)) {
+      // counted_rounds::arrive_and_idle() says why a member does not poll at once.
+      if (me.team_size > readers_of_a_copy) platform::idle_for(Publishes ? 200 : 400);
+      chaos_delay(me.arrival, ~me.number);
+      came = me.wait_for_others(ready);
+      whole = came && tags[0] == own_tag && tags[1] == own_tag;
     }
     if constexpr (Publishes) platform::fence_acquire();  // edge "posted": receives from post()
-    if (__all_sync(~0U, static_cast<int>(whole)) == 0) return false;
+    if (__all_sync(all_lanes, static_cast<int>(whole)) == 0) return false;
     if (has_two) first.set(combine(first.value, second.value));
-    fold_lanes(first, thread() % warp_threads, pairs() - (thread() & ~(warp_threads - 1)), combine);
+    fold_lanes(first, me.thread() % warp_threads, pairs(me) - (me.thread() & ~(warp_threads - 1)), combine);
     return true;
   }
 
-  bool tagging_ = size_ <= most_tagged_members && pairs() <= (this->width() & ~(warp_threads - 1));
-  u32 own_ = copy_at(thread()) + member_ % 2 * pairs() + member_ / 2;  // the word that this thread posts
-  u32 set_ = 0;                                                        // where the coming round's starts
+  bool usable_;  // the same for all members
+  u32 own_;      // the word that this thread writes, counted from words()
+  u32 set_ = 0;  // where the coming round's set starts within a copy
 };
 
 }  // namespace interblock::detail

@@ -1,47 +1,59 @@
-// The bytes of one barrier, and how their use depends on the size of its team.
+// The workspace bytes of one barrier, and how their use depends on the size of the team.
+//
+// The zeroed bytes of a barrier hold, in this order:
+//
+//     counters       of the counted rounds; the `team_head` lies in the gap behind the first counter
+//     digits         of the added rounds
+//     marks          a `member_mark` for each member
+//     tagged words   of the tagged rounds
+//
+// The persistent bytes hold the slots of the posted rounds, which need no zeroing: two sets, each with a slot for every
+// member.
 #pragma once
 
 #include <interblock/platform/base.cuh>
 
 namespace interblock::detail {
 
-/// L2 serves one access to a line at a time, and nearby lines slow each other down. At this distance they do so least.
+/// The bytes from one counter to the next. L2 serves one access to a line at a time, and nearby lines slow each other
+/// down too. At this distance they do so least.
 inline constexpr u32 counter_spacing = 10 * cache_line;
 
-/// A team's members are dealt to this many shards, and each shard's counter has several copies. A member adds to all
-/// copies of its shard, and polls one copy of every shard. So at most a few hundred add to a counter or poll it.
+/// The number of shards into which the counted rounds divide a team of `size`. With these numbers, at most a few
+/// hundred members add to any one counter or poll it.
 INTERBLOCK_HOST_DEVICE constexpr u32 shards_for(u32 size) {
   return size <= 160 ? 1 : size <= 800 ? 4 : size <= 1300 ? 8 : 16;
 }
 
+/// The number of copies of each shard's counter.
 INTERBLOCK_HOST_DEVICE constexpr u32 copies_for(u32 shards) { return shards < 4 ? shards : 4; }
 
-/// The cycles between an arrival and the first poll. Polls that overtake arrivals delay them, and cost a further trip.
-INTERBLOCK_HOST_DEVICE constexpr u32 hold_back_for(u32 shards) { return shards <= 4 ? 140 : 52 * shards; }
+/// The largest team that has added rounds. A digit's counter has 8 bits for the arrivals.
+inline constexpr u32 most_adding_members = 255;
 
-/// A small value of a team of up to this size travels in tagged words, in several copies.
+/// The largest team, and the most words of a value, for tagged rounds.
 inline constexpr u32 most_tagged_members = 256;
 inline constexpr u32 most_tagged_words = 2;
+
+/// A tagged round writes each value in several copies, so that no more than this many members poll one word.
 inline constexpr u32 readers_of_a_copy = 16;
 INTERBLOCK_HOST_DEVICE constexpr u32 tagged_copies_for(u32 size) { return divide_up(size, readers_of_a_copy); }
 
-/// A team of up to this size adds floating-point values as digits, in a line that follows the counters.
-inline constexpr u32 most_adding_members = 255;
-
-/// It follows the first counter, on a line that the rounds do not touch.
+/// What the members share outside the rounds. It has a line that the rounds do not touch.
 struct team_head {
-  u64 terms;       // the size and the group size that the first member gave
-  u32 roll_calls;  // how many waiters have given up
+  u64 terms;    // [group size 32 | team size 32], as the first member to join gave them
+  u32 gave_up;  // how many members have given up a wait
 };
 
+/// How far one member has come. Only reports read it, and reductions after a member has left.
 struct member_mark {
-  u64 arrivals;  // twice their count, and 1 more if the last was to leave
-  u64 rank;      // 1 more than its block's, once it has joined
+  u64 arrivals;  // twice the number of the member's last arrival, and 1 more if the member left with that arrival
+  u64 rank;      // 1 more than the rank of the member's block, or 0 until the member has joined
 };
 
-/// Cleared for each launch: counters, digits, marks and tagged words. Kept: a value for each member, twice.
+/// The offsets and sizes of a barrier's parts, in bytes.
 struct team_space {
-  // As an aggregate, nvcc and NVRTC refuse it in a constant expression.
+  // This constructor exists because nvcc and NVRTC refuse the struct in a constant expression if it is an aggregate.
   INTERBLOCK_HOST_DEVICE constexpr team_space(u32 members, u32 bytes) : most_members(members), most_bytes(bytes) {}
 
   u32 most_members;
