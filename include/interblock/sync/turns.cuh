@@ -1,4 +1,13 @@
 // Groups that act one after another in a fixed order, of which any may skip its turn.
+//
+// The owner of a turn polls a word until its turn is up, and makes an acquire fence. To pass the turn on, it makes a
+// release fence and adds to the word. A plain count of finished turns would not do, because a group that skips its turn
+// does not wait: its early addition would let some turn start too soon.
+//
+// So the word is [base 32 | marks 32]. All turns before `base` are over. Bit `t % 32` of the marks says that turn `t`,
+// one of the 32 from `base` on, was skipped. The first turn without a mark is up. Only the owner of that turn moves
+// `base` and clears marks, and only the owner of a turn sets its mark. So no change needs a compare-and-swap: each is a
+// plain addition, and so carries an earlier release onward.
 #pragma once
 
 #include <interblock/core/detail/object.cuh>
@@ -9,11 +18,7 @@ namespace detail {
 /// `wanted` is the caller's turn, and `seen` the turn that is up.
 enum class turn_fault : u32 { not_up = first_code("turns"), not_held };
 
-/// The word of a line of turns: [base 32 | marks 32].
-///
-/// A count alone would not do: a skip that came early would let a turn start too soon. So all turns before `base` are
-/// over, and bit `t % 32` marks that turn `t`, one of the next 32, was skipped. The first turn without a mark is up.
-/// Only its owner moves `base` and clears marks, and only a turn's owner sets its mark, so plain additions suffice.
+/// A value of the word of a line of turns.
 struct turn_word {
   static constexpr u32 window = 32;
 
@@ -21,18 +26,20 @@ struct turn_word {
 
   [[nodiscard]] INTERBLOCK_DEVICE u32 base() const { return static_cast<u32>(bits >> 32); }
 
+  /// The turn that is up.
   [[nodiscard]] INTERBLOCK_DEVICE u32 up() const {
     const u32 unmarked = ~rotated(static_cast<u32>(bits), 0 - base());
     return base() + (unmarked == 0 ? window : __ffs(static_cast<int>(unmarked)) - 1);
   }
 
   [[nodiscard]] INTERBLOCK_DEVICE bool can_mark(u32 turn) const { return turn - base() < window; }
-
   [[nodiscard]] INTERBLOCK_DEVICE bool is_marked(u32 turn) const { return can_mark(turn) && (bits & mark(turn)) != 0; }
 
+  /// What the owner of `turn` adds to mark it as skipped.
   static INTERBLOCK_DEVICE u64 mark(u32 turn) { return rotated(1, turn); }
 
-  /// What the owner of `turn`, which is up, adds to end it.
+  /// What the owner of `turn`, which is up, adds to end it. That moves `base` past the turn, and clears the marks of
+  /// the skipped turns before it.
   [[nodiscard]] INTERBLOCK_DEVICE u64 end(u32 turn) const {
     const u64 skipped = (turn - base()) % (window + 1);
     return ((skipped + 1) << 32) - rotated(static_cast<u32>((u64{1} << skipped) - 1), base());
@@ -43,110 +50,108 @@ struct turn_word {
 
 }  // namespace detail
 
-/// An array of lines, in each of which the turns 0, 1, 2, ... come up in order. Each launch starts at turn 0, and each
-/// turn up to the last that is waited for must be passed on or skipped, once. Turns wrap at 2^32. Takes 16 bytes of
-/// workspace for each line.
+/// An array of lines, in each of which the turns 0, 1, 2, ... come up in order. Each launch starts at turn 0. Every
+/// turn up to the last that is waited for must be passed on or skipped, exactly once. Turns wrap at 2^32. Takes 16
+/// bytes of workspace for each line.
 ///
 /// Progress: the earlier turns belong to lower ranks or tickets, or to other running threads of this block.
 class turns : public detail::object {
+  using form = detail::form;
+  using u32 = detail::u32;
+  using usize = detail::usize;
+
  public:
   /// Waits until all turns before `turn` in line `i` are over. A whole block ends if the wait gives up, and a smaller
-  /// group gets an `outcome<void>`. Sees: what their owners wrote before `pass`.
+  /// group gets an `outcome<void>`.
+  /// Sees: what the owners of those turns wrote before `pass`.
   template <class Group>
-  INTERBLOCK_DEVICE auto wait(const Group& group, detail::usize i, detail::u32 turn) const {
-    return detail::delivered<Group>(outcome<void>{take<detail::form::waiting>(group, i, turn)});
+  INTERBLOCK_DEVICE auto wait(const Group& group, usize i, u32 turn) const {
+    return detail::delivered<Group>(outcome<void>{take<form::waiting, /*Skips=*/false>(group, i, turn)});
   }
 
+  /// As `wait`, but it looks once, and returns whether `turn` is up.
   template <class Group>
-  [[nodiscard]] INTERBLOCK_DEVICE bool try_wait(const Group& group, detail::usize i, detail::u32 turn) const {
-    return take<detail::form::trying>(group, i, turn);
+  [[nodiscard]] INTERBLOCK_DEVICE bool try_wait(const Group& group, usize i, u32 turn) const {
+    return take<form::trying, /*Skips=*/false>(group, i, turn);
   }
 
-  /// Ends `turn`, which the group has waited for. Publishes: all that the group wrote before.
+  /// Ends `turn`, which the group has waited for.
+  /// Publishes: all that the group wrote before.
   template <class Group>
-  INTERBLOCK_DEVICE void pass(const Group& group, detail::usize i, detail::u32 turn) const {
+  INTERBLOCK_DEVICE void pass(const Group& group, usize i, u32 turn) const {
     detail::note_call(group, "turns::pass", i);
     group.sync();
     if (group.thread_rank() != 0 || !has(group, i)) return;
     detail::chaos_delay(turn, i);
-    // Relaxed: the part that matters has stood still since `wait` saw it. It is in flight during the fence.
+    // Relaxed: the base and the marks before this turn have not changed since `wait` saw them. The load is in flight
+    // during the fence.
     const detail::turn_word line{detail::platform::load_relaxed(word(group, i))};
     detail::platform::fence_release();  // edge "passed": publishes to take(), through the additions of any skips
-    if (INTERBLOCK_UNLIKELY(line.up() != turn)) {
-      return detail::raise(group, fault(fault_kind::out_of_turn, detail::turn_fault::not_held, i, turn, line.up()));
-    }
+    if (!require_turn(group, i, turn, line.up(), line.up() == turn)) return;
     detail::platform::add_relaxed(word(group, i), line.end(turn));
     detail::show_progress(group);
   }
 
-  /// Gives up `turn` in place of `wait` and `pass`, and publishes nothing. It waits, as `wait` does, only while more
-  /// than 31 turns lie between this one and the last that was passed on.
+  /// Gives up `turn`, in place of `wait` and `pass`, and publishes nothing. It waits, as `wait` does, only while more
+  /// than 31 turns lie between `turn` and the last turn that was passed on.
   template <class Group>
-  INTERBLOCK_DEVICE auto skip(const Group& group, detail::usize i, detail::u32 turn) const {
-    return detail::delivered<Group>(outcome<void>{forgo<detail::form::waiting>(group, i, turn)});
+  INTERBLOCK_DEVICE auto skip(const Group& group, usize i, u32 turn) const {
+    return detail::delivered<Group>(outcome<void>{take<form::waiting, /*Skips=*/true>(group, i, turn)});
   }
 
+  /// As `skip`, but it returns false where `skip` would wait. The turn is then not skipped.
   template <class Group>
-  [[nodiscard]] INTERBLOCK_DEVICE bool try_skip(const Group& group, detail::usize i, detail::u32 turn) const {
-    return forgo<detail::form::trying>(group, i, turn);
+  [[nodiscard]] INTERBLOCK_DEVICE bool try_skip(const Group& group, usize i, u32 turn) const {
+    return take<form::trying, /*Skips=*/true>(group, i, turn);
   }
 
  private:
   friend class layout;
   using object::object;
 
-  static INTERBLOCK_HOST_DEVICE constexpr detail::footprint footprint(detail::usize count) {
-    return detail::footprint{"turns", 0, 0, count * sizeof(detail::u64)};
+  static INTERBLOCK_HOST_DEVICE constexpr detail::footprint footprint(usize count) {
+    return {"turns", 0, 0, count * sizeof(detail::u64)};
   }
 
   template <class Group>
-  [[nodiscard]] INTERBLOCK_DEVICE detail::u64* word(const Group& group, detail::usize i) const {
+  [[nodiscard]] INTERBLOCK_DEVICE detail::u64* word(const Group& group, usize i) const {
     return zeroed<detail::u64>(group) + i;
   }
 
-  /// One thread waits until `turn` is up, or else, if `to_mark`, until it can be marked.
-  template <detail::form Form, class Group>
-  INTERBLOCK_DEVICE bool approach(const Group& group, detail::usize i, detail::u32 turn, bool to_mark,
-                                  detail::turn_word& line) const {
-    detail::chaos_delay(turn, ~i);
-    const auto ready = [&] {
-      line = {detail::platform::load_relaxed(word(group, i))};
-      return line.up() == turn || (to_mark && line.can_mark(turn));
-    };
-    const auto describe = [&] { return stall(detail::turn_fault::not_up, i, turn, line.up()); };
-    // Skipped turns take less time than others.
-    const auto nap = [&] { return detail::nap_in_line((turn - line.up()) / 4); };
-    return has(group, i) && detail::wait_in_thread<Form>(group, ready, describe, nap);
-  }
-
-  template <detail::form Form, class Group>
-  INTERBLOCK_DEVICE bool take(const Group& group, detail::usize i, detail::u32 turn) const {
-    detail::note_call(group, "turns::wait", i);
+  /// The first thread waits until `turn` is up. A group that `Skips` waits only until it can mark the turn, and then
+  /// does so.
+  template <form Form, bool Skips, class Group>
+  INTERBLOCK_DEVICE bool take(const Group& group, usize i, u32 turn) const {
+    detail::note_call(group, Skips ? "turns::skip" : "turns::wait", i);
     bool ok = true;
-    if (detail::turn_word line{}; group.thread_rank() == 0) {
-      ok = approach<Form>(group, i, turn, false, line);
-      if (ok) detail::platform::fence_acquire();  // edge "passed": receives from pass()
-    }
-    return detail::conclude<Form>(group, ok);
-  }
-
-  template <detail::form Form, class Group>
-  INTERBLOCK_DEVICE bool forgo(const Group& group, detail::usize i, detail::u32 turn) const {
-    detail::note_call(group, "turns::skip", i);
-    bool ok = true;
-    if (detail::turn_word line{}; group.thread_rank() == 0) {
-      ok = approach<Form>(group, i, turn, true, line);
-      if (ok && line.is_marked(turn)) {
-        detail::raise(group, fault(fault_kind::out_of_turn, detail::turn_fault::not_held, i, turn, line.up()));
-        ok = false;
-      }
-      if (ok) {
-        // Relaxed: a skip has nothing to publish. With a full window of marks before it, it moves the window.
+    if (group.thread_rank() == 0) {
+      detail::turn_word line{};
+      const auto ready = [&] {
+        line = {detail::platform::load_relaxed(word(group, i))};
+        return line.up() == turn || (Skips && line.can_mark(turn));
+      };
+      const auto describe = [&] { return stall(detail::turn_fault::not_up, i, turn, line.up()); };
+      // Some of the turns ahead may be skipped, which takes less time. So the nap is that of a shorter line.
+      const auto nap = [&] { return detail::nap_in_line((turn - line.up()) / 4); };
+      detail::chaos_delay(turn, ~i);
+      ok = has(group, i) && detail::wait_in_thread<Form>(group, ready, describe, nap);
+      ok = ok && (!Skips || require_turn(group, i, turn, line.up(), !line.is_marked(turn)));
+      if (ok && Skips) {
+        // No fence: a skip has nothing to publish. A turn that is up but cannot be marked has a full window of marks
+        // before it, and is ended instead, which moves the window.
         detail::platform::add_relaxed(word(group, i), line.can_mark(turn) ? line.mark(turn) : line.end(turn));
         detail::show_progress(group);
+      } else if (ok) {
+        detail::platform::fence_acquire();  // edge "passed": receives from pass()
       }
     }
     return detail::conclude<Form>(group, ok);
+  }
+
+  /// Returns `holds`, and otherwise reports that the group tried to end a turn that it did not have.
+  template <class Group>
+  INTERBLOCK_DEVICE bool require_turn(const Group& group, usize i, u32 turn, u32 up, bool holds) const {
+    return detail::require(group, holds, fault(fault_kind::out_of_turn, detail::turn_fault::not_held, i, turn, up));
   }
 };
 
