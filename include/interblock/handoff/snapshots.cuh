@@ -1,4 +1,11 @@
 // Records that change, and are never seen half written.
+//
+// A record may be larger than any atomic access, so a reader can meet a writer in the middle of it. A record is
+// therefore a run of tagged words, and each tag is the number of the version that the word belongs to. A reader that
+// finds the same number in all words has that version whole. If two words differ, a writer is at work. The reader then
+// waits until one of those two words changes, and reads the record again.
+//
+// Unlike in a seqlock, every access is atomic, so there is no data race. A reader writes nothing.
 #pragma once
 
 #include <interblock/core/detail/object.cuh>
@@ -8,15 +15,13 @@
 namespace interblock {
 namespace detail {
 
+/// `wanted` and `seen` are two of the versions that the record holds.
 enum class snapshot_fault : u32 { mixed = first_code("snapshots") };
 
 }  // namespace detail
 
-/// An array of records of a trivially copyable `T`. A record starts as zero bytes and keeps its value from launch to
-/// launch. Takes 16 bytes of workspace for every 8 of `T` in each record, and 16 more.
-///
-/// Every word carries the number of its version, so a reader that finds one number in all words has that version whole.
-/// All accesses are atomic, and a reader writes nothing.
+/// An array of records of a trivially copyable `T` of up to 1 MB. A record starts as zero bytes, and keeps its value
+/// from launch to launch. Each takes 16 bytes of workspace for every 8 of `T`, and 16 more.
 template <class T, class Ordering = ordered>
 class snapshots : public detail::object {
   static_assert(detail::standard::is_trivially_copyable_v<T>, "a record holds a trivially copyable value");
@@ -24,67 +29,68 @@ class snapshots : public detail::object {
 
   using form = detail::form;
   using tagged = detail::tagged;
+  using u32 = detail::u32;
+  using u64 = detail::u64;
+  using usize = detail::usize;
   static constexpr bool publishes = detail::is_ordered<Ordering>::value;
-  static constexpr detail::u32 words = detail::words_of<T>;
+  static constexpr u32 words = detail::words_of<T>;
 
  public:
   /// Replaces record `i` with the `value` of the group's first thread. Waits for no other group. A record has one
-  /// writer at a time, and a new one takes over through an ordered hand-off. Two may leave it mixed, which no reader
-  /// accepts. Publishes, unless `message_only`: all that the group wrote before.
+  /// writer at a time, and a new writer takes over through an ordered hand-off. Two writers at once may leave a mixture
+  /// of their values, which no reader accepts. Publishes, unless `message_only`: all that the group wrote before.
   template <class Group>
-  INTERBLOCK_DEVICE void publish(const Group& group, detail::usize i, const T& value) const {
+  INTERBLOCK_DEVICE void publish(const Group& group, usize i, const T& value) const {
     detail::note_call(group, "snapshots::publish", i);
     if constexpr (publishes) group.sync();
     if (group.thread_rank() != 0 || !has(group, i)) return;
-    const detail::u64 version = next_version(group, i);
+    const u64 version = next_version(group, i);
     start_writing(version, i);
     tagged::write(at(group, i).value, value, version);
   }
 
   /// As `publish`, for a value in shared or global memory, which all threads of the group copy together.
   template <class Group>
-  INTERBLOCK_DEVICE void publish_from(const Group& group, detail::usize i, const T* source) const {
+  INTERBLOCK_DEVICE void publish_from(const Group& group, usize i, const T* source) const {
     detail::note_call(group, "snapshots::publish_from", i);
-    const detail::u32 first = group.thread_rank();
-    const auto version = detail::agree<detail::u64, form::trying>(group, [&](detail::storage<detail::u64>& number) {
+    const auto version = detail::agree<u64, form::trying>(group, [&](detail::storage<u64>& number) {
       if (!has(group, i)) return false;
-      if (first == 0) number.value = next_version(group, i);
+      if (group.thread_rank() == 0) number.value = next_version(group, i);
       return true;
     });
-    if (version && first < words) {
+    if (version && static_cast<u32>(group.thread_rank()) < words) {
       start_writing(version.value, i);
       tagged::write_together(group, at(group, i).value, source, version.value);
     }
     group.sync();  // the source may now change
   }
 
-  /// Returns one whole version of record `i` to every thread of `group`, none older than the group has seen: as a `T`
-  /// to a whole block, which ends if the wait gives up, and as an `outcome<T>` to a smaller group. Progress: it waits
-  /// only for a writer that is at work, and starts again if a writer overtakes it. So a writer that never pauses can
-  /// hold a reader up for as long as it writes. Sees, unless `message_only`: what the writer's group wrote before it
-  /// published that version.
+  /// Returns one whole version of record `i` to every thread of `group`: as a `T` to a whole block, which ends if the
+  /// wait gives up, and as an `outcome<T>` to a smaller group. The version is no older than any that the group has
+  /// seen. Progress: a reader waits only for a writer that is at work, and starts again if a writer overtakes it. So a
+  /// writer that never pauses can hold a reader up for as long as it writes. Sees, unless `message_only`: what the
+  /// writer's group wrote before it published that version.
   template <class Group>
-  INTERBLOCK_NODISCARD INTERBLOCK_DEVICE auto read(const Group& group, detail::usize i) const {
+  INTERBLOCK_NODISCARD INTERBLOCK_DEVICE auto read(const Group& group, usize i) const {
     return detail::delivered<Group>(fetch<form::waiting>(group, i));
   }
 
-  /// False if a writer was at work.
+  /// As `read`, but it looks once, and is false if a writer was at work.
   template <class Group>
-  INTERBLOCK_DEVICE outcome<T> try_read(const Group& group, detail::usize i) const {
+  INTERBLOCK_DEVICE outcome<T> try_read(const Group& group, usize i) const {
     return fetch<form::trying>(group, i);
   }
 
   /// As `read`, into shared or global memory, where all threads of the group can then read the value.
   template <class Group>
-  INTERBLOCK_DEVICE auto read_into(const Group& group, detail::usize i, T* target) const {
-    return detail::delivered<Group>(
-        outcome<void>{collect<form::waiting, T>(group, i, target, group.thread_rank(), group.size())});
+  INTERBLOCK_DEVICE auto read_into(const Group& group, usize i, T* target) const {
+    return detail::delivered<Group>(outcome<void>{collect<form::waiting, T>(group, i, target)});
   }
 
-  /// If it returns false, `*target` holds parts of several versions.
+  /// As `read_into`, but it looks once. If it returns false, `*target` holds parts of several versions.
   template <class Group>
-  [[nodiscard]] INTERBLOCK_DEVICE bool try_read_into(const Group& group, detail::usize i, T* target) const {
-    return collect<form::trying, T>(group, i, target, group.thread_rank(), group.size());
+  [[nodiscard]] INTERBLOCK_DEVICE bool try_read_into(const Group& group, usize i, T* target) const {
+    return collect<form::trying, T>(group, i, target);
   }
 
  private:
@@ -92,54 +98,56 @@ class snapshots : public detail::object {
   using object::object;
 
   struct record {
-    detail::u64 versions;  // how many were begun
+    u64 versions;  // how many were begun
     detail::u128 value[words];
   };
 
-  /// A word, and the version that a thread found in it.
-  struct sighting {
-    detail::u32 word;
-    detail::u64 version;
+  /// A word of a record, and the version that a thread found in it.
+  struct word_version {
+    u32 word;
+    u64 version;
   };
 
-  static INTERBLOCK_HOST_DEVICE constexpr detail::footprint footprint(detail::usize count) {
-    return detail::footprint{"snapshots", sizeof(T), count * sizeof(record), 0};
+  static INTERBLOCK_HOST_DEVICE constexpr detail::footprint footprint(usize count) {
+    return {"snapshots", sizeof(T), count * sizeof(record), 0};
   }
 
   template <class Group>
-  [[nodiscard]] INTERBLOCK_DEVICE record& at(const Group& group, detail::usize i) const {
+  [[nodiscard]] INTERBLOCK_DEVICE record& at(const Group& group, usize i) const {
     return persistent<record>(group)[i];
   }
 
-  /// Relaxed: numbers need only be distinct. They are even if two writers collide, so a mixture never passes for whole.
+  /// An atomic addition gives even two writers that collide different numbers, so a mixture of their words never passes
+  /// for a whole version. Relaxed: the numbers need only be distinct.
   template <class Group>
-  INTERBLOCK_DEVICE detail::u64 next_version(const Group& group, detail::usize i) const {
-    const detail::u64 before = detail::platform::fetch_add_relaxed(&at(group, i).versions, 1);
+  INTERBLOCK_DEVICE u64 next_version(const Group& group, usize i) const {
+    const u64 before = detail::platform::fetch_add_relaxed(&at(group, i).versions, 1);
     detail::show_progress(group);
     return before + 1;
   }
 
-  static INTERBLOCK_DEVICE void start_writing(detail::u64 version, detail::usize i) {
+  /// What a thread does before it writes words of a record.
+  static INTERBLOCK_DEVICE void start_writing(u64 version, usize i) {
     detail::chaos_delay(version, i);
     if constexpr (publishes) detail::platform::fence_release();  // edge "published": publishes to collect()
   }
 
-  /// Each thread copies the words `first`, `first + stride`, ... into the `Target`, until all found the same version.
-  template <form Form, class Target, class Group>
-  INTERBLOCK_DEVICE bool collect(const Group& group, detail::usize i, void* target, detail::u32 first,
-                                 detail::u32 stride) const {
+  /// Copies the record into a `Target`, again and again until all threads have found the same version in all their
+  /// words. The threads share the words among them, unless `EachAll`: then each thread has a target of its own.
+  template <form Form, class Target, bool EachAll = false, class Group>
+  INTERBLOCK_DEVICE bool collect(const Group& group, usize i, void* target) const {
     detail::note_call(group, "snapshots::read", i);
     if (!has(group, i)) return detail::conclude<Form>(group, false);
-    const detail::u128* value = at(group, i).value;
-    for (detail::u32 attempt = 1;; ++attempt) {
-      sighting mine{first, 0};
-      sighting other{0, 0};
+    const u32 first = EachAll ? 0 : group.thread_rank();
+    for (u32 attempt = 1;; ++attempt) {
+      word_version mine{first, 0};
+      word_version other{0, 0};  // a word whose version differs from `mine`, if the thread has found the record `mixed`
       bool mixed = false;
-      const auto leading = detail::agree<detail::u64, form::trying>(group, [&](detail::storage<detail::u64>& version) {
+      const auto of_first_word = detail::agree<u64, form::trying>(group, [&](detail::storage<u64>& version) {
         detail::chaos_delay(epoch(group), ~i);
         INTERBLOCK_UNROLL
-        for (detail::u32 w = first; w < words; w += stride) {
-          const detail::u128 word = tagged::load(value + w);
+        for (u32 w = first; w < words; w += EachAll ? 1 : group.size()) {
+          const detail::u128 word = tagged::load(at(group, i).value + w);
           detail::pieces_of<Target>::write(target, w, tagged::piece(word));
           if (w == first) mine.version = tagged::tag(word);
           if (tagged::tag(word) != mine.version) other = {w, tagged::tag(word)}, mixed = true;
@@ -148,37 +156,39 @@ class snapshots : public detail::object {
         version.value = mine.version;
         return true;
       });
-      if (!mixed && first < words && mine.version != leading.value) other = {0, leading.value}, mixed = true;
+      if (!mixed && first < words && mine.version != of_first_word.value)
+        other = {0, of_first_word.value}, mixed = true;
       if (!group.any(mixed)) return true;
       if (Form == form::trying) return false;
-      // A reader that is overtaken again and again never waits long enough to hear an alarm.
-      const bool alarmed = attempt % 64 == 0 && launch_failed(group);
-      if (!detail::conclude(group, !alarmed && (!mixed || outlast(group, i, mine, other)))) return false;
+      // A reader that is overtaken again and again never waits for long enough to look at the abort flag.
+      const bool aborted = attempt % 64 == 0 && launch_failed(group);
+      if (!detail::conclude(group, !aborted && (!mixed || wait_for_writer(group, i, mine, other)))) return false;
     }
   }
 
-  /// Two words differ, so the writer is about to change one of them. Waits for that.
+  /// Two words have different versions, so the writer is about to change one of them. A thread waits for that.
   template <class Group>
-  INTERBLOCK_DEVICE bool outlast(const Group& group, detail::usize i, sighting one, sighting other) const {
-    const auto changed = [&](sighting seen) {
+  INTERBLOCK_DEVICE bool wait_for_writer(const Group& group, usize i, word_version one, word_version other) const {
+    const auto has_changed = [&](word_version seen) {
       return tagged::tag(tagged::load(at(group, i).value + seen.word)) != seen.version;
     };
-    return detail::wait_in_thread(
-        group, [&] { return changed(one) || changed(other); },
-        [&] { return stall(detail::snapshot_fault::mixed, i, one.version, other.version); });
+    const auto describe = [&] { return stall(detail::snapshot_fault::mixed, i, one.version, other.version); };
+    return detail::wait_in_thread(group, [&] { return has_changed(one) || has_changed(other); }, describe);
   }
 
+  /// Reads the record into every thread's registers.
   template <form Form, class Group>
-  INTERBLOCK_DEVICE outcome<T> fetch(const Group& group, detail::usize i) const {
+  INTERBLOCK_DEVICE outcome<T> fetch(const Group& group, usize i) const {
     if constexpr (detail::within_warp<Group>) {
       detail::storage<T> mine;
-      const bool ok = collect<Form, T>(group, i, &mine, 0, 1);
+      const bool ok = collect<Form, T, /*EachAll=*/true>(group, i, &mine);
       return {mine.value, ok};
     } else {
-      // With a word to spare, so that a value of one word does not share the stage on which the versions are compared.
-      detail::u64* stage = detail::shared_buffer<Group, words + 1>();
-      const bool ok = collect<Form, detail::u64[words]>(group, i, stage, group.thread_rank(), group.size());
-      return {detail::read_buffer<T>(stage).value, ok};
+      // `collect` compares versions in the shared buffer of one word. The spare word keeps a value of one word out of
+      // that buffer.
+      u64* buffer = detail::shared_buffer<Group, words + 1>();
+      const bool ok = collect<Form, u64[words]>(group, i, buffer);
+      return {detail::read_buffer<T>(buffer).value, ok};
     }
   }
 };
