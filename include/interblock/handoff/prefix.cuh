@@ -261,7 +261,9 @@ class prefix : public detail::object {
       INTERBLOCK_UNROLL
       for (u32 i = 0; i < Span; ++i) {
         const detail::u128* node = at.node(i == 0 || start + i < at.count() ? start + i : at.count() - 1);
-        missing |= u32{tagged::poll(node, epoch(group), into.nodes[i]) != epoch(group)};
+        storage found;  // if the poll wrote into the array, nvcc would keep a needless copy of that in local memory
+        missing |= u32{tagged::poll(node, epoch(group), found) != epoch(group)};
+        into.nodes[i] = found;
       }
       return into.whole = missing == 0;
     }

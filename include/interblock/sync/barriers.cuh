@@ -185,11 +185,15 @@ class team {
     constexpr u32 made = signature<T>(adds ? call::sum : call::reduce, Publishes);
     if (!start_round_with<T>(1)) return {value, false};
     if constexpr (adds) {
-      const outcome<T> total = added_.template sum<Publishes>(me_, value);
-      if (INTERBLOCK_LIKELY(total.ok) || me_.has_failed()) return total;
+      if (INTERBLOCK_LIKELY(added_.is_usable())) {
+        const outcome<double> total = added_.template sum<Publishes, T>(me_, value);
+        if (INTERBLOCK_LIKELY(total.ok) || me_.has_failed()) return {static_cast<T>(total.value), total.ok};
+      }
     } else if constexpr (travels_in_tagged_words<T>()) {
-      const outcome<T> total = tagged_.template all_reduce<Publishes>(me_, value, combine, made);
-      if (INTERBLOCK_LIKELY(total.ok) || me_.has_failed()) return total;
+      if (INTERBLOCK_LIKELY(tagged_.is_usable())) {
+        const outcome<T> total = tagged_.template all_reduce<Publishes>(me_, value, combine, made);
+        if (INTERBLOCK_LIKELY(total.ok) || me_.has_failed()) return total;
+      }
     }
     const auto top = posted_.template reduce<T>(me_, counted_, 1, [&](usize /*e*/) { return value; }, combine, made);
     if (!top) return {value, false};

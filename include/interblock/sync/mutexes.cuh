@@ -134,7 +134,7 @@ class mutexes : public detail::object {
     };
     const auto describe = [&] {
       const u64 holder = detail::platform::load_relaxed(&mutex.holder);
-      const u32 rank = holder >> 32 == served ? static_cast<u32>(holder) - 1 : detail::nobody;
+      const u32 rank = static_cast<u32>(holder >> 32) == served ? static_cast<u32>(holder) - 1 : detail::nobody;
       return stall(detail::mutex_fault::locked, i, ticket, served, rank);
     };
     const auto nap = [&] { return detail::nap_in_line(ticket - served); };

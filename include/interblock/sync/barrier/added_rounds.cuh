@@ -39,39 +39,41 @@ class added_rounds {
   INTERBLOCK_DEVICE explicit added_rounds(const member& me)
       : usable_(me.team_size <= most_adding_members && me.width() >= warp_threads) {}
 
+  /// The same for all members.
+  [[nodiscard]] INTERBLOCK_DEVICE bool is_usable() const { return usable_; }
+
   /// Makes the next sum void. Relaxed: the counted round that takes its place orders what the leaver wrote.
   INTERBLOCK_DEVICE void leave(const member& me) const {
     if (usable_ && me.thread() < digit_place::count) platform::add_relaxed(counter(me), objection + 1);
   }
 
-  /// A whole round. The result is false if the wait gave up, or if the caller must make a posted round instead.
+  /// A whole round, for a `value` that was a `T`. The result is false if the wait gave up, or if the caller must make a
+  /// posted round instead.
   template <bool Publishes, class T>
-  INTERBLOCK_DEVICE outcome<T> sum(member& me, T own) {
+  INTERBLOCK_DEVICE outcome<double> sum(member& me, double value) {
     constexpr u32 call = (Publishes ? approval : 0) | (sizeof(T) == sizeof(double) ? objection : 0);
-    if (INTERBLOCK_UNLIKELY(!usable_)) return {own, false};
     bool came = true;
     const auto work = [&](storage<double>& total) {
       if (me.thread() >= warp_threads) return true;
-      const double value = from_first_lane<double>(own).value;
+      value = from_first_lane(value).value;
       const u32 digit = me.thread() % digit_place::count;
       const digit_place place{digit};
       const u64 addend = static_cast<u64>(place.digit_of(value)) << sum_shift | votes_of(value, digit, call) | 1;
       u64 gained = 0;
       came = add_and_poll<Publishes>(me, addend, gained);
+      const bool stands = is_valid(static_cast<u16>(gained / objection), digit, call / u32{objection} * me.team_size);
       total.value = place.worth_of(static_cast<standard::int64_t>(gained) >> sum_shift);
       INTERBLOCK_UNROLL
       for (u32 step = 1; step < digit_place::count; step *= 2)
         total.value += __shfl_down_sync(all_lanes, total.value, step);
-      const bool is_valid = static_cast<u8>(gained / objection) == 0 || static_cast<u8>(gained / approval) != 0;
-      const bool is_same_call = static_cast<u16>(gained / objection) == call / objection * me.team_size;
-      return came && (digit == 1 ? is_same_call : is_valid);
+      return came && stands;
     };
     const outcome<double> result = agree<double, form::trying>(me.group, work, me.buffer);
     if (INTERBLOCK_UNLIKELY(!result.ok)) {
       usable_ = false;
       me.end_round(!me.group.any(!came));
     }
-    return {static_cast<T>(result.value), result.ok};
+    return result;
   }
 
  private:
@@ -89,6 +91,13 @@ class added_rounds {
     const u32 of_size = (digit_place::is_zero(value) ? 0 : objection) | (digit_place::is_large(value) ? approval : 0);
     const u32 of_fit = digit_place::fits(value) ? 0 : objection;
     return digit == 0 ? of_size : digit == 1 ? call : of_fit;
+  }
+
+  /// Whether the `votes` of a `digit`, [approvals 8 | objections 8], let the sum stand. Those of digit 1 must equal
+  /// `same_calls`. Those of any other digit must be 256 or more, or else 0. Both tests are made as one test of a range
+  /// that may wrap, because they follow the last poll, where each instruction lengthens the round.
+  static INTERBLOCK_DEVICE bool is_valid(u32 votes, u32 digit, u32 same_calls) {
+    return static_cast<u16>(votes - (digit == 1 ? same_calls : 0x100)) <= (digit == 1 ? 0 : 0xFF00);
   }
 
   /// The group's first warp arrives, and waits for the others. Each lane learns what its counter has `gained`.
@@ -111,7 +120,7 @@ class added_rounds {
     return came;
   }
 
-  bool usable_;     // the same for all members
+  bool usable_;
   u64 before_ = 0;  // what this thread's counter holds at the start of the coming round
   u64 other_ = 0;   // and the same for the round after that
   u32 set_ = 0;     // where the coming round's set of counters starts

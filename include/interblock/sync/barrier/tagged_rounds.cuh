@@ -33,6 +33,9 @@ class tagged_rounds {
                 pairs(me) <= (me.width() & ~(warp_threads - 1))),
         own_(copy_at(me, me.thread()) + me.number % 2 * pairs(me) + me.number / 2) {}
 
+  /// The same for all members.
+  [[nodiscard]] INTERBLOCK_DEVICE bool is_usable() const { return usable_; }
+
   /// Writes the leave tag. Relaxed: the counted round that takes the next round's place orders what the leaver wrote.
   INTERBLOCK_DEVICE void leave(const member& me) const {
     if (usable_ && me.thread() < tagged_copies_for(me.team_size)) tagged::store(words(me) + own_, 0, leave_tag);
@@ -42,7 +45,6 @@ class tagged_rounds {
   template <bool Publishes, class T, class Combine>
   INTERBLOCK_DEVICE outcome<T> all_reduce(member& me, const T& value, Combine& combine, u32 signature) {
     constexpr u32 most_warps = most_tagged_members / 2 / warp_threads;
-    if (INTERBLOCK_UNLIKELY(!usable_)) return {value, false};
     const u64 tag = me.arrival << signature_bits | signature >> (32 - signature_bits);
     u64* results = shared_buffer<Group, most_warps * words_of<T>>();
     const u32 warps = divide_up(pairs(me), warp_threads);
@@ -145,7 +147,7 @@ class tagged_rounds {
     return true;
   }
 
-  bool usable_;  // the same for all members
+  bool usable_;
   u32 own_;      // the word that this thread writes, counted from words()
   u32 set_ = 0;  // where the coming round's set starts within a copy
 };
