@@ -136,7 +136,7 @@ class prefix : public detail::object {
       u64 posted_in = 0;  // the epoch in which the tile was posted before
       if (lane == 0) {
         post(own_run, aggregate);
-        u64* latest = tree.template persistent<u64>(group) + nodes_bytes(tree.size()) / sizeof(u64);
+        auto* latest = reinterpret_cast<u64*>(tree.template persistent<detail::u8>(group) + nodes_bytes(tree.size()));
         posted_in = detail::platform::exchange_relaxed(latest + tile, epoch(group));  // relaxed: it carries no data
       }
       const bool has_far_readers = tile + 1 + (near_runs - 1) * radix < tree.size();
