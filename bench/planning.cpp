@@ -3,7 +3,7 @@
 
 #include <random>
 
-#include <interblock/graph/encode/encoder.hpp>
+#include <interblock/graph/encode/output.hpp>
 
 #include "peak_memory.hpp"
 
@@ -44,7 +44,7 @@ void planning(benchmark::State& state, shape add_task) {
     for (int id = 0; id < tasks; ++id) add_task(graph, id, tasks, random);
     const ib::plan plan{graph};
     benchmark::DoNotOptimize(
-        ib::detail::encoder<>{*ib::detail::access::view(plan), {256, true, 232'448, 50 << 20}}.run());
+        ib::detail::encoder<>{*ib::detail::access::view(plan), {256, 8, true}, {232'448, 50 << 20}}.run());
   }
   state.counters["bytes_per_task"] = memory.bytes() / tasks;
 }

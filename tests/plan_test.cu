@@ -1,5 +1,5 @@
 // Graphs and plans, on the host alone.
-#include <interblock/graph/encode/encoder.hpp>
+#include <interblock/graph/encode/output.hpp>
 
 #include "support/errors.hpp"
 #include "support/graphs.hpp"
@@ -10,13 +10,12 @@ using ib::errc;
 using test::refuses;
 
 ib::detail::program encoded(const ib::plan& plan, std::size_t message_bytes, std::size_t cache_bytes = 50 << 20) {
-  return ib::detail::encoder<>{*ib::detail::access::view(plan), {message_bytes, true, 232'448, cache_bytes}}.run();
+  return ib::detail::encoder<>{*ib::detail::access::view(plan), {message_bytes, 1, true}, {232'448, cache_bytes}}.run();
 }
 
-/// The tasks whose mailboxes, of `words` words each, the strand blanks. That step is its first, in whichever page.
-/// It must bear the id of `first_task`, for reports.
-std::vector<unsigned> blanked_by(const ib::detail::program& made, unsigned strand, unsigned words,
-                                 unsigned first_task) {
+/// The tasks whose mailboxes, of `words` words each, the strand warms in L2. The strand's first instruction does that,
+/// in whichever page it lies. That instruction must bear the id of `first_task`, for reports.
+std::vector<unsigned> warmed_by(const ib::detail::program& made, unsigned strand, unsigned words, unsigned first_task) {
   using ib::detail::control_word;
   ib::detail::instruction head{};
   std::size_t at = std::size_t{strand} * made.first_page_words;
@@ -27,7 +26,7 @@ std::vector<unsigned> blanked_by(const ib::detail::program& made, unsigned stran
   EXPECT_EQ(head.id, first_task);
   ib::detail::operands extra{};
   std::memcpy(&extra, &made.words[at + 1], sizeof extra);
-  const auto first = made.senders.begin() + extra.mailbox / words;
+  const auto first = made.mailbox_senders.begin() + extra.mailbox / words;
   return {first, first + head.word / words};
 }
 
@@ -103,7 +102,7 @@ TEST(Plan, CopesWithTheLargestCosts) {
 TEST(Plan, KeepsAChainOfTenMillionInOneStrandAndOnChip) {
   const ib::plan plan{test::chain_of(10'000'000)};
   EXPECT_EQ(plan.strands(), 1);
-  EXPECT_EQ(encoded(plan, 256).senders, std::vector<unsigned>{9'999'999});
+  EXPECT_EQ(encoded(plan, 256).mailbox_senders, std::vector<unsigned>{9'999'999});
 }
 
 TEST(Plan, GivesAWavefrontAStrandForEachRow) {
@@ -116,10 +115,10 @@ TEST(Plan, GivesAWavefrontAStrandForEachRow) {
 TEST(Plan, SendsOnlyWhatCrossesStrands) {
   const ib::plan plan{test::tree_of(1 << 16)};
   EXPECT_LT(plan.strands(), (1 << 16) / 4);
-  EXPECT_EQ(encoded(plan, 256).senders.size(), plan.strands());  // each strand's last task
+  EXPECT_EQ(encoded(plan, 256).mailbox_senders.size(), plan.strands());  // each strand's last task
 }
 
-TEST(Plan, BlanksAStrandsFirstMailboxesIfTheyOutgrowTheCache) {
+TEST(Plan, WarmsAStrandsFirstMailboxesIfTheyOutgrowTheCache) {
   constexpr unsigned words = 64;
   for (unsigned seed = 0; seed < 20; ++seed) {
     const ib::plan plan = test::random_plan(test::random_graph(seed, 300, true).graph, seed, seed % 2 == 0 ? 60 : 10);
@@ -128,7 +127,8 @@ TEST(Plan, BlanksAStrandsFirstMailboxesIfTheyOutgrowTheCache) {
     for (unsigned task = 0; task < shape.tasks(); ++task) {
       for (const unsigned input : shape.inputs(task)) {
         if (cut.strand_of[input] != cut.strand_of[task])
-          crosses[input] = !shape.is_join(input) && !shape.is_kept(input);
+          crosses[input] =
+              !shape.is_join(input) && !std::binary_search(shape.kept().begin(), shape.kept().end(), input);
       }
     }
     const ib::detail::program fitting = encoded(plan, words * 8);
@@ -140,16 +140,16 @@ TEST(Plan, BlanksAStrandsFirstMailboxesIfTheyOutgrowTheCache) {
         if (first == ib::detail::nobody && !shape.is_join(node)) first = node;
         if (crosses[node] && expected.size() < 256 / words) expected.push_back(node);
       }
-      ASSERT_EQ(blanked_by(outgrowing, strand, words, first), expected) << "seed " << seed;
-      ASSERT_TRUE(blanked_by(fitting, strand, words, first).empty()) << "seed " << seed;
+      ASSERT_EQ(warmed_by(outgrowing, strand, words, first), expected) << "seed " << seed;
+      ASSERT_TRUE(warmed_by(fitting, strand, words, first).empty()) << "seed " << seed;
     }
   }
 }
 
-TEST(Plan, LeavesNoRoomToBlankMessagesThatAreTooLong) {
+TEST(Plan, LeavesNoRoomToWarmMessagesThatAreTooLong) {
   const ib::plan plan = test::strand_per_node(test::chain_of(10));
-  EXPECT_GT(encoded(plan, 2048, 4096).page_words, encoded(plan, 2048).page_words);
-  EXPECT_EQ(encoded(plan, 2049, 4096).page_words, encoded(plan, 2049).page_words);
+  EXPECT_GT(encoded(plan, 2048, 4096).needs.shared_bytes, encoded(plan, 2048).needs.shared_bytes);
+  EXPECT_EQ(encoded(plan, 2049, 4096).needs.shared_bytes, encoded(plan, 2049).needs.shared_bytes);
 }
 
 TEST(Plan, KeepsWideLayersFromFillingTheDevice) {
@@ -157,17 +157,18 @@ TEST(Plan, KeepsWideLayersFromFillingTheDevice) {
   EXPECT_EQ((ib::plan{graph, {4224, false}}.blocks()), 3168);
 }
 
-TEST(Plan, PushesAllButOneMessageOfEachBandOfATree) {
+TEST(Plan, StoresAllButOneMessageOfEachClusterOfATreeRemotely) {
   const ib::plan plan{test::tree_of(1024), {4224, false, 16}};
   const ib::detail::program portable = encoded(plan, 256);
-  const ib::detail::program banded =
-      ib::detail::encoder<>{*ib::detail::access::view(plan), {256, false, 232'448, 50 << 20}, &portable}.run();
+  const ib::detail::program clustered =
+      ib::detail::encoder<>{*ib::detail::access::view(plan), {256, 1, false}, {232'448, 50 << 20}, &portable}.run();
   ASSERT_EQ(plan.strands() % 16, 0);
-  EXPECT_EQ(banded.gates.nodes.size(), plan.strands() / 16 * 15);
-  EXPECT_EQ(banded.senders.size() - portable.senders.size(), plan.strands() / 16 - 1);  // the root's is shared
+  EXPECT_EQ(clustered.mbarrier_senders.nodes.size(), plan.strands() / 16 * 15);
+  EXPECT_EQ(clustered.mailbox_senders.size() - portable.mailbox_senders.size(),
+            plan.strands() / 16 - 1);  // the root's is shared
 }
 
-TEST(Plan, ForwardsIntoEachLaterBandOfAWavefrontAndPushesCopies) {
+TEST(Plan, RelaysIntoEachLaterClusterOfAWavefrontAndStoresInPlaceOfCopies) {
   constexpr int side = 40;
   ib::graph graph;
   graph.add();
@@ -175,11 +176,11 @@ TEST(Plan, ForwardsIntoEachLaterBandOfAWavefrontAndPushesCopies) {
     graph.add({id < side ? id - 1 : id - side, id % side == 0 ? id - side : id - 1});
   const ib::plan plan{graph, {4224, false, 16}};
   const ib::detail::planned& chosen = *ib::detail::access::view(plan);
-  const ib::detail::push_table<> pushes{chosen.shape, chosen.cut, {64, 128, false}};
-  ASSERT_EQ(pushes.forwards().size(), 3U);
-  EXPECT_EQ(pushes.forwards()[0].size(), 0U);
-  EXPECT_EQ(pushes.forwards()[1].size(), side + 1U);  // a task on the border takes its input twice
-  EXPECT_EQ(pushes.senders()[0].size(), side - 2U);   // the corner has no route to spare
+  const ib::detail::remote_store_table<> stores{chosen.shape, chosen.cut, {64, 128, false}};
+  ASSERT_EQ(ib::detail::divide_up(plan.strands(), 16), 3);
+  EXPECT_EQ(stores.of_strand(0).relayed.size(), 0U);
+  EXPECT_EQ(stores.of_strand(16).relayed.size(), side + 1U);  // a task on the border takes its input twice
+  EXPECT_EQ(stores.senders[0].size(), side - 2U);             // the corner has no route to spare
 }
 
 TEST(Plan, PacksCheapTasksButNotCostlyOnes) {

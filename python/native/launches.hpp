@@ -67,13 +67,10 @@ class untyped_flow : public planned_flow<> {
   /// `given` lacks the first argument, and serves only this launch.
   void launch(cubin& code, const block_config& block, cudaStream_t stream, arguments& given) const {
     const void* kernel = code.kernel();
-    flow_arguments own = entrance();
+    flow_arguments own = portable_arguments();
     static_assert(sizeof own == sizeof(dataflow_ref<int>));
     given.prepend(own);
-    const launch_arguments needs = given.needs();
-    const flow_launch how = launch_of(kernel, block, stream, needs);
-    own = how.entrance;
-    needs.start(how.kernel, how.blocks, overlaps(), given.enqueuer(kernel));
+    start(kernel, block, stream, given.needs(), own, given.enqueuer(kernel));
   }
 };
 

@@ -6,48 +6,50 @@ namespace {
 
 using ImplicitClusters = test::needs_clusters;
 
-enum class lapse : std::uint8_t { none, dawdles, deadlocks, leaves_loop, skips_loop, repeats_loop, loses_thread };
+enum class mistake : std::uint8_t { none, pauses, deadlocks, leaves_loop, skips_loop, repeats_loop, loses_thread };
 
 struct path_count {
   unsigned paths;
 };
 
 /// Counts as waiting until another wait has given up, and logs nothing.
-__device__ void wait_for_alarm(const ib::block_group& block) {
+__device__ void wait_for_abort(const ib::block_group& block) {
   ib::detail::wait_loop(block, [] { return false; }, ib::detail::unlisted{}, [](auto /*flags*/) { return false; });
 }
 
-/// Counts the paths from any source, each starting at `salt`. The block of `culprit`, a task or a rank, lapses.
+/// Counts the paths from any source, each starting at `salt`. The block of `culprit`, which is a task or a rank, makes
+/// the mistake `what`.
 template <class Ordering>
-__global__ void count_paths(ib::dataflow_ref<path_count, Ordering> flow, unsigned salt, lapse what, int culprit,
+__global__ void count_paths(ib::dataflow_ref<path_count, Ordering> flow, unsigned salt, mistake what, int culprit,
                             unsigned* cluster_size) {
   auto block = ib::enter(flow.workspace());
   if (block.rank() == 0 && block.thread_rank() == 0) *cluster_size = ib::detail::platform::blocks_in_cluster();
   const bool is_culprit = block.rank() == culprit;
-  const int loops = is_culprit && what == lapse::skips_loop ? 0 : is_culprit && what == lapse::repeats_loop ? 2 : 1;
+  const int loops = is_culprit && what == mistake::skips_loop ? 0 : is_culprit && what == mistake::repeats_loop ? 2 : 1;
   for (int i = 0; i < loops; ++i) {
     for (auto task : flow.tasks(block)) {
       task.wait(block);
-      if (task.id() == culprit && what == lapse::leaves_loop) return;
-      if (task.id() == culprit && what == lapse::dawdles) test::pause_for(200'000);
-      if (task.id() == culprit && what == lapse::deadlocks) wait_for_alarm(block);
+      if (task.id() == culprit && what == mistake::leaves_loop) return;
+      if (task.id() == culprit && what == mistake::pauses) test::pause_for(200'000);
+      if (task.id() == culprit && what == mistake::deadlocks) wait_for_abort(block);
       unsigned paths = task.inputs().empty() ? salt : 0;
       for (const path_count& input : task.inputs()) paths += input.paths;
       if (block.thread_rank() == 1) task.output().paths = paths;
-      if (task.id() == culprit && what == lapse::loses_thread && block.thread_rank() == 0) return;
+      if (task.id() == culprit && what == mistake::loses_thread && block.thread_rank() == 0) return;
       task.finish(block);
     }
   }
 }
 
 template <class Ordering>
-struct banded_flow {
-  explicit banded_flow(const ib::graph& graph) : banded_flow(graph, ib::plan{graph, {4224, false, 4}}) {}
-  banded_flow(const ib::graph& graph, const ib::plan& plan,
-              const ib::dataflow_options& options = test::with_deadline<ib::dataflow_options>(test::milliseconds{50}))
+struct clustered_flow {
+  explicit clustered_flow(const ib::graph& graph) : clustered_flow(graph, ib::plan{graph, {4224, false, 4}}) {}
+  clustered_flow(const ib::graph& graph, const ib::plan& plan,
+                 const ib::dataflow_options& options = test::with_deadline<ib::dataflow_options>(test::milliseconds{
+                     50}))
       : flow(plan, test::stream(), options), last(graph.size() - 1) {}
 
-  void run(unsigned salt, lapse what = lapse::none, int culprit = -1) const {
+  void run(unsigned salt, mistake what = mistake::none, int culprit = -1) const {
     flow.launch(count_paths<Ordering>, test::scaled(40, 3), test::stream(), salt, what, culprit, cluster_size.data());
   }
 
@@ -59,7 +61,7 @@ struct banded_flow {
     }
   }
 
-  ib::report failure(lapse what, int culprit) {
+  ib::report failure(mistake what, int culprit) {
     run(1, what, culprit);
     run(1);  // it may have begun before the fault, and must not run
     const ib::report found = test::report_of(flow);
@@ -75,68 +77,69 @@ struct banded_flow {
 TEST_F(ImplicitClusters, RunTreesAndWavefronts) {
   test::on_each_schedule(
       [] {
-        banded_flow<ib::message_only>{test::tree_of(32)}.expect_paths(32);
-        banded_flow<ib::ordered>{test::tree_of(16)}.expect_paths(16);
-        banded_flow<ib::message_only>{test::wavefront_of(10)}.expect_paths(48'620);  // 18 choose 9
+        clustered_flow<ib::message_only>{test::tree_of(32)}.expect_paths(32);
+        clustered_flow<ib::ordered>{test::tree_of(16)}.expect_paths(16);
+        clustered_flow<ib::message_only>{test::wavefront_of(10)}.expect_paths(48'620);  // 18 choose 9
       },
       2, 40);
 }
 
-ib::plan plan_with_forwarders(const ib::graph& graph) {
+ib::plan plan_with_relays(const ib::graph& graph) {
   const ib::plan rows{graph};
   ib::detail::planned chosen = *ib::detail::access::view(rows);
-  chosen.cut = ib::detail::band_with_forwarders(chosen.cut, 4);
+  chosen.cut = ib::detail::cluster_with_relays(chosen.cut, 4);
   return ib::detail::access::make<ib::plan>(chosen);
 }
 
 template <class Ordering>
-void expect_lapses() {
+void expect_reports_of_mistakes() {
   const ib::graph graph = test::wavefront_of(8);
-  banded_flow<Ordering> job{graph, plan_with_forwarders(graph)};
+  clustered_flow<Ordering> job{graph, plan_with_relays(graph)};
   constexpr int late = 3 * 8 + 2;
-  const ib::report stalled = job.failure(lapse::dawdles, late);
+  const ib::report stalled = job.failure(mistake::pauses, late);
   ASSERT_EQ(stalled.causes.size(), 1U) << stalled.text();
   const ib::plan& plan = job.flow.plan();
   EXPECT_EQ(plan.strand_of(stalled.causes[0].expected_task.value()), plan.strand_of(late));
-  EXPECT_EQ(job.failure(lapse::leaves_loop, late).causes.at(0).task, late);
-  EXPECT_TRUE(test::mentions(job.failure(lapse::skips_loop, 1).text(), {"rank 1", "skipped the loop"}));
-  EXPECT_TRUE(test::mentions(job.failure(lapse::repeats_loop, 1).text(), {"ran it twice"}));
-  ASSERT_EQ(plan.strands(), 10);  // the fifth and the ninth are forwarders
+  EXPECT_EQ(job.failure(mistake::leaves_loop, late).causes.at(0).task, late);
+  EXPECT_TRUE(test::mentions(job.failure(mistake::skips_loop, 1).text(), {"rank 1", "skipped the loop"}));
+  EXPECT_TRUE(test::mentions(job.failure(mistake::repeats_loop, 1).text(), {"ran it twice"}));
+  ASSERT_EQ(plan.strands(), 10);  // the fifth and the ninth are those of relay blocks
   if constexpr (std::is_same_v<Ordering, ib::message_only>) {
-    EXPECT_EQ(job.failure(lapse::skips_loop, 4).causes.at(0).kind, ib::fault_kind::unfinished_task);
-    EXPECT_TRUE(test::mentions(job.failure(lapse::repeats_loop, 4).text(), {"ran it twice"}));
+    EXPECT_EQ(job.failure(mistake::skips_loop, 4).causes.at(0).kind, ib::fault_kind::unfinished_task);
+    EXPECT_TRUE(test::mentions(job.failure(mistake::repeats_loop, 4).text(), {"ran it twice"}));
   }
   job.expect_paths(3432);  // 14 choose 7
 }
 
-// The second thread still pushes to task 2, whose block then exits, and must not be pushed to again.
-TEST_F(ImplicitClusters, PayNoPushTwiceWhenAThreadHasLeft) {
+// The second thread still makes the remote store to task 2, whose block then exits. The exit hook must not store to
+// that block again.
+TEST_F(ImplicitClusters, SendNothingTwiceWhenAThreadHasLeft) {
   const auto lose_thread = [] {
     ib::graph graph;
     for (int i = 0; i < 4; ++i) graph.add();
     graph.add_edge(1, 2);
     graph.add_edge(1, 3);
-    banded_flow<ib::message_only> job{graph, test::random_plan(graph, 1, 100, 4)};
-    EXPECT_EQ(job.failure(lapse::loses_thread, 1).causes.at(0).task, 1);
+    clustered_flow<ib::message_only> job{graph, test::random_plan(graph, 1, 100, 4)};
+    EXPECT_EQ(job.failure(mistake::loses_thread, 1).causes.at(0).task, 1);
     job.expect_paths(1);
   };
   test::on_each_schedule(lose_thread, 6, 8, test::partial_groups::expected);
 }
 
 TEST_F(ImplicitClusters, GiveUpWithAReportAndRecover) {
-  test::on_each_schedule(expect_lapses<ib::message_only>, 4, 12);
-  test::on_each_schedule(expect_lapses<ib::ordered>, 2, 12);
+  test::on_each_schedule(expect_reports_of_mistakes<ib::message_only>, 4, 12);
+  test::on_each_schedule(expect_reports_of_mistakes<ib::ordered>, 2, 12);
 }
 
-// A forwarder logs nothing. If it were the first to give up, the blocks behind it would run on the zeros that it
-// pushes.
-TEST_F(ImplicitClusters, GiveUpADeadlockBehindForwardersWithNoDeadline) {
+// A relay block logs nothing. If it were the first to give up, the blocks behind it would run on the dummies that it
+// sends.
+TEST_F(ImplicitClusters, GiveUpADeadlockBehindRelayBlocksWithNoDeadline) {
   const auto deadlock = [] {
     const ib::graph graph = test::wavefront_of(8);
-    banded_flow<ib::message_only> job{graph, plan_with_forwarders(graph),
-                                      test::with_limit<ib::dataflow_options>(test::milliseconds{20})};
-    constexpr int stuck = 3 * 8 + 2;  // in the last row before a forwarder
-    const ib::report found = job.failure(lapse::deadlocks, stuck);
+    clustered_flow<ib::message_only> job{graph, plan_with_relays(graph),
+                                         test::with_limit<ib::dataflow_options>(test::milliseconds{20})};
+    constexpr int stuck = 3 * 8 + 2;  // in the last row before a relay block
+    const ib::report found = job.failure(mistake::deadlocks, stuck);
     ASSERT_EQ(found.causes.size(), 1U) << found.text();
     const ib::plan& plan = job.flow.plan();
     EXPECT_EQ(plan.strand_of(found.causes[0].expected_task.value()), plan.strand_of(stuck));

@@ -197,10 +197,10 @@ TEST(Streaming, ATreeOfFarMoreNodesThanFitIsExact) {
 
 TEST(Streaming, ATreeWiderThanTheGpuKeepsSubtreesOnChip) {
   const timed_graph timed = timed_tree(255, 1, 0);
-  const ib::detail::delayed_graph<> tree{timed.graph};
-  const ib::detail::stream_plan<> plan{tree, 132};
-  const auto stays = [&](const auto& link) { return plan.strand_of[link.from] == plan.strand_of[link.to]; };
-  EXPECT_GE(std::count_if(tree.edges().begin(), tree.edges().end(), stays), 128);
+  const ib::detail::stream_plan<> plan{timed.graph, 132};
+  int local = 0;
+  for (unsigned edge = 0; edge < plan.edges.size(); ++edge) local += plan.is_local(edge) ? 1 : 0;
+  EXPECT_GE(local, 128);
 }
 
 TEST(Streaming, AParentFeedsBackToItsChildren) {
@@ -278,7 +278,7 @@ TEST(Streaming, AReportNamesTheTaskAndItsStep) {
 TEST(Streaming, LongDelaysTakeNoTime) {
   timed_graph timed{4};
   for (int task = 1; task < 4; ++task) timed.connect(task - 1, task, 1 << 12);
-  EXPECT_LT(ib::detail::stream_plan<>(ib::detail::delayed_graph<>{timed.graph}, 1).lag[0], 20U);
+  EXPECT_LT(ib::detail::stream_plan<>(timed.graph, 1).lag[0], 20U);
   const ib::streaming_dataflow<reading> flow{timed.graph, initial_reading, stream()};
   expect_serial(flow, serial_run{timed, 3, 1 << 12, true}, 3, 2);
 }

@@ -88,9 +88,10 @@ inline sample random_graph(unsigned seed, int tasks, bool with_joins) {
   return made;
 }
 
-/// Any cut that keeps the invariant must run right. A node opens a new strand `percent_new` times in a hundred, and
-/// otherwise joins a random one that it may. Every other pair of seeds gives bands forwarders.
-inline ib::plan random_plan(const ib::graph& graph, unsigned seed, unsigned percent_new, unsigned band = 1) {
+/// Any cut must run right if each input lies earlier in its consumer's strand, or in a lower strand. A node opens a new
+/// strand `percent_new` times in a hundred, and otherwise goes into a random strand that keeps that invariant. Half of
+/// the tasks are batched. With clusters of `cluster_blocks`, every other pair of seeds gives them relay blocks.
+inline ib::plan random_plan(const ib::graph& graph, unsigned seed, unsigned percent_new, unsigned cluster_blocks = 1) {
   namespace detail = ib::detail;
   std::mt19937 random{seed};
   detail::topology shape{graph};
@@ -103,18 +104,17 @@ inline ib::plan random_plan(const ib::graph& graph, unsigned seed, unsigned perc
     for (const detail::u32 input : shape.inputs(node)) lowest = std::max(lowest, strand_of[input]);
     strand_of[node] = strands == 0 || random() % 100 < percent_new ? strands++ : lowest + random() % (strands - lowest);
   }
-  detail::node_lists lists = detail::group_nodes(
-      strands, order.size(), [&](std::size_t i) { return strand_of[order[i]]; },
-      [&](std::size_t i) { return order[i]; });
-  std::vector<bool> rides(shape.nodes());
-  for (detail::u32 task = 0; task < shape.tasks(); ++task) rides[task] = random() % 2 == 0;
-  detail::schedule cut{std::move(strand_of), std::move(lists), std::move(rides), band};
-  if (band > 1 && strands > band && seed % 4 >= 2) cut = detail::band_with_forwarders(std::move(cut), band);
+  detail::node_lists lists = detail::sort_nodes(strands, order, strand_of);
+  std::vector<bool> batched(shape.nodes());
+  for (detail::u32 task = 0; task < shape.tasks(); ++task) batched[task] = random() % 2 == 0;
+  detail::schedule cut{std::move(strand_of), std::move(lists), std::move(batched), cluster_blocks};
+  if (cluster_blocks > 1 && strands > cluster_blocks && seed % 4 >= 2)
+    cut = detail::cluster_with_relays(std::move(cut), cluster_blocks);
   const detail::u32 blocks = std::max(cut.strands.size(), 1U);
   return detail::access::make<ib::plan>(detail::planned{std::move(shape), std::move(cut), blocks});
 }
 
-/// So that every edge is a hand-off between blocks.
+/// A plan in which every edge is a hand-off between blocks.
 inline ib::plan strand_per_node(const ib::graph& graph) { return random_plan(graph, 1, 100); }
 
 inline ib::graph chain_of(int tasks) {

@@ -1,34 +1,28 @@
-// What the host's owners of a dataflow and of a streaming one have in common.
+// What the host's owners of a dataflow and of a streaming dataflow have in common.
+//
+// Both kinds put their device state into a workspace, behind any objects of the user's. Both copy constant tables to
+// the device, and leave the outputs of the kept tasks in the first mailboxes. None of that depends on the type of a
+// message. So `flow_owner` does it on bytes, which is compiled once and serves Python too, and `typed_flow` adds the
+// type.
 #pragma once
 
 #include <cstring>
 
 #include <interblock/core/launch.hpp>
+#include <interblock/core/ordering.cuh>
 #include <interblock/core/workspace.hpp>
 #include <interblock/graph/dataflow_options.hpp>
-#include <interblock/graph/model/graph.hpp>
-#include <interblock/transport/word_formats.cuh>
+#include <interblock/graph/encode/program.hpp>
+#include <interblock/graph/run/task_loop.cuh>
 
 namespace interblock::detail {
 
+/// The most blocks of any kernel that the current device holds at once.
 inline int most_resident_blocks() {
   return device_attribute(cudaDevAttrMultiProcessorCount) * device_attribute(cudaDevAttrMaxBlocksPerMultiprocessor);
 }
 
-/// Where a flow's persistent bytes go on behind `count` mailboxes.
-inline usize behind_mailboxes(usize count, usize message_bytes) {
-  return round_up(count * words_for(message_bytes) * sizeof(u128), cache_line);
-}
-
-/// What a flow needs on the device.
-struct flow_needs {
-  footprint bytes;        // its persistent ones start with the mailboxes
-  usize shared_bytes;     // of each block
-  usize message_bytes;    // of each task's output
-  u32 tasks;              // in the graph
-  std::vector<u32> kept;  // the tasks that have the first mailboxes, in rising order
-};
-
+/// The members that `dataflow` and `streaming_dataflow` share.
 template <class = on_use>
 class flow_owner {
  public:
@@ -37,7 +31,14 @@ class flow_owner {
     return round_up(own_bytes, sizeof(u128)) + needs_.shared_bytes;
   }
 
-  /// For a host channel to the flow's kernel.
+  /// All device memory that the dataflow holds.
+  [[nodiscard]] std::size_t device_bytes() const noexcept {
+    std::size_t bytes = workspace_.bytes();
+    for (const buffer<u8>& table : tables_) bytes += table.size();
+    return bytes;
+  }
+
+  /// The dataflow's workspace, as a host channel to its kernel needs it.
   [[nodiscard]] const interblock::workspace& workspace() const noexcept { return workspace_; }
 
   /// As `workspace::check`: waits, and throws the report if a launch has failed.
@@ -48,12 +49,21 @@ class flow_owner {
   void reset(cudaStream_t stream) { workspace_.reset(stream); }
 
  protected:
+  /// Adds the flow to the user's layout, and makes the workspace for both.
   flow_owner(flow_needs needs, cudaStream_t stream, dataflow_options options)
       : needs_(std::move(needs)),
-        where_(access::view(options.objects).place(needs_.bytes, 1, options.name.c_str())),
+        where_(access::view(options.objects).place(footprint_of(), 1, options.name.c_str())),
         workspace_(options.objects, stream, options) {}
 
-  /// The kernel, with the flow's shared memory and whatever its other arguments need.
+  /// Copies a table to device memory that lives as long as the flow. An empty table has a null address.
+  template <class Row>
+  Row* upload(const std::vector<Row>& rows, cudaStream_t stream) {
+    u8* bytes = tables_.emplace_back(rows.size() * sizeof(Row), stream).data();
+    copy_now(bytes, rows.data(), rows.size() * sizeof(Row), cudaMemcpyHostToDevice, stream);
+    return reinterpret_cast<Row*>(bytes);
+  }
+
+  /// Checks the kernel, with the flow's shared memory and whatever its `given` arguments need.
   [[nodiscard]] checked_kernel check_kernel(const void* kernel, const block_config& block, cudaStream_t stream,
                                             const launch_arguments& given) const {
     if (given.needs_clusters())
@@ -62,15 +72,21 @@ class flow_owner {
     return given.check(kernel, block.threads, shared_bytes(block.shared_bytes), packing::dense, stream);
   }
 
+  /// A grid of about `wanted` blocks, or of fewer if all `must_fit` at once. The kernel's roles may ask for a multiple.
+  static int grid_for(const checked_kernel& kernel, int wanted, bool must_fit) {
+    const int blocks = round_up(wanted, kernel.grid_multiple());
+    return std::max(must_fit ? std::min(blocks, kernel.blocks_at_once()) : blocks, kernel.grid_multiple());
+  }
+
   /// The flow's place in its workspace, behind the user's objects.
   [[nodiscard]] const placement& where() const noexcept { return where_; }
-  [[nodiscard]] u8* persistent_bytes() const noexcept {
-    return access::view(workspace_)->view().base + where_.persistent;
+  /// The start of the flow's persistent bytes, on the device.
+  [[nodiscard]] u128* mailboxes() const noexcept {
+    return reinterpret_cast<u128*>(access::view(workspace_)->view().base + where_.persistent);
   }
-  [[nodiscard]] u128* mailboxes() const noexcept { return reinterpret_cast<u128*>(persistent_bytes()); }
-
-  void interpret_with(std::shared_ptr<const object_interpreter> chosen) {
-    access::view(workspace_)->log().interpret_with(where_.object, std::move(chosen));
+  /// Where the persistent bytes go on behind the mailboxes, with the overflow areas.
+  [[nodiscard]] usize mailbox_bytes() const noexcept {
+    return round_up(needs_.mailboxes * words_for(needs_.message_bytes) * sizeof(u128), cache_line);
   }
 
   /// The bytes of a kept task's output from the latest launch.
@@ -78,18 +94,25 @@ class flow_owner {
     const auto found = std::lower_bound(needs_.kept.begin(), needs_.kept.end(), static_cast<u32>(task));
     if (found == needs_.kept.end() || *found != static_cast<u32>(task)) {
       fail(errc::invalid_argument, "the output of ", node_name(task), " is not kept",
-           task >= 0 && static_cast<u32>(task) < needs_.tasks ? "; keep it in the graph before planning"
-                                                              : ": the graph has no such task");
+           static_cast<u32>(task) < needs_.tasks ? "; keep it in the graph before planning"
+                                                 : ": the graph has no such task");
     }
     return read_mailboxes(found - needs_.kept.begin(), 1, stream);
   }
 
-  /// Those of all kept tasks, end to end.
+  /// The same for all kept tasks, end to end.
   [[nodiscard]] std::vector<u8> outputs(cudaStream_t stream) const {
     return read_mailboxes(0, needs_.kept.size(), stream);
   }
 
  private:
+  [[nodiscard]] footprint footprint_of() const {
+    return {"dataflow", needs_.message_bytes, mailbox_bytes() + needs_.overflow_bytes, needs_.zeroed_bytes,
+            needs_.residency};
+  }
+
+  /// Copies mailboxes to the host, and takes the messages out of their tagged words. A tag other than the latest epoch
+  /// means that the latest launch did not fill the mailbox.
   [[nodiscard]] std::vector<u8> read_mailboxes(usize first, usize count, cudaStream_t stream) const {
     check(stream);
     const u64 epoch = latest_epoch(access::view(workspace_)->view(), stream);
@@ -114,23 +137,27 @@ class flow_owner {
   flow_needs needs_;
   placement where_;
   interblock::workspace workspace_;
+  std::vector<buffer<u8>> tables_;
 };
 
-/// Gives an `Owner`'s outputs the type `T`.
-template <class T, class Owner>
-class with_results : public Owner {
+/// Gives the messages of an `Owner` the type `T`.
+template <class T, class Ordering, class Owner>
+class typed_flow : public Owner {
  public:
   /// Calls `check`, and returns the last output of a kept task from the latest launch.
-  [[nodiscard]] T result(task_id task, cudaStream_t stream) const {
-    return typed(Owner::output_of(task, stream)).front();
-  }
+  [[nodiscard]] T result(task_id task, cudaStream_t stream) const { return typed(Owner::output_of(task, stream))[0]; }
 
-  /// Likewise the outputs of all kept tasks, in the order of their ids.
+  /// Likewise the outputs of all kept tasks, as a `std::vector<T>` in the order of their ids.
   [[nodiscard]] auto results(cudaStream_t stream) const { return typed(Owner::outputs(stream)); }
 
  protected:
+  /// What the encoders need to know of `T` and `Ordering`.
+  static constexpr message_shape message{message_traits<T>::bytes, message_traits<T>::alignment,
+                                         is_ordered<Ordering>::value};
+
+  /// Hands its arguments to the constructor of `Owner`.
   template <class... Args>
-  explicit with_results(const Args&... args) : Owner(args...) {}
+  explicit typed_flow(const Args&... args) : Owner(args...) {}
 
  private:
   static auto typed(const std::vector<u8>& bytes) {

@@ -1,4 +1,7 @@
 // The words in which a report describes the faults of dataflows.
+//
+// The fault log holds only numbers, and the layers below know nothing of graphs. So this file registers an interpreter,
+// which turns each code of graph/format/flow_fault.cuh into a sentence.
 #pragma once
 
 #include <interblock/graph/format/flow_fault.cuh>
@@ -11,9 +14,8 @@ inline void explain_flow(flow_fault code, fault_record& record) {
   fault& f = record.what;
   if (code == flow_fault::past_the_inputs) f.object = "inputs";
   if (code == flow_fault::unfinished) {
-    record.say(
-        "skipped wait or finish, skipped the loop of tasks or left it early, ran it twice, or waited as a block after "
-        "a part of it had");
+    record.say("skipped wait or finish, skipped the loop of tasks or left it early, ran it twice, ",
+               "or waited as a block after a part of it had");
   }
   if (code == flow_fault::slow_reader) record.say("waits for a block that takes its outputs to catch up");
   if (code != flow_fault::missing_step) return;

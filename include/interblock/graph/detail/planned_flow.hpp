@@ -1,71 +1,59 @@
-// A graph that is planned, encoded and copied to the device, for messages of a given size.
+// A dataflow without its type: a graph that is planned, encoded and copied to the device, for messages of a given size.
+//
+// Remote stores work only if the blocks run in clusters, and whether those fit is known only when the kernel is
+// launched. So a flow whose plan has clusters holds two programs. The portable program runs on any grid, and the other
+// needs implicit clusters with a block for each strand. Each launch picks one of them by the arguments that it passes.
 #pragma once
 
 #include <interblock/graph/detail/flow_owner.hpp>
 #include <interblock/graph/detail/flow_report.hpp>
+#include <interblock/graph/encode/output.hpp>
 #include <interblock/graph/run/flow_entry.cuh>
 
 namespace interblock::detail {
 
-/// All that the host needs to know of a dataflow's type.
-struct message_shape {
-  usize bytes;
-  usize alignment;
-  bool ordered;
-};
-
-/// How a dataflow's kernel is started, and with which first argument.
-struct flow_launch {
-  checked_kernel kernel;
-  int blocks;
-  flow_arguments entrance;
-};
-
+/// The members of `dataflow` that do not depend on its type.
 template <class = on_use>
 class planned_flow : public flow_owner<> {
  public:
-  /// All device memory that the dataflow holds.
-  [[nodiscard]] std::size_t device_bytes() const noexcept {
-    return workspace().bytes() + (steps_.size() + banded_steps_.size()) * sizeof(u128) + ledgers_.size() +
-           trace_.size() * sizeof(trace_record);
-  }
-
+  /// The plan that the dataflow runs.
   [[nodiscard]] const interblock::plan& plan() const noexcept { return plan_; }
 
  protected:
+  /// Plans the graph for the current device.
   planned_flow(const graph& tasks, const message_shape& message, cudaStream_t stream, const dataflow_options& options)
-      : planned_flow(interblock::plan{tasks, options_for_device(message, options.clusters)}, message, stream, options) {
-  }
+      : planned_flow(plan_for_device(tasks, message, options.clusters), message, stream, options) {}
 
+  /// Takes the caller's plan.
   planned_flow(const interblock::plan& chosen, const message_shape& message, cudaStream_t stream,
                const dataflow_options& options)
-      : planned_flow(chosen, message, std::make_shared<programs>(chosen, message, options.clusters), stream, options) {}
+      : planned_flow(chosen, std::make_shared<programs>(chosen, message, options.clusters), stream, options) {}
 
-  [[nodiscard]] overlap overlaps() const noexcept { return overlaps_; }
+  /// The kernel's first argument, for a launch on any grid.
+  [[nodiscard]] const flow_arguments& portable_arguments() const noexcept { return portable_; }
 
-  /// For a launch on any grid.
-  [[nodiscard]] const flow_arguments& entrance() const noexcept { return entrance_; }
-
-  /// Chooses the quickest launch of a kernel with the `given` arguments. Its grid is a multiple of what they ask for.
-  [[nodiscard]] flow_launch launch_of(const void* kernel, const block_config& block, cudaStream_t stream,
-                                      const launch_arguments& given) const {
+  /// Starts a kernel with the `given` arguments in the quickest way. `own` is the first of them, a copy of
+  /// `portable_arguments()`, and is replaced for a launch in clusters. `enqueue` is as in `launch_arguments`.
+  template <class Enqueue>
+  void start(const void* kernel, const block_config& block, cudaStream_t stream, const launch_arguments& given,
+             flow_arguments& own, const Enqueue& enqueue) const {
     const checked_kernel plain = check_kernel(kernel, block, stream, given);
-    const int run = plain.grid_multiple();
-    if (ledgers_.size() != 0 && banded_blocks() % run == 0) {
-      const usize bytes = round_up(block.shared_bytes, sizeof(u128)) + banded_entrance_.flow.shared_bytes;
-      const int least = banded_blocks() - (given.needs_residency() ? 0 : banded_blocks() / 8);
-      if (const auto banded = plain.in_implicit_clusters(band(), bytes, least))
-        return {*banded, banded_blocks(), banded_entrance_};
+    const auto size = static_cast<int>(access::view(plan_)->cut.cluster_blocks);
+    if (const int blocks = round_up(plan_.strands(), size); clustered_ && blocks % plain.grid_multiple() == 0) {
+      const usize bytes = round_up(block.shared_bytes, sizeof(u128)) + clustered_->flow.shared_bytes;
+      const int least = blocks - (given.needs_residency() ? 0 : blocks / 8);  // that must fit at once
+      if (const auto in_clusters = plain.in_implicit_clusters(size, bytes, least)) {
+        own = *clustered_;
+        return given.start(*in_clusters, blocks, overlaps_, enqueue);
+      }
     }
-    const int wanted = round_up(plan_.blocks(), run);
-    const bool may_exceed = plan_.blocks() >= plan_.strands() && !given.needs_residency();
-    return {plain, std::max(may_exceed ? wanted : std::min(wanted, plain.blocks_at_once()), run), entrance_};
+    // With a block for each strand, the blocks that do not fit start later. With tickets, they would find no work.
+    const bool must_fit = plan_.blocks() < plan_.strands() || given.needs_residency();
+    given.start(plain, grid_for(plain, plan_.blocks(), must_fit), overlaps_, enqueue);
   }
 
  private:
-  friend const buffer<trace_record>& trace_of(const planned_flow& flow) { return flow.trace_; }
-
-  /// The plan for any launch, and for one in bands if it has pushes. The later has the mailboxes of both.
+  /// The programs of a plan. The workspace's log keeps them, to restate the flow's faults.
   struct programs final : object_interpreter {
     programs(const interblock::plan& chosen, const message_shape& message, clustering clusters)
         : source(access::view(chosen)) {
@@ -73,87 +61,68 @@ class planned_flow : public flow_owner<> {
         fail(errc::invalid_argument, "a join carries no message, so it would hand nothing on in a message_only ",
              "dataflow; use the default ordering, or direct edges");
       }
-      const message_format format{message.bytes, message.ordered, most_shared_bytes(),
-                                  static_cast<usize>(device_attribute(cudaDevAttrL2CacheSize))};
-      portable = encoder<>{*source, format}.run();
-      shared_bytes = shared_plan{portable, message.bytes, message.alignment}.bytes;
-      if (const usize needed = shared_bytes + flow_static_bytes; needed > format.shared_bytes) {
+      const device_limits device{most_shared_bytes(), static_cast<usize>(device_attribute(cudaDevAttrL2CacheSize))};
+      portable = encoder<>{*source, message, device}.run();
+      if (const usize needed = portable.needs.shared_bytes + flow_static_bytes; needed > device.shared_bytes) {
         fail(errc::too_large, "messages of ", message.bytes, " bytes need ", needed,
-             " bytes of shared memory, but this device allows a block ", format.shared_bytes,
+             " bytes of shared memory, but this device allows a block ", device.shared_bytes,
              "; pass large data through device memory, in an ordered dataflow");
       }
-      if (clusters == clustering::automatic && source->cut.band > 1 && can_store_remotely(message.bytes)) {
-        banded = encoder<>{*source, format, &portable}.run();
-        if (banded->gates.nodes.empty()) banded.reset();
-      }
-      spill_at = behind_mailboxes(later().senders.size(), message.bytes);
+      if (source->cut.cluster_blocks == 1 || !may_cluster(message, clusters)) return;
+      clustered = encoder<>{*source, message, device, &portable}.run();
+      if (clustered->mbarrier_senders.nodes.empty()) clustered.reset();
+      if (clustered) portable.needs.mailboxes = clustered->needs.mailboxes;  // one workspace serves both programs
     }
 
-    [[nodiscard]] const program& later() const { return banded ? *banded : portable; }
-    void restate(fault_record& found) const override { interpret_flow(*source, later(), found); }
+    /// The program for clusters lists the mailboxes of both programs, and so can restate the faults of either.
+    void restate(fault_record& found) const override {
+      interpret_flow(*source, clustered ? *clustered : portable, found);
+    }
 
     std::shared_ptr<const planned> source;
     program portable;
-    std::optional<program> banded;
-    usize shared_bytes;  // of the portable one
-    usize spill_at;      // in the kept bytes
+    std::optional<program> clustered;  // only if it has a remote store
   };
 
-  planned_flow(const interblock::plan& chosen, const message_shape& message, const std::shared_ptr<programs>& encoded,
-               cudaStream_t stream, const dataflow_options& options)
-      : flow_owner(needs_of(*encoded, message.bytes), stream, options),
-        plan_(chosen),
-        overlaps_(options.overlaps),
-        steps_(std::exchange(encoded->portable.words, {}), stream) {
+  planned_flow(const interblock::plan& chosen, const std::shared_ptr<programs>& encoded, cudaStream_t stream,
+               const dataflow_options& options)
+      : flow_owner(encoded->portable.needs, stream, options), plan_(chosen), overlaps_(options.overlaps) {
+    trace_record* trace = nullptr;
 #if defined(INTERBLOCK_TRACE)
-    trace_ = buffer<trace_record>{encoded->source->shape.tasks(), stream};
+    trace = upload(std::vector<trace_record>(encoded->source->shape.tasks()), stream);
 #endif
-    entrance_ = entrance_to(encoded->portable, message, steps_, encoded->spill_at);
-    if (encoded->banded) {
-      program& banded = *encoded->banded;
-      banded_steps_ = {std::exchange(banded.words, {}), stream};
-      ledgers_ = {ledgers_of(banded, banded_blocks()), stream};
-      banded_entrance_ = entrance_to(banded, message, banded_steps_, encoded->spill_at);
-    }
-    interpret_with(encoded);
+    portable_ = upload_program(encoded->portable, trace, stream);
+    if (encoded->clustered) clustered_ = upload_program(*encoded->clustered, trace, stream);
+    access::view(workspace())->log().interpret_with(where().object, encoded);
   }
 
-  static plan_options options_for_device(const message_shape& message, clustering clusters) {
+  static bool may_cluster(const message_shape& message, clustering clusters) {
+    return clusters == clustering::automatic && can_store_remotely(message.bytes);
+  }
+
+  static interblock::plan plan_for_device(const graph& tasks, const message_shape& message, clustering clusters) {
     const int resident = most_resident_blocks();
-    const bool bands = clusters == clustering::automatic && can_store_remotely(message.bytes) &&
-                       device_attribute(cudaDevAttrClusterLaunch) != 0;
-    return {resident, message.ordered, bands ? std::min<int>(resident, most_blocks_in_cluster) : 1};
+    const bool has_clusters = may_cluster(message, clusters) && device_attribute(cudaDevAttrClusterLaunch) != 0;
+    const int cluster_blocks = has_clusters ? std::min<int>(resident, most_blocks_in_cluster) : 1;
+    return interblock::plan{tasks, {resident, message.ordered, cluster_blocks}};
   }
 
-  static flow_needs needs_of(const programs& encoded, usize message_bytes) {
-    const program& portable = encoded.portable;
-    return {{"dataflow", message_bytes, encoded.spill_at + portable.spilled_messages * message_bytes,
-             portable.joins.bytes()},
-            encoded.shared_bytes,
-            message_bytes,
-            encoded.source->shape.tasks(),
-            {portable.senders.begin(), portable.senders.begin() + portable.results}};
-  }
-
-  [[nodiscard]] int band() const { return static_cast<int>(access::view(plan_)->cut.band); }
-  [[nodiscard]] int banded_blocks() const { return round_up(plan_.strands(), band()); }
-
-  [[nodiscard]] flow_arguments entrance_to(const program& encoded, const message_shape& message,
-                                           const buffer<u128>& steps, usize spill_at) const {
-    const shared_plan shared{encoded, message.bytes, message.alignment};
-    return {workspace().ref(),
-            {steps.data(), mailboxes(), persistent_bytes() + spill_at, trace_.data(), ledgers_.data(), where().zeroed,
-             where().object, static_cast<u32>(plan_.strands()), encoded.first_page_words,
-             encoded.joins.counter_to_marks(), static_cast<u32>(shared.page_at), static_cast<u32>(shared.bytes),
-             static_cast<u32>(shared.gates_at), shared.gates, ledger_bytes_of(encoded), overlaps_ != overlap::none}};
+  /// Moves a program's instructions and pending sends to the device, and returns the launch arguments that run it.
+  flow_arguments upload_program(program& encoded, trace_record* trace, cudaStream_t stream) {
+    const u128* words = upload(std::exchange(encoded.words, {}), stream);
+    const u8* pending = upload(std::exchange(encoded.pending, {}), stream);
+    return {
+        workspace().ref(),
+        {words, mailboxes(), reinterpret_cast<u8*>(mailboxes()) + mailbox_bytes(), trace, pending, where().zeroed,
+         where().object, static_cast<u32>(plan_.strands()), encoded.first_page_words, encoded.joins.counter_to_marks(),
+         encoded.slot_bytes, static_cast<u32>(encoded.needs.shared_bytes), encoded.mbarriers_at,
+         encoded.mbarrier_senders.longest(), encoded.pending_bytes, overlaps_ != overlap::none}};
   }
 
   interblock::plan plan_;
   overlap overlaps_;
-  buffer<u128> steps_, banded_steps_;
-  buffer<u8> ledgers_;
-  buffer<trace_record> trace_;
-  flow_arguments entrance_{}, banded_entrance_{};
+  flow_arguments portable_{};
+  std::optional<flow_arguments> clustered_;
 };
 
 }  // namespace interblock::detail

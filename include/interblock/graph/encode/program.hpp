@@ -1,57 +1,50 @@
-// An encoded plan, and the room that it takes in a block.
+// What the encoder of a dataflow is given, and the *program* that it makes of a plan.
+//
+// A program is plain host data. Its owner copies the instructions to the device, allocates what the program asks for,
+// and keeps the remaining tables, with which a report can turn a mailbox or a counter back into a task.
 #pragma once
 
-#include <cstring>
-
+#include <interblock/core/detail/pieces.cuh>
 #include <interblock/graph/encode/joins.hpp>
-#include <interblock/transport/route.cuh>
 
 namespace interblock::detail {
 
+/// All that the host needs to know of a dataflow's type.
+struct message_shape {
+  usize bytes;  // 0 where edges only order
+  usize alignment;
+  bool ordered;
+};
+
+struct device_limits {
+  usize shared_bytes;  // the most that a block can have
+  usize cache_bytes;   // of L2
+};
+
+/// What an encoded graph of either kind needs on the device.
+struct flow_needs {
+  usize message_bytes = 0;
+  u32 tasks = 0;
+  std::vector<u32> kept;     // the tasks that have the first mailboxes, in rising order
+  usize mailboxes = 0;       // they are the first of the flow's persistent bytes
+  usize overflow_bytes = 0;  // the rest of the persistent bytes
+  usize zeroed_bytes = 0;
+  usize shared_bytes = 0;  // of each block
+  bool residency = false;  // whether all blocks of a launch must run at once
+};
+
+/// graph/format/instructions.cuh has the format, and its `flow_view` explains the members of the same names.
 struct program {
-  std::vector<u128> words;
+  flow_needs needs;
+  std::vector<u128> words;  // the pages of instructions
   u32 first_page_words = 0;
-  u32 page_words = 0;
-  u32 slots = 0;
-  u32 spilled_messages = 0;
-  u32 results = 0;           // the first mailboxes belong to the kept tasks, in the order of their ids
-  std::vector<u32> senders;  // by mailbox
+  u32 slot_bytes = 0;
+  u32 mbarriers_at = 0;
+  std::vector<u8> pending;  // empty unless the program is for implicit clusters
+  u32 pending_bytes = 0;
   join_table<> joins;
-  node_lists gates;                        // by strand: the sender of each
-  std::vector<std::vector<route>> routes;  // by strand
+  std::vector<u32> mailbox_senders;  // by mailbox: the task that fills it
+  node_lists mbarrier_senders;       // by strand: for each of its mbarriers, the task whose output arrives there
 };
-
-/// Where a block's shared memory has what: the slots, the page, and in a band the gates and the porch.
-struct shared_plan {
-  u32 gates;
-  usize page_at, gates_at, bytes;
-
-  shared_plan(const program& encoded, usize message_bytes, usize alignment)
-      : gates(encoded.gates.longest()),
-        page_at(round_up(encoded.slots * message_bytes, sizeof(u128))),
-        gates_at(page_at + encoded.page_words * sizeof(u128) + (gates == 0 ? 0 : sent_count_bytes)),
-        bytes(alignment_slack(alignment) + round_up(gates_at + gates * sizeof(u64), sizeof(u128)) +
-              (gates == 0 ? 0 : sizeof(entry_slot))) {}
-};
-
-inline u32 ledger_bytes_of(const program& encoded) {
-  usize most = 0;
-  for (const std::vector<route>& own : encoded.routes) most = std::max(most, own.size());
-  return static_cast<u32>(sizeof(pending_sends) + most * sizeof(route));
-}
-
-/// By block.
-template <class = on_use>
-std::vector<u8> ledgers_of(const program& encoded, usize blocks) {
-  const usize bytes = ledger_bytes_of(encoded);
-  std::vector<u8> all(blocks * bytes);
-  for (u32 strand = 0; strand < encoded.routes.size(); ++strand) {
-    const std::vector<route>& own = encoded.routes[strand];
-    const pending_sends head{static_cast<u8>(encoded.gates[strand].size()), static_cast<u8>(own.size())};
-    std::memcpy(&all[strand * bytes], &head, sizeof head);
-    if (!own.empty()) std::memcpy(&all[strand * bytes + sizeof head], own.data(), own.size() * sizeof(route));
-  }
-  return all;
-}
 
 }  // namespace interblock::detail

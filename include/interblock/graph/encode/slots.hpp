@@ -1,62 +1,128 @@
-// Plans the use of shared memory by one strand's messages.
+// The first stage of the encoder: decides in which slot each message lies, and which messages also need a mailbox.
+//
+// A message is cheapest if it never leaves shared memory. So a task writes its output straight into the inputs of its
+// first consumer in the strand, and later consumers there copy it from that slot. A message gets a mailbox in device
+// memory only if the host needs it, or another strand that no remote store reaches, or a task with overflow inputs, or
+// if no slot can hold it until its last consumer runs.
 #pragma once
 
-#include <algorithm>
-#include <vector>
-
-#include <interblock/graph/plan/remote_stores.hpp>
+#include <interblock/graph/encode/program.hpp>
+#include <interblock/graph/encode/slot_map.hpp>
 
 namespace interblock::detail {
 
-/// How much shared memory a flow may spend, in messages.
-struct slot_budget {
-  u32 held;    // for outputs that wait for a later task of their strand
-  u32 inputs;  // the most inputs of a task that lie on chip
-  u32 pushed;  // for the inputs of tasks that are pushed to
-
-  /// Aims to leave an SM's blocks room, and goes down to two slots in all for messages that fill a block's memory.
-  static slot_budget for_messages(usize message_bytes, usize shared_bytes) {
-    const auto fitting = [&](usize bytes, usize least, usize most) {
-      return static_cast<u32>(std::clamp(bytes / message_bytes, least, most));
-    };
-    const u32 spare = fitting(shared_bytes / 2, 2, 2 * max_links) - 2;
-    const u32 inputs = std::min(fitting(16 * 1024, 2, max_links), spare);
-    return {std::min(fitting(4 * 1024, 4, 32), spare - inputs), inputs,
-            fitting(32 * 1024, 0, push_table<>::most_slots)};
-  }
+/// The places of one task's output.
+struct output_place {
+  u32 mailbox = nobody;         // the index of its first word
+  u32 first_consumer = nobody;  // of the consumers in its strand that take the message from a slot
+  u32 held_until = 0;           // the position of the last of those; once placed, the last at which `slot` has it
+  u8 input_index = 0;           // the message's index among the inputs of the first consumer
+  u8 slot = 0;
+  bool leaves_strand = false;   // whether another block polls for it
+  bool feeds_overflow = false;  // whether a task of its own strand has it among overflow inputs
 };
 
-/// First fit over slots of one message each. Time is a task's position in the schedule.
+/// The caller goes through the schedule in order, with `start_strand` for each strand and `place` for each task. The
+/// later stages read the public members.
 template <class = on_use>
-class slot_map {
+class message_places {
  public:
-  static constexpr u32 none = ~0U;
+  /// Given the `portable` program of the same plan, it places the messages of the program for implicit clusters. Either
+  /// program may run on the same workspace. So they share the mailboxes of the kept tasks, which the host reads, and
+  /// the other mailboxes of the second program come after those of the first.
+  message_places(const planned& chosen, const message_shape& carried, usize shared_bytes, const program* portable)
+      : shape(chosen.shape),
+        cut(chosen.cut),
+        message(carried),
+        budget(slot_budget::for_messages(message.bytes, shared_bytes)),
+        stores(shape, cut, {budget.inputs, portable != nullptr ? budget.remote : 0, message.ordered}) {
+    for (const u32 task : kept) open_mailbox(task);
+    if (portable != nullptr) mailbox_senders = portable->mailbox_senders;
+    for (const u32 node : cut.strands.nodes) note_consumer(node);
+  }
 
-  /// Takes `count` adjacent slots below `limit` from `now` through `until`, and returns the first.
-  u32 take(u32 count, u32 now, u32 until, u32 limit = none) {
-    u32 run = 0;
-    u32 slot = 0;
-    for (; run < count; ++slot) {
-      if (slot == limit) return none;
-      run = slot >= free_from_.size() || free_from_[slot] <= now ? run + 1 : 0;
+  [[nodiscard]] bool has_messages() const { return message.bytes != 0; }
+  /// How many messages the task finds in `inputs()`.
+  [[nodiscard]] u32 inputs_of(u32 task) const { return has_messages() ? shape.messages(task) : 0; }
+  /// Whether those are too many for shared memory, and are gathered in device memory instead.
+  [[nodiscard]] bool overflows(u32 task) const { return inputs_of(task) > budget.inputs; }
+
+  /// Gives the task the next mailbox, unless it has one.
+  void open_mailbox(u32 task) {
+    if (outputs[task].mailbox != nobody) return;
+    const usize words = words_for(message.bytes);
+    if ((mailbox_senders.size() + 1) * words > nobody) {
+      fail(errc::too_large, "the messages that cross strands need more than 64 GB of mailboxes; split the graph");
     }
-    if (slot > free_from_.size()) free_from_.resize(slot);
-    std::fill_n(free_from_.begin() + (slot - count), count, until + 1);
-    return slot - count;
+    outputs[task].mailbox = static_cast<u32>(mailbox_senders.size() * words);
+    mailbox_senders.push_back(task);
   }
 
-  void extend(u32 slot, u32 until) { free_from_[slot] = std::max(free_from_[slot], until + 1); }
-
-  /// A block passes barriers between two strands. The first `reserved` slots are never handed out.
-  void start_strand(u32 reserved = 0) {
-    free_from_.assign(std::max<usize>(free_from_.size(), reserved), 0);
-    std::fill_n(free_from_.begin(), reserved, none);
+  void start_strand(u32 strand) {
+    slots.start_strand(stores.of_strand(strand).slots);
+    held_limit_ = stores.of_strand(strand).slots + budget.held;
   }
 
-  [[nodiscard]] u32 high_water() const { return static_cast<u32>(free_from_.size()); }
+  /// Settles the input slots, the output slot and the mailbox of the task at the position `now`.
+  void place(u32 task, u32 now) {
+    if (has_messages()) place_output(task, now);
+    slots.reserve_inputs(task, overflows(task) ? 0 : inputs_of(task), now);
+    if (outputs[task].leaves_strand || outputs[task].feeds_overflow) open_mailbox(task);
+  }
+
+  /// Reserves the input slots of a later task of the strand from `now` on. Returns false if the budget has no room.
+  bool hold_inputs(u32 task, u32 now) { return slots.reserve_inputs(task, inputs_of(task), now, held_limit_); }
+
+  const topology& shape;
+  const schedule& cut;
+  message_shape message;
+  slot_budget budget;
+  remote_store_table<> stores;
+  slot_map<> slots{cut};
+  std::vector<u32> kept = has_messages() ? shape.kept() : std::vector<u32>{};    // the tasks with a result for the host
+  std::vector<output_place> outputs = std::vector<output_place>(shape.tasks());  // by task
+  std::vector<u32> mailbox_senders;                                              // by mailbox
 
  private:
-  std::vector<u32> free_from_;
+  /// Notes at each of the task's producers how the task will get that producer's message. A join has no producers.
+  void note_consumer(u32 task) {
+    const u32 strand = cut.strand_of[task];
+    const bool has_overflow = overflows(task);
+
+    shape.for_each_message(task, [&](u32 producer, u32 index) {
+      output_place& output = outputs[producer];
+      if (stores.is_remote(task, index)) {
+        slots.first_input[task] = stores.of_task(task).input_slot;
+        output.leaves_strand |= !cut.share_cluster(cut.strand_of[producer], strand);  // a relay block polls for it
+      } else if (cut.strand_of[producer] != strand) {
+        output.leaves_strand = true;
+      } else if (has_overflow) {
+        output.feeds_overflow = true;
+      } else {
+        if (output.first_consumer == nobody) output.first_consumer = task, output.input_index = static_cast<u8>(index);
+        output.held_until = slots.position[task];
+      }
+    });
+  }
+
+  /// An output keeps its slot at least through the next task, since the block's last warp may still be sending it when
+  /// that task's inputs arrive. Joins pass no barrier, so they do not count as the next task. Only a slot within the
+  /// budget may be held for longer than that, and otherwise the later consumers read a mailbox.
+  void place_output(u32 task, u32 now) {
+    u32 next = now + 1;
+    while (next < shape.nodes() && shape.is_join(cut.strands.nodes[next])) ++next;
+    output_place& output = outputs[task];
+    const u32 consumer = output.first_consumer;
+    const bool in_place = consumer != nobody && hold_inputs(consumer, now);
+    const u32 slot = in_place ? slots.first_input[consumer] + output.input_index : slots.take(1, now, next);
+    const u32 until = slot < held_limit_ ? std::max(next, output.held_until) : next;
+    slots.extend(slot, until);
+    if (output.held_until > until) open_mailbox(task);
+    output.held_until = until;
+    output.slot = static_cast<u8>(slot);
+  }
+
+  u32 held_limit_ = 0;  // only the slots below it may hold a message for a later task
 };
 
 }  // namespace interblock::detail

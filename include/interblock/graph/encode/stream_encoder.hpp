@@ -1,196 +1,184 @@
 // Turns the plan of a streaming dataflow into the tables that its blocks read.
+// graph/format/stream_format.cuh has their format.
+//
+// An edge is *direct* if its producer writes straight into the input slots of its consumer, which costs nothing. That
+// is possible for one edge of each producer, if both tasks run in the same strand and the same pass. Every other edge
+// goes through the producer's ring in device memory. The encoder first places the messages in slots, which settles the
+// direct edges, then sizes the rings for the other edges, and writes the tables.
 #pragma once
 
-#include <interblock/graph/encode/slots.hpp>
+#include <interblock/graph/encode/program.hpp>
+#include <interblock/graph/encode/slot_map.hpp>
 #include <interblock/graph/format/stream_format.cuh>
 #include <interblock/graph/plan/stream_plan.hpp>
 
 namespace interblock::detail {
 
+/// The tables of a streaming dataflow, on the host. `stream_view` explains them.
 struct stream_program {
+  flow_needs needs;
   std::vector<stream_task> tasks;
   std::vector<stream_input> inputs;
   std::vector<stream_strand> strands;
   std::vector<u32> readers;
-  std::vector<u32> kept;
-  std::vector<delayed_graph<>::edge> delayed;  // in the order of their initial values
-  u64 ring_words = 0;
-  usize pass_bytes = 0;
-  u32 longest_burst = 1;
-  u32 period = 1;
-  double ramp = 0;
+  std::vector<graph_edge> delayed;  // the edges that have initial values, in the order of those values
+  stream_view view{};               // with the longest burst, but without the steps and the addresses on the device
+  double path_time = 0;             // for `burst_for`
 };
 
 template <class = on_use>
 class stream_encoder {
  public:
-  stream_encoder(const graph& tasks, u32 most_strands, usize message_bytes, usize shared_bytes)
-      : source_(tasks),
-        plan_(source_, most_strands, static_cast<u32>(most_burst_bytes / std::max<usize>(message_bytes, 1))),
-        message_bytes_(message_bytes),
-        most_slots_(
-            static_cast<u32>(std::min<usize>(shared_bytes / std::max<usize>(message_bytes, 1), most_stream_slots))),
-        place_of_(source_.tasks()),
-        direct_edge_(source_.tasks(), nobody),
-        input_slot_(source_.tasks(), slot_map<>::none),
-        output_slot_(source_.tasks()) {
-    for (u32 place = 0; place < source_.tasks(); ++place) place_of_[order()[place]] = place;
-  }
+  /// Plans the graph. `shared_bytes` is what a block has for its slots.
+  stream_encoder(const graph& tasks, u32 most_strands, const message_shape& message, usize shared_bytes)
+      : message_(message),
+        plan_(tasks, most_strands, messages_in(most_burst_bytes)),
+        most_slots_(std::min(messages_in(shared_bytes), most_stream_slots)) {}
 
   stream_program run(bool has_initial_values) && {
-    made_.ramp = plan_.ramp;
-    made_.kept = source_.kept();
-    // Messages that wait on chip must leave room for the others.
-    for (u32 spare = spare_slots(); !place_messages(spare); spare /= 2) {
-    }
-    made_.longest_burst = plan_.longest_burst;
-    while (made_.longest_burst > 1 && made_.longest_burst * made_.pass_bytes > most_burst_bytes)
-      made_.longest_burst /= 2;
-    made_.period = std::max(plan_.period, made_.longest_burst);
-    place_rings();
-    write_tasks(has_initial_values);
+    // Messages that wait in shared memory must leave room for the others, so their budget shrinks until all fit.
+    u32 held = slot_budget::for_messages(message_.bytes, most_slots_ * message_.bytes).held;
+    for (; !place_messages(held); held /= 2) slots_ = slot_map<>{plan_.cut};
+    stream_view& view = made_.view;
+    view.strands = plan_.cut.strands.size();
+    view.pass_bytes = round_up<u32>(bytes_of(slots_.size()), sizeof(u128));
+    // Each pass of a burst has slots of its own, and only now is their size known.
+    view.burst = plan_.longest_burst;
+    while (view.burst > 1 && view.burst * view.pass_bytes > most_burst_bytes) view.burst /= 2;
+    view.period = std::max(plan_.period, view.burst);
+    view.shared_bytes = static_cast<u32>(alignment_slack(message_.alignment)) + view.burst * view.pass_bytes;
+    made_.path_time = plan_.path_time;
+    const usize zeroed_bytes = progress_bytes(view.strands) + place_rings();
+    const std::vector<u32>& kept = plan_.shape.kept();
+    made_.needs = {message_.bytes, plan_.shape.tasks(), kept, kept.size(), 0, zeroed_bytes, view.shared_bytes, true};
+    for (const u32 task : order()) write_task(task, has_initial_values);
+    for (u32 i = 0; i < kept.size(); ++i) made_.tasks[slots_.position[kept[i]]].mailbox = i;
+    made_.tasks.emplace_back();  // a block without tasks reads this one
     write_strands();
     return std::move(made_);
   }
 
  private:
-  using edge = delayed_graph<>::edge;
-
   static constexpr usize most_burst_bytes = usize{26} * 1024;  // so that an H100's SM has room for eight blocks
 
-  [[nodiscard]] const std::vector<u32>& order() const { return plan_.strands.nodes; }
-  [[nodiscard]] const edge& edge_at(u32 i) const { return source_.edges()[i]; }
-  [[nodiscard]] bool is_direct(u32 i) const { return direct_edge_[edge_at(i).from] == i; }
-  [[nodiscard]] u32 bytes_of(u32 slots) const { return static_cast<u32>(slots * message_bytes_); }
+  /// The places of one task's output.
+  struct stream_output {
+    u32 direct_edge = nobody;
+    u32 input_index = 0;  // of that edge, among the inputs of its consumer
+    u32 slot = 0;
+    stream_ring ring{};
+  };
 
-  [[nodiscard]] u32 spare_slots() const {
-    return message_bytes_ == 0 ? nobody / 2
-                               : slot_budget::for_messages(message_bytes_, most_slots_ * message_bytes_).held;
-  }
+  [[nodiscard]] const std::vector<u32>& order() const { return plan_.cut.strands.nodes; }
+  [[nodiscard]] bool is_direct(u32 edge) const { return outputs_[edges_[edge].from].direct_edge == edge; }
+  [[nodiscard]] u32 bytes_of(u32 slots) const { return static_cast<u32>(slots * message_.bytes); }
+  [[nodiscard]] u32 messages_in(usize bytes) const { return bytes / std::max<usize>(message_.bytes, 1); }
+  [[nodiscard]] u32 slots_for(u32 task) const { return message_.bytes == 0 ? 0 : inputs_[task].size(); }
 
-  /// A task writes its output straight into the inputs of its first consumer in the same strand and pass, if there is
-  /// room for those among the first `spare` slots. Returns whether all fit into shared memory.
-  bool place_messages(u32 spare) {
-    std::fill(direct_edge_.begin(), direct_edge_.end(), nobody);
-    std::fill(input_slot_.begin(), input_slot_.end(), slot_map<>::none);
+  /// Makes each task's edge to its first consumer in the same strand and pass direct, if that consumer's inputs have
+  /// room among the first `held` slots. Returns whether all messages fit into shared memory. The first loop goes
+  /// backwards, so that a task's first consumer is the last to be noted.
+  bool place_messages(u32 held) {
+    outputs_.assign(order().size(), {});
     for (auto task = order().rbegin(); task != order().rend(); ++task) {
-      for (const u32 i : source_.inputs(*task)) {
-        const edge& link = edge_at(i);
-        if (plan_.age(link) == 0 && plan_.strand_of[link.from] == plan_.strand_of[link.to]) direct_edge_[link.from] = i;
+      for (u32 k = 0; k < inputs_[*task].size(); ++k) {
+        const u32 edge = inputs_[*task].first[k];
+        if (plan_.age(edge) == 0 && plan_.is_local(edge)) outputs_[edges_[edge].from] = {edge, k};
       }
     }
-    slot_map<> slots;
-    for (u32 now = 0; now < source_.tasks(); ++now) {
+    for (u32 now = 0; now < order().size(); ++now) {
       const u32 task = order()[now];
-      const u32 inputs = source_.inputs(task).size();
-      if (inputs >= most_slots_) {
-        fail(errc::too_large, node_name(static_cast<task_id>(task)), " has ", inputs, " inputs of ", message_bytes_,
+      if (inputs_[task].size() >= most_slots_) {
+        fail(errc::too_large, "task ", task, " has ", inputs_[task].size(), " inputs of ", message_.bytes,
              " bytes, but in a streaming dataflow they and its output lie in shared memory, which holds ", most_slots_,
              " such messages");
       }
-      if (message_bytes_ == 0) {
-        input_slot_[task] = 0;
-        continue;
-      }
-      if (input_slot_[task] == slot_map<>::none) input_slot_[task] = slots.take(inputs, now, now);
-      if (const u32 i = direct_edge_[task]; i != nobody) {
-        const node_range theirs = source_.inputs(edge_at(i).to);
-        u32& run = input_slot_[edge_at(i).to];
-        if (run == slot_map<>::none) run = slots.take(theirs.size(), now, place_of_[edge_at(i).to], spare);
-        output_slot_[task] = run + static_cast<u32>(std::lower_bound(theirs.begin(), theirs.end(), i) - theirs.begin());
-        if (run != slot_map<>::none) continue;
-      }
-      direct_edge_[task] = nobody;
-      output_slot_[task] = slots.take(1, now, now);
+      slots_.reserve_inputs(task, slots_for(task), now);
+      stream_output& output = outputs_[task];
+      const u32 consumer = output.direct_edge == nobody ? nobody : static_cast<u32>(edges_[output.direct_edge].to);
+      const bool in_place = consumer != nobody && slots_.reserve_inputs(consumer, slots_for(consumer), now, held);
+      output.slot = in_place ? slots_.first_input[consumer] + output.input_index : slots_.take(1, now, now);
+      if (!in_place) output.direct_edge = nobody;
     }
-    made_.pass_bytes = round_up(slots.high_water() * message_bytes_, sizeof(u128));
-    return slots.high_water() <= most_slots_;
+    return slots_.size() <= most_slots_;
   }
 
-  /// A writer is less than three periods ahead of its readers.
-  void place_rings() {
-    rings_.resize(source_.tasks());
-    for (u32 i = 0; i < source_.edges().size(); ++i) {
-      u32& mask = rings_[edge_at(i).from].mask;
-      const u32 slots = std::max(plan_.age(edge_at(i)) + 3 * made_.period, run_passes);
+  /// Gives a ring to each task that has an edge that is not direct, and returns the bytes of all rings. A writer is
+  /// less than three periods ahead of its readers, so a ring needs that many slots beyond the age of its oldest edge.
+  usize place_rings() {
+    for (u32 i = 0; i < edges_.size(); ++i) {
+      u32& mask = outputs_[edges_[i].from].ring.mask;
+      const u32 slots = std::max(plan_.age(i) + 3 * made_.view.period, chunk_passes);
       while (!is_direct(i) && mask + 1 < slots) mask = 2 * mask + 1;
     }
+    u64 words = 0;
     for (const u32 task : order()) {
-      stream_ring& ring = rings_[task];
-      ring.start = static_cast<u32>(made_.ring_words);
-      made_.ring_words += ring.mask == 0 ? 0 : (u64{ring.mask} + 1) * words_for(message_bytes_);
+      stream_ring& ring = outputs_[task].ring;
+      ring.start = static_cast<u32>(words);
+      words += ring.mask == 0 ? 0 : (u64{ring.mask} + 1) * words_for(message_.bytes);
     }
-    if (made_.ring_words > nobody) {
-      fail(errc::too_large, "the messages under way between blocks need ", made_.ring_words * sizeof(u128),
+    if (words > nobody) {
+      fail(errc::too_large, "the messages under way between blocks need ", words * sizeof(u128),
            " bytes, but the limit is 64 GB; shorten the delays or the messages");
     }
+    return words * sizeof(u128);
   }
 
-  void write_tasks(bool has_initial_values) {
-    for (const u32 task : order()) {
-      const node_range inputs = source_.inputs(task);
-      const auto first_input = static_cast<u32>(made_.inputs.size());
-      u32 longest_delay = 0;
-      u32 ring_inputs = 0;
-      for (const bool direct : {false, true}) {
-        for (u32 k = 0; k < inputs.size(); ++k) {
-          if (is_direct(inputs.first[k]) != direct) continue;
-          const edge& link = edge_at(inputs.first[k]);
-          const bool has_initial = has_initial_values && link.delay != 0;
-          made_.inputs.push_back({{rings_[link.from], plan_.age(link), input_slot_[task] + k},
-                                  link.delay,
-                                  has_initial ? static_cast<u32>(made_.delayed.size()) : nobody,
-                                  link.from,
-                                  plan_.strand_of[link.from]});
-          if (has_initial) made_.delayed.push_back(link);
-          ring_inputs += direct ? 0 : 1;
-          longest_delay = std::max(longest_delay, link.delay);
-        }
+  /// Appends the task's row, and the rows of its inputs: first those that come through rings, and then the direct ones.
+  void write_task(u32 task, bool has_initial_values) {
+    const node_range inputs = inputs_[task];
+    const u32 first_slot = slots_.first_input[task];
+    stream_task row{{}, plan_.shape.info(task).word, plan_.shape.info(task).kind, 0, nobody};
+    const auto first = static_cast<u32>(made_.inputs.size());
+    u32 counts = inputs.size() << 16;
+    for (const bool direct : {false, true}) {
+      for (u32 k = 0; k < inputs.size(); ++k) {
+        const u32 edge = inputs.first[k];
+        if (is_direct(edge) != direct) continue;
+        const auto from = static_cast<u32>(edges_[edge].from);
+        const u32 steps = plan_.source.delays[edge];
+        const u32 initial = has_initial_values && steps != 0 ? static_cast<u32>(made_.delayed.size()) : nobody;
+        const stream_link source{outputs_[from].ring, plan_.age(edge), first_slot + k};
+        made_.inputs.push_back({source, steps, initial, from, plan_.cut.strand_of[from]});
+        if (initial != nobody) made_.delayed.push_back(edges_[edge]);
+        if (!direct) ++counts;
+        row.longest_delay = std::max(row.longest_delay, steps);
       }
-      const stream_head head{task,
-                             plan_.lag[task],
-                             bytes_of(input_slot_[task]),
-                             bytes_of(output_slot_[task]),
-                             rings_[task],
-                             inputs.size() << 16 | ring_inputs,
-                             first_input};
-      made_.tasks.push_back({head, plan_.shape.info(task).word, plan_.shape.info(task).kind, longest_delay, nobody});
     }
-    for (u32 i = 0; i < made_.kept.size(); ++i) made_.tasks[place_of_[made_.kept[i]]].mailbox = i;
-    made_.tasks.emplace_back();
+    const stream_output& output = outputs_[task];
+    row.head = {task, plan_.lag[task], bytes_of(first_slot), bytes_of(output.slot), output.ring, counts, first};
+    made_.tasks.push_back(row);
   }
 
+  /// Appends a row for each strand, and one more that ends the last. A strand's readers are the other strands that take
+  /// any of its outputs, each listed once.
   void write_strands() {
-    const node_lists readers = group_nodes(
-        plan_.strands.size(), source_.edges().size(), [&](usize i) { return plan_.strand_of[edge_at(i).from]; },
-        [&](usize i) { return plan_.strand_of[edge_at(i).to]; });
-    const auto open_row = [&](u32 first_task) -> stream_strand& {
-      return made_.strands.emplace_back(stream_strand{first_task, static_cast<u32>(made_.readers.size()), nobody, 0});
-    };
-    std::vector<u32> last_read(plan_.strands.size(), nobody);
-    for (u32 strand = 0; strand < plan_.strands.size(); ++strand) {
-      stream_strand& row = open_row(plan_.strands.starts[strand]);
-      for (const u32 task : plan_.strands[strand]) {
+    const schedule& cut = plan_.cut;
+    const node_lists readers = sort_into_lists(
+        cut.strands.size(), edges_.size(), [&](usize i) { return cut.strand_of[edges_[i].from]; },
+        [&](usize i) { return cut.strand_of[edges_[i].to]; });
+    std::vector<u32> listed_for(cut.strands.size(), nobody);  // by reader: the last strand that has listed it
+    for (u32 strand = 0; strand < cut.strands.size(); ++strand) {
+      stream_strand row{cut.strands.starts[strand], static_cast<u32>(made_.readers.size()), nobody, 0};
+      for (const u32 task : cut.strands[strand]) {
         row.least_lag = std::min(row.least_lag, plan_.lag[task]);
         row.most_lag = std::max(row.most_lag, plan_.lag[task]);
       }
       for (const u32 reader : readers[strand]) {
-        if (reader != strand && std::exchange(last_read[reader], strand) != strand) made_.readers.push_back(reader);
+        if (reader != strand && std::exchange(listed_for[reader], strand) != strand) made_.readers.push_back(reader);
       }
+      made_.strands.push_back(row);
     }
-    open_row(source_.tasks());
+    made_.strands.push_back({plan_.shape.tasks(), static_cast<u32>(made_.readers.size()), nobody, 0});
   }
 
-  delayed_graph<> source_;
+  message_shape message_;
   stream_plan<> plan_;
-  usize message_bytes_;
-  u32 most_slots_;
-  // By task.
-  std::vector<u32> place_of_;
-  std::vector<u32> direct_edge_;
-  std::vector<u32> input_slot_;
-  std::vector<u32> output_slot_;
-  std::vector<stream_ring> rings_;
+  const std::vector<graph_edge>& edges_ = plan_.edges;
+  const node_lists& inputs_ = plan_.source.inputs;
+  u32 most_slots_;  // for one pass
+  slot_map<> slots_{plan_.cut};
+  std::vector<stream_output> outputs_;  // by task
   stream_program made_;
 };
 

@@ -1,4 +1,8 @@
-// A graph in the form that the planner reads: nodes numbered densely, tasks before joins, each with its inputs.
+// A graph in the form that the planner reads.
+//
+// The planner goes over a graph many times, and must stay linear in time and memory for millions of tasks. So nodes are
+// numbered densely, with the tasks before the joins, which lets a plain vector hold any fact about them. All lists of
+// nodes, such as the inputs of each node, lie end to end in one array, and a counting sort builds them.
 #pragma once
 
 #include <algorithm>
@@ -7,18 +11,19 @@
 
 namespace interblock::detail {
 
+/// A view of one list of a `node_lists`.
 struct node_range {
   const u32* first;
-  const u32* last;
+  const u32* last;  // one past the end
 
   [[nodiscard]] const u32* begin() const { return first; }
   [[nodiscard]] const u32* end() const { return last; }
   [[nodiscard]] u32 size() const { return static_cast<u32>(last - first); }
 };
 
-/// Lists of nodes, end to end in one array.
+/// Lists of nodes, or of other indices, end to end in one array.
 struct node_lists {
-  std::vector<u32> starts{0};
+  std::vector<u32> starts{0};  // where each list starts in `nodes`, and where the last one ends
   std::vector<u32> nodes;
 
   [[nodiscard]] u32 size() const { return static_cast<u32>(starts.size() - 1); }
@@ -26,6 +31,7 @@ struct node_lists {
     return {nodes.data() + starts[list], nodes.data() + starts[list + 1]};
   }
 
+  /// The length of the longest list.
   [[nodiscard]] u32 longest() const {
     u32 most = 0;
     for (u32 list = 0; list < size(); ++list) most = std::max(most, (*this)[list].size());
@@ -35,63 +41,103 @@ struct node_lists {
 
 /// Puts `node_of(i)` into the list `list_of(i)` for each i below `items`, keeping their order. A counting sort.
 template <class ListOf, class NodeOf>
-node_lists group_nodes(usize lists, usize items, ListOf list_of, NodeOf node_of) {
-  node_lists grouped;
-  grouped.starts.assign(lists + 2, 0);
-  grouped.nodes.resize(items);
-  for (usize i = 0; i < items; ++i) ++grouped.starts[list_of(i) + 2];
-  for (usize list = 1; list < grouped.starts.size(); ++list) grouped.starts[list] += grouped.starts[list - 1];
-  for (usize i = 0; i < items; ++i) grouped.nodes[grouped.starts[list_of(i) + 1]++] = node_of(i);
-  grouped.starts.pop_back();
-  return grouped;
+node_lists sort_into_lists(usize lists, usize items, ListOf list_of, NodeOf node_of) {
+  node_lists sorted;
+  sorted.starts.assign(lists + 2, 0);
+  sorted.nodes.resize(items);
+  for (usize i = 0; i < items; ++i) ++sorted.starts[list_of(i) + 2];
+  for (usize list = 1; list < sorted.starts.size(); ++list) sorted.starts[list] += sorted.starts[list - 1];
+  for (usize i = 0; i < items; ++i) sorted.nodes[sorted.starts[list_of(i) + 1]++] = node_of(i);
+  sorted.starts.pop_back();
+  return sorted;
+}
+
+/// Puts each i below `items` into the list `list_of(i)`.
+template <class ListOf>
+node_lists sort_indices(usize lists, usize items, ListOf list_of) {
+  return sort_into_lists(lists, items, list_of, [](usize i) { return static_cast<u32>(i); });
+}
+
+/// Puts each of the `nodes` into the list `list_of[node]`, keeping their order.
+template <class = on_use>
+node_lists sort_nodes(usize lists, const std::vector<u32>& nodes, const std::vector<u32>& list_of) {
+  const auto node_at = [&](usize i) { return nodes[i]; };
+  return sort_into_lists(lists, nodes.size(), [&](usize i) { return list_of[nodes[i]]; }, node_at);
 }
 
 template <class = on_use>
 class basic_topology {
  public:
-  explicit basic_topology(const graph& source)
-      : infos_(source.tasks_),
-        joins_(static_cast<u32>(source.joins_)),
-        kept_(infos_.size(), true),
-        consumers_(nodes(), 0) {
-    const auto& edges = source.edges_;
-    if (!source.delays_.empty()) {
-      const auto& delayed = edges[source.delays_.front().first];
-      fail(errc::invalid_argument, "the edge from ", node_name(delayed.from), " to ", node_name(delayed.to),
-           " has a delay, so the graph needs a streaming_dataflow");
-    }
-    inputs_ = group_nodes(
+  /// The whole graph, for a dataflow that does not stream. Throws if an edge has a delay.
+  explicit basic_topology(const graph& source) : basic_topology(access::view(source), access::view(source).edges) {
+    if (access::view(source).delays.empty()) return;
+    const graph_edge& delayed = access::view(source).edges[access::view(source).delays.front().first];
+    fail(errc::invalid_argument, "the edge from ", node_name(delayed.from), " to ", node_name(delayed.to),
+         " has a delay, so the graph needs a streaming_dataflow");
+  }
+
+  /// The nodes of `source` with only the given `edges`, whatever their delays. The kept tasks are still those of the
+  /// whole graph.
+  basic_topology(const graph_contents& source, const std::vector<graph_edge>& edges)
+      : infos_(source.tasks), joins_(static_cast<u32>(source.joins)), consumers_(nodes(), 0) {
+    inputs_ = sort_into_lists(
         nodes(), edges.size(), [&](usize i) { return node_of(edges[i].to); },
         [&](usize i) { return node_of(edges[i].from); });
-    for (const auto& edge : edges) {
-      if (edge.from < first_join && edge.to < first_join) kept_[edge.from] = false;
-      u8& count = consumers_[node_of(edge.from)];
-      count = count == 0 ? 1 : 2;
+    for (const u32 input : inputs_.nodes) consumers_[input] = consumers_[input] == 0 ? 1 : 2;
+
+    std::vector<u8> is_kept(tasks(), 1);
+    for (const auto& [from, to] : source.edges) {
+      if (from < first_join && to < first_join && from != to) is_kept[from] = 0;
     }
-    for (const task_id task : source.kept_) kept_[task] = true;
+    for (const task_id task : source.kept) is_kept[task] = 1;
+    for (u32 task = 0; task < tasks(); ++task) {
+      if (is_kept[task] != 0) kept_.push_back(task);
+      total_cost_ += cost(task);
+    }
   }
 
   [[nodiscard]] u32 tasks() const { return static_cast<u32>(infos_.size()); }
   [[nodiscard]] u32 joins() const { return joins_; }
   [[nodiscard]] u32 nodes() const { return tasks() + joins_; }
   [[nodiscard]] bool is_join(u32 node) const { return node >= tasks(); }
+  /// The nodes with an edge into `node`, in the order in which the edges were added.
   [[nodiscard]] node_range inputs(u32 node) const { return inputs_[node]; }
-  /// How many of a node's inputs are tasks.
-  [[nodiscard]] u32 messages(u32 node) const {
-    const node_range all = inputs(node);
+
+  /// How many messages a task gets. Only the inputs that are tasks send one.
+  [[nodiscard]] u32 messages(u32 task) const {
+    const node_range all = inputs(task);
     if (joins_ == 0) return all.size();
     return static_cast<u32>(std::count_if(all.begin(), all.end(), [&](u32 input) { return !is_join(input); }));
   }
+
+  /// Calls `visit(producer, index)` for each message that `node` gets. The kernel finds that message at
+  /// `task.inputs()[index]`. A join gets no messages.
+  template <class Visit>
+  void for_each_message(u32 node, Visit visit) const {
+    if (is_join(node)) return;
+    u32 index = 0;
+    for (const u32 input : inputs(node)) {
+      if (!is_join(input)) visit(input, index++);
+    }
+  }
+
   [[nodiscard]] const task_info& info(u32 task) const { return infos_[task]; }
   [[nodiscard]] float cost(u32 node) const { return is_join(node) ? 0 : infos_[node].cost; }
-  [[nodiscard]] bool is_kept(u32 task) const { return kept_[task]; }
+  [[nodiscard]] double total_cost() const { return total_cost_; }
+
+  /// The tasks whose outputs the host can read, in rising order: those that the user asked for, and those that no other
+  /// task takes as an input.
+  [[nodiscard]] const std::vector<u32>& kept() const { return kept_; }
+
+  /// Whether no edge leaves the node.
   [[nodiscard]] bool is_sink(u32 node) const { return consumers_[node] == 0; }
   [[nodiscard]] usize nodes_with_one_consumer() const { return std::count(consumers_.begin(), consumers_.end(), 1); }
-  /// Whether both are tasks, and no other edge leaves the `input` of `node`.
+  /// For an `input` of `node`: whether both are tasks, and no other edge leaves that input.
   [[nodiscard]] bool is_only_consumer(u32 node, u32 input) const {
     return consumers_[input] == 1 && !is_join(node) && !is_join(input);
   }
 
+  /// These two convert between the user's ids and the dense numbers, which differ only for joins.
   [[nodiscard]] u32 node_of(task_id id) const { return id < first_join ? id : tasks() + (id - first_join); }
   [[nodiscard]] task_id id_of(u32 node) const {
     return static_cast<task_id>(is_join(node) ? node - tasks() + first_join : node);
@@ -100,8 +146,9 @@ class basic_topology {
  private:
   std::vector<task_info> infos_;
   u32 joins_;
-  std::vector<bool> kept_;
-  std::vector<u8> consumers_;  // by node: 0, 1, or 2 for more
+  double total_cost_ = 0;
+  std::vector<u8> consumers_;  // by node: the edges that leave it, as 0, 1, or 2 for more
+  std::vector<u32> kept_;
   node_lists inputs_;
 };
 

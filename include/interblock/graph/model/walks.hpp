@@ -1,13 +1,39 @@
-// Two orders in which every node comes after its inputs. Trees are best cut depth first, layered graphs level by level.
+// Walks over a graph: orders in which every node comes after its inputs.
+//
+// The planner cuts such an order into strands, and the order decides how good the cut can be. Trees are best cut depth
+// first, since that keeps each subtree together. Layered graphs are best cut level by level.
 #pragma once
-
-#include <algorithm>
 
 #include <interblock/graph/model/topology.hpp>
 
 namespace interblock::detail {
 
-/// `path` holds the nodes from which `again` was reached once more, each an input of the one before.
+/// A node whose inputs a search is going through.
+struct search_frame {
+  u32 node;
+  u32 next_input;
+};
+
+/// A depth-first search from `root`, against the direction of the edges. A chain of millions of tasks would overflow
+/// the call stack, so the search keeps its own stack in `path`, where each node is an input of the node before it.
+///
+/// `meet(node)` is called for the root and for each edge, and returns whether the search should enter the node.
+/// `leave(node)` is called once the search has met all inputs of a node that it entered.
+template <class Meet, class Leave>
+void search_inputs(const topology& shape, u32 root, std::vector<search_frame>& path, Meet meet, Leave leave) {
+  if (meet(root)) path.push_back({root, 0});
+  while (!path.empty()) {
+    search_frame& top = path.back();
+    if (const node_range inputs = shape.inputs(top.node); top.next_input == inputs.size()) {
+      leave(top.node);
+      path.pop_back();
+    } else if (const u32 input = inputs.first[top.next_input++]; meet(input)) {
+      path.push_back({input, 0});
+    }
+  }
+}
+
+/// Throws for a search that has met the node `again`, which is still on its `path`. `advice` ends the message.
 template <class Path>
 [[noreturn]] void fail_with_cycle(const topology& shape, const Path& path, u32 again, const char* advice) {
   std::vector<u32> cycle{again};
@@ -16,47 +42,34 @@ template <class Path>
   fail(errc::cycle, "the graph has a cycle: ", abridged(cycle, " -> ", name), " -> ", name(again), advice);
 }
 
-/// Walks back from each node that nothing depends on, with a stack of its own. Throws if there is a cycle.
+/// The order in which searches from the sinks leave the nodes. Throws if there is a cycle.
 template <class = on_use>
 std::vector<u32> walk_depth_first(const topology& shape, const char* advice = "") {
-  enum class mark : u8 { unseen, open, done };
-  struct frame {
-    u32 node;
-    u32 next_input;
-  };
+  enum class mark : u8 { unseen, on_path, done };
   std::vector<mark> marks(shape.nodes(), mark::unseen);
-
+  std::vector<search_frame> path;
   std::vector<u32> order;
   order.reserve(shape.nodes());
-  std::vector<frame> path;
-  const auto open = [&](u32 node) {
-    marks[node] = mark::open;
-    path.push_back({node, 0});
+  const auto meet = [&](u32 node) {
+    if (marks[node] == mark::on_path) fail_with_cycle(shape, path, node, advice);
+    if (marks[node] == mark::done) return false;
+    marks[node] = mark::on_path;
+    return true;
   };
-  const auto explore = [&](u32 root) {
-    for (open(root); !path.empty();) {
-      frame& top = path.back();
-      if (const node_range inputs = shape.inputs(top.node); top.next_input < inputs.size()) {
-        const u32 input = inputs.first[top.next_input++];
-        if (marks[input] == mark::open) fail_with_cycle(shape, path, input, advice);
-        if (marks[input] != mark::done) open(input);
-      } else {
-        marks[top.node] = mark::done;
-        order.push_back(top.node);
-        path.pop_back();
-      }
-    }
+  const auto leave = [&](u32 node) {
+    marks[node] = mark::done;
+    order.push_back(node);
   };
-  // Whatever the sinks do not reach leads into a cycle.
+  // A node that no search from a sink reaches leads into a cycle. The second round finds that cycle.
   for (const bool sinks_only : {true, false}) {
-    for (u32 node = 0; node < shape.nodes(); ++node) {
-      if (marks[node] == mark::unseen && (shape.is_sink(node) || !sinks_only)) explore(node);
+    for (u32 node = 0; node < shape.nodes() && order.size() < shape.nodes(); ++node) {
+      if (shape.is_sink(node) || !sinks_only) search_inputs(shape, node, path, meet, leave);
     }
   }
   return order;
 }
 
-/// The nodes of each level, in the order of `order`. A node's level is the length of the longest path to it.
+/// The nodes of each level, in the order of the walk `order`. A node's *level* is the length of the longest path to it.
 template <class = on_use>
 node_lists walk_levels(const topology& shape, const std::vector<u32>& order) {
   std::vector<u32> level(shape.nodes(), 0);
@@ -65,7 +78,7 @@ node_lists walk_levels(const topology& shape, const std::vector<u32>& order) {
     for (const u32 input : shape.inputs(node)) level[node] = std::max(level[node], level[input] + 1);
     levels = std::max(levels, level[node] + 1);
   }
-  return group_nodes(levels, order.size(), [&](usize i) { return level[order[i]]; }, [&](usize i) { return order[i]; });
+  return sort_nodes(levels, order, level);
 }
 
 }  // namespace interblock::detail

@@ -1,6 +1,9 @@
-// Decides which messages are pushed straight into a block of a band.
+// Decides which messages travel by remote stores, straight into the shared memory of a block in the same cluster.
 //
-// A push cannot know how far its receiver has come. So a task that is pushed to has input slots that nothing else uses.
+// A sender cannot know how far its receiver has come. So a task with a remote input gets input slots that nothing else
+// uses, and each remote input gets an mbarrier of its own. Shared memory is scarce, and an instruction has room for
+// only two routes. The table therefore grants remote stores in the order of the schedule until a limit is reached, and
+// the other messages go through mailboxes. The cost model and the encoder both read the result.
 #pragma once
 
 #include <interblock/graph/format/instructions.cuh>
@@ -8,175 +11,156 @@
 
 namespace interblock::detail {
 
+inline constexpr u32 most_remote_slots = 128;  // in a strand, for the inputs of all its tasks with remote inputs
+
+/// The table refers to the graph and the schedule, so both must outlive the table.
 template <class = on_use>
-class push_table {
+class remote_store_table {
  public:
-  static constexpr u32 most_slots = 128;  // of a strand
-  static constexpr u32 most_inputs = 8;   // of a task that is pushed to
-
   struct limits {
-    u32 inputs;  // of a task that pushes or is pushed to
-    u32 slots;   // of a strand
-    bool ordered;
+    u32 inputs;    // the most messages of a task that sends or receives by remote stores
+    u32 slots;     // the most that a strand may set aside; with 0 there are no remote stores
+    bool ordered;  // an ordered flow has neither relay blocks nor stores in place of copies
   };
 
-  struct task_pushes {
-    route routes[max_routes] = {};  // without their numbers
-    u8 gated = 0;                   // a bit for each message that is pushed to it
-    u8 input_slot = 0;
+  struct task_stores {
+    route routes[max_routes] = {};  // where the task's output goes; the routes have no numbers yet
+    u8 sends = 0;                   // how many of the routes exist
+    u8 remote_inputs = 0;           // a bit for each of the task's messages that arrives by a remote store
+    u8 input_slot = 0;              // the first of the slots that are set aside for the task, if it has remote inputs
 
-    [[nodiscard]] u32 gates() const { return static_cast<u32>(__builtin_popcount(gated)); }
+    [[nodiscard]] u32 mbarriers() const { return static_cast<u32>(__builtin_popcount(remote_inputs)); }
   };
 
-  /// A message from an earlier band, which a band's forwarder pushes on.
-  struct forward {
-    u32 producer;
-    route way;
+  struct strand_stores {
+    u32 slots = 0;  // the block's first slots, which are set aside for tasks with remote inputs
+    u32 sends = 0;
+    /// For a relay block: each producer in an earlier cluster whose message it passes on, with the route for that.
+    std::vector<std::pair<u32, route>> relayed;
   };
 
-  push_table() = default;
-
-  push_table(const topology& shape, const schedule& cut, const limits& most)
-      : tasks_(shape.tasks()), slots_(cut.strands.size()), forwards_(divide_up(cut.strands.size(), cut.band)) {
-    chooser choice{shape, cut, most, tasks_};
-    choice.choose_crossings();
-    if (!most.ordered) choice.choose_copies();
-    for (u32 strand = 0; strand < cut.strands.size(); ++strand) lay_routes(shape, cut, strand);
+  remote_store_table(const topology& shape, const schedule& cut, limits most) : shape_(shape), cut_(cut), most_(most) {
+    if (cut.cluster_blocks == 1 || most.slots == 0) return;
+    tasks_.resize(shape.tasks());
+    strands_.resize(cut.strands.size());
+    for (const u32 node : cut.strands.nodes) choose_between_strands(node);
+    if (!most.ordered) replace_copies();
+    for (u32 strand = 0; strand < cut.strands.size(); ++strand) assign_routes(strand);
   }
 
-  [[nodiscard]] bool empty() const { return senders_.nodes.empty(); }
-  [[nodiscard]] task_pushes of(u32 task) const { return empty() ? task_pushes{} : tasks_[task]; }
-  [[nodiscard]] bool is_pushed(u32 task, u32 place) const {
-    return !empty() && place < most_inputs && (tasks_[task].gated >> place & 1) != 0;
+  /// Whether remote stores are ruled out. The table then takes no memory.
+  [[nodiscard]] bool empty() const { return tasks_.empty(); }
+  [[nodiscard]] task_stores of_task(u32 task) const { return empty() ? task_stores{} : tasks_[task]; }
+  [[nodiscard]] const strand_stores& of_strand(u32 strand) const { return empty() ? none_ : strands_[strand]; }
+  /// Whether the task's message number `index` arrives by a remote store.
+  [[nodiscard]] bool is_remote(u32 task, u32 index) const {
+    return !empty() && index < most_inputs && (tasks_[task].remote_inputs >> index & 1) != 0;
   }
 
-  /// The slots that the strand keeps for pushes: its first.
-  [[nodiscard]] u32 slots(u32 strand) const { return empty() ? 0 : slots_[strand]; }
-  /// By strand and gate.
-  [[nodiscard]] const node_lists& senders() const { return senders_; }
-  /// By band.
-  [[nodiscard]] const std::vector<std::vector<forward>>& forwards() const { return forwards_; }
+  /// By strand: for each of its mbarriers, the task whose output arrives there.
+  node_lists senders;
 
  private:
-  /// Calls `visit(producer, place)` for each of the task's messages, if they are few enough to have a bit.
-  template <class Visit>
-  static void for_each_message(const topology& shape, u32 task, Visit visit) {
-    if (shape.is_join(task) || shape.messages(task) > most_inputs) return;
-    u32 place = 0;
-    for (const u32 input : shape.inputs(task)) {
-      if (!shape.is_join(input)) visit(input, place++);
+  static constexpr u32 most_inputs = 8;   // of a task with remote inputs, since each has a bit in a byte
+  static constexpr u32 most_sends = 255;  // of a strand, since a route has a byte for its number
+
+  /// Chooses among the messages that a task gets from other strands. A producer in the same cluster stores its message
+  /// itself. A producer in an earlier cluster needs a relay block, which can pass on as many as one instruction has
+  /// links.
+  void choose_between_strands(u32 task) {
+    if (shape_.messages(task) > most_inputs) return;
+    const u32 strand = cut_.strand_of[task];
+    const u32 relay = strand - strand % cut_.cluster_blocks;
+    shape_.for_each_message(task, [&](u32 input, u32 index) {
+      const u32 from = cut_.strand_of[input];
+      if (from == strand || !can_receive(task)) return;
+      if (cut_.share_cluster(from, strand)) {
+        if (can_send(input)) add_store(input, task, index);
+      } else if (!most_.ordered && cut_.strands[relay].size() == 0 && max_links > strands_[relay].sends) {
+        ++strands_[relay].sends;
+        add_remote_input(task, index);
+      }
+    });
+  }
+
+  /// Only the first consumer in a strand finds an output in place, and a later one must copy it and pass a barrier. A
+  /// task that makes a remote store anyway can store to its own block as well, by other threads of the same machine
+  /// instruction. That is done where it leaves the consumer nothing else to copy or to poll for.
+  void replace_copies() {
+    std::vector<bool> placed(shape_.tasks());  // by task: whether a consumer in its strand has the output in place
+    for (const u32 task : cut_.strands.nodes) {
+      if (shape_.messages(task) > most_inputs) continue;
+      u32 fetched = 0;  // the messages that are neither remote nor in place
+      u32 producer = nobody;
+      u32 at = 0;
+      shape_.for_each_message(task, [&](u32 input, u32 index) {
+        if (is_remote(task, index)) return;
+        if (cut_.strand_of[input] != cut_.strand_of[task]) {
+          ++fetched;
+        } else if (placed[input]) {
+          ++fetched, producer = input, at = index;
+        } else {
+          placed[input] = true;
+        }
+      });
+      if (fetched == 1 && producer != nobody && tasks_[producer].sends != 0 && can_receive(task) && can_send(producer))
+        add_store(producer, task, at);
     }
   }
 
-  /// Sets each task's `gated`, within the limits.
-  class chooser {
-   public:
-    chooser(const topology& shape, const schedule& cut, const limits& most, std::vector<task_pushes>& tasks)
-        : shape_(shape), cut_(cut), most_(most), tasks_(tasks), routes_(shape.tasks()), used_(cut.strands.size()) {}
+  [[nodiscard]] strand_stores& strand_of(u32 task) { return strands_[cut_.strand_of[task]]; }
 
-    void choose_crossings() {
-      for (const u32 task : cut_.strands.nodes) {
-        const u32 strand = cut_.strand_of[task];
-        const u32 forwarder = strand - strand % cut_.band;
-        for_each_message(shape_, task, [&](u32 input, u32 place) {
-          const u32 from = cut_.strand_of[input];
-          if (from == strand || !has_room(task)) return;
-          if (cut_.share_band(from, strand)) {
-            if (can_push(input)) add_push(input, task, place);
-          } else if (!most_.ordered && cut_.strands[forwarder].size() == 0 && max_links > used_[forwarder].pushes) {
-            ++used_[forwarder].pushes;
-            add_gate(task, place);
-          }
-        });
-      }
-    }
+  [[nodiscard]] bool can_receive(u32 task) {
+    const u32 count = shape_.messages(task);
+    return tasks_[task].remote_inputs != 0 || (count <= most_.inputs && strand_of(task).slots + count <= most_.slots);
+  }
 
-    /// A task that pushes anyway can push to its own block as well, by other threads of the same instruction. That
-    /// saves a consumer its one copy, and the barrier after it.
-    void choose_copies() {
-      std::vector<bool> placed(shape_.tasks());  // whether a consumer in its strand has the output itself
-      for (const u32 task : cut_.strands.nodes) {
-        u32 others = 0;  // than pushes and outputs in place
-        u32 producer = nobody;
-        u32 at = 0;
-        for_each_message(shape_, task, [&](u32 input, u32 place) {
-          if ((tasks_[task].gated >> place & 1) != 0) return;
-          if (cut_.strand_of[input] != cut_.strand_of[task]) {
-            ++others;
-          } else if (placed[input]) {
-            ++others, producer = input, at = place;
-          } else {
-            placed[input] = true;
-          }
-        });
-        if (others == 1 && producer != nobody && routes_[producer] != 0 && has_room(task) && can_push(producer))
-          add_push(producer, task, at);
-      }
-    }
+  [[nodiscard]] bool can_send(u32 task) {
+    const bool has_route = tasks_[task].sends < max_routes && most_sends > strand_of(task).sends;
+    return has_route && shape_.messages(task) <= most_.inputs;
+  }
 
-   private:
-    static constexpr u32 most_from_strand = 255;
+  /// A task's inputs lie side by side, so its first remote input sets slots aside for all of them.
+  void add_remote_input(u32 task, u32 index) {
+    if (tasks_[task].remote_inputs == 0) strand_of(task).slots += shape_.messages(task);
+    tasks_[task].remote_inputs |= 1U << index;
+  }
 
-    struct usage {
-      u32 slots = 0;
-      u32 pushes = 0;
-    };
+  void add_store(u32 producer, u32 task, u32 index) {
+    ++tasks_[producer].sends;
+    ++strand_of(producer).sends;
+    add_remote_input(task, index);
+  }
 
-    [[nodiscard]] usage& usage_of(u32 task) { return used_[cut_.strand_of[task]]; }
-
-    [[nodiscard]] bool has_room(u32 task) {
-      const u32 count = shape_.messages(task);
-      return tasks_[task].gated != 0 || (count <= most_.inputs && usage_of(task).slots + count <= most_.slots);
-    }
-
-    [[nodiscard]] bool can_push(u32 task) {
-      return routes_[task] < max_routes && most_from_strand > usage_of(task).pushes &&
-             shape_.messages(task) <= most_.inputs;
-    }
-
-    void add_gate(u32 task, u32 place) {
-      if (tasks_[task].gated == 0) usage_of(task).slots += shape_.messages(task);
-      tasks_[task].gated |= 1U << place;
-    }
-
-    void add_push(u32 producer, u32 task, u32 place) {
-      ++routes_[producer];
-      ++usage_of(producer).pushes;
-      add_gate(task, place);
-    }
-
-    const topology& shape_;
-    const schedule& cut_;
-    limits most_;
-    std::vector<task_pushes>& tasks_;
-    std::vector<u8> routes_;   // by task
-    std::vector<usage> used_;  // by strand
-  };
-
-  /// Slots and gates go in the order in which the strand comes to them.
-  void lay_routes(const topology& shape, const schedule& cut, u32 strand) {
-    for (const u32 task : cut.strands[strand]) {
-      if (shape.is_join(task) || tasks_[task].gated == 0) continue;
-      tasks_[task].input_slot = static_cast<u8>(std::exchange(slots_[strand], slots_[strand] + shape.messages(task)));
-      for_each_message(shape, task, [&](u32 input, u32 place) {
-        if ((tasks_[task].gated >> place & 1) == 0) return;
-        const auto gate = static_cast<u32>(senders_.nodes.size() - senders_.starts.back());
-        const route way = route::to(strand % cut.band, tasks_[task].input_slot + place, gate);
-        senders_.nodes.push_back(input);
-        if (cut.share_band(cut.strand_of[input], strand)) {
+  /// Numbers a strand's slots and mbarriers in the order in which its block comes to them, and gives each sender the
+  /// route that leads there.
+  void assign_routes(u32 strand) {
+    const u32 block = strand % cut_.cluster_blocks;
+    u32 slots = 0;
+    u32 mbarriers = 0;
+    for (const u32 task : cut_.strands[strand]) {
+      if (shape_.is_join(task) || tasks_[task].remote_inputs == 0) continue;
+      tasks_[task].input_slot = static_cast<u8>(std::exchange(slots, slots + shape_.messages(task)));
+      shape_.for_each_message(task, [&](u32 input, u32 index) {
+        if (!is_remote(task, index)) return;
+        const route way = route::to(block, tasks_[task].input_slot + index, mbarriers++);
+        senders.nodes.push_back(input);
+        if (cut_.share_cluster(cut_.strand_of[input], strand)) {
           tasks_[input].routes[tasks_[input].routes[0].exists() ? 1 : 0] = way;
         } else {
-          forwards_[strand / cut.band].push_back({input, way});
+          strands_[strand - block].relayed.emplace_back(input, way);
         }
       });
     }
-    senders_.starts.push_back(static_cast<u32>(senders_.nodes.size()));
+    senders.starts.push_back(static_cast<u32>(senders.nodes.size()));
   }
 
-  std::vector<task_pushes> tasks_;
-  std::vector<u32> slots_;  // by strand
-  node_lists senders_;
-  std::vector<std::vector<forward>> forwards_;
+  const topology& shape_;
+  const schedule& cut_;
+  limits most_;
+  std::vector<task_stores> tasks_;
+  std::vector<strand_stores> strands_;
+  strand_stores none_;
 };
 
 }  // namespace interblock::detail

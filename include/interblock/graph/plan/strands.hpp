@@ -1,31 +1,40 @@
-// Cuts a walk into strands: lists of nodes that one block runs in order.
+// Cuts a walk into *strands*: lists of nodes that one block runs in order.
 //
-// The invariant on which progress rests: every input of a node lies earlier in its strand, or in a lower strand. Blocks
-// take strands in order, so the lowest unfinished one never waits, and one resident block is enough to finish.
+// A message within a strand stays in shared memory, while one between strands costs a hand-off. Long strands therefore
+// save hand-offs, and short strands let more blocks work at once. This file has two ways to strike that balance: one
+// for trees, which goes depth first, and one for layered graphs, which goes level by level. graph/plan/plan.hpp tries
+// both.
+//
+// Progress rests on one invariant: every input of a node lies earlier in its strand, or in a lower strand. Blocks take
+// strands in order, so the lowest unfinished strand never waits, and one resident block is enough to finish.
 #pragma once
 
 #include <interblock/graph/model/walks.hpp>
 
 namespace interblock::detail {
 
+/// A graph that is cut into strands.
 struct schedule {
   std::vector<u32> strand_of;  // by node
   node_lists strands;
-  /// By node, or empty: whether it waits together with the node before it. Their polls then share one trip to L2.
-  std::vector<bool> rides;
-  u32 band = 1;  // so many strands in a row are meant for one cluster
+  /// By node, or empty for none. Each wait for another strand costs a trip to L2. So a *batched task* waits together
+  /// with the task before it in its strand, and their polls share one trip.
+  std::vector<bool> batched;
+  u32 cluster_blocks = 1;  // so many strands in a row are meant for one implicit cluster
 
-  [[nodiscard]] bool share_band(u32 strand, u32 other) const { return strand / band == other / band; }
-  [[nodiscard]] bool is_rider(u32 node) const { return !rides.empty() && rides[node]; }
+  /// Whether two strands are in the same cluster.
+  [[nodiscard]] bool share_cluster(u32 a, u32 b) const { return a / cluster_blocks == b / cluster_blocks; }
+  [[nodiscard]] bool is_batched(u32 node) const { return !batched.empty() && batched[node]; }
 };
 
+/// Takes the nodes of a walk in order, and puts each into a strand in a way that keeps the invariant.
 template <class = on_use>
-class cutter {
+class strand_builder {
  public:
-  explicit cutter(const topology& shape) : shape_(shape), strand_of_(shape.nodes(), nobody) {}
+  explicit strand_builder(const topology& shape) : shape_(shape), strand_of_(shape.nodes(), nobody) {}
 
-  /// Puts the next nodes of a walk into the highest strand among their inputs, if an input ends that strand, and
-  /// otherwise into a new one. With `pack` they go into the newest strand in any case.
+  /// Puts the next `nodes` into the highest strand among their inputs, if an input ends that strand, and otherwise into
+  /// a new strand. With `pack` they go into the newest strand in any case.
   void place(node_range nodes, bool pack = false) {
     u32 highest = closed_;
     bool continues = false;
@@ -43,44 +52,51 @@ class cutter {
     for (const u32 node : nodes) strand_of_[tails_[strand] = node] = strand;
   }
 
-  /// No node goes into the first `count` strands any more. Those that are missing stay empty.
+  /// From now on no node goes into the first `count` strands. If there are fewer so far, empty strands are added.
   void close_strands(u32 count) { tails_.resize(closed_ = count); }
 
   [[nodiscard]] u32 strands() const { return static_cast<u32>(tails_.size()); }
 
-  schedule finish(const std::vector<u32>& order) && {
-    node_lists lists = group_nodes(
-        strands(), order.size(), [&](usize i) { return strand_of_[order[i]]; }, [&](usize i) { return order[i]; });
-    return {std::move(strand_of_), std::move(lists), {}};
+  /// Each strand has its nodes in the order of the walk `order`.
+  schedule finish(const std::vector<u32>& order, std::vector<bool> batched = {}, u32 cluster_blocks = 1) && {
+    node_lists lists = sort_nodes(strands(), order, strand_of_);
+    return {std::move(strand_of_), std::move(lists), std::move(batched), cluster_blocks};
   }
 
  private:
   const topology& shape_;
   std::vector<u32> strand_of_;
-  std::vector<u32> tails_;  // by strand
+  std::vector<u32> tails_;  // by strand: its last node so far
   u32 closed_ = 0;
 };
 
-/// The most work, in nanoseconds, that a cluster of `cluster_depth_first` may hold.
-struct grain {
-  float bottom;  // one that waits for nothing
-  float upper;   // one that waits
+/// The most work, in nanoseconds, that a task group may hold.
+struct group_limits {
+  float bottom;  // for a group that has no input from outside, and so waits for nothing
+  float upper;   // for a group that waits
 };
 
-/// Merges each task with the clusters that feed it alone, from the leaves up and as far as the grain allows. In a tree
-/// that packs the bottom into subtrees, and lets one hop cover several of the levels above. Clusters come after
-/// their inputs.
+/// A *task group* is a subtree of tasks that stays together in one strand. Only its last task has consumers outside it.
+struct task_groups {
+  node_lists members;         // every group comes after the groups that feed it
+  std::vector<u32> group_of;  // by node
+  std::vector<bool> batched;  // the `schedule::batched` with which all tasks of a group wait together with its first
+};
+
+/// Merges each task with the groups that feed only that task, from the leaves up and as far as the limits allow. In a
+/// tree this packs the bottom into subtrees, and above them lets one hand-off cover several levels. `order` is a
+/// depth-first walk.
 template <class = on_use>
-node_lists cluster_depth_first(const topology& shape, const std::vector<u32>& order, grain most) {
-  struct cluster {
+task_groups group_tasks(const topology& shape, const std::vector<u32>& order, group_limits most) {
+  struct subtree {
     float work;
     bool waits;
   };
-  std::vector<cluster> under(shape.nodes());
-  std::vector<u32> leader(shape.nodes());  // at first the consumer that took it in, and then its cluster's last node
+  std::vector<subtree> under(shape.nodes());  // by node: the group so far that ends with that node
+  std::vector<u32> group_of(shape.nodes());   // at first the consumer that took the node in, or else the node itself
   for (const u32 node : order) {
-    cluster merged{shape.cost(node), false};
-    bool closes_bottom = false;
+    subtree merged{shape.cost(node), false};
+    bool closes_bottom = false;  // whether a group that need not wait would become part of the merged one
     for (const u32 input : shape.inputs(node)) {
       const bool private_input = shape.is_only_consumer(node, input);
       merged = {merged.work + (private_input ? under[input].work : 0),
@@ -88,62 +104,56 @@ node_lists cluster_depth_first(const topology& shape, const std::vector<u32>& or
       closes_bottom = closes_bottom || (private_input && !under[input].waits);
     }
     const bool fits = merged.waits ? merged.work <= most.upper && !closes_bottom : merged.work <= most.bottom;
-    under[node] = fits ? merged : cluster{shape.cost(node), shape.inputs(node).size() != 0};
-    leader[node] = node;
+    under[node] = fits ? merged : subtree{shape.cost(node), shape.inputs(node).size() != 0};
+    group_of[node] = node;
     for (const u32 input : shape.inputs(node)) {
-      if (fits && shape.is_only_consumer(node, input)) leader[input] = node;
+      if (fits && shape.is_only_consumer(node, input)) group_of[input] = node;
     }
   }
 
-  // Only a cluster's last node has consumers outside it, so clusters can go in the order of those nodes.
-  auto number =
-      static_cast<u32>(std::count_if(order.begin(), order.end(), [&](u32 node) { return leader[node] == node; }));
-  const u32 count = number;
+  // Only a group's last node has consumers outside it, so the groups can be numbered in the order of those nodes.
+  const auto is_last = [&](u32 node) { return group_of[node] == node; };
+  const auto groups = static_cast<u32>(std::count_if(order.begin(), order.end(), is_last));
+  u32 number = groups;
   for (auto node = order.rbegin(); node != order.rend(); ++node) {
-    leader[*node] = leader[*node] == *node ? --number : leader[leader[*node]];
+    group_of[*node] = is_last(*node) ? --number : group_of[group_of[*node]];
   }
-  return group_nodes(count, order.size(), [&](usize i) { return leader[order[i]]; }, [&](usize i) { return order[i]; });
-}
+  node_lists members = sort_nodes(groups, order, group_of);
 
-/// A cluster's nodes wait together with its first.
-template <class = on_use>
-std::vector<bool> riders_of(const topology& shape, const node_lists& clusters) {
-  std::vector<bool> rides(shape.nodes());
-  for (u32 i = 0; i < clusters.size(); ++i) {
-    const node_range members = clusters[i];
-    usize edges = 0;
-    for (const u32 node : members) edges += shape.inputs(node).size();
-    if (edges < members.size()) continue;  // a tree that takes nothing from outside
-    for (const u32 node : node_range{members.first + 1, members.last}) rides[node] = true;
+  // A group that takes nothing from outside has no wait to share.
+  std::vector<bool> batched(shape.nodes());
+  for (u32 i = 0; i < groups; ++i) {
+    if (!under[members[i].last[-1]].waits) continue;
+    for (const u32 node : node_range{members[i].first + 1, members[i].last}) batched[node] = true;
   }
-  return rides;
+  return {std::move(members), std::move(group_of), std::move(batched)};
 }
 
+/// The cut for trees: it places whole task groups.
 template <class = on_use>
-schedule cut_depth_first(const topology& shape, const std::vector<u32>& order, grain most) {
-  const node_lists clusters = cluster_depth_first(shape, order, most);
-  cutter<> cut{shape};
-  for (u32 i = 0; i < clusters.size(); ++i) cut.place(clusters[i]);
-  schedule made = std::move(cut).finish(clusters.nodes);
-  made.rides = riders_of(shape, clusters);
-  return made;
+schedule cut_depth_first(const topology& shape, const std::vector<u32>& order, group_limits most) {
+  task_groups groups = group_tasks(shape, order, most);
+  strand_builder<> builder{shape};
+  for (u32 i = 0; i < groups.members.size(); ++i) builder.place(groups.members[i]);
+  return std::move(builder).finish(groups.members.nodes, std::move(groups.batched));
 }
 
-/// Packs neighbours in a level that has more than `spread` nodes, so that it opens about that many strands.
+/// The cut for layered graphs: it places single nodes. Strands beyond those that run at once gain nothing. So in a
+/// level that has more than `spread` nodes it packs neighbours together, and opens only about `spread` strands.
 template <class = on_use>
 schedule cut_levels(const topology& shape, const node_lists& levels, u32 spread) {
-  constexpr u32 longest_pack = 32;  // longer ones save little more, and balance worse
-  cutter<> cut{shape};
+  constexpr u32 longest_pack = 32;  // longer packs save little more, and balance worse
+  strand_builder<> builder{shape};
   for (u32 level = 0; level < levels.size(); ++level) {
     const u32 pack = std::min(divide_up(levels[level].size(), spread), longest_pack);
-    u32 room = 0;  // in the newest strand
+    u32 room = 0;  // for more nodes in the newest strand
     for (const u32& node : levels[level]) {
-      const u32 opened = cut.strands();
-      cut.place({&node, &node + 1}, room != 0);
-      room = cut.strands() != opened ? pack - 1 : room - std::min(room, 1U);
+      const u32 opened = builder.strands();
+      builder.place({&node, &node + 1}, room != 0);
+      room = builder.strands() != opened ? pack - 1 : room - std::min(room, 1U);
     }
   }
-  return std::move(cut).finish(levels.nodes);
+  return std::move(builder).finish(levels.nodes);
 }
 
 }  // namespace interblock::detail

@@ -1,201 +1,194 @@
-// Who runs what in a streaming dataflow, and in which pass. graph/format/stream_format.cuh has the terms.
+// Decides which block runs which tasks of a streaming dataflow, and in which pass.
+// graph/format/stream_format.cuh defines passes, bursts and lags.
+//
+// All blocks of a streaming dataflow work at once, so the slowest strand sets the pace, and not the longest path. The
+// planner limits the length of a burst, packs task groups into strands of about equal work, and gives each task a lag,
+// so that a message between blocks is as a rule there by the time that its reader wants it.
 #pragma once
+
+#include <limits>
 
 #include <interblock/graph/model/delayed_graph.hpp>
 #include <interblock/graph/plan/cost_model.hpp>
 
 namespace interblock::detail {
 
-inline constexpr u32 most_burst = 16;
+inline constexpr u32 most_burst = 16;  // in passes
 
-/// Longer bursts share the cost of a turn among more steps, but each level of strands starts a burst after the last.
-/// `ramp` is the time of a step through all levels.
-inline u32 burst_for(u32 steps, double ramp, u32 longest) {
-  constexpr double turn = 800;  // in nanoseconds
+/// The burst for a launch of `steps` steps, at most `longest`. A longer burst shares the cost of fetching and sending
+/// among more steps. But each level of strands starts a burst after the level before, so the pipeline takes longer to
+/// fill. `path_time` is the time that one step takes through all levels.
+inline u32 burst_for(u32 steps, double path_time, u32 longest) {
+  constexpr double overhead = 800;  // of a task in each burst, in nanoseconds
   u32 burst = longest;
-  while (burst > 1 && ramp * burst * burst > 2 * turn * steps) burst /= 2;
+  while (burst > 1 && path_time * burst * burst > 2 * overhead * steps) burst /= 2;
   return burst;
 }
 
+/// The constructor makes the plan, and leaves the result in the public members.
 template <class = on_use>
 class stream_plan {
  public:
-  stream_plan(const delayed_graph<>& source, u32 most_strands, u32 burst_with_room = most_burst)
-      : shape(source.forward()), source_(source) {
+  /// `burst_with_room` is the longest burst for whose messages a block has shared memory.
+  stream_plan(const graph& tasks, u32 most_strands, u32 burst_with_room = most_burst)
+      : source(tasks), shape(source.without_feedback()) {
     limit_bursts(burst_with_room);
-    const double pass_time = cut(most_strands);
-    // Comparing progress takes time, and doing it less often takes longer rings.
+    // Larger task groups keep more edges in shared memory, and smaller ones pack more evenly, so three sizes are tried.
+    const std::vector<u32> deep = walk_depth_first(shape, "; in a streaming dataflow, give one of its edges a delay");
+    const auto share = static_cast<float>(std::max(quickest_pass(), shape.total_cost() / most_strands));
+    for (const float most : {share / 2, share, 2 * share})
+      consider(group_tasks(shape, deep, {most, most / 2}), most_strands);
+    // Comparing progress takes time, and doing so less often needs longer rings.
     constexpr u32 few_strands = 512;  // whose rings stay in L2 at twice the length
-    period = pass_time >= 4 * cost_model::hop ? 2 : strands.size() > few_strands ? 4 : 8;
+    period = pass_time_ >= 4 * cost_model::hop ? 2 : cut.strands.size() > few_strands ? 4 : 8;
     choose_lags(longest_burst);
   }
 
-  /// How many passes lie between an edge's send and its receive.
-  [[nodiscard]] u32 age(const delayed_graph<>::edge& link) const { return lag[link.to] + link.delay - lag[link.from]; }
+  /// An edge's *age*: how many passes lie between the send of a message and its receive.
+  [[nodiscard]] u32 age(u32 edge) const { return lag[edges[edge].to] + source.delays[edge] - lag[edges[edge].from]; }
+  /// Whether both ends of the edge are in one strand.
+  [[nodiscard]] bool is_local(u32 i) const { return cut.strand_of[edges[i].from] == cut.strand_of[edges[i].to]; }
 
-  topology shape;
-  node_lists strands;          // one after the other, they have every task after its inputs of the same pass
-  std::vector<u32> strand_of;  // by task, as is the next
-  std::vector<u32> lag;
-  u32 period = 1;
+  delayed_graph<> source;
+  const std::vector<graph_edge>& edges = source.edges;
+  topology shape;        // of the source without its feedback
+  schedule cut;          // one after the other, the strands have every task after its inputs of the same pass
+  std::vector<u32> lag;  // by task
+  u32 period = 1;        // a block compares its progress with that of its readers once in so many passes
   u32 longest_burst = 1;
-  double ramp = 0;  // the time of a step along the longest path
+  double path_time = 0;  // of one step along the longest path, in nanoseconds
 
  private:
-  /// Long tasks gain nothing from a burst. In a loop, a task must not wait for its own burst's outputs, and all tasks
-  /// should have work at once.
+  /// Sets `longest_burst` to a power of two that is at most `most`. Long tasks gain nothing from a burst. In a feedback
+  /// loop, a task must not wait for the outputs of its own burst, and all tasks of the loop should have work at once.
   void limit_bursts(double most) {
-    constexpr double longest_turn = 32000;  // in nanoseconds
-    std::vector<u32> members(source_.loops(), 0);
+    constexpr double longest_work = 32000;  // of a task in one burst, in nanoseconds
+    std::vector<u32> members(source.loops, 0);
     for (u32 task = 0; task < shape.tasks(); ++task) {
-      ++members[source_.loop_of(task)];
-      most = std::min(most, longest_turn / std::max(shape.cost(task), 1.0F));
+      ++members[source.loop_of[task]];
+      most = std::min(most, longest_work / std::max(shape.cost(task), 1.0F));
     }
-    for (const delayed_graph<>::edge& link : source_.edges()) {
-      if (link.delay == 0 || !source_.is_in_loop(link)) continue;
-      most = std::min(most, static_cast<double>(link.delay) / members[source_.loop_of(link.to)]);
+    for (u32 i = 0; i < edges.size(); ++i) {
+      if (source.delays[i] == 0 || !source.is_in_loop(i)) continue;
+      most = std::min(most, static_cast<double>(source.delays[i]) / members[source.loop_of[edges[i].to]]);
     }
     while (longest_burst < most_burst && 2 * longest_burst <= most) longest_burst *= 2;
   }
 
-  /// The time that a task's step takes, with its share of the turn.
-  [[nodiscard]] double load(u32 task, bool receives, bool sends) const {
-    constexpr double stepping = 30;  // in nanoseconds, as are the next
+  /// The time that one step of a task takes, with its share of what the task does once in a burst.
+  [[nodiscard]] double step_time(u32 task, bool receives, bool sends) const {
+    constexpr double stepping = 30;  // in nanoseconds, as are the next two
     constexpr double fetching = 40;
     constexpr double sending = 20;
     return shape.cost(task) + stepping + (receives ? fetching + cost_model::trip / longest_burst : 0) +
            (sends ? sending : 0);
   }
 
-  /// No pass is shorter than this by much.
+  /// A burst takes at least about one hand-off, so no pass is much shorter than this.
   [[nodiscard]] double quickest_pass() const { return cost_model::hop / longest_burst; }
 
-  struct cutting {
-    node_lists strands;
-    double pass_time;  // of the slowest
-    double ramp;
-  };
-
-  /// Larger clusters keep more edges on chip, and smaller ones pack more evenly, so it tries both. Returns the time of
-  /// a pass.
-  double cut(u32 most_strands) {
-    const std::vector<u32> deep = walk_depth_first(shape, "; in a streaming dataflow, give one of its edges a delay");
-    double costs = 0;
-    for (u32 task = 0; task < shape.tasks(); ++task) costs += shape.cost(task);
-    const auto share = static_cast<float>(std::max(quickest_pass(), costs / most_strands));
-    cutting best = cut(deep, share / 2, most_strands);
-    for (const float most_cost : {share, 2 * share}) {
-      if (cutting other = cut(deep, most_cost, most_strands); other.pass_time < best.pass_time) best = std::move(other);
-    }
-    strands = std::move(best.strands);
-    ramp = best.ramp;
-    strand_of.resize(shape.tasks());
-    for (u32 strand = 0; strand < strands.size(); ++strand) {
-      for (const u32 task : strands[strand]) strand_of[task] = strand;
-    }
-    return best.pass_time;
-  }
-
-  /// Packs clusters into strands, level by level, so that no strand waits for the end of its neighbour.
-  [[nodiscard]] cutting cut(const std::vector<u32>& deep, float most_cost, u32 most_strands) const {
-    const node_lists clusters = cluster_depth_first(shape, deep, {most_cost, most_cost / 2});
-    std::vector<u32> cluster_of(shape.tasks());
-    std::vector<u32> level(clusters.size(), 0);
-    std::vector<double> loads(clusters.size());
-    std::vector<double> ends(clusters.size());
+  /// Packs task groups into at most `most_strands` strands, and keeps the result if its slowest strand is the quickest
+  /// so far. The groups are packed level by level, so that no strand waits for the end of its neighbour.
+  void consider(task_groups groups, u32 most_strands) {
+    const u32 count = groups.members.size();
+    std::vector<u32> level(count, 0);
+    std::vector<double> times(count);  // by group: the time of one step
+    std::vector<double> ends(count);   // by group: the same along the longest path that ends with it
     double work = 0;
-    cutting made{};
-    for (u32 i = 0; i < clusters.size(); ++i) {
-      for (const u32 task : clusters[i]) {
-        cluster_of[task] = i;
-        bool receives = source_.inputs(task).size() != shape.inputs(task).size();
+    double slowest = 0;
+    double longest_path = 0;
+    for (u32 i = 0; i < count; ++i) {
+      for (const u32 task : groups.members[i]) {
+        bool receives = source.inputs[task].size() != shape.inputs(task).size();  // through a feedback edge
         for (const u32 input : shape.inputs(task)) {
-          if (cluster_of[input] == i) continue;
-          level[i] = std::max(level[i], level[cluster_of[input]] + 1);
-          ends[i] = std::max(ends[i], ends[cluster_of[input]]);
+          if (groups.group_of[input] == i) continue;
+          level[i] = std::max(level[i], level[groups.group_of[input]] + 1);
+          ends[i] = std::max(ends[i], ends[groups.group_of[input]]);
           receives = true;
         }
-        loads[i] += load(task, receives, task == clusters[i].last[-1]);
+        times[i] += step_time(task, receives, task == groups.members[i].last[-1]);
       }
-      work += loads[i];
-      made.pass_time = std::max(made.pass_time, loads[i]);
-      made.ramp = std::max(made.ramp, ends[i] += loads[i]);
+      work += times[i];
+      slowest = std::max(slowest, times[i]);
+      longest_path = std::max(longest_path, ends[i] += times[i]);
     }
-    const node_lists by_level = group_nodes(
-        clusters.size(), clusters.size(), [&](usize i) { return level[i]; },
-        [](usize i) { return static_cast<u32>(i); });
+    const std::vector<u32> by_level = sort_indices(count, count, [&](usize i) { return level[i]; }).nodes;
 
-    double room = std::max(quickest_pass(), work / most_strands);  // a longer cluster gets a strand to itself
-    for (constexpr double growth = 1.05; !pack(clusters, by_level.nodes, loads, room, most_strands, made.strands);)
-      room *= growth;
-    made.pass_time = std::max(made.pass_time, room);
-    return made;
+    // The time that each strand has room for grows until the strands are few enough.
+    constexpr double growth = 1.05;
+    double room = std::max(quickest_pass(), work / most_strands);
+    std::vector<u32> strand_of(count);  // by group
+    u32 strands = 0;
+    while ((strands = pack(by_level, times, room, strand_of)) > most_strands) room *= growth;
+    if (std::max(slowest, room) >= pass_time_) return;
+    pass_time_ = std::max(slowest, room);
+    path_time = longest_path;
+    std::vector<u32> order;
+    for (const u32 i : by_level) order.insert(order.end(), groups.members[i].begin(), groups.members[i].end());
+    cut.strand_of = std::move(groups.group_of);
+    for (u32& entry : cut.strand_of) entry = strand_of[entry];
+    cut.strands = sort_nodes(strands, order, cut.strand_of);
   }
 
-  static bool pack(const node_lists& clusters, const std::vector<u32>& order, const std::vector<double>& loads,
-                   double pass_time, u32 most_strands, node_lists& strands) {
-    strands = {};
+  /// Fills one strand after the other with the groups of `order`, up to the time `room`. A longer group gets a strand
+  /// to itself. Sets each group's strand in `to`, and returns the number of strands.
+  static u32 pack(const std::vector<u32>& order, const std::vector<double>& times, double room, std::vector<u32>& to) {
+    u32 strands = 0;
     double packed = 0;
     for (const u32 i : order) {
-      packed += loads[i];
-      if (strands.size() == 0 || packed > pass_time) {
-        if (strands.size() == most_strands) return false;
-        strands.starts.emplace_back();
-        packed = loads[i];
-      }
-      strands.nodes.insert(strands.nodes.end(), clusters[i].begin(), clusters[i].end());
-      strands.starts.back() = static_cast<u32>(strands.nodes.size());
+      packed += times[i];
+      if (strands == 0 || packed > room) ++strands, packed = times[i];
+      to[i] = strands - 1;
     }
-    return true;
+    return strands;
   }
 
-  /// Makes an edge between strands at least `slack` passes old, and one within a strand as young as it can: at the age
-  /// 0 it stays on chip, whatever its delay. The tasks of a loop share one lag, so its edges are as old as their
-  /// delays.
+  /// Makes an edge between strands at least `slack` passes old, so that its reader seldom waits. Makes an edge within a
+  /// strand as young as it can be, since at the age 0 its message stays in shared memory, whatever the delay. The tasks
+  /// of a feedback loop share one lag, so the edges within a loop are as old as their delays.
+  ///
+  /// A forward sweep finds the earliest lag that each loop can have. A backward sweep then moves each loop as late as
+  /// its consumers allow, which keeps the edges young and their rings short.
   void choose_lags(u32 slack) {
-    const std::vector<delayed_graph<>::edge>& edges = source_.edges();
-    const node_lists into = group_nodes(
-        source_.loops(), edges.size(), [&](usize i) { return source_.loop_of(edges[i].to); },
-        [](usize i) { return static_cast<u32>(i); });
-    const auto gap = [&](const delayed_graph<>::edge& link) {
+    const std::vector<u32>& loop_of = source.loop_of;
+    const node_lists into = sort_indices(source.loops, edges.size(), [&](usize i) { return loop_of[edges[i].to]; });
+    // The least by which the lag of an edge's consumer must exceed that of its producer.
+    const auto gap = [&](u32 edge) {
       constexpr u32 most_made_up = 4;  // a block goes through all passes between its tasks' lags, even for one step
-      return (strand_of[link.from] == strand_of[link.to] ? 0LL : slack) - std::min(link.delay, most_made_up);
+      return (is_local(edge) ? 0LL : slack) - std::min(source.delays[edge], most_made_up);
     };
     constexpr long long unset = std::numeric_limits<long long>::max();
-    std::vector<long long> earliest(source_.loops(), 0);
-    std::vector<long long> latest(source_.loops(), unset);
+    std::vector<long long> earliest(source.loops, 0);
+    std::vector<long long> latest(source.loops, unset);
     for (const u32 i : into.nodes) {
-      if (source_.is_in_loop(edges[i])) continue;
-      long long& later = earliest[source_.loop_of(edges[i].to)];
-      later = std::max(later, earliest[source_.loop_of(edges[i].from)] + gap(edges[i]));
+      long long& later = earliest[loop_of[edges[i].to]];
+      if (!source.is_in_loop(i)) later = std::max(later, earliest[loop_of[edges[i].from]] + gap(i));
     }
-    for (u32 loop = source_.loops(); loop-- != 0;) {
+    for (u32 loop = source.loops; loop-- != 0;) {
       if (latest[loop] == unset) latest[loop] = earliest[loop];
       for (const u32 i : into[loop]) {
-        long long& before = latest[source_.loop_of(edges[i].from)];
-        if (!source_.is_in_loop(edges[i])) before = std::min(before, latest[loop] - gap(edges[i]));
+        long long& before = latest[loop_of[edges[i].from]];
+        if (!source.is_in_loop(i)) before = std::min(before, latest[loop] - gap(i));
       }
     }
     lag.assign(shape.tasks(), 0);
     if (lag.empty()) return;
     const auto [least, most] = std::minmax_element(latest.begin(), latest.end());
-    if (constexpr long long widest = 1 << 30; *most - *least > widest) return;
-    for (u32 task = 0; task < shape.tasks(); ++task)
-      lag[task] = static_cast<u32>(latest[source_.loop_of(task)] - *least);
+    if (constexpr long long widest = 1 << 30; *most - *least > widest) return;  // a pass must fit into 32 bits
+    for (u32 task = 0; task < shape.tasks(); ++task) lag[task] = static_cast<u32>(latest[loop_of[task]] - *least);
 
     // Edges that skip many levels need long rings. Past a point it is better to do without the slack.
     constexpr u64 spare_slots_each = 16;
-    constexpr u64 spare_slots = 1 << 16;
+    u64 allowed = 1 << 16;
     u64 slots = 0;
-    u64 allowed = spare_slots;
-    for (const delayed_graph<>::edge& link : edges) {
-      slots += age(link);
-      allowed += link.delay + spare_slots_each;
+    for (u32 edge = 0; edge < edges.size(); ++edge) {
+      slots += age(edge);
+      allowed += source.delays[edge] + spare_slots_each;
     }
     if (slots > allowed) lag.assign(shape.tasks(), 0);
   }
 
-  const delayed_graph<>& source_;
+  double pass_time_ = std::numeric_limits<double>::infinity();  // of the slowest strand of `cut`
 };
 
 }  // namespace interblock::detail

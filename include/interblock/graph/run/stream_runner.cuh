@@ -1,9 +1,13 @@
 // One block's way through a streaming dataflow, burst after burst. graph/format/stream_format.cuh defines the terms,
 // and graph/run/task_loop.cuh says when each of the public calls is made.
 //
-// A task must not overwrite a slot of its ring that another block has yet to read. So each block shows its count of
-// finished passes, and that count is the credit for all rings that the block reads. It is relaxed: each word of a ring
-// has one writer, and a reader counts a pass only once it has seen the tag of every word.
+// A step of a small task takes only a few machine instructions, so the runner must add almost nothing to it. From one
+// step of a task to the next, the runner only moves on to the next pass's slots, which takes a single branch. It does
+// all else, sending and receiving too, when it goes from one task to the next.
+//
+// A task must not overwrite a slot of its ring that another block has yet to read. So each block stores its count of
+// finished passes once in a period, and that count is the credit for all rings that the block reads. The count is
+// relaxed: each word of a ring has one writer, and a reader counts a pass only once it has seen the tag of every word.
 #pragma once
 
 #include <interblock/core/detail/group_scope.cuh>
@@ -11,8 +15,9 @@
 
 namespace interblock::detail {
 
-/// What a block needs only now and then. It lies in shared memory, to leave the registers to the kernel.
-struct stream_course {
+/// The ranges of a block's strands, of the strands that read them, and of its passes. The block needs these only now
+/// and then, so they lie in shared memory, which leaves the registers to the kernel.
+struct stream_bounds {
   u32 first_strand;
   u32 end_strand;
   u32 first_reader;
@@ -21,8 +26,6 @@ struct stream_course {
   u32 end_pass;
 };
 
-/// Within a turn, a step only moves on to the next pass's slots. All else is done between turns, sending and receiving
-/// too, so that a step has one branch of the library's.
 template <usize Bytes, usize Alignment, bool Ordered>
 class stream_runner {
  public:
@@ -30,9 +33,9 @@ class stream_runner {
       : block_(block),
         hold_(block),
         flow_(flow),
-        links_(block, flow,
-               platform::shared_in_register(aligned_up<Alignment>(allocate_shared(0, flow.shared_bytes)),
-                                            this_block().zero)) {
+        exchange_(block, flow,
+                  platform::shared_in_register(aligned_up<Alignment>(allocate_shared(0, flow.shared_bytes)),
+                                               this_block().zero)) {
     if (access::view(block).workspace.lacks_residency) abandon(block, {fault_kind::not_resident, {}, object()});
     const strand_share mine{block, flow};
     const stream_strand& first = flow.strand_table[mine.first];
@@ -41,9 +44,9 @@ class stream_runner {
     task_ = end_task_ = end.first_task;
     head_.id = flow.tasks[first_task_].head.id;
     require_whole(block);
-    if (block.any(block.thread_rank() == 0 && !set_course(mine))) abandon(block, unfinished(object(), head_.id));
-    pass_ = course().first_pass - flow.burst;
-    end_pass_ = course().end_pass;
+    if (block.any(block.thread_rank() == 0 && !set_bounds(mine))) abandon(block, unfinished(object(), head_.id));
+    pass_ = bounds().first_pass - flow.burst;
+    end_pass_ = bounds().end_pass;
     if (const u32 reader = first.first_reader + block.thread_rank(); reader < end.first_reader) {
       reader_ = flow.readers[reader];
     }
@@ -61,13 +64,15 @@ class stream_runner {
   [[nodiscard]] INTERBLOCK_DEVICE const u8* inputs() const { return inputs_; }
   [[nodiscard]] INTERBLOCK_DEVICE u32 input_count() const { return head_.inputs(); }
 
+  /// Stays with the same task for as long as that task has steps left in the burst.
   INTERBLOCK_DEVICE bool find_task() {
-    if (INTERBLOCK_LIKELY(step_ != turn_.end_step)) return true;
-    if (step_ != 0) end_turn();
-    return find_turn();
+    if (INTERBLOCK_LIKELY(step_ != steps_.end_step)) return true;
+    if (step_ != 0) send_outputs();
+    return start_next_task();
   }
 
-  // The block has fetched the inputs of a whole turn before its first step, and sends the outputs after its last.
+  // The block fetches a task's inputs for a whole burst before the first step, and sends the outputs after the last
+  // step. So the calls for a single step have nothing left to do but a barrier.
   INTERBLOCK_DEVICE void start_task() const {}
   INTERBLOCK_DEVICE void wait() const { block_.sync(); }
   template <class Group>
@@ -85,8 +90,8 @@ class stream_runner {
   }
 
  private:
-  [[nodiscard]] static INTERBLOCK_DEVICE stream_course& course() {
-    __shared__ stream_course shared;
+  [[nodiscard]] static INTERBLOCK_DEVICE stream_bounds& bounds() {
+    __shared__ stream_bounds shared;
     return shared;
   }
 
@@ -94,23 +99,27 @@ class stream_runner {
   [[nodiscard]] INTERBLOCK_DEVICE u32 threads() const { return static_cast<u32>(block_.size()); }
   [[nodiscard]] INTERBLOCK_DEVICE bool starts_period() const { return (pass_ & (flow_.period - 1)) == 0; }
 
+  /// The strand's count of finished passes, which is `nobody` once its block has finished them all.
   [[nodiscard]] INTERBLOCK_DEVICE u32* progress(u32 strand) const {
     return access::view(block_).zeroed<u32>(flow_.zeroed_at) + strand * progress_words;
   }
 
-  INTERBLOCK_DEVICE void end_turn() const {
-    const bool is_last = turn_.end_step == flow_.steps;
-    if (head_.ring.mask != 0) links_.publish(head_, turn_);
+  /// Sends the outputs of the steps that the task has just run, and after its very last step the result for the host.
+  INTERBLOCK_DEVICE void send_outputs() const {
+    const bool is_last = steps_.end_step == flow_.steps;
+    if (head_.ring.mask != 0) exchange_.publish(head_, steps_);
     if constexpr (Bytes != 0) {
       if (INTERBLOCK_UNLIKELY(is_last) && task().mailbox != nobody) {
-        links_.keep(output_ - flow_.pass_bytes, task().mailbox);
+        exchange_.keep(output_ - flow_.pass_bytes, task().mailbox);
       }
       if (is_last || head_.ring.mask != 0) block_.sync();  // the outputs' slots are free
     }
   }
 
-  /// Goes on to the next task that has steps in its burst, and waits for their inputs.
-  INTERBLOCK_DEVICE bool find_turn() {
+  /// Goes on to the next task that has steps in this burst or a later one, and waits for the inputs of those steps.
+  /// Returns false if there is none. A task is *early* if it has yet to start or still needs initial values, and
+  /// *late* if the burst reaches past its last step.
+  INTERBLOCK_DEVICE bool start_next_task() {
     bool is_early = false;
     for (;;) {
       if (++task_ >= end_task_) {
@@ -119,36 +128,37 @@ class stream_runner {
       }
       head_ = task().head;
       is_early = pass_ < head_.lag + task().longest_delay;
-      turn_ = {pass_ - head_.lag, pass_ - head_.lag + flow_.burst};
-      const bool is_late = turn_.end_step > flow_.steps;
-      if (INTERBLOCK_LIKELY(!is_early && !is_late) || clip_turn()) break;
+      steps_ = {pass_ - head_.lag, pass_ - head_.lag + flow_.burst};
+      const bool is_late = steps_.end_step > flow_.steps;
+      if (INTERBLOCK_LIKELY(!is_early && !is_late) || clip_steps()) break;
     }
-    step_ = turn_.first_step;
-    inputs_ = links_.slots() + (links_.slots_of(step_ + head_.lag) + head_.inputs_at);
-    output_ = links_.slots() + (links_.slots_of(step_ + head_.lag) + head_.output_at);
+    step_ = steps_.first_step;
+    inputs_ = exchange_.slots() + (exchange_.slots_of(step_ + head_.lag) + head_.inputs_at);
+    output_ = exchange_.slots() + (exchange_.slots_of(step_ + head_.lag) + head_.output_at);
     if (is_early || head_.ring_inputs() != 0) {
       chaos_delay(pass_, head_.id);
-      if (INTERBLOCK_UNLIKELY(is_early)) links_.give_initial_values(head_, turn_);
-      conclude(block_, links_.receive(head_, turn_));
+      if (INTERBLOCK_UNLIKELY(is_early)) exchange_.give_initial_values(head_, steps_);
+      conclude(block_, exchange_.receive(head_, steps_));
     }
-    // Last, since the block's other loads would queue behind it.
+    // The reader's count is for the next period. This load comes last, since the other loads would queue behind it.
     if (task_ == first_task_ && reader_ != nobody && starts_period()) {
       reader_passes_ = platform::load_relaxed(progress(reader_));
     }
     return true;
   }
 
-  /// Leaves out the passes before the task's first step and after its last. Returns whether any are left.
-  INTERBLOCK_DEVICE bool clip_turn() {
+  /// Leaves out the passes of the burst that lie before the task's first step or after its last. Returns whether any
+  /// steps are left.
+  INTERBLOCK_DEVICE bool clip_steps() {
     const u32 from = pass_ > head_.lag ? pass_ : head_.lag;
     const u32 end_pass = head_.lag + flow_.steps;
     const u32 to = pass_ + flow_.burst < end_pass ? pass_ + flow_.burst : end_pass;
-    turn_ = {from - head_.lag, to - head_.lag};
+    steps_ = {from - head_.lag, to - head_.lag};
     return from < to;
   }
 
-  /// Returns false if the block has run its loop before in this launch.
-  INTERBLOCK_DEVICE bool set_course(const strand_share& mine) const {
+  /// One thread works out the block's bounds. Returns false if the block has run its loop before in this launch.
+  INTERBLOCK_DEVICE bool set_bounds(const strand_share& mine) const {
     u32 least_lag = nobody;
     u32 most_lag = 0;
     INTERBLOCK_NO_UNROLL
@@ -159,7 +169,7 @@ class stream_runner {
     }
     const bool idle = mine.first == mine.end;
     this_block().spare = 1;  // for ~stream_member()
-    course() = {mine.first,
+    bounds() = {mine.first,
                 mine.end,
                 flow_.strand_table[mine.first].first_reader,
                 flow_.strand_table[mine.end].first_reader,
@@ -168,39 +178,42 @@ class stream_runner {
     return idle || platform::load_relaxed(progress(mine.first)) != nobody;
   }
 
-  /// False once the block has no pass left.
+  /// Goes on to the next burst. Returns false once the block has no pass left.
   INTERBLOCK_DEVICE bool start_burst() {
     pass_ += flow_.burst;
     if (INTERBLOCK_UNLIKELY(pass_ >= end_pass_)) {
-      show_passes(nobody, course().first_strand);
+      store_progress(nobody, bounds().first_strand);
       return false;
     }
-    if (starts_period()) keep_pace();
+    if (starts_period()) compare_progress();
     return true;
   }
 
-  INTERBLOCK_DEVICE void show_passes(u32 count, u32 from_strand) const {
+  /// Stores `count` as the progress of the block's strands from `from_strand` on.
+  INTERBLOCK_DEVICE void store_progress(u32 count, u32 from_strand) const {
     INTERBLOCK_NO_UNROLL
-    for (u32 strand = from_strand + block_.thread_rank(); strand < course().end_strand; strand += threads()) {
+    for (u32 strand = from_strand + block_.thread_rank(); strand < bounds().end_strand; strand += threads()) {
       platform::store_relaxed(progress(strand), count);
     }
   }
 
-  /// Shows the block's progress, and waits until its readers have finished all but the last two periods. A thread asks
-  /// about its first reader a period ahead, and as a rule that answer is enough.
-  INTERBLOCK_DEVICE void keep_pace() {
+  /// Stores the block's progress, and waits until its readers have finished all but the last two periods. Asking them
+  /// now would cost a trip to L2. So each thread has loaded the count of its first reader a period ago, and as a rule
+  /// that count is high enough already.
+  INTERBLOCK_DEVICE void compare_progress() {
     chaos_delay(pass_, 0);
     if (strand_ != nobody) platform::store_relaxed(progress(strand_), pass_);
     const u32 wanted = pass_ < 2 * flow_.period ? 0 : pass_ - 2 * flow_.period;
     if (INTERBLOCK_UNLIKELY(block_.any(has_more_ || (reader_ != nobody && reader_passes_ < wanted)))) {
-      show_passes(pass_, course().first_strand + threads());
+      store_progress(pass_, bounds().first_strand + threads());
       conclude(block_, await_readers(wanted));
     }
   }
 
+  /// One thread's part of waiting until all readers have finished `wanted` passes. Returns false if a wait gave up.
   [[nodiscard]] INTERBLOCK_DEVICE bool await_readers(u32 wanted) const {
     INTERBLOCK_NO_UNROLL
-    for (u32 i = course().first_reader + block_.thread_rank(); i < course().end_reader; i += threads()) {
+    for (u32 i = bounds().first_reader + block_.thread_rank(); i < bounds().end_reader; i += threads()) {
       const u32 strand = flow_.readers[i];
       const auto ready = [&] { return platform::load_relaxed(progress(strand)) >= wanted; };
       const auto describe = [&] {
@@ -215,22 +228,22 @@ class stream_runner {
   block_group block_;
   block_hold hold_;
   stream_view flow_;
-  stream_exchange<Bytes, Ordered> links_;
+  stream_exchange<Bytes, Ordered> exchange_;
   u32 first_task_;
   u32 end_task_;
   u32 end_pass_;
   u32 strand_ = nobody;  // the first of the block's strands that this thread looks after
-  u32 reader_ = nobody;  // likewise of the strands that read their rings
+  u32 reader_ = nobody;  // likewise the first of the strands that read the block's rings
   bool has_more_;        // whether there are more strands or readers than threads
 
-  u32 pass_;  // the first of the burst
-  u32 reader_passes_ = 0;
-  u32 task_;
+  u32 pass_;               // the first of the burst
+  u32 reader_passes_ = 0;  // the count of `reader_`, as this thread last saw it
+  u32 task_;               // in the table of tasks
   stream_head head_{};
-  stream_turn turn_{};
+  step_range steps_{};  // of that task in this burst
   u32 step_ = 0;
-  u8* inputs_ = links_.slots();
-  u8* output_ = links_.slots();
+  u8* inputs_ = exchange_.slots();
+  u8* output_ = exchange_.slots();
 };
 
 }  // namespace interblock::detail
