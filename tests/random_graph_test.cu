@@ -144,9 +144,9 @@ TEST(RandomGraphs, LongAlignedMessages) {
   expect_random_graphs<bytes<1088, 64>, ib::ordered>(scaled(300, 12), {32, scaled(200, 50)});
 }
 
-/// With so few strands that all fit at once, in bands of 2 to 16.
+/// With so few strands that all fit at once, in implicit clusters of 2 to 16.
 template <class Message, class Ordering>
-void expect_random_bands(std::vector<dim3> shapes) {
+void expect_random_clusters(std::vector<dim3> shapes) {
   unsigned seed = 0;
   const auto run_one = [&] {
     SCOPED_TRACE("graph " + std::to_string(++seed));
@@ -161,11 +161,11 @@ void expect_random_bands(std::vector<dim3> shapes) {
       6, 32);
 }
 
-TEST(RandomGraphs, InBands) { expect_random_bands<bytes<20, 4>, ib::ordered>({1, 4, scaled(33, 7)}); }
+TEST(RandomGraphs, InClusters) { expect_random_clusters<bytes<20, 4>, ib::ordered>({1, 4, scaled(33, 7)}); }
 
-TEST(RandomGraphs, MessageOnlyInBands) {
-  expect_random_bands<bytes<scaled(512, 64), 32>, ib::message_only>({3, scaled(64, 4), scaled(200, 5)});
-  expect_random_bands<bytes<20, 4>, ib::message_only>({1, scaled(33, 7)});
+TEST(RandomGraphs, MessageOnlyInClusters) {
+  expect_random_clusters<bytes<scaled(512, 64), 32>, ib::message_only>({3, scaled(64, 4), scaled(200, 5)});
+  expect_random_clusters<bytes<20, 4>, ib::message_only>({1, scaled(33, 7)});
 }
 
 TEST(RandomGraphs, MessagesThatFillSharedMemory) {
@@ -176,7 +176,7 @@ TEST(RandomGraphs, MessagesThatFillSharedMemory) {
                                                             scaled(256, 4));
 }
 
-/// Such a flow blanks its mailboxes before it sends, and on a GPU has enough strands to prefetch their pages.
+/// Such a flow warms its mailboxes in L2 before it sends, and on a GPU has enough strands to prefetch their pages.
 TEST(RandomGraphs, LayersThatOutgrowTheCache) {
   const test::sample sample = test::random_layers(3, scaled(64, 8), scaled(1024, 4));
   const ib::plan plan{sample.graph};
@@ -184,7 +184,8 @@ TEST(RandomGraphs, LayersThatOutgrowTheCache) {
                          1);
 }
 
-/// One task that is a member of many joins and one that comes after them all, so that their links fill several steps.
+/// One task that is a member of many joins and one that comes after them all, so that their links fill several
+/// instructions.
 TEST(Joins, VeryManyAtOneTask) {
   constexpr int count = 150;
   test::sample sample = test::loose_tasks(count + 2);
