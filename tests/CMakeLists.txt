@@ -89,6 +89,11 @@ else()
   interblock_program(checker-tests SOURCES ${checker_tests} LIBRARIES test_main CHECKED)
   add_subdirectory(sim)
   add_run(host host host-tests)
+  # Planning needs neither CUDA nor the simulator, so this program links nothing and sees only include/.
+  add_executable(planning-alone compile/planning_alone.cpp)
+  target_include_directories(planning-alone PRIVATE "${PROJECT_SOURCE_DIR}/include")
+  target_compile_options(planning-alone PRIVATE -O0)
+  add_run(planning-alone host planning-alone)
   add_run(docs host Python3::Interpreter "${CMAKE_CURRENT_SOURCE_DIR}/docs_test.py")
   add_run(page host Python3::Interpreter "${CMAKE_CURRENT_SOURCE_DIR}/page_test.py" "${PROJECT_SOURCE_DIR}/.deps/python/bin/python")
   add_run(ptx host Python3::Interpreter "${CMAKE_CURRENT_SOURCE_DIR}/compile/ptx_test.py" "${CUDAToolkit_NVCC_EXECUTABLE}"
