@@ -88,7 +88,7 @@ ib::plan plan_with_relays(const ib::graph& graph) {
   const ib::plan rows{graph};
   ib::detail::planned chosen = *ib::detail::access::view(rows);
   chosen.cut = ib::detail::cluster_with_relays(chosen.cut, 4);
-  return ib::detail::access::make<ib::plan>(chosen);
+  return test::plan_of(chosen);
 }
 
 template <class Ordering>

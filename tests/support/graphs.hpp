@@ -42,6 +42,13 @@ inline sample random_layers(unsigned seed, int layers, int width) {
   return made;
 }
 
+/// A plan that the planner would not choose.
+inline ib::plan plan_of(ib::detail::planned chosen) {
+  ib::plan made{ib::graph{}};
+  ib::detail::access::view(made) = std::make_shared<const ib::detail::planned>(std::move(chosen));
+  return made;
+}
+
 /// Mixes chains, stars, diamonds, loose parts and repeated edges. Ids are shuffled, so edges run both ways in them.
 /// Every seventh task is kept.
 inline sample random_graph(unsigned seed, int tasks, bool with_joins) {
@@ -111,7 +118,7 @@ inline ib::plan random_plan(const ib::graph& graph, unsigned seed, unsigned perc
   if (cluster_blocks > 1 && strands > cluster_blocks && seed % 4 >= 2)
     cut = detail::cluster_with_relays(std::move(cut), cluster_blocks);
   const detail::u32 blocks = std::max(cut.strands.size(), 1U);
-  return detail::access::make<ib::plan>(detail::planned{std::move(shape), std::move(cut), blocks});
+  return plan_of({std::move(shape), std::move(cut), blocks});
 }
 
 /// A plan in which every edge is a hand-off between blocks.

@@ -16,7 +16,6 @@ namespace interblock {
 /// are written and read in place, take their own size, and are always ordered.
 template <class T, class Ordering = ordered>
 class channels : public detail::object {
-  using usize = detail::usize;
   using transport = detail::device_transport<T>;
   using protocol = detail::standard::conditional_t<transport::is_large, detail::in_place_protocol<T, transport>,
                                                    detail::tagged_protocol<T, Ordering, transport>>;

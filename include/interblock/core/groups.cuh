@@ -11,10 +11,9 @@ namespace detail {
 
 /// How a block has entered, which the compiler knows, so that none of it costs a kernel that does not use it.
 struct entry_kind {
-  void (*exit_hook)() =
-      nullptr;           // what each thread must do before it exits, since other blocks may still reach this one
-  u32 shared_taken = 0;  // the bytes at the end of dynamic shared memory that are in use until the block exits
-  bool reaches_cluster = false;  // whether the kernel may use the shared memory of the other blocks of its cluster
+  void (*exit_hook)() = nullptr;  // what each thread does before it exits, if other blocks can reach this one
+  u32 shared_taken = 0;           // the bytes at the end of dynamic shared memory that are in use until the block exits
+  bool reaches_cluster = false;   // whether the kernel may use the shared memory of the other blocks of its cluster
 };
 
 /// What `enter` learned. Every group carries a copy.
@@ -144,7 +143,7 @@ class warps_group : public detail::group_base {
   INTERBLOCK_DEVICE void sync() const { detail::platform::sync_named<Barrier, threads>(); }
   /// A `sync()` that also returns whether some thread voted true.
   [[nodiscard]] INTERBLOCK_DEVICE bool any(bool vote) const {
-    return detail::platform::sync_named_or<Barrier, threads>(vote);
+    return detail::platform::sync_named_count<Barrier, threads>(vote) != 0;
   }
 };
 

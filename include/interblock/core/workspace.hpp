@@ -2,6 +2,7 @@
 #pragma once
 
 #include <interblock/core/detail/host_wait.hpp>
+#include <interblock/core/workspace_ref.cuh>
 
 namespace interblock {
 

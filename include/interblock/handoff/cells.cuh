@@ -47,10 +47,7 @@ class basic_cells : public detail::object {
   static_assert(detail::standard::is_trivially_copyable_v<T>, "a cell holds a trivially copyable value");
   static_assert(sizeof(T) <= 1 << 20, "a cell holds at most 1 MB");
 
-  using form = detail::form;
   using tagged = detail::tagged;
-  using u32 = detail::u32;
-  using u64 = detail::u64;
   static constexpr bool in_rounds = detail::standard::is_same_v<Key, cell_in_round>;
   static constexpr bool publishes = detail::is_ordered<Ordering>::value;
   static constexpr u32 words = detail::words_of<T>;
@@ -177,14 +174,14 @@ class basic_cells : public detail::object {
   template <form Form, class Part, class Group, class Keep>
   INTERBLOCK_DEVICE bool take(const Group& group, const cell& at, u32 first, from_rank writer, Keep keep) const {
     detail::chaos_delay(at.tag, ~at.index);
-    u64 seen = 0;
     const auto ready = [&] {
       detail::storage<Part> part;
-      seen = tagged::poll(at.words + first, at.tag, part);
+      const u64 difference = tagged::poll(at.words + first, at.tag, part);
       keep(part);
-      return seen == at.tag;
+      return difference == 0;
     };
     const auto describe = [&] {
+      const u64 seen = tagged::tag(tagged::load(at.words + first));
       return stall(in_rounds ? detail::cell_fault::empty_round : detail::cell_fault::empty, at.index, at.tag, seen,
                    writer.rank);
     };

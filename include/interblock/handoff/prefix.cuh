@@ -31,12 +31,8 @@ enum class prefix_fault : u32 { missing_tile = first_code("prefix"), before_firs
 /// the group matters: there is one order for 32 threads or more, and another for fewer.
 template <class T, class Ordering = ordered>
 class prefix : public detail::object {
-  using form = detail::form;
   using storage = detail::storage<T>;
   using tagged = detail::tagged;
-  using u32 = detail::u32;
-  using u64 = detail::u64;
-  using usize = detail::usize;
   static constexpr bool publishes = detail::is_ordered<Ordering>::value;
   static constexpr u32 words = detail::words_of<T>;
   static constexpr u32 radix = detail::warp_threads;
@@ -262,7 +258,7 @@ class prefix : public detail::object {
       for (u32 i = 0; i < Span; ++i) {
         const detail::u128* node = at.node(i == 0 || start + i < at.count() ? start + i : at.count() - 1);
         storage found;  // if the poll wrote into the array, nvcc would keep a needless copy of that in local memory
-        missing |= u32{tagged::poll(node, epoch(group), found) != epoch(group)};
+        missing |= u32{tagged::poll(node, epoch(group), found) != 0};
         into.nodes[i] = found;
       }
       return into.whole = missing == 0;

@@ -27,11 +27,7 @@ class snapshots : public detail::object {
   static_assert(detail::standard::is_trivially_copyable_v<T>, "a record holds a trivially copyable value");
   static_assert(sizeof(T) <= detail::usize{1} << 20, "a record holds at most 1 MB");
 
-  using form = detail::form;
   using tagged = detail::tagged;
-  using u32 = detail::u32;
-  using u64 = detail::u64;
-  using usize = detail::usize;
   static constexpr bool publishes = detail::is_ordered<Ordering>::value;
   static constexpr u32 words = detail::words_of<T>;
 

@@ -12,14 +12,6 @@ struct access {
     return handle.view_;
   }
 
-#if !defined(__CUDACC_RTC__)
-  /// Calls a private constructor.
-  template <class Made, class From>
-  static Made make(From from) {
-    return Made{static_cast<From&&>(from)};
-  }
-#endif
-
   /// Calls the private `needs()` of a kernel's argument. For any other type this function does not exist.
   template <class Argument>
   static INTERBLOCK_HOST_DEVICE constexpr auto needs(Argument& argument) -> decltype(argument.needs()) {

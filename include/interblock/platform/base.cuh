@@ -57,6 +57,13 @@ inline constexpr bool fast_paths = false;
 inline constexpr bool fast_paths = true;
 #endif
 
+/// Whether the code that is being compiled has clusters, and programmatic dependent launch.
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 900
+inline constexpr bool since_sm_90 = true;
+#else
+inline constexpr bool since_sm_90 = false;
+#endif
+
 using u8 = standard::uint8_t;
 using u16 = standard::uint16_t;
 using u32 = standard::uint32_t;

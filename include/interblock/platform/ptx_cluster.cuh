@@ -4,18 +4,15 @@
 
 #include <interblock/platform/base.cuh>
 
-#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 900
-#define INTERBLOCK_CLUSTER_ASM(...) asm volatile(__VA_ARGS__)
-#else
-#define INTERBLOCK_CLUSTER_ASM(...)
-#endif
+#define INTERBLOCK_CLUSTER_ASM(...) \
+  if constexpr (since_sm_90) asm volatile(__VA_ARGS__)
 
 namespace interblock::detail::platform {
 
 /// A place in the shared memory of any block of the cluster. Bytes can be added to it.
 using shared_address = u32;
 
-INTERBLOCK_DEVICE shared_address cluster_address_of([[maybe_unused]] const void* shared) {
+INTERBLOCK_DEVICE shared_address cluster_address_of(const void* shared) {
   u64 address = 0;
   INTERBLOCK_CLUSTER_ASM("cvta.to.shared::cluster.u64 %0, %1;" : "=l"(address) : "l"(shared));
   return static_cast<u32>(address);
@@ -54,21 +51,17 @@ INTERBLOCK_DEVICE u32 block_in_cluster() {
 
 /// The same place in the dynamic shared memory of another `block` of the cluster.
 template <class T>
-INTERBLOCK_DEVICE T* map_to_block(T* shared, [[maybe_unused]] u32 block) {
-#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 900
-  asm("mapa.u64 %0, %0, %1;" : "+l"(shared) : "r"(block));
-#endif
+INTERBLOCK_DEVICE T* map_to_block(T* shared, u32 block) {
+  if constexpr (since_sm_90) asm("mapa.u64 %0, %0, %1;" : "+l"(shared) : "r"(block));
   return shared;
 }
 
-INTERBLOCK_DEVICE shared_address map_to_block(shared_address shared, [[maybe_unused]] u32 block) {
-#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 900
-  asm("mapa.shared::cluster.u32 %0, %0, %1;" : "+r"(shared) : "r"(block));
-#endif
+INTERBLOCK_DEVICE shared_address map_to_block(shared_address shared, u32 block) {
+  if constexpr (since_sm_90) asm("mapa.shared::cluster.u32 %0, %0, %1;" : "+r"(shared) : "r"(block));
   return shared;
 }
 
-INTERBLOCK_DEVICE u32 block_holding([[maybe_unused]] const void* shared) {
+INTERBLOCK_DEVICE u32 block_holding(const void* shared) {
   u32 block = 0;
   INTERBLOCK_CLUSTER_ASM("getctarank.u64 %0, %1;" : "=r"(block) : "l"(shared));
   return block;
@@ -99,38 +92,38 @@ INTERBLOCK_DEVICE u32 compare_exchange_relaxed(shared_word word, u32 expected, u
 }
 
 /// Adds to a word in any block of the cluster. Relaxed, and waits for no reply.
-INTERBLOCK_DEVICE void add_in_block([[maybe_unused]] shared_address word, [[maybe_unused]] u32 value) {
+INTERBLOCK_DEVICE void add_in_block(shared_address word, u32 value) {
   INTERBLOCK_CLUSTER_ASM("red.relaxed.cluster.shared::cluster.add.u32 [%0], %1;" ::"r"(word), "r"(value) : "memory");
 }
 
 /// An ordinary store to any block of the cluster.
-INTERBLOCK_DEVICE void store_to_block([[maybe_unused]] shared_address word, [[maybe_unused]] u32 value) {
+INTERBLOCK_DEVICE void store_to_block(shared_address word, u32 value) {
   INTERBLOCK_CLUSTER_ASM("st.shared::cluster.u32 [%0], %1;" ::"r"(word), "r"(value) : "memory");
 }
 
-INTERBLOCK_DEVICE void init_mbarrier([[maybe_unused]] shared_address own, [[maybe_unused]] u32 arrivals) {
+INTERBLOCK_DEVICE void init_mbarrier(shared_address own, u32 arrivals) {
   INTERBLOCK_CLUSTER_ASM("mbarrier.init.shared::cta.b64 [%0], %1;" ::"r"(own), "r"(arrivals) : "memory");
 }
 
 /// Arrives at an mbarrier in any block, with relaxed ordering. The phase then also waits for `bytes` of asynchronous
 /// stores, which may have come before.
-INTERBLOCK_DEVICE void arrive_at([[maybe_unused]] shared_address mbarrier, [[maybe_unused]] u32 bytes) {
+INTERBLOCK_DEVICE void arrive_at(shared_address mbarrier, u32 bytes) {
   INTERBLOCK_CLUSTER_ASM("mbarrier.arrive.expect_tx.relaxed.cluster.shared::cluster.b64 _, [%0], %1;" ::"r"(mbarrier),
                          "r"(bytes) : "memory");
 }
 
 /// Keeps the present phase from ending until the caller lets it go, as if a byte were missing. Relaxed, at the
 /// scope of the cluster, since other blocks change the same mbarrier.
-INTERBLOCK_DEVICE void hold_phase([[maybe_unused]] shared_address own) {
+INTERBLOCK_DEVICE void hold_phase(shared_address own) {
   INTERBLOCK_CLUSTER_ASM("mbarrier.expect_tx.relaxed.cluster.shared::cta.b64 [%0], 1;" ::"r"(own) : "memory");
 }
 
-INTERBLOCK_DEVICE void let_phase_go([[maybe_unused]] shared_address own) {
+INTERBLOCK_DEVICE void let_phase_go(shared_address own) {
   INTERBLOCK_CLUSTER_ASM("mbarrier.complete_tx.relaxed.cluster.shared::cta.b64 [%0], 1;" ::"r"(own) : "memory");
 }
 
 /// Whether the phase of this parity is over. Relaxed.
-INTERBLOCK_DEVICE bool test_phase([[maybe_unused]] shared_address own, [[maybe_unused]] u32 parity) {
+INTERBLOCK_DEVICE bool test_phase(shared_address own, u32 parity) {
   u32 over = 1;
   INTERBLOCK_CLUSTER_ASM(
       "{ .reg .pred p; mbarrier.test_wait.parity.relaxed.cluster.shared::cta.b64 p, [%1], %2; selp.u32 %0, 1, 0, p; }"
@@ -140,8 +133,7 @@ INTERBLOCK_DEVICE bool test_phase([[maybe_unused]] shared_address own, [[maybe_u
 
 /// The same, but the hardware may hold the thread for a short time, and wakes it sooner than a poll would notice.
 /// False unless `wanted`.
-INTERBLOCK_DEVICE bool try_wait_phase([[maybe_unused]] shared_address own, [[maybe_unused]] u32 parity,
-                                      bool wanted = true) {
+INTERBLOCK_DEVICE bool try_wait_phase(shared_address own, u32 parity, bool wanted = true) {
   u32 over = wanted ? 1 : 0;
   INTERBLOCK_CLUSTER_ASM(
       "{ .reg .pred p; setp.ne.u32 p, %3, 0;"
@@ -152,22 +144,19 @@ INTERBLOCK_DEVICE bool try_wait_phase([[maybe_unused]] shared_address own, [[may
 }
 
 /// Writes to another block, and then counts the bytes at its `mbarrier`, with release ordering. No fence waits for it.
-INTERBLOCK_DEVICE void store_async([[maybe_unused]] shared_address to, [[maybe_unused]] u128 value,
-                                   [[maybe_unused]] shared_address mbarrier) {
+INTERBLOCK_DEVICE void store_async(shared_address to, u128 value, shared_address mbarrier) {
   INTERBLOCK_CLUSTER_ASM(
       "st.async.weak.shared::cluster.mbarrier::complete_tx::bytes.v4.b32 [%0], {%1, %2, %3, %4}, [%5];" ::"r"(to),
       "r"(static_cast<u32>(value.low)), "r"(static_cast<u32>(value.low >> 32)), "r"(static_cast<u32>(value.high)),
       "r"(static_cast<u32>(value.high >> 32)), "r"(mbarrier) : "memory");
 }
 
-INTERBLOCK_DEVICE void store_async([[maybe_unused]] shared_address to, [[maybe_unused]] u64 value,
-                                   [[maybe_unused]] shared_address mbarrier) {
+INTERBLOCK_DEVICE void store_async(shared_address to, u64 value, shared_address mbarrier) {
   INTERBLOCK_CLUSTER_ASM("st.async.weak.shared::cluster.mbarrier::complete_tx::bytes.b64 [%0], %1, [%2];" ::"r"(to),
                          "l"(value), "r"(mbarrier) : "memory");
 }
 
-INTERBLOCK_DEVICE void store_async([[maybe_unused]] shared_address to, [[maybe_unused]] u32 value,
-                                   [[maybe_unused]] shared_address mbarrier) {
+INTERBLOCK_DEVICE void store_async(shared_address to, u32 value, shared_address mbarrier) {
   INTERBLOCK_CLUSTER_ASM("st.async.weak.shared::cluster.mbarrier::complete_tx::bytes.b32 [%0], %1, [%2];" ::"r"(to),
                          "r"(value), "r"(mbarrier) : "memory");
 }

@@ -19,16 +19,6 @@ INTERBLOCK_DEVICE void sync_named() {
 }
 
 template <int Barrier, int Threads>
-INTERBLOCK_DEVICE bool sync_named_or(bool vote) {
-  u32 any;
-  asm volatile("{ .reg .pred p; setp.ne.u32 p, %1, 0; barrier.red.or.aligned.pred p, %2, %3, p; selp.u32 %0, 1, 0, p; }"
-               : "=r"(any)
-               : "r"(u32{vote}), "n"(Barrier), "n"(Threads)
-               : "memory");
-  return any != 0;
-}
-
-template <int Barrier, int Threads>
 INTERBLOCK_DEVICE u32 sync_named_count(bool vote) {
   u32 count;
   asm volatile("{ .reg .pred p; setp.ne.u32 p, %1, 0; barrier.red.popc.aligned.u32 %0, %2, %3, p; }"
@@ -65,15 +55,11 @@ INTERBLOCK_DEVICE void note_group_call(u32 /*first*/, u32 /*threads*/, const cha
 
 /// Programmatic dependent launch. Both do nothing in a kernel that was launched the ordinary way.
 INTERBLOCK_DEVICE void wait_for_previous_grid() {
-#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 900
-  asm volatile("griddepcontrol.wait;" ::: "memory");
-#endif
+  if constexpr (since_sm_90) asm volatile("griddepcontrol.wait;" ::: "memory");
 }
 
 INTERBLOCK_DEVICE void let_next_grid_start() {
-#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 900
-  asm volatile("griddepcontrol.launch_dependents;" ::: "memory");
-#endif
+  if constexpr (since_sm_90) asm volatile("griddepcontrol.launch_dependents;" ::: "memory");
 }
 
 /// The same in all blocks of a launch, and as a rule different between launches that run at once.

@@ -35,10 +35,6 @@ enum class counter_fault : u32 { below_count = first_code("counters"), extra_arr
 
 /// An array of 64-bit counters, which each launch finds at 0. Takes 16 bytes of workspace for each.
 class counters : public detail::object {
-  using form = detail::form;
-  using u64 = detail::u64;
-  using usize = detail::usize;
-
  public:
   /// Adds `amount` to counter `i`, once for the whole group. Waits for no other group.
   /// Publishes: all that the group wrote before.

@@ -25,10 +25,6 @@ enum class mutex_fault : u32 { locked = first_code("mutexes") };
 ///
 /// Progress: a holder waits for nothing, or only for locks that all groups take in the same order.
 class mutexes : public detail::object {
-  using u32 = detail::u32;
-  using u64 = detail::u64;
-  using usize = detail::usize;
-
  public:
   /// Holds a lock until the end of its scope, which all threads of the group reach together.
   template <class Group>

@@ -43,10 +43,6 @@ struct phase_item {
 ///
 /// Progress: an item waits only for lower tickets. An item must not wait for a later item of its own phase.
 class phases : public detail::object {
-  using u32 = detail::u32;
-  using u64 = detail::u64;
-  using usize = detail::usize;
-
   template <class Group>
   class loop;
   template <class Group>

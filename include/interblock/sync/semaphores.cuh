@@ -26,10 +26,6 @@ enum class semaphore_fault : u32 { too_few_permits = first_code("semaphores") };
 /// Progress: a waiter may depend on a later block, so semaphores need residency. If permits are only ever given back by
 /// their holders, and a holder waits for nothing, then any grid will do: say `assume_resident`.
 class semaphores : public detail::object {
-  using u32 = detail::u32;
-  using u64 = detail::u64;
-  using usize = detail::usize;
-
  public:
   /// What `layout::add` takes: `{count, initial}`.
   struct shape {

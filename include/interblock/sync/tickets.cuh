@@ -20,8 +20,6 @@ namespace interblock {
 /// waits for another group, and publishes nothing.
 class tickets : public detail::object {
   using dispenser = detail::dispenser;
-  using u64 = detail::u64;
-  using usize = detail::usize;
 
   template <class Group>
   class loop;

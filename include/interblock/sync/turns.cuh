@@ -56,10 +56,6 @@ struct turn_word {
 ///
 /// Progress: the earlier turns belong to lower ranks or tickets, or to other running threads of this block.
 class turns : public detail::object {
-  using form = detail::form;
-  using u32 = detail::u32;
-  using usize = detail::usize;
-
  public:
   /// Waits until all turns before `turn` in line `i` are over. A whole block ends if the wait gives up, and a smaller
   /// group gets an `outcome<void>`.
@@ -110,12 +106,12 @@ class turns : public detail::object {
   using object::object;
 
   static INTERBLOCK_HOST_DEVICE constexpr detail::footprint footprint(usize count) {
-    return {"turns", 0, 0, count * sizeof(detail::u64)};
+    return {"turns", 0, 0, count * sizeof(u64)};
   }
 
   template <class Group>
-  [[nodiscard]] INTERBLOCK_DEVICE detail::u64* word(const Group& group, usize i) const {
-    return zeroed<detail::u64>(group) + i;
+  [[nodiscard]] INTERBLOCK_DEVICE u64* word(const Group& group, usize i) const {
+    return zeroed<u64>(group) + i;
   }
 
   /// The first thread waits until `turn` is up. A group that `Skips` waits only until it can mark the turn, and then

@@ -65,24 +65,10 @@ struct tagged_words : Format {
       store(words + w, pieces<T>::read(source, w), tag);
   }
 
-  /// One thread polls all words of a value, in one trip. Returns `tag` if `into` is now whole, and otherwise a tag that
-  /// differs.
+  /// One thread polls all words of a value, in one trip. Returns the bits in which any word's tag differs from `tag`,
+  /// and so 0 if `into` is now whole.
   template <class T>
   static INTERBLOCK_DEVICE tag_type poll(const u128* words, tag_type tag, storage<T>& into) {
-    tag_type seen = tag;
-    INTERBLOCK_UNROLL
-    for (u32 w = 0; w < count<T>; ++w) {
-      const u128 word = load(words + w);
-      pieces<T>::write(&into, w, Format::piece(word));
-      if (Format::tag(word) != tag) seen = Format::tag(word);
-    }
-    return seen;
-  }
-
-  /// As `poll`, but it returns the bits in which any word's tag differs from `tag`, and so 0 if `into` is whole. That
-  /// names no tag for a report, but puts one instruction fewer between the loads and the branch.
-  template <class T>
-  static INTERBLOCK_DEVICE tag_type poll_difference(const u128* words, tag_type tag, storage<T>& into) {
     tag_type difference = 0;
     INTERBLOCK_UNROLL
     for (u32 w = 0; w < count<T>; ++w) {

@@ -101,7 +101,7 @@ struct tagged_protocol {
       if constexpr (within_warp<Group>) {
         // Each lane polls all words, since the lanes' loads of one address travel as one.
         const u128* words = transport_.words(at_.slot);
-        const call_status own = wait_for_tag<Form>([&] { return format::poll_difference(words, tag(at_), mine); });
+        const call_status own = wait_for_tag<Form>([&] { return format::poll(words, tag(at_), mine); });
         return {mine.value, finish_read<Form>(own, any_failed(group_, own != call_status::done))};
       } else {
         u64* buffer = platform::in_register_if_shared(shared_buffer<Group, words_of<T>>(), zero_);
@@ -178,7 +178,7 @@ struct tagged_protocol {
       const bool may_take = state_ == end_state::ready;
       u32 difference = 0;
       poll_briefly([&] {
-        difference = format::poll_difference(words, tag(at), mine);
+        difference = format::poll(words, tag(at), mine);
         return (difference & (may_take ? ~position::closed : 0)) == 0;
       });
       const bool came = difference == 0 && may_take;

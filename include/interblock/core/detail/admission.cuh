@@ -22,8 +22,8 @@ INTERBLOCK_COLD void turn_away(header* head, fault_log* log, bool traps, u64 fin
   platform::add_relaxed(&head->entry, 0 - step);
   const u64 even = platform::load_relaxed(&head->lines[0].epoch_record).high;
   const u64 odd = platform::load_relaxed(&head->lines[1].epoch_record).high;
-  const bool is_new =
-      (even | odd) == 0 && entry_word::launch_count(word) <= 1;  // until the first launch readies the second
+  // A workspace is new until its first launch has readied the header for the second.
+  const bool is_new = (even | odd) == 0 && entry_word::launch_count(word) <= 1;
   const bool foreign = !is_new && check_value(even, 0) != fingerprint && check_value(odd, 0) != fingerprint;
   if (!foreign && (word & entry_word::fault_bit) != 0) {
     // The block that set the fault bit decides whether and when to trap.

@@ -8,12 +8,12 @@
 
 #include <algorithm>
 #include <atomic>
-#include <memory>
 #include <mutex>
 #include <vector>
 
 #include <interblock/core/detail/stream_order.hpp>
 #include <interblock/platform/host.hpp>
+#include <interblock/report/detail/fault_log.cuh>
 
 namespace interblock::detail {
 
@@ -49,8 +49,8 @@ template <class = on_use>
 class host_connection_list {
  public:
   static host_connection_list& of_process() {
-    static auto* const list =
-        new host_connection_list;  // never destroyed: static objects may free memory until the end
+    // Never destroyed: static objects may free memory until the end.
+    static auto* const list = new host_connection_list;
     return *list;
   }
 

@@ -32,7 +32,7 @@ class log_owner {
 
   ~log_owner() {
     const std::lock_guard lock{all().mutex};
-    print_if_untold();
+    std::fputs(untold("interblock: ", "\n").c_str(), stderr);
     all().owners.erase(std::find(all().owners.begin(), all().owners.end(), this));
   }
 
@@ -112,16 +112,8 @@ class log_owner {
 
   static owner_list& all() {
     static owner_list* const list = [] {
-      untold_failures = [] {
-        const std::lock_guard lock{all().mutex};
-        std::string text;
-        for (const log_owner* owner : all().owners) text += owner->untold_text("\n");
-        return text;
-      };
-      std::atexit([] {
-        const std::lock_guard lock{all().mutex};
-        for (const log_owner* owner : all().owners) owner->print_if_untold();
-      });
+      untold_failures = [] { return all_untold("\n", ""); };
+      std::atexit([] { std::fputs(all_untold("interblock: ", "\n").c_str(), stderr); });
       return new owner_list;  // never destroyed: static objects may own workspaces until the very end
     }();
     return *list;
@@ -132,13 +124,17 @@ class log_owner {
     return platform::load_from_device(&log_->awaits_reset) != 0 && platform::load_from_device(&log_->is_trapping) == 0;
   }
 
-  [[nodiscard]] std::string untold_text(const char* before) const {
+  /// The report between two texts, unless there is none or somebody has been given it.
+  [[nodiscard]] std::string untold(const char* before, const char* after) const {
     const std::optional<report> found = is_told_ ? std::nullopt : failure();
-    return found ? before + found->text() : "";
+    return found ? before + found->text() + after : "";
   }
 
-  void print_if_untold() const {
-    if (const std::string text = untold_text("interblock: "); !text.empty()) std::fprintf(stderr, "%s\n", text.c_str());
+  static std::string all_untold(const char* before, const char* after) {
+    const std::lock_guard lock{all().mutex};
+    std::string text;
+    for (const log_owner* owner : all().owners) text += owner->untold(before, after);
+    return text;
   }
 
   [[nodiscard]] std::optional<report> conclude(std::vector<fault_record> found) const {

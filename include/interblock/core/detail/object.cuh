@@ -12,6 +12,13 @@ namespace interblock::detail {
 /// The base of every handle that `layout::add` returns. A primitive derives from it, befriends `layout`, and gives a
 /// static `footprint(count)` that says how many bytes it needs.
 class object {
+ protected:
+  // A handle lies outside `detail`, and needs these names often.
+  using form = detail::form;
+  using u32 = detail::u32;
+  using u64 = detail::u64;
+  using usize = detail::usize;
+
  public:
   /// The number of elements.
   [[nodiscard]] INTERBLOCK_HOST_DEVICE constexpr usize size() const { return view_.count; }

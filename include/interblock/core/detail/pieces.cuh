@@ -49,7 +49,7 @@ class pieces {
  private:
   static constexpr u32 units = Bytes / sizeof(unit);
   static constexpr u32 per_piece = PieceBytes / sizeof(unit);
-  static constexpr u32 per_half = sizeof(u64) / sizeof(unit);
+  static constexpr u32 per_half = 8 / sizeof(unit);
 
   /// Only the last piece can lack a unit.
   static INTERBLOCK_HOST_DEVICE constexpr bool has(u32 index, u32 i) {

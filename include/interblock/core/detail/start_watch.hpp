@@ -89,16 +89,12 @@ class start_watch {
   void wait_for_device() { copy_.reset(); }
 
  private:
-  struct stream_deleter {
-    void operator()(cudaStream_t stream) const noexcept { cudaStreamDestroy(stream); }
-  };
-
   start_needs needs_;  // of the latest launch
   bool is_marked_ = false;
   u64 launches_ = 0;  // the launch count once all its blocks have entered, if `launch` has made all launches
   std::optional<u64> unchecked_launch_;
   owned_event reached_ = make_event();
-  std::unique_ptr<std::remove_pointer_t<cudaStream_t>, stream_deleter> stream_;
+  std::unique_ptr<std::remove_pointer_t<cudaStream_t>, handle_deleter> stream_;
   std::shared_ptr<header> copy_ = make_mapped<header>();
   u64 entry_ = 0;
   u64 exits_ = 0;

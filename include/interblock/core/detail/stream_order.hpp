@@ -8,11 +8,12 @@
 
 namespace interblock::detail {
 
-struct event_deleter {
+struct handle_deleter {
   void operator()(cudaEvent_t event) const noexcept { cudaEventDestroy(event); }
+  void operator()(cudaStream_t stream) const noexcept { cudaStreamDestroy(stream); }
 };
 
-using owned_event = std::unique_ptr<std::remove_pointer_t<cudaEvent_t>, event_deleter>;
+using owned_event = std::unique_ptr<std::remove_pointer_t<cudaEvent_t>, handle_deleter>;
 
 inline owned_event make_event() {
   cudaEvent_t made = nullptr;

@@ -144,7 +144,8 @@ class plan {
  public:
   /// Plans the graph. Throws `errc::cycle`, naming the tasks, if the graph has a cycle.
   template <class = detail::on_use>
-  explicit plan(const graph& tasks, const plan_options& options = {}) : plan(detail::planner<>{tasks, options}.best) {}
+  explicit plan(const graph& tasks, const plan_options& options = {})
+      : view_(std::make_shared<const detail::planned>(detail::planner<>{tasks, options}.best)) {}
 
   /// The number of strands.
   [[nodiscard]] int strands() const noexcept { return static_cast<int>(view_->cut.strands.size()); }
@@ -163,9 +164,6 @@ class plan {
 
  private:
   friend struct detail::access;
-
-  template <class = detail::on_use>
-  explicit plan(detail::planned chosen) : view_(std::make_shared<const detail::planned>(std::move(chosen))) {}
 
   std::shared_ptr<const detail::planned> view_;
 };

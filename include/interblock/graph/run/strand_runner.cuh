@@ -202,8 +202,7 @@ class strand_runner {
     if (block_.thread_rank() == 0) {
       const launch_view& launch = access::view(block_);
       chaos_delay(launch.epoch, id());
-      this_block().spare =
-          platform::fetch_add_relaxed(launch.zeroed<u32>(flow_.zeroed_at), 1);  // relaxed: it carries no data
+      this_block().spare = platform::fetch_add_relaxed(launch.zeroed<u32>(flow_.zeroed_at), 1);  // carries no data
     }
     block_.sync();
     return this_block().spare;

@@ -87,8 +87,8 @@ class cluster_rounds {
           theirs + mbarrier_offset());
     }
     platform::arrive_at(theirs + mbarrier_offset(), own ? 0 : value_bytes<T> + sizeof call);
-    platform::count_round({&header().arrival_counts[peer][rounds_ % 2]},
-                          2 * blocks_ - 1);  // relaxed: leaving publishes it
+    // Relaxed: leaving the cluster publishes the count.
+    platform::count_round({&header().arrival_counts[peer][rounds_ % 2]}, 2 * blocks_ - 1);
   }
 
   /// Every thread waits, which saves a barrier before the values can be read.
@@ -112,8 +112,7 @@ class cluster_rounds {
   }
 
   /// Whether all blocks made the same `call`. The lanes of each warp share the blocks among them. It is false too
-  /// unless
-  /// the round `came` to an end for all lanes.
+  /// unless the round `came` to an end for all lanes.
   [[nodiscard]] INTERBLOCK_DEVICE bool is_made_by_all(u32 call, bool came) const {
     const warp_group warp = block_.warp();
     bool same = came;

@@ -82,14 +82,14 @@ class queue_ring : public object {
   /// Whether the ticket's slot may be filled.
   [[nodiscard]] INTERBLOCK_DEVICE bool is_free(u64 ticket) const {
     storage<T> unused;
-    return is_in_first_lap(ticket) || tagged::poll_difference(slot(ticket), vacant(ticket), unused) == 0;
+    return is_in_first_lap(ticket) || tagged::poll(slot(ticket), vacant(ticket), unused) == 0;
   }
 
   INTERBLOCK_DEVICE void fill(u64 ticket, const T& item) const { tagged::write(slot(ticket), item, filled(ticket)); }
 
   /// Polls once. Returns whether the ticket's item is now whole in `into`.
   [[nodiscard]] INTERBLOCK_DEVICE bool has_come(u64 ticket, storage<T>& into) const {
-    return tagged::poll_difference(slot(ticket), filled(ticket), into) == 0;
+    return tagged::poll(slot(ticket), filled(ticket), into) == 0;
   }
 
   /// Marks the ticket's slot as free for the next lap.

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <set>
 #include <utility>
 
 #include <interblock/report/detail/sentences.hpp>
@@ -18,7 +19,7 @@ class diagnosis {
       found_[i].what.text = sentence(found_[i]);
       if (stalled(i) && !found_[i].has(log_entry::further) && !found_[i].has(log_entry::late))
         waiting_.emplace_back(found_[i].actor, i);
-      if (found_[i].has(log_entry::timed_out)) add_new(timed_out_, found_[i].what.object);
+      if (found_[i].has(log_entry::timed_out)) timed_out_.insert(found_[i].what.object);
     }
     std::sort(waiting_.begin(), waiting_.end());
   }
@@ -45,14 +46,6 @@ class diagnosis {
 
   static constexpr const char* rest_may_be_slow =
       " (only a part of this block waits, so the rest may just be slow: make it a warp role, or raise wait_limit)";
-
-  /// Returns whether the name was not yet among the `sorted`.
-  static bool add_new(std::vector<std::string>& sorted, const std::string& name) {
-    const auto place = std::lower_bound(sorted.begin(), sorted.end(), name);
-    if (place != sorted.end() && *place == name) return false;
-    sorted.insert(place, name);
-    return true;
-  }
 
   [[nodiscard]] bool stalled(usize i) const { return found_[i].what.kind == fault_kind::stalled; }
 
@@ -87,17 +80,17 @@ class diagnosis {
   /// particular it blames the first, since blocks wait for lower tickets and ranks. That wait may be healthy, and have
   /// ended only at the abort flag. So it also blames the first wait on each object whose limit ran out.
   void blame_chain_ends() {
-    std::vector<std::string> blamed;
-    std::vector<std::string> explained;
+    std::set<std::string> blamed;
+    std::set<std::string> explained;
     for (usize i = 0; i < found_.size(); ++i) {
       if (found_[i].has(log_entry::late) && !timed_out_.empty()) continue;
       const u32 blocker = found_[i].blocker;
       const std::string& object = found_[i].what.object;
-      const bool timed_out = std::binary_search(timed_out_.begin(), timed_out_.end(), object);
-      const bool first_on_object = timed_out && add_new(explained, object);
+      const bool timed_out = timed_out_.count(object) != 0;
+      const bool first_on_object = timed_out && explained.insert(object).second;
       const std::optional<int> member = found_[i].what.expected_member;
       const std::string culprit = member ? concat(object, " ", found_[i].what.element, " ", *member) : concat(blocker);
-      if (next(i) != none || !(add_new(blamed, culprit) || first_on_object)) continue;
+      if (next(i) != none || !(blamed.insert(culprit).second || first_on_object)) continue;
       std::string remark;
       if (blocker != nobody && blocker != found_[i].actor) {
         remark = ", whose block was not waiting: it was busy, had returned, or had not started";
@@ -114,7 +107,7 @@ class diagnosis {
   std::vector<fault_record> found_;
   std::vector<bool> is_cause_;
   std::vector<std::pair<u32, usize>> waiting_;  // actors and their records, sorted
-  std::vector<std::string> timed_out_;          // the names of objects, sorted
+  std::set<std::string> timed_out_;             // the names of objects
 
   report result_;
 };

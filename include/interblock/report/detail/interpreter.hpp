@@ -10,8 +10,8 @@ namespace interblock::detail {
 /// Puts the faults with the codes of one primitive into words. The primitive defines an inline variable of this type,
 /// which adds itself to the program's list before `main` starts:
 ///
-///     inline void explain_latch(latch_fault code, fault_record& record) { record.say("waits for ", record.element());
-///     } inline const interpreter latch_interpreter{latch_fault::closed, explain_latch};
+///     inline void explain_latch(latch_fault code, fault_record& record) { record.say("waits for a latch"); }
+///     inline const interpreter latch_interpreter{latch_fault::closed, explain_latch};
 class interpreter {
  public:
   template <class Code>

@@ -9,12 +9,13 @@
 
 namespace interblock::detail {
 
+inline u64 read_word(const u64& word) { return platform::load_from_device(&word); }
+
 /// `what` is the entry's first word, which the caller has acquired. `objects` has the names of the layout's objects.
 template <class = on_use>
 fault_record read_entry(const log_entry& entry, u64 what, const std::vector<std::string>& objects) {
-  const auto read = [](const u64& word) { return platform::load_from_device(&word); };
-  const u64 who = read(entry.who);
-  const u64 parties = read(entry.parties);
+  const u64 who = read_word(entry.who);
+  const u64 parties = read_word(entry.parties);
   fault_record record;
   fault& f = record.what;
   f.kind = static_cast<fault_kind>(what & 0xFF);
@@ -26,10 +27,10 @@ fault_record read_entry(const log_entry& entry, u64 what, const std::vector<std:
     f.object = record.object < objects.size() ? objects[record.object] : "an object of another layout";
   f.rank = static_cast<int>(record.actor = static_cast<u32>(who));
   f.block = static_cast<int>(who >> 32);
-  f.element = read(entry.element);
-  f.wanted = read(entry.wanted);
-  f.seen = read(entry.seen);
-  if (const u64 ticket = read(entry.ticket); ticket != 0) f.ticket = ticket - 1;
+  f.element = read_word(entry.element);
+  f.wanted = read_word(entry.wanted);
+  f.seen = read_word(entry.seen);
+  if (const u64 ticket = read_word(entry.ticket); ticket != 0) f.ticket = ticket - 1;
   if (static_cast<u32>(parties) != nobody) f.task = static_cast<int>(static_cast<u32>(parties));
   record.expected = record.blocker = static_cast<u32>(parties >> 32);
   if (f.kind == fault_kind::stalled && record.expected != nobody) {
@@ -43,8 +44,8 @@ fault_record read_entry(const log_entry& entry, u64 what, const std::vector<std:
 
 /// Entries are handed out in order, so while the first is missing there is no report yet.
 inline bool shows_failure(const fault_log& log) {
-  const auto is_set = [](const u64& word) { return platform::load_from_device(&word) != 0; };
-  return is_set(log.entries[0].what) || std::any_of(std::begin(log.refusals), std::end(log.refusals), is_set);
+  return read_word(log.entries[0].what) != 0 ||
+         std::any_of(std::begin(log.refusals), std::end(log.refusals), read_word);
 }
 
 /// Blocks wait for lower tickets and ranks, so this order puts the likely causes first.
@@ -59,13 +60,13 @@ template <class = on_use>
 std::vector<fault_record> read_log(const fault_log& log, const std::vector<std::string>& objects) {
   std::vector<fault_record> found;
   const auto refusal = [&](fault_kind kind) {
-    if (platform::load_from_device(&log.refusals[static_cast<u32>(kind)]) != 0) found.emplace_back().what.kind = kind;
+    if (read_word(log.refusals[static_cast<u32>(kind)]) != 0) found.emplace_back().what.kind = kind;
   };
   for (const fault_kind kind : {fault_kind::foreign_workspace, fault_kind::too_many_blocks, fault_kind::overlap})
     refusal(kind);
-  if (platform::load_from_device(&log.entries[0].what) != 0) {
+  if (read_word(log.entries[0].what) != 0) {
     for (const log_entry& entry : log.entries) {
-      const u64 what = platform::load_from_device(&entry.what);  // edge "logged": receives from write_entry()
+      const u64 what = read_word(entry.what);  // edge "logged": receives from write_entry()
       if (what != 0) found.push_back(read_entry(entry, what, objects));
     }
   }
@@ -78,15 +79,14 @@ std::vector<fault_record> read_log(const fault_log& log, const std::vector<std::
 /// notice. So a notice that has changed while it was being read is left out.
 template <class = on_use>
 std::vector<fault_record> read_notices(const fault_log& log, const std::vector<std::string>& objects) {
-  const auto read = [](const u64& word) { return platform::load_from_device(&word); };
   std::vector<fault_record> found;
   for (u32 i = 0; i < fault_log::block_notices; ++i) {
     const log_entry& notice = log.notices[i];
-    const u64 what = read(notice.what);
+    const u64 what = read_word(notice.what);
     if ((what & log_entry::timed_out) == 0) continue;
-    const u64 who = read(notice.who);
+    const u64 who = read_word(notice.who);
     fault_record record = read_entry(notice, what, objects);
-    if (read(notice.what) == what && read(notice.who) == who) found.push_back(std::move(record));
+    if (read_word(notice.what) == what && read_word(notice.who) == who) found.push_back(std::move(record));
   }
   sort_by_start_of_work(found);
   return found;

@@ -136,11 +136,6 @@ void sync_named() {
 }
 
 template <int Barrier, int Threads>
-bool sync_named_or(bool vote) {
-  return simulator::barrier(Barrier, Threads, vote).yes != 0;
-}
-
-template <int Barrier, int Threads>
 u32 sync_named_count(bool vote) {
   return simulator::barrier(Barrier, Threads, vote).yes;
 }
