@@ -20,24 +20,24 @@ class latches : public detail::object {
  public:
   /// Opens latch `i`. Waits for no other group. Publishes: all that the group wrote before.
   template <class Group>
-  INTERBLOCK_DEVICE void open(const Group& group, detail::usize i) const {
+  INTERBLOCK_DEVICE void open(const Group& group, usize i) const {
     detail::note_call(group, "latches::open", i);
     group.sync();
     if (group.thread_rank() != 0 || !has(group, i)) return;
     detail::chaos_delay(epoch(group), i);
     detail::platform::fence_release();  // edge "opened": publishes to wait()
-    detail::platform::store_relaxed(zeroed<detail::u32>(group) + i, 1);
+    detail::platform::store_relaxed(zeroed<u32>(group) + i, 1);
     detail::show_progress(group);
   }
 
   /// Waits until latch `i` is open.
   /// Progress: the opener has a lower rank or ticket. Sees: what its group wrote before.
   template <class Group>
-  INTERBLOCK_DEVICE auto wait(const Group& group, detail::usize i) const {
+  INTERBLOCK_DEVICE auto wait(const Group& group, usize i) const {
     detail::note_call(group, "latches::wait", i);
     bool ok = true;
     if (group.thread_rank() == 0) {
-      const auto ready = [&] { return detail::platform::load_relaxed(zeroed<detail::u32>(group) + i) != 0; };
+      const auto ready = [&] { return detail::platform::load_relaxed(zeroed<u32>(group) + i) != 0; };
       const auto describe = [&] { return stall(detail::latch_fault::closed, i, 1, 0); };
       ok = has(group, i) && detail::wait_in_thread(group, ready, describe);
       detail::platform::fence_acquire();  // edge "opened": receives from open()
@@ -49,8 +49,8 @@ class latches : public detail::object {
   friend class layout;
   using object::object;
 
-  static INTERBLOCK_HOST_DEVICE constexpr detail::footprint footprint(detail::usize count) {
-    return {"latches", /*variant=*/0, /*persistent=*/0, /*zeroed=*/count * sizeof(detail::u32)};
+  static INTERBLOCK_HOST_DEVICE constexpr detail::footprint footprint(usize count) {
+    return {"latches", /*variant=*/0, /*persistent=*/0, /*zeroed=*/count * sizeof(u32)};
   }
 };
 
