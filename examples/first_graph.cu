@@ -5,7 +5,7 @@
 namespace ib = interblock;
 
 __global__ void add_up(ib::dataflow_ref<int> flow) {
-  auto block = ib::enter(flow.workspace());
+  auto block = ib::enter(flow);
   for (auto task : flow.tasks(block)) {
     task.wait(block);
     if (block.thread_rank() == 0) {

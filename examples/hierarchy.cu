@@ -24,7 +24,7 @@ using tree_stream = ib::streaming_dataflow<record, ib::message_only>;
 
 __global__ void __launch_bounds__(record_words)
     evaluate(tree_flow::ref_type flow, const record* leaf_inputs, record* outputs) {
-  auto block = ib::enter(flow.workspace());
+  auto block = ib::enter(flow);
   for (auto task : flow.tasks(block)) {
     const record* inputs = task.inputs().empty() ? leaf_inputs + 2 * task.id() : task.inputs().data();
     task.wait(block);
@@ -37,7 +37,7 @@ __global__ void __launch_bounds__(record_words)
 
 /// The same for every step of a run in which each parent works on what its children made a step earlier.
 __global__ void __launch_bounds__(record_words) evolve(tree_stream::ref_type flow, const record* leaf_inputs) {
-  auto block = ib::enter(flow.workspace());
+  auto block = ib::enter(flow);
   for (auto task : flow.tasks(block)) {
     const record* inputs = task.inputs().empty() ? leaf_inputs + 2 * task.id() : task.inputs().data();
     task.wait(block);

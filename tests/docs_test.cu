@@ -95,7 +95,7 @@ struct buffers {
 };
 
 __global__ void layer(ib::dataflow_ref<tile> flow, ib::roles<buffers> roles, ib::counters done, const tile* weights) {
-  auto block = ib::enter(flow.workspace());
+  auto block = ib::enter(flow);
   roles.play(block, [&](buffers& mine, int /*index*/) {
     const auto loaders = block.warps<0, 1, 1>();
     const auto workers = block.warps<1, 2, 2>();
@@ -104,11 +104,13 @@ __global__ void layer(ib::dataflow_ref<tile> flow, ib::roles<buffers> roles, ib:
     for (auto task : flow.tasks(block)) {
       if (loaders.is_member()) {
         (void)out.send_from(weights + task.id());  // needs no input, so it does not wait for the task
-      } else if (const tile* loaded = task.wait(workers) ? in.peek() : nullptr) {
-        const int i = workers.thread_rank();
-        task.output().words[i] = loaded->words[i];
-        for (const tile& input : task.inputs()) task.output().words[i] += input.words[i];
-        in.pop();
+      } else if (workers.is_member() && task.wait(workers)) {
+        if (const tile* loaded = in.peek()) {
+          const int i = workers.thread_rank();
+          task.output().words[i] = loaded->words[i];
+          for (const tile& input : task.inputs()) task.output().words[i] += input.words[i];
+          in.pop();
+        }
       }
       task.finish(block);
       done.add(block, 0);

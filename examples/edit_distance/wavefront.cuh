@@ -23,7 +23,7 @@ inline constexpr int tile_threads = 5 * lanes;
 template <int Steps>
 __global__ void __launch_bounds__(tile_threads, 1)
     run_tiles(typename tile_flow<Steps>::ref_type flow, sequences_ref input) {
-  auto block = ib::enter(flow.workspace());
+  auto block = ib::enter(flow);
   const bool solves = block.thread_rank() / lanes == tile_threads / lanes / 2;
   tile_solver<Steps> solver{input};
   for (auto task : flow.tasks(block)) {

@@ -14,14 +14,14 @@ using split = ib::warp_roles<32, 96>;
 __global__ void load_and_add(ib::workspace_ref ws, ib::roles<pipeline> roles, int* total) {
   auto block = ib::enter(ws);
   roles.play(block, [&](pipeline& mine, int /*index*/) {  // puts a `pipeline` into shared memory
-    const auto load = [&](const auto& loaders) {
+    const auto load = [&](auto& loaders) {
       auto out = mine.squares.sender(loaders);
       for (int n = 1; n <= 100; ++n) {
         if (!out.send(n * n)) return;  // a group smaller than the block is told if its wait gave up
       }
       out.close();
     };
-    const auto add = [&](const auto& adders) {
+    const auto add = [&](auto& adders) {
       auto in = mine.squares.receiver(adders);
       while (const auto square = in.receive()) {
         if (adders.thread_rank() == 0) *total += square.value;

@@ -11,7 +11,7 @@ namespace ib = interblock;
 struct record { unsigned words[64]; };
 
 __global__ void merge(ib::dataflow_ref<record, ib::message_only> flow, const record* leaf_inputs) {
-  auto block = ib::enter(flow.workspace());
+  auto block = ib::enter(flow);
   const int i = block.thread_rank();
   for (auto task : flow.tasks(block)) {
     task.wait(block);

@@ -82,6 +82,27 @@ __global__ void open_without_residency(hidden_workspace ws, ib::channels<int> ch
   channels.sender(ib::enter(ws.ref), 0).close();
 }
 
+template <class Group>
+__device__ bool any_call_succeeds(const Group& group, const ib::channels<int>& channels, std::size_t i) {
+  auto out = channels.sender(group, i);
+  auto in = channels.receiver(group, i);
+  return in.receive() || in.try_receive() || in.peek() != nullptr || out.send(1) || out.try_send(1) ||
+         out.claim() != nullptr || (out.close(), false);
+}
+
+__global__ void use_absent_channel(ib::workspace_ref ws, test::checks expect, ib::channels<int> channels) {
+  auto block = ib::enter(ws);
+  constexpr std::size_t far_outside = std::size_t{1} << 36;
+  expect(!any_call_succeeds(block.thread(), channels, far_outside));
+  expect(!any_call_succeeds(block.warp(), channels, far_outside));
+}
+
+TEST(ChannelFaults, AnEndThatWasRefusedTouchesNoMemory) {
+  test::rig rig;
+  const auto channels = rig.add<ib::channels<int>>({1, 2});
+  EXPECT_EQ(rig.failure_of(use_absent_channel, {1, 32}, channels).causes.at(0).kind, ib::fault_kind::out_of_range);
+}
+
 TEST(ChannelFaults, ALaunchWithoutResidencyIsReported) {
   test::rig rig;
   rig.options.action = ib::on_fault::drain;

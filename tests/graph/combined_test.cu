@@ -64,7 +64,7 @@ __device__ void compute(const Task& task, int lane, unsigned weight) {
 template <class Ref>
 __global__ void load_while_waiting(Ref flow, ib::roles<weights_on_chip> roles, ib::counters finished, int total,
                                    int* last) {
-  auto block = ib::enter(flow.workspace());
+  auto block = ib::enter(flow);
   roles.play(block, [&](weights_on_chip& shared, int /*index*/) {
     const auto loaders = block.template warps<0, 1, 1>();
     const auto workers = block.template warps<1, 2, 2>();
@@ -197,6 +197,50 @@ TEST(Combined, SlipsOfGroupsAreReported) {
     EXPECT_EQ(stalled.causes.at(0).kind, ib::fault_kind::stalled);
     EXPECT_TRUE(test::mentions(stalled.text(), {"\"sweep\"", "expected from task 20"}));
   }
+}
+
+/// The first block fails the launch, so that a warp may give its wait up while the other warp gets the inputs.
+__global__ void wait_after_a_fault(ib::dataflow_ref<row> flow, ib::counters counters, test::checks expect) {
+  auto block = ib::enter(flow);
+  if (block.rank() == 0) counters.add(block.warp(), counters.size());
+  for (auto task : flow.tasks(block)) {
+    const bool ok = task.wait(block.warp()).ok;
+    task.finish(block);
+    expect(ok);
+  }
+}
+
+TEST(Combined, ABlockEndsInFinishIfAnyOfItsGroupsGaveUp) {
+  test::on_each_schedule(
+      [] {
+        const sweep job;
+        auto options = test::with_limit<ib::dataflow_options>(test::milliseconds{50});
+        const auto counters = options.objects.add<ib::counters>(1);
+        const ib::dataflow<row> flow{job.graph, test::stream(), options};
+        const ib::buffer<int> failed(1, test::stream());
+        flow.launch(wait_after_a_fault, lanes, test::stream(), counters, test::checks{failed.data()});
+        EXPECT_EQ(test::report_of(flow).causes.at(0).kind, ib::fault_kind::out_of_range);
+        EXPECT_EQ(failed.read(test::stream()).front(), 0);
+      },
+      3);
+}
+
+__global__ void enter_by_the_chain(ib::streaming_ref<int> flow, ib::chain<int> chain) {
+  auto link = ib::enter(flow.workspace(), chain);
+  for (auto task : flow.tasks(link)) {
+    task.wait(link);
+    task.finish(link);
+  }
+}
+
+TEST(Combined, AStreamingLoopAfterAnotherEnterIsReported) {
+  ib::graph graph;
+  graph.add();
+  auto options = test::with_limit<ib::dataflow_options>(test::milliseconds{50});
+  const auto chain = options.objects.add<ib::chain<int>>(1);
+  const ib::streaming_dataflow<int> flow{graph, test::stream(), options};
+  flow.launch(enter_by_the_chain, 1, 1, test::stream(), chain);
+  EXPECT_TRUE(test::mentions(test::report_of(flow).text(), {"did not enter by enter(flow)"}));
 }
 
 /// Stages of a dataflow without messages add to `cells` behind joins. Afterwards the blocks count their tasks twice

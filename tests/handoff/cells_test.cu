@@ -197,6 +197,27 @@ __global__ void miss_a_round(ib::workspace_ref ws, test::checks /*expect*/, ib::
   (void)cells.get(block, {0, 4});
 }
 
+__global__ void take_over_each_round(ib::workspace_ref ws, test::checks expect, ib::round_cells<int> cells) {
+  auto block = ib::enter(ws);
+  const int round = block.rank();
+  if (round > 0) expect(cells.get(block, {0, round - 1}) == round);
+  __shared__ int next;
+  if (block.thread_rank() == 0) next = round + 1;
+  block.sync();
+  round % 2 == 0 ? cells.put(block, {0, round}, next) : cells.put_from(block, {0, round}, &next);
+}
+
+TEST(Cells, APutMayItselfHandTheCellToTheNextWriter) {
+  test::on_each_schedule(
+      [] {
+        test::rig rig;
+        const auto cells = rig.add<ib::round_cells<int>>(1);
+        rig.run(take_over_each_round, {64, 2}, cells);
+        rig.expect_success();
+      },
+      4);
+}
+
 TEST(Cells, ReportARoundThatIsGoneOrComesAgain) {
   test::rig rig;
   const auto cells = rig.add<ib::round_cells<int>>(1, "halo");

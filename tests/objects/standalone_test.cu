@@ -67,6 +67,37 @@ TEST(Standalone, ReportsAndRecovers) {
   EXPECT_EQ(last.read(test::stream()).front(), 4);
 }
 
+using int_cells = ib::standalone_ref<ib::cells<int>>;
+
+struct wrapped {
+  int_cells cells;
+};
+
+__global__ void take_two(int_cells /*one*/, int_cells /*other*/) {}
+
+__global__ void hide_one(int_cells one, wrapped other, int* found) {
+  auto block = ib::enter(one);
+  one.put(block, 0, 42);
+  *found = other.cells.try_get(block, 0).ok ? 1 : 0;
+}
+
+template <class Owner, class = void>
+constexpr bool gives_handle = false;
+template <class Owner>
+constexpr bool gives_handle<Owner, decltype(void(std::declval<Owner>().ref()))> = true;
+static_assert(gives_handle<ib::standalone<ib::counters>&> && !gives_handle<ib::standalone<ib::counters>>);
+
+TEST(Standalone, TwoThatAreAlikeAreNeverTakenForOne) {
+  const ib::standalone<ib::cells<int>> one{1, test::stream(), test::with_limit(test::milliseconds{20})};
+  const ib::standalone<ib::cells<int>> other{1, test::stream()};
+  EXPECT_TRUE(test::refuses(ib::errc::invalid_argument, {"one workspace", "one layout"},
+                            [&] { one.launch(take_two, {1, 1}, test::stream(), other.ref()); }));
+  const ib::buffer<int> found(1, test::stream());
+  one.launch(hide_one, {1, 1}, test::stream(), wrapped{other.ref()}, found.data());
+  EXPECT_EQ(test::report_of(one).causes.at(0).kind, ib::fault_kind::foreign_workspace);
+  EXPECT_EQ(found.read(test::stream()).front(), 0);
+}
+
 /// The codes come from a hash of each primitive's name.
 TEST(Interpreters, EachHasCodesOfItsOwn) {
   int families = 0;

@@ -68,6 +68,18 @@ __global__ void rotate_in_phases(ib::workspace_ref ws, test::checks /*expect*/, 
   }
 }
 
+__global__ void loop_below(ib::workspace_ref ws, test::checks expect, ib::tickets tickets, int total) {
+  auto block = ib::enter(ws);
+  for ([[maybe_unused]] const auto ticket : tickets.below(block, total)) return expect(false);
+}
+
+TEST(Tickets, ANegativeTotalCountsAsZero) {
+  test::rig rig;
+  const auto tickets = rig.add<ib::tickets>(1);
+  rig.run(loop_below, {2, 4}, tickets, -1);
+  rig.expect_success();
+}
+
 TEST(Tickets, RunPhasesOnAnyNumberOfBlocks) {
   test::on_each_schedule([] {
     constexpr int size = scaled(100'000, 5);

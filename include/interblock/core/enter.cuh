@@ -16,6 +16,12 @@ INTERBLOCK_DEVICE block_group enter(const workspace_ref& workspace) {
   return detail::finish_entering(view);
 }
 
+/// The same for the handle of an object that owns its workspace, such as a `standalone` or a dataflow.
+template <class Owner>
+INTERBLOCK_DEVICE auto enter(const Owner& handle) -> decltype(enter(handle.workspace())) {
+  return enter(handle.workspace());
+}
+
 /// Tells every thread of `group` whether a fault was logged in this launch. A loop on a `try_` form is the kernel's own
 /// code, and has no wait limit. So it should ask this, and leave: what it tries for may then never come.
 template <class Group>

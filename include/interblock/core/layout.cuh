@@ -32,7 +32,7 @@ class layout {
     }
   }
 
-  /// The same for an object that takes more than a count.
+  /// The same for an object that takes more than a count. Its `shape` has the number of elements in `count_`.
   template <class Object>
   INTERBLOCK_HOST_DEVICE constexpr Object add(const typename Object::shape& shape, const char* name = "") {
     return Object{view_.place(Object::footprint(shape), shape.count_, name), shape};

@@ -30,10 +30,4 @@ class standalone_ref : public Object {
   workspace_ref workspace_;
 };
 
-/// As `enter(workspace)`, for the workspace of a `standalone`.
-template <class Object>
-INTERBLOCK_DEVICE block_group enter(const standalone_ref<Object>& object) {
-  return enter(object.workspace());
-}
-
 }  // namespace interblock

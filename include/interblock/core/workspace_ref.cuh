@@ -7,7 +7,6 @@ namespace interblock {
 
 /// The handle of a workspace that a kernel takes by value and passes to `enter`.
 class workspace_ref {
- private:
   friend struct detail::access;
   INTERBLOCK_HOST_DEVICE constexpr detail::launch_needs needs() { return {&view_}; }
 

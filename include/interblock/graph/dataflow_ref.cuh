@@ -1,6 +1,6 @@
 // What a kernel uses to run a graph.
 //
-//     auto block = ib::enter(flow.workspace());
+//     auto block = ib::enter(flow);
 //     for (auto task : flow.tasks(block)) {
 //       task.wait(block);
 //       compute(task.inputs(), task.output());

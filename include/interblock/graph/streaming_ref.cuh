@@ -56,6 +56,10 @@ class streaming_ref {
   /// block, in order. Progress: needs residency, since a task that is far ahead waits for those that take its outputs.
   [[nodiscard]] INTERBLOCK_DEVICE task_range<T, runner> tasks(const block_group& block) const {
     detail::require_flow(block, view_, view_.flow.object, view_.flow.shared_bytes);
+    // Another form of `enter` has not set the flow's shared memory aside, so a role or a chain could lie on it.
+    if (const auto& entered = detail::access::view(block);
+        entered.shared_taken != view_.flow.shared_bytes || entered.exit_hook != nullptr)
+      detail::abandon(block, {fault_kind::unfinished_task, detail::flow_fault::other_enter, view_.flow.object});
     return {block, view_.flow};
   }
 

@@ -59,9 +59,7 @@ class basic_cells : public detail::object {
   INTERBLOCK_DEVICE void put(const Group& group, Key key, const T& value) const {
     const cell at = find(group, key, "cells::put");
     if constexpr (publishes) group.sync();
-    if (group.thread_rank() != 0 || !start_put(group, at)) return;
-    tagged::write(at.words, value, at.tag);
-    finish_put(group, at);
+    if (group.thread_rank() == 0) fill(group, at, [&] { tagged::write(at.words, value, at.tag); });
   }
 
   /// As `put`, for a value in shared or global memory, which all threads of the group copy together.
@@ -69,10 +67,8 @@ class basic_cells : public detail::object {
   INTERBLOCK_DEVICE void put_from(const Group& group, Key key, const T* source) const {
     const cell at = find(group, key, "cells::put_from");
     detail::require_whole(group);
-    if (static_cast<u32>(group.thread_rank()) < words && start_put(group, at)) {
-      tagged::write_together(group, at.words, source, at.tag);
-      if (group.thread_rank() == 0) finish_put(group, at);
-    }
+    if (static_cast<u32>(group.thread_rank()) < words)
+      fill(group, at, [&] { tagged::write_together(group, at.words, source, at.tag); });
     group.sync();  // the source may now change
   }
 
@@ -149,20 +145,21 @@ class basic_cells : public detail::object {
                            fault(fault_kind::out_of_range, detail::cell_fault::negative_round, at.index));
   }
 
-  /// What a thread does before it writes words of a cell.
-  template <class Group>
-  INTERBLOCK_DEVICE bool start_put(const Group& group, const cell& at) const {
-    if (!exists(group, at)) return false;
+  /// A thread calls `write()` for its words of a cell, and the group's first thread also looks for a second put.
+  ///
+  /// That swap is relaxed, since its word carries no data. It comes last, so that it does not delay the value. But an
+  /// ordered put of a round may itself hand the cell to the next writer, and must then publish the swap too.
+  template <class Group, class Write>
+  INTERBLOCK_DEVICE void fill(const Group& group, const cell& at, Write write) const {
+    if (!exists(group, at)) return;
     detail::chaos_delay(at.tag, at.index);
+    u64* latest = memory<u64>(group) + latest_at(size()) / sizeof(u64) + at.index;
+    constexpr bool swaps_first = in_rounds && publishes;
+    u64 before = swaps_first && group.thread_rank() == 0 ? detail::platform::exchange_relaxed(latest, at.tag) : 0;
     if constexpr (publishes) detail::platform::fence_release();  // edge "put": publishes to take()
-    return true;
-  }
-
-  /// What the group's first thread does afterwards. Relaxed: the word carries no data.
-  template <class Group>
-  INTERBLOCK_DEVICE void finish_put(const Group& group, const cell& at) const {
-    const u64 before =
-        detail::platform::exchange_relaxed(memory<u64>(group) + latest_at(size()) / sizeof(u64) + at.index, at.tag);
+    write();
+    if (group.thread_rank() != 0) return;
+    if constexpr (!swaps_first) before = detail::platform::exchange_relaxed(latest, at.tag);
     detail::show_progress(group);
     if (INTERBLOCK_LIKELY(in_rounds ? before < at.tag : before != at.tag)) return;
     detail::raise(group, in_rounds ? fault(fault_kind::written_twice, detail::cell_fault::round_filled_twice, at.index,
@@ -186,7 +183,7 @@ class basic_cells : public detail::object {
                    writer.rank);
     };
     if (!detail::wait_in_thread<Form>(group, ready, describe)) return false;
-    if constexpr (publishes) detail::platform::fence_acquire();  // edge "put": receives from start_put()
+    if constexpr (publishes) detail::platform::fence_acquire();  // edge "put": receives from fill()
     return true;
   }
 

@@ -73,8 +73,9 @@ struct warp_roles {
     if constexpr (sizeof...(Later) != 0) {
       if (block.thread_rank() >= First + Mine) return choose<First + Mine, Barrier + 1, Later...>(block, later...);
     }
-    const detail::independent_work role{block.warps<First / 32, Mine / 32, Barrier>()};
-    body(block.warps<First / 32, Mine / 32, Barrier>());
+    const auto warps = block.warps<First / 32, Mine / 32, Barrier>();
+    const detail::independent_work role{warps};
+    body(warps);
   }
 };
 

@@ -42,8 +42,8 @@ class sm_roster : public detail::object {
       detail::note_call(group, "mates");
       sm_mates found{};
       for (int i = 0; group.thread_rank() == 0 && i < sm_mates::most; ++i) {
-        const detail::u64 entry = detail::platform::load_relaxed(row_ + i);
-        const auto rank = static_cast<int>(static_cast<detail::u32>(entry));
+        const u64 entry = detail::platform::load_relaxed(row_ + i);
+        const auto rank = static_cast<int>(static_cast<u32>(entry));
         if (entry == entry_of(rank) && rank != group.rank()) found.ranks[found.count++] = rank;
       }
       return detail::from_first(group, found);
@@ -53,21 +53,19 @@ class sm_roster : public detail::object {
     friend class sm_roster;
 
     // Relaxed throughout: an entry is all that it tells. A seat is given back, so the rows need no clearing.
-    INTERBLOCK_DEVICE seat(const block_group& block, detail::u64* rows, detail::usize count)
+    INTERBLOCK_DEVICE seat(const block_group& block, u64* rows, usize count)
         : sm_(detail::from_first(block, detail::platform::sm_id())), row_(rows + sm_ % count * sm_mates::most) {
       for (int i = 0; block.thread_rank() == 0 && mine_ == nullptr && i < sm_mates::most; ++i) {
-        detail::u64* tried = row_ + (detail::hash_step(0, block.rank()) + i) % sm_mates::most;
+        u64* tried = row_ + (detail::hash_step(0, block.rank()) + i) % sm_mates::most;
         if (detail::platform::compare_exchange_relaxed(tried, 0, entry_of(block.rank())) == 0) mine_ = tried;
       }
     }
 
-    [[nodiscard]] INTERBLOCK_DEVICE detail::u64 entry_of(int rank) const {
-      return detail::u64{sm_ + 1} << 32 | static_cast<detail::u32>(rank);
-    }
+    [[nodiscard]] INTERBLOCK_DEVICE u64 entry_of(int rank) const { return u64{sm_ + 1} << 32 | static_cast<u32>(rank); }
 
-    detail::u32 sm_;
-    detail::u64* row_;
-    detail::u64* mine_ = nullptr;
+    u32 sm_;
+    u64* row_;
+    u64* mine_ = nullptr;
   };
 
   /// Lists the block. SMs whose numbers differ by the count share a row of 32 seats; a block that finds none is left
@@ -75,16 +73,16 @@ class sm_roster : public detail::object {
   [[nodiscard]] INTERBLOCK_DEVICE seat join(const block_group& block) const {
     detail::note_call(block, "sm_roster::join");
     detail::end_block_if(block, !has(block, 0));
-    return {block, persistent<detail::u64>(block), size()};
+    return {block, persistent<u64>(block), size()};
   }
 
  private:
   friend class layout;
   using object::object;
 
-  static INTERBLOCK_HOST_DEVICE constexpr detail::footprint footprint(detail::usize count) {
-    return detail::footprint{"sm_roster", 0, count * sm_mates::most * sizeof(detail::u64), 0}.within(
-        {"SMs in a roster", count, 1, 1 << 16});
+  static INTERBLOCK_HOST_DEVICE constexpr detail::footprint footprint(usize count) {
+    const usize bytes = count * sm_mates::most * sizeof(u64);
+    return detail::footprint{"sm_roster", 0, bytes, 0}.within("SMs in a roster", count, 1, 1 << 16);
   }
 };
 

@@ -99,13 +99,6 @@ INTERBLOCK_DEVICE u64 fetch_add_relaxed(u64* address, u64 value) {
   return old;
 }
 
-template <scope Scope = scope::device>
-INTERBLOCK_DEVICE u32 fetch_or_relaxed(u32* address, u32 bits) {
-  u32 old;
-  INTERBLOCK_AT_SCOPE("atom.relaxed", ".global.or.b32 %0, [%1], %2;" : "=r"(old) : "l"(address), "r"(bits) : "memory");
-  return old;
-}
-
 /// Returns the old value, and writes only if that was `expected`.
 template <scope Scope = scope::device>
 INTERBLOCK_DEVICE u64 compare_exchange_relaxed(u64* address, u64 expected, u64 desired) {

@@ -171,12 +171,11 @@ class work_queue : public detail::object {
 
   static INTERBLOCK_HOST_DEVICE constexpr detail::footprint footprint(const shape& wanted) {
     const auto bytes = sizeof(detail::queue_counters) + wanted.count_ * detail::words_of<T> * sizeof(detail::u128);
-    // The limits name their type, since nvcc passes bare braces on to the host compiler in parentheses here.
     return detail::footprint{"work_queue", detail::hash_step(sizeof(T), wanted.producers_), 0, bytes}
         .resident(wanted.policy_ == when_full::wait)
-        .within(detail::bound{"items as a queue's capacity", wanted.capacity_, 1, most})
-        .within(detail::bound{"producers for a queue", wanted.producers_, 1, most})
-        .within(detail::bound{"as a queue's policy", static_cast<detail::u64>(wanted.policy_), 0, 1});
+        .within("items as a queue's capacity", wanted.capacity_, 1, most)
+        .within("producers for a queue", wanted.producers_, 1, most)
+        .within("as a queue's policy", static_cast<detail::u64>(wanted.policy_), 0, 1);
   }
 
   detail::u32 producers_;

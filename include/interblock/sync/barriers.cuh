@@ -253,10 +253,10 @@ class barriers : public detail::object {
     return detail::footprint{"barriers", wanted.members_ << 32 | wanted.bytes_, wanted.count_ * space.persistent_bytes,
                              wanted.count_ * space.zeroed_bytes}
         .resident()
-        .within({"teams", wanted.count_, 0, layout::max_elements})
-        .within({"members of a team", wanted.members_, 1, 0xFFFF})
-        .within({"bytes of a member's value", wanted.bytes_, 0, 1 << 20})
-        .within({"members of all teams", wanted.count_ * wanted.members_, 0, detail::u64{1} << 32});
+        .within("teams", wanted.count_, 0, layout::max_elements)
+        .within("members of a team", wanted.members_, 1, 0xFFFF)
+        .within("bytes of a member's value", wanted.bytes_, 0, 1 << 20)
+        .within("members of all teams", wanted.count_ * wanted.members_, 0, detail::u64{1} << 32);
   }
 
   detail::team_space space_;

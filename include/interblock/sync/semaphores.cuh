@@ -88,7 +88,7 @@ class semaphores : public detail::object {
 
   static INTERBLOCK_HOST_DEVICE constexpr detail::footprint footprint(const shape& wanted) {
     return detail::footprint{"semaphores", wanted.permits_, 0, wanted.count_ * sizeof(state)}.resident().within(
-        {"initial permits", wanted.permits_, 0, 0xFFFF'FFFF});
+        "initial permits", wanted.permits_, 0, 0xFFFF'FFFF);
   }
 
   /// Polls once. Returns how many more permits must be given before the first `asked` permits all exist.

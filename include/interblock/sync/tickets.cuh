@@ -34,14 +34,15 @@ class tickets : public detail::object {
 
   /// For a range-based loop: draws one ticket after another from dispenser `i`, for as long as they are below `total`.
   /// All groups give the same `total`. A dispenser serves one such loop in a launch, and a second loop is reported.
-  template <class Group>
-  [[nodiscard]] INTERBLOCK_DEVICE loop<Group> below(const Group& group, usize i, u64 total) const {
-    return {*this, group, i, total};
+  /// A negative total counts as 0.
+  template <class Group, class Integer>
+  [[nodiscard]] INTERBLOCK_DEVICE loop<Group> below(const Group& group, usize i, Integer total) const {
+    return {*this, group, i, total > 0 ? static_cast<u64>(total) : 0};
   }
 
   /// The same from dispenser 0.
-  template <class Group>
-  [[nodiscard]] INTERBLOCK_DEVICE loop<Group> below(const Group& group, u64 total) const {
+  template <class Group, class Integer>
+  [[nodiscard]] INTERBLOCK_DEVICE loop<Group> below(const Group& group, Integer total) const {
     return below(group, 0, total);
   }
 

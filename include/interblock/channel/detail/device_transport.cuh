@@ -27,8 +27,8 @@ class device_transport : public object {
     return detail::footprint{"channels", hash_step(sizeof(T), capacity), count * persistent_bytes(capacity),
                              count * zeroed_bytes(capacity)}
         .resident()
-        .within({"messages as a channel's capacity", capacity, 1, most_channel_capacity})
-        .within({"channels of this size", count, 0, most_bytes / (each | 1)});
+        .within("messages as a channel's capacity", capacity, 1, most_channel_capacity)
+        .within("channels of this size", count, 0, most_bytes / (each | 1));
   }
 
   /// For element `i` of `channels`.

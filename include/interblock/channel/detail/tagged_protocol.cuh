@@ -168,20 +168,17 @@ struct tagged_protocol {
     }
 
     /// Fast path: the first polls of a group of one thread. All that can be done before the message has come is done
-    /// then. So the cursor advances first, and goes back if the message is late or the end is in another state.
+    /// then. So the cursor advances first, and goes back if the message is late.
     INTERBLOCK_DEVICE bool catch_words(storage<T>& mine) {
+      if (INTERBLOCK_UNLIKELY(state_ != end_state::ready)) return false;  // an end that was refused has no ring
       show_progress(group_);
       chaos_delay(at_.position, 0);
       const cursor at = at_;
       const u128* words = transport_.words(at.slot);
       transport_.advance(at_);
-      const bool may_take = state_ == end_state::ready;
       u32 difference = 0;
-      poll_briefly([&] {
-        difference = format::poll(words, tag(at), mine);
-        return (difference & (may_take ? ~position::closed : 0)) == 0;
-      });
-      const bool came = difference == 0 && may_take;
+      poll_briefly([&] { return ((difference = format::poll(words, tag(at), mine)) & ~position::closed) == 0; });
+      const bool came = difference == 0;
       acquire();
       if (INTERBLOCK_LIKELY(came)) {
         transport_.write_count(side::receiver, at_.position);

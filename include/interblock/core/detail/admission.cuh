@@ -56,6 +56,10 @@ INTERBLOCK_DEVICE void leave_if_refused(const workspace_view& workspace) {
 ///
 /// An `early` admission does not wait for the previous grid. The count of exits is not final then, so the caller must
 /// compare it later with the launch count, which this function leaves in `block_state::spare`.
+///
+/// The trigger that starts the next grid orders no memory. So where admissions can be early, the last ranks to enter
+/// publish the header that they have readied; all other additions to the entry word come before theirs. A refused
+/// thread fences too, which rules out that it has read an epoch record of the very launch that its exit starts.
 INTERBLOCK_DEVICE void admit(const workspace_view& workspace, u32 count, bool early = false) {
   header& head = workspace.head();
   const u64 step = entry_word::step(platform::grid_id());
@@ -63,6 +67,7 @@ INTERBLOCK_DEVICE void admit(const workspace_view& workspace, u32 count, bool ea
   const u64 fingerprint = check_value(workspace.fingerprint, 0);
   block_state& state = this_block();
   state = block_state::initial(0, nobody, 0);
+  if (early) platform::fence_acquire();  // edge "triggered": receives the header
   if (!early) platform::wait_for_previous_grid();
   chaos_delay(0, step);
 
@@ -80,24 +85,21 @@ INTERBLOCK_DEVICE void admit(const workspace_view& workspace, u32 count, bool ea
   const bool is_valid = (record.low | record.high | launches) == 0 || record.high == check_value(fingerprint, launches);
   const bool alone = word == (launches << entry_word::count_shift) + rank * step && rank < blocks &&
                      (early || exit_word::launch_count(exits) == launches);
-  if (INTERBLOCK_UNLIKELY(!is_valid || !alone || blocks > max_blocks)) {
-    state.epoch = word;
-    state.scratch_copy = 1;
-    return;
-  }
-
+  const bool is_refused = !is_valid || !alone || blocks > max_blocks;
+  const bool is_last = rank + count == blocks;
   const u64 epoch = next_epoch(record.low);
-  if (rank + count == blocks) {
+  if (is_last && !is_refused) {
     // The last block in readies the header for the next launch. Relaxed: the end of the kernel publishes both writes.
     // It adds to the entry word, since a store could erase the fault bit.
     const u64 next = (launches + 1) & entry_word::count_mask;
     platform::store_relaxed(&head.lines[parity ^ 1].epoch_record, {epoch, check_value(fingerprint, next)});
     platform::add_relaxed(&head.entry, ((next - launches) << entry_word::count_shift) - blocks * step);
   }
-  state.epoch = epoch;
-  state.rank = rank;
-  state.scratch_copy = parity;
-  if (early) state.spare = static_cast<u32>(launches);
+  if (workspace.admits_early && (is_last || is_refused)) platform::fence_release();  // edge "triggered": publishes it
+  state.epoch = is_refused ? word : epoch;
+  state.rank = is_refused ? nobody : rank;
+  state.scratch_copy = is_refused ? 1 : parity;
+  if (early && !is_refused) state.spare = static_cast<u32>(launches);
 }
 
 /// Zeroes this block's share of the scratch copy that the next launch will use. Nothing else touches it in this launch.

@@ -31,11 +31,10 @@ struct alignas(16) block_state {
   u32 looping_warps;                                // that have a thread in a loop of its own
   u32 looping_threads[warp_threads / sizeof(u32)];  // a byte for each warp
   u32 ended_loop;                                   // names the loop that the whole block has ended last
-  u32 claimed;    // by the groups that share a wait: the work that one of them has taken on,
-  u32 completed;  // and the work that it has done
+  u32 claimed, completed, given_up;  // the latest wait that several groups of the block share, and how it ended
 
   static INTERBLOCK_DEVICE block_state initial(u64 epoch, u32 rank, u32 scratch_copy) {
-    return {epoch, rank, scratch_copy, 0, 0, 0, holds_before_counting, 0, 0, 0, 0, 0, 0, {}, 0, 0, 0};
+    return {epoch, rank, scratch_copy, 0, 0, 0, holds_before_counting, 0, 0, 0, 0, 0, 0, {}, 0, 0, 0, 0};
   }
 };
 

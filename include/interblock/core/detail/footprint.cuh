@@ -26,8 +26,9 @@ struct footprint {
   }
 
   /// Adds a limit, for which the host refuses the layout unless it holds.
-  [[nodiscard]] INTERBLOCK_HOST_DEVICE constexpr footprint within(bound limit) const {
-    return {kind, variant, persistent, zeroed, residency, broken.holds() ? limit : broken};
+  [[nodiscard]] INTERBLOCK_HOST_DEVICE constexpr footprint within(const char* what, u64 value, u64 least,
+                                                                  u64 most) const {
+    return {kind, variant, persistent, zeroed, residency, broken.holds() ? bound{what, value, least, most} : broken};
   }
 };
 
@@ -53,7 +54,7 @@ struct object_list {
   u64 fingerprint = 0x696E746572626C6BULL;
 
   INTERBLOCK_HOST_DEVICE constexpr placement place(footprint need, usize elements, const char* name) {
-    if (broken.holds()) broken = need.within({"elements in an object", elements, 0, most_elements}).broken;
+    if (broken.holds()) broken = need.within("elements in an object", elements, 0, most_elements).broken;
     residency = residency || need.residency;
     fingerprint =
         hash_step(hash_step(hash_step(hash_text(fingerprint, need.kind), need.variant), need.persistent), need.zeroed);

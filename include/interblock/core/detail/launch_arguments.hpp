@@ -74,6 +74,10 @@ class basic_launch_arguments {
   /// arguments.
   void require_own_objects() const {
     for (usize i = 0; i < each_.size() && !states_.empty(); ++i) {
+      if (each_[i].object != nullptr && each_[i].workspace != nullptr && states_.size() > 1)
+        fail(errc::invalid_argument,
+             "a kernel enters one workspace, so it cannot take a standalone object beside another, or beside a "
+             "workspace or dataflow; add the objects to one layout");
       const auto has_it = [&](workspace_state* state) { return state->view().objects.contain(*each_[i].object); };
       if (each_[i].object == nullptr || std::any_of(states_.begin(), states_.end(), has_it)) continue;
       fail(errc::invalid_argument, "argument ", i + 1,

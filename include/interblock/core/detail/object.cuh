@@ -19,11 +19,6 @@ class object {
   using u64 = detail::u64;
   using usize = detail::usize;
 
- public:
-  /// The number of elements.
-  [[nodiscard]] INTERBLOCK_HOST_DEVICE constexpr usize size() const { return view_.count; }
-
- protected:
   friend struct access;
 
   INTERBLOCK_HOST_DEVICE constexpr explicit object(placement where) : view_(where) {}
@@ -72,6 +67,10 @@ class object {
                                                    u32 expected_rank = nobody) const {
     return {fault_kind::stalled, code, view_.object, i, wanted, seen, expected_rank};
   }
+
+ public:
+  /// The number of elements.
+  [[nodiscard]] INTERBLOCK_HOST_DEVICE constexpr usize size() const { return view_.count; }
 
  private:
   placement view_;

@@ -19,7 +19,7 @@ INTERBLOCK_DEVICE u32 log_notice(const launch_view& launch, const fault_site& si
                        ? fault_log::block_notices + static_cast<u32>(site.element) % fault_log::host_notices
                        : (this_block().rank + first_thread / warp_threads * warp_spacing) % fault_log::block_notices;
   log_entry& notice = launch.workspace.log->notices[slot];
-  if (platform::fetch_or_relaxed(&notice.is_claimed, 1) != 0) return 0;
+  if (platform::fetch_add_relaxed(&notice.is_claimed, 1) != 0) return 0;
   write_entry(notice, launch.thread, site, flags);
   return slot + 1;
 }

@@ -77,7 +77,8 @@ class basic_workspace_state {
              static_cast<u32>(divide_up(deadline_, interval)),
              options.action == on_fault::trap,
              list.residency,
-             list.residency};
+             list.residency,
+             false};
   }
 
   /// Waits for the kernels before the log is destroyed, which then prints a failure that nobody has asked about.
@@ -96,7 +97,7 @@ class basic_workspace_state {
   basic_workspace_state(const basic_workspace_state&) = delete;
   basic_workspace_state& operator=(const basic_workspace_state&) = delete;
 
-  [[nodiscard]] const workspace_view& view() const { return view_; }
+  [[nodiscard]] workspace_view& view() { return view_; }
   [[nodiscard]] usize bytes() const { return view_.scratch_at + 2 * view_.scratch_bytes; }
   [[nodiscard]] log_owner<>& log() { return log_; }
 

@@ -27,6 +27,7 @@ struct workspace_view {
   // The layout needs residency, and neither `launch` nor the caller has promised it. The device cannot tell by itself:
   // the registers that show a cooperative launch keep their value through later ordinary launches of the same kernel.
   bool lacks_residency;
+  bool admits_early;  // whether some launch may enter before the previous one has ended
 
   [[nodiscard]] INTERBLOCK_HOST_DEVICE header& head() const { return *reinterpret_cast<header*>(base); }
 };

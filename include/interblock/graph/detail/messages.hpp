@@ -13,10 +13,10 @@ namespace interblock::detail {
 inline void explain_flow(flow_fault code, fault_record& record) {
   fault& f = record.what;
   if (code == flow_fault::past_the_inputs) f.object = "inputs";
-  if (code == flow_fault::unfinished) {
-    record.say("skipped wait or finish, skipped the loop of tasks or left it early, ran it twice, ",
-               "or waited as a block after a part of it had");
-  }
+  if (code == flow_fault::unfinished)
+    record.say("skipped wait or finish, skipped the loop of tasks or left it early, or ran it twice. All threads call ",
+               "finish, and either all call wait(block) or only smaller groups wait");
+  if (code == flow_fault::other_enter) record.say("runs the loop of tasks, but did not enter by enter(flow)");
   if (code == flow_fault::slow_reader) record.say("waits for a block that takes its outputs to catch up");
   if (code != flow_fault::missing_step) return;
   f.expected_task = static_cast<int>(f.element);

@@ -87,6 +87,7 @@ class planned_flow : public flow_owner<> {
   planned_flow(const interblock::plan& chosen, const std::shared_ptr<programs>& encoded, cudaStream_t stream,
                const dataflow_options& options)
       : flow_owner(encoded->portable.needs, stream, options), plan_(chosen), overlaps_(options.overlaps) {
+    access::view(workspace())->view().admits_early = overlaps_ != overlap::none;
     trace_record* trace = nullptr;
 #if defined(INTERBLOCK_TRACE)
     trace = upload(std::vector<trace_record>(encoded->source->shape.tasks()), stream);

@@ -13,6 +13,7 @@ enum class flow_fault : u32 {
   slow_reader,                             // likewise: another block has yet to read what would be overwritten
   unfinished,                              // the element is the task
   past_the_inputs,
+  other_enter,
 };
 
 }  // namespace interblock::detail

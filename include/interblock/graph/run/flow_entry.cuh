@@ -77,18 +77,6 @@ INTERBLOCK_DEVICE void fetch_page(const flow_view& flow, u32 start, u32 words, i
   }
 }
 
-/// One thread's admission, which is early if the flow `overlaps`.
-///
-/// The last ranks to enter ready the header for the next launch, and all other additions to the entry word come before
-/// theirs. So only that thread must publish before it lets the next launch start. A refused thread fences too, which
-/// rules out that it has read an epoch record of the very launch that its exit starts.
-INTERBLOCK_DEVICE void admit_to_flow(const workspace_view& workspace, u32 count, bool overlaps) {
-  if (overlaps) platform::fence_acquire();  // edge "triggered": receives the header
-  admit(workspace, count, /*early=*/overlaps);
-  const bool publishes = overlaps && (this_block().rank == nobody || this_block().rank + count == blocks_in_grid());
-  if (publishes) platform::fence_release();  // edge "triggered": publishes to the next launch's admission
-}
-
 /// For a block that has entered early, and has then found that the previous launch has failed or is still running.
 INTERBLOCK_COLD void turn_away_late(header* head, fault_log* log, bool traps) {
   if (platform::load_relaxed(&head->faults) == 0) refuse(head, log, traps, fault_kind::overlap);
@@ -132,7 +120,7 @@ template <class Cluster, detail::usize Alignment>
   const bool has_room = detail::has_shared(flow.shared_bytes);  // `tasks` reports if not
   detail::u8* slots = detail::aligned_up<Alignment>(detail::allocate_shared(0, has_room ? flow.shared_bytes : 0));
 
-  if (detail::admits(in_cluster)) detail::admit_to_flow(workspace, detail::ranks_to_take(in_cluster), flow.overlaps);
+  if (detail::admits(in_cluster)) detail::admit(workspace, detail::ranks_to_take(in_cluster), flow.overlaps);
   Cluster::enter(detail::inbox_at(slots, flow), flow.mbarriers, [&](detail::u32 rank) {
     return reinterpret_cast<const detail::pending_sends*>(flow.pending + rank * flow.pending_bytes);
   });

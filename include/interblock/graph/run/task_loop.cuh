@@ -52,39 +52,42 @@ INTERBLOCK_DEVICE void require_flow(const block_group& block, const workspace_re
 }
 
 /// Lets any number of groups smaller than the block wait for a task. Only one of them may fill the task's slots, so the
-/// first to come claims the task and waits for its inputs, and the others wait for that group. Both words name a task
-/// by its number within the block, and so need no clearing between tasks. They lie in `block_state`, which `enter`
-/// zeroes.
+/// first to come claims the task and waits for its inputs, and the others wait for that group. Any of them may give up
+/// and skip its share of the output, so each leaves word of that for `finish`.
+///
+/// The three words name a task by its number within the block, and so need no clearing between tasks. They lie in
+/// `block_state`, which `enter` zeroes.
 class group_waits {
  public:
   template <class Group, class Wait>
   [[nodiscard]] INTERBLOCK_DEVICE bool wait(const Group& group, Wait wait_for_inputs) const {
     const bool leads = group.thread_rank() == 0;
+    bool ok = false;
     if (from_first<u32>(group, leads ? platform::exchange_shared(&this_block().claimed, number_) : 0) != number_) {
-      const bool ok = wait_for_inputs();
-      if (leads) platform::fence_release<scope::block>();  // edge "fetched": publishes the inputs to the other groups
-      if (leads) platform::store_shared(&this_block().completed, ok ? number_ : number_ - 1);
-      return ok;
+      ok = wait_for_inputs();
+      if (leads && ok) platform::fence_release<scope::block>();  // edge "fetched": publishes the inputs to the others
+      if (leads && ok) platform::store_shared(&this_block().completed, number_);
+    } else {
+      // Progress: the first group is running. If its wait gives up, the abort flag ends this one.
+      ok = !leads || wait_loop(group, [&] { return has_inputs(); }, unlisted{}, [](u64 /*flags*/) { return false; });
+      platform::fence_acquire<scope::block>();  // edge "fetched": receives them
+      ok = conclude(group, ok);
     }
-    // Progress: the first group is running, and its wait has a limit.
-    if (leads) wait_loop(group, [&] { return lead() >= -1; }, unlisted{}, [](u64 /*flags*/) { return false; });
-    const bool ok = !leads || has_inputs();
-    platform::fence_acquire<scope::block>();  // edge "fetched": receives them
-    return conclude(group, ok);
+    if (!ok) platform::store_shared(&this_block().given_up, number_);
+    return ok;
   }
 
-  /// A quick group may have gone on to the next task by the time that another thread asks.
-  [[nodiscard]] INTERBLOCK_DEVICE bool has_inputs() const { return lead() >= 0; }
-  [[nodiscard]] INTERBLOCK_DEVICE bool has_failed() const { return lead() == -1; }
+  /// A quick group may have gone on to the next task by the time that another thread asks, but no further.
+  [[nodiscard]] INTERBLOCK_DEVICE bool has_inputs() const {
+    return platform::fetch_or_shared(&this_block().completed, 0) - number_ <= 2;
+  }
+  [[nodiscard]] INTERBLOCK_DEVICE bool has_failed() const {
+    return platform::fetch_or_shared(&this_block().given_up, 0) == number_;
+  }
   INTERBLOCK_DEVICE void next_task() { number_ += 2; }
 
  private:
-  /// A task that was skipped by these waits, since the whole block waited for it, leaves the word further behind.
-  [[nodiscard]] INTERBLOCK_DEVICE int lead() const {
-    return static_cast<int>(platform::fetch_or_shared(&this_block().completed, 0) - number_);
-  }
-
-  u32 number_ = 2;  // even; the odd number before it stands for a wait that has given up
+  u32 number_ = 1;  // odd, and so never the 0 that the words start with
 };
 
 template <class Runner>

@@ -40,8 +40,8 @@ std::string sentence(const fault_record& record) {
                     f.seen,
                     "; pass its shared_bytes in <<<>>>, or use the library's launch with it as an argument of its own");
     case fault_kind::overlap:
-      return "two launches used the workspace at once, or a block did not call enter exactly once, or ended other than "
-             "by returning; order graph replays and <<<>>> launches, or give each stream a workspace of its own";
+      return "two launches used the workspace at once (order graph replays and <<<>>>, or give each stream its own), "
+             "or a block did not call enter once before it returned, or ended other than by returning";
     case fault_kind::foreign_workspace:
       if (f.rank < 0) return "the workspace's bytes were overwritten, or used with another layout";
       return record.thread() +

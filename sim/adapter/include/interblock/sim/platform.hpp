@@ -67,11 +67,6 @@ INTERBLOCK_DEVICE T fetch_add_relaxed(T* address, simulator::type_identity_t<T> 
 }
 
 template <scope Scope = scope::device>
-INTERBLOCK_DEVICE u32 fetch_or_relaxed(u32* address, u32 bits) {
-  return simulator::modify_as<simulator::bitwise_or>(address, bits, {simulated_scope(Scope)});
-}
-
-template <scope Scope = scope::device>
 INTERBLOCK_DEVICE u64 compare_exchange_relaxed(u64* address, u64 expected, u64 desired) {
   return simulator::modify_as<simulator::replace>(
       address, desired, {simulated_scope(Scope), simulator::modification::form::compare}, expected);
