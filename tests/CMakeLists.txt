@@ -65,7 +65,7 @@ if(INTERBLOCK_DEVELOP STREQUAL "gpu")
   one_unit(sm_75_tests placement/without_clusters_test.cu placement/roles_test.cu channel/chip_channels_test.cu)
   interblock_program(sm-75-tests SOURCES ${sm_75_tests} LIBRARIES test_main)
   set_target_properties(sm-75-tests PROPERTIES CUDA_ARCHITECTURES 75-virtual EXCLUDE_FROM_ALL ON)
-  add_run(sm-75 device sm-75-tests --gtest_filter=-ClusterChannel.*:NoAlarm.*)
+  add_run(sm-75 device sm-75-tests --gtest_filter=-ClusterChannel.*:NoFalseReport.*)
   set_tests_properties(device chaos examples unoptimised device-in-8-sms chaos-in-8-sms probe sm-75 PROPERTIES RESOURCE_LOCK gpu)
 
   # Left out: tests that trap, that depend on the wait limit, or that need two kernels to run at once; and from
@@ -78,7 +78,7 @@ if(INTERBLOCK_DEVELOP STREQUAL "gpu")
   foreach(tool memcheck racecheck synccheck)
     add_custom_command(TARGET sanitize POST_BUILD VERBATIM
       COMMAND compute-sanitizer --tool ${tool} --report-api-errors no --error-exitcode 1 $<TARGET_FILE:small-tests>
-              --gtest_filter=-*DeathTest*:NoAlarm*:*NeverEnds:*TwoStreamsOnOne*:OpenHostChannel*${${tool}_cannot} --gtest_brief=1)
+              --gtest_filter=-*DeathTest*:NoFalseReport*:*NeverEnds:*TwoStreamsOnOne*:OpenHostChannel*${${tool}_cannot} --gtest_brief=1)
   endforeach()
   add_dependencies(sanitize small-tests)
 else()

@@ -235,7 +235,7 @@ TEST(Diagnosis, PutsTheCycleFirstAndSumsUpTheRest) {
       2, 64);
 }
 
-TEST(NoAlarm, ForAChainOfCellsThatRunsForTwentyLimits) {
+TEST(NoFalseReport, ForAChainOfCellsThatRunsForTwentyLimits) {
   test::on_each_schedule(
       [] {
         cell_job job;

@@ -307,7 +307,7 @@ __global__ void talk_past_a_waiter(ib::workspace_ref ws, test::checks expect, ch
   expect(heard == (cluster.block_rank() == 1 ? 30 : 0));
 }
 
-TEST(NoAlarm, WhileOtherChannelsOfTheClusterAreBusy) {
+TEST(NoFalseReport, WhileOtherChannelsOfTheClusterAreBusy) {
   if (!test::can_form(3)) GTEST_SKIP() << "too few SMs";
   test::rig rig;
   rig.options = test::with_limit(test::milliseconds{50});

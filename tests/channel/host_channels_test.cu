@@ -139,7 +139,7 @@ __global__ void relay_through_host(ib::workspace_ref ws, test::checks expect, ib
   }
 }
 
-TEST(NoAlarm, WhileABlockIdlesOnAHostChannel) {
+TEST(NoFalseReport, WhileABlockIdlesOnAHostChannel) {
   test::rig rig;
   rig.options = test::with_limit(test::milliseconds{50});
   const auto done = rig.add<ib::cells<int>>(1);

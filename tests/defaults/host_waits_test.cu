@@ -225,7 +225,7 @@ __global__ void count_leaves_up(ib::dataflow_ref<int> flow) {
   }
 }
 
-struct NoAlarmOnABusyGpu : testing::Test {  // NOLINT(readability-identifier-naming): the name of a suite
+struct NoFalseReportOnABusyGpu : testing::Test {  // NOLINT(readability-identifier-naming): the name of a suite
   void SetUp() override {
     if (std::getenv("INTERBLOCK_TEST_SMS") != nullptr) GTEST_SKIP() << "it needs the whole GPU";
   }
@@ -234,7 +234,7 @@ struct NoAlarmOnABusyGpu : testing::Test {  // NOLINT(readability-identifier-nam
   ib::layout layout;
 };
 
-TEST_F(NoAlarmOnABusyGpu, ButCheckNamesACooperativeLaunchThatCannotStart) {
+TEST_F(NoFalseReportOnABusyGpu, ButCheckNamesACooperativeLaunchThatCannotStart) {
   const auto barriers = layout.add<ib::barriers>({1, 100});
   const ib::workspace ws{layout, test::stream(), options};
   const auto run = [&] { ib::launch(meet_once, {100, 1024}, test::stream(), ws.ref(), barriers); };
@@ -250,7 +250,7 @@ TEST_F(NoAlarmOnABusyGpu, ButCheckNamesACooperativeLaunchThatCannotStart) {
   ws.check(test::stream());
 }
 
-TEST_F(NoAlarmOnABusyGpu, AndOneFreeSmIsEnoughWithoutClusters) {
+TEST_F(NoFalseReportOnABusyGpu, AndOneFreeSmIsEnoughWithoutClusters) {
   const auto chain = layout.add<ib::chain<int>>(1024);
   const ib::workspace ws{layout, test::stream(), options};
   options.clusters = ib::clustering::none;

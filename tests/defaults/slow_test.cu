@@ -55,7 +55,7 @@ struct slow_job : test::rig {
   ib::tickets tickets = add<ib::tickets>(1);
 };
 
-TEST(NoAlarm, WhileABlockIsBusyHoweverItKeepsTheResultOfEnter) {
+TEST(NoFalseReport, WhileABlockIsBusyHoweverItKeepsTheResultOfEnter) {
   test::on_each_schedule(
       [] {
         slow_job job;
@@ -74,7 +74,7 @@ __global__ void wait_for_release(ib::workspace_ref ws, ib::cells<int> cells, con
   cells.put(block, 0, 1);
 }
 
-TEST(NoAlarm, ButPollTellsWhoWaitsForTheBusyBlock) {
+TEST(NoFalseReport, ButPollTellsWhoWaitsForTheBusyBlock) {
   slow_job job;
   const auto released = ib::detail::make_mapped<int>();
   ib::launch(wait_for_release, {2, 32}, test::stream(), job.workspace().ref(), job.cells, released.get());
@@ -88,7 +88,7 @@ TEST(NoAlarm, ButPollTellsWhoWaitsForTheBusyBlock) {
   EXPECT_FALSE(job.workspace().poll());
 }
 
-TEST(NoAlarm, ButCheckPrintsOnceWhoWaits) {
+TEST(NoFalseReport, ButCheckPrintsOnceWhoWaits) {
   slow_job job;
   job.start();
   testing::internal::CaptureStderr();
@@ -121,7 +121,7 @@ __global__ void run_a_long_task(ib::dataflow_ref<int> flow) {
   }
 }
 
-TEST(NoAlarm, ForATaskThatTakesTenLimits) {
+TEST(NoFalseReport, ForATaskThatTakesTenLimits) {
   test::on_each_schedule(
       [] {
         const ib::graph tree = test::tree_of(8);
@@ -168,7 +168,7 @@ __global__ void wait_beside_own_warps(ib::workspace_ref ws, test::checks expect,
   block.sync();
 }
 
-TEST(NoAlarm, WhileAnotherPartOfTheWaitersBlockIsKnownToWork) {
+TEST(NoFalseReport, WhileAnotherPartOfTheWaitersBlockIsKnownToWork) {
   for (const part other : {part::is_a_role, part::is_in_a_loop, part::makes_calls}) {
     slow_job job;
     job.run(wait_beside_own_warps, {1, 96}, job.cells, job.tickets, other);
@@ -206,7 +206,7 @@ __global__ void wait_as_a_block_for_own_loop(ib::workspace_ref ws, ib::cells<int
   (void)cells.get(block, 0);
 }
 
-TEST(NoAlarm, WhenTheFirstWarpBeginsTheBlocksWaitWhileAnotherIsInItsLoop) {
+TEST(NoFalseReport, WhenTheFirstWarpBeginsTheBlocksWaitWhileAnotherIsInItsLoop) {
   for (const auto kernel : {wait_as_a_block_for_own_loop<false>, wait_as_a_block_for_own_loop<true>}) {
     slow_job job;
     ib::launch(kernel, {1, 64}, test::stream(), job.workspace().ref(), job.cells, job.tickets);

@@ -51,7 +51,7 @@ class rig {
     return found;
   }
 
-  /// Overwrites a word of an object's kept bytes.
+  /// Overwrites a word of an object's persistent bytes.
   void poke(const ib::detail::object& target, std::size_t word, std::uint64_t value) {
     const ib::workspace_ref ref = workspace().ref();
     auto* start = ib::detail::access::view(ref).base + ib::detail::access::view(target).persistent;

@@ -127,7 +127,7 @@ __global__ void hold_for_a_while(ib::workspace_ref ws, test::checks /*expect*/, 
   test::pause_for(10'000);
 }
 
-TEST(NoAlarm, InALineThatIsTenLimitsLong) {
+TEST(NoFalseReport, InALineThatIsTenLimitsLong) {
   test::on_each_schedule(
       [] {
         test::rig rig;
