@@ -65,16 +65,17 @@ template <int Threads, bool Atomically>
 struct grid_link {
   grid_sum<double, Atomically> sum;
   double* crossing;
+  example::first_crossings first;
 
   __device__ double sum_and_trade(double mine, const laplacian::part& part, double* copy, int /*round*/) {
     const int me = Threads - 1 - static_cast<int>(threadIdx.x);  // the first warp is busy with the sum
+    if (first.border.key >= 0) crossing[first.border.key] = copy[first.border.place];
 #pragma unroll 1
-    for (int i = me; i < part.borders(); i += Threads) {
+    for (int i = me + Threads; i < part.borders(); i += Threads) {
       if (const auto [key, place] = part.border(i); key >= 0) crossing[key] = copy[place];
     }
-    const example::crossing first = me < part.ghosts() ? part.ghost(me) : example::crossing{-1, 0};
     const double total = sum(mine);
-    if (first.key >= 0) copy[first.place] = crossing[first.key];  // in one trip with the total
+    if (first.ghost.key >= 0) copy[first.ghost.place] = crossing[first.ghost.key];  // in one trip with the total
 #pragma unroll 1
     for (int i = me + Threads; i < part.ghosts(); i += Threads) {
       if (const auto [key, place] = part.ghost(i); key >= 0) copy[place] = crossing[key];
@@ -86,9 +87,11 @@ struct grid_link {
 
 template <int Threads, int Rows, bool Atomically>
 __global__ void __launch_bounds__(Threads, 1) solve_in_grid(double* scratch, laplacian a, cg_job job) {
+  const laplacian::part part{a, static_cast<int>(blockIdx.x)};
   grid_link<Threads, Atomically> others{grid_sum<double, Atomically>{scratch},
-                                        scratch + grid_sum<double, Atomically>::scratch_size};
-  example::iterate<Threads, Rows>(laplacian::part{a, static_cast<int>(blockIdx.x)}, job, others);
+                                        scratch + grid_sum<double, Atomically>::scratch_size,
+                                        {part, Threads - 1 - static_cast<int>(threadIdx.x)}};
+  example::iterate<Threads, Rows>(part, job, others);
 }
 
 std::vector<setting> with_grid_sync(cg_workload& data) {

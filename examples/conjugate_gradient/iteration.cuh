@@ -27,6 +27,18 @@ struct crossing {
   int place;
 };
 
+/// Border and ghost number `i` of a part. As a rule a thread has only one of each, so it works them out ahead of the
+/// iterations, where that does not delay the values.
+struct first_crossings {
+  template <class Part>
+  __device__ first_crossings(const Part& part, int i)
+      : border(i >= 0 && i < part.borders() ? part.border(i) : crossing{-1, 0}),
+        ghost(i >= 0 && i < part.ghosts() ? part.ghost(i) : crossing{-1, 0}) {}
+
+  crossing border;
+  crossing ghost;
+};
+
 /// Only the first thread gets the sum. A barrier of the block must come before the next call.
 template <int Threads>
 __device__ double sum_over_block(double value) {

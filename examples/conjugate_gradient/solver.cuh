@@ -20,10 +20,13 @@ constexpr int many_rows = 28;
 /// every sum is NaN, which ends the iteration.
 class team_link {
  public:
-  __device__ team_link(const ib::block_group& block, const ib::barriers& barriers, residual_cells cells)
+  template <class Part>
+  __device__ team_link(const ib::block_group& block, const ib::barriers& barriers, residual_cells cells,
+                       const Part& part)
       : block_(block),
         team_(barriers.join(block.warps<0, 1, 1>(), 0, block.rank(), static_cast<int>(gridDim.x))),
-        cells_(cells) {}
+        cells_(cells),
+        first_(part, block.thread_rank() - busy) {}
 
   __device__ double sum(double mine, bool ok = true) {
     __shared__ double total;
@@ -38,38 +41,43 @@ class team_link {
   template <class Part>
   __device__ double sum_and_trade(double mine, const Part& part, double* copy, int round) {
     bool ok = true;
+    const auto put = [&](crossing at) {
+      if (at.key >= 0) cells_.put(block_.thread(), {at.key, round}, copy[at.place]);
+    };
+    const auto get = [&](crossing at) {
+      if (at.key < 0) return;
+      const ib::outcome<double> got = cells_.get(block_.thread(), {at.key, round});
+      copy[at.place] = got.value;
+      ok = got.ok;
+    };
     if (const int me = block_.thread_rank() - busy; me >= 0) {
+      put(first_.border);
 #pragma unroll 1
-      for (int i = me; i < part.borders(); i += cg_threads - busy) {
-        const auto [key, place] = part.border(i);
-        if (key >= 0) cells_.put(block_.thread(), {key, round}, copy[place]);
-      }
+      for (int i = me + traders; i < part.borders(); i += traders) put(part.border(i));
+      get(first_.ghost);
 #pragma unroll 1
-      for (int i = me; ok && i < part.ghosts(); i += cg_threads - busy) {
-        const auto [key, place] = part.ghost(i);
-        if (key < 0) continue;
-        const ib::outcome<double> got = cells_.get(block_.thread(), {key, round});
-        copy[place] = got.value;
-        ok = got.ok;
-      }
+      for (int i = me + traders; ok && i < part.ghosts(); i += traders) get(part.ghost(i));
     }
     return sum(mine, ok);
   }
 
  private:
   static constexpr int busy = 32;
+  static constexpr int traders = cg_threads - busy;
 
   ib::block_group block_;
   ib::team<ib::warps_group<0, 1, 1>> team_;
   residual_cells cells_;
+  first_crossings first_;
 };
 
 template <class Matrix, int Rows>
 __global__ void __launch_bounds__(cg_threads, 1)
     solve_on_chip(ib::workspace_ref ws, ib::barriers barriers, residual_cells cells, Matrix a, cg_job job) {
   auto block = ib::enter(ws);
-  team_link others{block, barriers, cells};
-  iterate<cg_threads, Rows>(typename Matrix::part{a, block.rank()}, job, others);
+  const typename Matrix::part part{a, block.rank()};
+  team_link others{block, barriers, cells, part};
+  iterate<cg_threads, Rows>(part, job, others);
 }
 
 /// Solves systems with the matrix `a`, which is divided for at most `most_blocks`.

@@ -85,21 +85,26 @@ INTERBLOCK_DEVICE void admit(const workspace_view& workspace, u32 count, bool ea
   const bool is_valid = (record.low | record.high | launches) == 0 || record.high == check_value(fingerprint, launches);
   const bool alone = word == (launches << entry_word::count_shift) + rank * step && rank < blocks &&
                      (early || exit_word::launch_count(exits) == launches);
-  const bool is_refused = !is_valid || !alone || blocks > max_blocks;
-  const bool is_last = rank + count == blocks;
+  if (INTERBLOCK_UNLIKELY(!is_valid || !alone || blocks > max_blocks)) {
+    state.epoch = word;
+    state.scratch_copy = 1;
+    if (early) platform::fence_release();  // edge "triggered": keeps its reads before the next admission
+    return;
+  }
+
   const u64 epoch = next_epoch(record.low);
-  if (is_last && !is_refused) {
+  if (rank + count == blocks) {
     // The last block in readies the header for the next launch. Relaxed: the end of the kernel publishes both writes.
     // It adds to the entry word, since a store could erase the fault bit.
     const u64 next = (launches + 1) & entry_word::count_mask;
     platform::store_relaxed(&head.lines[parity ^ 1].epoch_record, {epoch, check_value(fingerprint, next)});
     platform::add_relaxed(&head.entry, ((next - launches) << entry_word::count_shift) - blocks * step);
+    if (workspace.admits_early) platform::fence_release();  // edge "triggered": publishes to the next admission
   }
-  if (workspace.admits_early && (is_last || is_refused)) platform::fence_release();  // edge "triggered": publishes it
-  state.epoch = is_refused ? word : epoch;
-  state.rank = is_refused ? nobody : rank;
-  state.scratch_copy = is_refused ? 1 : parity;
-  if (early && !is_refused) state.spare = static_cast<u32>(launches);
+  state.epoch = epoch;
+  state.rank = rank;
+  state.scratch_copy = parity;
+  if (early) state.spare = static_cast<u32>(launches);
 }
 
 /// Zeroes this block's share of the scratch copy that the next launch will use. Nothing else touches it in this launch.

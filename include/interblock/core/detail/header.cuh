@@ -11,17 +11,17 @@ namespace interblock::detail {
 
 /// All zero is a valid state.
 struct header {
-  // Every block touches the entry word and both epoch records. L2 serves one access to a line at a time, so each has a
-  // line of its own.
+  // Every block touches the entry word, the exits and both epoch records. L2 serves one access to a line at a time, so
+  // each has a line of its own.
   struct alignas(cache_line) line {
     u128 epoch_record;  // {the previous launch's epoch, the check value of the launch that is to read the record}
   };
 
   alignas(cache_line) u64 entry;
-  // Blocks read these three while others enter, so they too have a line of their own.
+  alignas(cache_line) u64 exits;
+  // Waiters read these two while other blocks enter and exit.
   alignas(cache_line) u32 faults;  // the *abort flag*: it counts the logged faults, and any but 0 ends every wait
-  u64 exits;
-  u64 waiting;  // [changes 32 | blocks that wait 32]; core/detail/activity.cuh explains it
+  u64 waiting;                     // [changes 32 | blocks that wait 32]; core/detail/activity.cuh explains it
   line lines[2];
 };
 

@@ -108,11 +108,11 @@ class added_rounds {
     if constexpr (Publishes) platform::fence_release();  // edge "added": publishes through the others' additions
     if (me.thread() < digit_place::count) platform::add_relaxed(word, addend);
     if (me.thread() == 0) me.mark();
-    platform::idle_for(Publishes ? 120 : 240);  // counted_rounds::arrive_and_idle() says why
+    platform::idle_for(Publishes ? 190 : 240);  // counted_rounds::arrive_and_idle() says why
     chaos_delay(me.arrival, ~me.number);
     const u64 before = before_;
     const auto ready = [&] { return static_cast<u8>(gained = platform::load_relaxed(word) - before) == me.team_size; };
-    const bool came = wait_in_warp<form::waiting>(me.group, ready, [&] { return me.wait_for_others(ready); });
+    const bool came = me.wait_for_others(ready);
     if constexpr (Publishes) platform::fence_acquire();  // edge "added": receives from every member's addition
     before_ = other_;
     other_ = before + gained;

@@ -142,7 +142,7 @@ class counted_rounds {
   /// member idles for about as many cycles as the arrivals take to travel, before it polls.
   INTERBLOCK_DEVICE void arrive_and_idle(const member& me, u32 addend) const {
     arrive(me, addend);
-    platform::idle_for(shards_ <= 4 ? 140 : 52 * shards_);
+    platform::idle_for(shards_ <= 4 ? 140 : 60 * shards_);
   }
 
   /// Fast path: as a rule a round ends soon, nobody leaves, and all have made the same call. The final value of the
