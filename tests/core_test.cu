@@ -44,7 +44,7 @@ TEST(Layout, WorksInConstantExpressions) {
     return layout.bytes();
   };
   static_assert(bytes_for(1040) - bytes_for(16) == 1024 * (16 + 8));
-  EXPECT_EQ(ib::workspace(ib::layout{}, stream()).bytes(), 512U);
+  EXPECT_EQ(ib::workspace(ib::layout{}, stream()).bytes(), 640U);
 }
 
 TEST(Workspace, RefusesWhatItCannotHold) {

@@ -23,7 +23,7 @@ constexpr double bytes_each() {
 
 TEST(Objects, TakeTheBytesThatTheManualStates) {
   using twenty = std::array<int, 5>;
-  EXPECT_EQ(bytes_of<ib::counters>(0), 512U);
+  EXPECT_EQ(bytes_of<ib::counters>(0), 640U);
   EXPECT_EQ(bytes_each<ib::tickets>(), 256);
   EXPECT_EQ(bytes_each<ib::cells<twenty>>(), 56);
   EXPECT_EQ(bytes_each<ib::round_cells<twenty>>(), 112);
