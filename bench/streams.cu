@@ -78,7 +78,7 @@ class thread_share {
   }
 
   template <class Inputs>
-  [[nodiscard]] __device__ std::uint32_t word(Inputs inputs, int node, int salt) const {
+  [[nodiscard]] __device__ std::uint32_t word(const Inputs& inputs, int node, int salt) const {
     uint2 pair;
     std::uint32_t far = 0;
     if (inputs.empty()) {

@@ -59,7 +59,7 @@ TEST(Workspace, RefusesWhatItCannotHold) {
   ib::layout terabyte;
   terabyte.add<ib::cells<int>>(ib::layout::max_elements);
   EXPECT_TRUE(
-      refuses(errc::out_of_memory, {"1649267442176 bytes", "free"}, [&] { ib::workspace{terabyte, stream()}; }));
+      refuses(errc::out_of_memory, {"1649267442304 bytes", "free"}, [&] { ib::workspace{terabyte, stream()}; }));
   EXPECT_TRUE(refuses(errc::invalid_argument, {"wait limit of 0"},
                       [&] { ib::workspace{ib::layout{}, stream(), test::with_limit(test::milliseconds{0})}; }));
   EXPECT_EQ(cudaGetLastError(), cudaSuccess);

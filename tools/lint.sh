@@ -19,11 +19,13 @@ common+=" -isystem .deps/torch/include -isystem $(python -m nanobind --include_d
 common+=" -isystem $(python -c 'import sysconfig; print(sysconfig.get_path("include"))')"
 gpu_only=(bench/main.cu examples/top_k/extension.cu python/native/module.cu python/interblock/signature.cuh
   tests/support/gpu.cpp tools/probe/*.cu tools/probe/main.cpp tests/compile/*.cu)
+planning=tests/compile/planning_alone.cpp
 {
+  echo "$planning -- -std=c++17 -Iinclude"
   for file in "${gpu_only[@]}"; do
     echo "$file -- $common -x cuda --cuda-path=$cuda --cuda-gpu-arch=sm_90 --cuda-host-only -Wno-unknown-cuda-version"
   done
-  for file in build/sim/tests/units/*.cu bench/checked_chain.cu $(files '*.cu' '*.cpp' ':!*_test.cu' ':!bench/*.cu' "${gpu_only[@]/#/:!}"); do
+  for file in build/sim/tests/units/*.cu bench/checked_chain.cu $(files '*.cu' '*.cpp' ':!*_test.cu' ':!bench/*.cu' ":!$planning" "${gpu_only[@]/#/:!}"); do
     echo "$file -- $common -x c++$(printf -- ' -I%s' sim/*/include) -DINTERBLOCK_SIMULATOR -DINTERBLOCK_CHAOS=1 -DINTERBLOCK_TRACE"
   done
 } | xargs -L 1 -P "$(nproc)" clang-tidy-22 --quiet

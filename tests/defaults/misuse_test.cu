@@ -181,7 +181,6 @@ __global__ void fill_at_once(ib::workspace_ref ws, test::checks /*expect*/, ib::
 }
 
 TEST(WrittenTwice, IsReportedAlsoIfTheWritersRace) {
-  if (ib::detail::device_attribute(cudaDevAttrClusterLaunch) == 0) GTEST_SKIP() << "it needs an exchange of sm_90";
   test::on_each_schedule(
       [] {
         test::rig rig;

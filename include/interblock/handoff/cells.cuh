@@ -153,7 +153,7 @@ class basic_cells : public detail::object {
   INTERBLOCK_DEVICE void fill(const Group& group, const cell& at, Write write) const {
     if (!exists(group, at)) return;
     detail::chaos_delay(at.tag, at.index);
-    u64* latest = memory<u64>(group) + latest_at(size()) / sizeof(u64) + at.index;
+    u64* latest = reinterpret_cast<u64*>(memory<detail::u8>(group) + latest_at(size())) + at.index;
     constexpr bool swaps_first = in_rounds && publishes;
     u64 before = swaps_first && group.thread_rank() == 0 ? detail::platform::exchange_relaxed(latest, at.tag) : 0;
     if constexpr (publishes) detail::platform::fence_release();  // edge "put": publishes to take()
