@@ -73,9 +73,9 @@ class strand_runner {
 
   INTERBLOCK_DEVICE void wait() {
     const u32 needs = head_.control.bits & (remote_inputs | gathers);
-    // Gathering ends with a barrier. Any other wait has the barrier first, where it does not lengthen the hand-off.
-    if ((needs & gathers) == 0) block_.sync();
     const bool is_there = fast_paths && look_for_one_remote_input(needs);
+    // Gathering ends with a barrier. Any other wait has the barrier here, before it polls.
+    if ((needs & gathers) == 0) block_.sync();
     if (needs != 0 && !is_there && !(fast_paths && wait_briefly(needs))) wait_in_general();
     trace(block_, &trace_record::ready);
   }
