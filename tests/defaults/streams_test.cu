@@ -223,4 +223,33 @@ TEST(Overlap, LeavesEachOfManyLaunchesItsOwnValues) {
   EXPECT_EQ(total.read(test::stream()).front(), 64 * launches * (launches + 1));
 }
 
+__global__ void count_tasks(ib::dataflow_ref<void> flow, bool finishes, int* count) {
+  auto block = ib::enter(flow.workspace());
+  for (auto task : flow.tasks(block)) {
+    task.wait(block);
+    if (block.thread_rank() == 0) ++*count;
+    if (finishes) task.finish(block);
+  }
+}
+
+TEST(Overlap, LetsNoLaunchIntoAWorkspaceThatHasFailed) {
+  auto options = test::with_limit<ib::dataflow_options>(test::milliseconds{1000});
+  options.overlaps = ib::overlap::previous_kernel;
+  ib::dataflow<void> flow{test::chain_of(1), test::stream(), options};
+  const ib::buffer<int> count(1, test::stream());
+  const auto launch = [&](bool finishes) { flow.launch(count_tasks, 32, test::stream(), finishes, count.data()); };
+  flow.check(test::stream());
+  const example::captured replay{test::stream(), [&] { launch(true); }};  // so that the host cannot refuse it
+  launch(false);
+  replay();
+  EXPECT_EQ(test::report_of(flow).causes.at(0).kind, ib::fault_kind::unfinished_task);
+  replay();
+  EXPECT_EQ(count.read(test::stream()).front(), 1);
+
+  flow.reset(test::stream());
+  replay();
+  flow.check(test::stream());
+  EXPECT_EQ(count.read(test::stream()).front(), 2);
+}
+
 }  // namespace
