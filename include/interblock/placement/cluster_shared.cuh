@@ -1,6 +1,7 @@
 // Typed access to the shared memory of a cluster's blocks, for as long as any of them runs.
 #pragma once
 
+#include <interblock/core/ordering.cuh>
 #include <interblock/placement/detail/cluster_rounds.cuh>
 #include <interblock/placement/detail/role_table.cuh>
 

@@ -5,6 +5,7 @@
 #pragma once
 
 #include <interblock/core/detail/shared_memory.cuh>
+#include <interblock/core/detail/wait.cuh>
 #include <interblock/core/enter.cuh>
 #include <interblock/transport/route.cuh>
 

@@ -5,6 +5,7 @@
 
 #include <interblock/core/detail/log_owner.hpp>
 #include <interblock/core/detail/start_watch.hpp>
+#include <interblock/core/detail/workspace_view.cuh>
 #include <interblock/core/layout.cuh>
 #include <interblock/core/workspace_options.hpp>
 
