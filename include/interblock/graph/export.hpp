@@ -4,6 +4,8 @@
 // records to the host, and writes two slices for each task: one for its wait, and one for its work.
 #pragma once
 
+#include <set>
+
 #include <interblock/graph/dataflow.hpp>
 #include <interblock/graph/plan/dot.hpp>
 
@@ -55,13 +57,11 @@ std::string to_trace(const dataflow<T, Ordering>& flow, cudaStream_t stream, Nam
 
   std::string events;
   const auto add = [&](const auto&... parts) { events += concat(events.empty() ? "\n{" : ",\n{", parts..., "}"); };
-  std::vector<bool> has_track;  // by rank
+  std::set<detail::u32> named_ranks;
   for (task_id task = 0; task < static_cast<task_id>(records.size()); ++task) {
     const detail::trace_record& record = records[task];
     const std::string track = concat(R"("pid":)", record.sm + 1, R"(,"tid":)", record.rank + 1);  // Perfetto reserves 0
-    if (record.rank >= has_track.size()) has_track.resize(record.rank + 1);
-    if (!has_track[record.rank]) {
-      has_track[record.rank] = true;
+    if (named_ranks.insert(record.rank).second) {
       add(R"("ph":"M","name":"process_name",)", track, R"(,"args":{"name":"SM )", record.sm, R"("})");
       add(R"("ph":"M","name":"thread_name",)", track, R"(,"args":{"name":"rank )", record.rank, R"("})");
     }

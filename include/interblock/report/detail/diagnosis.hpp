@@ -70,9 +70,7 @@ class diagnosis {
       for (; i != none && reached_from[i] == none; i = next(i)) reached_from[i] = start;
       if (i == none || reached_from[i] != start) continue;
       result_.cycle = true;
-      for (; !is_cause_[i]; i = next(i)) {
-        blame(i, found_[i].has(log_entry::part_of_block) ? rest_may_be_slow : "");
-      }
+      for (; !is_cause_[i]; i = next(i)) blame(i, found_[i].has(log_entry::part_of_block) ? rest_may_be_slow : "");
     }
   }
 
@@ -91,14 +89,13 @@ class diagnosis {
       const std::optional<int> member = found_[i].what.expected_member;
       const std::string culprit = member ? concat(object, " ", found_[i].what.element, " ", *member) : concat(blocker);
       if (next(i) != none || !(blamed.insert(culprit).second || first_on_object)) continue;
+      const bool own_block = blocker == found_[i].actor;
+      const bool past_deadline = found_[i].has(log_entry::past_deadline);
       std::string remark;
-      if (blocker != nobody && blocker != found_[i].actor) {
+      if (blocker != nobody && !own_block)
         remark = ", whose block was not waiting: it was busy, had returned, or had not started";
-      }
-      if (found_[i].has(log_entry::part_of_block) && blocker == found_[i].actor &&
-          !found_[i].has(log_entry::past_deadline))
-        remark = rest_may_be_slow;
-      if (found_[i].has(log_entry::past_deadline)) remark += " (the deadline has passed)";
+      if (found_[i].has(log_entry::part_of_block) && own_block && !past_deadline) remark = rest_may_be_slow;
+      if (past_deadline) remark += " (the deadline has passed)";
       if (!timed_out) remark += " (no wait on this object reached the limit, so it may be healthy)";
       blame(i, remark);
     }
