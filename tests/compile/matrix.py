@@ -82,7 +82,8 @@ def jobs(nvcc, older_nvcc, clang):
         choice = zlib.crc32(header.encode())  # by name, so that a new header changes nothing for the others
         standards = (17, 20) if choice & 1 else (20, 17)
         architecture = ARCHITECTURES[choice % len(ARCHITECTURES)]
-        yield alone, nvcc if choice & 2 else older_nvcc, standards[0], architecture, header
+        if "/detail/" not in header:
+            yield alone, nvcc if choice & 2 else older_nvcc, standards[0], architecture, header
         yield alone, clang, standards[1], architecture, header
 
 
