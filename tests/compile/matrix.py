@@ -8,6 +8,7 @@ import sys
 import tempfile
 import zlib
 from concurrent.futures import ThreadPoolExecutor
+from itertools import product
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -18,10 +19,11 @@ RELEASE = ["-DNDEBUG"]
 
 
 class Nvcc:
-    syntax_only = ("-ptx", "-fdevice-syntax-only")
-
     def __init__(self, program):
         self.program = program
+
+    def syntax_only(self, *_):
+        return ["-ptx", "-fdevice-syntax-only"]
 
     def compile(self, architectures):
         codes = [f"-gencode=arch=compute_{number},code=sm_{number}" for number in architectures]
@@ -32,10 +34,15 @@ class Nvcc:
 
 
 class Clang:
-    syntax_only = ("--cuda-device-only", "-fsyntax-only")
+    def __init__(self, program, toolkit, folder):
+        self.program, self.toolkit, self.folder = program, toolkit, folder
 
-    def __init__(self, program, toolkit):
-        self.program, self.toolkit = program, toolkit
+    def syntax_only(self, standard, architecture):
+        return ["--cuda-device-only", "-fsyntax-only", "-include-pch", self.precompiled(standard, architecture)]
+
+    def precompiled(self, standard, architecture):
+        """The toolkit's headers, which clang puts before each file and which take longer to parse than most of ours."""
+        return self.folder / f"toolkit-{standard}-{architecture}.pch"
 
     def compile(self, architectures):
         cuda = ["-xcuda", f"--cuda-path={self.toolkit}", f"-isystem{self.toolkit}/include/cccl"]
@@ -66,8 +73,14 @@ def program(folder, compiler, standard, architectures, options):
 
 def alone(folder, compiler, standard, architecture, header):
     source = unit(folder / "alone.cu", [header])
-    common = [f"-std=c++{standard}", f"-I{ROOT}/include", *compiler.syntax_only]
+    common = [f"-std=c++{standard}", f"-I{ROOT}/include", *compiler.syntax_only(standard, architecture)]
     return [[*compiler.compile([architecture]), *common, source, "-o", folder / "unused"]]
+
+
+def precompile(_, clang, standard, architecture):
+    options = [f"-std=c++{standard}", "--cuda-device-only", "-S", "-Xclang", "-emit-pch"]
+    source = unit(clang.folder / f"empty-{standard}-{architecture}.cu", [])
+    return [[*clang.compile([architecture]), *options, source, "-o", clang.precompiled(standard, architecture)]]
 
 
 def jobs(nvcc, older_nvcc, clang):
@@ -105,13 +118,11 @@ def main():
     parser.add_argument("clang")
     args = parser.parse_args()
 
-    compilers = (
-        Nvcc(f"{args.toolkit}/bin/nvcc"),
-        Nvcc(f"{args.older_toolkit}/bin/nvcc"),
-        Clang(args.clang, args.toolkit),
-    )
-    with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
-        results = list(pool.map(succeeds, jobs(*compilers)))
+    nvccs = Nvcc(f"{args.toolkit}/bin/nvcc"), Nvcc(f"{args.older_toolkit}/bin/nvcc")
+    with tempfile.TemporaryDirectory() as folder, ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
+        clang = Clang(args.clang, args.toolkit, Path(folder))
+        results = list(pool.map(succeeds, product([precompile], [clang], (17, 20), ARCHITECTURES)))
+        results += pool.map(succeeds, jobs(*nvccs, clang))
     print(f"compile matrix: {sum(results)} of {len(results)} passed, with {len(HEADERS)} headers")
     sys.exit(not all(results))
 
