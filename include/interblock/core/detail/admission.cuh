@@ -88,7 +88,7 @@ INTERBLOCK_DEVICE void admit(const workspace_view& workspace, u32 count, bool ea
   if (INTERBLOCK_UNLIKELY(!is_valid || !alone || blocks > max_blocks)) {
     state.epoch = word;
     state.scratch_copy = 1;
-    if (early) platform::fence_release();  // edge "triggered": keeps its reads before the next admission
+    if (workspace.admits_early) platform::fence_release();  // edge "triggered": orders its reads before its exit
     return;
   }
 
