@@ -79,6 +79,7 @@ def alone(folder, compiler, standard, architecture, header):
 
 def precompile(_, clang, standard, architecture):
     options = [f"-std=c++{standard}", "--cuda-device-only", "-S", "-Xclang", "-emit-pch"]
+    # Clang looks for the source at each use of the result, so it must outlive this job's own folder.
     source = unit(clang.folder / f"empty-{standard}-{architecture}.cu", [])
     return [[*clang.compile([architecture]), *options, source, "-o", clang.precompiled(standard, architecture)]]
 
@@ -95,8 +96,7 @@ def jobs(nvcc, older_nvcc, clang):
         choice = zlib.crc32(header.encode())  # by name, so that a new header changes nothing for the others
         standards = (17, 20) if choice & 1 else (20, 17)
         architecture = ARCHITECTURES[choice % len(ARCHITECTURES)]
-        if "/detail/" not in header:
-            yield alone, nvcc if choice & 2 else older_nvcc, standards[0], architecture, header
+        yield alone, nvcc if choice & 2 else older_nvcc, standards[0], architecture, header
         yield alone, clang, standards[1], architecture, header
 
 
