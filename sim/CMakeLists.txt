@@ -41,7 +41,7 @@ target_compile_options(interblock_checker_cuda INTERFACE
 target_link_options(interblock_checker_cuda INTERFACE "LINKER:--wrap=memcpy,--wrap=memmove,--wrap=memset,--wrap=nanosleep")
 target_link_libraries(interblock_checker_cuda PUBLIC interblock::sim_cuda PRIVATE Boost::headers)
 
-sim_library(sim adapter group_calls.cpp mutation.cpp)
+sim_library(sim adapter group_calls.cpp mutation.cpp task_checks.cpp)
 target_link_libraries(interblock_sim PUBLIC interblock::sim_cuda interblock::interblock PRIVATE Boost::headers)
 
 add_library(interblock_checker INTERFACE)

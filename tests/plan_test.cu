@@ -82,8 +82,9 @@ TEST(Plan, PutsEveryInputEarlierInItsStrandOrInALowerOne) {
     const int tasks = static_cast<int>(seed * seed % 500);
     const ib::plan plan{test::random_graph(seed, tasks, seed % 2 == 0).graph,
                         {1 << (seed % 13), seed % 3 == 0, static_cast<int>(1 + seed % 16)}};
-    const auto& [shape, cut, blocks] = *ib::detail::access::view(plan);
-    ASSERT_GE(blocks, 1U);
+    const auto& shape = ib::detail::access::view(plan)->shape;
+    const auto& cut = ib::detail::access::view(plan)->cut;
+    ASSERT_GE(plan.blocks(), 1);
     std::vector<bool> done(shape.nodes());
     for (const unsigned node : cut.strands.nodes) {  // one block, running the strands in order
       for (const unsigned input : shape.inputs(node)) ASSERT_TRUE(done[input]) << "seed " << seed;
@@ -122,7 +123,8 @@ TEST(Plan, WarmsAStrandsFirstMailboxesIfTheyOutgrowTheCache) {
   constexpr unsigned words = 64;
   for (unsigned seed = 0; seed < 20; ++seed) {
     const ib::plan plan = test::random_plan(test::random_graph(seed, 300, true).graph, seed, seed % 2 == 0 ? 60 : 10);
-    const auto& [shape, cut, blocks] = *ib::detail::access::view(plan);
+    const auto& shape = ib::detail::access::view(plan)->shape;
+    const auto& cut = ib::detail::access::view(plan)->cut;
     std::vector<bool> crosses(shape.nodes());
     for (unsigned task = 0; task < shape.tasks(); ++task) {
       for (const unsigned input : shape.inputs(task)) {

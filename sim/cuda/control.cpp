@@ -46,10 +46,18 @@ std::vector<finding> explore(const std::function<void()>& test, const exploratio
   const auto only_blocks = detail::environment_number("INTERBLOCK_SIM_BLOCKS");
   const std::vector<int> sizes = only_blocks ? std::vector<int>{static_cast<int>(*only_blocks)} : range.resident_blocks;
   std::vector<finding> found;
+  options chosen = before;
+  scheduler::instance().has_planned_tasks = false;
   for (int seed = 1; seed <= (only_seed ? 1 : range.seeds) && found.empty(); ++seed) {
     for (auto blocks = sizes.begin(); blocks != sizes.end() && found.empty(); ++blocks) {
-      found = run_once(test, {*blocks, only_seed.value_or(seed), before.blocks_per_sm, before.clusters});
+      chosen.resident_blocks = *blocks;
+      chosen.seed = only_seed.value_or(seed);
+      found = run_once(test, chosen);
     }
+  }
+  if (found.empty() && range.separate_tasks && scheduler::instance().has_planned_tasks) {
+    chosen.separate_tasks = true;
+    found = run_once(test, chosen);
   }
   configure(before);
   return found;

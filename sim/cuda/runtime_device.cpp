@@ -83,6 +83,7 @@ cudaError_t cudaDeviceGetAttribute(int* value, cudaDeviceAttr attr, int /*device
       {cudaDevAttrMaxThreadsPerBlock, sim::most_threads},
       {cudaDevAttrMaxSharedMemoryPerBlockOptin, sim::most_shared},
       {cudaDevAttrL2CacheSize, 6 * 1024},  // tiny, so that a small test can exceed the cache
+      {cudaDevAttrPageableMemoryAccess, 0},
       {cudaDevAttrWarpSize, 32}};
   const auto* found = std::find_if(std::begin(known), std::end(known), [&](auto entry) { return entry.first == attr; });
   if (found == std::end(known)) return sim::result(cudaErrorInvalidValue);

@@ -71,6 +71,14 @@ cudaError_t cudaHostGetDevicePointer(void** pDevice, void* pHost, unsigned /*fla
   return cudaSuccess;
 }
 
+cudaError_t cudaPointerGetAttributes(cudaPointerAttributes* attributes, const void* ptr) {
+  *attributes = {};
+  if (!sim::is_allocated(ptr)) return cudaSuccess;
+  attributes->type = cudaMemoryTypeDevice;
+  attributes->devicePointer = const_cast<void*>(ptr);
+  return cudaSuccess;
+}
+
 cudaError_t cudaMemGetInfo(size_t* free, size_t* total) {
   *free = sim::capacity - sim::bytes_in_use;
   *total = sim::capacity;

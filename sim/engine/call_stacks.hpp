@@ -5,6 +5,7 @@
 // and the number of a node, called a site, stands for an instruction and the calls that led there.
 #pragma once
 
+#include <map>
 #include <optional>
 #include <string>
 #include <unordered_map>
@@ -33,6 +34,16 @@ class call_stacks {
     return entry->second;
   }
 
+  /// The same site, for a thread that has a label.
+  u32 with_label(u32 site, u64 label) {
+    const auto [entry, added] = labelled_.try_emplace({site, label}, static_cast<u32>(sites_.size()));
+    if (added) sites_.push_back(key{sites_[site]}), labels_.emplace(entry->second, label);
+    return entry->second;
+  }
+
+  /// The label of a site, or 0.
+  [[nodiscard]] u64 label_of(u32 site) const { return labels_.count(site) != 0 ? labels_.at(site) : 0; }
+
   [[nodiscard]] u32 caller_of(u32 site) const { return sites_[site].first; }
 
   /// The innermost line of the site's stack that the lookup accepts.
@@ -56,6 +67,8 @@ class call_stacks {
   line_lookup lookup_;
   std::vector<key> sites_{{empty, nullptr}};
   std::unordered_map<key, u32, key_hash> numbers_;
+  std::map<std::pair<u32, u64>, u32> labelled_;
+  std::unordered_map<u32, u64> labels_;
   std::unordered_map<const void*, std::optional<source_line>> lines_;  // a cache, since a lookup may start a process
 };
 

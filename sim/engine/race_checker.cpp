@@ -53,13 +53,24 @@ memory_access race_checker::translate(thread& by, const void* address, std::size
           owner != nullptr ? owner->slot : global_memory};
 }
 
+/// Whether the access is to device memory. If so, the block's observer learns of it.
+bool race_checker::is_checked(thread& by, const void* address, std::size_t bytes, bool writes, const void* code) {
+  if (!is_device_memory(by, address)) return false;
+  if (by.owner.access_checks) by.owner.access_checks->accessed(by, address, bytes, writes, code);
+  return true;
+}
+
+// Labels multiply the sites, so only the accesses that can race with those of other blocks get them.
 void race_checker::plain_access(thread& by, const void* address, std::size_t bytes, bool writes, const void* code) {
-  if (is_device_memory(by, address)) model.plain_access(translate(by, address, bytes, code), writes);
+  if (!is_checked(by, address, bytes, writes, code)) return;
+  memory_access access = translate(by, address, bytes, code);
+  if (by.label != 0 && access.owner == global_memory) access.site = stacks_.with_label(access.site, by.label);
+  model.plain_access(access, writes);
 }
 
 void race_checker::bulk_copy(thread& by, const void* to, const void* from, std::size_t bytes, const void* code) {
-  if (is_device_memory(by, from)) model.bulk_access(translate(by, from, bytes, code), false);
-  if (is_device_memory(by, to)) model.bulk_access(translate(by, to, bytes, code), true);
+  if (is_checked(by, from, bytes, false, code)) model.bulk_access(translate(by, from, bytes, code), false);
+  if (is_checked(by, to, bytes, true, code)) model.bulk_access(translate(by, to, bytes, code), true);
 }
 
 void race_checker::store_async(thread& by, const void* address, std::size_t bytes, const void* mbarrier,
@@ -68,7 +79,7 @@ void race_checker::store_async(thread& by, const void* address, std::size_t byte
 }
 
 bits race_checker::atomic_load(thread& by, const atomic_access& access, bits latest, bool may_be_stale) {
-  if (!is_device_memory(by, access.address)) return latest;
+  if (!is_checked(by, access.address, access.bytes, false, access.code)) return latest;
   constexpr u64 longest_lag = 7;
   scheduler& device = scheduler::instance();
   const std::size_t lag = may_be_stale && device.random(2) == 0 ? 1 + device.random(longest_lag) : 0;
@@ -76,7 +87,8 @@ bits race_checker::atomic_load(thread& by, const atomic_access& access, bits lat
 }
 
 void race_checker::atomic_write(thread& by, const atomic_access& access, bits old, write_kind kind) {
-  if (!is_device_memory(by, access.address)) return;
+  if (kind != write_kind::store && !is_checked(by, access.address, access.bytes, false, access.code)) return;
+  if (!is_checked(by, access.address, access.bytes, true, access.code)) return;
   model.atomic_write(translate(by, access.address, access.bytes, access.code), info_of(access), old, kind);
 }
 
@@ -93,6 +105,7 @@ void race_checker::add_access(finding& found, const reported_access& side) {
       {describe(side), static_cast<int>(side.block_index), static_cast<int>(side.thread), file, line});
   found.text += "\n  " + file + ":" + std::to_string(line) + ": " + describe(side) + " by block " +
                 std::to_string(side.block_index) + ", thread " + std::to_string(side.thread);
+  if (const u64 label = stacks_.label_of(side.site); label != 0) found.text += ", in " + describe_label(label);
 }
 
 void race_checker::report(const violation& found) {

@@ -42,9 +42,11 @@ class race_checker {
   const std::vector<thread_id>& ids_of(const std::vector<thread*>& members);
 
   memory_model model;
+  std::string (*describe_label)(u64) = nullptr;  // whoever gives a thread a label sets this
 
  private:
   memory_access translate(thread& by, const void* address, std::size_t bytes, const void* code);
+  static bool is_checked(thread& by, const void* address, std::size_t bytes, bool writes, const void* code);
   void add_access(finding& found, const reported_access& side);
   void report(const violation& found);
 

@@ -64,7 +64,8 @@ scheduler::scheduler() {
   const options defaults;
   const u64 blocks = environment_number("INTERBLOCK_SIM_BLOCKS").value_or(defaults.resident_blocks);
   configure({static_cast<int>(std::min<u64>(blocks, 1 << 30)),
-             environment_number("INTERBLOCK_SIM_SEED").value_or(defaults.seed)});
+             environment_number("INTERBLOCK_SIM_SEED").value_or(defaults.seed), defaults.blocks_per_sm,
+             defaults.clusters, environment_number("INTERBLOCK_SIM_SEPARATE").value_or(0) != 0});
 }
 
 void scheduler::configure(const options& chosen) {
@@ -254,6 +255,7 @@ void scheduler::add_finding(finding found) {
   found.replay = options_;
   found.text += "\n  replay with INTERBLOCK_SIM_SEED=" + std::to_string(options_.seed) +
                 " INTERBLOCK_SIM_BLOCKS=" + std::to_string(options_.resident_blocks);
+  if (options_.separate_tasks) found.text += " INTERBLOCK_SIM_SEPARATE=1";
   findings_.push_back(std::move(found));
 }
 

@@ -88,6 +88,7 @@ class scheduler {
 
   race_checker* checker = nullptr;  // null without the checker, and then no load is stale
   spin_loop_detector spin_loops;
+  bool has_planned_tasks = false;  // whether anything has asked for `options::separate_tasks`
 
  private:
   scheduler();

@@ -92,6 +92,7 @@ struct thread {
   warp_values warp_result_copy{};
 
   u32 call_stack = 0;      // a site of `call_stacks`; used only under the checker
+  u64 label = 0;           // unless 0: what the thread is working on, in the terms of a layer above
   u32 plain_accesses = 0;  // counted only under the checker
   std::vector<polled_word> polled_words;
   u64 repeated_reads = 0;  // atomic reads in a row that showed nothing new
@@ -173,6 +174,18 @@ class barrier_observer {
   virtual void block_exited(const block& owner) = 0;
 };
 
+/// Such a layer may also have rules about the memory that a thread may access. They are checked only under the checker.
+class access_observer {
+ public:
+  access_observer() = default;
+  access_observer(const access_observer&) = delete;
+  access_observer& operator=(const access_observer&) = delete;
+  virtual ~access_observer() = default;
+
+  /// `code` is the instruction that makes the access.
+  virtual void accessed(thread& by, const void* address, std::size_t bytes, bool writes, const void* code) = 0;
+};
+
 struct block {
   std::shared_ptr<launch> grid;
   std::shared_ptr<cluster> own_cluster;
@@ -190,6 +203,7 @@ struct block {
   std::array<block_barrier, 16> barriers;
   std::vector<warp> warps;
   std::unique_ptr<barrier_observer> observer;
+  std::unique_ptr<access_observer> access_checks;
 
   std::vector<char> static_shared;  // saved here while another block runs
 };

@@ -12,8 +12,8 @@ LEVELS |= dict.fromkeys(["handoff", "sync", "channel", "queue", "placement"], 4)
 
 # What each part of graph/ may use within graph/. Its top and its detail/ may use all.
 GRAPH = {
-    "model": [],
     "format": [],
+    "model": ["format"],
     "plan": ["model", "format"],
     "encode": ["model", "format", "plan"],
     "run": ["format"],

@@ -16,6 +16,7 @@ cudaStream_t stream() {
 
 void on_each_schedule(const std::function<void()>& body, int seeds, int least, partial_groups partial) {
   interblock::sim::exploration range{seeds};
+  range.separate_tasks = false;  // these tests are about the plans that a user gets
   auto& sizes = range.resident_blocks;
   sizes.erase(sizes.begin(), std::lower_bound(sizes.begin(), sizes.end(), least));
   if (sizes.empty()) sizes = {least};

@@ -15,7 +15,7 @@
 namespace interblock {
 
 /// The handle of a `dataflow` that a kernel takes by value.
-template <class T, class Ordering = ordered>
+template <class T = declared, class Ordering = ordered>
 class dataflow_ref {
   using message = detail::message_traits<T>;
   static constexpr bool is_ordered = detail::is_ordered<Ordering>::value;
@@ -38,6 +38,28 @@ class dataflow_ref {
   INTERBLOCK_HOST_DEVICE constexpr detail::launch_needs needs() { return detail::needs_of<workspace_ref>(view_); }
 
   detail::flow_workspace<detail::flow_cluster<message::bytes, is_ordered>, message::alignment> view_;
+};
+
+/// The handle of a `dataflow<>`, whose tasks declare their data.
+template <class Ordering>
+class dataflow_ref<declared, Ordering> {
+  static_assert(detail::is_ordered<Ordering>::value, "declared data needs no message_only");
+
+ public:
+  /// For `enter`, whose result is a `block_group` that must be kept to the end of the kernel.
+  [[nodiscard]] INTERBLOCK_HOST_DEVICE const auto& workspace() const { return view_; }
+
+  /// This block's tasks, for a range-based `for`, under the same rules as in any dataflow. Progress: any grid.
+  [[nodiscard]] INTERBLOCK_DEVICE task_range<declared, detail::data_runner> tasks(
+      const detail::data_runner::member& block) const {
+    return {block, view_};
+  }
+
+ private:
+  friend struct detail::access;
+  INTERBLOCK_HOST_DEVICE constexpr detail::launch_needs needs() { return detail::needs_of<workspace_ref>(view_); }
+
+  detail::data_workspace view_;
 };
 
 }  // namespace interblock

@@ -40,8 +40,7 @@ template <class T, class Ordering, class Name = detail::by_number>
 std::string to_trace(const dataflow<T, Ordering>& flow, cudaStream_t stream, Name name = {}) {
   using detail::concat;
   flow.check(stream);
-  const auto handle = flow.ref();
-  const detail::trace_record* on_device = detail::access::view(handle).flow.trace;
+  const detail::trace_record* on_device = detail::access::view(flow);
   std::vector<detail::trace_record> records(detail::access::view(flow.plan())->shape.tasks());
   if (on_device == nullptr && !records.empty()) {
     detail::fail(errc::invalid_argument, "there is no trace: compile the whole program with -DINTERBLOCK_TRACE");

@@ -80,6 +80,7 @@ class streaming_dataflow : public detail::typed_flow<T, Ordering, detail::flow_o
 
   /// Plans and encodes the graph for the current device.
   static detail::stream_program encode(const graph& tasks, bool has_initial_values) {
+    detail::require_no_declarations(detail::access::view(tasks).has_declarations());
     const std::size_t for_slots = detail::most_shared_bytes() - sizeof(detail::block_state) -
                                   sizeof(detail::stream_bounds) - sizeof(detail::u128) -
                                   detail::alignment_slack(owner::message.alignment);

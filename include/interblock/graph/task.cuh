@@ -1,9 +1,13 @@
 // A task as its kernel sees it, in both kinds of dataflow.
 #pragma once
 
-#include <interblock/graph/run/task_loop.cuh>
+#include <interblock/graph/model/arrays.cuh>
+#include <interblock/graph/operands.cuh>
 
 namespace interblock {
+
+/// Stands in place of the type of a message, in a dataflow whose tasks declare their data. It is the default.
+struct declared {};
 
 /// A task's inputs, side by side. It is no `cuda::std::span`, whose header alone would add two seconds to a compile.
 template <class T>
@@ -49,8 +53,11 @@ class running_task {
  public:
   /// As `graph::add` returned it.
   [[nodiscard]] INTERBLOCK_DEVICE int id() const { return static_cast<int>(loop_.runner.id()); }
-  /// As in the task's `task_info`.
-  [[nodiscard]] INTERBLOCK_DEVICE int kind() const { return static_cast<int>(loop_.runner.kind()); }
+  /// The kind that the task was added with. `kind<E>()` gives it as the enumeration `E`.
+  template <class Kind = int>
+  [[nodiscard]] INTERBLOCK_DEVICE Kind kind() const {
+    return static_cast<Kind>(loop_.runner.kind());
+  }
   /// As in the task's `task_info`.
   [[nodiscard]] INTERBLOCK_DEVICE detail::u32 word() const { return loop_.runner.word(); }
   /// The time step, from 0. In a dataflow that does not stream it is always 0.
@@ -69,10 +76,53 @@ class running_task {
     return detail::delivered<Group>(outcome<void>{loop_.wait(group)});
   }
 
+  /// Operand `i` of those that the task has declared with `reads` in this `array` or `matrix`, as an `array_operand` or
+  /// a `matrix_operand` of const elements. Any thread may ask at any time, but the elements may be used only between
+  /// `wait` and `finish`, unless no task writes the array. If there is no such operand, the launch fails.
+  template <class Handle>
+  INTERBLOCK_NODISCARD INTERBLOCK_DEVICE auto reads(const Handle& data, int i = 0) const {
+    return operand<mode::reads>(data, i);
+  }
+  /// The same for `writes`. The elements are not initialised, and the task must write them all.
+  template <class Handle>
+  INTERBLOCK_NODISCARD INTERBLOCK_DEVICE auto writes(const Handle& data, int i = 0) const {
+    return operand<mode::writes>(data, i);
+  }
+  /// The same for `updates`.
+  template <class Handle>
+  INTERBLOCK_NODISCARD INTERBLOCK_DEVICE auto updates(const Handle& data, int i = 0) const {
+    return operand<mode::updates>(data, i);
+  }
+
+  /// How many operands the task has declared with `reads` in this `array` or `matrix`.
+  template <class Handle>
+  [[nodiscard]] INTERBLOCK_DEVICE int count_reads(const Handle& data) const {
+    return count(data, mode::reads);
+  }
+  /// The same for `writes`.
+  template <class Handle>
+  [[nodiscard]] INTERBLOCK_DEVICE int count_writes(const Handle& data) const {
+    return count(data, mode::writes);
+  }
+  /// The same for `updates`.
+  template <class Handle>
+  [[nodiscard]] INTERBLOCK_DEVICE int count_updates(const Handle& data) const {
+    return count(data, mode::updates);
+  }
+
+  /// Cancels the launch, from any threads of a task that was added with `may_cancel`. The task then goes on to
+  /// `finish`, and may leave its operands unfilled. All tasks that were added before it complete. No task starts that
+  /// reads what it writes or comes `after` it, directly or through others. What it and later tasks write is
+  /// unspecified. The host gets `value` from `cancelled`.
+  INTERBLOCK_DEVICE void cancel(int value = 0) const {
+    static_assert(is_declared, "only a task of a dataflow<> can cancel");
+    loop_.runner.cancel(static_cast<detail::u32>(value), loop_.has_finished());
+  }
+
   /// The outputs of the task's inputs, as `task_inputs<T>` in the order given. Their number is known from the start;
   /// the values may be read between `wait` and `finish`.
   INTERBLOCK_NODISCARD INTERBLOCK_DEVICE auto inputs() const {
-    static_assert(!detail::standard::is_void_v<T>, "the tasks of a dataflow<void> have no messages");
+    static_assert(has_messages, "the tasks of a dataflow<void> have no messages, and neither do those of a dataflow<>");
     return task_inputs<T>{loop_.runner.block(), reinterpret_cast<const T*>(loop_.runner.inputs()),
                           loop_.runner.input_count()};
   }
@@ -80,7 +130,7 @@ class running_task {
   /// The task's message, a `T&` in shared memory that is not initialised. Any threads write it, at any time before
   /// `finish`.
   INTERBLOCK_NODISCARD INTERBLOCK_DEVICE auto& output() const {
-    static_assert(!detail::standard::is_void_v<T>, "the tasks of a dataflow<void> have no messages");
+    static_assert(has_messages, "the tasks of a dataflow<void> have no messages, and neither do those of a dataflow<>");
     return *reinterpret_cast<T*>(loop_.runner.output());
   }
 
@@ -94,6 +144,40 @@ class running_task {
   template <class, class>
   friend class task_range;
   INTERBLOCK_DEVICE explicit running_task(detail::task_loop<Runner>& loop) : loop_(loop) {}
+
+  using mode = detail::use_mode;
+  static constexpr bool is_declared = detail::standard::is_same_v<T, declared>;
+  static constexpr bool has_messages = !is_declared && !detail::standard::is_void_v<T>;
+
+  template <mode Mode, class Element>
+  using as_declared = detail::standard::conditional_t<Mode == mode::reads, const Element, Element>;
+
+  template <mode Mode, class Element>
+  INTERBLOCK_DEVICE auto operand(const array<Element>& data, int i) const {
+    return array_operand<as_declared<Mode, Element>>{locate(data, Mode, i, false, sizeof(Element))};
+  }
+
+  template <mode Mode, class Element>
+  INTERBLOCK_DEVICE auto operand(const matrix<Element>& data, int i) const {
+    return matrix_operand<as_declared<Mode, Element>>{locate(data, Mode, i, true, sizeof(Element))};
+  }
+
+  template <class Handle>
+  INTERBLOCK_DEVICE detail::located_operand locate(const Handle& data, mode used, int i, bool is_matrix,
+                                                   detail::usize element_bytes) const {
+    static_assert(is_declared, "only a task of a dataflow<> has operands");
+    const detail::array_id id = detail::access::view(data);
+    const auto found =
+        loop_.runner.operand(id.index, id.hash, used, static_cast<detail::u32>(i), is_matrix, element_bytes);
+    if (loop_.has_waited()) loop_.runner.require_operands();  // otherwise the wait does
+    return found;
+  }
+
+  template <class Handle>
+  INTERBLOCK_DEVICE int count(const Handle& data, mode used) const {
+    static_assert(is_declared, "only a task of a dataflow<> has operands");
+    return static_cast<int>(loop_.runner.count_operands(detail::access::view(data).index, used));
+  }
 
   detail::task_loop<Runner>& loop_;
 };

@@ -2,7 +2,7 @@
 // device code asks which.
 #pragma once
 
-#include <interblock/platform/base.cuh>
+#include <interblock/platform/checked_operand.cuh>
 
 #if defined(INTERBLOCK_SIMULATOR)
 #include <interblock/sim/platform.hpp>

@@ -53,6 +53,10 @@ INTERBLOCK_DEVICE u32 sync_named_count(bool vote) {
 /// The simulator checks that all threads of the group do so.
 INTERBLOCK_DEVICE void note_group_call(u32 /*first*/, u32 /*threads*/, const char* /*name*/, u64 /*index*/) {}
 
+/// The simulator calls `tell(checker)`, through which the library says what the running task may access.
+template <class Tell>
+INTERBLOCK_DEVICE void for_checker(const Tell& /*tell*/) {}
+
 /// Programmatic dependent launch. Both do nothing in a kernel that was launched the ordinary way.
 INTERBLOCK_DEVICE void wait_for_previous_grid() {
   if constexpr (since_sm_90) asm volatile("griddepcontrol.wait;" ::: "memory");

@@ -60,17 +60,20 @@ class basic_checked_kernel {
   }
 
   /// The same kernel in implicit clusters of `size` blocks, with `dynamic_bytes` of shared memory beside what its
-  /// arguments need. There is none unless at `least` so many blocks then fit at once.
+  /// arguments need. There is none unless at `least` so many blocks then fit at once. A size of 1 forms no clusters.
   [[nodiscard]] std::optional<basic_checked_kernel> in_implicit_clusters(u32 size, usize dynamic_bytes,
                                                                          long long least) const {
-    if (asked_.in_clusters || !has_sm_90_code() || device_attribute(cudaDevAttrClusterLaunch) == 0) return std::nullopt;
+    if (size > 1 && (asked_.in_clusters || !has_sm_90_code() || device_attribute(cudaDevAttrClusterLaunch) == 0))
+      return std::nullopt;
     if (dynamic_bytes + asked_.shared_bytes > most_shared_bytes() - traits_.sharedSizeBytes) return std::nullopt;
     basic_checked_kernel clustered = *this;
     clustered.provide_shared(dynamic_bytes);
-    allow_large_clusters();
-    if (clustered.largest_cluster() < size) return std::nullopt;
-    clustered.cluster_.x = size;
-    clustered.asked_.in_clusters = clustered.is_implicit_ = true;
+    if (size > 1) {
+      allow_large_clusters();
+      if (clustered.largest_cluster() < size) return std::nullopt;
+      clustered.cluster_.x = size;
+      clustered.asked_.in_clusters = clustered.is_implicit_ = true;
+    }
     return clustered.blocks_at_once() >= least ? std::optional{clustered} : std::nullopt;
   }
 

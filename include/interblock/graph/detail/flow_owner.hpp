@@ -13,13 +13,18 @@
 #include <interblock/core/workspace.hpp>
 #include <interblock/graph/dataflow_options.hpp>
 #include <interblock/graph/encode/program.hpp>
-#include <interblock/graph/run/task_loop.cuh>
+#include <interblock/graph/run/flow_entry.cuh>
 
 namespace interblock::detail {
 
 /// The most blocks of any kernel that the current device holds at once.
 inline int most_resident_blocks() {
   return device_attribute(cudaDevAttrMultiProcessorCount) * device_attribute(cudaDevAttrMaxBlocksPerMultiprocessor);
+}
+
+inline void require_no_declarations(bool has_some) {
+  if (!has_some) return;
+  fail(errc::invalid_argument, "the graph has arrays or a task that may cancel, so it needs a dataflow<>");
 }
 
 /// The members that `dataflow` and `streaming_dataflow` share.
@@ -61,6 +66,28 @@ class flow_owner {
     u8* bytes = tables_.emplace_back(rows.size() * sizeof(Row), stream).data();
     copy_now(bytes, rows.data(), rows.size() * sizeof(Row), cudaMemcpyHostToDevice, stream);
     return reinterpret_cast<Row*>(bytes);
+  }
+
+  /// Readies a flow that does not stream. Returns the device memory for its trace, which needs INTERBLOCK_TRACE.
+  trace_record* prepare([[maybe_unused]] u32 tasks, overlap overlaps, [[maybe_unused]] cudaStream_t stream) {
+    access::view(workspace_)->view().admits_early = overlaps != overlap::none;
+#if defined(INTERBLOCK_TRACE)
+    return upload(std::vector<trace_record>(tasks), stream);
+#else
+    return nullptr;
+#endif
+  }
+
+  /// Moves a program's instructions and pending sends to the device, and returns the launch arguments that run it.
+  flow_arguments upload_program(program& encoded, u32 strands, trace_record* trace, overlap overlaps,
+                                cudaStream_t stream) {
+    const u128* words = upload(std::exchange(encoded.words, {}), stream);
+    const u8* pending = upload(std::exchange(encoded.pending, {}), stream);
+    return {workspace_.ref(),
+            {words, mailboxes(), reinterpret_cast<u8*>(mailboxes()) + mailbox_bytes(), trace, pending, where_.zeroed,
+             where_.object, strands, encoded.first_page_words, encoded.joins.counter_to_marks(), encoded.slot_bytes,
+             static_cast<u32>(encoded.needs.shared_bytes), encoded.mbarriers_at, encoded.mbarrier_senders.longest(),
+             encoded.pending_bytes, overlaps != overlap::none}};
   }
 
   /// Checks the kernel, with the flow's shared memory and whatever its `given` arguments need.

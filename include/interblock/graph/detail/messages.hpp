@@ -17,6 +17,8 @@ inline void explain_flow(flow_fault code, fault_record& record) {
     record.say("skipped wait or finish, skipped the loop of tasks or left it early, or ran it twice. All threads call ",
                "finish, and either all call wait(block) or only smaller groups wait");
   if (code == flow_fault::other_enter) record.say("runs the loop of tasks, but did not enter by enter(flow)");
+  if (code == flow_fault::undeclared_cancel)
+    record.say("called cancel after finish, or was not added with interblock::may_cancel");
   if (code == flow_fault::slow_reader) record.say("waits for a block that takes its outputs to catch up");
   if (code != flow_fault::missing_step) return;
   f.expected_task = static_cast<int>(f.element);

@@ -8,7 +8,6 @@
 #include <interblock/graph/detail/flow_owner.hpp>
 #include <interblock/graph/detail/flow_report.hpp>
 #include <interblock/graph/encode/output.hpp>
-#include <interblock/graph/run/flow_entry.cuh>
 
 namespace interblock::detail {
 
@@ -53,10 +52,13 @@ class planned_flow : public flow_owner<> {
   }
 
  private:
+  friend struct access;
+
   /// The programs of a plan. The workspace's log keeps them, to restate the flow's faults.
   struct programs final : object_interpreter {
     programs(const interblock::plan& chosen, const message_shape& message, clustering clusters)
         : source(access::view(chosen)) {
+      require_no_declarations(source->data != nullptr);
       if (!message.ordered && source->shape.joins() != 0) {
         fail(errc::invalid_argument, "a join carries no message, so it would hand nothing on in a message_only ",
              "dataflow; use the default ordering, or direct edges");
@@ -87,13 +89,10 @@ class planned_flow : public flow_owner<> {
   planned_flow(const interblock::plan& chosen, const std::shared_ptr<programs>& encoded, cudaStream_t stream,
                const dataflow_options& options)
       : flow_owner(encoded->portable.needs, stream, options), plan_(chosen), overlaps_(options.overlaps) {
-    access::view(workspace())->view().admits_early = overlaps_ != overlap::none;
-    trace_record* trace = nullptr;
-#if defined(INTERBLOCK_TRACE)
-    trace = upload(std::vector<trace_record>(encoded->source->shape.tasks()), stream);
-#endif
-    portable_ = upload_program(encoded->portable, trace, stream);
-    if (encoded->clustered) clustered_ = upload_program(*encoded->clustered, trace, stream);
+    const auto strands = static_cast<u32>(chosen.strands());
+    view_ = prepare(encoded->source->shape.tasks(), overlaps_, stream);
+    portable_ = upload_program(encoded->portable, strands, view_, overlaps_, stream);
+    if (encoded->clustered) clustered_ = upload_program(*encoded->clustered, strands, view_, overlaps_, stream);
     access::view(workspace())->log().interpret_with(where().object, encoded);
   }
 
@@ -108,20 +107,9 @@ class planned_flow : public flow_owner<> {
     return interblock::plan{tasks, {resident, message.ordered, cluster_blocks}};
   }
 
-  /// Moves a program's instructions and pending sends to the device, and returns the launch arguments that run it.
-  flow_arguments upload_program(program& encoded, trace_record* trace, cudaStream_t stream) {
-    const u128* words = upload(std::exchange(encoded.words, {}), stream);
-    const u8* pending = upload(std::exchange(encoded.pending, {}), stream);
-    return {
-        workspace().ref(),
-        {words, mailboxes(), reinterpret_cast<u8*>(mailboxes()) + mailbox_bytes(), trace, pending, where().zeroed,
-         where().object, static_cast<u32>(plan_.strands()), encoded.first_page_words, encoded.joins.counter_to_marks(),
-         encoded.slot_bytes, static_cast<u32>(encoded.needs.shared_bytes), encoded.mbarriers_at,
-         encoded.mbarrier_senders.longest(), encoded.pending_bytes, overlaps_ != overlap::none}};
-  }
-
   interblock::plan plan_;
   overlap overlaps_;
+  trace_record* view_ = nullptr;  // on the device, with INTERBLOCK_TRACE
   flow_arguments portable_{};
   std::optional<flow_arguments> clustered_;
 };

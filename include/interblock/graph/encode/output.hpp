@@ -41,8 +41,9 @@ class encoder {
     made_.joins = std::move(links_.joins);
     made_.mailbox_senders = std::move(places_.mailbox_senders);
     made_.mbarrier_senders = std::move(places_.stores.senders);
-    lay_out_shared_memory();
-    write_pending_sends();
+    lay_out_shared_memory(made_, places_.slots.size() * message_.bytes, pages_.largest_page_words,
+                          alignment_slack(message_.alignment));
+    write_pending_sends(made_, routes_, cut_.cluster_blocks);
     return std::move(made_);
   }
 
@@ -173,34 +174,6 @@ class encoder {
     if (extra.copies != 0 || extra.awaits != 0) head.control.bits |= control_word::prepares;
     if (extra.signals != 0) head.control.bits |= control_word::signals;
     pages_.add(head, extra, taken_);
-  }
-
-  /// A block's shared memory has the slots and then the page. In an implicit cluster the counts of sent messages, the
-  /// mbarriers and the entry slot follow. The owner refuses a program whose size does not fit into a block.
-  void lay_out_shared_memory() {
-    const u32 mbarriers = made_.mbarrier_senders.longest();
-    const usize slot_bytes = round_up(places_.slots.size() * message_.bytes, sizeof(u128));
-    const usize at = slot_bytes + pages_.largest_page_words * sizeof(u128) + (mbarriers == 0 ? 0 : sent_count_bytes);
-    const usize end = round_up(at + mbarriers * sizeof(u64), sizeof(u128)) + (mbarriers == 0 ? 0 : sizeof(entry_slot));
-    made_.slot_bytes = static_cast<u32>(slot_bytes);
-    made_.mbarriers_at = static_cast<u32>(at);
-    made_.needs.shared_bytes = alignment_slack(message_.alignment) + end;
-  }
-
-  /// A block that leaves its cluster early must know what it still has to send and to receive. So each block gets a row
-  /// with a `pending_sends` and its routes. The blocks that only fill the last cluster have rows of zeros.
-  void write_pending_sends() {
-    usize most = 0;
-    for (const std::vector<route>& own : routes_) most = std::max(most, own.size());
-    made_.pending_bytes = static_cast<u32>(sizeof(pending_sends) + most * sizeof(route));
-    made_.pending.resize(round_up<usize>(routes_.size(), cut_.cluster_blocks) * made_.pending_bytes);
-    for (u32 strand = 0; strand < routes_.size(); ++strand) {
-      const std::vector<route>& own = routes_[strand];
-      auto* row = reinterpret_cast<pending_sends*>(&made_.pending[usize{strand} * made_.pending_bytes]);
-      row->receives = static_cast<u8>(made_.mbarrier_senders[strand].size());
-      row->sends = static_cast<u8>(own.size());
-      std::copy(own.begin(), own.end(), reinterpret_cast<route*>(row + 1));
-    }
   }
 
   message_places<> places_;

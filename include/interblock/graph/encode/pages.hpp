@@ -39,17 +39,23 @@ class page_writer {
 
   void start_strand(u32 strand) {
     at_ = usize{strand} * first_page_words;
-    room_ = first_page_words;
+    room_ = page_words_ = first_page_words;
     jump_ = no_jump;
+  }
+
+  /// Appends `length` words of zeros to the strand, for the caller to fill with one instruction.
+  u128* add(u32 length) {
+    if (length + 1 > room_)
+      turn_page(std::max(length + 1, max_page_words));  // one word stays free for a jump or the end
+    return claim(length);
   }
 
   /// Appends an instruction to the strand, and fills in its length.
   void add(instruction head, const operands& extra, const std::vector<link>& links) {
     const bool has_operands = head.control.has_operands();
     const u32 length = instruction_words(has_operands, static_cast<u32>(links.size()));
-    if (length + 1 > room_) turn_page();  // one word stays free for a jump or the end
     head.control.bits |= length << 24;
-    u128* out = claim(length);
+    u128* out = add(length);
     std::memcpy(out, &head, sizeof head);
     if (has_operands) std::memcpy(out + 1, &extra, sizeof extra);
     if (!links.empty()) std::memcpy(out + 2, links.data(), links.size() * sizeof(link));
@@ -82,21 +88,22 @@ class page_writer {
   void close_page(const instruction& last) {
     std::memcpy(claim(1), &last, sizeof last);
     if (jump_ == no_jump) return;
-    const u32 length = max_page_words - room_;
+    const u32 length = page_words_ - room_;
     const instruction jump = jump_to(static_cast<u32>(at_ - length), length);
     std::memcpy(&words[jump_], &jump, sizeof jump);
     largest_page_words = std::max(largest_page_words, length);
   }
 
   /// Ends the page with a word for the jump, and starts a page behind all others.
-  void turn_page() {
+  void turn_page(u32 most_words) {
     close_page({});
     jump_ = at_ - 1;
     at_ = words.size();
-    room_ = max_page_words;
+    room_ = page_words_ = most_words;
   }
 
   usize at_ = 0;          // the next word to write
+  u32 page_words_ = 0;    // the most that the page may have
   u32 room_ = 0;          // the words that the page has left
   usize jump_ = no_jump;  // the word that leads to this page, unless it is a strand's first
 };

@@ -47,4 +47,34 @@ struct program {
   node_lists mbarrier_senders;       // by strand: for each of its mbarriers, the task whose output arrives there
 };
 
+/// A block's shared memory has the slots and then the page. In an implicit cluster the counts of sent messages, the
+/// mbarriers and the entry slot follow. The owner refuses a program whose size does not fit into a block.
+inline void lay_out_shared_memory(program& made, usize slot_bytes, u32 page_words, usize slack) {
+  const u32 mbarriers = made.mbarrier_senders.longest();
+  const usize page_at = round_up(slot_bytes, sizeof(u128));
+  const usize at = page_at + page_words * sizeof(u128) + (mbarriers == 0 ? 0 : sent_count_bytes);
+  const usize end = round_up(at + mbarriers * sizeof(u64), sizeof(u128)) + (mbarriers == 0 ? 0 : sizeof(entry_slot));
+  made.slot_bytes = static_cast<u32>(page_at);
+  made.mbarriers_at = static_cast<u32>(at);
+  made.needs.shared_bytes = slack + end;
+}
+
+/// A block that leaves its cluster early must know what it still has to send and to receive. So each block gets a row
+/// with a `pending_sends` and the `routes` of its strand. The blocks that only fill the last cluster have rows of
+/// zeros.
+template <class = on_use>
+void write_pending_sends(program& made, const std::vector<std::vector<route>>& routes, u32 cluster_blocks) {
+  usize most = 0;
+  for (const std::vector<route>& own : routes) most = std::max(most, own.size());
+  made.pending_bytes = static_cast<u32>(sizeof(pending_sends) + most * sizeof(route));
+  made.pending.resize(round_up<usize>(routes.size(), cluster_blocks) * made.pending_bytes);
+  for (u32 strand = 0; strand < routes.size(); ++strand) {
+    const std::vector<route>& own = routes[strand];
+    auto* row = reinterpret_cast<pending_sends*>(&made.pending[usize{strand} * made.pending_bytes]);
+    row->receives = static_cast<u8>(made.mbarrier_senders[strand].size());
+    row->sends = static_cast<u8>(own.size());
+    std::copy(own.begin(), own.end(), reinterpret_cast<route*>(row + 1));
+  }
+}
+
 }  // namespace interblock::detail

@@ -14,6 +14,8 @@ enum class flow_fault : u32 {
   unfinished,                              // the element is the task
   past_the_inputs,
   other_enter,
+  no_operand,         // the element is the number asked for, `wanted` how many there are, and `seen` their key
+  undeclared_cancel,  // by a task that has not declared it
 };
 
 }  // namespace interblock::detail

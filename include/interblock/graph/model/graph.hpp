@@ -1,4 +1,4 @@
-// The task graph as the user builds it: tasks, joins, and the edges between them.
+// The task graph as the user builds it: arrays, tasks with their uses of those, joins, and edges.
 //
 // Building a graph must be cheap, and edges may come in any order. So a graph only checks each call and appends to
 // plain lists. graph/model/topology.hpp sorts those lists into the form that the planner reads.
@@ -10,13 +10,9 @@
 #include <utility>
 #include <vector>
 
-#include <interblock/platform/access.cuh>
-#include <interblock/report/error.hpp>
+#include <interblock/graph/model/declarations.hpp>
 
 namespace interblock {
-
-/// Names a task or a join. Tasks are numbered 0, 1, 2, ... as they are added; joins take none of those numbers.
-using task_id = int;
 
 /// What a task carries. The kernel gets `kind` and `word` back, and the library gives them no meaning.
 struct task_info {
@@ -53,6 +49,12 @@ struct graph_contents {
   std::vector<std::pair<u32, u32>> delays;  // for each edge that has a delay: its index in `edges`, and the steps
   std::vector<task_id> kept;
   int joins = 0;
+  std::vector<array_shape> arrays;
+  std::vector<data_use> uses;       // in the order of their tasks
+  std::vector<task_id> cancelling;  // the tasks that may cancel
+
+  /// Whether the graph needs a `dataflow<>`.
+  [[nodiscard]] bool has_declarations() const { return !arrays.empty() || !cancelling.empty(); }
 };
 
 /// The members of `graph`.
@@ -61,6 +63,64 @@ class basic_graph {
  public:
   static constexpr std::size_t max_nodes = std::size_t{1} << 28;  ///< the most tasks and joins in a graph
   static constexpr std::size_t max_edges = std::size_t{1} << 30;  ///< the most edges in a graph
+
+  /// Adds an array of `count` pieces, each of which is one `T`. A graph has up to 32 arrays, and an array up to 2^28
+  /// pieces. Errors and the checker call it by its `name`.
+  template <class T>
+  array<T> data(long long count, std::string name = {}) {
+    return array<T>{add_array<T>(std::move(name), false, {count, 1}, {1, 1})};
+  }
+
+  /// The same for `T[rows][columns]`.
+  template <class T>
+  array<T> data(long long rows, long long columns, std::string name = {}) {
+    return array<T>{add_array<T>(std::move(name), false, {rows, columns}, {1, 1})};
+  }
+
+  /// Adds an array of `size` elements, up to 2^31 - 1, whose pieces are slices of `slice` elements. The last may be
+  /// shorter.
+  template <class T>
+  array<T> vector(long long size, long long slice, std::string name = {}) {
+    return array<T>{add_array<T>(std::move(name), false, {size, 1}, {slice, 1})};
+  }
+
+  /// Adds a matrix of `rows` by `columns` elements, up to 2^31 - 1 each, whose pieces are tiles of `tile_rows` by
+  /// `tile_columns`. Those at the edges may be smaller.
+  template <class T>
+  interblock::matrix<T> matrix(long long rows, long long columns, long long tile_rows, long long tile_columns,
+                               std::string name = {}) {
+    return interblock::matrix<T>{add_array<T>(std::move(name), true, {rows, columns}, {tile_rows, tile_columns})};
+  }
+
+  /// Says that nobody needs the final values of this array or matrix, so a launch need not store them.
+  template <class Handle>
+  void mark_scratch(const Handle& handle) {
+    view_.arrays[index_of(access::view(handle))].is_scratch = true;
+  }
+
+  /// Adds a task that declares its data. The result of a launch is that of running the tasks in the order of adding.
+  /// The arguments are, in any order, `reads`, `writes`, `updates`, `after`, `word`, `cost`, `may_cancel`, and a value
+  /// of an enumeration, from 0 to 65,535, which becomes the task's kind. A task has up to 64 operands.
+  template <class... Declarations, std::enable_if_t<(suggests_declarations<Declarations> || ...), int> = 0>
+  task_id add(const Declarations&... declarations) {
+    static_assert((is_declaration<Declarations> && ...),
+                  "give pieces in reads, writes or updates; a kind as a value of an enum; a number as word(n); and "
+                  "other tasks as after(...)");
+    const std::size_t uses_before = view_.uses.size();
+    declared_task task;
+    try {
+      (take(declarations, task), ...);
+      require_room(view_.uses.size() - uses_before, most_operands, "operands", "a task with ");
+      require_room(view_.uses.size(), max_edges, "operands");
+      if (task.may_cancel) reserve_one_more(view_.cancelling);
+      add_task(task.inputs, task.info);
+    } catch (...) {
+      view_.uses.resize(uses_before);
+      throw;
+    }
+    if (task.may_cancel) view_.cancelling.push_back(size() - 1);
+    return size() - 1;
+  }
 
   /// Adds a task that runs after `inputs`, and receives the outputs of the tasks among them in this order.
   task_id add(std::initializer_list<task_id> inputs = {}, task_info info = {}) { return add_task(inputs, info); }
@@ -110,9 +170,53 @@ class basic_graph {
          "); an edge can be added only after both of its ends");
   }
 
-  static void require_room(std::size_t wanted, std::size_t limit, const char* what) {
-    if (wanted > limit) fail(errc::too_large, "a graph of ", wanted, " ", what, ", but the limit is ", limit);
+  static void require_room(std::size_t wanted, std::size_t limit, const char* what, const char* whole = "a graph of ") {
+    if (wanted > limit) fail(errc::too_large, whole, wanted, " ", what, ", but the limit is ", limit);
   }
+
+  template <class T>
+  array_id add_array(std::string name, bool is_matrix, grid_size size, grid_size piece_size) {
+    static_assert(std::is_trivially_copyable_v<T> && !std::is_const_v<T>,
+                  "the elements of an array are trivially copyable, and not const");
+    require_room(view_.arrays.size() + 1, most_arrays, "arrays");
+    const auto index = static_cast<u32>(view_.arrays.size());
+    array_shape shape{name.empty() ? concat("array ", index) : std::move(name), sizeof(T), alignof(T)};
+    cut_into_pieces(shape, is_matrix, size, piece_size);
+    return {index, view_.arrays.emplace_back(std::move(shape)).hash};
+  }
+
+  [[nodiscard]] u32 index_of(array_id id) const {
+    if (id.index < view_.arrays.size() && view_.arrays[id.index].hash == id.hash) return id.index;
+    fail(errc::invalid_argument, "the handle of array ", id.index, " is from another graph");
+  }
+
+  /// What `add` collects from the declarations, beside the uses.
+  struct declared_task {
+    task_info info;
+    std::vector<task_id> inputs;
+    bool may_cancel = false;
+  };
+
+  template <class Pieces>
+  void take(const declared_pieces<Pieces>& declared, declared_task& /*task*/) {
+    for (const piece& named : declared.pieces)
+      view_.uses.push_back(use_of(view_.arrays[index_of(named.which.array)], named, declared.mode, size()));
+  }
+
+  template <class Kind, std::enable_if_t<std::is_enum_v<Kind>, int> = 0>
+  void take(Kind kind, declared_task& task) const {
+    if (static_cast<u64>(kind) > 0xFFFF)
+      fail(errc::invalid_argument, "task ", size(), " has the kind ", static_cast<long long>(kind),
+           ", but a kind is from 0 to 65535");
+    task.info.kind = static_cast<u16>(kind);
+  }
+
+  static void take(const after& edges, declared_task& task) {
+    task.inputs.insert(task.inputs.end(), edges.inputs.begin(), edges.inputs.end());
+  }
+  static void take(word given, declared_task& task) { task.info.word = given.value; }
+  static void take(cost given, declared_task& task) { task.info.cost = given.nanoseconds; }
+  static void take(may_cancel_t /*tag*/, declared_task& task) { task.may_cancel = true; }
 
   /// A call that appends to two lists must not fail between them. So it first makes room in the second list.
   template <class List>
@@ -148,8 +252,8 @@ class basic_graph {
 
 }  // namespace detail
 
-/// Tasks and their dependencies. Holds at most `max_nodes` tasks and joins, and `max_edges` edges.
-/// A call that throws leaves the graph as it was. Cycles are found when the graph is planned.
+/// Tasks, the data that they use, and their other dependencies. Holds at most `max_nodes` tasks and joins, and
+/// `max_edges` edges. A call that throws leaves the graph as it was. Cycles are found when the graph is planned.
 class graph : public detail::basic_graph<> {};
 
 }  // namespace interblock

@@ -66,20 +66,25 @@ node_lists sort_nodes(usize lists, const std::vector<u32>& nodes, const std::vec
 }
 
 template <class = on_use>
+void require_no_delay(const graph_contents& source) {
+  if (source.delays.empty()) return;
+  const graph_edge& delayed = source.edges[source.delays.front().first];
+  fail(errc::invalid_argument, "the edge from ", node_name(delayed.from), " to ", node_name(delayed.to),
+       " has a delay, so the graph needs a streaming_dataflow");
+}
+
+template <class = on_use>
 class basic_topology {
  public:
   /// The whole graph, for a dataflow that does not stream. Throws if an edge has a delay.
   explicit basic_topology(const graph& source) : basic_topology(access::view(source), access::view(source).edges) {
-    if (access::view(source).delays.empty()) return;
-    const graph_edge& delayed = access::view(source).edges[access::view(source).delays.front().first];
-    fail(errc::invalid_argument, "the edge from ", node_name(delayed.from), " to ", node_name(delayed.to),
-         " has a delay, so the graph needs a streaming_dataflow");
+    require_no_delay(access::view(source));
   }
 
   /// The nodes of `source` with only the given `edges`, whatever their delays. The kept tasks are still those of the
-  /// whole graph.
-  basic_topology(const graph_contents& source, const std::vector<graph_edge>& edges)
-      : infos_(source.tasks), joins_(static_cast<u32>(source.joins)), consumers_(nodes(), 0) {
+  /// whole graph. The edges may lead through `more_joins`, which follow those of the source.
+  basic_topology(const graph_contents& source, const std::vector<graph_edge>& edges, u32 more_joins = 0)
+      : infos_(source.tasks), joins_(static_cast<u32>(source.joins) + more_joins), consumers_(nodes(), 0) {
     inputs_ = sort_into_lists(
         nodes(), edges.size(), [&](usize i) { return node_of(edges[i].to); },
         [&](usize i) { return node_of(edges[i].from); });

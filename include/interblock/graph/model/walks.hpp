@@ -69,6 +69,33 @@ std::vector<u32> walk_depth_first(const topology& shape, const char* advice = ""
   return order;
 }
 
+/// The tasks in the order of adding, with each join before its first consumer. A graph with arrays promises the result
+/// of that order, so this throws if an edge leads back to an earlier task.
+template <class = on_use>
+std::vector<u32> walk_as_added(const topology& shape) {
+  enum class mark : u8 { unseen, on_path, done };
+  std::vector<mark> marks(shape.nodes(), mark::unseen);
+  std::vector<search_frame> path;
+  std::vector<u32> order;
+  order.reserve(shape.nodes());
+  const auto meet = [&](u32 node) {
+    if (marks[node] == mark::done) return false;
+    if (marks[node] == mark::on_path) fail_with_cycle(shape, path, node, "");
+    if (!shape.is_join(node) && !path.empty()) {
+      fail(errc::cycle, "task ", path.front().node, " comes after task ", node,
+           ", which was added later; in a graph with arrays, tasks run as if in the order of adding");
+    }
+    marks[node] = mark::on_path;
+    return true;
+  };
+  const auto leave = [&](u32 node) {
+    marks[node] = mark::done;
+    order.push_back(node);
+  };
+  for (u32 node = 0; node < shape.nodes(); ++node) search_inputs(shape, node, path, meet, leave);
+  return order;
+}
+
 /// The nodes of each level, in the order of the walk `order`. A node's *level* is the length of the longest path to it.
 template <class = on_use>
 node_lists walk_levels(const topology& shape, const std::vector<u32>& order) {

@@ -2,13 +2,20 @@
 //
 // No single way to cut a graph suits trees, wavefronts and wide layers alike. So the planner makes several cuts, asks
 // the cost model how long each would take, and keeps the quickest. Each cut takes linear time and their number has a
-// bound, so planning is linear too. Planning needs no GPU and no CUDA header.
+// bound, so planning is linear too.
+//
+// The tasks of a graph with arrays do real work, whose cost nobody knows. So such a graph gets only cuts that are good
+// for any costs, and the launch chooses among those by how many blocks fit. Planning needs no GPU and no CUDA header.
 #pragma once
 
 #include <limits>
 
 #include <interblock/graph/plan/cluster_cuts.hpp>
 #include <interblock/graph/plan/cost_model.hpp>
+#include <interblock/graph/plan/data_plan.hpp>
+#include <interblock/graph/plan/list_cut.hpp>
+#include <interblock/graph/plan/path_cuts.hpp>
+#include <interblock/platform/planning.hpp>
 
 namespace interblock {
 
@@ -18,6 +25,9 @@ struct plan_options {
   bool ordered = true;         ///< whether sends pay for a fence
   /// How many blocks, up to 16, `dataflow::launch` may put into a cluster. Such a plan is slower under other launches.
   int cluster_blocks = 1;
+  /// The most bytes of a task's declared operands that may lie in shared memory, up to 32,768. With 0, all arrays are
+  /// used in place.
+  int operand_bytes = 20480;
 };
 
 namespace detail {
@@ -27,7 +37,60 @@ struct planned {
   topology shape;
   schedule cut;
   u32 blocks;
+  // Only for a graph with arrays.
+  std::shared_ptr<const data_plan> data = {};
+  std::optional<schedule> paths = {};  // quicker than `cut` if each of its strands has a block to itself
+  u32 busy_blocks = 0;                 // unless 0: the tasks seem long, and keep so many blocks busy on average
+  bool is_separated = false;           // whether each task must have a block of its own
 };
+
+/// Gives each task a strand and a block of its own, if the platform asks for that.
+template <class = on_use>
+planned separated_if_asked(planned made) {
+  if (!platform::separates_tasks()) return made;
+  const std::vector<u32> order = walk_depth_first(made.shape);
+  std::vector<u32> strand_of(order.size());
+  for (u32 i = 0; i < order.size(); ++i) strand_of[order[i]] = i;
+  node_lists strands = sort_nodes(order.size(), order, strand_of);
+  const u32 blocks = std::max(strands.size(), 1U);
+  return {std::move(made.shape), {std::move(strand_of), std::move(strands), {}}, blocks, made.data, {}, 0, true};
+}
+
+/// Tasks with much data take long.
+template <class = on_use>
+bool has_long_tasks(const data_plan& data, u32 tasks) {
+  constexpr double much_data = 8192;  // bytes a task
+  double bytes = 0;
+  for (const data_use& use : data.uses) {
+    const array_shape& shape = data.arrays[use.array];
+    bytes += 1.0 * use.count * shape.piece_rows * shape.piece_columns * static_cast<double>(shape.element_bytes);
+  }
+  return data.staged == 0 && bytes >= much_data * tasks;
+}
+
+/// Plans a graph with arrays. For short tasks, four times the graph's width in blocks let some draw and fetch their
+/// tasks while others work. But a long task is slowed by others on its SM, and with it the critical path. So long tasks
+/// get only as many blocks as are busy on average, and the launch rounds that up to fill the SMs evenly.
+template <class = on_use>
+planned plan_with_data(const graph_contents& source, const plan_options& options) {
+  require_no_delay(source);
+  auto data = std::make_shared<data_plan>(source, options.operand_bytes);
+  data_edges<> derived{source, data->written, data->staged, data->modes, data->same_as};
+  planned made{topology{source, derived.edges, derived.joins}, {}, 1, data};
+  data->versions = std::move(derived.versions);
+  data->ordering_inputs.resize(made.shape.nodes());
+  for (usize i = 0; i < derived.ordering_edges; ++i) ++data->ordering_inputs[made.shape.node_of(derived.edges[i].to)];
+  derived.edges = {};
+
+  const std::vector<u32> order = walk_as_added(made.shape);
+  const list_cut<> list{made.shape, order};
+  made.cut = list.cut();
+  const auto resident = static_cast<u32>(options.resident_blocks);
+  if (has_long_tasks(*data, made.shape.tasks())) made.busy_blocks = std::max(list.mean_width(), 1U);
+  made.blocks = std::max(std::min({made.cut.strands.size(), 4 * list.width, resident}), 1U);
+  if (data->staged != 0) made.paths = cut_paths(made.shape, list.width, resident, options.cluster_blocks);
+  return separated_if_asked(std::move(made));
+}
 
 /// The planner's constructor does the search, and leaves the result in `best`.
 template <class = on_use>
@@ -35,11 +98,6 @@ class planner {
  public:
   planner(const graph& tasks, const plan_options& options)
       : best{topology{tasks}, {}, 1}, model_{options.ordered}, resident_(static_cast<u32>(options.resident_blocks)) {
-    if (options.resident_blocks < 1) {
-      fail(errc::invalid_argument, "a plan for ", options.resident_blocks, " resident blocks; it needs at least one");
-    }
-    require_within("a plan for clusters of",
-                   {"blocks", static_cast<u64>(options.cluster_blocks), 1, most_blocks_in_cluster});
     const std::vector<u32> deep = walk_depth_first(best.shape);
     node_lists levels = walk_levels(best.shape, deep);
     const u32 width = std::max(levels.longest(), 1U);  // of the widest level
@@ -135,6 +193,19 @@ class planner {
   double best_time_ = std::numeric_limits<double>::infinity();
 };
 
+template <class = on_use>
+planned make_plan(const graph& tasks, const plan_options& options) {
+  if (options.resident_blocks < 1) {
+    fail(errc::invalid_argument, "a plan for ", options.resident_blocks, " resident blocks; it needs at least one");
+  }
+  require_within("a plan for clusters of",
+                 {"blocks", static_cast<u64>(options.cluster_blocks), 1, most_blocks_in_cluster});
+  require_within("a plan for", {"bytes of operands", static_cast<u64>(options.operand_bytes), 0, 32768});
+  const graph_contents& source = access::view(tasks);
+  return source.has_declarations() ? plan_with_data(source, options)
+                                   : separated_if_asked(planner<>{tasks, options}.best);
+}
+
 }  // namespace detail
 
 /// A graph cut into *strands*, which are lists of tasks that one block runs in order, and a grid to run them on.
@@ -145,13 +216,22 @@ class plan {
   /// Plans the graph. Throws `errc::cycle`, naming the tasks, if the graph has a cycle.
   template <class = detail::on_use>
   explicit plan(const graph& tasks, const plan_options& options = {})
-      : view_(std::make_shared<const detail::planned>(detail::planner<>{tasks, options}.best)) {}
+      : view_(std::make_shared<const detail::planned>(detail::make_plan(tasks, options))) {}
+
+  /// A dataflow makes it.
+  explicit plan(detail::planned made) : view_(std::make_shared<const detail::planned>(std::move(made))) {}
 
   /// The number of strands.
   [[nodiscard]] int strands() const noexcept { return static_cast<int>(view_->cut.strands.size()); }
 
-  /// How many blocks are worth launching.
-  [[nodiscard]] int blocks() const noexcept { return static_cast<int>(view_->blocks); }
+  /// How many blocks are worth launching. For a graph with arrays, `launch` starts no more, unless roles need a
+  /// multiple.
+  [[nodiscard]] int blocks() const noexcept {
+    const auto& paths = view_->paths;
+    const detail::u32 on_paths =
+        paths ? detail::round_up(paths->strands.size(), std::max(paths->cluster_blocks, 1U)) : 0;
+    return static_cast<int>(std::max(view_->blocks, on_paths));
+  }
 
   /// The strand that has `task`, counted from 0. Throws if the plan has no such task.
   [[nodiscard]] int strand_of(task_id task) const {

@@ -65,7 +65,8 @@ INTERBLOCK_DEVICE inbox inbox_at(const u8* slots, const flow_view& flow) {
 }
 
 /// One `thread`'s part in copying `words` of the program, from word `start` on.
-INTERBLOCK_DEVICE void fetch_page(const flow_view& flow, u32 start, u32 words, instruction* page, u32 thread) {
+template <class Pages>
+INTERBLOCK_DEVICE void fetch_page(const Pages& flow, u32 start, u32 words, instruction* page, u32 thread) {
   const auto* source = reinterpret_cast<const instruction*>(flow.program) + start;
   const u32 threads = threads_in_block();
   INTERBLOCK_NO_UNROLL

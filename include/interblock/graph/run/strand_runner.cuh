@@ -6,7 +6,7 @@
 // waits have fast paths.
 #pragma once
 
-#include <interblock/graph/run/flow_entry.cuh>
+#include <interblock/graph/run/strand_pages.cuh>
 
 namespace interblock::detail {
 
@@ -197,58 +197,11 @@ class strand_runner {
     return {fault_kind::stalled, flow_fault::no_remote_input, object(), number, 0, 0, nobody, id()};
   }
 
-  /// Ends with a barrier. The barrier after the fetch of a page lies between this read of `spare` and the next write.
-  [[nodiscard]] INTERBLOCK_DEVICE u32 draw_ticket() const {
-    if (block_.thread_rank() == 0) {
-      const launch_view& launch = access::view(block_);
-      chaos_delay(launch.epoch, id());
-      this_block().spare = platform::fetch_add_relaxed(launch.zeroed<u32>(flow_.zeroed_at), 1);  // carries no data
-    }
-    block_.sync();
-    return this_block().spare;
-  }
-
-  /// A large flow's messages push its program out of L2. So each strand fetches the page of a later strand back, unless
-  /// strands are so long that a miss hardly counts.
-  INTERBLOCK_DEVICE void prefetch_later_page(u32 strand) const {
-    constexpr u32 lead = 2048;
-    constexpr u32 most_words = 32;
-    const u32 words = flow_.first_page_words;
-    const auto word = static_cast<u32>(block_.thread_rank());
-    if (flow_.strands - strand > lead && word < words && words <= most_words)
-      platform::prefetch(flow_.program + ((strand + lead) * words + word));
-  }
-
-  /// Fetches the page that a jump leads to, or the first page of the block's next strand if there is one.
-  INTERBLOCK_DEVICE bool turn_page() {
-    u32 start = at_->id;
-    u32 words = at_->word;
-    if (words != 0) {
-      block_.sync();  // no thread still reads the old page; below, the ticket's barrier sees to that
-    } else {
-      const u32 strand = has_block_per_strand(flow_) ? nobody : draw_ticket();
-      if (strand >= flow_.strands) return false;
-      words = flow_.first_page_words;
-      start = strand * words;
-      if (fast_paths) prefetch_later_page(strand);
-    }
-    fetch_page(flow_, start, words, page(), block_.thread_rank());
-    block_.sync();
-    at_ = page();
-    return true;
-  }
+  INTERBLOCK_DEVICE bool turn_page() { return detail::turn_page(block_, flow_, id(), page(), at_); }
 
   template <class Group>
-  INTERBLOCK_DEVICE void trace([[maybe_unused]] const Group& group, [[maybe_unused]] u64 trace_record::* moment) const {
-#if defined(INTERBLOCK_TRACE)
-    if (group.thread_rank() != 0) return;
-    trace_record& record = flow_.trace[id()];
-    record.*moment = platform::nanoseconds();
-    if (moment != &trace_record::finished) return;
-    record.epoch = access::view(block_).epoch;
-    record.sm = platform::sm_id();
-    record.rank = access::view(block_).rank;
-#endif
+  INTERBLOCK_DEVICE void trace(const Group& group, u64 trace_record::* moment) const {
+    trace_task(group, flow_, id(), moment);
   }
 
   const member& member_;

@@ -108,6 +108,7 @@ class task_loop {
   }
 
   INTERBLOCK_DEVICE void start_task() {
+    platform::for_checker([&](auto checker) { checker.name_task(runner.id(), runner.kind()); });
     runner.start_task();
     phase_ = phase::started;
   }
@@ -142,10 +143,14 @@ class task_loop {
 
   INTERBLOCK_DEVICE void leave_task() {
     if (phase_ != phase::finished) abandon(runner.block(), unfinished());
+    platform::for_checker([](auto checker) { checker.forget_task(); });
     runner.leave_task();
     groups_.next_task();
     phase_ = phase::started;
   }
+
+  [[nodiscard]] INTERBLOCK_DEVICE bool has_waited() const { return phase_ != phase::started; }
+  [[nodiscard]] INTERBLOCK_DEVICE bool has_finished() const { return phase_ == phase::finished; }
 
   Runner runner;
 

@@ -10,8 +10,8 @@
 namespace interblock::sim {
 
 /// Finishes all work, forgets earlier findings, and applies `chosen` to the launches that follow. Before the first call
-/// the options are the defaults, or INTERBLOCK_SIM_BLOCKS and INTERBLOCK_SIM_SEED from the environment.
-/// Throws `std::invalid_argument` for options out of range.
+/// the options are the defaults, or INTERBLOCK_SIM_BLOCKS, INTERBLOCK_SIM_SEED and INTERBLOCK_SIM_SEPARATE from the
+/// environment. Throws `std::invalid_argument` for options out of range.
 void configure(const options& chosen);
 /// The options that launches now run with.
 [[nodiscard]] options current_options();
@@ -23,6 +23,7 @@ void configure(const options& chosen);
 struct exploration {
   int seeds = 20;                                   ///< 1, 2, ..., each with every number of resident blocks
   std::vector<int> resident_blocks = {1, 2, 3, 8};  ///< as in `options`
+  bool separate_tasks = true;  ///< whether a test that plans a graph gets a last run with that option
 };
 
 /// Runs `test` with one seed and number of resident blocks after another. Stops at the first run that has findings or

@@ -141,6 +141,11 @@ using simulator::grid_id;
 using simulator::note_group_call;
 using simulator::sm_id;
 
+template <class Tell>
+void for_checker(const Tell& tell) {
+  tell(simulator::task_checker{});
+}
+
 [[noreturn]] inline void trap() { simulator::trap(); }
 
 [[noreturn]] inline void exit_thread() {

@@ -28,6 +28,7 @@ struct finding {
     trap,          ///< a thread trapped, or used a barrier or a warp's collective wrongly
     absent_block,  ///< a thread accessed the shared memory of a block of its cluster that may not be there
     failure,       ///< in `explore`: the test threw
+    undeclared,    ///< found by the checker: a task used a graph's array otherwise than it has declared
   };
   type kind = type::race;        ///< what this finding is about
   std::vector<access> accesses;  ///< a race has two, the earlier first; an absent block has at most one

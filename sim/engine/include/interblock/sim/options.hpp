@@ -11,6 +11,9 @@ struct options {
   std::uint64_t seed = 1;   ///< decides the order in which blocks start and threads run, and which loads are stale
   int blocks_per_sm = 1;    ///< from 1 to 32. A block with over half of an SM's shared memory takes all its places.
   bool clusters = true;     ///< false stands for a GPU before sm_90
+  /// Whether the plans that are made from now on give each task a block of its own. Then no race between two tasks can
+  /// hide behind the order in which one block runs them.
+  bool separate_tasks = false;
 };
 
 }  // namespace interblock::sim

@@ -1,0 +1,139 @@
+// The instructions of a graph with arrays. They lie in pages, as graph/format/instructions.cuh describes.
+//
+//     instruction | counts | operand starts | operands | loads | awaits | signals | receives | sends
+//
+// The kernel asks for "operand i of those with this array and mode". So the operands are sorted by that *key*, and the
+// *operand starts* have a byte for each key with the number of its first operand, and one more for the end.
+//
+// An operand of a staged array lies in a *slot* in shared memory. It is filled and sent on in *moves* of up to 32 words
+// of 4 or 8 bytes. Thread t takes word t % 32 of move t / 32, so the threads of a block share the moves without any
+// search, whatever their lengths. The sends and then the receives lie backwards from the instruction's end, where a
+// thread can find its first of each without reading the counts.
+#pragma once
+
+#include <interblock/graph/format/instructions.cuh>
+#include <interblock/graph/format/use_mode.cuh>
+
+namespace interblock::detail {
+
+/// The flags in the `control` of such an instruction, beside `hidden` and `jumps`. Its upper half is the number of
+/// sends, and its `places` are [receives, up to 31, 5 | words 11 | kind 16].
+struct data_flag {
+  enum : u32 {
+    receives = 1U << 0,
+    loads = 1U << 1,
+    awaits = 1U << 2,
+    remote_input = 1U << 3,        // it waits at the block's next mbarrier
+    more_remote_inputs = 1U << 4,  // and at further ones
+    guarded = 1U << 5,             // the task depends on one that may cancel
+    may_cancel = 1U << 6,          // as the task has declared
+    signals = 1U << 7,
+    hands_on = 1U << 8,      // a later task of the strand needs a barrier after this one's sends
+    narrow_sends = 1U << 9,  // some of its sends have words of 4 bytes
+
+    gathers = receives | loads | awaits,
+    remote_inputs = remote_input | more_remote_inputs,
+  };
+};
+
+inline constexpr u32 most_counted_receives = 31;
+
+struct data_counts {
+  u16 links_at;  // in links, from the start of the instruction
+  u16 receives;  // moves from a mailbox
+  u16 loads;     // moves of initial values from the array's home
+  u8 awaits;     // links of a counter, and the count to wait for
+  u8 signals;    // links of a counter to add 1 to
+  u8 mbarriers;  // at which remote stores for this task arrive
+  u8 unused[3];
+  u8 operand_starts[4];  // and as many more as the graph's arrays need
+};
+
+inline constexpr u32 operand_starts_at = 2 * sizeof(u128) - sizeof data_counts::operand_starts;
+
+INTERBLOCK_HOST_DEVICE constexpr u32 operand_key(u32 array, use_mode mode) {
+  return array * use_modes + static_cast<u32>(mode);
+}
+
+/// The word of an instruction at which its operands start.
+INTERBLOCK_HOST_DEVICE constexpr u32 operands_at(u32 arrays) {
+  return divide_up<u32>(operand_starts_at + arrays * use_modes + 1, sizeof(u128));
+}
+
+/// All in elements. A contiguous array has a single column.
+struct alignas(16) operand_place {
+  u32 row;
+  u32 rows;
+  u32 column;  // in a contiguous array: the slot's offset in bytes, or `nobody` if the operand is used in place
+  u32 columns;
+};
+
+struct alignas(8) move {
+  static constexpr u32 most_words = 32;
+
+  enum target : u32 { mailbox, home, own_slot, remote_slot };
+
+  /// By target: the mailbox's first word; the offset in the array, in 4 bytes; the slot's offset; or
+  /// [mbarrier 8 | block 4 | the slot's offset 20].
+  u32 far;
+  u32 near;  // [target 2 | array 5 | has words of 8 bytes 1 | words 6 | the slot's offset 18]
+
+  static constexpr move make(target to, u32 far, u32 slot, u32 words, u32 payload_bytes, u32 array) {
+    return {far, to << 30 | array << 25 | payload_bytes / 8 << 24 | words << 18 | slot};
+  }
+  [[nodiscard]] INTERBLOCK_HOST_DEVICE u32 to() const { return near >> 30; }
+  [[nodiscard]] INTERBLOCK_HOST_DEVICE u32 array() const { return near >> 25 & 31; }
+  [[nodiscard]] INTERBLOCK_HOST_DEVICE bool is_wide() const { return (near >> 24 & 1) != 0; }
+  [[nodiscard]] INTERBLOCK_HOST_DEVICE u32 words() const { return near >> 18 & 63; }
+  [[nodiscard]] INTERBLOCK_HOST_DEVICE u32 bytes_before(u32 word) const { return word << (2 + (near >> 24 & 1)); }
+  [[nodiscard]] INTERBLOCK_HOST_DEVICE u32 slot() const { return near & 0x3FFFF; }
+};
+
+// The zeroed bytes of such a flow, as 32-bit words: a line with the ticket, a line with the *cancel word* and the
+// *choice*, and the counters. The cancel word is 0, or the complement of [the earliest task that has cancelled 32 | its
+// value 32].
+inline constexpr u32 cancel_word_at = line_words;
+inline constexpr u32 choice_at = cancel_word_at + 2;
+inline constexpr u32 first_data_counter = 2 * line_words;
+
+/// Where an array lies in one launch. A contiguous array has no strides.
+struct array_home {
+  u8* start;
+  u32 hash;           // as in the array's handle
+  u32 row_stride;     // in elements
+  u32 column_stride;  // likewise
+};
+
+/// What the simulator's checker needs to know of an array. It stays in the host's memory.
+struct array_note {
+  const char* name;
+  usize element_bytes;
+  usize alignment;  // any run of so many bytes has one that is no padding
+  u32 rows;
+  u32 columns;
+  bool is_matrix;
+  bool is_written;
+};
+
+/// Which program a launch runs.
+enum class program_choice : u32 {
+  open,  // the blocks have lanes, and are to find out whether all of them run
+  list,
+  paths,
+};
+
+/// What a kernel knows of a graph's arrays.
+struct arrays_view {
+  const array_note* notes;
+  u32 count;
+  u32 operands_at;  // in an instruction, in words
+  u32 are_aligned;  // whether all staged arrays start at multiples of 8 bytes
+  program_choice program;
+  // For a launch whose choice is open: the list, as in a `flow_view`.
+  const u128* list;
+  u32 list_strands;
+  u32 list_first_page_words;
+  array_home homes[most_arrays];
+};
+
+}  // namespace interblock::detail

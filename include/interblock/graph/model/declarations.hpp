@@ -1,0 +1,203 @@
+// What a task can declare in `graph::add`, and how a graph keeps its arrays and their uses.
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <cstdint>
+#include <utility>
+#include <vector>
+
+#include <interblock/graph/format/use_mode.cuh>
+#include <interblock/graph/model/arrays.cuh>
+#include <interblock/report/error.hpp>
+
+namespace interblock {
+
+/// Names a task or a join. Tasks are numbered 0, 1, 2, ... as they are added; joins take none of those numbers.
+using task_id = int;
+
+namespace detail {
+
+/// The pieces that a task uses in one way.
+template <class Pieces>
+struct declared_pieces {
+  use_mode mode;
+  Pieces pieces;
+};
+
+template <class... Pieces>
+auto declare(use_mode mode, const Pieces&... pieces) {
+  if constexpr ((std::is_same_v<Pieces, std::vector<piece>> || ...)) {
+    return declared_pieces<std::vector<piece>>{mode, pieces...};
+  } else {
+    static_assert((std::is_same_v<Pieces, piece> && ...), "name pieces of an array, as in a(i) or a.all()");
+    return declared_pieces<std::array<piece, sizeof...(Pieces)>>{mode, {pieces...}};
+  }
+}
+
+}  // namespace detail
+
+/// Declares that a task reads these pieces, or those in one `std::vector<piece>`.
+template <class... Pieces>
+[[nodiscard]] auto reads(const Pieces&... pieces) {
+  return detail::declare(detail::use_mode::reads, pieces...);
+}
+
+/// Declares that a task fills these pieces whole, without reading what was there.
+template <class... Pieces>
+[[nodiscard]] auto writes(const Pieces&... pieces) {
+  return detail::declare(detail::use_mode::writes, pieces...);
+}
+
+/// Declares that a task may both read and write any part of these pieces.
+template <class... Pieces>
+[[nodiscard]] auto updates(const Pieces&... pieces) {
+  return detail::declare(detail::use_mode::updates, pieces...);
+}
+
+/// Declares explicit edges: the task runs after these tasks and joins, and sees all that they wrote.
+struct after {
+  std::vector<task_id> inputs;  ///< as in `add_edge`
+
+  /// From `after(a, b)` or `after{a, b}`.
+  template <class... More>
+  explicit after(task_id first, More... more) : inputs{first, more...} {}
+  /// From a list of any length.
+  explicit after(std::vector<task_id> all) : inputs(std::move(all)) {}
+};
+
+/// Declares what the task's `word()` returns in the kernel.
+struct word {
+  std::uint32_t value;  ///< as in `task_info`
+
+  /// Takes the low 32 bits of any integer.
+  explicit word(long long bits) : value(static_cast<std::uint32_t>(bits)) {}
+};
+
+/// Declares about how long the task takes. No task needs it, but where one has it, all should.
+struct cost {
+  float nanoseconds;  ///< as in `task_info`
+
+  /// From any number.
+  explicit cost(double time) : nanoseconds(static_cast<float>(time)) {}
+};
+
+/// The type of `may_cancel`.
+struct may_cancel_t {};
+/// Declares that the task may call `cancel`. The tasks that depend on it then look whether it has, before they start.
+inline constexpr may_cancel_t may_cancel{};
+
+namespace detail {
+
+template <class T>
+inline constexpr bool is_declaration = std::is_enum_v<T> || std::is_same_v<T, after> || std::is_same_v<T, word> ||
+                                       std::is_same_v<T, cost> || std::is_same_v<T, may_cancel_t>;
+template <class Pieces>
+inline constexpr bool is_declaration<declared_pieces<Pieces>> = true;
+
+/// Whether an argument of `graph::add` is a declaration, or a slip for one that deserves a clear error.
+template <class T>
+inline constexpr bool suggests_declarations = is_declaration<T> || std::is_integral_v<T> || std::is_same_v<T, piece>;
+
+/// One operand of one task: `count` pieces from `first` on.
+struct data_use {
+  u32 task;
+  u32 first;
+  u32 count;
+  u8 array;
+  use_mode mode;
+
+  [[nodiscard]] u32 end() const { return first + count; }
+  [[nodiscard]] bool has_same_pieces(const data_use& other) const {
+    return array == other.array && first == other.first && count == other.count;
+  }
+  [[nodiscard]] bool overlaps(const data_use& other) const {
+    return array == other.array && first < other.end() && other.first < end();
+  }
+};
+
+/// The shape of an array. Its pieces form a grid, and are numbered row by row. A contiguous array has its elements in a
+/// single column, and its pieces are runs of `piece_rows` of those, whatever the shape of the grid.
+struct array_shape {
+  std::string name;
+  usize element_bytes;
+  usize alignment;
+  bool is_matrix = false;
+  u32 rows = 0, columns = 0;              // of elements
+  u32 piece_rows = 0, piece_columns = 0;  // of elements, in a piece that is not at a ragged edge
+  u32 grid_rows = 0, grid_columns = 0;    // of pieces
+  bool is_scratch = false;
+  u32 hash = 0;
+
+  [[nodiscard]] u32 pieces() const { return grid_rows * grid_columns; }
+  [[nodiscard]] std::string quoted() const { return concat("\"", name, "\""); }
+
+  /// In a contiguous array: the first element of a piece, or the end of the array; and the same in bytes.
+  [[nodiscard]] u32 element_at(u32 piece) const {
+    return static_cast<u32>(std::min<u64>(u64{piece} * piece_rows, rows));
+  }
+  [[nodiscard]] usize bytes_before(u32 piece) const { return element_at(piece) * element_bytes; }
+  [[nodiscard]] usize bytes_of(u32 first, u32 count) const { return bytes_before(first + count) - bytes_before(first); }
+};
+
+struct grid_size {
+  long long rows, columns;
+};
+
+/// Checks the `size` of an array and of its pieces, both in elements, and completes the `shape`.
+template <class = on_use>
+void cut_into_pieces(array_shape& shape, bool is_matrix, grid_size size, grid_size piece_size) {
+  const std::string subject = shape.quoted() + " has";
+  const auto checked = [&](long long count, const char* what, u64 most = INT32_MAX) {
+    require_within(subject.c_str(), {what, static_cast<u64>(count), 1, most});
+    return static_cast<u32>(count);
+  };
+  const bool is_flat = !is_matrix && size.columns == 1;
+  shape.is_matrix = is_matrix;
+  shape.rows = checked(size.rows, is_flat ? "elements" : "rows");
+  shape.columns = checked(size.columns, "columns");
+  shape.piece_rows = checked(piece_size.rows, is_flat ? "elements in a slice" : "rows in a tile");
+  shape.piece_columns = checked(piece_size.columns, "columns in a tile");
+  shape.grid_rows = divide_up(shape.rows, shape.piece_rows);
+  shape.grid_columns = divide_up(shape.columns, shape.piece_columns);
+  checked(1LL * shape.grid_rows * shape.grid_columns, "pieces", 1 << 28);
+  if (!is_matrix) shape.rows *= std::exchange(shape.columns, 1);
+  u64 hash = hash_text(shape.element_bytes, shape.name.c_str());
+  for (const u32 part :
+       {u32{is_matrix}, shape.rows, shape.columns, shape.piece_rows, shape.piece_columns, shape.grid_rows})
+    hash = hash_step(hash, part);
+  shape.hash = static_cast<u32>(hash) | 1;
+}
+
+template <class = on_use>
+[[noreturn]] void fail_with_piece(const array_shape& shape, const piece& named, u32 task) {
+  const auto& [id, form, a, b] = named.which;
+  const std::string which = form == piece_form::range  ? concat(b, " pieces from ", a, " on")
+                            : form == piece_form::row  ? concat("row ", a)
+                            : form == piece_form::pair ? concat("piece (", a, ", ", b, ")")
+                                                       : concat("piece ", a);
+  const bool has_grid = shape.is_matrix || shape.grid_columns != 1;
+  fail(errc::invalid_argument, "task ", task, " names ", which, " of ", shape.quoted(), ", which has ", shape.grid_rows,
+       has_grid ? concat(" by ", shape.grid_columns) : "", " pieces");
+}
+
+/// Checks a piece of the array with this `shape`, and returns the task's use of it.
+template <class = on_use>
+data_use use_of(const array_shape& shape, const piece& named, use_mode mode, u32 task) {
+  const auto& [id, form, a, b] = named.which;
+  const auto is_below = [](long long index, u64 size) { return static_cast<u64>(index) < size; };
+  const auto made = [&, array = id.index](long long first, long long count) {
+    return data_use{task, static_cast<u32>(first), static_cast<u32>(count), static_cast<u8>(array), mode};
+  };
+  const bool has_row = is_below(a, shape.grid_rows);
+  if (form == piece_form::pair && has_row && is_below(b, shape.grid_columns))
+    return made(a * shape.grid_columns + b, 1);
+  if (form == piece_form::index && has_row && shape.grid_columns == 1) return made(a, 1);
+  if (form == piece_form::row && has_row) return made(a * shape.grid_columns, shape.grid_columns);
+  if (form == piece_form::range && is_below(a, shape.pieces()) && b > 0 && b <= shape.pieces() - a) return made(a, b);
+  if (form == piece_form::all) return made(0, shape.pieces());
+  fail_with_piece(shape, named, task);
+}
+
+}  // namespace detail
+}  // namespace interblock

@@ -1,0 +1,124 @@
+// Chooses which arrays of a graph are staged in shared memory, and which are used in place.
+//
+// graph/model/data_edges.hpp explains the two ways. A staged piece reaches its reader with no fence, but each version
+// is copied, and tagged words double its size. That pays for small pieces. No result depends on the choice.
+#pragma once
+
+#include <interblock/graph/model/data_edges.hpp>
+
+namespace interblock::detail {
+
+/// How many bytes of a staged array travel in one tagged word: 8, unless a piece can end between two such words.
+inline u32 payload_bytes(const array_shape& shape) {
+  return (shape.bytes_before(1) | shape.bytes_before(shape.pieces())) % 8 == 0 ? 8 : 4;
+}
+
+/// What a plan knows of a graph's data.
+template <class = on_use>
+class basic_data_plan {
+ public:
+  /// A task's staged operands take at most `operand_bytes`.
+  basic_data_plan(const graph_contents& source, usize operand_bytes)
+      : arrays(source.arrays), uses(source.uses), cancelling(source.cancelling) {
+    use_starts.assign(source.tasks.size() + 1, 0);
+    modes.reserve(uses.size());
+    for (const data_use& use : uses) {
+      ++use_starts[use.task + 1];
+      modes.push_back(use.mode);
+      if (use.mode != use_mode::reads) written |= 1U << use.array;
+    }
+    for (usize task = 0; task < source.tasks.size(); ++task) use_starts[task + 1] += use_starts[task];
+    for (u32 a = 0; a < arrays.size(); ++a) {
+      if (has_small_pieces(arrays[a])) staged |= written & 1U << a;
+    }
+    same_as.resize(uses.size());
+    for (u32 task = 0; task < source.tasks.size(); ++task) find_repeats(task);
+    if (staged != 0) limit_versions();
+    for (u32 task = 0; staged != 0 && task < source.tasks.size(); ++task) limit_operands(task, operand_bytes);
+  }
+
+  [[nodiscard]] bool is_staged(const data_use& use) const { return (staged >> use.array & 1) != 0; }
+  [[nodiscard]] usize bytes_of(const data_use& use) const { return arrays[use.array].bytes_of(use.first, use.count); }
+  /// The use that stands for `use`: the first of its task that names the same pieces.
+  [[nodiscard]] u32 first_naming(u32 use) const { return use_starts[uses[use].task] + same_as[use]; }
+
+  std::vector<array_shape> arrays;
+  std::vector<data_use> uses;
+  std::vector<task_id> cancelling;
+  std::vector<u32> use_starts;  // by task, and the end
+  std::vector<u8> same_as;      // by use: the place, among the task's uses, of the first with the same pieces
+  std::vector<use_mode> modes;  // by such a first use: its mode together with those of its repeats
+  u32 written = 0;              // a bit for each array
+  u32 staged = 0;               // likewise
+
+  // The planner fills these in, once it has derived the edges.
+  data_versions versions;
+  std::vector<u32> ordering_inputs;  // by node: how many of its inputs, from the first on, are ordering edges
+
+ private:
+  // Of a task. Each may take two links, of an instruction that has at most 2,047 words.
+  static constexpr u32 most_staged_pieces = 1024;
+
+  static bool has_small_pieces(const array_shape& shape) {
+    const usize bytes = shape.bytes_before(shape.pieces());
+    return !shape.is_matrix && shape.alignment <= sizeof(u128) && (shape.bytes_before(1) | bytes) % 4 == 0 &&
+           bytes / 4 <= nobody;
+  }
+
+  /// Operands that overlap only in part, and of which one is written, are one memory only at home.
+  void find_repeats(u32 task) {
+    for (u32 start = use_starts[task], use = start; use < use_starts[task + 1]; ++use) {
+      u32 first = use;
+      for (u32 other = use; other-- != start;) {
+        if (!uses[use].overlaps(uses[other])) continue;
+        if (uses[use].has_same_pieces(uses[other])) {
+          first = other;
+        } else if (uses[use].mode != use_mode::reads || uses[other].mode != use_mode::reads) {
+          staged &= ~(1U << uses[use].array);
+        }
+      }
+      same_as[use] = static_cast<u8>(first - start);
+      if (modes[first] != uses[use].mode) modes[first] = use_mode::updates;
+    }
+  }
+
+  /// Every version may take a mailbox of its own. So an array is staged only if its versions are few times its size, or
+  /// small beside L2.
+  void limit_versions() {
+    constexpr usize always_allowed = 4 << 20;
+    usize bytes[most_arrays] = {};
+    for (const data_use& use : uses) {
+      if (use.mode == use_mode::reads || !is_staged(use)) continue;
+      bytes[use.array] += bytes_of(use);
+      if (bytes_of(use) > most_written_bytes) staged &= ~(1U << use.array);
+    }
+    usize words = 0;
+    for (u32 a = 0; a < arrays.size(); ++a) {
+      if ((staged >> a & 1) == 0) continue;
+      const usize own = bytes[a] / payload_bytes(arrays[a]);
+      const bool fits = bytes[a] <= std::max(always_allowed, 2 * arrays[a].bytes_before(arrays[a].pieces()));
+      fits&& words + own < nobody ? words += own : staged &= ~(1U << a);
+    }
+  }
+
+  /// For as long as the task has too much, the array of its largest operand goes back to being used in place.
+  void limit_operands(u32 task, usize operand_bytes) {
+    for (;;) {
+      usize bytes = 0;
+      usize pieces = 0;
+      const data_use* largest = nullptr;
+      for (u32 i = use_starts[task]; i < use_starts[task + 1]; ++i) {
+        if (!is_staged(uses[i]) || first_naming(i) != i) continue;
+        bytes += round_up(bytes_of(uses[i]), sizeof(u128));
+        pieces += uses[i].count;
+        if (largest == nullptr || bytes_of(uses[i]) > bytes_of(*largest)) largest = &uses[i];
+      }
+      if (largest == nullptr || (bytes <= operand_bytes && pieces <= most_staged_pieces)) return;
+      staged &= ~(1U << largest->array);
+    }
+  }
+};
+
+using data_plan = basic_data_plan<>;
+
+}  // namespace interblock::detail

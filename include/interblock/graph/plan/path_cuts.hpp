@@ -1,0 +1,66 @@
+// The cuts for tasks of unknown cost where each strand can have a block to itself.
+//
+// A block then draws no ticket, and knows its tasks long before their inputs come. If a task continues the strand of
+// one of its own inputs, it waits for nothing but its inputs, whatever the costs. So both cuts follow the graph's
+// edges.
+#pragma once
+
+#include <optional>
+
+#include <interblock/graph/plan/cluster_cuts.hpp>
+
+namespace interblock::detail {
+
+/// Where tasks depend on their neighbours on both sides, as in a stencil or in stages, the invariant of strands would
+/// leave each task by itself. *Lanes* are strands that do without the invariant: they keep only to the order of the
+/// levels, and so they finish only if all run at once. There are as many as the widest level has tasks.
+template <class = on_use>
+schedule cut_lanes(const topology& shape, const node_lists& levels) {
+  std::vector<u32> lane_of(shape.nodes(), nobody);
+  std::vector<u32> taken_in;  // by lane: the latest level in which it has a task
+  for (u32 level = 0; level < levels.size(); ++level) {
+    for (const u32 node : levels[level]) {
+      // Of several inputs, the one nearest to the middle of the list tends to be the task's own earlier self.
+      const node_range inputs = shape.inputs(node);
+      for (u32 i = 0; i < inputs.size() && lane_of[node] == nobody; ++i) {
+        const u32 input = inputs.first[(inputs.size() / 2 + i) % inputs.size()];
+        if (shape.is_join(node)) lane_of[node] = lane_of[input];
+        if (shape.is_join(node) || shape.is_join(input) || taken_in[lane_of[input]] == level) continue;
+        taken_in[lane_of[node] = lane_of[input]] = level;
+      }
+    }
+    u32 lane = 0;
+    for (const u32 node : levels[level]) {
+      if (lane_of[node] != nobody) continue;
+      while (lane < taken_in.size() && taken_in[lane] == level) ++lane;
+      if (lane == taken_in.size()) taken_in.push_back(nobody);
+      lane_of[node] = lane;
+      if (!shape.is_join(node)) taken_in[lane] = level;
+    }
+  }
+  node_lists lanes = sort_nodes(taken_in.size(), levels.nodes, lane_of);
+  return {std::move(lane_of), std::move(lanes), {}, 1, /*are_lanes=*/true};
+}
+
+/// Returns nothing if the graph, which has `width` tasks side by side, needs too many blocks. An SM holds only a
+/// quarter as many blocks when they are in clusters, and lanes get no more.
+template <class = on_use>
+std::optional<schedule> cut_paths(const topology& shape, u32 width, u32 resident_blocks, u32 cluster_blocks) {
+  const u32 most_strands = resident_blocks / 4;
+  if (width > 2 * most_strands) return std::nullopt;
+  const std::vector<u32> deep = walk_depth_first(shape);
+  const node_lists levels = walk_levels(shape, deep);
+  schedule cut;
+  if (2 * shape.nodes_with_one_consumer() > shape.nodes()) {
+    // With very many leaves the blocks are slow to start. It then pays to keep two leaves together, in series.
+    const auto three_tasks = static_cast<float>(3.5 * shape.total_cost() / shape.tasks());
+    cut = cut_subtrees(shape, deep, {width > resident_blocks / 8 ? three_tasks : -1, -1}, cluster_blocks);
+  } else {
+    cut = cut_levels(shape, levels, graph::max_nodes);
+    cut.cluster_blocks = std::min(cluster_blocks, cut.strands.size());
+  }
+  if (cut.strands.size() > std::min(most_strands, 4 * width)) cut = cut_lanes(shape, levels);
+  return cut.strands.size() <= most_strands ? std::optional{std::move(cut)} : std::nullopt;
+}
+
+}  // namespace interblock::detail
