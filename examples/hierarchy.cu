@@ -18,24 +18,29 @@ using example::salt;
 
 namespace {
 
-// Everything that a parent needs is in its children's messages, so no fence is needed either.
-using tree_flow = ib::dataflow<record, ib::message_only>;
 using tree_stream = ib::streaming_dataflow<record, ib::message_only>;
 
-__global__ void __launch_bounds__(record_words)
-    evaluate(tree_flow::ref_type flow, const record* leaf_inputs, record* outputs) {
+__global__ void evaluate(ib::dataflow_ref<> flow, ib::array<record> records) {
   auto block = ib::enter(flow);
   for (auto task : flow.tasks(block)) {
-    const record* inputs = task.inputs().empty() ? leaf_inputs + 2 * task.id() : task.inputs().data();
+    const auto inputs = task.reads(records);
+    const auto output = task.writes(records);
     task.wait(block);
-    const std::uint32_t word = node_word(inputs, task.id(), threadIdx.x);
-    task.output().words[threadIdx.x] = word;
-    outputs[task.id()].words[threadIdx.x] = word;
+    output->words[threadIdx.x] = node_word(inputs.data(), task.id(), threadIdx.x);
     task.finish(block);
   }
 }
 
-/// The same for every step of a run in which each parent works on what its children made a step earlier.
+/// The records are the leaves' inputs and then the nodes' outputs, layer by layer. So every node i reads the records
+/// `2i` and `2i + 1`.
+ib::array<record> add_nodes(ib::graph& tree, int leaves) {
+  const auto records = tree.data<record>(4 * leaves - 1, "records");
+  for (int i = 0; i < 2 * leaves - 1; ++i)
+    tree.add(ib::reads(records.range(2 * i, 2)), ib::writes(records(2 * leaves + i)));
+  return records;
+}
+
+/// In a run of many steps each parent works on what its children made a step earlier, which it gets as messages.
 __global__ void __launch_bounds__(record_words) evolve(tree_stream::ref_type flow, const record* leaf_inputs) {
   auto block = ib::enter(flow);
   for (auto task : flow.tasks(block)) {
@@ -47,10 +52,10 @@ __global__ void __launch_bounds__(record_words) evolve(tree_stream::ref_type flo
 }
 
 /// The leaves come first, then each layer above them, so node `leaves + i` has the children `2i` and `2i + 1`.
-ib::graph make_tree(int leaves, ib::delay late = {}) {
+ib::graph make_delayed_tree(int leaves) {
   ib::graph tree;
   for (int i = 0; i < 2 * leaves - 1; ++i) tree.add();
-  for (int child = 0; child < 2 * leaves - 2; ++child) tree.add_edge(child, leaves + child / 2, late);
+  for (int child = 0; child < 2 * leaves - 2; ++child) tree.add_edge(child, leaves + child / 2, ib::delay{1});
   return tree;
 }
 
@@ -79,16 +84,16 @@ __global__ void evaluate_layer(const record* inputs, record* outputs, int first)
   outputs[node].words[threadIdx.x] = node_word(inputs + 2 * blockIdx.x, node, threadIdx.x);
 }
 
-void print_times(const tree_flow& flow, int leaves, const record* leaf_inputs, record* outputs, cudaStream_t stream) {
+void print_times(const ib::dataflow<>& flow, ib::array<record> records, int leaves, record* memory,
+                 cudaStream_t stream) {
   constexpr int repeats = 50;
   const auto one_launch = [&] {
-    for (int i = 0; i < repeats; ++i) flow.launch(evaluate, record_words, stream, leaf_inputs, outputs);
+    for (int i = 0; i < repeats; ++i) flow.launch(evaluate, record_words, stream, records.bind(memory));
   };
   const auto layers = [&] {
     for (int i = 0; i < repeats; ++i) {
       for (int width = leaves, first = 0; width > 0; first += width, width /= 2) {
-        const record* inputs = first == 0 ? leaf_inputs : outputs + first - 2 * width;
-        evaluate_layer<<<width, record_words, 0, stream>>>(inputs, outputs, first);
+        evaluate_layer<<<width, record_words, 0, stream>>>(memory + 2 * first, memory + 2 * leaves, first);
       }
     }
   };
@@ -110,27 +115,30 @@ void run(int depth, const std::string& dot_path, const std::string& trace_path) 
   const int leaves = 1 << (depth - 1);
   const std::vector<record> inputs = random_inputs(leaves);
   const example::stream stream;
-  const tree_flow flow{make_tree(leaves), stream};
-  const ib::buffer<record> leaf_inputs{inputs, stream};
-  const ib::buffer<record> outputs(2 * leaves - 1, stream);
-  flow.launch(evaluate, record_words, stream, leaf_inputs.data(), outputs.data());
+  ib::graph tree;
+  const ib::array<record> records = add_nodes(tree, leaves);
+  const ib::dataflow<> flow{tree, stream};
+  std::vector<record> all = inputs;
+  all.resize(4 * leaves - 1);
+  const ib::buffer<record> memory{all, stream};
+  flow.launch(evaluate, record_words, stream, records.bind(memory));
   flow.check(stream);
 
   const std::vector<record> expected = evaluate_on_host(inputs);
-  require_same(outputs.read(stream), expected);
+  all = memory.read(stream);
+  require_same({all.begin() + 2 * leaves, all.end()}, expected);
   if (!dot_path.empty()) write_file(dot_path, ib::to_dot(flow.plan()));
   if (!trace_path.empty()) write_file(trace_path, ib::to_trace(flow, stream));
-  std::printf("%zu nodes in %d strands on %s: all outputs match the CPU's\n", expected.size(), flow.plan().strands(),
-              example::device_name().c_str());
+  std::printf("%zu nodes on %s: all outputs match the CPU's\n", expected.size(), example::device_name().c_str());
 #if !defined(INTERBLOCK_SIMULATOR)
-  print_times(flow, leaves, leaf_inputs.data(), outputs.data(), stream);
+  print_times(flow, records, leaves, memory.data(), stream);
 #endif
 }
 
 void run_steps(int depth, int steps) {
   const int leaves = 1 << (depth - 1);
   const std::vector<record> inputs = random_inputs(leaves);
-  ib::graph tree = make_tree(leaves, ib::delay{1});
+  ib::graph tree = make_delayed_tree(leaves);
   for (int node = 0; node < tree.size(); ++node) tree.keep(node);
 
   const example::stream stream;

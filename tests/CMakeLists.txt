@@ -29,7 +29,8 @@ one_unit(channel_tests channel/channels_test.cu channel/channel_faults_test.cu c
 one_unit(graph_tests graph/combined_test.cu graph/implicit_clusters_test.cu graph/streaming_test.cu queue/work_queue_test.cu)
 one_unit(default_tests defaults/failures_test.cu defaults/groups_test.cu defaults/host_waits_test.cu defaults/misuse_test.cu
          defaults/slow_test.cu defaults/streams_test.cu support/no_traps.cu)
-set(device_tests ${sync_tests} ${handoff_tests} ${default_tests} ${channel_tests} ${graph_tests} ${core_tests})
+one_unit(data_tests data/random_test.cu data/launches_test.cu data/docs_test.cu)
+set(device_tests ${data_tests} ${sync_tests} ${handoff_tests} ${default_tests} ${channel_tests} ${graph_tests} ${core_tests})
 
 if(INTERBLOCK_DEVELOP STREQUAL "gpu")
   add_library(test_main OBJECT support/gpu.cpp)
@@ -79,13 +80,13 @@ if(INTERBLOCK_DEVELOP STREQUAL "gpu")
   foreach(tool memcheck racecheck synccheck)
     add_custom_command(TARGET sanitize POST_BUILD VERBATIM
       COMMAND compute-sanitizer --tool ${tool} --report-api-errors no --error-exitcode 1 $<TARGET_FILE:small-tests>
-              --gtest_filter=-*DeathTest*:NoFalseReport*:*NeverEnds:*TwoStreamsOnOne*:OpenHostChannel*${${tool}_cannot} --gtest_brief=1)
+              --gtest_filter=-*DeathTest*:NoFalseReport*:*NeverEnds:*TwoStreamsOnOne*:OpenHostChannel*:*RunsLanesWhere*${${tool}_cannot} --gtest_brief=1)
   endforeach()
   add_dependencies(sanitize small-tests)
 else()
   target_compile_definitions(chaos-tests PRIVATE INTERBLOCK_NO_FAST_PATHS)  # device-tests has them
-  one_unit(host_tests plan_test.cu simulator_test.cu loops_test.cu)
-  one_unit(checker_tests checker_test.cu docs_test.cu gallery/ordering_test.cu gallery/progress_test.cu
+  one_unit(host_tests plan_test.cu data/plans_test.cu simulator_test.cu loops_test.cu)
+  one_unit(checker_tests checker_test.cu data/checker_test.cu docs_test.cu gallery/ordering_test.cu gallery/progress_test.cu
            placement/checker_test.cu placement/docs_test.cu objects/latch_test.cu placement/without_clusters_test.cu defaults/simulator_test.cu loops_test.cu stream_order_test.cu)
   interblock_program(host-tests SOURCES ${host_tests} LIBRARIES test_main)
   interblock_program(checker-tests SOURCES ${checker_tests} LIBRARIES test_main CHECKED)

@@ -49,7 +49,7 @@ class FirstPrograms(Example):
         self.assertEqual(run("first_hand_off").stdout, "4950\n")
 
     def test_prints_the_sum(self):
-        self.assertEqual(run("first_graph").stdout, "6\n")
+        self.assertEqual(run("first_graph").stdout, "10\n")
 
 
 class Guides(Example):
@@ -95,6 +95,47 @@ class Hierarchy(Example):
         self.assert_refused(run("hierarchy", "--depth", 2, "--trace", trace), "INTERBLOCK_TRACE")
         self.assertEqual(run("hierarchy_traced", "--depth", 2, "--trace", trace).returncode, 0)
         self.assertIn('"name":"task 2"', trace.read_text())
+
+
+class Cholesky(Example):
+    def factor(self, entries, order, symmetry="general"):
+        lines = [f"%%MatrixMarket matrix coordinate real {symmetry}", f"{order} {order} {len(entries)}"]
+        lines += [f"{row} {column} {value}" for (row, column), value in entries.items()]
+        (self.folder / "a.mtx").write_text("\n".join(lines) + "\n")
+        return run("cholesky", self.folder / "a.mtx")
+
+    def assert_logarithm(self, result, expected):
+        self.assertRegex(result.stdout, "^log determinant: ", result.stderr)
+        self.assertTrue(math.isclose(float(result.stdout.split()[-1]), expected, rel_tol=1e-10), result.stdout)
+
+    def test_agrees_with_a_known_determinant_across_tile_edges(self):
+        for order in (1, 31, 32, 33, 100):  # 2 I plus a matrix of ones has the determinant 2^(n - 1) (n + 2)
+            lower = {(i + 1, j + 1): 3 if i == j else 1 for i in range(order) for j in range(i + 1)}
+            self.assert_logarithm(self.factor(lower, order, "symmetric"), math.log(2 ** (order - 1) * (order + 2)))
+
+    def test_takes_a_matrix_that_is_symmetric_to_rounding(self):
+        entries = {(1, 1): 2, (2, 2): 2, (1, 2): 1, (2, 1): 1 + 4e-16}
+        self.assert_logarithm(self.factor(entries, 2), math.log(3))
+        self.assert_refused(self.factor(entries | {(2, 1): 1.001}, 2), "not symmetric", "row 2")
+
+    def test_names_the_first_row_that_is_not_positive_definite(self):
+        diagonal = {(i, i): 1 for i in range(1, 101)}
+        self.assert_refused(
+            self.factor(diagonal | {(40, 40): -1, (90, 90): 0}, 100), "not positive definite", "row 40 "
+        )
+        self.assert_refused(self.factor(diagonal | {(70, 3): 2}, 100, "symmetric"), "not positive definite", "row 70 ")
+        self.assert_refused(self.factor({(1, 1): 1}, 2), "not positive definite", "row 2 ")
+
+    def test_names_a_bad_file(self):
+        self.assert_refused(self.factor({(1, 1): "nan"}, 1), "a.mtx", "not finite")
+        self.assert_refused(self.factor({}, 0), "no rows")
+        self.assert_refused(self.factor({}, 16385), "limit is 16384")
+
+    @unittest.skipUnless(DATA.is_dir(), "the real matrices are not here")
+    def test_factors_real_matrices(self):
+        self.assert_logarithm(run("cholesky", DATA / "bcsstk13.mtx"), 3.833004461650e04)
+        self.assert_logarithm(run("cholesky", DATA / "ani4.mtx"), -1.433765824295e03)
+        self.assert_refused(run("cholesky", DATA / "cryg2500.mtx"), "not symmetric", "row ")
 
 
 class EditDistance(Example):

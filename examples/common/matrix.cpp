@@ -3,6 +3,7 @@
 #include <fast_matrix_market/fast_matrix_market.hpp>
 
 #include <cctype>
+#include <cmath>
 #include <cstring>
 #include <fstream>
 #include <numeric>
@@ -118,6 +119,20 @@ sparse_matrix read_matrix(const std::string& path, part wanted) try {
     matrix.columns[place] = at.column;
     matrix.values[place] = at.value;
   });
+  return matrix;
+} catch (const std::exception& error) {
+  throw std::runtime_error(path + ": " + error.what());
+}
+
+dense_matrix read_dense(const std::string& path, int most_rows) try {
+  const auto [header, entries] = read(path, part::whole, most_rows);
+  if (header.nrows == 0) throw std::runtime_error("the matrix has no rows");
+  dense_matrix matrix{static_cast<int>(header.nrows), std::vector<double>(header.nrows * header.nrows)};
+  for (const entry& at : entries) {
+    const double sum = matrix.elements[at.column * header.nrows + at.row] += at.value;
+    if (!std::isfinite(sum))
+      throw std::runtime_error("row " + std::to_string(at.row + 1) + " has an entry that is not finite");
+  }
   return matrix;
 } catch (const std::exception& error) {
   throw std::runtime_error(path + ": " + error.what());

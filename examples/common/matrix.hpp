@@ -1,4 +1,4 @@
-// A sparse matrix, and how to get one.
+// Matrices, and how to read one from a file.
 #pragma once
 
 #include <cstddef>
@@ -35,5 +35,18 @@ struct sparse_pattern {
 /// As `read_matrix`, but with any diagonal, from 1 to 2^27 rows, and fewer than 2^31 entries. Values play no part,
 /// except that a zero in a file of the format "array" is no entry.
 sparse_pattern read_pattern(const std::string& path);
+
+/// A square matrix, column by column.
+struct dense_matrix {
+  int order;
+  std::vector<double> elements;
+
+  [[nodiscard]] double at(int row, int column) const {
+    return elements[static_cast<std::size_t>(column) * order + row];
+  }
+};
+
+/// As `read_matrix`, but with any diagonal, from 1 to `most_rows` rows, and only finite values.
+dense_matrix read_dense(const std::string& path, int most_rows);
 
 }  // namespace example

@@ -1,0 +1,140 @@
+// What the planner makes of declared data, and what a graph refuses.
+#include <map>
+#include <random>
+
+#include "../support/testing.cuh"
+
+namespace data_plans {
+namespace {
+
+using test::refuses;
+
+const ib::detail::planned& inside(const ib::plan& plan) { return *ib::detail::access::view(plan); }
+
+std::size_t edges_of(const ib::plan& plan) {
+  std::size_t edges = 0;
+  for (unsigned node = 0; node < inside(plan).shape.nodes(); ++node) edges += inside(plan).shape.inputs(node).size();
+  return edges;
+}
+
+TEST(DeclaredPlan, GivesStagesEdgesLinearInTheirTasks) {
+  constexpr int width = 500;
+  ib::graph graph;
+  const auto x = graph.data<double>(2, width);
+  for (int i = 0; i < 6 * width; ++i)
+    graph.add(ib::reads(x.row(i / width % 2)), ib::writes(x(1 - i / width % 2, i % width)));
+  for (const int bytes : {0, 20480}) EXPECT_LE(edges_of(ib::plan{graph, {4224, true, 1, bytes}}), 5U * graph.size());
+}
+
+TEST(DeclaredPlan, GivesManyReadersOfSomeRangesEdgesLinearInTheirTasks) {
+  constexpr int width = 1000;
+  ib::graph graph;
+  const auto x = graph.data<char>(width);
+  for (int i = 0; i < width; ++i) graph.add(ib::writes(x(i)));
+  for (int i = 0; i < width; ++i) graph.add(ib::reads(x.range(0, width - i % 7)));
+  EXPECT_LE(edges_of(ib::plan{graph}), 8U * width);
+}
+
+TEST(DeclaredPlan, TakesNoTimeForThePiecesOfAWholeArray) {
+  ib::graph graph;
+  const auto x = graph.data<float>(1 << 24);
+  for (int i = 0; i < 20'000; ++i) graph.add(ib::updates(x.all())), graph.add(ib::updates(x(i * 800)));
+  EXPECT_LE(edges_of(ib::plan{graph}), 2U * graph.size());
+}
+
+TEST(DeclaredPlan, KeepsAPieceWithOneBlockThroughItsUpdates) {
+  constexpr int n = 8;
+  ib::graph graph;
+  const auto a = graph.matrix<float>(64 * n, 64 * n, 64, 64);
+  std::vector<int> tile_of;
+  for (int k = 0; k < n; ++k) {
+    for (int j = k; j < n; ++j) {
+      for (int i = j; i < n; ++i)
+        graph.add(ib::reads(a(j == k ? k : i, k), a(j, k)), ib::updates(a(i, j))), tile_of.push_back(i * n + j);
+    }
+  }
+  const ib::plan plan{graph};
+  std::map<int, std::set<int>> strands;
+  for (int task = 0; task < graph.size(); ++task) strands[tile_of[task]].insert(plan.strand_of(task));
+  for (int j = 0; j < n - 2; ++j) EXPECT_EQ(strands[(n - 1) * n + j].size(), 1U) << j;
+  EXPECT_LE(plan.strands(), n * (n + 1) / 2);
+}
+
+TEST(DeclaredPlan, StartsTheCriticalPathFirstAndSpreadsItThroughTheList) {
+  constexpr int free_tasks = 5000;
+  ib::graph graph;
+  const auto x = graph.data<int>(free_tasks + 200);
+  for (int i = 0; i < free_tasks; ++i) graph.add(ib::writes(x(i)));
+  for (int i = free_tasks; i < free_tasks + 200; i += 2) {  // each link of the chain also feeds a task beside it
+    graph.add(ib::reads(x(i - 2)), ib::writes(x(i)));
+    graph.add(ib::reads(x(i)), ib::writes(x(i + 1)));
+  }
+  const ib::plan plan{graph};
+  EXPECT_EQ(plan.strand_of(free_tasks), 0);
+  EXPECT_NEAR(plan.strand_of(free_tasks + 100), plan.strands() / 2.0, plan.strands() / 10.0);
+}
+
+TEST(DeclaredPlan, BoundsTheMemoryForVersions) {
+  const auto staged_arrays = [](int versions) {
+    ib::graph graph;
+    const auto x = graph.vector<float>(1024, 512);
+    for (int i = 0; i < versions; ++i) graph.add(ib::reads(x(i % 2)), ib::writes(x(1 - i % 2)));
+    return inside(ib::plan{graph}).data->staged;
+  };
+  EXPECT_EQ(staged_arrays(2000), 1U);
+  EXPECT_EQ(staged_arrays(2100), 0U);
+}
+
+TEST(PieceRuns, AgreeWithAValueForEachPiece) {
+  constexpr unsigned pieces = 300'000;
+  std::mt19937 random{1};
+  ib::detail::piece_runs<int> runs{pieces, 0};
+  std::vector<int> each(pieces);
+  for (int value = 1; value < 400; ++value) {
+    const unsigned first = random() % pieces;
+    const unsigned end = first + 1 + random() % std::min(pieces - first, 1U << random() % 19);
+    runs.cut(first, end);
+    for (unsigned at = first; at != end; at = runs[at].end) ASSERT_EQ(runs[at].value, each[runs[at].end - 1]);
+    runs.merge(first, end);
+    std::fill(each.begin() + first, each.begin() + end, runs[first].value = value);
+  }
+}
+
+TEST(DeclaredGraph, RefusesBadDeclarationsAndStaysAsItWas) {
+  constexpr auto invalid = ib::errc::invalid_argument;
+  enum class kind : int { negative = -1 };
+  ib::graph graph;
+  const auto x = graph.vector<float>(10, 4, "x");
+  const auto grid = graph.data<int>(2, 3, "grid");
+  const auto m = graph.matrix<float>(5, 5, 2, 2);
+  const auto refused = [&](std::initializer_list<std::string> parts, const auto&... declarations) {
+    return refuses(invalid, parts, [&] { graph.add(ib::writes(x(0)), declarations...); });
+  };
+  EXPECT_TRUE(refused({"task 0 names piece 3 of \"x\", which has 3 pieces"}, ib::reads(x(3))));
+  EXPECT_TRUE(refused({"piece -1"}, ib::reads(x(-1))));
+  EXPECT_TRUE(refused({"2 pieces from 2 on"}, ib::reads(x.range(2, 2))));
+  EXPECT_TRUE(refused({"0 pieces from 0 on"}, ib::reads(x.range(0, 0))));
+  EXPECT_TRUE(refused({"piece 1 of \"grid\", which has 2 by 3"}, ib::reads(grid(1))));
+  EXPECT_TRUE(refused({"piece (0, 3)"}, ib::updates(grid(0, 3))));
+  EXPECT_TRUE(refused({"row 2"}, ib::updates(grid.row(2))));
+  EXPECT_TRUE(refused({"\"array 2\", which has 3 by 3"}, ib::updates(m(3, 0))));
+  EXPECT_TRUE(refused({"another graph"}, ib::reads(ib::graph{}.vector<float>(10, 5, "x")(0))));
+  EXPECT_TRUE(refused({"unknown task 4"}, ib::after(4)));
+  EXPECT_TRUE(refused({"kind -1"}, kind::negative));
+  EXPECT_TRUE(refused({"cost"}, ib::cost(-1)));
+  EXPECT_TRUE(
+      refuses(ib::errc::too_large, {"65 operands"}, [&] { graph.add(ib::reads(std::vector<ib::piece>(65, x(0)))); }));
+  EXPECT_TRUE(refuses(invalid, {"\"y\" has 0 elements in a slice"}, [&] { graph.vector<int>(4, 0, "y"); }));
+  EXPECT_TRUE(refuses(ib::errc::too_large, {"pieces"}, [&] { graph.data<int>(1 << 20, 1 << 20); }));
+  EXPECT_EQ(graph.size(), 0);
+  EXPECT_TRUE(ib::detail::access::view(graph).uses.empty());
+
+  graph.add(ib::writes(x(0)));
+  graph.add_edge(graph.add(ib::writes(x(1))), 0);
+  EXPECT_TRUE(refuses(ib::errc::cycle, {"task 0 comes after task 1"}, [&] { (void)ib::plan{graph}; }));
+  while (ib::detail::access::view(graph).arrays.size() < 32) graph.data<int>(1);
+  EXPECT_TRUE(refuses(ib::errc::too_large, {"33 arrays"}, [&] { graph.data<int>(1); }));
+}
+
+}  // namespace
+}  // namespace data_plans
