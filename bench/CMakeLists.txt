@@ -2,7 +2,7 @@ find_package(benchmark REQUIRED CONFIG)
 
 if(INTERBLOCK_DEVELOP STREQUAL "gpu")
   interblock_program(interblock-bench SOURCES main.cu
-                     LIBRARIES benchmark::benchmark CUDA::cusparse example_matrices ${EDLIB_LIBRARY})
+                     LIBRARIES benchmark::benchmark CUDA::cusolver CUDA::cusparse example_matrices ${EDLIB_LIBRARY})
 else()
   interblock_program(interblock-plan-bench SOURCES planning.cpp LIBRARIES benchmark::benchmark)
   interblock_program(interblock-checker-bench SOURCES checked_chain.cu LIBRARIES benchmark::benchmark CHECKED)

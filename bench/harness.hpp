@@ -18,6 +18,7 @@ struct setting {
   std::function<void()> collect = [] {};  // after the stream has ended: throws on a fault
   bool captured = true;
   benchmark::UserCounters counters = {};  // reported beside the time
+  std::function<void()> choose = [] {};   // tells the workload that this setting is to run next
 };
 
 /// The data of a case, with two sets of inputs, so that a result left over from an earlier launch shows.
@@ -32,29 +33,42 @@ class workload {
   virtual void load_inputs(bool second_set) = 0;
   /// Not timed. For a case whose evaluations use up their input, or that has several trials.
   virtual void before_batch() {}
+  /// Enqueues a kernel that comes before each evaluation, if `has_prelude`. Its own time is taken off.
+  virtual void prelude() {}
   /// Whether the outputs are those of the second set.
   [[nodiscard]] virtual bool is_right() = 0;
 
   example::stream stream;
   int steps = 1;   // in an evaluation; the time of one is reported
   int trials = 1;  // batches, whose median is reported
+  bool has_prelude = false;
 };
 
 namespace internal {
 
 /// Evaluations back to back, for about two milliseconds.
 struct batch {
-  batch(const setting& how, cudaStream_t stream) {
+  batch(const setting& how, workload& data) {
     constexpr double wanted_microseconds = 2000;
-    const double one = example::median_microseconds(stream, how.enqueue, 1);
+    how.choose();
+    const std::function<void()> once = [&data, enqueue = how.enqueue] { data.prelude(), enqueue(); };
+    const double one = example::median_microseconds(data.stream, once, 1);
     evaluations = static_cast<int>(std::clamp(wanted_microseconds / one, 2.0, 200.0));
-    run = [count = evaluations, enqueue = how.enqueue] {
-      for (int i = 0; i < count; ++i) enqueue();
+    const auto repeated = [&](const std::function<void()>& enqueue, bool captured) {
+      const std::function<void()> all = [count = evaluations, enqueue] {
+        for (int i = 0; i < count; ++i) enqueue();
+      };
+      return captured ? example::captured{data.stream, all} : all;
     };
-    if (how.captured) run = example::captured{stream, run};
+    run = repeated(once, how.captured);
+    if (data.has_prelude) preludes = example::median_microseconds(data.stream, repeated([&] { data.prelude(); }, true));
   }
 
+  /// The time of one evaluation, given that of `run`.
+  [[nodiscard]] double each(double microseconds) const { return (microseconds - preludes) / evaluations; }
+
   int evaluations;
+  double preludes = 0;  // microseconds
   std::function<void()> run;
 };
 
@@ -75,15 +89,15 @@ inline current_case& current() {
   return state;
 }
 
-inline prepared fastest(const std::vector<setting>& settings, cudaStream_t stream) {
+inline prepared fastest(const std::vector<setting>& settings, workload& data) {
   const setting* best = &settings.at(0);
   double best_time = std::numeric_limits<double>::infinity();
   for (const setting& how : settings) {
-    const batch trial{how, stream};
-    const double time = example::median_microseconds(stream, trial.run, 3) / trial.evaluations;
+    const batch trial{how, data};
+    const double time = trial.each(example::median_microseconds(data.stream, trial.run, 3));
     if (time < best_time) std::tie(best, best_time) = std::pair{&how, time};
   }
-  return {*best, batch{*best, stream}};
+  return {*best, batch{*best, data}};
 }
 
 inline void measure(benchmark::State& state, workload& data, const prepared& variant) {
@@ -95,9 +109,10 @@ inline void measure(benchmark::State& state, workload& data, const prepared& var
       data.before_batch();
       time = example::microseconds(data.stream, variant.timed.run);
     }
-    state.SetIterationTime(1e-6 * example::median(times) / variant.timed.evaluations / data.steps);
+    state.SetIterationTime(1e-6 * variant.timed.each(example::median(times)) / data.steps);
   }
   data.load_inputs(true);
+  data.prelude();
   variant.how.enqueue();
   variant.how.collect();
   if (!data.is_right()) state.SkipWithError("wrong result");
@@ -133,7 +148,7 @@ class bench_case {
         if (now.variants.count(name) == 0) {
           now.variants.clear();
           now.data->load_inputs(false);
-          now.variants.emplace(name, internal::fastest(settings(static_cast<Workload&>(*now.data)), now.data->stream));
+          now.variants.emplace(name, internal::fastest(settings(static_cast<Workload&>(*now.data)), *now.data));
         }
         internal::measure(state, *now.data, now.variants.at(name));
       } catch (const std::exception& error) {

@@ -8,15 +8,19 @@
 #include "barriers.cu"
 #include "chain.cu"
 #include "channels.cu"
+#include "cholesky.cu"
 #include "clusters.cu"
 #include "conjugate_gradient.cu"
 #include "edit_distance.cu"
+#include "gather.cu"
+#include "hierarchy.cu"
 #include "node_graphs.cu"
 #include "other_graphs.cu"
 #include "queues.cu"
 #include "scans.cu"
 #include "solve.cu"
 #include "streams.cu"
+#include "uneven.cu"
 // NOLINTEND(bugprone-suspicious-include)
 
 int main(int argc, char** argv) {
@@ -31,6 +35,10 @@ int main(int argc, char** argv) {
     std::fprintf(stderr, "error: %s\n", error.what());
     return 1;
   }
+  bench::hierarchy_cases::register_all();
+  bench::gather_cases::register_all();
+  bench::cholesky_cases::register_all();
+  bench::uneven_cases::register_all();
   bench::node_graph_cases::register_all();
   bench::other_graph_cases::register_all();
   bench::edit_distance_cases::register_all();

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "common/overlapping.hpp"
+#include "flow_setting.hpp"
 #include "node_shapes.cuh"
 
 namespace bench {
@@ -20,17 +21,44 @@ __global__ void __launch_bounds__(record_words, 32) run_nodes(ib::dataflow_ref<r
   }
 }
 
-template <class Flow, class Enqueue>
-std::vector<setting> flow_setting(const std::shared_ptr<Flow>& flow, cudaStream_t stream, Enqueue enqueue) {
-  return {{std::to_string(flow->plan().strands()) + " strands, " + std::to_string(flow->plan().blocks()) + " blocks",
-           enqueue, [flow, stream] { flow->check(stream); }}};
-}
-
 template <class Ordering, class Shape>
 std::vector<setting> with_messages(node_workload<Shape>& work) {
   const auto flow = std::make_shared<ib::dataflow<record, Ordering>>(work.graph, work.stream, example::overlapping());
   return flow_setting(flow, work.stream,
                       [flow, &work] { flow->launch(run_nodes<Ordering>, record_words, work.stream, work.data()); });
+}
+
+/// A task without inputs reads two records of the leaves, and any other task two outputs.
+template <class Shape>
+__global__ void run_declared_nodes(ib::dataflow_ref<> flow, ib::array<record> leaves, ib::array<record> outputs) {
+  auto block = ib::enter(flow);
+  for (auto task : flow.tasks(block)) {
+    const ib::array<record> source = task.word() == 0 ? leaves : outputs;
+    const record& left = *task.reads(source, 0);
+    const record& right = *task.reads(source, 1);
+    const auto output = task.writes(outputs);
+    task.wait(block);
+    output->words[block.thread_rank()] = node_word(left, right, output.first(), block.thread_rank());
+    task.finish(block);
+  }
+}
+
+template <class Shape>
+std::vector<setting> with_declared_data(node_workload<Shape>& work) {
+  ib::graph graph;
+  const auto leaves = graph.data<record>(2 * work.shape.width(0), "leaves");
+  const auto outputs = graph.data<record>(work.graph.size(), "outputs");
+  for (const node& task : work.nodes) {
+    const bool is_leaf = graph.size() < work.shape.width(0);
+    graph.add(is_leaf ? ib::reads(leaves(2 * task.id), leaves(2 * task.id + 1))
+                      : ib::reads(outputs(task.left), outputs(task.right)),
+              ib::writes(outputs(task.id)), ib::word(is_leaf ? 0 : 1));
+  }
+  const auto flow = std::make_shared<ib::dataflow<>>(graph, work.stream);
+  return flow_setting(flow, work.stream, [=, &work] {
+    flow->launch(run_declared_nodes<Shape>, record_words, work.stream, leaves.bind(work.data().leaves),
+                 outputs.bind(work.data().outputs));
+  });
 }
 
 template <class Shape>

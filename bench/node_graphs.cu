@@ -24,9 +24,11 @@ void register_all() {
         .variant("fused", fused_peer<1>)
         .variant("fused_wide", fused_peer<8>);
   }
-  with_usual_variants(bench_case<node_workload<wavefront_shape>>{"wavefront/64", wavefront_shape{64}});
+  with_usual_variants(bench_case<node_workload<wavefront_shape>>{"wavefront/64", wavefront_shape{64}})
+      .variant("declared", with_declared_data<wavefront_shape>);
   for (const int width : {256, 2048}) {
     with_usual_variants(bench_case<node_workload<layers_shape>>{"layers/" + std::to_string(width), 64, width})
+        .variant("declared", with_declared_data<layers_shape>)
         .variant("block_per_node", block_per_node_peer<layers_shape>);
   }
   bench_case<node_workload<layers_shape>>{"stages/132", 80, 132}

@@ -107,6 +107,7 @@ class node_workload : public workload {
 
   Shape shape;
   ib::graph graph;
+  std::vector<node> nodes;  // level by level
 
  private:
   void prepare(Shape on_host) {
@@ -122,7 +123,7 @@ class node_workload : public workload {
     expected_.resize(graph.size());
     for (int level = 0; level < on_host.levels(); ++level) {
       for (int i = 0; i < on_host.width(level); ++i) {
-        const node task = on_host.at(level, i);
+        const node task = nodes.emplace_back(on_host.at(level, i));
         for (int word = 0; word < record_words; ++word)
           node_data{leaves.data(), expected_.data()}.compute(level, task, word);
         if (level == 0) continue;

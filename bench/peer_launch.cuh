@@ -3,9 +3,13 @@
 
 #include <cstdint>
 
+#include <interblock/interblock.cuh>
+
 #include "common/runtime.hpp"
 
 namespace bench {
+
+namespace ib = interblock;
 
 enum class chaining : std::uint8_t {
   plain,
@@ -27,7 +31,8 @@ __device__ inline void follow_previous_kernel([[maybe_unused]] chaining how) {
 }
 
 template <class... Params, class... Args>
-void launch_peer(void (*kernel)(Params...), int blocks, dim3 threads, chaining how, cudaStream_t stream, Args... args) {
+void launch_peer(void (*kernel)(Params...), int blocks, ib::block_config block, chaining how, cudaStream_t stream,
+                 Args... args) {
   cudaLaunchAttribute attribute{};
   if (how == chaining::cooperative) {
     attribute.id = cudaLaunchAttributeCooperative;
@@ -36,7 +41,8 @@ void launch_peer(void (*kernel)(Params...), int blocks, dim3 threads, chaining h
     attribute.id = cudaLaunchAttributeProgrammaticStreamSerialization;
     attribute.val.programmaticStreamSerializationAllowed = 1;
   }
-  const cudaLaunchConfig_t config{dim3(blocks), threads, 0, stream, &attribute, how == chaining::plain ? 0U : 1U};
+  const cudaLaunchConfig_t config{dim3(blocks), dim3(block.threads.x, block.threads.y), block.shared_bytes, stream,
+                                  &attribute,   how == chaining::plain ? 0U : 1U};
   example::must(cudaLaunchKernelEx(&config, kernel, args...));
 }
 

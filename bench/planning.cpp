@@ -3,6 +3,7 @@
 
 #include <random>
 
+#include <interblock/graph/encode/data_encoder.hpp>
 #include <interblock/graph/encode/output.hpp>
 
 #include "peak_memory.hpp"
@@ -49,6 +50,29 @@ void planning(benchmark::State& state, shape add_task) {
   state.counters["bytes_per_task"] = memory.bytes() / tasks;
 }
 
+/// The same for a Cholesky factorisation of so many tiles by so many, whose tasks declare their data.
+void declared_cholesky(benchmark::State& state) {
+  const auto n = static_cast<int>(state.range(0));
+  const bench::peak_memory memory;
+  int tasks = 0;
+  while (state.KeepRunning()) {
+    ib::graph graph;
+    const auto a = graph.matrix<float>(32 * n, 32 * n, 32, 32);
+    for (int k = 0; k < n; ++k) {
+      graph.add(ib::updates(a(k, k)));
+      for (int i = k + 1; i < n; ++i) graph.add(ib::reads(a(k, k)), ib::updates(a(i, k)));
+      for (int i = k + 1; i < n; ++i) {
+        for (int j = k + 1; j <= i; ++j) graph.add(ib::reads(a(i, k), a(j, k)), ib::updates(a(i, j)));
+      }
+    }
+    const ib::plan plan{graph};
+    const ib::detail::planned& chosen = *ib::detail::access::view(plan);
+    benchmark::DoNotOptimize(ib::detail::data_encoder<>{chosen, chosen.cut, false}.run());
+    tasks = graph.size();
+  }
+  state.counters["bytes_per_task"] = memory.bytes() / tasks;
+}
+
 }  // namespace
 
 int main(int argc, char** argv) {
@@ -63,5 +87,11 @@ int main(int argc, char** argv) {
         ->Iterations(1)
         ->Unit(benchmark::kSecond);
   }
+  // 181 and 391 tiles take a million tasks and ten million.
+  benchmark::RegisterBenchmark("declared_cholesky", declared_cholesky)
+      ->Arg(181)
+      ->Arg(391)
+      ->Iterations(1)
+      ->Unit(benchmark::kSecond);
   benchmark::RunSpecifiedBenchmarks();
 }

@@ -37,12 +37,13 @@ install_cuda() {
   PATH=$toolkit/bin:$PATH:/usr/local/cuda/bin
   is_at_least "$(nvcc --version 2>/dev/null | sed -n 's/.*release \([0-9.]*\).*/\1/p')" 12.8 && return
   say "found no CUDA toolkit of version 12.8 or later: installing NVIDIA's 13.0 wheels into $deps/cuda (1 GB)"
-  pip_install --upgrade --target "$deps/cuda" 'cuda-toolkit[nvcc,cudart,cccl,crt,nvvm,cublas,cusparse,nvjitlink]==13.0.*'
+  pip_install --upgrade --target "$deps/cuda" 'cuda-toolkit[nvcc,cudart,cccl,crt,nvvm,cublas,cusolver,cusparse,nvjitlink]==13.0.*'
   # The wheels leave out the names that nvcc and CMake look for.
   ln -sfn lib "$toolkit/lib64"
   ln -sf libcudart.so.13 "$toolkit/lib/libcudart.so"
   ln -sf libcublas.so.13 "$toolkit/lib/libcublas.so"
   ln -sf libcublasLt.so.13 "$toolkit/lib/libcublasLt.so"
+  ln -sf libcusolver.so.12 "$toolkit/lib/libcusolver.so"
   ln -sf libcusparse.so.12 "$toolkit/lib/libcusparse.so"
   hash -r
 }

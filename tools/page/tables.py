@@ -15,6 +15,10 @@ NAMES = {
     "cuda_barrier": "`cuda::barrier`",
     "cluster_sync": "`cluster.sync()`",
     "locked_ring": "a ring under a lock, in batches",
+    "last_child": "a parent run by its last child",
+    "tickets": "hand-written tickets",
+    "ready_queue": "a hand-written ready queue",
+    "cusolver": "cuSOLVER",
     "cub": "CUB",
     "cusparse": "cuSPARSE",
 }
@@ -42,6 +46,26 @@ MESSAGE_BYTES = (64, 256, 1024, 4096, 16384, 65536)
 FORMS = {"_ordered": "library, ordered", "_unclustered": "library, without clusters"}
 
 TABLES = {
+    "work": [
+        *(
+            Row(f"Cholesky, {order:,} rows", f"cholesky/{order}", ("graph_pdl", "cusolver"), "declared")
+            for order in (512, 1024, 2048, 4096)
+        ),
+        *(
+            Row(f"uneven tasks, {label}", f"uneven/{shape}", ("graph_pdl", "tickets", "ready_queue"), "declared")
+            for shape, label in (
+                ("stencil", "a stencil"),
+                ("random", "random edges"),
+                ("tree", "a tree"),
+                ("late_chain", "a chain added last"),
+            )
+        ),
+        Row("a hierarchy of 2,047 records", "hierarchy/11", ("graph_pdl", "last_child"), "declared"),
+        Row("the same with longer tasks", "hierarchy_heavy/11", ("graph_pdl", "last_child"), "declared"),
+        Row("wavefront, 64 by 64, declared", "wavefront/64", LAUNCHES, "declared"),
+        Row("64 random layers of 256, declared", "layers/256", LAUNCHES, "declared"),
+        *(Row(f"a stage that gathers {kb} KB", f"gather/{1024 * kb}", STEPS, "declared") for kb in (1, 4, 16)),
+    ],
     "graphs": [
         *(Row(f"binary tree, depth {depth}", f"tree/{depth}", LAUNCHES) for depth in (8, 11, 14, 17, 20)),
         Row("wavefront, 64 by 64", "wavefront/64", LAUNCHES),
