@@ -2,8 +2,8 @@
 //
 // A message within a strand stays in shared memory, while one between strands costs a hand-off. Long strands therefore
 // save hand-offs, and short strands let more blocks work at once. This file has two ways to strike that balance: one
-// for trees, which goes depth first, and one for layered graphs, which goes level by level. graph/plan/plan.hpp tries
-// both.
+// for trees, which goes depth first, and one for layered graphs, which goes level by level. The planner of
+// graph/plan/message_planner.hpp tries both.
 //
 // Progress rests on one invariant: every input of a node lies earlier in its strand, or in a lower strand. Blocks take
 // strands in order, so the lowest unfinished strand never waits, and one resident block is enough to finish.

@@ -1,0 +1,49 @@
+// Plans a graph whose tasks declare their data.
+//
+// Such tasks do real work, whose cost nobody knows. So the graph gets only cuts that are good for any costs, and the
+// launch chooses among those by how many blocks fit.
+#pragma once
+
+#include <interblock/graph/plan/list_cut.hpp>
+#include <interblock/graph/plan/path_cuts.hpp>
+#include <interblock/graph/plan/planned.hpp>
+
+namespace interblock::detail {
+
+/// Tasks with much data take long.
+template <class = on_use>
+bool has_long_tasks(const data_plan& data, u32 tasks) {
+  constexpr double much_data = 8192;  // bytes a task
+  double bytes = 0;
+  for (const data_use& use : data.uses) {
+    const array_shape& shape = data.arrays[use.array];
+    bytes += 1.0 * use.count * shape.piece_rows * shape.piece_columns * static_cast<double>(shape.element_bytes);
+  }
+  return data.staged == 0 && bytes >= much_data * tasks;
+}
+
+/// Plans a graph with arrays. For short tasks, four times the graph's width in blocks let some draw and fetch their
+/// tasks while others work. But a long task is slowed by others on its SM, and with it the critical path. So long tasks
+/// get only as many blocks as are busy on average, and the launch rounds that up to fill the SMs evenly.
+template <class = on_use>
+planned plan_with_data(const graph_contents& source, const plan_options& options) {
+  require_no_delay(source);
+  auto data = std::make_shared<data_plan>(source, options.operand_bytes);
+  data_edges<> derived{source, data->written, data->staged, data->modes, data->same_as};
+  planned made{topology{source, derived.edges, derived.joins}, {}, 1, data};
+  data->versions = std::move(derived.versions);
+  data->ordering_inputs.resize(made.shape.nodes());
+  for (usize i = 0; i < derived.ordering_edges; ++i) ++data->ordering_inputs[made.shape.node_of(derived.edges[i].to)];
+  derived.edges = {};
+
+  const std::vector<u32> order = walk_as_added(made.shape);
+  const list_cut<> list{made.shape, order};
+  made.cut = list.cut();
+  const auto resident = static_cast<u32>(options.resident_blocks);
+  if (has_long_tasks(*data, made.shape.tasks())) made.busy_blocks = std::max(list.mean_width(), 1U);
+  made.blocks = std::max(std::min({made.cut.strands.size(), 4 * list.width, resident}), 1U);
+  if (data->staged != 0) made.paths = cut_paths(made.shape, list.width, resident, options.cluster_blocks);
+  return separated_if_asked(std::move(made));
+}
+
+}  // namespace interblock::detail
