@@ -12,9 +12,11 @@ struct path_count {
   unsigned paths;
 };
 
-/// Counts as waiting until another wait has given up, and logs nothing.
+/// Counts as waiting until another wait has given up, and logs nothing. The block then ends, as after any failed wait.
+/// If it went on, its messages could end the waits behind it before those have logged.
 __device__ void wait_for_abort(const ib::block_group& block) {
   ib::detail::wait_loop(block, [] { return false; }, ib::detail::unlisted{}, [](auto /*flags*/) { return false; });
+  ib::detail::end_block_if(block, true);
 }
 
 /// Counts the paths from any source, each starting at `salt`. The block of `culprit`, which is a task or a rank, makes
