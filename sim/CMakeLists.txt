@@ -32,12 +32,13 @@ target_compile_definitions(interblock_sim_cuda PUBLIC INTERBLOCK_SIMULATOR)
 target_link_libraries(interblock_sim_cuda PUBLIC interblock::sim_engine PRIVATE Boost::headers)
 
 # The checker must see every load and store of a kernel. So the program is compiled with ThreadSanitizer's
-# instrumentation, and linked with the simulator's hooks in place of ThreadSanitizer's runtime.
+# instrumentation, and linked with the simulator's hooks in place of ThreadSanitizer's runtime. Unless told
+# otherwise, clang leaves out a load that a store to the same address follows, as in `+=`.
 sim_library(checker_cuda cuda tsan_hooks.cpp)
 target_compile_options(interblock_checker_cuda INTERFACE
   "$<$<COMPILE_LANGUAGE:CXX>:-fsanitize=thread;-g1>"
   "$<$<COMPILE_LANG_AND_ID:CXX,GNU>:-Wno-tsan;--param=tsan-distinguish-volatile=1>"
-  "$<$<COMPILE_LANG_AND_ID:CXX,Clang>:SHELL:-mllvm -tsan-distinguish-volatile=1>")
+  "$<$<COMPILE_LANG_AND_ID:CXX,Clang>:SHELL:-mllvm -tsan-distinguish-volatile=1 -mllvm -tsan-instrument-read-before-write=1>")
 target_link_options(interblock_checker_cuda INTERFACE "LINKER:--wrap=memcpy,--wrap=memmove,--wrap=memset,--wrap=nanosleep")
 target_link_libraries(interblock_checker_cuda PUBLIC interblock::sim_cuda PRIVATE Boost::headers)
 
