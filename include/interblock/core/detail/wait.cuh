@@ -128,6 +128,17 @@ INTERBLOCK_DEVICE void wait_in_block(const block_group& block, Ready ready, Desc
   wait_loop(block, ready, describe, [&](u64 flags) { return abandon(block, describe(), flags), false; });
 }
 
+/// `wait_in_block` for a thread of a block, and otherwise `wait_in_thread`. A thread of a smaller group must not end by
+/// itself, since the group's barrier would wait for it.
+template <class Group, class Ready, class Describe>
+INTERBLOCK_DEVICE bool wait_in_group(const Group& group, Ready ready, Describe describe) {
+  if constexpr (is_block<Group>) {
+    return wait_in_block(group, ready, describe), true;
+  } else {
+    return wait_in_thread(group, ready, describe);
+  }
+}
+
 /// A whole block does not return from a failure: it ends, so that no code runs on a value that never came.
 template <class Group>
 INTERBLOCK_DEVICE void end_block_if(const Group& group, bool failed) {

@@ -42,58 +42,69 @@ template <class Path>
   fail(errc::cycle, "the graph has a cycle: ", abridged(cycle, " -> ", name), " -> ", name(again), advice);
 }
 
+/// Searches that together enter each node once. They throw if there is a cycle, and `advice` ends that message.
+template <class = on_use>
+class input_walk {
+ public:
+  input_walk(const topology& shape, const char* advice)
+      : shape_(shape), advice_(advice), marks_(shape.nodes(), mark::unseen) {
+    order.reserve(shape.nodes());
+  }
+
+  /// Calls `enter(node)` before the search enters a node.
+  template <class Enter>
+  void search_from(u32 root, Enter enter) {
+    const auto meet = [&](u32 node) {
+      if (marks_[node] == mark::on_path) fail_with_cycle(shape_, path_, node, advice_);
+      if (marks_[node] == mark::done) return false;
+      enter(node);
+      marks_[node] = mark::on_path;
+      return true;
+    };
+    const auto leave = [&](u32 node) {
+      marks_[node] = mark::done;
+      order.push_back(node);
+    };
+    search_inputs(shape_, root, path_, meet, leave);
+  }
+
+  std::vector<u32> order;  // in which the searches have left the nodes
+
+ private:
+  enum class mark : u8 { unseen, on_path, done };
+
+  const topology& shape_;
+  const char* advice_;
+  std::vector<mark> marks_;
+  std::vector<search_frame> path_;
+};
+
 /// The order in which searches from the sinks leave the nodes. Throws if there is a cycle.
 template <class = on_use>
 std::vector<u32> walk_depth_first(const topology& shape, const char* advice = "") {
-  enum class mark : u8 { unseen, on_path, done };
-  std::vector<mark> marks(shape.nodes(), mark::unseen);
-  std::vector<search_frame> path;
-  std::vector<u32> order;
-  order.reserve(shape.nodes());
-  const auto meet = [&](u32 node) {
-    if (marks[node] == mark::on_path) fail_with_cycle(shape, path, node, advice);
-    if (marks[node] == mark::done) return false;
-    marks[node] = mark::on_path;
-    return true;
-  };
-  const auto leave = [&](u32 node) {
-    marks[node] = mark::done;
-    order.push_back(node);
-  };
+  input_walk<> walk{shape, advice};
   // A node that no search from a sink reaches leads into a cycle. The second round finds that cycle.
   for (const bool sinks_only : {true, false}) {
-    for (u32 node = 0; node < shape.nodes() && order.size() < shape.nodes(); ++node) {
-      if (shape.is_sink(node) || !sinks_only) search_inputs(shape, node, path, meet, leave);
+    for (u32 node = 0; node < shape.nodes() && walk.order.size() < shape.nodes(); ++node) {
+      if (shape.is_sink(node) || !sinks_only) walk.search_from(node, [](u32 /*entered*/) {});
     }
   }
-  return order;
+  return std::move(walk.order);
 }
 
 /// The tasks in the order of adding, with each join before its first consumer. A graph with arrays promises the result
 /// of that order, so this throws if an edge leads back to an earlier task.
 template <class = on_use>
 std::vector<u32> walk_as_added(const topology& shape) {
-  enum class mark : u8 { unseen, on_path, done };
-  std::vector<mark> marks(shape.nodes(), mark::unseen);
-  std::vector<search_frame> path;
-  std::vector<u32> order;
-  order.reserve(shape.nodes());
-  const auto meet = [&](u32 node) {
-    if (marks[node] == mark::done) return false;
-    if (marks[node] == mark::on_path) fail_with_cycle(shape, path, node, "");
-    if (!shape.is_join(node) && !path.empty()) {
-      fail(errc::cycle, "task ", path.front().node, " comes after task ", node,
+  input_walk<> walk{shape, ""};
+  for (u32 root = 0; root < shape.nodes(); ++root) {
+    walk.search_from(root, [&](u32 node) {
+      if (shape.is_join(node) || node == root) return;
+      fail(errc::cycle, "task ", root, " comes after task ", node,
            ", which was added later; in a graph with arrays, tasks run as if in the order of adding");
-    }
-    marks[node] = mark::on_path;
-    return true;
-  };
-  const auto leave = [&](u32 node) {
-    marks[node] = mark::done;
-    order.push_back(node);
-  };
-  for (u32 node = 0; node < shape.nodes(); ++node) search_inputs(shape, node, path, meet, leave);
-  return order;
+    });
+  }
+  return std::move(walk.order);
 }
 
 /// The nodes of each level, in the order of the walk `order`. A node's *level* is the length of the longest path to it.

@@ -261,7 +261,7 @@ class data_exchange {
     INTERBLOCK_NO_UNROLL
     for (u32 start = first(); start < counts().receives * lanes; start += stride()) {
       polls<1> mine{*this, start, start + 1};
-      if (!wait([&] { return mine.ready(); }, [&] { return mine.missing(); })) return false;
+      if (!wait_in_group(group_, [&] { return mine.ready(); }, [&] { return mine.missing(); })) return false;
       mine.deliver();
     }
     return true;
@@ -273,7 +273,8 @@ class data_exchange {
       const link wanted = awaits()[i];
       u32 count = 0;
       const auto ready = [&] { return (count = platform::load_relaxed(counter(wanted.from))) == wanted.to; };
-      if (!wait(ready, [&] { return stall(flow_fault::open_join, wanted.from, wanted.to, count); })) return false;
+      if (!wait_in_group(group_, ready, [&] { return stall(flow_fault::open_join, wanted.from, wanted.to, count); }))
+        return false;
       acquire_counter();
     }
     return true;
@@ -286,16 +287,6 @@ class data_exchange {
   [[nodiscard]] INTERBLOCK_DEVICE fault_site stall(flow_fault code, u64 element, u64 wanted, u64 seen) const {
     return {
         fault_kind::stalled, code, flow_.object, element, wanted, seen, static_cast<u32>(chosen_program()), at_->id};
-  }
-
-  /// A thread of a smaller group must not end by itself, since the group's barrier would wait for it.
-  template <class Ready, class Describe>
-  INTERBLOCK_DEVICE bool wait(Ready ready, Describe describe) const {
-    if constexpr (is_block<Group>) {
-      return wait_in_block(group_, ready, describe), true;
-    } else {
-      return wait_in_thread(group_, ready, describe);
-    }
   }
 
   const Group& group_;

@@ -237,22 +237,12 @@ class exchange {
     return is_block<Group> ? (require_whole(group_), true) : conclude(group_, ok);
   }
 
-  /// A thread of a smaller group must not end by itself, since the group's barrier would wait for it.
-  template <class Ready, class Describe>
-  INTERBLOCK_DEVICE bool wait(Ready ready, Describe describe) const {
-    if constexpr (is_block<Group>) {
-      return wait_in_block(group_, ready, describe), true;
-    } else {
-      return wait_in_thread(group_, ready, describe);
-    }
-  }
-
   INTERBLOCK_DEVICE bool receive(u8* slots) const {
     if (first() >= total()) return true;
     INTERBLOCK_NO_UNROLL
     for (u32 start = first(); start < total(); start += batch * stride()) {
       polls<batch, usize> mine{*this, start, slots};
-      if (!wait([&] { return mine.ready(); }, [&] { return mine.missing(*this); })) return false;
+      if (!wait_in_group(group_, [&] { return mine.ready(); }, [&] { return mine.missing(*this); })) return false;
       mine.deliver();
     }
     return acquire(), true;
@@ -278,7 +268,7 @@ class exchange {
                           first_missing(join),
                           at_->id};
       };
-      if (!wait(ready, describe)) return false;
+      if (!wait_in_group(group_, ready, describe)) return false;
       acquire_join();
     }
     return true;
