@@ -234,6 +234,31 @@ TEST(DeclaredLaunch, ReportsWhatATaskHasNotDeclared) {
       1);
 }
 
+/// Asks for nothing but the number of a task's operands, before or after its wait.
+__global__ void count_only(ib::dataflow_ref<> flow, ib::array<unsigned> values, bool before_wait, int* count) {
+  auto block = ib::enter(flow);
+  for (auto task : flow.tasks(block)) {
+    const int early = before_wait ? task.count_writes(values) : 0;
+    task.wait(block);
+    *count = before_wait ? early : task.count_writes(values);
+    task.finish(block);
+  }
+}
+
+TEST(DeclaredLaunch, CountsNoOperandsInAnotherGraphsArray) {
+  for (const bool before_wait : {false, true}) {
+    const sums other{2, 1};
+    sums own{1, 1};
+    own.graph.add(ib::writes(own.values(0)));
+    const ib::dataflow<> flow{own.graph, stream(), test::with_limit<ib::dataflow_options>(test::milliseconds{50})};
+    ib::buffer<int> count(1, stream());
+    ib::launch(count_only, {1, 1, flow.shared_bytes()}, stream(), flow.ref(own.values.bind(own.memory)), other.values,
+               before_wait, count.data());
+    EXPECT_EQ(test::report_of(flow).causes.front().kind, ib::fault_kind::foreign_workspace);
+    EXPECT_EQ(count.read(stream()).front(), 0);
+  }
+}
+
 TEST(DeclaredLaunch, RefusesMemoryThatTheGpuCannotReach) {
   if (example::device_attribute(cudaDevAttrPageableMemoryAccess) != 0) GTEST_SKIP() << "this GPU reaches all memory";
   sums large{64, 64};

@@ -176,7 +176,10 @@ class running_task {
   template <class Handle>
   INTERBLOCK_DEVICE int count(const Handle& data, mode used) const {
     static_assert(is_declared, "only a task of a dataflow<> has operands");
-    return static_cast<int>(loop_.runner.count_operands(detail::access::view(data).index, used));
+    const detail::array_id id = detail::access::view(data);
+    const detail::u32 found = loop_.runner.count_operands(id.index, id.hash, used);
+    if (loop_.has_waited()) loop_.runner.require_operands();  // otherwise the wait does
+    return static_cast<int>(found);
   }
 
   detail::task_loop<Runner>& loop_;

@@ -60,10 +60,12 @@ class data_runner {
   [[nodiscard]] INTERBLOCK_DEVICE u32 word() const { return head_.word; }
   [[nodiscard]] INTERBLOCK_DEVICE u32 time_step() const { return 0; }
 
-  /// How many operands the task has of this array and mode.
-  [[nodiscard]] INTERBLOCK_DEVICE u32 count_operands(u32 array, use_mode mode) const {
-    const u32 key = operand_key(array % most_arrays, mode);
-    return array < arrays_.count ? operand_start(key + 1) - operand_start(key) : 0;
+  /// How many operands the task has of this array and mode. It notes another graph's array for `require_operands`.
+  [[nodiscard]] INTERBLOCK_DEVICE u32 count_operands(u32 array, u32 hash, use_mode mode) {
+    const bool is_own = arrays_.homes[array % most_arrays].hash == hash;
+    const u32 key = operand_key(is_own ? array : 0, mode);
+    missing_ = is_own ? missing_ : missing_operand(foreign_key, 0);
+    return is_own ? operand_start(key + 1) - operand_start(key) : 0;
   }
 
   /// Operand `i` of those. A branch here would keep the lookups of a task's operands from overlapping. So if there is
@@ -81,7 +83,7 @@ class data_runner {
              : is_matrix ? 0
                          : nobody,
              place.columns};
-    missing_ = exists ? missing_ : 1U << 31 | (is_own ? key : 0xFF) << 16 | (i & 0xFFFF);
+    missing_ = exists ? missing_ : missing_operand(is_own ? key : foreign_key, i);
     return locate(home, place, is_matrix, element_bytes);
   }
 
@@ -89,8 +91,9 @@ class data_runner {
   INTERBLOCK_DEVICE void require_operands() const {
     if (INTERBLOCK_LIKELY(missing_ == 0)) return;
     const u32 key = missing_ >> 16 & 0xFF;
-    const u32 count = key == 0xFF ? 0 : operand_start(key + 1) - operand_start(key);
-    abandon(block_, {key == 0xFF ? fault_kind::foreign_workspace : fault_kind::out_of_range, flow_fault::no_operand,
+    const bool is_foreign = key == foreign_key;
+    const u32 count = is_foreign ? 0 : operand_start(key + 1) - operand_start(key);
+    abandon(block_, {is_foreign ? fault_kind::foreign_workspace : fault_kind::out_of_range, flow_fault::no_operand,
                      object(), missing_ & 0xFFFF, count, key, nobody, id()});
   }
 
@@ -186,6 +189,11 @@ class data_runner {
   INTERBLOCK_DEVICE void end() const { member_.end_tasks(); }
 
  private:
+  static constexpr u32 foreign_key = 0xFF;  // stands for any array of another graph
+
+  /// [1 | key 15 | number 16], which is never 0.
+  static INTERBLOCK_DEVICE u32 missing_operand(u32 key, u32 number) { return 1U << 31 | key << 16 | (number & 0xFFFF); }
+
   template <class Group>
   [[nodiscard]] INTERBLOCK_DEVICE data_exchange<Group> links(const Group& group) const {
     return {group, flow_, arrays_, head_, at_, after_, slots_};
@@ -333,7 +341,7 @@ class data_runner {
   const instruction* after_ = nullptr;
   instruction head_{}, next_{};  // copies of `*at_` and `*after_`
   data_exchange<>::first_moves first_moves_{};
-  u32 missing_ = 0;  // [1 | key, or 0xFF for a foreign array 15 | number 16] of an operand that is not there
+  u32 missing_ = 0;  // 0, or a `missing_operand`
 };
 
 }  // namespace detail
