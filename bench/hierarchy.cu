@@ -123,9 +123,82 @@ std::vector<setting> with_last_child(tree_workload& data) {
            }}};
 }
 
+/// In each of many steps, a node works on what its children wrote in the step before. The step's number enters each
+/// word, so that a stale one shows.
+struct step_workload : workload {
+  explicit step_workload(int depth) : leaves(1 << (depth - 1)) {
+    steps = 256;
+    for (std::size_t i = 0; i < expected.size(); ++i) expected[i] = example::random_numbers{2}(i);
+    // No earlier step reaches the result. A parent comes before its children, and so reads their earlier words.
+    for (int step = steps - depth; step < steps; ++step) {
+      for (int i = threads; i < 2 * leaves * threads; ++i)
+        expected[i] = evaluate(&expected[i / threads * 2 * threads], i % threads, 0) + step;
+    }
+  }
+
+  void load_inputs(bool second_set) override {
+    for (ib::buffer<word>* copy : {&words, &other}) example::fill(*copy, example::random_numbers{second_set ? 2U : 1U}, stream);
+  }
+  bool is_right() override { return words.read(stream) == expected; }
+
+  int leaves;
+  std::vector<word> expected = std::vector<word>(std::size_t{4} * leaves * threads);
+  ib::buffer<word> words{expected.size(), stream};
+  ib::buffer<word> other{expected.size(), stream};  // the peer uses the two in turn
+};
+
+__global__ void run_declared_steps(ib::streaming_ref<> flow, ib::array<word> halves) {
+  auto block = ib::enter(flow);
+  for (auto task : flow.tasks(block)) {
+    const auto record = task.reads(halves);
+    const auto output = task.writes(halves);
+    task.wait(block);
+    output[block.thread_rank()] = evaluate(record.data(), block.thread_rank(), 0) + task.step();
+    task.finish(block);
+  }
+}
+
+std::vector<setting> with_declared_steps(step_workload& data) {
+  ib::graph graph;
+  const auto halves = graph.vector<word>(static_cast<long long>(data.words.size()), threads, "records");
+  for (int node = 2 * data.leaves - 1; node != 0; --node)
+    graph.add(ib::reads(ib::delay{1}, halves.range(2 * node, 2)), ib::writes(halves(node)));
+  const auto flow = std::make_shared<ib::streaming_dataflow<>>(graph, data.stream);
+  return flow_setting(flow, data.stream, [=, &data] {
+    flow->launch(run_declared_steps, threads, data.steps, data.stream, halves.bind(data.words));
+  });
+}
+
+__global__ void __launch_bounds__(threads) run_step(const word* from, word* to, int nodes, int step, chaining how) {
+  follow_previous_kernel(how);
+  for (int node = 1 + static_cast<int>(blockIdx.x); node <= nodes; node += static_cast<int>(gridDim.x))
+    to[node * threads + threadIdx.x] = evaluate(from + 2 * node * threads, static_cast<int>(threadIdx.x), 0) + step;
+}
+
+std::vector<setting> with_kernel_per_step(step_workload& data) {
+  std::vector<setting> settings;
+  const int nodes = 2 * data.leaves - 1;
+  for (const chaining how : {chaining::pdl_early, chaining::pdl_late}) {
+    for (const int most : {4 * sm_count(), 8 * sm_count(), 16 * sm_count(), 32 * sm_count()}) {
+      settings.push_back({"at most " + std::to_string(most) + " blocks" + label(how), [&data, how, most, nodes] {
+                            word* copies[] = {data.words.data(), data.other.data()};
+                            for (int step = 0; step < data.steps; ++step)
+                              launch_peer(run_step, std::min(nodes, most), threads, how, data.stream, copies[step % 2],
+                                          copies[1 - step % 2], nodes, step, how);
+                          }});
+    }
+  }
+  return settings;
+}
+
 }  // namespace
 
 void register_all() {
+  for (const int depth : {11, 14}) {
+    bench_case<step_workload>{"hierarchy_step/" + std::to_string(depth), depth}
+        .variant("declared", with_declared_steps)
+        .variant("graph_pdl", with_kernel_per_step);
+  }
   for (const auto& [name, rounds] : {std::pair{"hierarchy/11", 0}, {"hierarchy_heavy/11", 200}}) {
     bench_case<tree_workload>{name, 11, rounds}
         .variant("declared", with_declared_data)

@@ -53,6 +53,7 @@ class task_checks final : public access_observer {
 
   struct task {
     u64 label;
+    u32 step;
     std::vector<operand> operands = {};
     bool is_ready = false;
     bool has_ended = false;
@@ -192,11 +193,11 @@ void task_checker::guard(const checked_region& region) const {
   });
 }
 
-bool task_checker::begin_task() const {
+bool task_checker::begin_task(u32 step) const {
   bool is_first = false;
   with_checks([&](task_checks& checks, task_checks::thread_state& own, thread& self) {
-    is_first = !checks.latest || checks.latest->label != self.label;
-    own.running = is_first ? std::make_shared<task_checks::task>(task_checks::task{self.label}) : checks.latest;
+    is_first = !checks.latest || checks.latest->label != self.label || checks.latest->step != step;
+    own.running = is_first ? std::make_shared<task_checks::task>(task_checks::task{self.label, step}) : checks.latest;
   });
   return is_first;
 }
@@ -212,7 +213,7 @@ void task_checker::allow(const checked_operand& operand) const {
 // Other threads may have run meanwhile, and one of them may have finished the same description sooner.
 void task_checker::end_description() const {
   with_checks([](task_checks& checks, task_checks::thread_state& own, thread& self) {
-    if (!checks.latest || checks.latest->label != self.label) checks.latest = own.running;
+    if (!checks.latest || checks.latest->label != self.label || checks.latest->step != own.running->step) checks.latest = own.running;
     own.running = checks.latest;
   });
 }

@@ -1,4 +1,5 @@
-// Seeded random graphs whose tasks declare their data, against a run of the tasks in the order of adding.
+// Seeded random graphs whose tasks declare their data, against a run of the tasks in the order of adding, once
+// or for many steps.
 #include <random>
 
 #include "../support/clusters.cuh"
@@ -59,13 +60,15 @@ __device__ void share(const ib::matrix_operand<T>& tile, int thread, int threads
 /// What explicit edges order: each task's note depends on those of the tasks that it comes after.
 struct notes {
   const int* starts;
-  const int* before;
+  const int2* before;  // a task and a delay
   std::uint32_t* of_task;
+  int tasks;
 
-  __host__ __device__ void write(int task) const {
+  __host__ __device__ void write(int task, int step) const {
     std::uint32_t hash = task + 1;
-    for (int k = starts[task]; k < starts[task + 1]; ++k) hash = mixed(hash, of_task[before[k]]);
-    of_task[task] = hash | 1;
+    for (int k = starts[task]; k < starts[task + 1]; ++k)
+      hash = step < before[k].y ? hash : mixed(hash, of_task[(step - before[k].y) * tasks + before[k].x]);
+    of_task[step * tasks + task] = hash | 1;
   }
 };
 
@@ -74,7 +77,7 @@ template <class Task, class Group>
 __device__ void work(const Task& task, const Group& group, const arrays& data, notes side) {
   __shared__ std::uint32_t sum;
   const int thread = group.thread_rank();
-  if (thread == 0) sum = task.word();
+  if (thread == 0) sum = task.word() + task.step();
   group.sync();
   std::uint32_t mine = 0;
   data.for_each([&](const auto& array) {
@@ -96,15 +99,15 @@ __device__ void work(const Task& task, const Group& group, const arrays& data, n
     for (int i = 0; i < task.count_updates(array); ++i)
       share(task.updates(array, i), other, group.size(), set_some), group.sync();
   });
-  if (thread == group.size() - 1) side.write(task.id());
+  if (thread == group.size() - 1) side.write(task.id(), task.step());
 }
 
 enum class kind : std::uint8_t { plain, cancels };
 
-template <bool ByWarp>
+template <class Flow, bool ByWarp>
 __global__ void __launch_bounds__(96)
-    run(ib::dataflow_ref<> flow, ib::array<pair> pairs, ib::array<std::uint32_t> odd, ib::array<std::uint16_t> halves,
-        ib::array<std::uint32_t> large, ib::matrix<std::uint32_t> tiles, notes side, bool cancels) {
+    run(Flow flow, ib::array<pair> pairs, ib::array<std::uint32_t> odd, ib::array<std::uint16_t> halves,
+        ib::array<std::uint32_t> large, ib::matrix<std::uint32_t> tiles, notes side, int cancels_in) {
   auto block = ib::enter(flow);
   for (auto task : flow.tasks(block)) {
     if constexpr (ByWarp) {
@@ -114,7 +117,7 @@ __global__ void __launch_bounds__(96)
       task.wait(block);
       work(task, block, {pairs, odd, halves, large, tiles}, side);
     }
-    if (cancels && task.kind<kind>() == kind::cancels && block.thread_rank() % 2 == 0) task.cancel(-task.id());
+    if (task.step() >= cancels_in && task.template kind<kind>() == kind::cancels && block.thread_rank() % 2 == 0) task.cancel(-task.id());
     task.finish(block);
   }
 }
@@ -126,13 +129,15 @@ class subject {
   static constexpr int slices[] = {1, 3, 6, 520};
   static constexpr int lead = 12;
 
-  subject(int tasks, unsigned seed) : random_(seed) {
-    for (int task = 0; task < tasks; ++task) add_task(seed % 3 == 0);
+  /// With 0 `steps` it is for a dataflow that does not stream.
+  subject(int tasks, unsigned seed, int steps) : steps_(steps), may_cancel_(steps == 0 || seed % 2 != 0), random_(seed) {
+    for (int task = 0; task < tasks; ++task) add_task(seed % 3 == 0, tasks);
+    for (const auto& [from, to, late] : delayed_) graph.add_edge(from, to, ib::delay{late});
   }
 
   /// An operand: the array, its mode, and the elements with the index by which the kernel knows each.
   struct use {
-    int array, mode;
+    int array, mode, delay;
     std::vector<std::pair<int, int>> elements;
   };
 
@@ -158,7 +163,7 @@ class subject {
                 std::vector<std::uint16_t>(sizes[2] + 1),
                 std::vector<std::uint32_t>(sizes[3]),
                 std::vector<std::uint32_t>(10 * lead),
-                std::vector<std::uint32_t>(uses.size())};
+                std::vector<std::uint32_t>(uses.size() * std::max(steps_, 1))};
     for (int array = 0; array < 5; ++array) {
       for (int i = 0; i < (array == 4 ? 10 * lead : sizes[array]); ++i)
         made.at(array, i, [&](auto& element) { element = made_from<std::decay_t<decltype(element)>>(random_()); });
@@ -166,12 +171,16 @@ class subject {
     return made;
   }
 
-  void run_serially(memory& all, int tasks) const {
+  /// Runs the first `tasks` of one step. `earlier` has the memory at the start of each step so far.
+  void run_serially(memory& all, int tasks, std::vector<memory>& earlier) const {
+    const int step = static_cast<int>(earlier.size());
+    earlier.push_back(all);
     for (int task = 0; task < tasks; ++task) {
-      std::uint32_t sum = 7 * task;
+      std::uint32_t sum = 7 * task + step;
       for (const use& one : uses[task]) {
+        memory& source = one.delay == 0 ? all : earlier[std::max(step + 1 - one.delay, 0)];
         for (const auto& [place, index] : one.elements)
-          all.at(one.array, place,
+          source.at(one.array, place,
                  [&, i = index](auto& element) { sum += one.mode == 1 ? 0 : mixed(bits_of(element), i); });
       }
       for (const use& one : uses[task]) {
@@ -182,7 +191,7 @@ class subject {
           });
         }
       }
-      notes{starts.data(), before.data(), all.notes.data()}.write(task);
+      notes{starts.data(), before.data(), all.notes.data(), graph.size()}.write(task, step);
     }
   }
 
@@ -191,7 +200,8 @@ class subject {
               graph.vector<std::uint16_t>(sizes[2], 6, "halves"), graph.vector<std::uint32_t>(sizes[3], 520, "large"),
               graph.matrix<std::uint32_t>(7, 10, 3, 4, "tiles")};
   std::vector<std::vector<use>> uses;
-  std::vector<int> starts{0}, before;
+  std::vector<int> starts{0};
+  std::vector<int2> before;
   std::vector<int> cancelling;
 
  private:
@@ -224,35 +234,44 @@ class subject {
   }
 
   /// Operands that overlap in part keep their array from being staged, so only some graphs have them.
-  void add_task(bool may_overlap) {
+  void add_task(bool may_overlap, int tasks) {
     const int id = graph.size();
-    std::vector<ib::piece> named[3];
+    std::vector<ib::piece> named[3], late[2];
     std::vector<use>& own = uses.emplace_back();
     for (int left = 1 + below(4); left != 0; --left) {
-      use one{below(12) == 0 ? 3 : below(8) == 0 ? 4 : below(3), below(2) == 0 ? 0 : 1 + below(2), {}};
+      use one{below(12) == 0 ? 3 : below(8) == 0 ? 4 : below(3), below(2) == 0 ? 0 : 1 + below(2), 0, {}};
+      if (steps_ != 0 && one.mode == 0 && below(3) == 0) one.delay = 1 + 2 * below(2);
       const ib::piece chosen = choose(one);
       const auto overlaps = [&](const use& other) {
-        return other.array == one.array && other.elements != one.elements &&
+        return other.array == one.array && other.delay == one.delay && other.elements != one.elements &&
                other.elements.front() <= one.elements.back() && one.elements.front() <= other.elements.back();
       };
       if (!may_overlap && std::any_of(own.begin(), own.end(), overlaps)) continue;
-      named[one.mode].push_back(chosen);
+      (one.delay == 0 ? named[one.mode] : late[one.delay / 2]).push_back(chosen);
       own.push_back(one);
     }
     std::vector<ib::task_id> after;
     for (int left = id != 0 && below(6) == 0 ? 1 + below(3) : 0; left != 0; --left)
-      before.push_back(after.emplace_back(below(id)));
+      before.push_back({after.emplace_back(below(id)), 0});
     for (int joins = after.empty() ? 0 : below(3); joins != 0; --joins) after = {graph.join(after)};
+    if (steps_ != 0 && below(8) == 0) {
+      const int2 edge = before.emplace_back(int2{below(tasks), 1 + below(2)});
+      if (below(2) == 0) after = {graph.join(after)};
+      delayed_.push_back({edge.x, after.size() == 1 && after[0] >= tasks ? after[0] : id, edge.y});
+    }
     starts.push_back(static_cast<int>(before.size()));
     const auto add = [&](const auto&... more) {
-      graph.add(ib::updates(named[2]), ib::reads(named[0]), ib::writes(named[1]), ib::word(7 * id), ib::after(after),
+      graph.add(ib::updates(named[2]), ib::reads(named[0]), ib::writes(named[1]), ib::word(7 * id), ib::after(after), ib::reads(ib::delay{steps_ == 0 ? 0 : 1}, late[0]), ib::reads(ib::delay{steps_ == 0 ? 0 : 3}, late[1]),
                 more...);
     };
-    if (id < 8 || below(16) != 0) return add();
+    if (!may_cancel_ || id < 8 || below(16) != 0) return add();
     add(kind::cancels, ib::may_cancel);
     cancelling.push_back(id);
   }
 
+  int steps_;
+  bool may_cancel_;
+  std::vector<std::array<int, 3>> delayed_;  // edges: from, to and the delay
   std::mt19937 random_;
 };
 
@@ -268,12 +287,15 @@ struct way {
   int own_grid = 0;
   bool by_warp = false;
   bool cancels = false;
+  int steps = 0;
+  std::optional<std::size_t> ring_bytes = {};
 };
 
-void expect_serial_result(subject tasks, const way& how) {
-  const ib::dataflow<> flow{ib::plan{tasks.graph, how.plan}, stream()};
+/// `start(steps, the step in which to cancel, notes, bindings...)` launches the `flow`.
+template <class Flow, class Start>
+void expect_serial_result(subject& tasks, const way& how, const Flow& flow, Start start) {
   const ib::buffer<int> starts{tasks.starts, stream()};
-  const ib::buffer<int> before{tasks.before, stream()};
+  const ib::buffer<int2> before{tasks.before, stream()};
   const example::stream other;
   const ib::buffer<std::uint32_t> crowded(scaled(1 << 20, 1), other);
   for (int launch = 0; launch < scaled(6, 2); ++launch) {
@@ -283,28 +305,26 @@ void expect_serial_result(subject tasks, const way& how) {
     const ib::buffer<std::uint32_t> odd{all.odd, stream()}, large{all.large, stream()}, tiles{all.tiles, stream()};
     const ib::buffer<std::uint32_t> of_task{all.notes, stream()};
     const bool cancels = how.cancels && launch % 2 == 0 && !tasks.cancelling.empty();
-    const notes side{starts.data(), before.data(), of_task.data()};
-    const auto start = [&](const auto&... bound) {
-      const auto kernel = how.by_warp ? run<true> : run<false>;
-      if (how.own_grid == 0) return flow.launch(kernel, how.threads, stream(), bound..., side, cancels);
-      ib::launch(kernel, {how.own_grid, how.threads, flow.shared_bytes()}, stream(), flow.ref(bound...), bound..., side,
-                 cancels);
-    };
+    const int steps = launch == 1 ? std::min(how.steps, 2) : how.steps;
+    const int last_step = cancels ? steps / 2 : std::max(steps, 1) - 1;
+    const notes side{starts.data(), before.data(), of_task.data(), tasks.graph.size()};
     if (scaled(1, 0) != 0) ib::launch(make_traffic, {64, 256}, other, crowded.data(), 1 << 20, 300);
-    start(tasks.data.pairs.bind(pairs), tasks.data.odd.bind(odd), tasks.data.halves.bind(halves.data() + 1),
+    start(steps, cancels ? last_step : INT_MAX, side, tasks.data.pairs.bind(pairs), tasks.data.odd.bind(odd), tasks.data.halves.bind(halves.data() + 1),
           tasks.data.large.bind(large), tasks.data.tiles.bind(tiles.data(), ib::column_major{subject::lead}));
 
     const std::optional<ib::cancellation> cancelled = flow.cancelled(stream());
     ASSERT_EQ(cancelled.has_value(), cancels);
     const int done = cancels ? tasks.cancelling.front() : tasks.graph.size();
     if (cancels) {
-      ASSERT_EQ(std::pair(cancelled->task, cancelled->value), std::pair(done, -done));
+      ASSERT_EQ(std::tuple(cancelled->task, cancelled->value, cancelled->step), std::tuple(done, -done, last_step));
     }
     subject::memory seen{pairs.read(stream()), odd.read(stream()),   halves.read(stream()),
                          large.read(stream()), tiles.read(stream()), of_task.read(stream())};
-    tasks.run_serially(all, done);
+    std::vector<subject::memory> earlier;
+    for (int step = 0; step <= last_step; ++step)
+      tasks.run_serially(all, step == last_step ? done : tasks.graph.size(), earlier);
     for (int task = done; task < tasks.graph.size(); ++task) {  // what these write is unspecified
-      seen.notes[task] = 0;
+      seen.notes[last_step * tasks.graph.size() + task] = 0;
       for (const subject::use& one : tasks.uses[task]) {
         for (const auto& [place, index] : one.elements) {
           for (subject::memory* copy : {&all, &seen})
@@ -318,13 +338,35 @@ void expect_serial_result(subject tasks, const way& how) {
   example::must(cudaStreamSynchronize(other));
 }
 
+void expect_serial_result(subject tasks, const way& how) {
+  const auto launch_own = [&](auto kernel, const auto& flow, const auto&... arguments) {
+    ib::launch(kernel, {how.own_grid, how.threads, flow.shared_bytes()}, stream(), arguments...);
+  };
+  if (how.steps == 0) {
+    const ib::dataflow<> flow{ib::plan{tasks.graph, how.plan}, stream()};
+    const auto kernel = how.by_warp ? run<ib::dataflow_ref<>, true> : run<ib::dataflow_ref<>, false>;
+    return expect_serial_result(tasks, how, flow, [&](int /*steps*/, int cancels_in, notes side, const auto&... bound) {
+      if (how.own_grid == 0) return flow.launch(kernel, how.threads, stream(), bound..., side, cancels_in);
+      launch_own(kernel, flow, flow.ref(bound...), bound..., side, cancels_in);
+    });
+  }
+  ib::dataflow_options options;
+  options.ring_bytes = how.ring_bytes;
+  const ib::streaming_dataflow<> flow{tasks.graph, stream(), options};
+  const auto kernel = run<ib::streaming_ref<>, false>;
+  expect_serial_result(tasks, how, flow, [&](int steps, int cancels_in, notes side, const auto&... bound) {
+    if (how.own_grid == 0) return flow.launch(kernel, how.threads, steps, stream(), bound..., side, cancels_in);
+    launch_own(kernel, flow, flow.ref(steps, bound...), bound..., side, cancels_in);
+  });
+}
+
 /// Each run of the simulator gets another graph.
 void on_random_graphs(const way& how, int tasks, int seeds = 1, int least = 1) {
   unsigned seed = 0;
   const auto body = [&] {
     for (int i = 0; i < scaled(12, 1); ++i) {
       SCOPED_TRACE(++seed);
-      expect_serial_result({i % 2 == 0 ? tasks : 20 * tasks, seed}, how);
+      expect_serial_result({i % 2 == 0 ? tasks : 20 * tasks, seed, how.steps}, how);
     }
   };
   test::on_each_schedule(body, seeds, least);
@@ -341,6 +383,13 @@ TEST(DeclaredData, CompletesAllBeforeTheEarliestCancel) {
   on_random_graphs({{}, scaled(64, 3), 0, false, true}, 50, 2);
 }
 TEST(DeclaredData, CancelsInClustersToo) { on_random_graphs({{4224, true, 4}, 3, 0, false, true}, 40, 3, 48); }
+
+// With no bytes for the rings a period is one step, so a few steps go round them several times.
+TEST(DeclaredSteps, GiveTheSerialResult) { on_random_graphs({{}, scaled(96, 3), 0, false, false, scaled(50, 11), 0}, 12, 2); }
+TEST(DeclaredSteps, GiveItWithLongPeriods) { on_random_graphs({{}, scaled(33, 2), 0, false, false, scaled(100, 40)}, 4); }
+TEST(DeclaredSteps, GiveItOnOneThread) { on_random_graphs({{}, 1, 1, false, false, scaled(20, 3)}, 40); }
+TEST(DeclaredSteps, GiveItOnMoreBlocksThanTasks) { on_random_graphs({{}, scaled(64, 2), 8, false, false, 12, 0}, 5, 3, 8); }
+TEST(DeclaredSteps, EndWithTheStepThatCancels) { on_random_graphs({{}, scaled(64, 2), 0, false, true, scaled(40, 6), 0}, 30, 2); }
 
 }  // namespace
 }  // namespace random_declared

@@ -1,6 +1,7 @@
 // The settings of both kinds of dataflow.
 #pragma once
 
+#include <optional>
 #include <string>
 
 #include <interblock/core/launch_config.hpp>
@@ -17,6 +18,9 @@ struct dataflow_options : workspace_options {
   /// Up to 31 objects that share the dataflow's workspace, so that its kernel can use them too. If one needs residency,
   /// `launch` is cooperative, and starts no more blocks than fit.
   layout objects = {};
+  /// For a `streaming_dataflow<>`: the memory for the data of steps that overlap. By default it is a quarter of L2. It
+  /// affects only speed, and the flow takes more if two steps and the longest delay need that.
+  std::optional<std::size_t> ring_bytes = {};
 };
 
 /// The blocks of a dataflow's kernel.

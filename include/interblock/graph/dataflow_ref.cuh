@@ -44,14 +44,14 @@ class dataflow_ref {
 template <class Ordering>
 class dataflow_ref<declared, Ordering> {
   static_assert(detail::is_ordered<Ordering>::value, "declared data needs no message_only");
+  using runner = detail::data_runner<detail::single_walk>;
 
  public:
   /// For `enter`, whose result is a `block_group` that must be kept to the end of the kernel.
   [[nodiscard]] INTERBLOCK_HOST_DEVICE const auto& workspace() const { return view_; }
 
   /// This block's tasks, for a range-based `for`, under the same rules as in any dataflow. Progress: any grid.
-  [[nodiscard]] INTERBLOCK_DEVICE task_range<declared, detail::data_runner> tasks(
-      const detail::data_runner::member& block) const {
+  [[nodiscard]] INTERBLOCK_DEVICE task_range<declared, runner> tasks(const runner::member& block) const {
     return {block, view_};
   }
 

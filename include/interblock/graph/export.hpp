@@ -8,6 +8,7 @@
 
 #include <interblock/graph/dataflow.hpp>
 #include <interblock/graph/plan/dot.hpp>
+#include <interblock/graph/streaming_dataflow.hpp>
 
 namespace interblock {
 namespace detail {
@@ -31,6 +32,48 @@ std::string microseconds_text(u64 nanoseconds) {
   return concat(nanoseconds / 1000, ".", std::to_string(1000 + nanoseconds % 1000).substr(1));
 }
 
+/// The `count` records of the flow's trace, of which the latest launch has written at least one for each task.
+template <class Flow, class Name>
+std::string trace_text(const Flow& flow, usize count, cudaStream_t stream, Name& name) {
+  flow.check(stream);
+  const trace_record* on_device = access::view(flow);
+  const u32 tasks = access::view(flow.plan())->shape.tasks();
+  std::vector<trace_record> records(count);
+  if (on_device == nullptr && !records.empty())
+    fail(errc::invalid_argument, "there is no trace: compile the whole program with -DINTERBLOCK_TRACE");
+  copy_now(records.data(), on_device, records.size() * sizeof *on_device, cudaMemcpyDeviceToHost, stream);
+  const u64 epoch = latest_epoch(access::view(flow.workspace())->view(), stream);
+  u64 origin = ~u64{0};  // the earliest start of a task
+  for (usize i = 0; i < count; ++i) {
+    if (epoch == 0 || (i < tasks && records[i].epoch != epoch))
+      fail(errc::invalid_argument, "there is no trace: the dataflow has not run");
+    if (records[i].epoch == epoch) origin = std::min(origin, records[i].started);
+  }
+
+  std::string events;
+  const auto add = [&](const auto&... parts) { events += concat(events.empty() ? "\n{" : ",\n{", parts..., "}"); };
+  std::set<u32> named_ranks;
+  for (usize i = 0; i < count; ++i) {
+    const trace_record& record = records[i];
+    if (record.epoch != epoch) continue;
+    const auto task = static_cast<task_id>(i % tasks);
+    const std::string track = concat(R"("pid":)", record.sm + 1, R"(,"tid":)", record.rank + 1);  // Perfetto reserves 0
+    if (named_ranks.insert(record.rank).second) {
+      add(R"("ph":"M","name":"process_name",)", track, R"(,"args":{"name":"SM )", record.sm, R"("})");
+      add(R"("ph":"M","name":"thread_name",)", track, R"(,"args":{"name":"rank )", record.rank, R"("})");
+    }
+    const std::string step = count == tasks ? "" : concat(R"(,"step":)", record.step);
+    const auto slice = [&](const std::string& label, u64 from, u64 to) {
+      add(R"("ph":"X","name":")", json_text(label), R"(",)", track, R"(,"ts":)", microseconds_text(from - origin),
+          R"(,"dur":)", microseconds_text(to - from), R"(,"args":{"task":)", task, R"(,"strand":)",
+          flow.plan().strand_of(task), step, "}");
+    };
+    slice("wait", record.started, record.ready);
+    slice(std::string{name(task)}, record.ready, record.finished);
+  }
+  return concat(R"({"displayTimeUnit":"ns","traceEvents":[)", events, "\n]}\n");
+}
+
 }  // namespace detail
 
 /// The flow's latest launch as Chrome trace JSON, for Perfetto: a process for each SM and a track for each block, with
@@ -38,41 +81,14 @@ std::string microseconds_text(u64 nanoseconds) {
 /// task's label, in UTF-8.
 template <class T, class Ordering, class Name = detail::by_number>
 std::string to_trace(const dataflow<T, Ordering>& flow, cudaStream_t stream, Name name = {}) {
-  using detail::concat;
-  flow.check(stream);
-  const detail::trace_record* on_device = detail::access::view(flow);
-  std::vector<detail::trace_record> records(detail::access::view(flow.plan())->shape.tasks());
-  if (on_device == nullptr && !records.empty()) {
-    detail::fail(errc::invalid_argument, "there is no trace: compile the whole program with -DINTERBLOCK_TRACE");
-  }
-  detail::copy_now(records.data(), on_device, records.size() * sizeof *on_device, cudaMemcpyDeviceToHost, stream);
-  const detail::u64 epoch = detail::latest_epoch(detail::access::view(flow.workspace())->view(), stream);
-  detail::u64 origin = ~detail::u64{0};  // the earliest start of a task
-  for (const detail::trace_record& record : records) {
-    if (record.epoch != epoch || epoch == 0)
-      detail::fail(errc::invalid_argument, "there is no trace: the dataflow has not run");
-    origin = std::min(origin, record.started);
-  }
+  return detail::trace_text(flow, detail::access::view(flow.plan())->shape.tasks(), stream, name);
+}
 
-  std::string events;
-  const auto add = [&](const auto&... parts) { events += concat(events.empty() ? "\n{" : ",\n{", parts..., "}"); };
-  std::set<detail::u32> named_ranks;
-  for (task_id task = 0; task < static_cast<task_id>(records.size()); ++task) {
-    const detail::trace_record& record = records[task];
-    const std::string track = concat(R"("pid":)", record.sm + 1, R"(,"tid":)", record.rank + 1);  // Perfetto reserves 0
-    if (named_ranks.insert(record.rank).second) {
-      add(R"("ph":"M","name":"process_name",)", track, R"(,"args":{"name":"SM )", record.sm, R"("})");
-      add(R"("ph":"M","name":"thread_name",)", track, R"(,"args":{"name":"rank )", record.rank, R"("})");
-    }
-    const auto slice = [&](const std::string& label, detail::u64 from, detail::u64 to) {
-      add(R"("ph":"X","name":")", detail::json_text(label), R"(",)", track, R"(,"ts":)",
-          detail::microseconds_text(from - origin), R"(,"dur":)", detail::microseconds_text(to - from),
-          R"(,"args":{"task":)", task, R"(,"strand":)", flow.plan().strand_of(task), "}");
-    };
-    slice("wait", record.started, record.ready);
-    slice(std::string{name(task)}, record.ready, record.finished);
-  }
-  return concat(R"({"displayTimeUnit":"ns","traceEvents":[)", events, "\n]}\n");
+/// The same for the last eight steps of a `streaming_dataflow<>`.
+template <class Ordering, class Name = detail::by_number>
+std::string to_trace(const streaming_dataflow<declared, Ordering>& flow, cudaStream_t stream, Name name = {}) {
+  const detail::usize tasks = detail::access::view(flow.plan())->shape.tasks();
+  return detail::trace_text(flow, tasks * detail::traced_steps, stream, name);
 }
 
 }  // namespace interblock

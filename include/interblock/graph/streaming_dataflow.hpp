@@ -4,7 +4,7 @@
 // adds its number of steps, and the length of a burst that suits that number.
 #pragma once
 
-#include <interblock/graph/detail/flow_owner.hpp>
+#include <interblock/graph/detail/step_flow.hpp>
 #include <interblock/graph/encode/stream_encoder.hpp>
 #include <interblock/graph/streaming_ref.cuh>
 
@@ -13,7 +13,7 @@ namespace interblock {
 /// As `dataflow`, but a launch runs any number of steps of the graph, pipelined, in the same memory. In step s an edge
 /// with the delay d brings the output of step s - d, and before step d its initial value. The results are those of a
 /// serial run. The graph has no joins, and every cycle in it has a delay.
-template <class T, class Ordering = ordered>
+template <class T = declared, class Ordering = ordered>
 class streaming_dataflow : public detail::typed_flow<T, Ordering, detail::flow_owner<>> {
   using owner = detail::typed_flow<T, Ordering, detail::flow_owner<>>;
 
@@ -107,5 +107,46 @@ class streaming_dataflow : public detail::typed_flow<T, Ordering, detail::flow_o
   double path_time_;
   detail::stream_view view_;  // with the longest burst, and no steps
 };
+
+/// As `dataflow<>`, but a launch runs any number of steps of the graph. The result is that of running the tasks in the
+/// order of adding, so many times over. A read or an edge with a `delay` reaches into an earlier step.
+template <class Ordering>
+class streaming_dataflow<declared, Ordering> : public detail::step_flow<Ordering> {
+  using owner = detail::step_flow<Ordering>;
+
+ public:
+  /// What the kernel takes as its first parameter.
+  using ref_type = streaming_ref<declared, Ordering>;
+
+  /// Plans the graph, allocates, and waits for `stream`. Throws `errc::cycle` if an edge without a delay leads back to
+  /// an earlier task.
+  streaming_dataflow(const graph& tasks, cudaStream_t stream, const dataflow_options& options = {})
+      : owner(tasks, stream, options) {}
+
+  /// Starts `kernel(ref(steps, ...), args...)` cooperatively, on as many blocks as are useful and fit. Among the `args`
+  /// is a `bind(...)` for each array. Every launch begins at step 0. Does not wait, and can be captured.
+  template <class... Params, class... Args>
+  void launch(void (*kernel)(ref_type, Params...), const block_config& block, long long steps, cudaStream_t stream,
+              Args&&... args) const {
+    const auto begin = [&](const detail::launch_arguments& given, const auto& enqueue, ref_type& own,
+                           const auto&... /*rest*/) {
+      this->start(detail::platform::kernel_address(kernel), block, stream, given, detail::access::view(own), enqueue);
+    };
+    detail::with_arguments(kernel, begin, ref(steps, args...), std::forward<Args>(args)...);
+  }
+
+  /// The handle for `interblock::launch` on a grid of the caller's choosing, which must fit at once. It takes from 1 to
+  /// 2^31 - 1 steps, and a binding for each array. With `assume_resident` among those, it serves a launch that is not
+  /// cooperative.
+  template <class... Bindings>
+  [[nodiscard]] ref_type ref(long long steps, const Bindings&... bindings) const {
+    ref_type made{};
+    detail::access::view(made) = owner::bound_arguments(steps, bindings...);
+    return made;
+  }
+};
+
+/// Lets `streaming_dataflow flow{graph, stream}` stand for a `streaming_dataflow<>`.
+streaming_dataflow(const graph&, cudaStream_t, const dataflow_options& = {}) -> streaming_dataflow<>;
 
 }  // namespace interblock

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <interblock/core/ordering.cuh>
+#include <interblock/graph/run/step_walk.cuh>
 #include <interblock/graph/run/stream_runner.cuh>
 #include <interblock/graph/task.cuh>
 
@@ -41,7 +42,7 @@ class stream_member : public block_group {
 }
 
 /// The handle of a `streaming_dataflow` that a kernel takes by value.
-template <class T, class Ordering = ordered>
+template <class T = declared, class Ordering = ordered>
 class streaming_ref {
   using message = detail::message_traits<T>;
   static constexpr bool is_ordered = detail::is_ordered<Ordering>::value;
@@ -68,6 +69,29 @@ class streaming_ref {
   INTERBLOCK_HOST_DEVICE constexpr detail::launch_needs needs() { return detail::needs_of<workspace_ref>(view_); }
 
   detail::stream_workspace view_;
+};
+
+/// The handle of a `streaming_dataflow<>`, whose tasks declare their data.
+template <class Ordering>
+class streaming_ref<declared, Ordering> {
+  static_assert(detail::is_ordered<Ordering>::value, "declared data needs no message_only");
+  using runner = detail::data_runner<detail::step_walk>;
+
+ public:
+  /// For `enter`, whose result is a `block_group` that must be kept to the end of the kernel.
+  [[nodiscard]] INTERBLOCK_HOST_DEVICE const auto& workspace() const { return view_; }
+
+  /// As `dataflow_ref::tasks`, with each of the block's tasks once for every step. All steps of a task run on one
+  /// block, in order. Progress: needs residency.
+  [[nodiscard]] INTERBLOCK_DEVICE task_range<declared, runner> tasks(const runner::member& block) const {
+    return {block, view_};
+  }
+
+ private:
+  friend struct detail::access;
+  INTERBLOCK_HOST_DEVICE constexpr detail::launch_needs needs() { return detail::needs_of<workspace_ref>(view_); }
+
+  detail::steps_workspace view_;
 };
 
 }  // namespace interblock

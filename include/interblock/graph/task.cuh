@@ -113,9 +113,9 @@ class running_task {
   /// Cancels the launch, from any threads of a task that was added with `may_cancel`. The task then goes on to
   /// `finish`, and may leave its operands unfilled. All tasks that were added before it complete. No task starts that
   /// reads what it writes or comes `after` it, directly or through others. What it and later tasks write is
-  /// unspecified. The host gets `value` from `cancelled`.
+  /// unspecified. No later step starts. The host gets `value` from `cancelled`.
   INTERBLOCK_DEVICE void cancel(int value = 0) const {
-    static_assert(is_declared, "only a task of a dataflow<> can cancel");
+    static_assert(is_declared, "only a task of a dataflow<> or a streaming_dataflow<> can cancel");
     loop_.runner.cancel(static_cast<detail::u32>(value), loop_.has_finished());
   }
 

@@ -5,40 +5,16 @@
 // they are lanes, the blocks themselves fall back on the list unless all of them start.
 #pragma once
 
-#include <interblock/graph/detail/bindings.hpp>
-#include <interblock/graph/detail/data_report.hpp>
-#include <interblock/graph/detail/flow_owner.hpp>
-#include <interblock/graph/run/data_runner.cuh>
+#include <interblock/graph/detail/arrays_owner.hpp>
 
-namespace interblock {
-
-/// The task that has cancelled a launch, and what it passed to `cancel`.
-struct cancellation {
-  task_id task;  ///< the earliest in the order of adding, if several have
-  int value;     ///< of one of its threads that called `cancel`
-};
-
-namespace detail {
+namespace interblock::detail {
 
 /// The members of `dataflow<>` that do not depend on a kernel's types.
 template <class = on_use>
-class data_flow : public flow_owner<> {
+class data_flow : public arrays_owner<> {
  public:
   /// The plan that the dataflow runs.
   [[nodiscard]] const interblock::plan& plan() const noexcept { return plan_; }
-
-  /// Calls `check`, and returns the task that has cancelled the latest launch, if one has.
-  [[nodiscard]] std::optional<cancellation> cancelled(cudaStream_t stream) const {
-    check(stream);
-    const workspace_view& view = access::view(workspace())->view();
-    u64 word = 0;
-    copy_now(&word, view.base, sizeof word, cudaMemcpyDeviceToHost, stream);
-    const usize copy = view.scratch_at + (entry_word::launch_count(word) % 2 == 0 ? view.scratch_bytes : 0);
-    copy_now(&word, view.base + copy + where().zeroed + cancel_word_at * sizeof(u32), sizeof word,
-             cudaMemcpyDeviceToHost, stream);
-    if (word == 0) return std::nullopt;
-    return cancellation{static_cast<task_id>(~word >> 32), static_cast<int>(static_cast<u32>(~word))};
-  }
 
  protected:
   /// Plans the graph for the current device.
@@ -54,18 +30,11 @@ class data_flow : public flow_owner<> {
   [[nodiscard]] data_workspace bound_arguments(const Arguments&... arguments) const {
     data_workspace made{};
     static_cast<flow_arguments&>(made) = list_;
-    const data_plan& data = *access::view(plan_)->data;
-    made.arrays.notes = encoded_->notes.data();
-    made.arrays.count = static_cast<u32>(data.arrays.size());
-    made.arrays.operands_at = operands_at(made.arrays.count);
-    made.arrays.are_aligned = 1;
+    made.arrays = bound_arrays(arguments...);
     made.arrays.program = program_choice::list;
     made.arrays.list = list_.flow.program;
     made.arrays.list_strands = list_.flow.strands;
     made.arrays.list_first_page_words = list_.flow.first_page_words;
-    binder<> bindings{data, made.arrays};
-    (bindings.take(arguments), ...);
-    bindings.finish();
     return made;
   }
 
@@ -73,14 +42,7 @@ class data_flow : public flow_owner<> {
   template <class Enqueue>
   void start(const void* kernel, const block_config& block, cudaStream_t stream, const launch_arguments& given,
              data_workspace& own, const Enqueue& enqueue) const {
-    // Memory that a CUDA graph allocates does not exist yet while that graph is captured.
-    if (!stream_place{stream}.is_captured) binder<>{*access::view(plan_)->data, own.arrays}.require_device_memory();
-    if (const usize most = most_shared_bytes(); block.shared_bytes <= most && shared_bytes(block.shared_bytes) > most) {
-      fail(errc::too_large, "a block with ", block.shared_bytes, " bytes of dynamic shared memory of its own and ",
-           shared_bytes(), " for the graph, but this device allows ", most,
-           "; plan with fewer plan_options::operand_bytes");
-    }
-    const checked_kernel plain = check_kernel(kernel, block, stream, given);
+    const checked_kernel plain = check_launch(kernel, block, stream, given, own.arrays);
     if (paths_) {
       const u32 size = paths_->flow.mbarriers == 0 ? 1 : access::view(plan_)->paths->cluster_blocks;
       const int blocks = round_up(static_cast<int>(paths_->flow.strands), static_cast<int>(size));
@@ -109,6 +71,7 @@ class data_flow : public flow_owner<> {
   /// The programs of a plan. The workspace's log keeps them, to restate the flow's faults.
   struct programs final : object_interpreter {
     programs(const interblock::plan& chosen, clustering clusters) : whole(chosen), source(access::view(chosen)) {
+      if (source->steps) fail(errc::invalid_argument, "the plan is that of a streaming_dataflow<>; make one from the graph");
       if (!source->data) {
         fail(errc::invalid_argument, "the plan is of a graph that has no array, so it needs a dataflow<void>, or one ",
              "with the type of its messages");
@@ -125,10 +88,6 @@ class data_flow : public flow_owner<> {
         }
         list.needs.zeroed_bytes = std::max(list.needs.zeroed_bytes, paths->needs.zeroed_bytes);
       }
-      for (const array_shape& shape : source->data->arrays) {
-        notes.push_back({shape.name.c_str(), shape.element_bytes, shape.alignment, shape.rows, shape.columns,
-                         shape.is_matrix, (source->data->written >> notes.size() & 1) != 0});
-      }
     }
 
     void restate(fault_record& found) const override {
@@ -140,13 +99,11 @@ class data_flow : public flow_owner<> {
     std::shared_ptr<const planned> source;
     data_program list;
     std::optional<data_program> paths;
-    std::vector<array_note> notes;
   };
 
   data_flow(const std::shared_ptr<programs>& encoded, cudaStream_t stream, const dataflow_options& options)
-      : flow_owner(encoded->list.needs, stream, options),
+      : arrays_owner(encoded->source->data, encoded->list.needs, stream, options),
         plan_(encoded->whole),
-        encoded_(encoded),
         overlaps_(options.overlaps) {
     const planned& source = *encoded->source;
     view_ = prepare(source.shape.tasks(), overlaps_, stream);
@@ -159,7 +116,6 @@ class data_flow : public flow_owner<> {
   /// A graph without declarations is planned as one with them, so that any graph suits a `dataflow<>`. The slots of
   /// neighbouring tasks add up, so the graph is planned again with less staging if they leave the kernel too little.
   static std::shared_ptr<programs> plan_for_device(const graph& tasks, clustering clusters) {
-    constexpr u32 most_slot_bytes = 24576;
     const int resident = most_resident_blocks();
     const bool has_clusters = clusters == clustering::automatic && device_attribute(cudaDevAttrClusterLaunch) != 0;
     for (plan_options options{resident, true, has_clusters ? std::min<int>(resident, most_blocks_in_cluster) : 1};;
@@ -170,12 +126,10 @@ class data_flow : public flow_owner<> {
   }
 
   interblock::plan plan_;
-  std::shared_ptr<const programs> encoded_;
   overlap overlaps_;
   trace_record* view_ = nullptr;  // on the device, with INTERBLOCK_TRACE
   flow_arguments list_{};
   std::optional<flow_arguments> paths_;
 };
 
-}  // namespace detail
-}  // namespace interblock
+}  // namespace interblock::detail

@@ -24,7 +24,7 @@ inline int most_resident_blocks() {
 
 inline void require_no_declarations(bool has_some) {
   if (!has_some) return;
-  fail(errc::invalid_argument, "the graph has arrays or a task that may cancel, so it needs a dataflow<>");
+  fail(errc::invalid_argument, "the graph has arrays or a task that may cancel, so it needs a dataflow<> or a streaming_dataflow<>");
 }
 
 /// The members that `dataflow` and `streaming_dataflow` share.
@@ -68,11 +68,11 @@ class flow_owner {
     return reinterpret_cast<Row*>(bytes);
   }
 
-  /// Readies a flow that does not stream. Returns the device memory for its trace, which needs INTERBLOCK_TRACE.
-  trace_record* prepare([[maybe_unused]] u32 tasks, overlap overlaps, [[maybe_unused]] cudaStream_t stream) {
+  /// Readies a flow of instructions. Returns the device memory for the `records` of its trace, which needs INTERBLOCK_TRACE.
+  trace_record* prepare([[maybe_unused]] usize records, overlap overlaps, [[maybe_unused]] cudaStream_t stream) {
     access::view(workspace_)->view().admits_early = overlaps != overlap::none;
 #if defined(INTERBLOCK_TRACE)
-    return upload(std::vector<trace_record>(tasks), stream);
+    return upload(std::vector<trace_record>(records), stream);
 #else
     return nullptr;
 #endif

@@ -2,6 +2,7 @@
 //
 // The moves come from graph/encode/data_moves.hpp. This file adds the ordering edges. Each is a counter that starts a
 // launch at zero: a task has one if another strand waits for it, and a join has one that all its members add to.
+// In a graph that runs step after step, a link may lead into an earlier step, as graph/format/step_format.cuh says.
 #pragma once
 
 #include <interblock/graph/encode/data_moves.hpp>
@@ -12,15 +13,21 @@ namespace interblock::detail {
 
 /// A `program` of a graph with arrays. Its mailboxes have no fixed size, and its counters no marks.
 struct data_program : program {
-  std::vector<std::pair<u32, u32>> mailbox_starts;  // each mailbox's first word and its task, in rising order
+  std::vector<std::pair<u32, u32>> mailbox_starts;  // each mailbox's first word and its use, in rising order
   std::vector<std::pair<u32, u32>> counter_nodes;   // each counter and its node, likewise
+  link cancels{};                                   // as in a `steps_view`
 };
 
 template <class = on_use>
 class data_encoder {
  public:
   data_encoder(const planned& chosen, const schedule& cut, bool in_clusters)
-      : shape_(chosen.shape), data_(*chosen.data), cut_(cut), moves_(chosen, cut, in_clusters) {
+      : shape_(chosen.shape), data_(*chosen.data), steps_(chosen.steps.get()), cut_(cut), moves_(chosen, cut, in_clusters), histories_(chosen.histories()) {
+    if (steps_ != nullptr) {
+      const std::vector<delayed_edge>& all = steps_->edges;
+      delayed_into_ = sort_indices(shape_.nodes() + 1, all.size(),
+                                   [&](usize i) { return all[i].orders ? shape_.node_of(all[i].to) : shape_.nodes(); });
+    }
     place_counters();
     find_guarded_tasks();
   }
@@ -36,7 +43,8 @@ class data_encoder {
       if (!moves_.routes.senders.nodes.empty()) routes.push_back(moves_.remote_routes);
     }
     made_.needs = {sizeof(u64), shape_.tasks(), {}, moves_.routes.mailbox_words};
-    made_.needs.zeroed_bytes = round_up<usize>(next_counter_ * sizeof(u32), cache_line);
+    made_.needs.zeroed_bytes = counter_words() * sizeof(u32);
+    if (const u32 join = cancel_join(); join != nobody) made_.cancels = await_of(join, 1);
     made_.first_page_words = pages.first_page_words;
     made_.words = std::move(pages.words);
     made_.mailbox_starts = std::move(moves_.routes.mailbox_senders);
@@ -51,6 +59,26 @@ class data_encoder {
     return {shape_.inputs(node).first, shape_.inputs(node).first + data_.ordering_inputs[node]};
   }
 
+  /// The ordering edges into `node` that have a delay, as indices into the edges of `steps_`.
+  [[nodiscard]] node_range delayed_inputs(u32 node) const { return steps_ != nullptr ? delayed_into_[node] : node_range{}; }
+  [[nodiscard]] u32 cancel_join() const {
+    return steps_ == nullptr || steps_->cancel_join < 0 ? nobody : shape_.node_of(steps_->cancel_join);
+  }
+  [[nodiscard]] usize counter_words() const { return round_up<usize>(next_counter_, line_words); }
+
+  [[nodiscard]] link await_of(u32 node, u32 delay) const {
+    return {counters_[node].word - delay * static_cast<u32>(counter_words()),
+            shape_.is_join(node) ? counters_[node].count : 1};
+  }
+
+  /// Other joins and earlier steps do not add to a join's counter. So the join waits for those of its members in a
+  /// hidden instruction, and then adds 1 for them all.
+  [[nodiscard]] bool passes_on(u32 join) const {
+    const node_range members = ordering_inputs(join);
+    return delayed_inputs(join).size() != 0 ||
+           std::any_of(members.begin(), members.end(), [&](u32 member) { return shape_.is_join(member); });
+  }
+
   /// Whether `node` must poll a counter for its `input`. The tasks among a join's members add to the join's counter.
   [[nodiscard]] bool awaits(u32 node, u32 input) const {
     return shape_.is_join(input) || (!shape_.is_join(node) && cut_.strand_of[input] != cut_.strand_of[node]);
@@ -63,7 +91,9 @@ class data_encoder {
       for (const u32 input : ordering_inputs(node)) {
         if (awaits(node, input)) counters_[input].word = 0;
       }
+      for (const u32 edge : delayed_inputs(node)) counters_[shape_.node_of(steps_->edges[edge].from)].word = 0;
     }
+    if (cancel_join() != nobody) counters_[cancel_join()].word = 0;
     std::vector<graph_edge> members;
     for (u32 node = 0; node < shape_.nodes(); ++node) {
       const bool is_join = shape_.is_join(node);
@@ -72,14 +102,12 @@ class data_encoder {
       if (next_counter_ >= nobody) fail(errc::too_large, "the graph's counters take more than 16 GB; split it");
       made_.counter_nodes.emplace_back(counters_[node].word = static_cast<u32>(next_counter_++), node);
       if (!is_join) continue;
-      // A join that has joins among its members waits for them in a hidden instruction, and then adds 1 for them all.
-      bool passes_on = false;
       for (const u32 member : ordering_inputs(node)) {
-        passes_on |= shape_.is_join(member);
-        if (!shape_.is_join(member)) members.push_back({static_cast<task_id>(member), static_cast<task_id>(node)});
-        counters_[node].count += shape_.is_join(member) ? 0 : 1;
+        if (shape_.is_join(member)) continue;
+        members.push_back({static_cast<task_id>(member), static_cast<task_id>(node)});
+        ++counters_[node].count;
       }
-      counters_[node].count += passes_on ? 1 : 0;
+      counters_[node].count += passes_on(node) ? 1 : 0;
     }
     joins_of_ = sort_into_lists(
         members.empty() ? 0 : shape_.tasks(), members.size(), [&](usize i) { return members[i].from; },
@@ -95,6 +123,11 @@ class data_encoder {
     }
   }
 
+  [[nodiscard]] u32 operand_words(u32 task) const {
+    const u32 operands = data_.use_starts[task + 1] - data_.use_starts[task];
+    return operands + (histories_ == 0 ? 0 : divide_up<u32>(operands, sizeof(u128)));
+  }
+
   /// Each strand's length in words, from which the size of the first pages is chosen. As a rule it is a little too
   /// high.
   [[nodiscard]] std::vector<u32> estimate_lengths() const {
@@ -102,10 +135,10 @@ class data_encoder {
     for (u32 task = 0; task < shape_.tasks(); ++task) {
       u32 links = (counters_[task].word != nobody ? 1 : 0) + (joins_of_.size() == 0 ? 0 : joins_of_[task].size());
       for (const u32 input : ordering_inputs(task)) links += awaits(task, input) ? 1 : 0;
+      links += delayed_inputs(task).size();
       for (u32 use = data_.use_starts[task]; data_.staged != 0 && use < data_.use_starts[task + 1]; ++use)
         links += moves_.estimate(use);
-      lengths[cut_.strand_of[task]] +=
-          operands_at_ + data_.use_starts[task + 1] - data_.use_starts[task] + (links + 1) / 2;
+      lengths[cut_.strand_of[task]] += operands_at_ + operand_words(task) + (links + 1) / 2;
     }
     return lengths;
   }
@@ -115,13 +148,12 @@ class data_encoder {
     const bool is_task = !shape_.is_join(node);
     if (!is_task && counters_[node].word == nobody) return;
     for (const u32 input : ordering_inputs(node)) {
-      counter& other = counters_[input];
-      if (!awaits(node, input) || std::exchange(other.awaited_in, strand) == strand) continue;
-      awaits_.push_back({other.word, shape_.is_join(input) ? other.count : 1});
+      if (awaits(node, input) && std::exchange(counters_[input].awaited_in, strand) != strand)
+        awaits_.push_back(await_of(input, 0));
     }
-    const auto is_join = [&](u32 input) { return shape_.is_join(input); };
-    const node_range inputs = ordering_inputs(node);
-    if (is_task ? counters_[node].word != nobody : std::any_of(inputs.begin(), inputs.end(), is_join))
+    for (const u32 edge : delayed_inputs(node))
+      awaits_.push_back(await_of(shape_.node_of(steps_->edges[edge].from), steps_->edges[edge].delay));
+    if (is_task ? counters_[node].word != nobody : passes_on(node))
       signals_.push_back({counters_[node].word, 0});
     if (is_task && joins_of_.size() != 0) {
       for (const u32 join : joins_of_[node]) signals_.push_back({counters_[join].word, 0});
@@ -139,7 +171,7 @@ class data_encoder {
     u32 words = operands_at_;  // before the links
     if (!is_hidden) {
       moves_.collect(node);
-      words += data_.use_starts[node + 1] - data_.use_starts[node];
+      words += operand_words(node);
       counts.receives = static_cast<u16>(moves_.receives.size());
       counts.loads = static_cast<u16>(moves_.loads.size());
       counts.mbarriers = static_cast<u8>(moves_.mbarriers);
@@ -177,11 +209,21 @@ class data_encoder {
   [[nodiscard]] u32 task_flags(u32 task) const {
     const bool is_narrow =
         std::any_of(moves_.sends.begin(), moves_.sends.end(), [](move one) { return !one.is_wide(); });
+    bool saves = false;
+    for (u32 use = data_.use_starts[task]; histories_ != 0 && use < data_.use_starts[task + 1]; ++use)
+      saves |= data_.uses[use].mode != use_mode::reads && history_byte(use) != 0;
     return static_cast<u32>(moves_.sends.size()) << 16 | (flags_.empty() ? 0U : flags_[task]) |
            flag_if(!moves_.receives.empty(), data_flag::receives) | flag_if(!moves_.loads.empty(), data_flag::loads) |
            flag_if(moves_.mbarriers != 0, data_flag::remote_input) |
            flag_if(moves_.mbarriers > 1, data_flag::more_remote_inputs) |
-           flag_if(moves_.hands_on, data_flag::hands_on) | flag_if(is_narrow, data_flag::narrow_sends);
+           flag_if(moves_.hands_on, data_flag::hands_on) | flag_if(is_narrow, data_flag::narrow_sends) | flag_if(saves, data_flag::saves);
+  }
+
+  /// An operand's byte in a graph with histories.
+  [[nodiscard]] u8 history_byte(u32 index) const {
+    const data_use& use = data_.uses[index];
+    if ((histories_ >> use.array & 1) == 0) return 0;
+    return use.mode == use_mode::reads ? use.delay : steps_->is_last_writer[data_.first_naming(index)];
   }
 
   /// Sorts the operands by their keys, into an instruction that is zeroed.
@@ -193,8 +235,9 @@ class data_encoder {
     for (usize key = 0; key < data_.arrays.size() * use_modes; ++key) starts[key + 1] += starts[key];
     for (u32 use = end; use-- != first;) {
       const operand_place place = place_of(use);
-      std::memcpy(out + operands_at_ + --starts[operand_key(data_.uses[use].array, data_.uses[use].mode)], &place,
-                  sizeof place);
+      const u32 number = --starts[operand_key(data_.uses[use].array, data_.uses[use].mode)];
+      std::memcpy(out + operands_at_ + number, &place, sizeof place);
+      if (histories_ != 0) reinterpret_cast<u8*>(out + operands_at_ + (end - first))[number] = history_byte(use);
     }
   }
 
@@ -220,8 +263,11 @@ class data_encoder {
 
   const topology& shape_;
   const data_plan& data_;
+  const step_links* steps_;  // null for a single evaluation
   const schedule& cut_;
   data_moves<> moves_;
+  u32 histories_;
+  node_lists delayed_into_;
   u32 operands_at_ = operands_at(static_cast<u32>(data_.arrays.size()));
   std::vector<counter> counters_;  // by node
   u64 next_counter_ = first_data_counter;

@@ -98,13 +98,15 @@ class data_moves {
   }
 
   /// Appends the moves for a `part` of the operand `use`. Where it can, it lengthens the last move of the list.
-  void add(std::vector<move>& list, move::target to, u32 far, u32 use, const version_part& part) {
+  void add(std::vector<move>& list, move::target to, u32 far, u32 use, const version_part& part, bool starts_set = false) {
     const u32 array = data_.uses[use].array;
     const u32 payload = payload_bytes(data_.arrays[array]);
     const u32 far_step = to == move::mailbox ? 1 : to == move::home ? payload / 4 : payload;  // for each word
     u32 slot = slot_of(use) + offset_in(use, part.first);
     auto words = static_cast<u32>(data_.arrays[array].bytes_of(part.first, part.count) / payload);
-    if (const u32 had = list.empty() || to != move::mailbox ? 0 : list.back().words(); had != 0) {
+    // A move stays within one set of a ring.
+    const bool may_lengthen = to == move::mailbox && !list.empty() && !starts_set;
+    if (const u32 had = may_lengthen ? list.back().words() : 0; had != 0) {
       const move longer = move::make(to, far - had, slot - had * payload, had, payload, array);
       if (longer.far == list.back().far && longer.near == list.back().near)
         list.pop_back(), far -= had, slot -= had * payload, words += had;
@@ -126,7 +128,7 @@ class data_moves {
   void collect_input(u32 use) {
     mbarriers += routes.uses[use].mbarriers;
     if (routes.parts_of(use).second <= most_direct_edges) return list_inputs(use, receives, loads);
-    const auto [entry, is_new] = large_readings_.try_emplace(data_.versions.reading_of[use]);
+    const auto [entry, is_new] = large_readings_.try_emplace(u64{data_.uses[use].delay} << 32 | data_.versions.reading_of[use]);
     large_reading& known = entry->second;
     if (is_new) known.slot = slot_of(use), list_inputs(use, known.receives, known.loads);
     const u32 shift = slot_of(use) - known.slot;
@@ -140,8 +142,9 @@ class data_moves {
       if (const version_part& part = parts[i]; part.use == nobody) {
         add(from_home, move::home, home_of(use, part), use, part);
       } else if (i >= most_direct_edges || (routes.uses[use].direct_parts >> i & 1) == 0) {
-        const u32 words = offset_in(part.use, part.first) / payload_bytes(data_.arrays[data_.uses[use].array]);
-        add(from_mailboxes, move::mailbox, routes.uses[part.use].mailbox + words, use, part);
+        const u32 word = routes.uses[part.use].mailbox + offset_in(part.use, part.first) / payload_bytes(data_.arrays[data_.uses[use].array]);
+        const u32 back = (part.delay + data_.uses[use].delay) * routes.mailbox_words;  // as a ring is addressed
+        add(from_mailboxes, move::mailbox, word - back, use, part, /*starts_set=*/word == 0);
       }
     }
   }
@@ -170,7 +173,7 @@ class data_moves {
   node_lists finals_of_;           // by use: indices into the final versions
   std::vector<slot_range> taken_;  // in rising order
   u32 fixed_bytes_ = 0;
-  std::unordered_map<u32, large_reading> large_readings_;
+  std::unordered_map<u64, large_reading> large_readings_;  // by [delay 32 | reading 32]
 };
 
 }  // namespace interblock::detail

@@ -4,7 +4,7 @@
 //     a copy         The same, but the pieces are only a part of one of the two operands, or the slot is taken.
 //     remote store   The reader is on another block of the cluster. Its operand gets a slot that nothing else uses, and
 //                    each move an mbarrier, since the writer cannot know how far the reader has come.
-//     mailbox        Tagged words in device memory, for all other readers. The writer fills its mailbox once.
+//     mailbox        Tagged words in device memory, for all other readers, and those in later steps. The writer fills its mailbox once.
 #pragma once
 
 #include <interblock/graph/format/data_instructions.cuh>
@@ -87,7 +87,7 @@ class data_routes {
   std::vector<direct_send> sends;
   node_lists sends_of;                               // by use: indices into `sends`
   node_lists senders;                                // by strand: for each of its mbarriers, the task that stores there
-  std::vector<std::pair<u32, u32>> mailbox_senders;  // each mailbox's first word and its task, in rising order
+  std::vector<std::pair<u32, u32>> mailbox_senders;  // each mailbox's first word and its use, in rising order
   u32 mailbox_words = 0;
 
  private:
@@ -120,6 +120,7 @@ class data_routes {
   bool route_directly(const version_part& part, u32 reader) {
     const data_use& from = data_.uses[part.use];
     const data_use& to = data_.uses[reader];
+    if (part.delay + to.delay != 0) return false;
     const u32 from_strand = cut_.strand_of[from.task];
     const u32 strand = cut_.strand_of[to.task];
     const array_shape& shape = data_.arrays[to.array];
@@ -160,7 +161,7 @@ class data_routes {
   void open_mailbox(u32 use) {
     if (uses[use].mailbox != nobody) return;
     const data_use& written = data_.uses[use];
-    mailbox_senders.emplace_back(uses[use].mailbox = mailbox_words, written.task);
+    mailbox_senders.emplace_back(uses[use].mailbox = mailbox_words, use);
     mailbox_words += static_cast<u32>(data_.bytes_of(written) / payload_bytes(data_.arrays[written.array]));
   }
 

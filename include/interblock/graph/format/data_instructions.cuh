@@ -30,6 +30,7 @@ struct data_flag {
     signals = 1U << 7,
     hands_on = 1U << 8,      // a later task of the strand needs a barrier after this one's sends
     narrow_sends = 1U << 9,  // some of its sends have words of 4 bytes
+    saves = 1U << 10,  // it copies some operands into their arrays' histories
 
     gathers = receives | loads | awaits,
     remote_inputs = remote_input | more_remote_inputs,
@@ -89,11 +90,12 @@ struct alignas(8) move {
   [[nodiscard]] INTERBLOCK_HOST_DEVICE u32 slot() const { return near & 0x3FFFF; }
 };
 
-// The zeroed bytes of such a flow, as 32-bit words: a line with the ticket, a line with the *cancel word* and the
-// *choice*, and the counters. The cancel word is 0, or the complement of [the earliest task that has cancelled 32 | its
-// value 32].
+// The zeroed bytes of such a flow, as 32-bit words: a line with the ticket, a line with the *cancel word*, the *cancel
+// step* and the *choice*, and the counters. The cancel word is 0, or the complement of [the earliest task that has cancelled 32 | its
+// value 32]. The cancel step is 0, or in a flow that streams 1 more than that task's step.
 inline constexpr u32 cancel_word_at = line_words;
-inline constexpr u32 choice_at = cancel_word_at + 2;
+inline constexpr u32 cancel_step_at = cancel_word_at + 2;
+inline constexpr u32 choice_at = cancel_word_at + 4;
 inline constexpr u32 first_data_counter = 2 * line_words;
 
 /// Where an array lies in one launch. A contiguous array has no strides.

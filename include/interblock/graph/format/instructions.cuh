@@ -117,6 +117,7 @@ struct trace_record {
   u64 epoch;
   u32 sm;
   u32 rank;
+  u32 step;
 };
 
 /// What a kernel knows of a dataflow.

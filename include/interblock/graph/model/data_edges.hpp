@@ -29,7 +29,11 @@ struct version_part {
   u32 use;
   u32 first;
   u32 count;
+  u32 delay = 0;  // 1 if that use wrote them in the step before
 };
+
+/// Whether a graph runs once in a launch, or step after step.
+enum class evaluation : bool { single, repeated };
 
 /// Where the operands of staged arrays come from, and which of their pieces are final.
 struct data_versions {
@@ -43,10 +47,11 @@ template <class = on_use>
 class data_edges {
  public:
   /// `staged` and `written` have a bit for each array. `same_as` names for each use the one that stands for it, as in
-  /// `data_plan`, and that one has its mode in `modes`.
+  /// `data_plan`, and that one has its mode in `modes`. If the tasks are `repeated`, none of them reads a staged piece
+  /// at home that any writes, and the final versions are listed for every array that is written.
   data_edges(const graph_contents& source, u32 written, u32 staged, const std::vector<use_mode>& modes,
-             const std::vector<u8>& same_as)
-      : edges(source.edges), source_(source), staged_(staged), modes_(modes), runs_(source.arrays.size()) {
+             const std::vector<u8>& same_as, evaluation how = evaluation::single)
+      : edges(source.edges), source_(source), staged_(staged), is_repeated_(how == evaluation::repeated), modes_(modes), runs_(source.arrays.size()) {
     for (u32 a = 0; a < source.arrays.size(); ++a) {
       if ((written >> a & 1) != 0) runs_[a].emplace(source.arrays[a].pieces(), piece_state{nobody, nobody, nobody});
     }
@@ -62,7 +67,7 @@ class data_edges {
       add_task(static_cast<task_id>(source.uses[first].task), {uses, uses + count});
     }
     for (u32 a = 0; a < source.arrays.size(); ++a) {
-      if (is_staged(a) && !source.arrays[a].is_scratch) add_final_versions(a);
+      if (is_repeated_ ? runs_[a].has_value() : is_staged(a) && !source.arrays[a].is_scratch) add_final_versions(a);
     }
     ordering_edges = edges.size();
     edges.insert(edges.end(), version_edges_.begin(), version_edges_.end());
@@ -170,7 +175,7 @@ class data_edges {
     for (u32 at = use.first, previous = nobody; at != use.end(); at = runs[at].end) {
       const u32 writer = runs[at].value.writer;
       push(runs[at].value.readings, index);
-      made.reads_home |= !staged || writer == nobody;
+      made.reads_home |= !staged || (writer == nobody && !is_repeated_);
       if (staged && at != use.first && writer == previous) {
         versions.parts.back().count += runs[at].end - at;
       } else if (staged) {
@@ -204,7 +209,7 @@ class data_edges {
         if (read.reader_count > most_direct_edges) join(read.readers, edges), read.reader_count = 1;
         for_each(read.readers, [&](u32 node) { staged ? push(state.home_readers, node) : connect(edges, node, task); });
       });
-      if (staged && is_initial && modes_[index] == use_mode::updates) push(state.home_readers, use.task);
+      if (staged && is_initial && !is_repeated_ && modes_[index] == use_mode::updates) push(state.home_readers, use.task);
       if (!staged && !is_initial) connect(edges, source_.uses[state.writer].task, task);
       state.writer = index;
     }
@@ -228,6 +233,7 @@ class data_edges {
 
   const graph_contents& source_;
   u32 staged_;
+  bool is_repeated_;
   const std::vector<use_mode>& modes_;
   std::vector<std::optional<piece_runs<piece_state>>> runs_;  // by array, for those that some task writes
   std::vector<list_link> links_;

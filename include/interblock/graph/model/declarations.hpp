@@ -16,13 +16,21 @@ namespace interblock {
 /// Names a task or a join. Tasks are numbered 0, 1, 2, ... as they are added; joins take none of those numbers.
 using task_id = int;
 
+/// How late an edge or a read is in a streaming dataflow. In step s, it brings what step s - `steps` has made.
+struct delay {
+  int steps = 0;  ///< from 0 to 2^20, or to 255 in a graph with arrays
+};
+
 namespace detail {
+
+inline constexpr u32 most_data_delay = 255;
 
 /// The pieces that a task uses in one way.
 template <class Pieces>
 struct declared_pieces {
   use_mode mode;
   Pieces pieces;
+  delay late = {};
 };
 
 template <class... Pieces>
@@ -41,6 +49,15 @@ auto declare(use_mode mode, const Pieces&... pieces) {
 template <class... Pieces>
 [[nodiscard]] auto reads(const Pieces&... pieces) {
   return detail::declare(detail::use_mode::reads, pieces...);
+}
+
+/// The same in a `streaming_dataflow<>`, for the pieces as they were at the end of an earlier step. Until there is such
+/// a step, the task reads the values that they had at the start of the launch.
+template <class... Pieces>
+[[nodiscard]] auto reads(delay late, const Pieces&... pieces) {
+  auto declared = detail::declare(detail::use_mode::reads, pieces...);
+  declared.late = late;
+  return declared;
 }
 
 /// Declares that a task fills these pieces whole, without reading what was there.
@@ -97,7 +114,7 @@ inline constexpr bool is_declaration<declared_pieces<Pieces>> = true;
 
 /// Whether an argument of `graph::add` is a declaration, or a slip for one that deserves a clear error.
 template <class T>
-inline constexpr bool suggests_declarations = is_declaration<T> || std::is_integral_v<T> || std::is_same_v<T, piece>;
+inline constexpr bool suggests_declarations = is_declaration<T> || std::is_integral_v<T> || std::is_same_v<T, piece> || std::is_same_v<T, delay>;
 
 /// One operand of one task: `count` pieces from `first` on.
 struct data_use {
@@ -106,13 +123,14 @@ struct data_use {
   u32 count;
   u8 array;
   use_mode mode;
+  u8 delay = 0;  // uses with different delays are of different memory
 
   [[nodiscard]] u32 end() const { return first + count; }
   [[nodiscard]] bool has_same_pieces(const data_use& other) const {
-    return array == other.array && first == other.first && count == other.count;
+    return array == other.array && delay == other.delay && first == other.first && count == other.count;
   }
   [[nodiscard]] bool overlaps(const data_use& other) const {
-    return array == other.array && first < other.end() && other.first < end();
+    return array == other.array && delay == other.delay && first < other.end() && other.first < end();
   }
 };
 

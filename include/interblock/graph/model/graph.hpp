@@ -21,11 +21,6 @@ struct task_info {
   float cost = 100;        ///< a guess at the task's running time in nanoseconds, for the planner
 };
 
-/// How late an edge of a streaming dataflow is. In step s, the edge brings the output of step s - `steps`.
-struct delay {
-  int steps = 0;  ///< from 0 to 2^20
-};
-
 namespace detail {
 
 /// The id of a graph's first join. Every task has a lower id.
@@ -104,8 +99,8 @@ class basic_graph {
   template <class... Declarations, std::enable_if_t<(suggests_declarations<Declarations> || ...), int> = 0>
   task_id add(const Declarations&... declarations) {
     static_assert((is_declaration<Declarations> && ...),
-                  "give pieces in reads, writes or updates; a kind as a value of an enum; a number as word(n); and "
-                  "other tasks as after(...)");
+                  "give pieces in reads, writes or updates; a kind as a value of an enum; a number as word(n); "
+                  "other tasks as after(...); and a delay as the first argument of reads");
     const std::size_t uses_before = view_.uses.size();
     declared_task task;
     try {
@@ -199,8 +194,12 @@ class basic_graph {
 
   template <class Pieces>
   void take(const declared_pieces<Pieces>& declared, declared_task& /*task*/) {
-    for (const piece& named : declared.pieces)
+    if (declared.late.steps != 0)
+      require_within("a read with a delay of", {"steps", static_cast<u64>(declared.late.steps), 0, most_data_delay});
+    for (const piece& named : declared.pieces) {
       view_.uses.push_back(use_of(view_.arrays[index_of(named.which.array)], named, declared.mode, size()));
+      view_.uses.back().delay = static_cast<u8>(declared.late.steps);
+    }
   }
 
   template <class Kind, std::enable_if_t<std::is_enum_v<Kind>, int> = 0>

@@ -25,6 +25,7 @@ class basic_data_plan {
     for (const data_use& use : uses) {
       ++use_starts[use.task + 1];
       modes.push_back(use.mode);
+      if (use.delay != 0) delayed_reader = std::min(delayed_reader, use.task);
       if (use.mode != use_mode::reads) written |= 1U << use.array;
     }
     for (usize task = 0; task < source.tasks.size(); ++task) use_starts[task + 1] += use_starts[task];
@@ -42,6 +43,17 @@ class basic_data_plan {
   /// The use that stands for `use`: the first of its task that names the same pieces.
   [[nodiscard]] u32 first_naming(u32 use) const { return use_starts[uses[use].task] + same_as[use]; }
 
+  /// Takes the versions out of a `data_edges` or `step_edges`, and returns the graph with its edges.
+  template <class Derived>
+  topology take_edges(const graph_contents& source, Derived& derived) {
+    topology shape{source, derived.edges, derived.joins};
+    versions = std::move(derived.versions);
+    ordering_inputs.resize(shape.nodes());
+    for (usize i = 0; i < derived.ordering_edges; ++i) ++ordering_inputs[shape.node_of(derived.edges[i].to)];
+    derived.edges = {};
+    return shape;
+  }
+
   std::vector<array_shape> arrays;
   std::vector<data_use> uses;
   std::vector<task_id> cancelling;
@@ -50,8 +62,9 @@ class basic_data_plan {
   std::vector<use_mode> modes;  // by such a first use: its mode together with those of its repeats
   u32 written = 0;              // a bit for each array
   u32 staged = 0;               // likewise
+  u32 delayed_reader = nobody;  // a task that reads with a delay
 
-  // The planner fills these in, once it has derived the edges.
+  // `take_edges` fills these in.
   data_versions versions;
   std::vector<u32> ordering_inputs;  // by node: how many of its inputs, from the first on, are ordering edges
 

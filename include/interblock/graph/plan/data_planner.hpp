@@ -29,12 +29,10 @@ template <class = on_use>
 planned plan_with_data(const graph_contents& source, const plan_options& options) {
   require_no_delay(source);
   auto data = std::make_shared<data_plan>(source, options.operand_bytes);
+  if (data->delayed_reader != nobody)
+    fail(errc::invalid_argument, "task ", data->delayed_reader, " reads with a delay, so the graph needs a streaming_dataflow<>");
   data_edges<> derived{source, data->written, data->staged, data->modes, data->same_as};
-  planned made{topology{source, derived.edges, derived.joins}, {}, 1, data};
-  data->versions = std::move(derived.versions);
-  data->ordering_inputs.resize(made.shape.nodes());
-  for (usize i = 0; i < derived.ordering_edges; ++i) ++data->ordering_inputs[made.shape.node_of(derived.edges[i].to)];
-  derived.edges = {};
+  planned made{data->take_edges(source, derived), {}, 1, data};
 
   const std::vector<u32> order = walk_as_added(made.shape);
   const list_cut<> list{made.shape, order};

@@ -14,14 +14,17 @@
 
 namespace interblock::detail {
 
+/// Whether a strand may have several tasks.
+enum class chaining : bool { none, where_possible };
+
 /// Time goes in *rounds*, each as long as an average task. All steps are passes over the graph, or counting sorts.
 template <class = on_use>
 class list_cut {
  public:
   /// In `order` every node comes after its inputs.
-  list_cut(const topology& shape, const std::vector<u32>& order) : shape_(shape), order_(order) {
+  list_cut(const topology& shape, const std::vector<u32>& order, chaining how = chaining::where_possible) : shape_(shape), order_(order) {
     measure_paths();
-    form_chains();
+    form_chains(how);
     start_chains(by_priority());
   }
 
@@ -41,7 +44,9 @@ class list_cut {
 
   /// The most tasks that would run at once on any number of blocks.
   u32 width = 1;
-  /// How many would run on average.
+  /// In rounds.
+  [[nodiscard]] u32 critical_path() const { return critical_path_; }
+  /// How many tasks would run at once on average.
   [[nodiscard]] u32 mean_width() const { return static_cast<u32>(divide_up<u64>(work_, std::max(critical_path_, 1U))); }
 
  private:
@@ -82,8 +87,8 @@ class list_cut {
   }
 
   /// A chain is at most an eighth of the critical path, so that the last ones to start cannot hold up the end for long.
-  void form_chains() {
-    const u32 longest = std::max(critical_path_ / 8, 8U);
+  void form_chains(chaining how) {
+    const u32 longest = how == chaining::none ? 0 : std::max(critical_path_ / 8, 8U);
     std::vector<u32> starting(critical_path_ + 1);  // by round
     for (const u32 node : order_) {
       node_facts& own = facts_[node];

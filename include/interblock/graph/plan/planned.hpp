@@ -1,6 +1,7 @@
 // What a planner is told, and what it makes.
 #pragma once
 
+#include <interblock/graph/model/step_edges.hpp>
 #include <interblock/graph/plan/data_plan.hpp>
 #include <interblock/graph/plan/strands.hpp>
 #include <interblock/platform/planning.hpp>
@@ -30,6 +31,16 @@ struct planned {
   std::optional<schedule> paths = {};  // quicker than `cut` if each of its strands has a block to itself
   u32 busy_blocks = 0;                 // unless 0: the tasks seem long, and keep so many blocks busy on average
   bool is_separated = false;           // whether each task must have a block of its own
+  // Only for a graph with arrays that runs step after step.
+  std::shared_ptr<const step_links> steps = {};
+  u32 steps_in_flight = 0;  // if no task had to wait for a block
+
+  /// A bit for each array that is used in place, and whose earlier values some task reads.
+  [[nodiscard]] u32 histories() const {
+    u32 bits = 0;
+    for (u32 a = 0; steps && a < most_arrays; ++a) bits |= steps->read_delays[a] != 0 ? 1U << a : 0;
+    return bits & ~data->staged;
+  }
 };
 
 /// Gives each task a strand and a block of its own, if the platform asks for that.

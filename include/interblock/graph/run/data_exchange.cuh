@@ -1,30 +1,30 @@
 // The protocol between the tasks of a graph with arrays: how a block carries out the links of one instruction.
 //
-// A version of a staged piece travels in tagged words, each of which gets a launch's epoch once, or by remote stores.
+// A version of a staged piece travels in tagged words, each of which gets its tag once in a step, or by remote stores.
 // Neither needs a fence. An ordering edge is a counter: the sender's barrier, its release fence, the addition, the
 // receiver's acquire fence and its barrier form one chain, so the receiver sees all that the sender wrote or had seen.
 #pragma once
 
-#include <interblock/graph/run/program_choice.cuh>
-#include <interblock/graph/run/task_loop.cuh>
-#include <interblock/transport/implicit_cluster.cuh>
+#include <interblock/graph/run/single_walk.cuh>
 
 namespace interblock::detail {
 
-/// Moves differ in length, so the sender of each arrives at its mbarrier and announces the bytes. An ordered message
-/// does the same, and so the two share the protocol for entering and leaving a cluster.
-using data_cluster = implicit_cluster<sizeof(u32), /*Ordered=*/true>;
+/// The moves of a thread's first receive and first send, which it reads before the task's wait. Either may be empty.
+struct first_moves {
+  move receive, send;
+};
 
 /// The threads of `Group` share the work. A smaller group than the block only ever calls `gather`.
-template <class Group = block_group>
+template <class Clock, class Group>
 class data_exchange {
  public:
   static constexpr u32 lanes = move::most_words;
 
   /// `at` is the instruction in shared memory, `end` where the next one starts, and `head` a copy of its first word.
-  INTERBLOCK_DEVICE data_exchange(const Group& group, const flow_view& flow, const arrays_view& arrays,
+  INTERBLOCK_DEVICE data_exchange(const Group& group, const Clock& clock, const flow_view& flow, const arrays_view& arrays,
                                   const instruction& head, const instruction* at, const instruction* end, u8* slots)
       : group_(group),
+        clock_(clock),
         flow_(flow),
         arrays_(arrays),
         control_(head.control),
@@ -44,11 +44,6 @@ class data_exchange {
     return is_block<Group> ? (require_whole(group_), true) : conclude(group_, ok);
   }
 
-  /// The moves of a thread's first receive and first send, which it reads before the task's wait. Either may be empty.
-  struct first_moves {
-    move receive, send;
-  };
-
   [[nodiscard]] INTERBLOCK_DEVICE first_moves read_first_moves() const {
     return {first() / lanes < (places_ >> 27) ? receive_at(first()) : move{},
             first() / lanes < sends() ? send_at(first()) : move{}};
@@ -61,10 +56,11 @@ class data_exchange {
     chaos_delay(epoch(), at_->id);
     bool ok = true;
     if (first() % lanes < mine.words()) {
-      const u128* from = flow_.mailboxes + (mine.far + first() % lanes);
+      const u128* from = flow_.mailboxes + (clock_.source(mine.far) + first() % lanes);
+      const u64 tag = clock_.source_tag(mine.far, epoch());
       u8* to = in_slot(mine, first() % lanes);
       u128 word{};
-      ok = poll_briefly([&] { return tagged::tag(word = tagged::load(from)) == epoch(); });
+      ok = poll_briefly([&] { return tagged::tag(word = tagged::load(from)) == tag; });
       write_word(to, tagged::piece(word), mine.is_wide());
     }
     return !group_.any(!ok);
@@ -90,7 +86,7 @@ class data_exchange {
     chaos_delay(epoch(), at_->id);
     bool ok = counts().awaits <= stride();
     if (first() < counts().awaits) {
-      const link wanted = awaits()[first()];
+      const link wanted = clock_.awaited(awaits()[first()]);
       ok &= poll_briefly([&] { return platform::load_relaxed(counter(wanted.from)) == wanted.to; });
       acquire_counter();
     }
@@ -167,7 +163,7 @@ class data_exchange {
     const bool is_wide = Plain || one.is_wide();
     const u32 offset = word * (is_wide ? 8 : 4);
     const u64 bits = read_word(slots_ + (one.slot() + offset), is_wide);
-    if (one.to() == move::remote_slot) {
+    if (Clock::sends_directly && one.to() == move::remote_slot) {
       const route way = route::to(one.far >> 20 & 15, 0, one.far >> 24);
       const platform::shared_address to = data_cluster::slot_at(own, way) + (one.far & 0xFFFFF) + offset;
       const platform::shared_address mbarrier = data_cluster::mbarrier_at(own, way);
@@ -176,9 +172,11 @@ class data_exchange {
       platform::arrive_at(mbarrier, one.words() * (is_wide ? 8 : 4));
       platform::fetch_add_shared(reinterpret_cast<u32*>(own.latest_sent()), 1);  // relaxed: the exit hook has a fence
     } else if (one.to() == move::mailbox) {
-      tagged::store(flow_.mailboxes + (one.far + word), bits, epoch());
-    } else if (one.to() == move::own_slot) {
+      tagged::store(flow_.mailboxes + (clock_.target(one.far) + word), bits, clock_.target_tag(epoch()));
+    } else if (Clock::sends_directly && one.to() == move::own_slot) {
       write_word(slots_ + (one.far + offset), bits, is_wide);
+    } else if (!clock_.stores_homes()) {
+      return;
     } else if (u8* to = arrays_.homes[one.array()].start + (u64{one.far} * 4 + offset); Plain) {
       write_word(to, bits, true);
     } else {
@@ -197,11 +195,11 @@ class data_exchange {
     if (!control_.has(data_flag::signals) || first() + 1 != stride()) return;
     const link* targets = signals();
     const u32 count = counts().signals;
-    u32* foremost = counter(targets->from);
+    u32* foremost = counter(clock_.signalled(targets->from));
     platform::fence_release();  // edge "counted": publishes to acquire_counter()
     platform::add_relaxed(foremost, 1);
     INTERBLOCK_NO_UNROLL
-    for (u32 i = 1; i < count; ++i) platform::add_relaxed(counter(targets[i].from), 1);
+    for (u32 i = 1; i < count; ++i) platform::add_relaxed(counter(clock_.signalled(targets[i].from)), 1);
   }
 
   /// One thread's words `start`, `start + stride()`, ..., which it polls together. A load under a condition would wait
@@ -215,7 +213,8 @@ class data_exchange {
         const u32 index = start + b * owner.stride();
         const move one = owner.receive_at(b == 0 || index < total ? index : start);
         const bool wanted = (index < total) & (index % lanes < one.words());
-        from_[b] = one.far + (wanted ? index % lanes : 0);
+        tag_[b] = owner.clock_.source_tag(one.far, owner.epoch());
+        from_[b] = owner.clock_.source(one.far) + (wanted ? index % lanes : 0);
         to_[b] = one.slot() + one.bytes_before(index % lanes) + (wanted ? one.bytes_before(1) / 4 : 0);
       }
     }
@@ -225,7 +224,7 @@ class data_exchange {
       for (u32 b = 0; b < Batch; ++b) word_[b] = tagged::load(owner_.flow_.mailboxes + from_[b]);
       u64 differences = 0;
       INTERBLOCK_UNROLL
-      for (const u128& word : word_) differences |= tagged::tag(word) ^ owner_.epoch();
+      for (u32 b = 0; b < Batch; ++b) differences |= tagged::tag(word_[b]) ^ tag_[b];
       return differences == 0;
     }
 
@@ -239,13 +238,14 @@ class data_exchange {
     }
 
     [[nodiscard]] INTERBLOCK_DEVICE fault_site missing() const {
-      return owner_.stall(flow_fault::empty_mailbox, from_[0], owner_.epoch(), tagged::tag(word_[0]));
+      return owner_.stall(flow_fault::empty_mailbox, from_[0], tag_[0], tagged::tag(word_[0]));
     }
 
    private:
     const data_exchange& owner_;
     u32 from_[Batch];  // in words of the mailboxes
     u32 to_[Batch];    // in bytes of the slots, plus 1 for a word of 4 bytes, 2 for one of 8, and 0 for none
+    u64 tag_[Batch];
     u128 word_[Batch];
   };
 
@@ -270,7 +270,7 @@ class data_exchange {
   [[nodiscard]] INTERBLOCK_DEVICE bool await_counters() const {
     INTERBLOCK_NO_UNROLL
     for (u32 i = first(); i < counts().awaits; i += stride()) {
-      const link wanted = awaits()[i];
+      const link wanted = clock_.awaited(awaits()[i]);
       u32 count = 0;
       const auto ready = [&] { return (count = platform::load_relaxed(counter(wanted.from))) == wanted.to; };
       if (!wait_in_group(group_, ready, [&] { return stall(flow_fault::open_join, wanted.from, wanted.to, count); }))
@@ -284,12 +284,13 @@ class data_exchange {
     platform::fence_acquire();  // edge "counted": the additions form one chain, so this receives from every publish()
   }
 
-  [[nodiscard]] INTERBLOCK_DEVICE fault_site stall(flow_fault code, u64 element, u64 wanted, u64 seen) const {
-    return {
-        fault_kind::stalled, code, flow_.object, element, wanted, seen, static_cast<u32>(chosen_program()), at_->id};
+  /// The fault's element is [the step 32 | `word` 32].
+  [[nodiscard]] INTERBLOCK_DEVICE fault_site stall(flow_fault code, u32 word, u64 wanted, u64 seen) const {
+    return {fault_kind::stalled, code, flow_.object, u64{clock_.step()} << 32 | word, wanted, seen, clock_.placement(), at_->id};
   }
 
   const Group& group_;
+  Clock clock_;
   const flow_view& flow_;
   const arrays_view& arrays_;
   control_word control_;

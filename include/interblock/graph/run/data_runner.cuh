@@ -7,49 +7,26 @@
 #pragma once
 
 #include <interblock/graph/run/data_exchange.cuh>
-#include <interblock/graph/run/strand_pages.cuh>
 
 namespace interblock {
 namespace detail {
 
-/// The launch arguments of a graph with arrays.
-struct data_workspace : flow_workspace<data_cluster, sizeof(u128)> {
-  arrays_view arrays;
-};
-
-/// Where an operand is. The strides are in elements.
-struct located_operand {
-  u8* start;
-  operand_place place;
-  u32 row_stride;
-  u32 column_stride;
-};
-
-/// Describes the `place` of an array whose first element is at `start`, for the simulator's checker.
-INTERBLOCK_DEVICE checked_region region_of(const u8* start, const operand_place& place, const array_home& home,
-                                           const array_note& note) {
-  const bool by_rows = note.is_matrix && home.row_stride != 1;
-  const usize stride = usize{by_rows ? home.row_stride : home.column_stride} * note.element_bytes;
-  return {start, (by_rows ? place.columns : place.rows) * note.element_bytes, by_rows ? place.rows : place.columns,
-          stride, note.name};
-}
-
+/// The `Walk` is that of graph/run/single_walk.cuh or graph/run/step_walk.cuh.
+template <class Walk>
 class data_runner {
- public:
-  using member = flow_member<data_cluster>;
+  using cluster = typename Walk::cluster;
 
-  INTERBLOCK_DEVICE data_runner(const member& block, const data_workspace& given)
-      : member_(block), block_(block), flow_(given.flow), arrays_(given.arrays) {
-    if (INTERBLOCK_UNLIKELY(!(is_entered(block, given) & has_shared(flow_.shared_bytes) & block.has_tasks()))) {
-      require_flow(block, given, object(), flow_.shared_bytes);
-      abandon(block, unfinished(object(), nobody));
-    }
+ public:
+  using member = flow_member<cluster>;
+
+  INTERBLOCK_DEVICE data_runner(const member& block, const typename Walk::workspace& given)
+      : member_(block), block_(block), flow_(given.flow), arrays_(given.arrays), walk_(given) {
+    require_start(block, given);
     slots_ = block.start().slots;
     any_slots_ = const_cast<u8*>(block.start().any_slots);
     mbarrier_ = own_inbox().mbarriers;
     at_ = page();
-    head_ = block.start().first;
-    if (arrays_.program == program_choice::open) choose_between_lanes_and_list();
+    head_ = walk_.begin(block_, block.start().first, page());
     platform::for_checker([&](auto checker) { checker.guard({slots_, flow_.slot_bytes, 1, 0, nullptr}); });
   }
 
@@ -58,33 +35,32 @@ class data_runner {
   [[nodiscard]] INTERBLOCK_DEVICE u32 id() const { return head_.id; }
   [[nodiscard]] INTERBLOCK_DEVICE u32 kind() const { return head_.kind(); }
   [[nodiscard]] INTERBLOCK_DEVICE u32 word() const { return head_.word; }
-  [[nodiscard]] INTERBLOCK_DEVICE u32 time_step() const { return 0; }
+  [[nodiscard]] INTERBLOCK_DEVICE u32 time_step() const { return walk_.clock().step(); }
 
   /// How many operands the task has of this array and mode. It notes another graph's array for `require_operands`.
   [[nodiscard]] INTERBLOCK_DEVICE u32 count_operands(u32 array, u32 hash, use_mode mode) {
     const bool is_own = arrays_.homes[array % most_arrays].hash == hash;
     const u32 key = operand_key(is_own ? array : 0, mode);
     missing_ = is_own ? missing_ : missing_operand(foreign_key, 0);
-    return is_own ? operand_start(key + 1) - operand_start(key) : 0;
+    return is_own ? table().count(key) : 0;
   }
 
   /// Operand `i` of those. A branch here would keep the lookups of a task's operands from overlapping. So if there is
   /// no such operand, this only notes that for `require_operands`, and gives an empty one at the start of the array.
   [[nodiscard]] INTERBLOCK_DEVICE located_operand operand(u32 array, u32 hash, use_mode mode, u32 i, bool is_matrix,
                                                           usize element_bytes) {
-    const array_home& home = arrays_.homes[array % most_arrays];
-    const bool is_own = home.hash == hash;
+    const bool is_own = arrays_.homes[array % most_arrays].hash == hash;
     const u32 key = operand_key(is_own ? array : 0, mode);
-    const u32 first = operand_start(key);
-    const bool exists = is_own & (i < operand_start(key + 1) - first);
-    operand_place place = operand_at(exists ? first + i : 0);
+    const bool exists = is_own & (i < table().count(key));
+    const u32 number = exists ? table().start(key) + i : 0;
+    operand_place place = table().place(number);
     place = {exists ? place.row : 0, exists ? place.rows : 0,
              exists      ? place.column
              : is_matrix ? 0
                          : nobody,
              place.columns};
     missing_ = exists ? missing_ : missing_operand(is_own ? key : foreign_key, i);
-    return locate(home, place, is_matrix, element_bytes);
+    return locate(walk_.memory_of(table(), array % most_arrays, number, exists ? mode : use_mode::writes), place, is_matrix, element_bytes);
   }
 
   /// Fails the launch and ends the thread, if it has asked for an operand that is not there.
@@ -92,7 +68,7 @@ class data_runner {
     if (INTERBLOCK_LIKELY(missing_ == 0)) return;
     const u32 key = missing_ >> 16 & 0xFF;
     const bool is_foreign = key == foreign_key;
-    const u32 count = is_foreign ? 0 : operand_start(key + 1) - operand_start(key);
+    const u32 count = is_foreign ? 0 : table().count(key);
     abandon(block_, {is_foreign ? fault_kind::foreign_workspace : fault_kind::out_of_range, flow_fault::no_operand,
                      object(), missing_ & 0xFFFF, count, key, nobody, id()});
   }
@@ -102,6 +78,7 @@ class data_runner {
     if (!head_.control.has(data_flag::may_cancel) || has_finished)
       abandon(block_, {fault_kind::unfinished_task, flow_fault::undeclared_cancel, object(), id(), 0, 0, nobody, id()});
     platform::for_checker([](auto checker) { checker.cancel_task(); });
+    walk_.note_cancel(block_);
     const u64 mine = ~(u64{id()} << 32 | value);
     INTERBLOCK_NO_UNROLL
     for (u64 expected = 0, seen = 0; expected < mine; expected = seen) {
@@ -114,7 +91,7 @@ class data_runner {
   INTERBLOCK_DEVICE bool find_task() {
     while (INTERBLOCK_UNLIKELY(head_.control.has(control_word::jumps | control_word::hidden | data_flag::guarded))) {
       if (head_.control.has(control_word::jumps)) {
-        if (!turn_page(block_, chosen_pages(flow_, arrays_), id(), page(), at_)) return false;
+        if (!walk_.follow(block_, head_, page(), at_)) return false;
         head_ = *at_;
         continue;
       }
@@ -131,7 +108,7 @@ class data_runner {
 
   INTERBLOCK_DEVICE void start_task() {
     read_ahead();
-    trace_task(block_, flow_, id(), &trace_record::started);
+    trace(block_, &trace_record::started);
     platform::for_checker([&](auto checker) { describe_task(checker); });
   }
 
@@ -141,14 +118,14 @@ class data_runner {
     // Fast path: a task with a single remote input looks for it before any branch, since a jump costs more than the
     // look.
     const bool is_there =
-        fast_paths && platform::try_wait_phase(mbarrier_, 0, needs == data_flag::remote_input) && pass();
+        fast_paths && cluster::exists && platform::try_wait_phase(mbarrier_, 0, needs == data_flag::remote_input) && pass();
     if ((needs & data_flag::gathers) == 0) block_.sync();  // gathering ends with a barrier
     if (needs != 0 && !is_there && INTERBLOCK_UNLIKELY(!(fast_paths && wait_briefly(needs)))) {
       wait_in_general();
       read_ahead();  // again, which lets the code above have those registers
     }
     platform::for_checker([](auto checker) { checker.task_is_ready(); });
-    trace_task(block_, flow_, id(), &trace_record::ready);
+    trace(block_, &trace_record::ready);
   }
 
   /// The threads of a smaller group agree by a vote, and leave `mbarrier_` to `after_group_wait`.
@@ -166,7 +143,7 @@ class data_runner {
     ok = conclude(group, ok) &&
          (!head_.control.has(data_flag::gathers) || unchecked([&] { return links(group).gather(); }));
     if (ok) platform::for_checker([](auto checker) { checker.task_is_ready(); });
-    trace_task(group, flow_, id(), &trace_record::ready);
+    trace(group, &trace_record::ready);
     return ok;
   }
 
@@ -177,8 +154,9 @@ class data_runner {
 
   INTERBLOCK_DEVICE void publish() const {
     platform::for_checker([](auto checker) { checker.end_task(); });
+    if (INTERBLOCK_UNLIKELY(head_.control.has(data_flag::saves))) unchecked([&] { return walk_.save(block_, table()), true; });
     send_on();
-    trace_task(block_, flow_, id(), &trace_record::finished);
+    trace(block_, &trace_record::finished);
   }
 
   INTERBLOCK_DEVICE void leave_task() {
@@ -195,9 +173,10 @@ class data_runner {
   static INTERBLOCK_DEVICE u32 missing_operand(u32 key, u32 number) { return 1U << 31 | key << 16 | (number & 0xFFFF); }
 
   template <class Group>
-  [[nodiscard]] INTERBLOCK_DEVICE data_exchange<Group> links(const Group& group) const {
-    return {group, flow_, arrays_, head_, at_, after_, slots_};
+  [[nodiscard]] INTERBLOCK_DEVICE auto links(const Group& group) const {
+    return data_exchange{group, walk_.clock(), flow_, arrays_, head_, at_, after_, slots_};
   }
+  [[nodiscard]] INTERBLOCK_DEVICE operand_table table() const { return {at_, arrays_}; }
   [[nodiscard]] INTERBLOCK_DEVICE instruction* page() const {
     return reinterpret_cast<instruction*>(slots_ + flow_.slot_bytes);
   }
@@ -206,53 +185,29 @@ class data_runner {
     return access::view(block_).zeroed<u64>(flow_.zeroed_at + cancel_word_at * sizeof(u32));
   }
 
-  /// Makes the block's first page a jump to its first strand of the list, if the launch's blocks choose that.
-  INTERBLOCK_DEVICE void choose_between_lanes_and_list() {
-    if (block_.thread_rank() == 0) chosen_program() = choose_program(block_, flow_);
-    block_.sync();
-    if (chosen_program() != program_choice::list) return;
-    head_ = jump_to(0, 0);
-    if (block_.thread_rank() == 0) *page() = head_;
-    block_.sync();
-  }
-
   INTERBLOCK_DEVICE void read_ahead() {
     after_ = at_ + (head_.places >> 16 & 0x7FF);
     next_ = *after_;
     first_moves_ = links(block_).read_first_moves();
   }
 
-  /// The library's own accesses to homes and slots are none of the task's.
-  template <class Work>
-  static INTERBLOCK_DEVICE bool unchecked(Work work) {
-    platform::for_checker([](auto checker) { checker.pause(); });
-    const bool result = work();
-    platform::for_checker([](auto checker) { checker.resume(); });
-    return result;
-  }
-
-  [[nodiscard]] INTERBLOCK_DEVICE u32 operand_start(u32 key) const {
-    return reinterpret_cast<const u8*>(at_)[operand_starts_at + key];
-  }
-
-  [[nodiscard]] INTERBLOCK_DEVICE const operand_place& operand_at(u32 number) const {
-    return reinterpret_cast<const operand_place*>(at_)[arrays_.operands_at + number];
-  }
-
-  [[nodiscard]] INTERBLOCK_DEVICE located_operand locate(const array_home& home, const operand_place& place,
+  [[nodiscard]] INTERBLOCK_DEVICE located_operand locate(const array_home& memory, const operand_place& place,
                                                          bool is_matrix, usize element_bytes) const {
-    const u64 element =
-        is_matrix ? u64{place.row} * home.row_stride + u64{place.column} * home.column_stride : place.row;
-    u8* const at_home = home.start + element * element_bytes;
+    located_operand found = locate_in(memory, place, is_matrix, element_bytes);
     // If the compiler can tell that an operand is never in shared memory, it lets its loads pass the kernel's stores
     // there.
     const bool is_never_staged = is_matrix || element_bytes > most_written_bytes;
-    return {is_never_staged || place.column == nobody ? at_home : any_slots_ + place.column, place, home.row_stride,
-            home.column_stride};
+    found.start = is_never_staged || place.column == nobody ? found.start : any_slots_ + place.column;
+    return found;
+  }
+
+  template <class Group>
+  INTERBLOCK_DEVICE void trace(const Group& group, u64 trace_record::* moment) const {
+    trace_task(group, flow_, walk_.trace_index(id()), moment, time_step());
   }
 
   [[nodiscard]] INTERBLOCK_DEVICE u32 count_remote_inputs() const {
-    return head_.control.has(data_flag::remote_input) ? links(block_).counts().mbarriers : 0;
+    return cluster::exists && head_.control.has(data_flag::remote_input) ? links(block_).counts().mbarriers : 0;
   }
 
   static INTERBLOCK_DEVICE void acquire_remote_stores() {
@@ -270,7 +225,7 @@ class data_runner {
   INTERBLOCK_DEVICE bool wait_briefly(u32 needs) {
     if ((needs == data_flag::receives) & links(block_).has_word_per_thread())
       return unchecked([&] { return INTERBLOCK_LIKELY(links(block_).receive_one_word_each(first_moves_.receive)); });
-    if (needs == data_flag::remote_input)
+    if (cluster::exists && needs == data_flag::remote_input)
       return INTERBLOCK_LIKELY(poll_briefly([&] { return platform::try_wait_phase(mbarrier_, 0); })) && pass();
     if (needs == data_flag::receives) return unchecked([&] { return links(block_).receive_in_batches(); });
     return needs == data_flag::awaits && links(block_).only_await();
@@ -290,11 +245,12 @@ class data_runner {
   INTERBLOCK_DEVICE bool skips_task() {
     platform::fence_acquire();  // edge "cancelled": receives the cancel word, through whichever word this thread polled
     block_.sync();
-    if (!block_.any(block_.thread_rank() == 0 && ~platform::load_relaxed(cancel_word()) >> 32 < id())) return false;
+    const auto has_cancelled = [&] { return ~platform::load_relaxed(cancel_word()) >> 32 < id() && walk_.is_cancel_current(block_); };
+    if (!block_.any(block_.thread_rank() == 0 && has_cancelled())) return false;
     head_.control.bits |= data_flag::may_cancel;  // the tasks behind this one must learn of it too
-    trace_task(block_, flow_, id(), &trace_record::started);
-    trace_task(block_, flow_, id(), &trace_record::ready);
-    trace_task(block_, flow_, id(), &trace_record::finished);
+    trace(block_, &trace_record::started);
+    trace(block_, &trace_record::ready);
+    trace(block_, &trace_record::finished);
     return true;
   }
 
@@ -316,14 +272,13 @@ class data_runner {
 
   template <class Checker>
   INTERBLOCK_DEVICE void describe_task(Checker checker) const {
-    if (!checker.begin_task()) return;
+    if (!checker.begin_task(time_step())) return;
     for (u32 key = 0; key < arrays_.count * use_modes; ++key) {
-      const array_home& home = arrays_.homes[key / use_modes];
       const array_note& note = arrays_.notes[key / use_modes];
       const auto mode = static_cast<use_mode>(key % use_modes);
-      for (u32 number = operand_start(key); number < operand_start(key + 1); ++number) {
-        const located_operand found = locate(home, operand_at(number), note.is_matrix, note.element_bytes);
-        checker.allow({region_of(found.start, found.place, home, note), mode != use_mode::writes,
+      for (u32 number = table().start(key); number < table().start(key + 1); ++number) {
+        const located_operand found = locate(walk_.memory_of(table(), key / use_modes, number, mode), table().place(number), note.is_matrix, note.element_bytes);
+        checker.allow({region_of(found, note.is_matrix, note.element_bytes, note.name), mode != use_mode::writes,
                        mode != use_mode::reads, !note.is_written, note.alignment, note.element_bytes});
       }
     }
@@ -334,29 +289,25 @@ class data_runner {
   block_group block_;
   flow_view flow_;
   const arrays_view& arrays_;  // among the kernel's arguments
+  Walk walk_;
   u8* slots_;                  // the page follows them
   u8* any_slots_;
   const instruction* at_ = nullptr;    // in the page
   platform::shared_address mbarrier_;  // the next to wait at
   const instruction* after_ = nullptr;
   instruction head_{}, next_{};  // copies of `*at_` and `*after_`
-  data_exchange<>::first_moves first_moves_{};
+  first_moves first_moves_{};
   u32 missing_ = 0;  // 0, or a `missing_operand`
 };
 
 }  // namespace detail
 
 /// The `enter` of a kernel whose tasks declare their data. Keep the result to the end of the kernel.
-[[nodiscard]] INTERBLOCK_DEVICE detail::data_runner::member enter(const detail::data_workspace& given) {
-  detail::platform::for_checker([&](auto checker) {
-    for (detail::u32 a = 0; a < given.arrays.count; ++a) {
-      const detail::array_home& home = given.arrays.homes[a];
-      const detail::array_note& note = given.arrays.notes[a];
-      checker.guard(detail::region_of(home.start, {0, note.rows, 0, note.columns}, home, note));
-    }
-  });
-  if (detail::thread_in_block() == 0) detail::chosen_program() = given.arrays.program;
-  return enter<detail::data_cluster, sizeof(detail::u128)>(given);
+template <class Cluster>
+[[nodiscard]] INTERBLOCK_DEVICE detail::flow_member<Cluster> enter(const detail::arrays_workspace<Cluster>& given) {
+  detail::guard_arrays(given.arrays);
+  if (Cluster::exists && detail::thread_in_block() == 0) detail::chosen_program() = given.arrays.program;
+  return enter<Cluster, sizeof(detail::u128)>(given);
 }
 
 }  // namespace interblock

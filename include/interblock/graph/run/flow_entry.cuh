@@ -54,6 +54,18 @@ class flow_member : public cluster_member<Cluster> {
   u32 object_;
 };
 
+/// Ends the block unless it has entered this flow, has its shared memory, and has not run its loop of tasks. The three
+/// checks share one branch on the way to the first task.
+template <class Cluster>
+INTERBLOCK_DEVICE void require_start(const flow_member<Cluster>& block, const flow_arguments& given) {
+  const bool entered = is_entered(block, given);
+  const bool has_room = has_shared(given.flow.shared_bytes);
+  const bool has_tasks = block.has_tasks();
+  if (INTERBLOCK_LIKELY(entered & has_room & has_tasks)) return;
+  require_flow(block, given, given.flow.object, given.flow.shared_bytes);
+  abandon(block, unfinished(given.flow.object, nobody));
+}
+
 /// Blocks must take strands in order. With a block for each strand, a block's rank is its strand. With fewer blocks
 /// every strand comes from a ticket, even the first: a block that went on from its rank to a later strand could wait
 /// for a strand whose block has not started.

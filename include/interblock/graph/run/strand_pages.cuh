@@ -53,18 +53,20 @@ INTERBLOCK_DEVICE bool turn_page(const block_group& block, const Pages& flow, u3
   return true;
 }
 
-/// With INTERBLOCK_TRACE, the group's first thread records that the `task` has come to this `moment`.
+/// With INTERBLOCK_TRACE, the group's first thread records that a task has come to this `moment`, in the
+/// trace's record number `index`.
 template <class Group>
 INTERBLOCK_DEVICE void trace_task([[maybe_unused]] const Group& group, [[maybe_unused]] const flow_view& flow,
-                                  [[maybe_unused]] u32 task, [[maybe_unused]] u64 trace_record::* moment) {
+                                  [[maybe_unused]] u32 index, [[maybe_unused]] u64 trace_record::* moment, [[maybe_unused]] u32 step = 0) {
 #if defined(INTERBLOCK_TRACE)
   if (group.thread_rank() != 0) return;
-  trace_record& record = flow.trace[task];
+  trace_record& record = flow.trace[index];
   record.*moment = platform::nanoseconds();
   if (moment != &trace_record::finished) return;
   record.epoch = access::view(group).epoch;
   record.sm = platform::sm_id();
   record.rank = access::view(group).rank;
+  record.step = step;
 #endif
 }
 

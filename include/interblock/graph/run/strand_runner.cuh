@@ -19,14 +19,7 @@ class strand_runner {
 
   INTERBLOCK_DEVICE strand_runner(const member& block, const flow_workspace<cluster, Alignment>& given)
       : member_(block), block_(block), flow_(given.flow) {
-    // The three checks share one branch on the way to the first task.
-    const bool entered = is_entered(block, given);
-    const bool has_room = has_shared(flow_.shared_bytes);
-    const bool has_tasks = block.has_tasks();
-    if (INTERBLOCK_UNLIKELY(!(entered & has_room & has_tasks))) {
-      require_flow(block, given, object(), flow_.shared_bytes);
-      abandon(block, unfinished(object(), nobody));
-    }
+    require_start(block, given);
     slots_ = block.start().slots;
     any_slots_ = block.start().any_slots;
     at_ = page();

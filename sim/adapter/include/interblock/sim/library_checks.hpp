@@ -23,7 +23,7 @@ struct task_checker {
   void guard(const interblock::detail::checked_region& region) const;
   /// The thread starts the task that it has named. If this returns true, it goes on to `allow` each operand, and then
   /// calls `end_description`.
-  [[nodiscard]] bool begin_task() const;
+  [[nodiscard]] bool begin_task(std::uint32_t step) const;
   void allow(const interblock::detail::checked_operand& operand) const;
   void end_description() const;
   void task_is_ready() const;

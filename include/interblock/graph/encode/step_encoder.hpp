@@ -1,0 +1,76 @@
+// Sizes the rings of a graph with arrays that runs step after step. graph/format/step_format.cuh has the format.
+#pragma once
+
+#include <interblock/graph/encode/data_encoder.hpp>
+#include <interblock/graph/format/step_format.cuh>
+
+namespace interblock::detail {
+
+struct step_program : data_program {
+  steps_view view{};  // with no address, and no number of steps
+  std::vector<initial_version> initial = {};
+};
+
+/// A copy in a history starts at the same distance from a multiple of 16 bytes as its home does, and so does each of
+/// its lines. That takes some room, but keeps every operand as well aligned as it is at home.
+inline usize history_alignment(const array_shape& shape) { return std::max<usize>(shape.alignment, cache_line); }
+inline usize history_copy_bytes(const array_shape& shape) {
+  const usize padding = shape.is_matrix ? 15 * usize{std::max(shape.rows, shape.columns)} : 0;
+  return round_up((usize{shape.rows} * shape.columns + padding) * shape.element_bytes + 16, history_alignment(shape));
+}
+
+/// Long periods let the steps overlap, and make the wait at their ends rare. But the rings should stay in L2. So they
+/// take at most `ring_bytes`, unless even a period of one step needs more.
+template <class = on_use>
+step_program encode_steps(const planned& chosen, usize ring_bytes) {
+  constexpr u32 least_wanted_period = 8;
+  constexpr u32 longest_period = 256;
+  const data_plan& data = *chosen.data;
+  const step_links& links = *chosen.steps;
+  step_program made{data_encoder<>{chosen, chosen.cut, false}.run()};
+  steps_view& view = made.view;
+
+  usize copy_bytes = 0;
+  usize slack = 0;
+  view.histories = chosen.histories();
+  for (u32 a = 0; a < data.arrays.size(); ++a) {
+    if ((view.histories >> a & 1) == 0) continue;
+    copy_bytes += history_copy_bytes(data.arrays[a]);
+    slack += history_alignment(data.arrays[a]);
+  }
+  const usize set_bytes = made.needs.mailboxes * sizeof(u128) + made.needs.zeroed_bytes + copy_bytes;
+  const usize sets = std::max<usize>(ring_bytes / set_bytes, links.longest_delay + 2);
+  const u32 wanted = std::clamp(chosen.steps_in_flight, least_wanted_period, longest_period);
+  view.period = static_cast<u32>(std::min<usize>(wanted, (sets - links.longest_delay) / 2));
+  view.depth = 2 * view.period + links.longest_delay;
+  if (std::max(made.needs.mailboxes, made.needs.zeroed_bytes / sizeof(u32)) * view.depth > INT32_MAX - cache_line * 2) {
+    fail(errc::too_large, "with a delay of ", links.longest_delay,
+         " the graph needs over 2^31 words for its data or its counters; shorten the delay, or split the graph");
+  }
+  view.mailbox_words = static_cast<u32>(made.needs.mailboxes);
+  view.counter_words = static_cast<u32>(made.needs.zeroed_bytes / sizeof(u32));
+  view.tasks = chosen.shape.tasks();
+  view.cancels = made.cancels;
+  made.needs.mailboxes *= view.depth;
+  made.needs.zeroed_bytes = made.needs.zeroed_bytes * view.depth + (period_counters + 1) * cache_line;
+  made.needs.overflow_bytes = copy_bytes * view.depth + slack;
+  made.needs.residency = true;
+
+  const u32 first_words = made.first_page_words;
+  view.batch_words = std::clamp(chosen.cut.strands.size(), 1U, max_page_words / first_words) * first_words;
+  const bool has_further_pages = made.words.size() > usize{chosen.cut.strands.size()} * first_words;
+  made.needs.shared_bytes += (view.batch_words - (has_further_pages ? 0 : first_words)) * sizeof(u128);
+
+  for (const auto& [mailbox, index] : made.mailbox_starts) {
+    const data_use& use = data.uses[index];
+    const array_shape& shape = data.arrays[use.array];
+    if (!links.is_last_writer[index] || links.read_delays[use.array] == 0) continue;
+    made.initial.push_back({mailbox, static_cast<u32>(shape.bytes_before(use.first) / 4),
+                            static_cast<u32>(data.bytes_of(use) / payload_bytes(shape)), use.array,
+                            static_cast<u8>(payload_bytes(shape)), static_cast<u8>(links.read_delays[use.array])});
+  }
+  view.initial_count = static_cast<u32>(made.initial.size());
+  return made;
+}
+
+}  // namespace interblock::detail

@@ -1,0 +1,60 @@
+// What a kernel knows of a graph with arrays that runs step after step.
+//
+// The instructions are those of graph/format/data_instructions.cuh, and serve every step. The mailboxes, the counters
+// and the saved values of an array exist `depth` times, as a *ring*, and step s uses the set s % depth. A link that
+// leads d steps back holds its place less d sets. Added to the start of the step's own set, that is negative just if
+// the link leads into the ring's previous *lap*.
+//
+// The steps are grouped into *periods*. A block starts a period only when all blocks have finished the last but one.
+// So `depth` is two periods and the longest delay.
+//
+// An array that is used in place and read with a delay has a *history*, which is a ring of copies. In a graph with
+// histories each instruction has a byte for each operand, behind the operands. For a read it is the delay. For a write
+// it is 1 if the operand is to be copied into the history.
+#pragma once
+
+#include <interblock/graph/format/data_instructions.cuh>
+
+namespace interblock::detail {
+
+/// A mailbox that the first steps read before any task has written it. It is filled from the array's home.
+struct initial_version {
+  u32 mailbox;  // its first word
+  u32 home;     // the offset in the array, in 4 bytes
+  u32 words;
+  u8 array;
+  u8 payload_bytes;
+  u8 steps;  // for how many steps before the first
+};
+
+struct array_history {
+  u8* start;  // null if the array has none
+  u64 bytes;  // from one copy to the next
+  u32 lead;   // the leading dimension of a copy, in elements
+  u32 rows;
+  u32 columns;
+  u32 element_bytes;
+  u32 is_matrix;
+  u32 initial_copies;  // how many, from the ring's end backwards, start with the values in the home
+};
+
+// Behind the ring of counters, each on a line: the blocks' arrivals at the ends of four periods, and at the start.
+inline constexpr u32 period_counters = 4;
+inline constexpr u32 traced_steps = 8;  // the latest, of which a trace has records
+
+struct steps_view {
+  u32 steps;
+  u32 period;
+  u32 depth;
+  u32 mailbox_words;  // in one set
+  u32 counter_words;  // likewise
+  u32 tasks;
+  u32 batch_words;  // how much of shared memory has first pages; any further page lies behind those
+  u32 initial_count;
+  const initial_version* initial;
+  link cancels;  // waits for the previous step's tasks that may cancel; its count is 0 if there are none
+  u32 histories;  // a bit for each array that has one
+  array_history history[most_arrays];
+};
+
+}  // namespace interblock::detail

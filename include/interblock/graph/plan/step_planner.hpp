@@ -1,0 +1,54 @@
+// Plans a graph with arrays that runs step after step.
+//
+// Each task is a strand of its own, in the order of the list of graph/plan/list_cut.hpp. The blocks take those strands
+// in turn, and keep them for all steps. What is left to choose is how many blocks are useful, and how far the quickest
+// of them may run ahead of the slowest.
+#pragma once
+
+#include <interblock/graph/plan/list_cut.hpp>
+#include <interblock/graph/plan/planned.hpp>
+
+namespace interblock::detail {
+
+/// The time from one step to the next, in tasks, if every task has a block of its own. It is 1 for a pipeline, and as
+/// long as the critical path if a step starts with the end of the one before. A few steps are enough to estimate it.
+/// Edges with longer delays are left out, which can only make it shorter.
+template <class = on_use>
+u32 step_period(const topology& shape, const std::vector<u32>& order, const step_links& links) {
+  constexpr u32 steps = 4;
+  std::vector<u32> ends(shape.nodes());
+  u32 latest[2 * steps] = {};
+  for (u32& last : latest) {
+    std::vector<u32> starts = ends;
+    for (const delayed_edge& edge : links.edges) {
+      u32& start = starts[shape.node_of(edge.to)];
+      if (edge.delay == 1) start = std::max(start, ends[shape.node_of(edge.from)]);
+    }
+    const u32 earliest = links.cancel_join < 0 ? 0 : ends[shape.node_of(links.cancel_join)];
+    for (const u32 node : order) {
+      ends[node] = std::max(starts[node], earliest);
+      for (const u32 input : shape.inputs(node)) ends[node] = std::max(ends[node], ends[input]);
+      last = std::max(last, ends[node] += shape.is_join(node) ? 0 : 1);
+    }
+  }
+  return std::max((latest[2 * steps - 1] - latest[steps - 1]) / steps, 1U);
+}
+
+template <class = on_use>
+planned plan_steps(const graph_contents& source, const plan_options& options) {
+  auto data = std::make_shared<data_plan>(source, options.operand_bytes);
+  step_edges<> derived{source, data->written, data->staged, data->modes, data->same_as};
+  planned made{data->take_edges(source, derived), {}, 1, data};
+  made.steps = std::make_shared<const step_links>(std::move(derived.links));
+
+  const std::vector<u32> order = walk_as_added(made.shape);
+  const list_cut<> list{made.shape, order, chaining::none};
+  made.cut = list.cut();
+  const u32 period = step_period(made.shape, order, *made.steps);
+  const u32 useful = platform::separates_tasks() ? nobody : std::max(list.width, divide_up(made.shape.tasks(), period));
+  made.blocks = std::max(std::min(made.cut.strands.size(), useful), 1U);
+  made.steps_in_flight = divide_up(list.critical_path(), period);
+  return made;
+}
+
+}  // namespace interblock::detail

@@ -1,0 +1,216 @@
+// How a block goes through a graph with arrays, step after step. graph/format/step_format.cuh defines the terms, and
+// graph/run/single_walk.cuh says what a walk and a clock are.
+//
+// With n blocks, the block of rank r has the strands r, r + n, r + 2n, ..., and runs them in that order in each step.
+// Every wait is thus for an earlier step, or for a lower strand, and the launch finishes if all blocks run at once.
+//
+// A quick block must not overwrite a set of a ring that a slow one still reads. So the blocks keep within a *window*: each
+// arrives at a counter at the end of a period, and starts a period only when all have arrived for the last but one. As
+// a rule that was long ago. The arrival releases and the wait acquires, so all use of a set happens before its reuse.
+//
+// If a task may cancel, no step starts before those tasks of the step before have finished. A launch that is cancelled
+// then ends with that step, and no later step has touched the user's data.
+#pragma once
+
+#include <interblock/graph/run/earlier_values.cuh>
+#include <interblock/graph/run/single_walk.cuh>
+
+namespace interblock::detail {
+
+using no_cluster = implicit_cluster<0, /*Ordered=*/true>;
+
+/// The launch arguments of a graph with arrays that runs step after step.
+struct steps_workspace : arrays_workspace<no_cluster> {
+  steps_view steps;
+};
+
+struct step_clock {
+  static constexpr bool sends_directly = false;
+
+  const steps_view& view;
+  u32 now;
+  u32 set;
+  u32 lap;
+
+  [[nodiscard]] INTERBLOCK_DEVICE u32 step() const { return now; }
+  /// Only the last step's values must reach the homes of staged arrays. But with a cancel, any step can be the last.
+  [[nodiscard]] INTERBLOCK_DEVICE bool stores_homes() const { return (now + 1 == view.steps) | (view.cancels.to != 0); }
+
+  [[nodiscard]] INTERBLOCK_DEVICE u32 source(u32 far) const {
+    return target(far) + (target(far) >> 31) * (view.depth * view.mailbox_words);
+  }
+  [[nodiscard]] INTERBLOCK_DEVICE u32 target(u32 far) const { return set * view.mailbox_words + far; }
+  [[nodiscard]] INTERBLOCK_DEVICE u64 source_tag(u32 far, u64 epoch) const {
+    return target_tag(epoch) ^ (u64{target(far)} << 32 & odd_lap);
+  }
+  [[nodiscard]] INTERBLOCK_DEVICE u64 target_tag(u64 epoch) const { return epoch ^ lap * odd_lap; }
+
+  /// A counter gains its count once in each lap. So a wait for a step before the first is for 0.
+  [[nodiscard]] INTERBLOCK_DEVICE link awaited(link given) const {
+    const u32 laps_back = signalled(given.from) >> 31;
+    return {signalled(given.from) + laps_back * (view.depth * view.counter_words), given.to * (lap + 1 - laps_back)};
+  }
+  [[nodiscard]] INTERBLOCK_DEVICE u32 signalled(u32 counter) const { return set * view.counter_words + counter; }
+
+  [[nodiscard]] static INTERBLOCK_DEVICE u32 placement() { return blocks_in_grid(); }
+};
+
+class step_walk {
+ public:
+  using cluster = no_cluster;
+  using workspace = steps_workspace;
+
+  INTERBLOCK_DEVICE explicit step_walk(const workspace& given) : given_(given) {}
+
+  /// The block starts as if it had just ended the step before the first.
+  INTERBLOCK_DEVICE instruction begin(const block_group& block, const instruction& /*first*/, instruction* /*page*/) {
+    if (access::view(block).workspace.lacks_residency) abandon(block, {fault_kind::not_resident, {}, flow().object});
+    strand_ = flow().strands;
+    if (access::view(block).rank >= flow().strands) {
+      step_ = view().steps - 1;
+    } else if ((view().initial_count | view().histories) != 0) {
+      unchecked([&] { return save_initial_values(block, working_blocks(), flow(), given_.arrays, view()), true; });
+      block.sync();
+      arrive(block, period_counters);
+      await_blocks(block, period_counters, 1, 0);
+    }
+    return jump_to(0, 0);
+  }
+
+  /// `page` holds a *batch* of the block's first pages. If one batch has them all, it is fetched only once.
+  INTERBLOCK_DEVICE bool follow(const block_group& block, const instruction& jump, instruction* page,
+                                const instruction*& at) {
+    block.sync();  // no thread still reads the slots, or the pages
+    strand_ += jump.word == 0 ? blocks_in_grid() : 0;
+    in_batch_ += jump.word == 0 ? flow().first_page_words : 0;
+    if (INTERBLOCK_UNLIKELY(jump.word != 0)) {
+      fetch_page(flow(), jump.id, jump.word, page + view().batch_words, block.thread_rank());
+      block.sync();
+      return at = page + view().batch_words, true;
+    }
+    bool needs_batch = in_batch_ == view().batch_words;
+    if (strand_ >= flow().strands) {
+      if (!start_step(block)) return false;
+      needs_batch = batch_start_ != access::view(block).rank;
+      strand_ = access::view(block).rank;
+      in_batch_ = 0;
+    }
+    if (INTERBLOCK_UNLIKELY(needs_batch)) fetch_batch(block, page);
+    return at = page + in_batch_, true;
+  }
+
+  [[nodiscard]] INTERBLOCK_DEVICE step_clock clock() const { return {view(), step_, set_, lap_}; }
+  [[nodiscard]] INTERBLOCK_DEVICE u32 trace_index(u32 task) const { return step_ % traced_steps * view().tasks + task; }
+
+  [[nodiscard]] INTERBLOCK_DEVICE array_home memory_of(const operand_table& table, u32 array, u32 number,
+                                                       use_mode mode) const {
+    const array_home& home = given_.arrays.homes[array];
+    if (mode != use_mode::reads || INTERBLOCK_LIKELY((view().histories >> array & 1) == 0)) return home;
+    const u32 delay = table.history_byte(number);
+    return delay == 0 ? home : copy_in(view().history[array], home, set_ - delay + (set_ < delay ? view().depth : 0));
+  }
+
+  /// Copies the operands that the task has written last in this step into their histories. It ends with a barrier, so
+  /// the task's signals cover the copies too.
+  INTERBLOCK_DEVICE void save(const block_group& block, const operand_table& table) const {
+    const copy_share mine{access::view(block).thread, static_cast<u64>(block.size())};
+    INTERBLOCK_NO_UNROLL
+    for (u32 a = 0; a < given_.arrays.count; ++a) {
+      INTERBLOCK_NO_UNROLL
+      for (u32 n = table.start(operand_key(a, use_mode::reads) + 1); n < table.start((a + 1) * use_modes); ++n) {
+        if (table.history_byte(n) != 0) save_place(view().history[a], given_.arrays.homes[a], set_, table.place(n), mine);
+      }
+    }
+    block.sync();
+  }
+
+  /// Relaxed, like the cancel word. All tasks that cancel are of one step.
+  INTERBLOCK_DEVICE void note_cancel(const block_group& block) const {
+    platform::store_relaxed(word_at(block, cancel_step_at), step_ + 1);
+  }
+  [[nodiscard]] INTERBLOCK_DEVICE bool is_cancel_current(const block_group& block) const {
+    return platform::load_relaxed(word_at(block, cancel_step_at)) == step_ + 1;
+  }
+
+ private:
+  [[nodiscard]] INTERBLOCK_DEVICE const flow_view& flow() const { return given_.flow; }
+  [[nodiscard]] INTERBLOCK_DEVICE const steps_view& view() const { return given_.steps; }
+  [[nodiscard]] INTERBLOCK_DEVICE u32 working_blocks() const {
+    return has_block_per_strand(flow()) ? flow().strands : blocks_in_grid();
+  }
+  [[nodiscard]] INTERBLOCK_DEVICE u32* word_at(const block_group& block, u32 index) const {
+    return access::view(block).zeroed<u32>(flow().zeroed_at) + index;
+  }
+  [[nodiscard]] INTERBLOCK_DEVICE u32 window_counter(u32 number) const {
+    return view().depth * view().counter_words + number * line_words;
+  }
+
+  INTERBLOCK_DEVICE void fetch_batch(const block_group& block, instruction* page) {
+    const u32 words = flow().first_page_words;
+    const auto* source = reinterpret_cast<const instruction*>(flow().program);
+    INTERBLOCK_NO_UNROLL
+    for (u32 i = access::view(block).thread; i < view().batch_words; i += block.size()) {
+      const u64 strand = strand_ + u64{i / words} * blocks_in_grid();
+      if (strand < flow().strands) page[i] = source[strand * words + i % words];
+    }
+    block.sync();
+    batch_start_ = strand_;
+    in_batch_ = 0;
+  }
+
+  /// Returns false if the launch has no further step. The block has passed a barrier since its last access.
+  INTERBLOCK_DEVICE bool start_step(const block_group& block) {
+    if (++step_ == view().steps) return false;
+    lap_ += ++set_ == view().depth ? 1 : 0;
+    set_ = set_ == view().depth ? 0 : set_;
+    if (INTERBLOCK_UNLIKELY(step_ == period_end_ + view().period)) start_period(block);
+    return INTERBLOCK_LIKELY(view().cancels.to == 0) || !has_been_cancelled(block);
+  }
+
+  /// A block can be at most three arrivals ahead of one that still waits, so four counters are enough.
+  INTERBLOCK_DEVICE void start_period(const block_group& block) {
+    period_end_ = step_;
+    const u32 finished = step_ / view().period;
+    arrive(block, (finished - 1) % period_counters);
+    if (finished >= 2)
+      await_blocks(block, (finished - 2) % period_counters, (finished - 2) / period_counters + 1, step_ - view().period);
+  }
+
+  INTERBLOCK_DEVICE void arrive(const block_group& block, u32 number) const {
+    chaos_delay(access::view(block).epoch, step_);
+    if (block.thread_rank() + 1 != block.size()) return;
+    platform::fence_release();  // edge "window": publishes the block's use of the rings to await()
+    platform::add_relaxed(word_at(block, window_counter(number)), 1);
+  }
+
+  /// Waits until all blocks have arrived at a counter so many `times`, by when they have finished so many `steps`.
+  INTERBLOCK_DEVICE void await_blocks(const block_group& block, u32 number, u32 times, u32 steps) const {
+    await(block, {window_counter(number), times * working_blocks()}, flow_fault::slow_step, steps);
+    require_whole(block);
+  }
+
+  [[nodiscard]] INTERBLOCK_DEVICE bool has_been_cancelled(const block_group& block) const {
+    await(block, clock().awaited(view().cancels), flow_fault::may_cancel_step, step_);
+    require_whole(block);
+    return block.any(block.thread_rank() == 0 && platform::load_relaxed(word_at(block, cancel_step_at)) - 1 < step_);
+  }
+
+  /// The block's first thread waits for a counter.
+  INTERBLOCK_DEVICE void await(const block_group& block, link wanted, flow_fault code, u32 element) const {
+    if (block.thread_rank() != 0) return;
+    const auto ready = [&] { return platform::load_relaxed(word_at(block, wanted.from)) == wanted.to; };
+    wait_in_block(block, ready, [&] { return fault_site{fault_kind::stalled, code, flow().object, element}; });
+    platform::fence_acquire();  // edge "window": receives from every arrive(), or from the tasks that may cancel
+  }
+
+  const workspace& given_;  // among the kernel's arguments
+  u32 step_ = nobody;
+  u32 set_ = nobody;
+  u32 lap_ = 0;
+  u32 period_end_ = 0;  // the steps in the periods that the block has finished
+  u32 strand_ = 0;
+  u32 in_batch_ = 0;           // where the strand's first page lies, in words
+  u32 batch_start_ = nobody;  // the batch's first strand
+};
+
+}  // namespace interblock::detail
