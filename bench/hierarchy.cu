@@ -147,7 +147,7 @@ struct step_workload : workload {
   ib::buffer<word> other{expected.size(), stream};  // the peer uses the two in turn
 };
 
-__global__ void run_declared_steps(ib::streaming_ref<> flow, ib::array<word> halves) {
+__global__ void __launch_bounds__(threads, 16) run_declared_steps(ib::streaming_ref<> flow, ib::array<word> halves) {
   auto block = ib::enter(flow);
   for (auto task : flow.tasks(block)) {
     const auto record = task.reads(halves);

@@ -49,7 +49,7 @@ class data_encoder {
     made_.words = std::move(pages.words);
     made_.mailbox_starts = std::move(moves_.routes.mailbox_senders);
     made_.mbarrier_senders = std::move(moves_.routes.senders);
-    lay_out_shared_memory(made_, moves_.slot_bytes, pages.largest_page_words, 0);
+    lay_out_shared_memory(made_, moves_.slot_bytes, pages.largest_page_words + page_slack / sizeof(u128), 0);
     write_pending_sends(made_, routes, cut_.cluster_blocks);
     return std::move(made_);
   }
@@ -175,6 +175,7 @@ class data_encoder {
       counts.receives = static_cast<u16>(moves_.receives.size());
       counts.loads = static_cast<u16>(moves_.loads.size());
       counts.mbarriers = static_cast<u8>(moves_.mbarriers);
+      counts.remote_sends = static_cast<u8>(moves_.remote_routes.size());
       head = {node, shape_.info(node).word, {task_flags(node)}, shape_.info(node).kind};
     }
     counts.awaits = static_cast<u8>(std::min<usize>(awaits_.size(), max_links));
@@ -184,7 +185,8 @@ class data_encoder {
         flag_if(counts.awaits != 0, data_flag::awaits) | flag_if(counts.signals != 0, data_flag::signals);
     const u32 sends = head.control.bits >> 16;
     const u32 length = words + divide_up(counts.receives + counts.loads + counts.awaits + counts.signals + sends, 2U);
-    head.places |= std::min<u32>(counts.receives, most_counted_receives) << 27 | length << 16;
+    const bool is_quick = !head.control.has((data_flag::gathers | data_flag::remote_inputs) & ~data_flag::receives) && counts.receives <= most_quick_receives;
+    head.places |= (is_quick ? u32{counts.receives} << 27 : 0) | length << 16;
 
     u128* out = pages.add(length);
     std::memcpy(out, &head, sizeof head);
@@ -216,7 +218,7 @@ class data_encoder {
            flag_if(!moves_.receives.empty(), data_flag::receives) | flag_if(!moves_.loads.empty(), data_flag::loads) |
            flag_if(moves_.mbarriers != 0, data_flag::remote_input) |
            flag_if(moves_.mbarriers > 1, data_flag::more_remote_inputs) |
-           flag_if(moves_.hands_on, data_flag::hands_on) | flag_if(is_narrow, data_flag::narrow_sends) | flag_if(saves, data_flag::saves);
+           flag_if(moves_.hands_on || (steps_ != nullptr && !moves_.sends.empty()), data_flag::hands_on) | flag_if(is_narrow, data_flag::narrow_sends) | flag_if(saves, data_flag::saves);
   }
 
   /// An operand's byte in a graph with histories.
@@ -232,12 +234,13 @@ class data_encoder {
     const u32 end = data_.use_starts[task + 1];
     u8* starts = reinterpret_cast<u8*>(out) + operand_starts_at;
     for (u32 use = first; use < end; ++use) ++starts[operand_key(data_.uses[use].array, data_.uses[use].mode)];
+    starts[0] += operands_at_;
     for (usize key = 0; key < data_.arrays.size() * use_modes; ++key) starts[key + 1] += starts[key];
     for (u32 use = end; use-- != first;) {
       const operand_place place = place_of(use);
-      const u32 number = --starts[operand_key(data_.uses[use].array, data_.uses[use].mode)];
-      std::memcpy(out + operands_at_ + number, &place, sizeof place);
-      if (histories_ != 0) reinterpret_cast<u8*>(out + operands_at_ + (end - first))[number] = history_byte(use);
+      const u32 word = --starts[operand_key(data_.uses[use].array, data_.uses[use].mode)];
+      std::memcpy(out + word, &place, sizeof place);
+      if (histories_ != 0) reinterpret_cast<u8*>(out + operands_at_ + (end - first))[word - operands_at_] = history_byte(use);
     }
   }
 

@@ -60,9 +60,9 @@ class data_moves {
     return inputs + way.direct_moves + moves * ((way.mailbox != nobody ? 1 : 0) + finals_of_[use].size());
   }
 
-  /// The offset of an operand's slot, or `nobody` if it is used in place. A slot is taken when it is first asked for.
+  /// The offset of an operand's slot, or 0 if it is used in place. A slot is taken when it is first asked for.
   u32 slot_of(u32 use) {
-    if (!routes.has_slot(use)) return nobody;
+    if (!routes.has_slot(use)) return 0;
     const u32 owner = routes.owner_of(use);
     u32& slot = routes.uses[owner].slot;
     if (slot != nobody) return slot;
@@ -79,7 +79,7 @@ class data_moves {
   u32 mbarriers = 0;
   bool hands_on = false;
   std::vector<route> remote_routes;  // of the strand so far
-  u32 slot_bytes = 0;                // the most that any strand so far needs
+  u32 slot_bytes = lowest_slot;                // the most that any strand so far needs
 
  private:
   struct slot_range {

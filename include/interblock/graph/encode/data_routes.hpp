@@ -36,7 +36,7 @@ class data_routes {
   };
 
   struct strand_route {
-    u32 fixed_bytes = 0;  // the first of the block's slots, which get remote stores
+    u32 fixed_bytes = lowest_slot;  // up to the end of the block's first slots, which get remote stores
     u32 sends = 0;
   };
 

@@ -19,6 +19,22 @@ inline usize history_copy_bytes(const array_shape& shape) {
   return round_up((usize{shape.rows} * shape.columns + padding) * shape.element_bytes + 16, history_alignment(shape));
 }
 
+/// Tells each first page's jump, and an instruction that is alone in its strand, where the next page of a batch starts.
+template <class = on_use>
+void link_first_pages(program& made, u32 strands) {
+  for (u32 strand = 0; strand < strands; ++strand) {
+    u128* page = &made.words[usize{strand} * made.first_page_words];
+    instruction first, last;
+    std::memcpy(&first, page, sizeof first);
+    u32 at = 0;
+    for (last = first; !last.control.has(control_word::jumps); std::memcpy(&last, page + at, sizeof last)) at += instruction_length(last);
+    if (last.word == 0 && at == instruction_length(first)) first.control.bits |= data_flag::fills_page;
+    std::memcpy(page, &first, sizeof first);
+    last.places = made.first_page_words - at;
+    std::memcpy(page + at, &last, sizeof last);
+  }
+}
+
 /// Long periods let the steps overlap, and make the wait at their ends rare. But the rings should stay in L2. So they
 /// take at most `ring_bytes`, unless even a period of one step needs more.
 template <class = on_use>
@@ -56,10 +72,11 @@ step_program encode_steps(const planned& chosen, usize ring_bytes) {
   made.needs.overflow_bytes = copy_bytes * view.depth + slack;
   made.needs.residency = true;
 
+  link_first_pages(made, chosen.cut.strands.size());
   const u32 first_words = made.first_page_words;
   view.batch_words = std::clamp(chosen.cut.strands.size(), 1U, max_page_words / first_words) * first_words;
   const bool has_further_pages = made.words.size() > usize{chosen.cut.strands.size()} * first_words;
-  made.needs.shared_bytes += (view.batch_words - (has_further_pages ? 0 : first_words)) * sizeof(u128);
+  made.needs.shared_bytes += (view.batch_words + 1 - (has_further_pages ? 0 : first_words)) * sizeof(u128);
 
   for (const auto& [mailbox, index] : made.mailbox_starts) {
     const data_use& use = data.uses[index];

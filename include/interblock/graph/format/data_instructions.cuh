@@ -3,7 +3,7 @@
 //     instruction | counts | operand starts | operands | loads | awaits | signals | receives | sends
 //
 // The kernel asks for "operand i of those with this array and mode". So the operands are sorted by that *key*, and the
-// *operand starts* have a byte for each key with the number of its first operand, and one more for the end.
+// *operand starts* have a byte for each key with the word at which its first operand lies, and one more for the end.
 //
 // An operand of a staged array lies in a *slot* in shared memory. It is filled and sent on in *moves* of up to 32 words
 // of 4 or 8 bytes. Thread t takes word t % 32 of move t / 32, so the threads of a block share the moves without any
@@ -17,7 +17,8 @@
 namespace interblock::detail {
 
 /// The flags in the `control` of such an instruction, beside `hidden` and `jumps`. Its upper half is the number of
-/// sends, and its `places` are [receives, up to 31, 5 | words 11 | kind 16].
+/// sends, and its `places` are [*quick receives* 5 | words 11 | kind 16]. The quick receives are the number of its
+/// receives if it waits for nothing else and has few enough, and otherwise 0.
 struct data_flag {
   enum : u32 {
     receives = 1U << 0,
@@ -28,16 +29,22 @@ struct data_flag {
     guarded = 1U << 5,             // the task depends on one that may cancel
     may_cancel = 1U << 6,          // as the task has declared
     signals = 1U << 7,
-    hands_on = 1U << 8,      // a later task of the strand needs a barrier after this one's sends
+    hands_on = 1U << 8,      // the block's next task needs a barrier after this one's sends
     narrow_sends = 1U << 9,  // some of its sends have words of 4 bytes
     saves = 1U << 10,  // it copies some operands into their arrays' histories
+    fills_page = 1U << 11,  // in a flow that streams: it is its strand's only one, and lies in the first page
+    // A block of such a flow writes a jump behind its batch of pages, with its next strand as the id.
+    ends_batch = 1U << 12,
+    only_batch = 1U << 13,  // that batch has all its strands
 
     gathers = receives | loads | awaits,
     remote_inputs = remote_input | more_remote_inputs,
   };
 };
 
-inline constexpr u32 most_counted_receives = 31;
+inline constexpr u32 most_quick_receives = 31;
+
+INTERBLOCK_HOST_DEVICE constexpr u32 instruction_length(const instruction& head) { return head.places >> 16 & 0x7FF; }
 
 struct data_counts {
   u16 links_at;  // in links, from the start of the instruction
@@ -46,7 +53,8 @@ struct data_counts {
   u8 awaits;     // links of a counter, and the count to wait for
   u8 signals;    // links of a counter to add 1 to
   u8 mbarriers;  // at which remote stores for this task arrive
-  u8 unused[3];
+  u8 remote_sends;  // the moves by remote stores in the strand so far, with those of this instruction
+  u8 unused[2];
   u8 operand_starts[4];  // and as many more as the graph's arrays need
 };
 
@@ -61,11 +69,17 @@ INTERBLOCK_HOST_DEVICE constexpr u32 operands_at(u32 arrays) {
   return divide_up<u32>(operand_starts_at + arrays * use_modes + 1, sizeof(u128));
 }
 
+/// Before this offset the slots have an `operand_place` of zeros.
+inline constexpr u32 lowest_slot = sizeof(u128);
+
+/// Behind the page, so that a block may look up any key in any instruction.
+inline constexpr u32 page_slack = round_up<u32>(most_arrays * use_modes + 1, sizeof(u128));
+
 /// All in elements. A contiguous array has a single column.
 struct alignas(16) operand_place {
   u32 row;
   u32 rows;
-  u32 column;  // in a contiguous array: the slot's offset in bytes, or `nobody` if the operand is used in place
+  u32 column;  // in a contiguous array: the slot's offset in bytes, or 0 if the operand is used in place
   u32 columns;
 };
 
@@ -77,16 +91,16 @@ struct alignas(8) move {
   /// By target: the mailbox's first word; the offset in the array, in 4 bytes; the slot's offset; or
   /// [mbarrier 8 | block 4 | the slot's offset 20].
   u32 far;
-  u32 near;  // [target 2 | array 5 | has words of 8 bytes 1 | words 6 | the slot's offset 18]
+  u32 near;  // [words 6 | target 2 | array 5 | has words of 8 bytes 1 | the slot's offset 18]
 
   static constexpr move make(target to, u32 far, u32 slot, u32 words, u32 payload_bytes, u32 array) {
-    return {far, to << 30 | array << 25 | payload_bytes / 8 << 24 | words << 18 | slot};
+    return {far, words << 26 | to << 24 | array << 19 | payload_bytes / 8 << 18 | slot};
   }
-  [[nodiscard]] INTERBLOCK_HOST_DEVICE u32 to() const { return near >> 30; }
-  [[nodiscard]] INTERBLOCK_HOST_DEVICE u32 array() const { return near >> 25 & 31; }
-  [[nodiscard]] INTERBLOCK_HOST_DEVICE bool is_wide() const { return (near >> 24 & 1) != 0; }
-  [[nodiscard]] INTERBLOCK_HOST_DEVICE u32 words() const { return near >> 18 & 63; }
-  [[nodiscard]] INTERBLOCK_HOST_DEVICE u32 bytes_before(u32 word) const { return word << (2 + (near >> 24 & 1)); }
+  [[nodiscard]] INTERBLOCK_HOST_DEVICE u32 words() const { return near >> 26; }
+  [[nodiscard]] INTERBLOCK_HOST_DEVICE u32 to() const { return near >> 24 & 3; }
+  [[nodiscard]] INTERBLOCK_HOST_DEVICE u32 array() const { return near >> 19 & 31; }
+  [[nodiscard]] INTERBLOCK_HOST_DEVICE bool is_wide() const { return (near >> 18 & 1) != 0; }
+  [[nodiscard]] INTERBLOCK_HOST_DEVICE u32 bytes_before(u32 word) const { return word * (is_wide() ? 8 : 4); }
   [[nodiscard]] INTERBLOCK_HOST_DEVICE u32 slot() const { return near & 0x3FFFF; }
 };
 

@@ -8,6 +8,9 @@
 // The steps are grouped into *periods*. A block starts a period only when all blocks have finished the last but one.
 // So `depth` is two periods and the longest delay.
 //
+// A block has a *batch* of first pages in shared memory, side by side. The jump in a first page has as its `places` the
+// words from there to the page's end.
+//
 // An array that is used in place and read with a delay has a *history*, which is a ring of copies. In a graph with
 // histories each instruction has a byte for each operand, behind the operands. For a read it is the delay. For a write
 // it is 1 if the operand is to be copied into the history.
@@ -49,7 +52,7 @@ struct steps_view {
   u32 mailbox_words;  // in one set
   u32 counter_words;  // likewise
   u32 tasks;
-  u32 batch_words;  // how much of shared memory has first pages; any further page lies behind those
+  u32 batch_words;  // how much of shared memory has first pages; a jump follows, and then any further page
   u32 initial_count;
   const initial_version* initial;
   link cancels;  // waits for the previous step's tasks that may cancel; its count is 0 if there are none

@@ -6,12 +6,27 @@
 #pragma once
 
 #include <interblock/graph/run/single_walk.cuh>
+#include <interblock/graph/run/word_poll.cuh>
 
 namespace interblock::detail {
 
-/// The moves of a thread's first receive and first send, which it reads before the task's wait. Either may be empty.
-struct first_moves {
-  move receive, send;
+/// A thread's place in its block, for the fast paths. In those, thread t takes word t % 32 of move t / 32.
+struct quick_share {
+  u32 word;
+  u32 first_move;
+  u32 whole_moves;  // that the block's threads cover
+
+  INTERBLOCK_DEVICE explicit quick_share(const block_group& block, u32 zero)
+      : word(platform::in_register(access::view(block).thread % move::most_words, zero)),
+        first_move(platform::in_register(access::view(block).thread / move::most_words, zero)),
+        whole_moves(platform::in_register(block.size() / move::most_words, zero)) {}
+};
+
+/// The move of the first word that a thread receives on the fast path, which may be empty, and that word if the thread
+/// has looked at it.
+struct first_receive {
+  move one;
+  u128 seen;
 };
 
 /// The threads of `Group` share the work. A smaller group than the block only ever calls `gather`.
@@ -44,40 +59,78 @@ class data_exchange {
     return is_block<Group> ? (require_whole(group_), true) : conclude(group_, ok);
   }
 
-  [[nodiscard]] INTERBLOCK_DEVICE first_moves read_first_moves() const {
-    return {first() / lanes < (places_ >> 27) ? receive_at(first()) : move{},
-            first() / lanes < sends() ? send_at(first()) : move{}};
+  // The next members are fast paths of `gather`. They poll only briefly, and return false if that was not enough.
+
+  /// Whether the instruction has only receives, and so few that a thread has at most two of their words.
+  [[nodiscard]] INTERBLOCK_DEVICE bool has_quick_receives(const quick_share& mine) const {
+    return quick_receives() - 1 < 2 * mine.whole_moves;
   }
 
-  // The next three are fast paths of `gather`. They poll only briefly, and return false if that was not enough.
+  /// A thread that `may_look` starts its load at once, if the task has few inputs. Many come from a whole stage, whose
+  /// last task is seldom done so soon.
+  [[nodiscard]] INTERBLOCK_DEVICE first_receive start_receives(const quick_share& mine, bool may_look) const {
+    constexpr u32 few = 2;
+    first_receive made{};
+    if (mine.first_move >= quick_receives() || mine.first_move >= mine.whole_moves) return made;
+    made.one = last_move(sends() + mine.first_move);
+    if (may_look && quick_receives() <= few)
+      made.seen = tagged::load(flow_.mailboxes + clock_.source(made.one.far) + (mine.word < made.one.words() ? mine.word : 0));
+    return made;
+  }
 
-  /// For an instruction with only receives, if `has_word_per_thread()`.
-  [[nodiscard]] INTERBLOCK_DEVICE bool receive_one_word_each(move mine) const {
+  /// Ends what `start_receives` has begun. This alone has no barrier.
+  [[nodiscard]] INTERBLOCK_DEVICE bool finish_receives(const quick_share& mine, const first_receive& begun, bool may_have_looked) const {
+    if (begun.one.near == 0) return true;
     chaos_delay(epoch(), at_->id);
-    bool ok = true;
-    if (first() % lanes < mine.words()) {
-      const u128* from = flow_.mailboxes + (clock_.source(mine.far) + first() % lanes);
-      const u64 tag = clock_.source_tag(mine.far, epoch());
-      u8* to = in_slot(mine, first() % lanes);
-      u128 word{};
-      ok = poll_briefly([&] { return tagged::tag(word = tagged::load(from)) == tag; });
-      write_word(to, tagged::piece(word), mine.is_wide());
+    word_poll one{begun.one, mine.word, clock_, epoch()};
+    const u32 second_move = mine.first_move + mine.whole_moves;
+    if (second_move >= quick_receives()) {
+      if (!one.exists()) return true;
+      one.seen = begun.seen;
+      const bool ok = (may_have_looked && one.is_ready()) || poll_briefly([&] { return one.look(flow_.mailboxes), one.is_ready(); });
+      return one.deliver(slots_), ok;
     }
-    return !group_.any(!ok);
-  }
-  [[nodiscard]] INTERBLOCK_DEVICE bool has_word_per_thread() const {
-    return (places_ >> 27) * lanes <=
-           (stride() < most_counted_receives * lanes ? stride() : (most_counted_receives - 1) * lanes);
+    word_poll other{last_move(sends() + second_move), mine.word, clock_, epoch()};
+    const bool ok = poll_briefly([&] {
+      one.look(flow_.mailboxes), other.look(flow_.mailboxes);
+      return one.is_ready() & other.is_ready();
+    });
+    return one.deliver(slots_), other.deliver(slots_), ok;
   }
 
-  /// For any other instruction with only receives.
+  /// For any instruction with only receives. A load under a condition would wait for the loads before it. So in place of
+  /// a word that is not there, the thread polls the first word of a move.
   [[nodiscard]] INTERBLOCK_DEVICE bool receive_in_batches() const {
+    constexpr u32 batch = 4;
     chaos_delay(epoch(), at_->id);
     const u32 total = counts().receives * lanes;
-    if (total <= 2 * stride()) return !group_.any(first() < total && !receive_briefly<2>(first(), total));
     bool ok = true;
     INTERBLOCK_NO_UNROLL
-    for (u32 start = first(); ok && start < total; start += 4 * stride()) ok = receive_briefly<4>(start, total);
+    for (u32 start = first(); ok && start < total; start += batch * stride()) {
+      u32 from[batch];
+      u32 to[batch];  // in bytes of the slots, plus 1 for a word of 4 bytes, 2 for one of 8, and 0 for none
+      u128 seen[batch];
+      INTERBLOCK_UNROLL
+      for (u32 b = 0, word = start; b < batch; ++b, word += stride()) {
+        const move one = last_move(sends() + (word < total ? word : start) / lanes);
+        const bool exists = (word < total) & (word % lanes < one.words());
+        from[b] = one.far + (exists ? word % lanes : 0);
+        to[b] = one.slot() + one.bytes_before(word % lanes) + (exists ? one.bytes_before(1) / 4 : 0);
+      }
+      ok = poll_briefly([&] {
+        u64 differences = 0;
+        INTERBLOCK_UNROLL
+        for (u32 b = 0; b < batch; ++b) seen[b] = tagged::load(flow_.mailboxes + clock_.source(from[b]));
+        INTERBLOCK_UNROLL
+        for (u32 b = 0; b < batch; ++b) differences |= tagged::tag(seen[b]) ^ clock_.source_tag(from[b], epoch());
+        return differences == 0;
+      });
+      INTERBLOCK_UNROLL
+      for (u32 b = 0; b < batch; ++b) {
+        if ((to[b] & 1) != 0) write_payload(slots_ + (to[b] - 1), tagged::piece(seen[b]), false);
+        if ((to[b] & 2) != 0) write_payload(slots_ + (to[b] - 2), tagged::piece(seen[b]), true);
+      }
+    }
     return !group_.any(!ok);
   }
 
@@ -93,16 +146,27 @@ class data_exchange {
     return !group_.any(!ok);
   }
 
+  /// The move of the thread's first word to send, which it reads before the task's wait. It is empty unless that word is
+  /// to take the fast path of `publish`.
+  [[nodiscard]] INTERBLOCK_DEVICE move quick_send(const quick_share& mine) const {
+    return has_quick_sends() & (mine.first_move < sends()) ? last_move(mine.first_move) : move{};
+  }
+
   /// Carries out the sends, and signals the counters. The block has passed a barrier since the task's last access.
-  INTERBLOCK_DEVICE void publish(move mine, inbox own) const {
+  /// `save()` comes before the signals, if the task has operands to save.
+  template <class Save>
+  INTERBLOCK_DEVICE void publish(const quick_share& mine, move quick, inbox own, Save save) const {
     chaos_delay(epoch(), ~u64{at_->id});
-    // Fast path: a thread's first word has no loop round it, and no test of its size or its alignment.
-    const bool is_plain =
-        fast_paths && arrays_.are_aligned != 0 && !control_.has(data_flag::may_cancel | data_flag::narrow_sends);
-    if (is_plain & (first() % lanes < mine.words())) send</*Plain=*/true>(mine, first() % lanes, own);
-    const bool has_more = control_.has(data_flag::signals | data_flag::hands_on);
-    const bool has_more_words = sends() * lanes > stride();
-    if (!is_plain || has_more || has_more_words) publish_the_rest(is_plain ? first() + stride() : first(), own);
+    if (mine.word < quick.words()) send</*Quick=*/true>(quick, mine.word, own);
+    if (!has_quick_sends() | control_.has(data_flag::signals | data_flag::saves) | (sends() > mine.whole_moves))
+      publish_from(first() + (has_quick_sends() ? stride() : 0), own, save);
+    hand_on();
+  }
+
+  /// The same with no fast path, for an instruction that the kernel has not seen.
+  INTERBLOCK_DEVICE void publish_unseen(inbox own) const {
+    publish_from(first(), own, [] {});  // no step follows a cancel, so a task that is skipped saves nothing
+    hand_on();
   }
 
  private:
@@ -115,11 +179,15 @@ class data_exchange {
   [[nodiscard]] INTERBLOCK_DEVICE const link* signals() const { return awaits() + counts().awaits; }
   [[nodiscard]] INTERBLOCK_DEVICE u32 sends() const { return control_.bits >> 16; }
 
-  /// The move that has the instruction's `word`, counted through all its sends, or all its receives.
-  [[nodiscard]] INTERBLOCK_DEVICE move send_at(u32 word) const {
-    return *(reinterpret_cast<const move*>(end_) - 1 - word / lanes);
+  [[nodiscard]] INTERBLOCK_DEVICE u32 quick_receives() const { return places_ >> 27; }
+  [[nodiscard]] INTERBLOCK_DEVICE bool has_quick_sends() const {
+    return fast_paths & (arrays_.are_aligned != 0) & !control_.has(data_flag::may_cancel | data_flag::narrow_sends);
   }
-  [[nodiscard]] INTERBLOCK_DEVICE move receive_at(u32 word) const { return send_at(sends() * lanes + word); }
+
+  /// The sends and then the receives, counted from the instruction's end.
+  [[nodiscard]] INTERBLOCK_DEVICE move last_move(u32 index) const {
+    return *(reinterpret_cast<const move*>(end_) - 1 - index);
+  }
 
   [[nodiscard]] INTERBLOCK_DEVICE u64 epoch() const { return access::view(group_).epoch; }
   [[nodiscard]] INTERBLOCK_DEVICE u32 first() const { return static_cast<u32>(group_.thread_rank()); }
@@ -131,18 +199,11 @@ class data_exchange {
     return slots_ + (one.slot() + one.bytes_before(word));
   }
 
-  static INTERBLOCK_DEVICE u64 read_word(const u8* from, bool is_wide) {
-    return is_wide ? pieces_of<u64>::read(from, 0) : pieces_of<u32>::read(from, 0);
-  }
-  static INTERBLOCK_DEVICE void write_word(u8* to, u64 bits, bool is_wide) {
-    is_wide ? pieces_of<u64>::write(to, 0, bits) : pieces_of<u32>::write(to, 0, bits);
-  }
-
   /// A home need only be aligned for its elements, which may be smaller than a word.
   static INTERBLOCK_DEVICE void copy_word(u8* to, const u8* from, const u8* home, move one) {
     const u32 bytes = one.bytes_before(1);
     if (INTERBLOCK_LIKELY((reinterpret_cast<u64>(home) & (bytes - 1)) == 0))
-      return write_word(to, read_word(from, one.is_wide()), one.is_wide());
+      return write_payload(to, read_payload(from, one.is_wide()), one.is_wide());
     INTERBLOCK_NO_UNROLL
     for (u32 i = 0; i < bytes; ++i) to[i] = from[i];
   }
@@ -152,46 +213,58 @@ class data_exchange {
     INTERBLOCK_NO_UNROLL
     for (u32 i = first(); i < counts().loads * lanes; i += stride()) {
       const move one = loads()[i / lanes];
-      const u8* home = arrays_.homes[one.array()].start + (u64{one.far} * 4 + one.bytes_before(i % lanes));
+      const u8* home = at_home(one, one.bytes_before(i % lanes));
       if (i % lanes < one.words()) copy_word(in_slot(one, i % lanes), home, home, one);
     }
   }
 
-  /// A `Plain` move has words of 8 bytes, and a home that is aligned for them.
-  template <bool Plain>
+  [[nodiscard]] INTERBLOCK_DEVICE u8* at_home(move one, u32 offset) const {
+    return arrays_.homes[one.array()].start + (u64{one.far} * 4 + offset);
+  }
+
+  INTERBLOCK_DEVICE void store_remotely(move one, u32 word, u64 bits, bool is_wide, inbox own) const {
+    const u32 bytes = is_wide ? 8 : 4;
+    const route way = route::to(one.far >> 20 & 15, 0, one.far >> 24);
+    const platform::shared_address to = data_cluster::slot_at(own, way) + (one.far & 0xFFFFF) + word * bytes;
+    const platform::shared_address mbarrier = data_cluster::mbarrier_at(own, way);
+    is_wide ? platform::store_async(to, bits, mbarrier) : platform::store_async(to, static_cast<u32>(bits), mbarrier);
+    // For the exit hook, which has a fence. After an atomic addition here, ptxas would not rejoin the warp.
+    platform::store_shared(reinterpret_cast<u32*>(own.latest_sent()), counts().remote_sends);
+    if (word == 0) platform::arrive_at(mbarrier, one.words() * bytes);
+  }
+
+  /// A `Quick` move is wide, and has a home that is aligned for its words.
+  template <bool Quick>
   INTERBLOCK_DEVICE void send(move one, u32 word, inbox own) const {
-    const bool is_wide = Plain || one.is_wide();
+    const bool is_wide = Quick || one.is_wide();
     const u32 offset = word * (is_wide ? 8 : 4);
-    const u64 bits = read_word(slots_ + (one.slot() + offset), is_wide);
-    if (Clock::sends_directly && one.to() == move::remote_slot) {
-      const route way = route::to(one.far >> 20 & 15, 0, one.far >> 24);
-      const platform::shared_address to = data_cluster::slot_at(own, way) + (one.far & 0xFFFFF) + offset;
-      const platform::shared_address mbarrier = data_cluster::mbarrier_at(own, way);
-      is_wide ? platform::store_async(to, bits, mbarrier) : platform::store_async(to, static_cast<u32>(bits), mbarrier);
-      if (word != 0) return;
-      platform::arrive_at(mbarrier, one.words() * (is_wide ? 8 : 4));
-      platform::fetch_add_shared(reinterpret_cast<u32*>(own.latest_sent()), 1);  // relaxed: the exit hook has a fence
-    } else if (one.to() == move::mailbox) {
+    const u64 bits = read_payload(slots_ + (one.slot() + offset), is_wide);
+    if (one.to() == move::mailbox) {
       tagged::store(flow_.mailboxes + (clock_.target(one.far) + word), bits, clock_.target_tag(epoch()));
+    } else if (Clock::sends_directly && one.to() == move::remote_slot) {
+      store_remotely(one, word, bits, is_wide, own);
     } else if (Clock::sends_directly && one.to() == move::own_slot) {
-      write_word(slots_ + (one.far + offset), bits, is_wide);
-    } else if (!clock_.stores_homes()) {
-      return;
-    } else if (u8* to = arrays_.homes[one.array()].start + (u64{one.far} * 4 + offset); Plain) {
-      write_word(to, bits, true);
-    } else {
-      copy_word(to, in_slot(one, word), to, one);
+      write_payload(slots_ + (one.far + offset), bits, is_wide);
+    } else if (clock_.stores_homes()) {
+      u8* to = at_home(one, offset);
+      Quick ? write_payload(to, bits, true) : copy_word(to, in_slot(one, word), to, one);
     }
   }
 
-  INTERBLOCK_DEVICE void publish_the_rest(u32 word, inbox own) const {
+  /// The next wait may be that of a smaller group, or may fill the slots that are being sent.
+  INTERBLOCK_DEVICE void hand_on() const {
+    if (control_.has(data_flag::hands_on)) group_.sync();
+  }
+
+  template <class Save>
+  INTERBLOCK_DEVICE void publish_from(u32 word, inbox own, Save save) const {
     if (control_.has(data_flag::may_cancel))
       platform::fence_release();  // edge "cancelled": publishes the cancel word to the runner of a guarded task
     INTERBLOCK_NO_UNROLL
     for (; word < sends() * lanes; word += stride()) {
-      if (const move one = send_at(word); word % lanes < one.words()) send</*Plain=*/false>(one, word % lanes, own);
+      if (const move one = last_move(word / lanes); word % lanes < one.words()) send</*Quick=*/false>(one, word % lanes, own);
     }
-    if (control_.has(data_flag::hands_on)) group_.sync();  // the next wait may be that of a smaller group
+    if (control_.has(data_flag::saves)) save();
     if (!control_.has(data_flag::signals) || first() + 1 != stride()) return;
     const link* targets = signals();
     const u32 count = counts().signals;
@@ -202,67 +275,13 @@ class data_exchange {
     for (u32 i = 1; i < count; ++i) platform::add_relaxed(counter(clock_.signalled(targets[i].from)), 1);
   }
 
-  /// One thread's words `start`, `start + stride()`, ..., which it polls together. A load under a condition would wait
-  /// for the loads before it. So in place of a word that is not there, the thread polls the first word of a move.
-  template <u32 Batch>
-  class polls {
-   public:
-    INTERBLOCK_DEVICE polls(const data_exchange& owner, u32 start, u32 total) : owner_(owner) {
-      INTERBLOCK_UNROLL
-      for (u32 b = 0; b < Batch; ++b) {
-        const u32 index = start + b * owner.stride();
-        const move one = owner.receive_at(b == 0 || index < total ? index : start);
-        const bool wanted = (index < total) & (index % lanes < one.words());
-        tag_[b] = owner.clock_.source_tag(one.far, owner.epoch());
-        from_[b] = owner.clock_.source(one.far) + (wanted ? index % lanes : 0);
-        to_[b] = one.slot() + one.bytes_before(index % lanes) + (wanted ? one.bytes_before(1) / 4 : 0);
-      }
-    }
-
-    INTERBLOCK_DEVICE bool ready() {
-      INTERBLOCK_UNROLL
-      for (u32 b = 0; b < Batch; ++b) word_[b] = tagged::load(owner_.flow_.mailboxes + from_[b]);
-      u64 differences = 0;
-      INTERBLOCK_UNROLL
-      for (u32 b = 0; b < Batch; ++b) differences |= tagged::tag(word_[b]) ^ tag_[b];
-      return differences == 0;
-    }
-
-    /// Writes the words to their slots. That is harmless if they were not ready, since nobody reads the slots then.
-    INTERBLOCK_DEVICE void deliver() const {
-      INTERBLOCK_UNROLL
-      for (u32 b = 0; b < Batch; ++b) {
-        if ((to_[b] & 1) != 0) write_word(owner_.slots_ + (to_[b] - 1), tagged::piece(word_[b]), false);
-        if ((to_[b] & 2) != 0) write_word(owner_.slots_ + (to_[b] - 2), tagged::piece(word_[b]), true);
-      }
-    }
-
-    [[nodiscard]] INTERBLOCK_DEVICE fault_site missing() const {
-      return owner_.stall(flow_fault::empty_mailbox, from_[0], tag_[0], tagged::tag(word_[0]));
-    }
-
-   private:
-    const data_exchange& owner_;
-    u32 from_[Batch];  // in words of the mailboxes
-    u32 to_[Batch];    // in bytes of the slots, plus 1 for a word of 4 bytes, 2 for one of 8, and 0 for none
-    u64 tag_[Batch];
-    u128 word_[Batch];
-  };
-
-  template <u32 Batch>
-  INTERBLOCK_DEVICE bool receive_briefly(u32 start, u32 total) const {
-    polls<Batch> mine{*this, start, total};
-    const bool ok = poll_briefly([&] { return mine.ready(); });
-    mine.deliver();
-    return ok;
-  }
-
   INTERBLOCK_DEVICE bool receive() const {
     INTERBLOCK_NO_UNROLL
-    for (u32 start = first(); start < counts().receives * lanes; start += stride()) {
-      polls<1> mine{*this, start, start + 1};
-      if (!wait_in_group(group_, [&] { return mine.ready(); }, [&] { return mine.missing(); })) return false;
-      mine.deliver();
+    for (u32 word = first(); word < counts().receives * lanes; word += stride()) {
+      word_poll mine{last_move(sends() + word / lanes), word % lanes, clock_, epoch()};
+      const auto missing = [&] { return stall(flow_fault::empty_mailbox, mine.from, mine.tag, tagged::tag(mine.seen)); };
+      if (!wait_in_group(group_, [&] { return mine.look(flow_.mailboxes), mine.is_ready(); }, missing)) return false;
+      mine.deliver(slots_);
     }
     return true;
   }

@@ -20,14 +20,16 @@ class data_runner {
   using member = flow_member<cluster>;
 
   INTERBLOCK_DEVICE data_runner(const member& block, const typename Walk::workspace& given)
-      : member_(block), block_(block), flow_(given.flow), arrays_(given.arrays), walk_(given) {
+      : member_(block), block_(block), flow_(given.flow), arrays_(given.arrays), walk_(given), share_(block, this_block().zero) {
     require_start(block, given);
-    slots_ = block.start().slots;
+    slots_ = platform::shared_in_register(block.start().slots, 0);  // tells the compiler which memory it is
     any_slots_ = const_cast<u8*>(block.start().any_slots);
     mbarrier_ = own_inbox().mbarriers;
     at_ = page();
+    if (block_.thread_rank() == 0) no_operand() = {};
+    block_.sync();
     head_ = walk_.begin(block_, block.start().first, page());
-    platform::for_checker([&](auto checker) { checker.guard({slots_, flow_.slot_bytes, 1, 0, nullptr}); });
+    platform::for_checker([&](auto checker) { checker.guard({slots_ + lowest_slot, flow_.slot_bytes - lowest_slot, 1, 0, nullptr}); });
   }
 
   [[nodiscard]] INTERBLOCK_DEVICE const block_group& block() const { return block_; }
@@ -40,9 +42,8 @@ class data_runner {
   /// How many operands the task has of this array and mode. It notes another graph's array for `require_operands`.
   [[nodiscard]] INTERBLOCK_DEVICE u32 count_operands(u32 array, u32 hash, use_mode mode) {
     const bool is_own = arrays_.homes[array % most_arrays].hash == hash;
-    const u32 key = operand_key(is_own ? array : 0, mode);
-    missing_ = is_own ? missing_ : missing_operand(foreign_key, 0);
-    return is_own ? table().count(key) : 0;
+    note_operand(is_own, foreign_key, 0);
+    return is_own ? table().count(operand_key(array % most_arrays, mode)) : 0;
   }
 
   /// Operand `i` of those. A branch here would keep the lookups of a task's operands from overlapping. So if there is
@@ -50,23 +51,18 @@ class data_runner {
   [[nodiscard]] INTERBLOCK_DEVICE located_operand operand(u32 array, u32 hash, use_mode mode, u32 i, bool is_matrix,
                                                           usize element_bytes) {
     const bool is_own = arrays_.homes[array % most_arrays].hash == hash;
-    const u32 key = operand_key(is_own ? array : 0, mode);
-    const bool exists = is_own & (i < table().count(key));
-    const u32 number = exists ? table().start(key) + i : 0;
-    operand_place place = table().place(number);
-    place = {exists ? place.row : 0, exists ? place.rows : 0,
-             exists      ? place.column
-             : is_matrix ? 0
-                         : nobody,
-             place.columns};
-    missing_ = exists ? missing_ : missing_operand(is_own ? key : foreign_key, i);
-    return locate(walk_.memory_of(table(), array % most_arrays, number, exists ? mode : use_mode::writes), place, is_matrix, element_bytes);
+    const u32 key = operand_key(array % most_arrays, mode);
+    const u32 number = table().start(key) + (i < most_operands ? i : most_operands);
+    const bool exists = is_own & (number < table().start(key + 1));
+    note_operand(exists, is_own ? key : foreign_key, i);
+    const operand_place place = *(exists ? &table().place(number) : &no_operand());
+    return locate(array % most_arrays, exists ? mode : use_mode::writes, number, place, is_matrix, element_bytes);
   }
 
   /// Fails the launch and ends the thread, if it has asked for an operand that is not there.
   INTERBLOCK_DEVICE void require_operands() const {
-    if (INTERBLOCK_LIKELY(missing_ == 0)) return;
-    const u32 key = missing_ >> 16 & 0xFF;
+    if (INTERBLOCK_LIKELY(has_operands_)) return;
+    const u32 key = missing_ >> 16;
     const bool is_foreign = key == foreign_key;
     const u32 count = is_foreign ? 0 : table().count(key);
     abandon(block_, {is_foreign ? fault_kind::foreign_workspace : fault_kind::out_of_range, flow_fault::no_operand,
@@ -95,33 +91,31 @@ class data_runner {
         head_ = *at_;
         continue;
       }
-      read_ahead();
       wait_in_general();
       head_.control.bits &= ~(data_flag::gathers | data_flag::remote_inputs);  // the kernel's wait is only a barrier
+      head_.places &= ~(most_quick_receives << 27);
       if (!head_.control.has(control_word::hidden) && !skips_task()) break;
       block_.sync();
-      send_on();
-      leave_task();
+      unchecked([&] { return links(block_).publish_unseen(own_inbox()), true; });
+      at_ += walk_.words_to_next(head_);
+      head_ = *at_;
     }
     return true;
   }
 
   INTERBLOCK_DEVICE void start_task() {
     read_ahead();
+    has_operands_ = true;
+    missing_ = 0;
+    if (fast_paths && Walk::looks_early) first_receive_ = links(block_).start_receives(share_, /*may_look=*/true);
     trace(block_, &trace_record::started);
     platform::for_checker([&](auto checker) { describe_task(checker); });
   }
 
   INTERBLOCK_DEVICE void wait() {
     require_operands();
-    const u32 needs = head_.control.bits & (data_flag::gathers | data_flag::remote_inputs);
-    // Fast path: a task with a single remote input looks for it before any branch, since a jump costs more than the
-    // look.
-    const bool is_there =
-        fast_paths && cluster::exists && platform::try_wait_phase(mbarrier_, 0, needs == data_flag::remote_input) && pass();
-    if ((needs & data_flag::gathers) == 0) block_.sync();  // gathering ends with a barrier
-    if (needs != 0 && !is_there && INTERBLOCK_UNLIKELY(!(fast_paths && wait_briefly(needs)))) {
-      wait_in_general();
+    if (INTERBLOCK_UNLIKELY(!wait_quickly())) {
+      if (!(fast_paths && wait_briefly())) wait_in_general();
       read_ahead();  // again, which lets the code above have those registers
     }
     platform::for_checker([](auto checker) { checker.task_is_ready(); });
@@ -154,14 +148,15 @@ class data_runner {
 
   INTERBLOCK_DEVICE void publish() const {
     platform::for_checker([](auto checker) { checker.end_task(); });
-    if (INTERBLOCK_UNLIKELY(head_.control.has(data_flag::saves))) unchecked([&] { return walk_.save(block_, table()), true; });
-    send_on();
+    const auto save = [&] { walk_.save(block_, table()); };
+    unchecked([&] { return links(block_).publish(share_, first_send_, own_inbox(), save), true; });
     trace(block_, &trace_record::finished);
   }
 
   INTERBLOCK_DEVICE void leave_task() {
-    at_ = after_;
+    at_ = next_at_;
     head_ = next_;
+    if (walk_.starts_over(head_)) head_ = *(at_ = page());
   }
 
   INTERBLOCK_DEVICE void end() const { member_.end_tasks(); }
@@ -169,35 +164,42 @@ class data_runner {
  private:
   static constexpr u32 foreign_key = 0xFF;  // stands for any array of another graph
 
-  /// [1 | key 15 | number 16], which is never 0.
-  static INTERBLOCK_DEVICE u32 missing_operand(u32 key, u32 number) { return 1U << 31 | key << 16 | (number & 0xFFFF); }
+  /// Only a failure reads `missing_`, so the compiler leaves its work to that branch.
+  INTERBLOCK_DEVICE void note_operand(bool exists, u32 key, u32 number) {
+    has_operands_ &= exists;
+    missing_ = exists ? missing_ : key << 16 | (number & 0xFFFF);
+  }
 
   template <class Group>
   [[nodiscard]] INTERBLOCK_DEVICE auto links(const Group& group) const {
-    return data_exchange{group, walk_.clock(), flow_, arrays_, head_, at_, after_, slots_};
+    return data_exchange{group, walk_.clock(), flow_, arrays_, head_, at_, at_ + instruction_length(head_), slots_};
   }
   [[nodiscard]] INTERBLOCK_DEVICE operand_table table() const { return {at_, arrays_}; }
   [[nodiscard]] INTERBLOCK_DEVICE instruction* page() const {
     return reinterpret_cast<instruction*>(slots_ + flow_.slot_bytes);
   }
+  /// An empty operand at the start of its array, which stands in for one that a task has not declared.
+  [[nodiscard]] INTERBLOCK_DEVICE operand_place& no_operand() const { return *reinterpret_cast<operand_place*>(slots_); }
   [[nodiscard]] INTERBLOCK_DEVICE inbox own_inbox() const { return inbox_at(slots_, flow_); }
   [[nodiscard]] INTERBLOCK_DEVICE u64* cancel_word() const {
     return access::view(block_).zeroed<u64>(flow_.zeroed_at + cancel_word_at * sizeof(u32));
   }
 
   INTERBLOCK_DEVICE void read_ahead() {
-    after_ = at_ + (head_.places >> 16 & 0x7FF);
-    next_ = *after_;
-    first_moves_ = links(block_).read_first_moves();
+    next_at_ = at_ + walk_.words_to_next(head_);
+    next_ = *next_at_;
+    first_send_ = links(block_).quick_send(share_);
   }
 
-  [[nodiscard]] INTERBLOCK_DEVICE located_operand locate(const array_home& memory, const operand_place& place,
+  [[nodiscard]] INTERBLOCK_DEVICE located_operand locate(u32 array, use_mode mode, u32 number, const operand_place& place,
                                                          bool is_matrix, usize element_bytes) const {
-    located_operand found = locate_in(memory, place, is_matrix, element_bytes);
+    located_operand found = locate_in(arrays_.homes[array], place, is_matrix, element_bytes);
+    if (INTERBLOCK_UNLIKELY(walk_.has_history(array) && mode == use_mode::reads))
+      found = locate_in(walk_.memory_of(table(), array, number), place, is_matrix, element_bytes);
     // If the compiler can tell that an operand is never in shared memory, it lets its loads pass the kernel's stores
     // there.
     const bool is_never_staged = is_matrix || element_bytes > most_written_bytes;
-    found.start = is_never_staged || place.column == nobody ? found.start : any_slots_ + place.column;
+    found.start = is_never_staged || place.column == 0 ? found.start : any_slots_ + place.column;
     return found;
   }
 
@@ -221,14 +223,27 @@ class data_runner {
     return true;
   }
 
-  /// Fast paths for a task that needs only one kind of thing, which comes soon. They return false if it does not.
-  INTERBLOCK_DEVICE bool wait_briefly(u32 needs) {
-    if ((needs == data_flag::receives) & links(block_).has_word_per_thread())
-      return unchecked([&] { return INTERBLOCK_LIKELY(links(block_).receive_one_word_each(first_moves_.receive)); });
-    if (cluster::exists && needs == data_flag::remote_input)
-      return INTERBLOCK_LIKELY(poll_briefly([&] { return platform::try_wait_phase(mbarrier_, 0); })) && pass();
-    if (needs == data_flag::receives) return unchecked([&] { return links(block_).receive_in_batches(); });
-    return needs == data_flag::awaits && links(block_).only_await();
+  [[nodiscard]] INTERBLOCK_DEVICE u32 needs() const {
+    return head_.control.bits & (data_flag::gathers | data_flag::remote_inputs);
+  }
+
+  /// Has a barrier in any case, and is the fast path for a task that needs nothing, a few words from mailboxes, or one
+  /// remote store. Returns false for other tasks, and if that does not come soon. The threads agree on the result unless
+  /// the task needs only the remote store.
+  INTERBLOCK_DEVICE bool wait_quickly() {
+    const u32 remote_input = cluster::exists ? data_flag::remote_input : 0U;
+    bool ok = fast_paths & (((needs() & ~remote_input) == 0) | links(block_).has_quick_receives(share_));
+    if (fast_paths && !Walk::looks_early) first_receive_ = links(block_).start_receives(share_, /*may_look=*/false);
+    ok &= !fast_paths || unchecked([&] { return links(block_).finish_receives(share_, first_receive_, Walk::looks_early); });
+    if (block_.any(!ok)) return false;
+    const auto has_landed = [&] { return platform::try_wait_phase(mbarrier_, 0); };
+    return !head_.control.has(remote_input) || ((has_landed() || poll_briefly(has_landed)) && pass());
+  }
+
+  /// Fast paths for a task that needs many words from mailboxes, or only counters. They return false if it does not.
+  INTERBLOCK_DEVICE bool wait_briefly() const {
+    if (needs() == data_flag::receives) return unchecked([&] { return links(block_).receive_in_batches(); });
+    return needs() == data_flag::awaits && links(block_).only_await();
   }
 
   /// Ends with a barrier only if the task gathers.
@@ -254,10 +269,6 @@ class data_runner {
     return true;
   }
 
-  INTERBLOCK_DEVICE void send_on() const {
-    unchecked([&] { return links(block_).publish(first_moves_.send, own_inbox()), true; });
-  }
-
   [[nodiscard]] INTERBLOCK_DEVICE fault_site missing(platform::shared_address mbarrier) const {
     const auto number = static_cast<u32>(mbarrier - own_inbox().mbarriers) / data_cluster::mbarrier_bytes;
     return {fault_kind::stalled,
@@ -277,7 +288,7 @@ class data_runner {
       const array_note& note = arrays_.notes[key / use_modes];
       const auto mode = static_cast<use_mode>(key % use_modes);
       for (u32 number = table().start(key); number < table().start(key + 1); ++number) {
-        const located_operand found = locate(walk_.memory_of(table(), key / use_modes, number, mode), table().place(number), note.is_matrix, note.element_bytes);
+        const located_operand found = locate(key / use_modes, mode, number, table().place(number), note.is_matrix, note.element_bytes);
         checker.allow({region_of(found, note.is_matrix, note.element_bytes, note.name), mode != use_mode::writes,
                        mode != use_mode::reads, !note.is_written, note.alignment, note.element_bytes});
       }
@@ -290,14 +301,17 @@ class data_runner {
   flow_view flow_;
   const arrays_view& arrays_;  // among the kernel's arguments
   Walk walk_;
+  quick_share share_;
   u8* slots_;                  // the page follows them
   u8* any_slots_;
   const instruction* at_ = nullptr;    // in the page
   platform::shared_address mbarrier_;  // the next to wait at
-  const instruction* after_ = nullptr;
-  instruction head_{}, next_{};  // copies of `*at_` and `*after_`
-  first_moves first_moves_{};
-  u32 missing_ = 0;  // 0, or a `missing_operand`
+  const instruction* next_at_ = nullptr;
+  instruction head_{}, next_{};  // copies of `*at_` and `*next_at_`
+  first_receive first_receive_{};
+  move first_send_{};
+  bool has_operands_ = true;  // all that the thread has asked for
+  u32 missing_ = 0;           // otherwise [key 16 | number 16] of one that is not there
 };
 
 }  // namespace detail

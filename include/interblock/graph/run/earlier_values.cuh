@@ -18,21 +18,25 @@ INTERBLOCK_DEVICE array_home copy_in(const array_history& history, const array_h
   return {history.start + set * history.bytes, home.hash, by_rows ? history.lead : 1, by_rows ? 1 : history.lead};
 }
 
-/// Which of several threads the caller is, as they share a copy.
+/// Which of several threads the caller is, as they share a copy. A cooperative launch has far fewer than 2^32.
 struct copy_share {
-  u64 first;
-  u64 stride;
+  u32 rank;
+  u32 size;
 };
 
+/// As many threads as it takes share a line, and the others take the next lines.
 template <class Unit>
 INTERBLOCK_DEVICE void copy_lines(const checked_region& to, const checked_region& from, copy_share mine) {
-  const u64 in_line = from.line_bytes / sizeof(Unit);
+  const u64 units = from.line_bytes / sizeof(Unit);
+  const u32 across = units < mine.size ? static_cast<u32>(units) : mine.size;
+  const u32 down = mine.size / across;
   INTERBLOCK_NO_UNROLL
-  for (u64 i = mine.first; i < in_line * from.lines; i += mine.stride) {
-    const u64 line = from.lines == 1 ? 0 : i / in_line;
-    const u64 unit = i - line * in_line;
-    reinterpret_cast<Unit*>(const_cast<u8*>(to.start) + line * to.stride)[unit] =
-        reinterpret_cast<const Unit*>(from.start + line * from.stride)[unit];
+  for (u32 line = mine.rank / across; line < from.lines && mine.rank < down * across; line += down) {
+    INTERBLOCK_NO_UNROLL
+    for (u64 unit = mine.rank % across; unit < units; unit += across) {
+      reinterpret_cast<Unit*>(const_cast<u8*>(to.start) + line * to.stride)[unit] =
+          reinterpret_cast<const Unit*>(from.start + line * from.stride)[unit];
+    }
   }
 }
 
@@ -69,7 +73,7 @@ INTERBLOCK_DEVICE void save_initial_values(const block_group& block, u32 blocks,
         tagged::store(flow.mailboxes + (set * steps.mailbox_words + one.mailbox + word), bits, launch.epoch ^ odd_lap);
     }
   }
-  const copy_share mine{u64{launch.rank} * threads + launch.thread, u64{blocks} * threads};
+  const copy_share mine{launch.rank * threads + launch.thread, blocks * threads};
   INTERBLOCK_NO_UNROLL
   for (u32 a = 0; a < arrays.count; ++a) {
     const array_history& history = steps.history[a];

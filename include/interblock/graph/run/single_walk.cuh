@@ -48,6 +48,9 @@ class single_walk {
  public:
   using cluster = data_cluster;
   using workspace = data_workspace;
+  /// Whether a thread first looks for its inputs at the start of a task, so that the trip overlaps the kernel's code
+  /// before the wait.
+  static constexpr bool looks_early = true;
 
   INTERBLOCK_DEVICE explicit single_walk(const workspace& given) : given_(given) {}
 
@@ -68,12 +71,18 @@ class single_walk {
     return turn_page(block, chosen_pages(given_.flow, given_.arrays), jump.id, page, at);
   }
 
+  /// Whether the walk goes on at the start of the page, and not with `next`.
+  [[nodiscard]] static INTERBLOCK_DEVICE bool starts_over(const instruction& /*next*/) { return false; }
+
+  /// How far the next instruction lies behind this one.
+  [[nodiscard]] static INTERBLOCK_DEVICE u32 words_to_next(const instruction& head) { return instruction_length(head); }
+
   [[nodiscard]] static INTERBLOCK_DEVICE single_clock clock() { return {}; }
   [[nodiscard]] static INTERBLOCK_DEVICE u32 trace_index(u32 task) { return task; }
 
-  /// The memory in which a task finds an operand that it uses in place.
-  [[nodiscard]] INTERBLOCK_DEVICE const array_home& memory_of(const operand_table& /*table*/, u32 array,
-                                                              u32 /*number*/, use_mode /*mode*/) const {
+  /// Whether some reads of the array are not from its home, and the memory of one that may be such a read.
+  [[nodiscard]] static INTERBLOCK_DEVICE bool has_history(u32 /*array*/) { return false; }
+  [[nodiscard]] INTERBLOCK_DEVICE array_home memory_of(const operand_table& /*table*/, u32 array, u32 /*number*/) const {
     return given_.arrays.homes[array];
   }
 

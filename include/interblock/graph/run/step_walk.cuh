@@ -59,13 +59,14 @@ class step_walk {
  public:
   using cluster = no_cluster;
   using workspace = steps_workspace;
+  static constexpr bool looks_early = false;  // it takes registers, and all blocks must fit at once
 
   INTERBLOCK_DEVICE explicit step_walk(const workspace& given) : given_(given) {}
 
   /// The block starts as if it had just ended the step before the first.
-  INTERBLOCK_DEVICE instruction begin(const block_group& block, const instruction& /*first*/, instruction* /*page*/) {
+  INTERBLOCK_DEVICE instruction begin(const block_group& block, const instruction& /*first*/, instruction* page) {
+    next_page_ = page;
     if (access::view(block).workspace.lacks_residency) abandon(block, {fault_kind::not_resident, {}, flow().object});
-    strand_ = flow().strands;
     if (access::view(block).rank >= flow().strands) {
       step_ = view().steps - 1;
     } else if ((view().initial_count | view().histories) != 0) {
@@ -74,38 +75,42 @@ class step_walk {
       arrive(block, period_counters);
       await_blocks(block, period_counters, 1, 0);
     }
-    return jump_to(0, 0);
+    return batch_end(nobody);
   }
 
   /// `page` holds a *batch* of the block's first pages. If one batch has them all, it is fetched only once.
   INTERBLOCK_DEVICE bool follow(const block_group& block, const instruction& jump, instruction* page,
                                 const instruction*& at) {
-    block.sync();  // no thread still reads the slots, or the pages
-    strand_ += jump.word == 0 ? blocks_in_grid() : 0;
-    in_batch_ += jump.word == 0 ? flow().first_page_words : 0;
-    if (INTERBLOCK_UNLIKELY(jump.word != 0)) {
-      fetch_page(flow(), jump.id, jump.word, page + view().batch_words, block.thread_rank());
-      block.sync();
-      return at = page + view().batch_words, true;
+    block.sync();  // no thread still reads the pages
+    if (!jump.control.has(data_flag::ends_batch)) {
+      if (jump.places != 0) next_page_ = at + jump.places;
+      at = jump.word == 0 ? next_page_ : page + view().batch_words + 1;
+      if (jump.word != 0) fetch_page(flow(), jump.id, jump.word, page + view().batch_words + 1, block.thread_rank());
+    } else {
+      const bool ends_step = jump.id >= flow().strands;
+      if (ends_step && !start_step(block)) return false;
+      if (!jump.control.has(data_flag::only_batch)) fetch_batch(block, ends_step ? access::view(block).rank : jump.id, page);
+      at = page;
     }
-    bool needs_batch = in_batch_ == view().batch_words;
-    if (strand_ >= flow().strands) {
-      if (!start_step(block)) return false;
-      needs_batch = batch_start_ != access::view(block).rank;
-      strand_ = access::view(block).rank;
-      in_batch_ = 0;
-    }
-    if (INTERBLOCK_UNLIKELY(needs_batch)) fetch_batch(block, page);
-    return at = page + in_batch_, true;
+    return block.sync(), true;
+  }
+
+  /// Fast path of `follow`: goes on to the next step, if that needs no wait and starts at the start of the page.
+  INTERBLOCK_DEVICE bool starts_over(const instruction& next) {
+    if (!(fast_paths & next.control.has(data_flag::only_batch) & (step_ + 1 != next_event_))) return false;
+    return count_step(), true;
+  }
+
+  [[nodiscard]] INTERBLOCK_DEVICE u32 words_to_next(const instruction& head) const {
+    return head.control.has(data_flag::fills_page) ? flow().first_page_words : instruction_length(head);
   }
 
   [[nodiscard]] INTERBLOCK_DEVICE step_clock clock() const { return {view(), step_, set_, lap_}; }
   [[nodiscard]] INTERBLOCK_DEVICE u32 trace_index(u32 task) const { return step_ % traced_steps * view().tasks + task; }
 
-  [[nodiscard]] INTERBLOCK_DEVICE array_home memory_of(const operand_table& table, u32 array, u32 number,
-                                                       use_mode mode) const {
+  [[nodiscard]] INTERBLOCK_DEVICE bool has_history(u32 array) const { return (view().histories >> array & 1) != 0; }
+  [[nodiscard]] INTERBLOCK_DEVICE array_home memory_of(const operand_table& table, u32 array, u32 number) const {
     const array_home& home = given_.arrays.homes[array];
-    if (mode != use_mode::reads || INTERBLOCK_LIKELY((view().histories >> array & 1) == 0)) return home;
     const u32 delay = table.history_byte(number);
     return delay == 0 ? home : copy_in(view().history[array], home, set_ - delay + (set_ < delay ? view().depth : 0));
   }
@@ -113,7 +118,7 @@ class step_walk {
   /// Copies the operands that the task has written last in this step into their histories. It ends with a barrier, so
   /// the task's signals cover the copies too.
   INTERBLOCK_DEVICE void save(const block_group& block, const operand_table& table) const {
-    const copy_share mine{access::view(block).thread, static_cast<u64>(block.size())};
+    const copy_share mine{access::view(block).thread, static_cast<u32>(block.size())};
     INTERBLOCK_NO_UNROLL
     for (u32 a = 0; a < given_.arrays.count; ++a) {
       INTERBLOCK_NO_UNROLL
@@ -133,6 +138,10 @@ class step_walk {
   }
 
  private:
+  [[nodiscard]] static INTERBLOCK_DEVICE instruction batch_end(u32 next_strand, bool is_only = false) {
+    return {next_strand, 0, {control_word::jumps | data_flag::ends_batch | (is_only ? data_flag::only_batch : 0U)}, 0};
+  }
+
   [[nodiscard]] INTERBLOCK_DEVICE const flow_view& flow() const { return given_.flow; }
   [[nodiscard]] INTERBLOCK_DEVICE const steps_view& view() const { return given_.steps; }
   [[nodiscard]] INTERBLOCK_DEVICE u32 working_blocks() const {
@@ -145,32 +154,37 @@ class step_walk {
     return view().depth * view().counter_words + number * line_words;
   }
 
-  INTERBLOCK_DEVICE void fetch_batch(const block_group& block, instruction* page) {
+  INTERBLOCK_DEVICE void fetch_batch(const block_group& block, u32 first_strand, instruction* page) const {
     const u32 words = flow().first_page_words;
+    const u32 left = (flow().strands - 1 - first_strand) / blocks_in_grid() + 1;
+    const u32 count = left < view().batch_words / words ? left : view().batch_words / words;
     const auto* source = reinterpret_cast<const instruction*>(flow().program);
     INTERBLOCK_NO_UNROLL
-    for (u32 i = access::view(block).thread; i < view().batch_words; i += block.size()) {
-      const u64 strand = strand_ + u64{i / words} * blocks_in_grid();
-      if (strand < flow().strands) page[i] = source[strand * words + i % words];
-    }
-    block.sync();
-    batch_start_ = strand_;
-    in_batch_ = 0;
+    for (u32 i = access::view(block).thread; i < count * words; i += block.size())
+      page[i] = source[(first_strand + i / words * blocks_in_grid()) * words + i % words];
+    const bool is_only = count == left && first_strand == access::view(block).rank;
+    if (block.thread_rank() == 0) page[count * words] = batch_end(first_strand + count * blocks_in_grid(), is_only);
+  }
+
+  INTERBLOCK_DEVICE void count_step() {
+    ++step_;
+    lap_ += ++set_ == view().depth ? 1 : 0;
+    set_ = set_ == view().depth ? 0 : set_;
   }
 
   /// Returns false if the launch has no further step. The block has passed a barrier since its last access.
   INTERBLOCK_DEVICE bool start_step(const block_group& block) {
-    if (++step_ == view().steps) return false;
-    lap_ += ++set_ == view().depth ? 1 : 0;
-    set_ = set_ == view().depth ? 0 : set_;
-    if (INTERBLOCK_UNLIKELY(step_ == period_end_ + view().period)) start_period(block);
-    return INTERBLOCK_LIKELY(view().cancels.to == 0) || !has_been_cancelled(block);
+    count_step();
+    if (step_ == view().steps) return false;
+    const u32 finished = step_ / view().period;
+    if (step_ != 0 && step_ == finished * view().period) start_period(block, finished);
+    const u32 period_end = (finished + 1) * view().period;
+    next_event_ = view().cancels.to != 0 ? step_ + 1 : period_end < view().steps ? period_end : view().steps;
+    return view().cancels.to == 0 || !has_been_cancelled(block);
   }
 
   /// A block can be at most three arrivals ahead of one that still waits, so four counters are enough.
-  INTERBLOCK_DEVICE void start_period(const block_group& block) {
-    period_end_ = step_;
-    const u32 finished = step_ / view().period;
+  INTERBLOCK_DEVICE void start_period(const block_group& block, u32 finished) const {
     arrive(block, (finished - 1) % period_counters);
     if (finished >= 2)
       await_blocks(block, (finished - 2) % period_counters, (finished - 2) / period_counters + 1, step_ - view().period);
@@ -199,7 +213,10 @@ class step_walk {
   INTERBLOCK_DEVICE void await(const block_group& block, link wanted, flow_fault code, u32 element) const {
     if (block.thread_rank() != 0) return;
     const auto ready = [&] { return platform::load_relaxed(word_at(block, wanted.from)) == wanted.to; };
-    wait_in_block(block, ready, [&] { return fault_site{fault_kind::stalled, code, flow().object, element}; });
+    const auto describe = [&] { return fault_site{fault_kind::stalled, code, flow().object, element}; };
+    // A block at the end of the window is far ahead, and its polls would only slow the arrivals of the others.
+    const auto nap = [&] { return code == flow_fault::slow_step && element != 0 ? 512U : 0U; };
+    wait_loop(block, ready, describe, [&](u64 flags) { return abandon(block, describe(), flags), false; }, nap);
     platform::fence_acquire();  // edge "window": receives from every arrive(), or from the tasks that may cancel
   }
 
@@ -207,10 +224,8 @@ class step_walk {
   u32 step_ = nobody;
   u32 set_ = nobody;
   u32 lap_ = 0;
-  u32 period_end_ = 0;  // the steps in the periods that the block has finished
-  u32 strand_ = 0;
-  u32 in_batch_ = 0;           // where the strand's first page lies, in words
-  u32 batch_start_ = nobody;  // the batch's first strand
+  u32 next_event_ = 0;  // the next step that needs more than `count_step`
+  const instruction* next_page_ = nullptr;   // in the batch, behind a strand that has further pages
 };
 
 }  // namespace interblock::detail

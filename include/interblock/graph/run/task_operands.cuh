@@ -30,7 +30,7 @@ INTERBLOCK_DEVICE checked_region region_of(const located_operand& found, bool is
           by_rows ? found.place.rows : found.place.columns, stride, name};
 }
 
-/// The operands of the instruction `at`, by their numbers.
+/// The operands of the instruction `at`. Each is known by its *number*, which is that of its word in the instruction.
 struct operand_table {
   const instruction* at;
   const arrays_view& arrays;
@@ -42,12 +42,12 @@ struct operand_table {
   [[nodiscard]] INTERBLOCK_DEVICE u32 count(u32 key) const { return start(key + 1) - start(key); }
 
   [[nodiscard]] INTERBLOCK_DEVICE const operand_place& place(u32 number) const {
-    return reinterpret_cast<const operand_place*>(at)[arrays.operands_at + number];
+    return reinterpret_cast<const operand_place*>(at)[number];
   }
 
   /// Only in a graph with histories.
   [[nodiscard]] INTERBLOCK_DEVICE u32 history_byte(u32 number) const {
-    return reinterpret_cast<const u8*>(&place(start(arrays.count * use_modes)))[number];
+    return reinterpret_cast<const u8*>(&place(start(arrays.count * use_modes)))[number - arrays.operands_at];
   }
 };
 

@@ -1,0 +1,52 @@
+// One thread's wait for one tagged word of a move, and its copy into a slot.
+#pragma once
+
+#include <interblock/graph/format/data_instructions.cuh>
+#include <interblock/transport/tagged_words.cuh>
+
+namespace interblock::detail {
+
+/// A word of a move has 8 bytes of payload if it is *wide*, and otherwise 4.
+INTERBLOCK_DEVICE u64 read_payload(const u8* from, bool is_wide) {
+  return is_wide ? pieces_of<u64>::read(from, 0) : pieces_of<u32>::read(from, 0);
+}
+INTERBLOCK_DEVICE void write_payload(u8* to, u64 bits, bool is_wide) {
+  is_wide ? pieces_of<u64>::write(to, 0, bits) : pieces_of<u32>::write(to, 0, bits);
+}
+
+/// If the move has no such word, the poll is ready from the start and does nothing. No member has a branch, so a thread
+/// can have several polls in flight.
+class word_poll {
+ public:
+  /// The `clock` is as in graph/run/single_walk.cuh.
+  template <class Clock>
+  INTERBLOCK_DEVICE word_poll(move one, u32 word, const Clock& clock, u64 epoch)
+      : from(clock.source(one.far) + word),
+        tag(clock.source_tag(one.far, epoch)),
+        to_(one.slot() + one.bytes_before(word)),
+        exists_(word < one.words()),
+        is_wide_(one.is_wide()) {}
+
+  [[nodiscard]] INTERBLOCK_DEVICE bool exists() const { return exists_; }
+
+  /// Starts a load, whose result `is_ready` waits for.
+  INTERBLOCK_DEVICE void look(const u128* mailboxes) { tagged::load_if(exists_, mailboxes + from, seen); }
+  [[nodiscard]] INTERBLOCK_DEVICE bool is_ready() const { return !exists_ | (tagged::tag(seen) == tag); }
+
+  /// It is harmless if the word was not ready, since nobody reads the slots then.
+  INTERBLOCK_DEVICE void deliver(u8* slots) const {
+    if (exists_ & is_wide_) write_payload(slots + to_, tagged::piece(seen), true);
+    if (exists_ & !is_wide_) write_payload(slots + to_, tagged::piece(seen), false);
+  }
+
+  u32 from = 0;  // in words of the mailboxes
+  u64 tag = 0;
+  u128 seen{};
+
+ private:
+  u32 to_ = 0;  // in bytes of the slots
+  bool exists_ = false;
+  bool is_wide_ = false;
+};
+
+}  // namespace interblock::detail
