@@ -117,13 +117,17 @@ __global__ void run_declared(ib::dataflow_ref<> flow, ib::array<word> records, j
   }
 }
 
+/// With `HasCosts` the planner is told the true costs, which must not make the plan slower.
+template <bool HasCosts>
 std::vector<setting> with_declared_data(uneven_workload& data) {
+  const std::vector<unsigned> costs = data.costs.read(data.stream);
   ib::graph graph;
   const auto records = graph.vector<word>(1LL * tasks * threads, threads, "records");
   for (int task = 0; task < tasks; ++task) {
     std::vector<ib::piece> inputs;
     for (const int from : data.before[task]) inputs.push_back(records(from));
-    graph.add(ib::reads(inputs), ib::writes(records(task)));
+    const auto add = [&](auto... cost) { graph.add(ib::reads(inputs), ib::writes(records(task)), cost...); };
+    HasCosts ? add(ib::cost(costs[task])) : add();
   }
   const auto flow = std::make_shared<ib::dataflow<>>(graph, data.stream);
   return flow_setting(flow, data.stream, [=, &data] {
@@ -265,7 +269,8 @@ void register_all() {
       {"stencil", stencil}, {"random", random_inputs}, {"tree", tree}, {"late_chain", late_chain}};
   for (const auto& [name, inputs_of] : shapes) {
     bench_case<uneven_workload>{std::string{"uneven/"} + name, inputs_of, inputs_of == late_chain}
-        .variant("declared", with_declared_data)
+        .variant("declared", with_declared_data<false>)
+.variant("declared_costs", with_declared_data<true>)
         .variant("graph_pdl", with_graph_pdl)
         .variant("tickets", with_tickets)
         .variant("ready_queue", with_ready_queue);

@@ -26,7 +26,7 @@ target_compile_options(example_picture PRIVATE -O0)
 
 interblock_program(first_hand_off SOURCES first_hand_off.cu CHECKED)
 interblock_program(first_graph SOURCES first_graph.cu)
-foreach(guide values counters barriers channels task_graphs message_graphs streaming work_queue roles clusters debugging)
+foreach(guide values counters barriers channels task_graphs steps message_graphs streaming work_queue roles clusters debugging)
   interblock_program(guide_${guide} SOURCES guides/${guide}.cu CHECKED)
   # On the simulator these take far longer to optimise than to run.
   target_compile_options(guide_${guide} PRIVATE $<$<COMPILE_LANGUAGE:CXX>:-O0>)

@@ -18,45 +18,26 @@ using example::salt;
 
 namespace {
 
-using tree_stream = ib::streaming_dataflow<record, ib::message_only>;
-
-__global__ void evaluate(ib::dataflow_ref<> flow, ib::array<record> records) {
+/// `Flow` is `dataflow_ref<>` for one evaluation, and `streaming_ref<>` for many steps.
+template <class Flow>
+__global__ void __launch_bounds__(record_words, 16) evaluate(Flow flow, ib::array<record> records) {
   auto block = ib::enter(flow);
   for (auto task : flow.tasks(block)) {
     const auto inputs = task.reads(records);
     const auto output = task.writes(records);
     task.wait(block);
-    output->words[threadIdx.x] = node_word(inputs.data(), task.id(), threadIdx.x);
+    output->words[threadIdx.x] = node_word(inputs.data(), salt(task.id(), task.step()), threadIdx.x);
     task.finish(block);
   }
 }
 
 /// The records are the leaves' inputs and then the nodes' outputs, layer by layer. So every node i reads the records
-/// `2i` and `2i + 1`.
-ib::array<record> add_nodes(ib::graph& tree, int leaves) {
+/// `2i` and `2i + 1`, as they were so many steps `late`.
+ib::array<record> add_nodes(ib::graph& tree, int leaves, ib::delay late) {
   const auto records = tree.data<record>(4 * leaves - 1, "records");
   for (int i = 0; i < 2 * leaves - 1; ++i)
-    tree.add(ib::reads(records.range(2 * i, 2)), ib::writes(records(2 * leaves + i)));
+    tree.add(ib::reads(late, records.range(2 * i, 2)), ib::writes(records(2 * leaves + i)));
   return records;
-}
-
-/// In a run of many steps each parent works on what its children made a step earlier, which it gets as messages.
-__global__ void __launch_bounds__(record_words) evolve(tree_stream::ref_type flow, const record* leaf_inputs) {
-  auto block = ib::enter(flow);
-  for (auto task : flow.tasks(block)) {
-    const record* inputs = task.inputs().empty() ? leaf_inputs + 2 * task.id() : task.inputs().data();
-    task.wait(block);
-    task.output().words[threadIdx.x] = node_word(inputs, salt(task.id(), task.step()), threadIdx.x);
-    task.finish(block);
-  }
-}
-
-/// The leaves come first, then each layer above them, so node `leaves + i` has the children `2i` and `2i + 1`.
-ib::graph make_delayed_tree(int leaves) {
-  ib::graph tree;
-  for (int i = 0; i < 2 * leaves - 1; ++i) tree.add();
-  for (int child = 0; child < 2 * leaves - 2; ++child) tree.add_edge(child, leaves + child / 2, ib::delay{1});
-  return tree;
 }
 
 std::vector<record> random_inputs(int leaves) {
@@ -72,8 +53,14 @@ std::vector<record> evaluate_on_host(const std::vector<record>& leaf_inputs) {
   return outputs;
 }
 
-void require_same(const std::vector<record>& outputs, const std::vector<record>& expected) {
-  if (std::memcmp(outputs.data(), expected.data(), expected.size() * sizeof(record)) != 0) {
+/// The array of records, with the nodes' outputs as zeros.
+ib::buffer<record> with_outputs(std::vector<record> leaf_inputs, cudaStream_t stream) {
+  leaf_inputs.resize(2 * leaf_inputs.size() - 1);
+  return {leaf_inputs, stream};
+}
+
+void require_outputs(const std::vector<record>& records, const std::vector<record>& expected) {
+  if (std::memcmp(&records[records.size() - expected.size()], expected.data(), expected.size() * sizeof(record)) != 0) {
     throw std::runtime_error("the outputs differ from the CPU's");
   }
 }
@@ -88,7 +75,7 @@ void print_times(const ib::dataflow<>& flow, ib::array<record> records, int leav
                  cudaStream_t stream) {
   constexpr int repeats = 50;
   const auto one_launch = [&] {
-    for (int i = 0; i < repeats; ++i) flow.launch(evaluate, record_words, stream, records.bind(memory));
+    for (int i = 0; i < repeats; ++i) flow.launch(evaluate<ib::dataflow_ref<>>, record_words, stream, records.bind(memory));
   };
   const auto layers = [&] {
     for (int i = 0; i < repeats; ++i) {
@@ -116,17 +103,14 @@ void run(int depth, const std::string& dot_path, const std::string& trace_path) 
   const std::vector<record> inputs = random_inputs(leaves);
   const example::stream stream;
   ib::graph tree;
-  const ib::array<record> records = add_nodes(tree, leaves);
+  const ib::array<record> records = add_nodes(tree, leaves, ib::delay{0});
   const ib::dataflow<> flow{tree, stream};
-  std::vector<record> all = inputs;
-  all.resize(4 * leaves - 1);
-  const ib::buffer<record> memory{all, stream};
-  flow.launch(evaluate, record_words, stream, records.bind(memory));
+  const ib::buffer<record> memory = with_outputs(inputs, stream);
+  flow.launch(evaluate<ib::dataflow_ref<>>, record_words, stream, records.bind(memory));
   flow.check(stream);
 
   const std::vector<record> expected = evaluate_on_host(inputs);
-  all = memory.read(stream);
-  require_same({all.begin() + 2 * leaves, all.end()}, expected);
+  require_outputs(memory.read(stream), expected);
   if (!dot_path.empty()) write_file(dot_path, ib::to_dot(flow.plan()));
   if (!trace_path.empty()) write_file(trace_path, ib::to_trace(flow, stream));
   std::printf("%zu nodes on %s: all outputs match the CPU's\n", expected.size(), example::device_name().c_str());
@@ -135,18 +119,21 @@ void run(int depth, const std::string& dot_path, const std::string& trace_path) 
 #endif
 }
 
-void run_steps(int depth, int steps) {
+/// Each parent works on what its children made a step earlier.
+void run_steps(int depth, int steps, const std::string& trace_path) {
   const int leaves = 1 << (depth - 1);
   const std::vector<record> inputs = random_inputs(leaves);
-  ib::graph tree = make_delayed_tree(leaves);
-  for (int node = 0; node < tree.size(); ++node) tree.keep(node);
-
   const example::stream stream;
-  const tree_stream flow{tree, stream};
-  const ib::buffer<record> leaf_inputs{inputs, stream};
-  const auto enqueue = [&] { flow.launch(evolve, record_words, steps, stream, leaf_inputs.data()); };
+  ib::graph tree;
+  const ib::array<record> records = add_nodes(tree, leaves, ib::delay{1});
+  const ib::streaming_dataflow<> flow{tree, stream};
+  const ib::buffer<record> memory = with_outputs(inputs, stream);
+  const auto enqueue = [&] { flow.launch(evaluate<ib::streaming_ref<>>, record_words, steps, stream, records.bind(memory)); };
   enqueue();
-  require_same(flow.results(stream), example::tree_after(inputs, depth, steps));
+  flow.check(stream);
+
+  require_outputs(memory.read(stream), example::tree_after(inputs, depth, steps));
+  if (!trace_path.empty()) write_file(trace_path, ib::to_trace(flow, stream));
   std::printf("%d nodes for %d steps on %s: all outputs match the CPU's\n", tree.size(), steps,
               example::device_name().c_str());
 #if !defined(INTERBLOCK_SIMULATOR)
@@ -169,7 +156,7 @@ int main(int argc, char** argv) {
   program.option("--trace", trace_path, "Write the run here, for Perfetto (hierarchy_traced only)");
   return program.run(argc, argv, [&] {
     if (steps == 0) return run(depth, dot_path, trace_path);
-    if (!dot_path.empty() || !trace_path.empty()) throw std::runtime_error("--steps excludes --dot and --trace");
-    run_steps(depth, steps);
+    if (!dot_path.empty()) throw std::runtime_error("--steps excludes --dot");
+    run_steps(depth, steps, trace_path);
   });
 }

@@ -29,7 +29,7 @@ one_unit(channel_tests channel/channels_test.cu channel/channel_faults_test.cu c
 one_unit(graph_tests graph/combined_test.cu graph/implicit_clusters_test.cu graph/streaming_test.cu queue/work_queue_test.cu)
 one_unit(default_tests defaults/failures_test.cu defaults/groups_test.cu defaults/host_waits_test.cu defaults/misuse_test.cu
          defaults/slow_test.cu defaults/streams_test.cu support/no_traps.cu)
-one_unit(data_tests data/random_test.cu data/launches_test.cu data/docs_test.cu)
+one_unit(data_tests data/random_test.cu data/launches_test.cu data/steps_test.cu data/docs_test.cu)
 set(device_tests ${data_tests} ${sync_tests} ${handoff_tests} ${default_tests} ${channel_tests} ${graph_tests} ${core_tests})
 
 if(INTERBLOCK_DEVELOP STREQUAL "gpu")

@@ -48,6 +48,7 @@ nav:
       - docs/guides/barriers.md
       - docs/guides/channels.md
       - docs/guides/task-graphs.md
+      - docs/guides/steps.md
       - docs/guides/message-graphs.md
       - docs/guides/streaming.md
       - docs/guides/work-queue.md

@@ -62,6 +62,8 @@ TABLES = {
         ),
         Row("a hierarchy of 2,047 records", "hierarchy/11", ("graph_pdl", "last_child"), "declared"),
         Row("the same with longer tasks", "hierarchy_heavy/11", ("graph_pdl", "last_child"), "declared"),
+        Row("a step in time of 2,047 records", "hierarchy_step/11", ("graph_pdl",), "declared"),
+        Row("a step in time of 16,383 records", "hierarchy_step/14", ("graph_pdl",), "declared"),
         Row("wavefront, 64 by 64, declared", "wavefront/64", LAUNCHES, "declared"),
         Row("64 random layers of 256, declared", "layers/256", LAUNCHES, "declared"),
         *(Row(f"a stage that gathers {kb} KB", f"gather/{1024 * kb}", STEPS, "declared") for kb in (1, 4, 16)),

@@ -38,7 +38,10 @@ class data_encoder {
     for (u32 strand = 0; strand < cut_.strands.size(); ++strand) {
       pages.start_strand(strand);
       moves_.start_strand(strand);
-      for (const u32 node : cut_.strands[strand]) write_node(pages, node, strand);
+      for (const u32& node : cut_.strands[strand]) {
+        prefetch_after(&node);
+        write_node(pages, node, strand);
+      }
       pages.end_strand();
       if (!moves_.routes.senders.nodes.empty()) routes.push_back(moves_.remote_routes);
     }
@@ -141,6 +144,23 @@ class data_encoder {
       lengths[cut_.strand_of[task]] += operands_at_ + operand_words(task) + (links + 1) / 2;
     }
     return lengths;
+  }
+
+  /// The nodes of a strand may lie far apart in every table. So this asks for the entries of later nodes, and for the
+  /// lists that those of nearer ones lead to. GCC drops the call of a function that only prefetches, unless it is inlined.
+  [[gnu::always_inline]] void prefetch_after(const u32* node) const {
+    constexpr int near = 6;
+    constexpr int far = 12;
+    if (cut_.strands.nodes.data() + cut_.strands.nodes.size() - node <= far) return;
+    if (const u32 later = node[far]; !shape_.is_join(later)) {
+      shape_.prefetch(later);
+      for (const void* entry : std::initializer_list<const void*>{&data_.use_starts[later], &data_.ordering_inputs[later], &counters_[later], &cut_.strand_of[later]})
+        __builtin_prefetch(entry);
+    }
+    if (shape_.is_join(node[near])) return;
+    __builtin_prefetch(shape_.inputs(node[near]).first);
+    __builtin_prefetch(data_.uses.data() + data_.use_starts[node[near]]);
+    __builtin_prefetch(data_.uses.data() + data_.use_starts[node[near] + 1]);
   }
 
   /// An instruction has room for only `max_links` awaits and signals, so any others go into hidden ones.

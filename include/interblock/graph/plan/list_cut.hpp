@@ -109,26 +109,31 @@ class list_cut {
     }
   }
 
-  /// Calls `visit(another chain, rounds)` for each input of `own` from outside, with the rounds before it is needed.
-  template <class Visit>
-  void for_each_input(const chain& own, Visit visit) {
-    u32 rounds = own.length;
+  /// The first round in which a chain can start without having to wait for another, once those have their starts.
+  [[nodiscard]] u32 earliest_start(const chain& own) const {
+    u32 start = 0;
+    u32 rounds = own.length;  // before the node
     for (u32 node = own.tail; node != nobody; node = facts_[node].previous) {
       rounds -= rounds_of(node);
       for (const u32 input : shape_.inputs(node)) {
-        if (chain& other = chains_[chain_of_[input]]; &other != &own) visit(other, rounds);
+        if (input == facts_[node].previous) continue;
+        const chain& other = chains_[chain_of_[input]];
+        start = std::max(start, other.start + other.length - std::min(other.length, rounds));
       }
     }
+    return start;
   }
 
-  /// A chain's priority is its remaining path, but always above that of the chains that it feeds.
+  /// A chain's priority is its remaining path, but always above that of the chains that it feeds. Those come
+  /// after its tail, so going backwards it is final there.
   [[nodiscard]] node_lists by_priority() {
     u32 highest = 0;
     for (auto node = order_.rbegin(); node != order_.rend(); ++node) {
       chain& own = chains_[chain_of_[*node]];
-      if (own.tail != *node) continue;
-      highest = std::max(highest, own.priority = std::max(own.priority, facts_[own.head].remaining));
-      for_each_input(own, [&](chain& other, u32) { other.priority = std::max(other.priority, own.priority + 1); });
+      if (own.tail == *node) highest = std::max(highest, own.priority = std::max(own.priority, facts_[own.head].remaining));
+      for (const u32 input : shape_.inputs(*node)) {
+        if (chain& other = chains_[chain_of_[input]]; &other != &own) other.priority = std::max(other.priority, own.priority + 1);
+      }
     }
     return sort_indices(highest + 1, chains_.size(), [&](usize i) { return highest - chains_[i].priority; });
   }
@@ -140,9 +145,7 @@ class list_cut {
     std::vector<u32> skip_to;  // by round: itself unless it is full, and otherwise a later one
     for (const u32 index : sorted.nodes) {
       chain& own = chains_[index];
-      for_each_input(own, [&](const chain& other, u32 needed_after) {
-        own.start = std::max(own.start, other.start + other.length - std::min(other.length, needed_after));
-      });
+      own.start = earliest_start(own);
       for (;; own.start = skip_to[own.start] = skip_to[skip_to[own.start]]) {
         while (skip_to.size() <= own.start + 1) skip_to.push_back(skip_to.size()), load.push_back(0);
         if (own.length == 0 || skip_to[own.start] == own.start) break;

@@ -1,0 +1,234 @@
+// Graphs with arrays that run step after step: large shapes, earlier values, traces, and what goes wrong.
+#if defined(INTERBLOCK_TRACE)
+#include <nlohmann/json.hpp>
+#endif
+
+#include "../support/objects.cuh"
+
+namespace data_steps {
+namespace {
+
+using test::mentions;
+using test::refuses;
+using test::scaled;
+using test::stream;
+
+enum class job : std::uint8_t { adds, hangs };
+
+/// Sets each element that the task writes to the step plus the sum of all that it reads. One warp waits for all.
+__global__ void add_up(ib::streaming_ref<> flow, ib::array<unsigned> values) {
+  auto block = ib::enter(flow);
+  for (auto task : flow.tasks(block)) {
+    if (block.thread_rank() < 32 && task.wait(block.warp())) {
+      if (task.kind<job>() == job::hangs && task.step() == 3) test::pause_for(200'000);
+      unsigned sum = task.step();
+      for (int i = 0; i < task.count_reads(values); ++i) {
+        for (const unsigned value : task.reads(values, i)) sum += value;
+      }
+      block.warp().sync();
+      const auto out = task.writes(values);
+      for (int k = block.thread_rank(); k < out.size(); k += block.warp().size()) out[k] = sum;
+    }
+    task.finish(block);
+  }
+}
+
+/// Tasks of `add_up` on one array, which starts as ones.
+struct sums {
+  struct read {
+    int first, count, delay;
+  };
+
+  sums(int piece_count, int elements) : pieces(piece_count), slice(elements) {}
+
+  void add(const std::vector<read>& reads, int written, job kind = job::adds) {
+    std::vector<ib::piece> named[2];
+    for (const read& one : reads) named[one.delay == 0 ? 0 : 1].push_back(values.range(one.first, one.count));
+    graph.add(kind, ib::reads(named[0]), ib::reads(ib::delay{reads.back().delay}, named[1]), ib::writes(values(written)));
+    tasks.emplace_back(reads, written);
+  }
+
+  [[nodiscard]] std::vector<unsigned> serial_result(int steps) const {
+    std::vector<std::vector<unsigned>> after{std::vector<unsigned>(pieces, 1)};  // by step, from -1
+    for (int step = 0; step < steps; ++step) {
+      std::vector<unsigned> now = after.back();
+      for (const auto& [reads, written] : tasks) {
+        unsigned sum = step;
+        for (const read& one : reads) {
+          const std::vector<unsigned>& source = one.delay == 0 ? now : after[std::max(step + 1 - one.delay, 0)];
+          for (int i = one.first; i < one.first + one.count; ++i) sum += slice * source[i];
+        }
+        now[written] = sum;
+      }
+      after.push_back(now);
+    }
+    std::vector<unsigned> all;
+    for (const unsigned value : after.back()) all.insert(all.end(), slice, value);
+    return all;
+  }
+
+  [[nodiscard]] ib::buffer<unsigned> ones() const { return {std::vector<unsigned>(pieces * slice, 1), stream()}; }
+
+  /// With 0 `blocks`, the dataflow chooses the grid.
+  void expect_serial_result(int steps, int blocks = 0) const {
+    ib::dataflow_options options;
+    options.ring_bytes = 0;
+    const ib::streaming_dataflow flow{graph, stream(), options};
+    const ib::buffer<unsigned> memory = ones();
+    if (blocks == 0) flow.launch(add_up, scaled(40, 2), steps, stream(), values.bind(memory));
+    if (blocks != 0)
+      ib::launch(add_up, {blocks, scaled(40, 2), flow.shared_bytes()}, stream(), flow.ref(steps, values.bind(memory)), values);
+    flow.check(stream());
+    EXPECT_EQ(memory.read(stream()), serial_result(steps));
+  }
+
+  int pieces, slice;
+  ib::graph graph;
+  ib::array<unsigned> values = graph.vector<unsigned>(1LL * pieces * slice, slice, "values");
+  std::vector<std::pair<std::vector<read>, int>> tasks;
+};
+
+// The first stage reads the second of the step before, so the joins that stand for writers and readers cross the steps.
+// Slices of 513 are too large to be staged.
+TEST(DeclaredSteps, RunStagesThatReadAllOfTheStageBefore) {
+  constexpr int width = scaled(40, 9);
+  test::on_each_schedule(
+      [] {
+        sums stages{2 * width, 3};
+        for (int i = 0; i < 2 * width; ++i) stages.add({{i < width ? width : 0, width, 0}}, i);
+        stages.expect_serial_result(scaled(100, 5));
+      },
+      1);
+  test::on_each_schedule(
+      [] {
+        sums in_place{width + 1, 513};  // its readers of the last piece are in two steps
+        for (int i = 0; i < width; ++i) {
+          in_place.add({{width, 1, 0}}, i);
+          if (i == 4) in_place.add({{0, 1, 2}}, width);
+        }
+        in_place.expect_serial_result(scaled(100, 4));
+      },
+      1, 8);
+}
+
+TEST(DeclaredSteps, RunMoreTasksThanABlockHoldsInstructionsFor) {
+  test::on_each_schedule(
+      [] {
+        constexpr int count = 130;
+        sums ring{count, 1};
+        for (int i = 0; i < count; ++i) ring.add({{(i + 1) % count, 1, 1}}, i);
+        std::vector<sums::read> scattered;
+        for (int i = 0; i < 64; i += 2) scattered.push_back({i, 1, 0});
+        ring.add(scattered, count - 1);
+        ring.expect_serial_result(4, 2);
+      },
+      1, 8);
+}
+
+TEST(DeclaredSteps, ReachBackByTheLongestDelay) {
+  test::on_each_schedule(
+      [] {
+        sums late{2, 1};
+        late.add({{1, 1, 255}}, 0);
+        late.add({{0, 1, 0}}, 1);
+        late.expect_serial_result(scaled(2000, 262));
+      },
+      1, 8);
+}
+
+/// Adds an earlier value of the tile, and checks that each of its rows starts at a multiple of 16 bytes.
+__global__ void add_earlier(ib::streaming_ref<> flow, ib::matrix<unsigned> m) {
+  auto block = ib::enter(flow);
+  for (auto task : flow.tasks(block)) {
+    task.wait(block);
+    const auto earlier = task.reads(m);
+    const auto tile = task.updates(m);
+    for (int row = block.thread_rank(); row < tile.rows(); row += block.size()) {
+      const bool is_aligned = reinterpret_cast<std::uintptr_t>(&earlier(row, 0)) % sizeof(uint4) == 0;
+      for (int column = 0; column < tile.columns(); ++column)
+        tile(row, column) += is_aligned ? earlier(row, column) : 1000;
+    }
+    task.finish(block);
+  }
+}
+
+TEST(DeclaredSteps, KeepEarlierTilesAsWellAlignedAsTheMatrix) {
+  test::on_each_schedule(
+      [] {
+        constexpr int lead = 28;
+        ib::graph graph;
+        const auto m = graph.matrix<unsigned>(5, 7, 3, 4, "m");
+        for (int i = 0; i < 3; ++i) graph.add(ib::reads(ib::delay{2}, m(i / 2, i % 2)), ib::updates(m(i / 2, i % 2)));
+        const ib::streaming_dataflow<> flow{graph, stream()};
+        const ib::buffer<unsigned> memory{std::vector<unsigned>(5 * lead, 1), stream()};
+        flow.launch(add_earlier, 2, 10, stream(), m.bind(memory, ib::row_major{lead}));
+        flow.check(stream());
+        std::vector<unsigned> expected(5 * lead, 1);
+        for (int i = 0; i < 5 * lead; ++i) expected[i] = i % lead < (i / lead < 3 ? 7 : 4) ? 144 : 1;  // a Fibonacci number
+        EXPECT_EQ(memory.read(stream()), expected);
+      },
+      1);
+}
+
+TEST(DeclaredSteps, NameTheTaskAndTheStepThatAWaitMisses) {
+  test::on_each_schedule(
+      [] {
+        sums chain{3, 1};
+        chain.add({{0, 1, 1}}, 0, job::hangs);
+        for (int i = 1; i < 3; ++i) chain.add({{i - 1, 1, 0}}, i);
+        const ib::streaming_dataflow<> flow{chain.graph, stream(),
+                                            test::with_deadline<ib::dataflow_options>(test::milliseconds{20})};
+        const ib::buffer<unsigned> memory = chain.ones();
+        flow.launch(add_up, 2, 6, stream(), chain.values.bind(memory));
+        const ib::report found = test::report_of(flow);
+        ASSERT_EQ(found.causes.size(), 1U) << found.text();
+        EXPECT_TRUE(mentions(found.text(), {"task 1", "waits in step 3 for an operand", "task 0 on rank 0"}));
+      },
+      1, 8);
+}
+
+TEST(DeclaredSteps, RefuseWhatTheyCannotRun) {
+  sums pair{2, 1};
+  pair.add({{0, 1, 1}}, 1);
+  const auto values = pair.values;
+  constexpr auto invalid = ib::errc::invalid_argument;
+  EXPECT_TRUE(refuses(invalid, {"task 0", "streaming_dataflow<>"}, [&] { ib::dataflow<>{pair.graph, stream()}; }));
+  EXPECT_TRUE(refuses(ib::errc::too_large, {"256", "255"}, [&] { pair.graph.add(ib::reads(ib::delay{256}, values(0))); }));
+  EXPECT_TRUE(refuses(invalid, {"-1"}, [&] { pair.graph.add(ib::reads(ib::delay{-1}, values(0))); }));
+
+  const ib::streaming_dataflow<> flow{pair.graph, stream()};
+  const ib::buffer<unsigned> memory = pair.ones();
+  EXPECT_TRUE(refuses(invalid, {"0 steps"}, [&] { flow.launch(add_up, 1, 0, stream(), values.bind(memory)); }));
+  EXPECT_TRUE(refuses(invalid, {"\"values\"", "not bound"}, [&] { flow.launch(add_up, 1, 1, stream(), values); }));
+  EXPECT_TRUE(refuses(invalid, {"streaming_dataflow<>"}, [&] { ib::dataflow<>{flow.plan(), stream()}; }));
+
+  pair.graph.add_edge(0, 0, ib::delay{256});
+  EXPECT_TRUE(refuses(ib::errc::too_large, {"256", "255"}, [&] { ib::streaming_dataflow<>{pair.graph, stream()}; }));
+}
+
+TEST(DeclaredSteps, RunAGraphWithoutTasks) {
+  const sums none{1, 1};
+  none.expect_serial_result(3);
+}
+
+#if defined(INTERBLOCK_TRACE)
+TEST(DeclaredSteps, TraceTheLastEight) {
+  sums pair{2, 1};
+  for (int i = 0; i < 2; ++i) pair.add({{1 - i, 1, 1}}, i);
+  const ib::streaming_dataflow<> flow{pair.graph, stream()};
+  const ib::buffer<unsigned> memory = pair.ones();
+  for (const int steps : {11, 2}) {
+    flow.launch(add_up, 1, steps, stream(), pair.values.bind(memory));
+    const auto trace = nlohmann::json::parse(ib::to_trace(flow, stream()));
+    std::multiset<int> seen, expected;
+    for (const auto& event : trace.at("traceEvents")) {
+      if (event.at("name") == "task 1") seen.insert(event.at("args").at("step").get<int>());
+    }
+    for (int step = std::max(steps - 8, 0); step < steps; ++step) expected.insert(step);
+    EXPECT_EQ(seen, expected);
+  }
+}
+#endif
+
+}  // namespace
+}  // namespace data_steps
