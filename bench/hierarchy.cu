@@ -137,7 +137,8 @@ struct step_workload : workload {
   }
 
   void load_inputs(bool second_set) override {
-    for (ib::buffer<word>* copy : {&words, &other}) example::fill(*copy, example::random_numbers{second_set ? 2U : 1U}, stream);
+    for (ib::buffer<word>* copy : {&words, &other})
+      example::fill(*copy, example::random_numbers{second_set ? 2U : 1U}, stream);
   }
   bool is_right() override { return words.read(stream) == expected; }
 

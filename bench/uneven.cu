@@ -270,7 +270,7 @@ void register_all() {
   for (const auto& [name, inputs_of] : shapes) {
     bench_case<uneven_workload>{std::string{"uneven/"} + name, inputs_of, inputs_of == late_chain}
         .variant("declared", with_declared_data<false>)
-.variant("declared_costs", with_declared_data<true>)
+        .variant("declared_costs", with_declared_data<true>)
         .variant("graph_pdl", with_graph_pdl)
         .variant("tickets", with_tickets)
         .variant("ready_queue", with_ready_queue);

@@ -75,7 +75,8 @@ void print_times(const ib::dataflow<>& flow, ib::array<record> records, int leav
                  cudaStream_t stream) {
   constexpr int repeats = 50;
   const auto one_launch = [&] {
-    for (int i = 0; i < repeats; ++i) flow.launch(evaluate<ib::dataflow_ref<>>, record_words, stream, records.bind(memory));
+    for (int i = 0; i < repeats; ++i)
+      flow.launch(evaluate<ib::dataflow_ref<>>, record_words, stream, records.bind(memory));
   };
   const auto layers = [&] {
     for (int i = 0; i < repeats; ++i) {
@@ -128,7 +129,9 @@ void run_steps(int depth, int steps, const std::string& trace_path) {
   const ib::array<record> records = add_nodes(tree, leaves, ib::delay{1});
   const ib::streaming_dataflow<> flow{tree, stream};
   const ib::buffer<record> memory = with_outputs(inputs, stream);
-  const auto enqueue = [&] { flow.launch(evaluate<ib::streaming_ref<>>, record_words, steps, stream, records.bind(memory)); };
+  const auto enqueue = [&] {
+    flow.launch(evaluate<ib::streaming_ref<>>, record_words, steps, stream, records.bind(memory));
+  };
   enqueue();
   flow.check(stream);
 

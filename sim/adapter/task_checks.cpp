@@ -213,7 +213,8 @@ void task_checker::allow(const checked_operand& operand) const {
 // Other threads may have run meanwhile, and one of them may have finished the same description sooner.
 void task_checker::end_description() const {
   with_checks([](task_checks& checks, task_checks::thread_state& own, thread& self) {
-    if (!checks.latest || checks.latest->label != self.label || checks.latest->step != own.running->step) checks.latest = own.running;
+    if (!checks.latest || checks.latest->label != self.label || checks.latest->step != own.running->step)
+      checks.latest = own.running;
     own.running = checks.latest;
   });
 }

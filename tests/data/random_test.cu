@@ -117,7 +117,8 @@ __global__ void __launch_bounds__(96)
       task.wait(block);
       work(task, block, {pairs, odd, halves, large, tiles}, side);
     }
-    if (task.step() >= cancels_in && task.template kind<kind>() == kind::cancels && block.thread_rank() % 2 == 0) task.cancel(-task.id());
+    if (task.step() >= cancels_in && task.template kind<kind>() == kind::cancels && block.thread_rank() % 2 == 0)
+      task.cancel(-task.id());
     task.finish(block);
   }
 }
@@ -130,7 +131,8 @@ class subject {
   static constexpr int lead = 12;
 
   /// With 0 `steps` it is for a dataflow that does not stream.
-  subject(int tasks, unsigned seed, int steps) : steps_(steps), may_cancel_(steps == 0 || seed % 2 != 0), random_(seed) {
+  subject(int tasks, unsigned seed, int steps)
+      : steps_(steps), may_cancel_(steps == 0 || seed % 2 != 0), random_(seed) {
     for (int task = 0; task < tasks; ++task) add_task(seed % 3 == 0, tasks);
     for (const auto& [from, to, late] : delayed_) graph.add_edge(from, to, ib::delay{late});
   }
@@ -181,7 +183,7 @@ class subject {
         memory& source = one.delay == 0 ? all : earlier[std::max(step + 1 - one.delay, 0)];
         for (const auto& [place, index] : one.elements)
           source.at(one.array, place,
-                 [&, i = index](auto& element) { sum += one.mode == 1 ? 0 : mixed(bits_of(element), i); });
+                    [&, i = index](auto& element) { sum += one.mode == 1 ? 0 : mixed(bits_of(element), i); });
       }
       for (const use& one : uses[task]) {
         for (const auto& [place, index] : one.elements) {
@@ -261,7 +263,8 @@ class subject {
     }
     starts.push_back(static_cast<int>(before.size()));
     const auto add = [&](const auto&... more) {
-      graph.add(ib::updates(named[2]), ib::reads(named[0]), ib::writes(named[1]), ib::word(7 * id), ib::after(after), ib::reads(ib::delay{steps_ == 0 ? 0 : 1}, late[0]), ib::reads(ib::delay{steps_ == 0 ? 0 : 3}, late[1]),
+      graph.add(ib::updates(named[2]), ib::reads(named[0]), ib::writes(named[1]), ib::word(7 * id), ib::after(after),
+                ib::reads(ib::delay{steps_ == 0 ? 0 : 1}, late[0]), ib::reads(ib::delay{steps_ == 0 ? 0 : 3}, late[1]),
                 more...);
     };
     if (!may_cancel_ || id < 8 || below(16) != 0) return add();
@@ -309,8 +312,9 @@ void expect_serial_result(subject& tasks, const way& how, const Flow& flow, Star
     const int last_step = cancels ? steps / 2 : std::max(steps, 1) - 1;
     const notes side{starts.data(), before.data(), of_task.data(), tasks.graph.size()};
     if (scaled(1, 0) != 0) ib::launch(make_traffic, {64, 256}, other, crowded.data(), 1 << 20, 300);
-    start(steps, cancels ? last_step : INT_MAX, side, tasks.data.pairs.bind(pairs), tasks.data.odd.bind(odd), tasks.data.halves.bind(halves.data() + 1),
-          tasks.data.large.bind(large), tasks.data.tiles.bind(tiles.data(), ib::column_major{subject::lead}));
+    start(steps, cancels ? last_step : INT_MAX, side, tasks.data.pairs.bind(pairs), tasks.data.odd.bind(odd),
+          tasks.data.halves.bind(halves.data() + 1), tasks.data.large.bind(large),
+          tasks.data.tiles.bind(tiles.data(), ib::column_major{subject::lead}));
 
     const std::optional<ib::cancellation> cancelled = flow.cancelled(stream());
     ASSERT_EQ(cancelled.has_value(), cancels);
@@ -385,11 +389,19 @@ TEST(DeclaredData, CompletesAllBeforeTheEarliestCancel) {
 TEST(DeclaredData, CancelsInClustersToo) { on_random_graphs({{4224, true, 4}, 3, 0, false, true}, 40, 3, 48); }
 
 // With no bytes for the rings a period is one step, so a few steps go round them several times.
-TEST(DeclaredSteps, GiveTheSerialResult) { on_random_graphs({{}, scaled(96, 3), 0, false, false, scaled(50, 11), 0}, 12, 2); }
-TEST(DeclaredSteps, GiveItWithLongPeriods) { on_random_graphs({{}, scaled(33, 2), 0, false, false, scaled(100, 40)}, 4); }
+TEST(DeclaredSteps, GiveTheSerialResult) {
+  on_random_graphs({{}, scaled(96, 3), 0, false, false, scaled(50, 11), 0}, 12, 2);
+}
+TEST(DeclaredSteps, GiveItWithLongPeriods) {
+  on_random_graphs({{}, scaled(33, 2), 0, false, false, scaled(100, 40)}, 4);
+}
 TEST(DeclaredSteps, GiveItOnOneThread) { on_random_graphs({{}, 1, 1, false, false, scaled(20, 3)}, 40); }
-TEST(DeclaredSteps, GiveItOnMoreBlocksThanTasks) { on_random_graphs({{}, scaled(64, 2), 8, false, false, 12, 0}, 5, 3, 8); }
-TEST(DeclaredSteps, EndWithTheStepThatCancels) { on_random_graphs({{}, scaled(64, 2), 0, false, true, scaled(40, 6), 0}, 30, 2); }
+TEST(DeclaredSteps, GiveItOnMoreBlocksThanTasks) {
+  on_random_graphs({{}, scaled(64, 2), 8, false, false, 12, 0}, 5, 3, 8);
+}
+TEST(DeclaredSteps, EndWithTheStepThatCancels) {
+  on_random_graphs({{}, scaled(64, 2), 0, false, true, scaled(40, 6), 0}, 30, 2);
+}
 
 }  // namespace
 }  // namespace random_declared

@@ -13,7 +13,7 @@ using test::refuses;
 using test::scaled;
 using test::stream;
 
-enum class job : std::uint8_t { adds, hangs };
+enum class job : std::uint8_t { adds, hangs, cancels };
 
 /// Sets each element that the task writes to the step plus the sum of all that it reads. One warp waits for all.
 __global__ void add_up(ib::streaming_ref<> flow, ib::array<unsigned> values) {
@@ -21,6 +21,7 @@ __global__ void add_up(ib::streaming_ref<> flow, ib::array<unsigned> values) {
   for (auto task : flow.tasks(block)) {
     if (block.thread_rank() < 32 && task.wait(block.warp())) {
       if (task.kind<job>() == job::hangs && task.step() == 3) test::pause_for(200'000);
+      if (task.kind<job>() == job::cancels && task.step() == 3) task.cancel();
       unsigned sum = task.step();
       for (int i = 0; i < task.count_reads(values); ++i) {
         for (const unsigned value : task.reads(values, i)) sum += value;
@@ -44,7 +45,11 @@ struct sums {
   void add(const std::vector<read>& reads, int written, job kind = job::adds) {
     std::vector<ib::piece> named[2];
     for (const read& one : reads) named[one.delay == 0 ? 0 : 1].push_back(values.range(one.first, one.count));
-    graph.add(kind, ib::reads(named[0]), ib::reads(ib::delay{reads.back().delay}, named[1]), ib::writes(values(written)));
+    const auto add = [&](auto... more) {
+      graph.add(kind, ib::reads(named[0]), ib::reads(ib::delay{reads.back().delay}, named[1]),
+                ib::writes(values(written)), more...);
+    };
+    kind == job::cancels ? add(ib::may_cancel) : add();
     tasks.emplace_back(reads, written);
   }
 
@@ -77,7 +82,8 @@ struct sums {
     const ib::buffer<unsigned> memory = ones();
     if (blocks == 0) flow.launch(add_up, scaled(40, 2), steps, stream(), values.bind(memory));
     if (blocks != 0)
-      ib::launch(add_up, {blocks, scaled(40, 2), flow.shared_bytes()}, stream(), flow.ref(steps, values.bind(memory)), values);
+      ib::launch(add_up, {blocks, scaled(40, 2), flow.shared_bytes()}, stream(), flow.ref(steps, values.bind(memory)),
+                 values);
     flow.check(stream());
     EXPECT_EQ(memory.read(stream()), serial_result(steps));
   }
@@ -136,6 +142,32 @@ TEST(DeclaredSteps, ReachBackByTheLongestDelay) {
       1, 8);
 }
 
+TEST(DeclaredSteps, KeepNoMoreCopiesOfAnArrayThanItsOwnDelayNeeds) {
+  sums large{2, 50'000};
+  large.add({{1, 1, 1}}, 0);
+  large.graph.add_edge(0, 0, ib::delay{200});
+  ib::dataflow_options options;
+  options.ring_bytes = 0;
+  EXPECT_LT(ib::streaming_dataflow(large.graph, stream(), options).device_bytes(), 4 * sizeof(unsigned) * 100'000);
+}
+
+TEST(DeclaredSteps, LeaveWhatASkippedTaskWouldWrite) {
+  for (const int slice : {2, 513}) {
+    test::on_each_schedule(
+        [&] {
+          sums pair{2, slice};
+          pair.add({{1, 1, 0}}, 0, job::cancels);
+          pair.add({{0, 1, 0}, {1, 1, 1}}, 1);
+          const ib::streaming_dataflow<> flow{pair.graph, stream()};
+          const ib::buffer<unsigned> memory = pair.ones();
+          flow.launch(add_up, 2, 9, stream(), pair.values.bind(memory));
+          EXPECT_EQ(flow.cancelled(stream()).value().step, 3);
+          EXPECT_EQ(memory.read(stream()).back(), pair.serial_result(3).back());
+        },
+        1, 8);
+  }
+}
+
 /// Adds an earlier value of the tile, and checks that each of its rows starts at a multiple of 16 bytes.
 __global__ void add_earlier(ib::streaming_ref<> flow, ib::matrix<unsigned> m) {
   auto block = ib::enter(flow);
@@ -164,7 +196,8 @@ TEST(DeclaredSteps, KeepEarlierTilesAsWellAlignedAsTheMatrix) {
         flow.launch(add_earlier, 2, 10, stream(), m.bind(memory, ib::row_major{lead}));
         flow.check(stream());
         std::vector<unsigned> expected(5 * lead, 1);
-        for (int i = 0; i < 5 * lead; ++i) expected[i] = i % lead < (i / lead < 3 ? 7 : 4) ? 144 : 1;  // a Fibonacci number
+        for (int i = 0; i < 5 * lead; ++i)
+          expected[i] = i % lead < (i / lead < 3 ? 7 : 4) ? 144 : 1;  // a Fibonacci number
         EXPECT_EQ(memory.read(stream()), expected);
       },
       1);
@@ -187,13 +220,31 @@ TEST(DeclaredSteps, NameTheTaskAndTheStepThatAWaitMisses) {
       1, 8);
 }
 
+TEST(DeclaredSteps, NameAJoinsMembersInEarlierSteps) {
+  test::on_each_schedule(
+      [] {
+        sums three{3, 1};
+        for (int i = 0; i < 3; ++i) three.add({{i, 1, 1}}, i, i == 1 ? job::hangs : job::adds);
+        const ib::task_id join = three.graph.join({0});
+        three.graph.add_edge(1, join, ib::delay{1});
+        three.graph.add_edge(join, 2);
+        const ib::streaming_dataflow<> flow{three.graph, stream(),
+                                            test::with_deadline<ib::dataflow_options>(test::milliseconds{20})};
+        const ib::buffer<unsigned> memory = three.ones();
+        flow.launch(add_up, 2, 6, stream(), three.values.bind(memory));
+        EXPECT_TRUE(mentions(test::report_of(flow).text(), {"in step 4 for 1 of task 0, task 1 of an earlier step"}));
+      },
+      1, 8);
+}
+
 TEST(DeclaredSteps, RefuseWhatTheyCannotRun) {
   sums pair{2, 1};
   pair.add({{0, 1, 1}}, 1);
   const auto values = pair.values;
   constexpr auto invalid = ib::errc::invalid_argument;
   EXPECT_TRUE(refuses(invalid, {"task 0", "streaming_dataflow<>"}, [&] { ib::dataflow<>{pair.graph, stream()}; }));
-  EXPECT_TRUE(refuses(ib::errc::too_large, {"256", "255"}, [&] { pair.graph.add(ib::reads(ib::delay{256}, values(0))); }));
+  EXPECT_TRUE(
+      refuses(ib::errc::too_large, {"256", "255"}, [&] { pair.graph.add(ib::reads(ib::delay{256}, values(0))); }));
   EXPECT_TRUE(refuses(invalid, {"-1"}, [&] { pair.graph.add(ib::reads(ib::delay{-1}, values(0))); }));
 
   const ib::streaming_dataflow<> flow{pair.graph, stream()};

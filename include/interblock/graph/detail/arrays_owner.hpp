@@ -67,15 +67,16 @@ class arrays_owner : public flow_owner<> {
     return made;
   }
 
-  /// As `check_kernel`, and checks the memory that the arrays are `bound` to.
+  /// As `check_kernel`, and checks the memory that the arrays are `bound` to. `advice` ends the error about too
+  /// much shared memory.
   [[nodiscard]] checked_kernel check_launch(const void* kernel, const block_config& block, cudaStream_t stream,
-                                            const launch_arguments& given, arrays_view& bound) const {
+                                            const launch_arguments& given, arrays_view& bound,
+                                            const char* advice) const {
     // Memory that a CUDA graph allocates does not exist yet while that graph is captured.
     if (!stream_place{stream}.is_captured) binder<>{*data_, bound}.require_device_memory();
     if (const usize most = most_shared_bytes(); block.shared_bytes <= most && shared_bytes(block.shared_bytes) > most) {
       fail(errc::too_large, "a block with ", block.shared_bytes, " bytes of dynamic shared memory of its own and ",
-           shared_bytes(), " for the graph, but this device allows ", most,
-           "; plan with fewer plan_options::operand_bytes");
+           shared_bytes(), " for the graph, but this device allows ", most, advice);
     }
     return check_kernel(kernel, block, stream, given);
   }

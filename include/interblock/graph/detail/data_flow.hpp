@@ -42,7 +42,8 @@ class data_flow : public arrays_owner<> {
   template <class Enqueue>
   void start(const void* kernel, const block_config& block, cudaStream_t stream, const launch_arguments& given,
              data_workspace& own, const Enqueue& enqueue) const {
-    const checked_kernel plain = check_launch(kernel, block, stream, given, own.arrays);
+    const checked_kernel plain =
+        check_launch(kernel, block, stream, given, own.arrays, "; plan with fewer plan_options::operand_bytes");
     if (paths_) {
       const u32 size = paths_->flow.mbarriers == 0 ? 1 : access::view(plan_)->paths->cluster_blocks;
       const int blocks = round_up(static_cast<int>(paths_->flow.strands), static_cast<int>(size));
@@ -71,7 +72,8 @@ class data_flow : public arrays_owner<> {
   /// The programs of a plan. The workspace's log keeps them, to restate the flow's faults.
   struct programs final : object_interpreter {
     programs(const interblock::plan& chosen, clustering clusters) : whole(chosen), source(access::view(chosen)) {
-      if (source->steps) fail(errc::invalid_argument, "the plan is that of a streaming_dataflow<>; make one from the graph");
+      if (source->steps)
+        fail(errc::invalid_argument, "the plan is that of a streaming_dataflow<>; make one from the graph");
       if (!source->data) {
         fail(errc::invalid_argument, "the plan is of a graph that has no array, so it needs a dataflow<void>, or one ",
              "with the type of its messages");

@@ -15,7 +15,8 @@ u32 node_at(const std::vector<std::pair<u32, u32>>& starts, u64 word) {
 
 /// `steps` is null for a graph that runs once.
 template <class = on_use>
-void interpret_data_flow(const planned& chosen, const schedule& cut, const data_program& encoded, fault_record& found, const steps_view* steps = nullptr) {
+void interpret_data_flow(const planned& chosen, const schedule& cut, const data_program& encoded, fault_record& found,
+                         const steps_view* steps = nullptr) {
   fault& f = found.what;
   const flow_fault code{found.code};
   if (code == flow_fault::no_operand && f.kind == fault_kind::out_of_range) {
@@ -33,7 +34,9 @@ void interpret_data_flow(const planned& chosen, const schedule& cut, const data_
   f.expected_rank.reset();
   found.source.clear();
 
-  const auto in_set = [&](u32 steps_view::* words) { return static_cast<u32>(f.element) % (steps ? steps->*words : nobody); };
+  const auto in_set = [&](u32 steps_view::* words) {
+    return static_cast<u32>(f.element) % (steps ? steps->*words : nobody);
+  };
   const u32 source = code == flow_fault::open_join ? node_at(encoded.counter_nodes, in_set(&steps_view::counter_words))
                      : code == flow_fault::empty_mailbox
                          ? chosen.data->uses[node_at(encoded.mailbox_starts, in_set(&steps_view::mailbox_words))].task
@@ -42,10 +45,14 @@ void interpret_data_flow(const planned& chosen, const schedule& cut, const data_
   f.element = static_cast<u64>(shape.id_of(source));
   if (shape.is_join(source)) {
     // The counter says only how many members are missing.
-    const node_range members = shape.inputs(source);
-    const auto name = [&](u32 node) { return node_name(shape.id_of(node)); };
-    found.say(waits, static_cast<u32>(f.wanted - f.seen), " of ", members.size() == 0 ? concat("the members of ", name(source)) :
-              abridged(std::vector<u32>{members.begin(), members.end()}, ", ", name));
+    std::vector<std::string> members;
+    for (const u32 node : shape.inputs(source)) members.push_back(node_name(shape.id_of(node)));
+    for (usize i = 0; chosen.steps && i < chosen.steps->edges.size(); ++i) {
+      const delayed_edge& edge = chosen.steps->edges[i];
+      if (edge.to == shape.id_of(source)) members.push_back(concat(node_name(edge.from), " of an earlier step"));
+    }
+    found.say(waits, static_cast<u32>(f.wanted - f.seen), " of ",
+              abridged(members, ", ", [](const std::string& name) { return name; }));
     found.blocker = nobody;
     return;
   }

@@ -24,7 +24,8 @@ inline int most_resident_blocks() {
 
 inline void require_no_declarations(bool has_some) {
   if (!has_some) return;
-  fail(errc::invalid_argument, "the graph has arrays or a task that may cancel, so it needs a dataflow<> or a streaming_dataflow<>");
+  fail(errc::invalid_argument,
+       "the graph has arrays or a task that may cancel, so it needs a dataflow<> or a streaming_dataflow<>");
 }
 
 /// The members that `dataflow` and `streaming_dataflow` share.
@@ -68,7 +69,8 @@ class flow_owner {
     return reinterpret_cast<Row*>(bytes);
   }
 
-  /// Readies a flow of instructions. Returns the device memory for the `records` of its trace, which needs INTERBLOCK_TRACE.
+  /// Readies a flow of instructions. Returns the device memory for the `records` of its trace, which needs
+  /// INTERBLOCK_TRACE.
   trace_record* prepare([[maybe_unused]] usize records, overlap overlaps, [[maybe_unused]] cudaStream_t stream) {
     access::view(workspace_)->view().admits_early = overlaps != overlap::none;
 #if defined(INTERBLOCK_TRACE)

@@ -21,8 +21,10 @@ inline void explain_flow(flow_fault code, fault_record& record) {
     record.say("called cancel after finish, or was not added with interblock::may_cancel");
   if (code == flow_fault::slow_reader) record.say("waits for a block that takes its outputs to catch up");
   if (code == flow_fault::slow_step)
-    f.element == 0 ? record.say("waits for all blocks to start") : record.say("waits for all blocks to finish step ", f.element - 1);
-  if (code == flow_fault::may_cancel_step) record.say("waits for the tasks of step ", f.element - 1, " that may cancel");
+    f.element == 0 ? record.say("waits for all blocks to start")
+                   : record.say("waits for all blocks to finish step ", f.element - 1);
+  if (code == flow_fault::may_cancel_step)
+    record.say("waits for the tasks of step ", f.element - 1, " that may cancel");
   if (code != flow_fault::missing_step) return;
   f.expected_task = static_cast<int>(f.element);
   record.say("waits for step ", f.wanted, " of task ", f.element);

@@ -38,7 +38,7 @@ class step_flow : public arrays_owner<> {
   template <class Enqueue>
   void start(const void* kernel, const block_config& block, cudaStream_t stream, const launch_arguments& given,
              steps_workspace& own, const Enqueue& enqueue) const {
-    const checked_kernel checked = check_launch(kernel, block, stream, given, own.arrays);
+    const checked_kernel checked = check_launch(kernel, block, stream, given, own.arrays, "");
     given.start(checked, grid_for(checked, plan_.blocks(), /*must_fit=*/true), overlap::none, enqueue);
   }
 
@@ -49,7 +49,8 @@ class step_flow : public arrays_owner<> {
   struct encoded_steps final : object_interpreter {
     encoded_steps(const graph& tasks, const dataflow_options& options)
         : whole(plan_steps(access::view(tasks), {})),
-          made(encode_steps(*access::view(whole), options.ring_bytes.value_or(device_attribute(cudaDevAttrL2CacheSize) / 4))) {}
+          made(encode_steps(*access::view(whole),
+                            options.ring_bytes.value_or(device_attribute(cudaDevAttrL2CacheSize) / 4))) {}
 
     void restate(fault_record& found) const override {
       interpret_data_flow(*access::view(whole), access::view(whole)->cut, made, found, &made.view);
@@ -82,11 +83,19 @@ class step_flow : public arrays_owner<> {
       const u32 lead = shape.is_matrix ? least + ((by_rows ? home.row_stride : home.column_stride) - least) % 16 : 1;
       next = round_up(next, history_alignment(shape));
       u8* start = launch.flow.overflow + (next - reinterpret_cast<usize>(launch.flow.overflow));
+      const u32 depth = 2 * steps_.period + chosen.steps->read_delays[a];
       // No step copies a piece that no task writes, so every copy must start with it.
-      const u32 initial = (chosen.steps->partly_written >> a & 1) != 0 ? steps_.depth : chosen.steps->read_delays[a];
-      launch.steps.history[a] = {start + reinterpret_cast<usize>(home.start) % 16, history_copy_bytes(shape), lead,
-                                 shape.rows, shape.columns, static_cast<u32>(shape.element_bytes), shape.is_matrix, initial};
-      next += history_copy_bytes(shape) * steps_.depth;
+      const u32 initial = (chosen.steps->partly_written >> a & 1) != 0 ? depth : chosen.steps->read_delays[a];
+      launch.steps.history[a] = {start + reinterpret_cast<usize>(home.start) % 16,
+                                 history_copy_bytes(shape),
+                                 lead,
+                                 shape.rows,
+                                 shape.columns,
+                                 static_cast<u32>(shape.element_bytes),
+                                 shape.is_matrix,
+                                 depth,
+                                 initial};
+      next += history_copy_bytes(shape) * depth;
     }
   }
 

@@ -22,7 +22,12 @@ template <class = on_use>
 class data_encoder {
  public:
   data_encoder(const planned& chosen, const schedule& cut, bool in_clusters)
-      : shape_(chosen.shape), data_(*chosen.data), steps_(chosen.steps.get()), cut_(cut), moves_(chosen, cut, in_clusters), histories_(chosen.histories()) {
+      : shape_(chosen.shape),
+        data_(*chosen.data),
+        steps_(chosen.steps.get()),
+        cut_(cut),
+        moves_(chosen, cut, in_clusters),
+        histories_(chosen.histories()) {
     if (steps_ != nullptr) {
       const std::vector<delayed_edge>& all = steps_->edges;
       delayed_into_ = sort_indices(shape_.nodes() + 1, all.size(),
@@ -63,7 +68,9 @@ class data_encoder {
   }
 
   /// The ordering edges into `node` that have a delay, as indices into the edges of `steps_`.
-  [[nodiscard]] node_range delayed_inputs(u32 node) const { return steps_ != nullptr ? delayed_into_[node] : node_range{}; }
+  [[nodiscard]] node_range delayed_inputs(u32 node) const {
+    return steps_ != nullptr ? delayed_into_[node] : node_range{};
+  }
   [[nodiscard]] u32 cancel_join() const {
     return steps_ == nullptr || steps_->cancel_join < 0 ? nobody : shape_.node_of(steps_->cancel_join);
   }
@@ -147,14 +154,16 @@ class data_encoder {
   }
 
   /// The nodes of a strand may lie far apart in every table. So this asks for the entries of later nodes, and for the
-  /// lists that those of nearer ones lead to. GCC drops the call of a function that only prefetches, unless it is inlined.
+  /// lists that those of nearer ones lead to. GCC drops the call of a function that only prefetches, unless it is
+  /// inlined.
   [[gnu::always_inline]] void prefetch_after(const u32* node) const {
     constexpr int near = 6;
     constexpr int far = 12;
     if (cut_.strands.nodes.data() + cut_.strands.nodes.size() - node <= far) return;
     if (const u32 later = node[far]; !shape_.is_join(later)) {
       shape_.prefetch(later);
-      for (const void* entry : std::initializer_list<const void*>{&data_.use_starts[later], &data_.ordering_inputs[later], &counters_[later], &cut_.strand_of[later]})
+      for (const void* entry : std::initializer_list<const void*>{
+               &data_.use_starts[later], &data_.ordering_inputs[later], &counters_[later], &cut_.strand_of[later]})
         __builtin_prefetch(entry);
     }
     if (shape_.is_join(node[near])) return;
@@ -173,8 +182,7 @@ class data_encoder {
     }
     for (const u32 edge : delayed_inputs(node))
       awaits_.push_back(await_of(shape_.node_of(steps_->edges[edge].from), steps_->edges[edge].delay));
-    if (is_task ? counters_[node].word != nobody : passes_on(node))
-      signals_.push_back({counters_[node].word, 0});
+    if (is_task ? counters_[node].word != nobody : passes_on(node)) signals_.push_back({counters_[node].word, 0});
     if (is_task && joins_of_.size() != 0) {
       for (const u32 join : joins_of_[node]) signals_.push_back({counters_[join].word, 0});
     }
@@ -205,7 +213,8 @@ class data_encoder {
         flag_if(counts.awaits != 0, data_flag::awaits) | flag_if(counts.signals != 0, data_flag::signals);
     const u32 sends = head.control.bits >> 16;
     const u32 length = words + divide_up(counts.receives + counts.loads + counts.awaits + counts.signals + sends, 2U);
-    const bool is_quick = !head.control.has((data_flag::gathers | data_flag::remote_inputs) & ~data_flag::receives) && counts.receives <= most_quick_receives;
+    const bool is_quick = !head.control.has((data_flag::gathers | data_flag::remote_inputs) & ~data_flag::receives) &&
+                          counts.receives <= most_quick_receives;
     head.places |= (is_quick ? u32{counts.receives} << 27 : 0) | length << 16;
 
     u128* out = pages.add(length);
@@ -238,7 +247,8 @@ class data_encoder {
            flag_if(!moves_.receives.empty(), data_flag::receives) | flag_if(!moves_.loads.empty(), data_flag::loads) |
            flag_if(moves_.mbarriers != 0, data_flag::remote_input) |
            flag_if(moves_.mbarriers > 1, data_flag::more_remote_inputs) |
-           flag_if(moves_.hands_on || (steps_ != nullptr && !moves_.sends.empty()), data_flag::hands_on) | flag_if(is_narrow, data_flag::narrow_sends) | flag_if(saves, data_flag::saves);
+           flag_if(moves_.hands_on || (steps_ != nullptr && !moves_.sends.empty()), data_flag::hands_on) |
+           flag_if(is_narrow, data_flag::narrow_sends) | flag_if(saves, data_flag::saves);
   }
 
   /// An operand's byte in a graph with histories.
@@ -260,7 +270,8 @@ class data_encoder {
       const operand_place place = place_of(use);
       const u32 word = --starts[operand_key(data_.uses[use].array, data_.uses[use].mode)];
       std::memcpy(out + word, &place, sizeof place);
-      if (histories_ != 0) reinterpret_cast<u8*>(out + operands_at_ + (end - first))[word - operands_at_] = history_byte(use);
+      if (histories_ != 0)
+        reinterpret_cast<u8*>(out + operands_at_ + (end - first))[word - operands_at_] = history_byte(use);
     }
   }
 

@@ -79,7 +79,7 @@ class data_moves {
   u32 mbarriers = 0;
   bool hands_on = false;
   std::vector<route> remote_routes;  // of the strand so far
-  u32 slot_bytes = lowest_slot;                // the most that any strand so far needs
+  u32 slot_bytes = lowest_slot;      // the most that any strand so far needs
 
  private:
   struct slot_range {
@@ -98,7 +98,8 @@ class data_moves {
   }
 
   /// Appends the moves for a `part` of the operand `use`. Where it can, it lengthens the last move of the list.
-  void add(std::vector<move>& list, move::target to, u32 far, u32 use, const version_part& part, bool starts_set = false) {
+  void add(std::vector<move>& list, move::target to, u32 far, u32 use, const version_part& part,
+           bool starts_set = false) {
     const u32 array = data_.uses[use].array;
     const u32 payload = payload_bytes(data_.arrays[array]);
     const u32 far_step = to == move::mailbox ? 1 : to == move::home ? payload / 4 : payload;  // for each word
@@ -128,7 +129,8 @@ class data_moves {
   void collect_input(u32 use) {
     mbarriers += routes.uses[use].mbarriers;
     if (routes.parts_of(use).second <= most_direct_edges) return list_inputs(use, receives, loads);
-    const auto [entry, is_new] = large_readings_.try_emplace(u64{data_.uses[use].delay} << 32 | data_.versions.reading_of[use]);
+    const auto [entry, is_new] =
+        large_readings_.try_emplace(u64{data_.uses[use].delay} << 32 | data_.versions.reading_of[use]);
     large_reading& known = entry->second;
     if (is_new) known.slot = slot_of(use), list_inputs(use, known.receives, known.loads);
     const u32 shift = slot_of(use) - known.slot;
@@ -142,7 +144,8 @@ class data_moves {
       if (const version_part& part = parts[i]; part.use == nobody) {
         add(from_home, move::home, home_of(use, part), use, part);
       } else if (i >= most_direct_edges || (routes.uses[use].direct_parts >> i & 1) == 0) {
-        const u32 word = routes.uses[part.use].mailbox + offset_in(part.use, part.first) / payload_bytes(data_.arrays[data_.uses[use].array]);
+        const u32 word = routes.uses[part.use].mailbox +
+                         offset_in(part.use, part.first) / payload_bytes(data_.arrays[data_.uses[use].array]);
         const u32 back = (part.delay + data_.uses[use].delay) * routes.mailbox_words;  // as a ring is addressed
         add(from_mailboxes, move::mailbox, word - back, use, part, /*starts_set=*/word == 0);
       }

@@ -27,7 +27,8 @@ void link_first_pages(program& made, u32 strands) {
     instruction first, last;
     std::memcpy(&first, page, sizeof first);
     u32 at = 0;
-    for (last = first; !last.control.has(control_word::jumps); std::memcpy(&last, page + at, sizeof last)) at += instruction_length(last);
+    for (last = first; !last.control.has(control_word::jumps); std::memcpy(&last, page + at, sizeof last))
+      at += instruction_length(last);
     if (last.word == 0 && at == instruction_length(first)) first.control.bits |= data_flag::fills_page;
     std::memcpy(page, &first, sizeof first);
     last.places = made.first_page_words - at;
@@ -46,18 +47,18 @@ step_program encode_steps(const planned& chosen, usize ring_bytes) {
   step_program made{data_encoder<>{chosen, chosen.cut, false}.run()};
   steps_view& view = made.view;
 
+  const usize set_bytes = made.needs.mailboxes * sizeof(u128) + made.needs.zeroed_bytes;
   usize copy_bytes = 0;
-  usize slack = 0;
+  usize delayed_bytes = 0;  // what the histories take beside their two periods
   view.histories = chosen.histories();
   for (u32 a = 0; a < data.arrays.size(); ++a) {
     if ((view.histories >> a & 1) == 0) continue;
     copy_bytes += history_copy_bytes(data.arrays[a]);
-    slack += history_alignment(data.arrays[a]);
+    delayed_bytes += links.read_delays[a] * history_copy_bytes(data.arrays[a]) + history_alignment(data.arrays[a]);
   }
-  const usize set_bytes = made.needs.mailboxes * sizeof(u128) + made.needs.zeroed_bytes + copy_bytes;
-  const usize sets = std::max<usize>(ring_bytes / set_bytes, links.longest_delay + 2);
+  const usize for_periods = ring_bytes - std::min(ring_bytes, delayed_bytes + links.longest_delay * set_bytes);
   const u32 wanted = std::clamp(chosen.steps_in_flight, least_wanted_period, longest_period);
-  view.period = static_cast<u32>(std::min<usize>(wanted, (sets - links.longest_delay) / 2));
+  view.period = static_cast<u32>(std::clamp<usize>(for_periods / (2 * (set_bytes + copy_bytes)), 1, wanted));
   view.depth = 2 * view.period + links.longest_delay;
   if (std::max(made.needs.mailboxes, made.needs.zeroed_bytes / sizeof(u32)) * view.depth > INT32_MAX - cache_line * 2) {
     fail(errc::too_large, "with a delay of ", links.longest_delay,
@@ -69,7 +70,7 @@ step_program encode_steps(const planned& chosen, usize ring_bytes) {
   view.cancels = made.cancels;
   made.needs.mailboxes *= view.depth;
   made.needs.zeroed_bytes = made.needs.zeroed_bytes * view.depth + (period_counters + 1) * cache_line;
-  made.needs.overflow_bytes = copy_bytes * view.depth + slack;
+  made.needs.overflow_bytes = 2 * view.period * copy_bytes + delayed_bytes;
   made.needs.residency = true;
 
   link_first_pages(made, chosen.cut.strands.size());

@@ -31,8 +31,8 @@ struct data_flag {
     signals = 1U << 7,
     hands_on = 1U << 8,      // the block's next task needs a barrier after this one's sends
     narrow_sends = 1U << 9,  // some of its sends have words of 4 bytes
-    saves = 1U << 10,  // it copies some operands into their arrays' histories
-    fills_page = 1U << 11,  // in a flow that streams: it is its strand's only one, and lies in the first page
+    saves = 1U << 10,        // it copies some operands into their arrays' histories
+    fills_page = 1U << 11,   // in a flow that streams: it is its strand's only one, and lies in the first page
     // A block of such a flow writes a jump behind its batch of pages, with its next strand as the id.
     ends_batch = 1U << 12,
     only_batch = 1U << 13,  // that batch has all its strands
@@ -47,12 +47,12 @@ inline constexpr u32 most_quick_receives = 31;
 INTERBLOCK_HOST_DEVICE constexpr u32 instruction_length(const instruction& head) { return head.places >> 16 & 0x7FF; }
 
 struct data_counts {
-  u16 links_at;  // in links, from the start of the instruction
-  u16 receives;  // moves from a mailbox
-  u16 loads;     // moves of initial values from the array's home
-  u8 awaits;     // links of a counter, and the count to wait for
-  u8 signals;    // links of a counter to add 1 to
-  u8 mbarriers;  // at which remote stores for this task arrive
+  u16 links_at;     // in links, from the start of the instruction
+  u16 receives;     // moves from a mailbox
+  u16 loads;        // moves of initial values from the array's home
+  u8 awaits;        // links of a counter, and the count to wait for
+  u8 signals;       // links of a counter to add 1 to
+  u8 mbarriers;     // at which remote stores for this task arrive
   u8 remote_sends;  // the moves by remote stores in the strand so far, with those of this instruction
   u8 unused[2];
   u8 operand_starts[4];  // and as many more as the graph's arrays need
@@ -105,8 +105,8 @@ struct alignas(8) move {
 };
 
 // The zeroed bytes of such a flow, as 32-bit words: a line with the ticket, a line with the *cancel word*, the *cancel
-// step* and the *choice*, and the counters. The cancel word is 0, or the complement of [the earliest task that has cancelled 32 | its
-// value 32]. The cancel step is 0, or in a flow that streams 1 more than that task's step.
+// step* and the *choice*, and the counters. The cancel word is 0, or the complement of [the earliest task that has
+// cancelled 32 | its value 32]. The cancel step is 0, or in a flow that streams 1 more than that task's step.
 inline constexpr u32 cancel_word_at = line_words;
 inline constexpr u32 cancel_step_at = cancel_word_at + 2;
 inline constexpr u32 choice_at = cancel_word_at + 4;

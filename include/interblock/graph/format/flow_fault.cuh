@@ -16,8 +16,8 @@ enum class flow_fault : u32 {
   other_enter,
   no_operand,         // the element is the number asked for, `wanted` how many there are, and `seen` their key
   undeclared_cancel,  // by a task that has not declared it
-  slow_step,  // the block waits for all blocks to finish so many steps as the element says
-  may_cancel_step,  // the block waits to learn whether the step in the element is to run
+  slow_step,          // the block waits for all blocks to finish so many steps as the element says
+  may_cancel_step,    // the block waits to learn whether the step in the element is to run
 };
 
 }  // namespace interblock::detail

@@ -1,9 +1,9 @@
 // What a kernel knows of a graph with arrays that runs step after step.
 //
-// The instructions are those of graph/format/data_instructions.cuh, and serve every step. The mailboxes, the counters
-// and the saved values of an array exist `depth` times, as a *ring*, and step s uses the set s % depth. A link that
-// leads d steps back holds its place less d sets. Added to the start of the step's own set, that is negative just if
-// the link leads into the ring's previous *lap*.
+// The instructions are those of graph/format/data_instructions.cuh, and serve every step. The mailboxes and the
+// counters exist `depth` times, as a *ring*, and step s uses the set s % depth. A link that leads d steps back holds
+// its place less d sets. Added to the start of the step's own set, that is negative just if the link leads into the
+// ring's previous *lap*.
 //
 // The steps are grouped into *periods*. A block starts a period only when all blocks have finished the last but one.
 // So `depth` is two periods and the longest delay.
@@ -11,9 +11,9 @@
 // A block has a *batch* of first pages in shared memory, side by side. The jump in a first page has as its `places` the
 // words from there to the page's end.
 //
-// An array that is used in place and read with a delay has a *history*, which is a ring of copies. In a graph with
-// histories each instruction has a byte for each operand, behind the operands. For a read it is the delay. For a write
-// it is 1 if the operand is to be copied into the history.
+// An array that is used in place and read with a delay has a *history*, which is a ring of copies with a depth of its
+// own. In a graph with histories each instruction has a byte for each operand, behind the operands. For a read it is
+// the delay. For a write it is 1 if the operand is to be copied into the history.
 #pragma once
 
 #include <interblock/graph/format/data_instructions.cuh>
@@ -38,6 +38,7 @@ struct array_history {
   u32 columns;
   u32 element_bytes;
   u32 is_matrix;
+  u32 depth;           // two periods, and the longest delay with which the array is read
   u32 initial_copies;  // how many, from the ring's end backwards, start with the values in the home
 };
 
@@ -55,7 +56,7 @@ struct steps_view {
   u32 batch_words;  // how much of shared memory has first pages; a jump follows, and then any further page
   u32 initial_count;
   const initial_version* initial;
-  link cancels;  // waits for the previous step's tasks that may cancel; its count is 0 if there are none
+  link cancels;   // waits for the previous step's tasks that may cancel; its count is 0 if there are none
   u32 histories;  // a bit for each array that has one
   array_history history[most_arrays];
 };

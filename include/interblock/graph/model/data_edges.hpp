@@ -51,7 +51,12 @@ class data_edges {
   /// at home that any writes, and the final versions are listed for every array that is written.
   data_edges(const graph_contents& source, u32 written, u32 staged, const std::vector<use_mode>& modes,
              const std::vector<u8>& same_as, evaluation how = evaluation::single)
-      : edges(source.edges), source_(source), staged_(staged), is_repeated_(how == evaluation::repeated), modes_(modes), runs_(source.arrays.size()) {
+      : edges(source.edges),
+        source_(source),
+        staged_(staged),
+        is_repeated_(how == evaluation::repeated),
+        modes_(modes),
+        runs_(source.arrays.size()) {
     for (u32 a = 0; a < source.arrays.size(); ++a) {
       if ((written >> a & 1) != 0) runs_[a].emplace(source.arrays[a].pieces(), piece_state{nobody, nobody, nobody});
     }
@@ -209,7 +214,8 @@ class data_edges {
         if (read.reader_count > most_direct_edges) join(read.readers, edges), read.reader_count = 1;
         for_each(read.readers, [&](u32 node) { staged ? push(state.home_readers, node) : connect(edges, node, task); });
       });
-      if (staged && is_initial && !is_repeated_ && modes_[index] == use_mode::updates) push(state.home_readers, use.task);
+      if (staged && is_initial && !is_repeated_ && modes_[index] == use_mode::updates)
+        push(state.home_readers, use.task);
       if (!staged && !is_initial) connect(edges, source_.uses[state.writer].task, task);
       state.writer = index;
     }

@@ -114,7 +114,8 @@ inline constexpr bool is_declaration<declared_pieces<Pieces>> = true;
 
 /// Whether an argument of `graph::add` is a declaration, or a slip for one that deserves a clear error.
 template <class T>
-inline constexpr bool suggests_declarations = is_declaration<T> || std::is_integral_v<T> || std::is_same_v<T, piece> || std::is_same_v<T, delay>;
+inline constexpr bool suggests_declarations =
+    is_declaration<T> || std::is_integral_v<T> || std::is_same_v<T, piece> || std::is_same_v<T, delay>;
 
 /// One operand of one task: `count` pieces from `first` on.
 struct data_use {

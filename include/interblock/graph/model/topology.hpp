@@ -109,7 +109,9 @@ class basic_topology {
   [[nodiscard]] node_range inputs(u32 node) const { return inputs_[node]; }
 
   /// Starts to bring what `inputs` and `info` first read of a task into the CPU's cache.
-  [[gnu::always_inline]] void prefetch(u32 task) const { __builtin_prefetch(&inputs_.starts[task]), __builtin_prefetch(&infos_[task]); }
+  [[gnu::always_inline]] void prefetch(u32 task) const {
+    __builtin_prefetch(&inputs_.starts[task]), __builtin_prefetch(&infos_[task]);
+  }
 
   /// How many messages a task gets. Only the inputs that are tasks send one.
   [[nodiscard]] u32 messages(u32 task) const {

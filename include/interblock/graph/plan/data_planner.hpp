@@ -30,7 +30,8 @@ planned plan_with_data(const graph_contents& source, const plan_options& options
   require_no_delay(source);
   auto data = std::make_shared<data_plan>(source, options.operand_bytes);
   if (data->delayed_reader != nobody)
-    fail(errc::invalid_argument, "task ", data->delayed_reader, " reads with a delay, so the graph needs a streaming_dataflow<>");
+    fail(errc::invalid_argument, "task ", data->delayed_reader,
+         " reads with a delay, so the graph needs a streaming_dataflow<>");
   data_edges<> derived{source, data->written, data->staged, data->modes, data->same_as};
   planned made{data->take_edges(source, derived), {}, 1, data};
 

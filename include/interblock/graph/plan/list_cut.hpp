@@ -22,7 +22,8 @@ template <class = on_use>
 class list_cut {
  public:
   /// In `order` every node comes after its inputs.
-  list_cut(const topology& shape, const std::vector<u32>& order, chaining how = chaining::where_possible) : shape_(shape), order_(order) {
+  list_cut(const topology& shape, const std::vector<u32>& order, chaining how = chaining::where_possible)
+      : shape_(shape), order_(order) {
     measure_paths();
     form_chains(how);
     start_chains(by_priority());
@@ -130,9 +131,11 @@ class list_cut {
     u32 highest = 0;
     for (auto node = order_.rbegin(); node != order_.rend(); ++node) {
       chain& own = chains_[chain_of_[*node]];
-      if (own.tail == *node) highest = std::max(highest, own.priority = std::max(own.priority, facts_[own.head].remaining));
+      if (own.tail == *node)
+        highest = std::max(highest, own.priority = std::max(own.priority, facts_[own.head].remaining));
       for (const u32 input : shape_.inputs(*node)) {
-        if (chain& other = chains_[chain_of_[input]]; &other != &own) other.priority = std::max(other.priority, own.priority + 1);
+        if (chain& other = chains_[chain_of_[input]]; &other != &own)
+          other.priority = std::max(other.priority, own.priority + 1);
       }
     }
     return sort_indices(highest + 1, chains_.size(), [&](usize i) { return highest - chains_[i].priority; });

@@ -36,8 +36,9 @@ class data_exchange {
   static constexpr u32 lanes = move::most_words;
 
   /// `at` is the instruction in shared memory, `end` where the next one starts, and `head` a copy of its first word.
-  INTERBLOCK_DEVICE data_exchange(const Group& group, const Clock& clock, const flow_view& flow, const arrays_view& arrays,
-                                  const instruction& head, const instruction* at, const instruction* end, u8* slots)
+  INTERBLOCK_DEVICE data_exchange(const Group& group, const Clock& clock, const flow_view& flow,
+                                  const arrays_view& arrays, const instruction& head, const instruction* at,
+                                  const instruction* end, u8* slots)
       : group_(group),
         clock_(clock),
         flow_(flow),
@@ -71,15 +72,18 @@ class data_exchange {
   [[nodiscard]] INTERBLOCK_DEVICE first_receive start_receives(const quick_share& mine, bool may_look) const {
     constexpr u32 few = 2;
     first_receive made{};
-    if (mine.first_move >= quick_receives() || mine.first_move >= mine.whole_moves) return made;
+    const u32 moves = quick_receives() <= 2 * mine.whole_moves ? quick_receives() : 0;
+    if (mine.first_move >= moves || mine.first_move >= mine.whole_moves) return made;
     made.one = last_move(sends() + mine.first_move);
     if (may_look && quick_receives() <= few)
-      made.seen = tagged::load(flow_.mailboxes + clock_.source(made.one.far) + (mine.word < made.one.words() ? mine.word : 0));
+      made.seen =
+          tagged::load(flow_.mailboxes + clock_.source(made.one.far) + (mine.word < made.one.words() ? mine.word : 0));
     return made;
   }
 
   /// Ends what `start_receives` has begun. This alone has no barrier.
-  [[nodiscard]] INTERBLOCK_DEVICE bool finish_receives(const quick_share& mine, const first_receive& begun, bool may_have_looked) const {
+  [[nodiscard]] INTERBLOCK_DEVICE bool finish_receives(const quick_share& mine, const first_receive& begun,
+                                                       bool may_have_looked) const {
     if (begun.one.near == 0) return true;
     chaos_delay(epoch(), at_->id);
     word_poll one{begun.one, mine.word, clock_, epoch()};
@@ -87,7 +91,8 @@ class data_exchange {
     if (second_move >= quick_receives()) {
       if (!one.exists()) return true;
       one.seen = begun.seen;
-      const bool ok = (may_have_looked && one.is_ready()) || poll_briefly([&] { return one.look(flow_.mailboxes), one.is_ready(); });
+      const bool ok = (may_have_looked && one.is_ready()) ||
+                      poll_briefly([&] { return one.look(flow_.mailboxes), one.is_ready(); });
       return one.deliver(slots_), ok;
     }
     word_poll other{last_move(sends() + second_move), mine.word, clock_, epoch()};
@@ -98,8 +103,8 @@ class data_exchange {
     return one.deliver(slots_), other.deliver(slots_), ok;
   }
 
-  /// For any instruction with only receives. A load under a condition would wait for the loads before it. So in place of
-  /// a word that is not there, the thread polls the first word of a move.
+  /// For any instruction with only receives. A load under a condition would wait for the loads before it. So in place
+  /// of a word that is not there, the thread polls the first word of a move.
   [[nodiscard]] INTERBLOCK_DEVICE bool receive_in_batches() const {
     constexpr u32 batch = 4;
     chaos_delay(epoch(), at_->id);
@@ -146,8 +151,8 @@ class data_exchange {
     return !group_.any(!ok);
   }
 
-  /// The move of the thread's first word to send, which it reads before the task's wait. It is empty unless that word is
-  /// to take the fast path of `publish`.
+  /// The move of the thread's first word to send, which it reads before the task's wait. It is empty unless that word
+  /// is to take the fast path of `publish`.
   [[nodiscard]] INTERBLOCK_DEVICE move quick_send(const quick_share& mine) const {
     return has_quick_sends() & (mine.first_move < sends()) ? last_move(mine.first_move) : move{};
   }
@@ -159,13 +164,14 @@ class data_exchange {
     chaos_delay(epoch(), ~u64{at_->id});
     if (mine.word < quick.words()) send</*Quick=*/true>(quick, mine.word, own);
     if (!has_quick_sends() | control_.has(data_flag::signals | data_flag::saves) | (sends() > mine.whole_moves))
-      publish_from(first() + (has_quick_sends() ? stride() : 0), own, save);
+      publish_from(first() + (has_quick_sends() ? stride() : 0), /*has_results=*/true, own, save);
     hand_on();
   }
 
-  /// The same with no fast path, for an instruction that the kernel has not seen.
+  /// The same with no fast path, for an instruction that the kernel has not seen. A task that is skipped has no
+  /// results, so it leaves the homes and the histories as they are.
   INTERBLOCK_DEVICE void publish_unseen(inbox own) const {
-    publish_from(first(), own, [] {});  // no step follows a cancel, so a task that is skipped saves nothing
+    publish_from(first(), /*has_results=*/false, own, [] {});
     hand_on();
   }
 
@@ -257,12 +263,14 @@ class data_exchange {
   }
 
   template <class Save>
-  INTERBLOCK_DEVICE void publish_from(u32 word, inbox own, Save save) const {
+  INTERBLOCK_DEVICE void publish_from(u32 word, bool has_results, inbox own, Save save) const {
     if (control_.has(data_flag::may_cancel))
       platform::fence_release();  // edge "cancelled": publishes the cancel word to the runner of a guarded task
     INTERBLOCK_NO_UNROLL
     for (; word < sends() * lanes; word += stride()) {
-      if (const move one = last_move(word / lanes); word % lanes < one.words()) send</*Quick=*/false>(one, word % lanes, own);
+      const move one = last_move(word / lanes);
+      if (word % lanes < one.words() && (has_results || one.to() != move::home))
+        send</*Quick=*/false>(one, word % lanes, own);
     }
     if (control_.has(data_flag::saves)) save();
     if (!control_.has(data_flag::signals) || first() + 1 != stride()) return;
@@ -279,7 +287,9 @@ class data_exchange {
     INTERBLOCK_NO_UNROLL
     for (u32 word = first(); word < counts().receives * lanes; word += stride()) {
       word_poll mine{last_move(sends() + word / lanes), word % lanes, clock_, epoch()};
-      const auto missing = [&] { return stall(flow_fault::empty_mailbox, mine.from, mine.tag, tagged::tag(mine.seen)); };
+      const auto missing = [&] {
+        return stall(flow_fault::empty_mailbox, mine.from, mine.tag, tagged::tag(mine.seen));
+      };
       if (!wait_in_group(group_, [&] { return mine.look(flow_.mailboxes), mine.is_ready(); }, missing)) return false;
       mine.deliver(slots_);
     }
@@ -305,7 +315,8 @@ class data_exchange {
 
   /// The fault's element is [the step 32 | `word` 32].
   [[nodiscard]] INTERBLOCK_DEVICE fault_site stall(flow_fault code, u32 word, u64 wanted, u64 seen) const {
-    return {fault_kind::stalled, code, flow_.object, u64{clock_.step()} << 32 | word, wanted, seen, clock_.placement(), at_->id};
+    return {fault_kind::stalled, code,   flow_.object, u64{clock_.step()} << 32 | word, wanted, seen,
+            clock_.placement(),  at_->id};
   }
 
   const Group& group_;

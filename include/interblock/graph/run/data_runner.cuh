@@ -20,7 +20,12 @@ class data_runner {
   using member = flow_member<cluster>;
 
   INTERBLOCK_DEVICE data_runner(const member& block, const typename Walk::workspace& given)
-      : member_(block), block_(block), flow_(given.flow), arrays_(given.arrays), walk_(given), share_(block, this_block().zero) {
+      : member_(block),
+        block_(block),
+        flow_(given.flow),
+        arrays_(given.arrays),
+        walk_(given),
+        share_(block, this_block().zero) {
     require_start(block, given);
     slots_ = platform::shared_in_register(block.start().slots, 0);  // tells the compiler which memory it is
     any_slots_ = const_cast<u8*>(block.start().any_slots);
@@ -29,7 +34,8 @@ class data_runner {
     if (block_.thread_rank() == 0) no_operand() = {};
     block_.sync();
     head_ = walk_.begin(block_, block.start().first, page());
-    platform::for_checker([&](auto checker) { checker.guard({slots_ + lowest_slot, flow_.slot_bytes - lowest_slot, 1, 0, nullptr}); });
+    platform::for_checker(
+        [&](auto checker) { checker.guard({slots_ + lowest_slot, flow_.slot_bytes - lowest_slot, 1, 0, nullptr}); });
   }
 
   [[nodiscard]] INTERBLOCK_DEVICE const block_group& block() const { return block_; }
@@ -179,7 +185,9 @@ class data_runner {
     return reinterpret_cast<instruction*>(slots_ + flow_.slot_bytes);
   }
   /// An empty operand at the start of its array, which stands in for one that a task has not declared.
-  [[nodiscard]] INTERBLOCK_DEVICE operand_place& no_operand() const { return *reinterpret_cast<operand_place*>(slots_); }
+  [[nodiscard]] INTERBLOCK_DEVICE operand_place& no_operand() const {
+    return *reinterpret_cast<operand_place*>(slots_);
+  }
   [[nodiscard]] INTERBLOCK_DEVICE inbox own_inbox() const { return inbox_at(slots_, flow_); }
   [[nodiscard]] INTERBLOCK_DEVICE u64* cancel_word() const {
     return access::view(block_).zeroed<u64>(flow_.zeroed_at + cancel_word_at * sizeof(u32));
@@ -191,8 +199,9 @@ class data_runner {
     first_send_ = links(block_).quick_send(share_);
   }
 
-  [[nodiscard]] INTERBLOCK_DEVICE located_operand locate(u32 array, use_mode mode, u32 number, const operand_place& place,
-                                                         bool is_matrix, usize element_bytes) const {
+  [[nodiscard]] INTERBLOCK_DEVICE located_operand locate(u32 array, use_mode mode, u32 number,
+                                                         const operand_place& place, bool is_matrix,
+                                                         usize element_bytes) const {
     located_operand found = locate_in(arrays_.homes[array], place, is_matrix, element_bytes);
     if (INTERBLOCK_UNLIKELY(walk_.has_history(array) && mode == use_mode::reads))
       found = locate_in(walk_.memory_of(table(), array, number), place, is_matrix, element_bytes);
@@ -228,13 +237,14 @@ class data_runner {
   }
 
   /// Has a barrier in any case, and is the fast path for a task that needs nothing, a few words from mailboxes, or one
-  /// remote store. Returns false for other tasks, and if that does not come soon. The threads agree on the result unless
-  /// the task needs only the remote store.
+  /// remote store. Returns false for other tasks, and if that does not come soon. The threads agree on the result
+  /// unless the task needs only the remote store.
   INTERBLOCK_DEVICE bool wait_quickly() {
     const u32 remote_input = cluster::exists ? data_flag::remote_input : 0U;
     bool ok = fast_paths & (((needs() & ~remote_input) == 0) | links(block_).has_quick_receives(share_));
     if (fast_paths && !Walk::looks_early) first_receive_ = links(block_).start_receives(share_, /*may_look=*/false);
-    ok &= !fast_paths || unchecked([&] { return links(block_).finish_receives(share_, first_receive_, Walk::looks_early); });
+    ok &= !fast_paths ||
+          unchecked([&] { return links(block_).finish_receives(share_, first_receive_, Walk::looks_early); });
     if (block_.any(!ok)) return false;
     const auto has_landed = [&] { return platform::try_wait_phase(mbarrier_, 0); };
     return !head_.control.has(remote_input) || ((has_landed() || poll_briefly(has_landed)) && pass());
@@ -260,7 +270,9 @@ class data_runner {
   INTERBLOCK_DEVICE bool skips_task() {
     platform::fence_acquire();  // edge "cancelled": receives the cancel word, through whichever word this thread polled
     block_.sync();
-    const auto has_cancelled = [&] { return ~platform::load_relaxed(cancel_word()) >> 32 < id() && walk_.is_cancel_current(block_); };
+    const auto has_cancelled = [&] {
+      return ~platform::load_relaxed(cancel_word()) >> 32 < id() && walk_.is_cancel_current(block_);
+    };
     if (!block_.any(block_.thread_rank() == 0 && has_cancelled())) return false;
     head_.control.bits |= data_flag::may_cancel;  // the tasks behind this one must learn of it too
     trace(block_, &trace_record::started);
@@ -288,7 +300,8 @@ class data_runner {
       const array_note& note = arrays_.notes[key / use_modes];
       const auto mode = static_cast<use_mode>(key % use_modes);
       for (u32 number = table().start(key); number < table().start(key + 1); ++number) {
-        const located_operand found = locate(key / use_modes, mode, number, table().place(number), note.is_matrix, note.element_bytes);
+        const located_operand found =
+            locate(key / use_modes, mode, number, table().place(number), note.is_matrix, note.element_bytes);
         checker.allow({region_of(found, note.is_matrix, note.element_bytes, note.name), mode != use_mode::writes,
                        mode != use_mode::reads, !note.is_written, note.alignment, note.element_bytes});
       }
@@ -302,7 +315,7 @@ class data_runner {
   const arrays_view& arrays_;  // among the kernel's arguments
   Walk walk_;
   quick_share share_;
-  u8* slots_;                  // the page follows them
+  u8* slots_;  // the page follows them
   u8* any_slots_;
   const instruction* at_ = nullptr;    // in the page
   platform::shared_address mbarrier_;  // the next to wait at

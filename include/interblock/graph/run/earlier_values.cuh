@@ -78,7 +78,7 @@ INTERBLOCK_DEVICE void save_initial_values(const block_group& block, u32 blocks,
   for (u32 a = 0; a < arrays.count; ++a) {
     const array_history& history = steps.history[a];
     INTERBLOCK_NO_UNROLL
-    for (u32 set = steps.depth - history.initial_copies; set < steps.depth; ++set)
+    for (u32 set = history.depth - history.initial_copies; set < history.depth; ++set)
       save_place(history, arrays.homes[a], set, {0, history.rows, 0, history.columns}, mine);
   }
 }

@@ -82,7 +82,8 @@ class single_walk {
 
   /// Whether some reads of the array are not from its home, and the memory of one that may be such a read.
   [[nodiscard]] static INTERBLOCK_DEVICE bool has_history(u32 /*array*/) { return false; }
-  [[nodiscard]] INTERBLOCK_DEVICE array_home memory_of(const operand_table& /*table*/, u32 array, u32 /*number*/) const {
+  [[nodiscard]] INTERBLOCK_DEVICE array_home memory_of(const operand_table& /*table*/, u32 array,
+                                                       u32 /*number*/) const {
     return given_.arrays.homes[array];
   }
 

@@ -4,9 +4,10 @@
 // With n blocks, the block of rank r has the strands r, r + n, r + 2n, ..., and runs them in that order in each step.
 // Every wait is thus for an earlier step, or for a lower strand, and the launch finishes if all blocks run at once.
 //
-// A quick block must not overwrite a set of a ring that a slow one still reads. So the blocks keep within a *window*: each
-// arrives at a counter at the end of a period, and starts a period only when all have arrived for the last but one. As
-// a rule that was long ago. The arrival releases and the wait acquires, so all use of a set happens before its reuse.
+// A quick block must not overwrite a set of a ring that a slow one still reads. So the blocks keep within a *window*:
+// each arrives at a counter at the end of a period, and starts a period only when all have arrived for the last but
+// one. As a rule that was long ago. The arrival releases and the wait acquires, so all use of a set happens before its
+// reuse.
 //
 // If a task may cancel, no step starts before those tasks of the step before have finished. A launch that is cancelled
 // then ends with that step, and no later step has touched the user's data.
@@ -89,7 +90,8 @@ class step_walk {
     } else {
       const bool ends_step = jump.id >= flow().strands;
       if (ends_step && !start_step(block)) return false;
-      if (!jump.control.has(data_flag::only_batch)) fetch_batch(block, ends_step ? access::view(block).rank : jump.id, page);
+      if (!jump.control.has(data_flag::only_batch))
+        fetch_batch(block, ends_step ? access::view(block).rank : jump.id, page);
       at = page;
     }
     return block.sync(), true;
@@ -112,7 +114,8 @@ class step_walk {
   [[nodiscard]] INTERBLOCK_DEVICE array_home memory_of(const operand_table& table, u32 array, u32 number) const {
     const array_home& home = given_.arrays.homes[array];
     const u32 delay = table.history_byte(number);
-    return delay == 0 ? home : copy_in(view().history[array], home, set_ - delay + (set_ < delay ? view().depth : 0));
+    const array_history& history = view().history[array];
+    return delay == 0 ? home : copy_in(history, home, (step_ + history.depth - delay) % history.depth);
   }
 
   /// Copies the operands that the task has written last in this step into their histories. It ends with a barrier, so
@@ -123,10 +126,11 @@ class step_walk {
     for (u32 a = 0; a < given_.arrays.count; ++a) {
       INTERBLOCK_NO_UNROLL
       for (u32 n = table.start(operand_key(a, use_mode::reads) + 1); n < table.start((a + 1) * use_modes); ++n) {
-        if (table.history_byte(n) != 0) save_place(view().history[a], given_.arrays.homes[a], set_, table.place(n), mine);
+        if (table.history_byte(n) == 0) continue;
+        save_place(view().history[a], given_.arrays.homes[a], step_ % view().history[a].depth, table.place(n), mine);
+        block.sync();  // the next operand may overlap this one
       }
     }
-    block.sync();
   }
 
   /// Relaxed, like the cancel word. All tasks that cancel are of one step.
@@ -187,7 +191,8 @@ class step_walk {
   INTERBLOCK_DEVICE void start_period(const block_group& block, u32 finished) const {
     arrive(block, (finished - 1) % period_counters);
     if (finished >= 2)
-      await_blocks(block, (finished - 2) % period_counters, (finished - 2) / period_counters + 1, step_ - view().period);
+      await_blocks(block, (finished - 2) % period_counters, (finished - 2) / period_counters + 1,
+                   step_ - view().period);
   }
 
   INTERBLOCK_DEVICE void arrive(const block_group& block, u32 number) const {
@@ -224,8 +229,8 @@ class step_walk {
   u32 step_ = nobody;
   u32 set_ = nobody;
   u32 lap_ = 0;
-  u32 next_event_ = 0;  // the next step that needs more than `count_step`
-  const instruction* next_page_ = nullptr;   // in the batch, behind a strand that has further pages
+  u32 next_event_ = 0;                      // the next step that needs more than `count_step`
+  const instruction* next_page_ = nullptr;  // in the batch, behind a strand that has further pages
 };
 
 }  // namespace interblock::detail

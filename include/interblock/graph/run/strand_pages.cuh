@@ -57,7 +57,8 @@ INTERBLOCK_DEVICE bool turn_page(const block_group& block, const Pages& flow, u3
 /// trace's record number `index`.
 template <class Group>
 INTERBLOCK_DEVICE void trace_task([[maybe_unused]] const Group& group, [[maybe_unused]] const flow_view& flow,
-                                  [[maybe_unused]] u32 index, [[maybe_unused]] u64 trace_record::* moment, [[maybe_unused]] u32 step = 0) {
+                                  [[maybe_unused]] u32 index, [[maybe_unused]] u64 trace_record::* moment,
+                                  [[maybe_unused]] u32 step = 0) {
 #if defined(INTERBLOCK_TRACE)
   if (group.thread_rank() != 0) return;
   trace_record& record = flow.trace[index];

@@ -55,8 +55,8 @@ INTERBLOCK_DEVICE void require_flow(const block_group& block, const workspace_re
 /// first to come claims the task and waits for its inputs, and the others wait for that group. Any of them may give up
 /// and skip its share of the output, so each leaves word of that for `finish`.
 ///
-/// The three words name a task by its number within the block, and so need no clearing between tasks. They lie in
-/// `block_state`, which `enter` zeroes.
+/// The three words name a task by its number among those of the block for which groups wait, and so need no clearing.
+/// They lie in `block_state`, which `enter` zeroes.
 class group_waits {
  public:
   template <class Group, class Wait>
@@ -136,6 +136,7 @@ class task_loop {
       end_block_if(runner.block(), groups_.has_failed());
       if (!groups_.has_inputs()) abandon(runner.block(), unfinished());
       runner.after_group_wait();
+      groups_.next_task();
     }
     runner.publish();
     phase_ = phase::finished;
@@ -145,7 +146,6 @@ class task_loop {
     if (phase_ != phase::finished) abandon(runner.block(), unfinished());
     platform::for_checker([](auto checker) { checker.forget_task(); });
     runner.leave_task();
-    groups_.next_task();
     phase_ = phase::started;
   }
 
