@@ -26,7 +26,7 @@ class tile_work {
     tile<Side> left, right;
   };
 
-  __device__ tile_work(shared_tiles& shared, const tile<Side>& own) : shared_(shared) {
+  __device__ tile_work(shared_tiles& shared, const tile<Side>& own) : shared_(held_in_register(shared)) {
 #pragma unroll
     for (int c = 0; c < 4; ++c) held_[c] = own.columns[4 * column_ + c][row_];
   }
@@ -71,6 +71,14 @@ class tile_work {
   }
 
  private:
+  /// In a large kernel nvcc would otherwise work the address out again in each round, from a special register that is
+  /// slow to read.
+  static __device__ shared_tiles& held_in_register(shared_tiles& shared) {
+    auto address = static_cast<unsigned>(__cvta_generic_to_shared(&shared));
+    asm volatile("" : "+r"(address));
+    return *static_cast<shared_tiles*>(__cvta_shared_to_generic(address));
+  }
+
   __device__ void copy(const tile<Side>& from, tile<Side>& to) const {
     four_floats loaded[4];
 #pragma unroll

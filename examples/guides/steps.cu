@@ -43,6 +43,7 @@ int main() {
   const ib::streaming_dataflow<> flow{graph, stream};
   const ib::buffer<float> memory(cells, stream);
   flow.launch(warm_up, slice, /*steps*/ 1000, stream, rod.bind(memory));
-  const int steps = flow.cancelled(stream).value().step + 1;
+  const auto stop = flow.cancelled(stream);
+  const int steps = stop ? stop->step + 1 : 1000;
   std::printf("%d steps, %.3f\n", steps, memory.read(stream)[cells / 2]);  // 88 steps, 1.040
 }

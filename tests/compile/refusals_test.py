@@ -7,13 +7,18 @@ SOURCE = """
 #include <interblock/handoff/chain.cuh>
 #include <interblock/placement/cluster_shared.cuh>
 #include <interblock/core/launch.hpp>
+#include <interblock/graph/dataflow.hpp>
+#include <interblock/graph/streaming_dataflow.hpp>
 #include <interblock/placement/roles.cuh>
 namespace ib = interblock;
 struct small { int n; };
 struct huge { char bytes[228 * 1024]; };
 struct wide { int words[9]; };
 void with_roles(ib::roles<small>) {}
-void misuse(ib::workspace_ref ws, ib::cluster_shared<small> shared) {
+void runs_once(ib::dataflow_ref<>) {}
+void runs_steps(ib::streaming_ref<>) {}
+void misuse(ib::workspace_ref ws, ib::cluster_shared<small> shared, ib::dataflow<>& once,
+            ib::streaming_dataflow<>& steps, ib::piece piece) {
   auto cluster = ib::enter(ws, shared);
   %s
 }
@@ -29,6 +34,11 @@ CASES = {
     "ib::enter(ws, shared).block();": "deleted",
     "ib::block_group sliced = ib::enter(ws, *static_cast<ib::chain<int>*>(nullptr));": "block_group(Entered&&)",
     "(void)ib::resident_blocks(with_roles, 1, 0, nullptr);": "pass the kernel's roles or cluster_shared",
+    "once.launch(runs_steps, 1, nullptr);": "must be a dataflow_ref<>",
+    "steps.launch(runs_once, 1, 5, nullptr);": "must be a streaming_ref<>",
+    "steps.launch(runs_steps, 1, nullptr);": "the number of steps before the stream",
+    "steps.launch(runs_steps, 1, 0.6 / 0.1, nullptr);": "as an integer",
+    "(void)ib::writes(ib::delay{1}, piece);": "only reads takes a delay",
 }
 
 

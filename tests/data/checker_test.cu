@@ -88,6 +88,31 @@ TEST(DeclaredChecks, NameTheTaskItsKindAndTheArray) {
   }
 }
 
+__global__ void reads_too_early(ib::streaming_ref<> flow, ib::array<int> x) {
+  auto block = ib::enter(flow);
+  for (auto task : flow.tasks(block)) {
+    const int early = task.reads(x)[0];
+    task.wait(block);
+    task.updates(x)[0] = early;
+    task.finish(block);
+  }
+}
+
+TEST(DeclaredChecks, WatchTheCopiesOfEarlierSteps) {
+  const auto body = [] {
+    ib::graph graph;
+    const auto x = graph.vector<int>(600, 600, "x");
+    graph.add(ib::reads(ib::delay{2}, x(0)), ib::updates(x(0)));
+    const ib::streaming_dataflow<> flow{graph, nullptr};
+    const ib::buffer<int> memory(600, nullptr);
+    flow.launch(reads_too_early, 1, 3, nullptr, x.bind(memory));
+    flow.check(nullptr);
+  };
+  const std::vector<ib::sim::finding> found = ib::sim::explore(body, {1, {1}});
+  ASSERT_FALSE(found.empty());
+  EXPECT_TRUE(mentions(found[0].text, {"task 0", "\"x\" before its wait"}));
+}
+
 __global__ void count(ib::dataflow_ref<void> flow, int* total) {
   auto block = ib::enter(flow);
   for (auto task : flow.tasks(block)) {

@@ -72,9 +72,9 @@ class dataflow<declared, Ordering> : public detail::data_flow<Ordering> {
 
   /// Starts `kernel(ref(...), args...)` on a grid of the plan's choosing. Among the `args` is a `bind(...)` for each
   /// array, which the kernel takes as the plain `array` or `matrix`. Does not wait, and can be captured.
-  template <class... Params, class... Args>
-  void launch(void (*kernel)(ref_type, Params...), const block_config& block, cudaStream_t stream,
-              Args&&... args) const {
+  template <class First, class... Params, class... Args>
+  void launch(void (*kernel)(First, Params...), const block_config& block, cudaStream_t stream, Args&&... args) const {
+    static_assert(std::is_same_v<First, ref_type>, "the first parameter of this kernel must be a dataflow_ref<>");
     const auto begin = [&](const detail::launch_arguments& given, const auto& enqueue, ref_type& own,
                            const auto&... /*rest*/) {
       this->start(detail::platform::kernel_address(kernel), block, stream, given, detail::access::view(own), enqueue);

@@ -125,9 +125,11 @@ class streaming_dataflow<declared, Ordering> : public detail::step_flow<Ordering
 
   /// Starts `kernel(ref(steps, ...), args...)` cooperatively, on as many blocks as are useful and fit. Among the `args`
   /// is a `bind(...)` for each array. Every launch begins at step 0. Does not wait, and can be captured.
-  template <class... Params, class... Args>
-  void launch(void (*kernel)(ref_type, Params...), const block_config& block, long long steps, cudaStream_t stream,
+  template <class First, class... Params, class Count, class... Args,
+            std::enable_if_t<std::is_convertible_v<Count, long long>, int> = 0>
+  void launch(void (*kernel)(First, Params...), const block_config& block, Count steps, cudaStream_t stream,
               Args&&... args) const {
+    static_assert(std::is_same_v<First, ref_type>, "the first parameter of this kernel must be a streaming_ref<>");
     const auto begin = [&](const detail::launch_arguments& given, const auto& enqueue, ref_type& own,
                            const auto&... /*rest*/) {
       this->start(detail::platform::kernel_address(kernel), block, stream, given, detail::access::view(own), enqueue);
@@ -135,11 +137,19 @@ class streaming_dataflow<declared, Ordering> : public detail::step_flow<Ordering
     detail::with_arguments(kernel, begin, ref(steps, args...), std::forward<Args>(args)...);
   }
 
+  /// Only says what is missing.
+  template <class Kernel, class... Args>
+  void launch(Kernel* /*kernel*/, const block_config& /*block*/, cudaStream_t /*stream*/, Args&&... /*args*/) const {
+    static_assert(sizeof(Kernel*) == 0, "give the number of steps before the stream");
+  }
+
   /// The handle for `interblock::launch` on a grid of the caller's choosing, which must fit at once. It takes from 1 to
   /// 2^31 - 1 steps, and a binding for each array. With `assume_resident` among those, it serves a launch that is not
   /// cooperative.
-  template <class... Bindings>
-  [[nodiscard]] ref_type ref(long long steps, const Bindings&... bindings) const {
+  template <class Count, class... Bindings>
+  [[nodiscard]] ref_type ref(Count steps, const Bindings&... bindings) const {
+    static_assert(std::is_convertible_v<Count, long long> && !std::is_floating_point_v<Count>,
+                  "give the number of steps first, as an integer");
     ref_type made{};
     detail::access::view(made) = owner::bound_arguments(steps, bindings...);
     return made;

@@ -15,13 +15,13 @@ inline void explain_flow(flow_fault code, fault_record& record) {
   if (code == flow_fault::past_the_inputs) f.object = "inputs";
   if (code == flow_fault::unfinished)
     record.say("skipped wait or finish, skipped the loop of tasks or left it early, or ran it twice. All threads call ",
-               "finish, and either all call wait(block) or only smaller groups wait");
+               "finish, and either all call wait(block) or only smaller groups wait. To stop early, cancel");
   if (code == flow_fault::other_enter) record.say("runs the loop of tasks, but did not enter by enter(flow)");
   if (code == flow_fault::undeclared_cancel)
     record.say("called cancel after finish, or was not added with interblock::may_cancel");
   if (code == flow_fault::slow_reader) record.say("waits for a block that takes its outputs to catch up");
   if (code == flow_fault::slow_step)
-    f.element == 0 ? record.say("waits for all blocks to start")
+    f.element == 0 ? record.say("waits for all blocks to start, but the grid may not fit at once")
                    : record.say("waits for all blocks to finish step ", f.element - 1);
   if (code == flow_fault::may_cancel_step)
     record.say("waits for the tasks of step ", f.element - 1, " that may cancel");

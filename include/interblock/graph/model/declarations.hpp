@@ -38,7 +38,9 @@ auto declare(use_mode mode, const Pieces&... pieces) {
   if constexpr ((std::is_same_v<Pieces, std::vector<piece>> || ...)) {
     return declared_pieces<std::vector<piece>>{mode, pieces...};
   } else {
-    static_assert((std::is_same_v<Pieces, piece> && ...), "name pieces of an array, as in a(i) or a.all()");
+    static_assert((std::is_same_v<Pieces, piece> && ...),
+                  "name pieces of an array, as in a(i) or a.all(); only reads takes a delay, as its first argument: "
+                  "reads(delay{1}, a(i))");
     return declared_pieces<std::array<piece, sizeof...(Pieces)>>{mode, {pieces...}};
   }
 }

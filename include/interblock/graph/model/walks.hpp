@@ -101,7 +101,8 @@ std::vector<u32> walk_as_added(const topology& shape) {
     walk.search_from(root, [&](u32 node) {
       if (shape.is_join(node) || node == root) return;
       fail(errc::cycle, "task ", root, " comes after task ", node,
-           ", which was added later; in a graph with arrays, tasks run as if in the order of adding");
+           ", which was added later; in a graph with arrays, tasks run as if in the order of adding, and only an edge "
+           "with a delay can lead back");
     });
   }
   return std::move(walk.order);

@@ -72,8 +72,7 @@ class data_exchange {
   [[nodiscard]] INTERBLOCK_DEVICE first_receive start_receives(const quick_share& mine, bool may_look) const {
     constexpr u32 few = 2;
     first_receive made{};
-    const u32 moves = quick_receives() <= 2 * mine.whole_moves ? quick_receives() : 0;
-    if (mine.first_move >= moves || mine.first_move >= mine.whole_moves) return made;
+    if (!receives_quickly(mine)) return made;
     made.one = last_move(sends() + mine.first_move);
     if (may_look && quick_receives() <= few)
       made.seen =
@@ -84,7 +83,7 @@ class data_exchange {
   /// Ends what `start_receives` has begun. This alone has no barrier.
   [[nodiscard]] INTERBLOCK_DEVICE bool finish_receives(const quick_share& mine, const first_receive& begun,
                                                        bool may_have_looked) const {
-    if (begun.one.near == 0) return true;
+    if (!receives_quickly(mine)) return true;
     chaos_delay(epoch(), at_->id);
     word_poll one{begun.one, mine.word, clock_, epoch()};
     const u32 second_move = mine.first_move + mine.whole_moves;
@@ -186,6 +185,10 @@ class data_exchange {
   [[nodiscard]] INTERBLOCK_DEVICE u32 sends() const { return control_.bits >> 16; }
 
   [[nodiscard]] INTERBLOCK_DEVICE u32 quick_receives() const { return places_ >> 27; }
+  /// Whether the thread has a word to receive on the fast path.
+  [[nodiscard]] INTERBLOCK_DEVICE bool receives_quickly(const quick_share& mine) const {
+    return has_quick_receives(mine) & (mine.first_move < quick_receives()) & (mine.first_move < mine.whole_moves);
+  }
   [[nodiscard]] INTERBLOCK_DEVICE bool has_quick_sends() const {
     return fast_paths & (arrays_.are_aligned != 0) & !control_.has(data_flag::may_cancel | data_flag::narrow_sends);
   }

@@ -67,6 +67,14 @@ class step_walk {
   /// The block starts as if it had just ended the step before the first.
   INTERBLOCK_DEVICE instruction begin(const block_group& block, const instruction& /*first*/, instruction* page) {
     next_page_ = page;
+    platform::for_checker([&](auto checker) {
+      for (u32 a = 0; a < given_.arrays.count; ++a) {
+        const array_history& history = view().history[a];
+        if (has_history(a))
+          checker.guard(
+              {history.start, history.depth * history.bytes - sizeof(u128), 1, 0, given_.arrays.notes[a].name});
+      }
+    });
     if (access::view(block).workspace.lacks_residency) abandon(block, {fault_kind::not_resident, {}, flow().object});
     if (access::view(block).rank >= flow().strands) {
       step_ = view().steps - 1;
