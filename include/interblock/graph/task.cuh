@@ -167,8 +167,8 @@ class running_task {
                                                    detail::usize element_bytes) const {
     static_assert(is_declared, "only a task of a dataflow<> has operands");
     const detail::array_id id = detail::access::view(data);
-    const auto found =
-        loop_.runner.operand(id.index, id.hash, used, static_cast<detail::u32>(i), is_matrix, element_bytes);
+    const auto found = loop_.runner.operands().find(loop_.runner.lookups(), id.index, id.hash, used,
+                                                    static_cast<detail::u32>(i), is_matrix, element_bytes);
     if (loop_.has_waited()) loop_.runner.require_operands();  // otherwise the wait does
     return found;
   }
@@ -177,7 +177,7 @@ class running_task {
   INTERBLOCK_DEVICE int count(const Handle& data, mode used) const {
     static_assert(is_declared, "only a task of a dataflow<> has operands");
     const detail::array_id id = detail::access::view(data);
-    const detail::u32 found = loop_.runner.count_operands(id.index, id.hash, used);
+    const detail::u32 found = loop_.runner.operands().count(loop_.runner.lookups(), id.index, id.hash, used);
     if (loop_.has_waited()) loop_.runner.require_operands();  // otherwise the wait does
     return static_cast<int>(found);
   }

@@ -6,7 +6,9 @@
 // vain, all earlier tasks run, and no task starts on the results of one that gave up.
 #pragma once
 
-#include <interblock/graph/run/data_exchange.cuh>
+#include <interblock/graph/run/data_receiver.cuh>
+#include <interblock/graph/run/data_sender.cuh>
+#include <interblock/graph/run/operand_finder.cuh>
 
 namespace interblock {
 namespace detail {
@@ -31,7 +33,7 @@ class data_runner {
     any_slots_ = const_cast<u8*>(block.start().any_slots);
     mbarrier_ = own_inbox().mbarriers;
     at_ = page();
-    if (block_.thread_rank() == 0) no_operand() = {};
+    if (block_.thread_rank() == 0) operands().no_operand() = {};
     block_.sync();
     head_ = walk_.begin(block_, block.start().first, page());
     platform::for_checker(
@@ -45,34 +47,13 @@ class data_runner {
   [[nodiscard]] INTERBLOCK_DEVICE u32 word() const { return head_.word; }
   [[nodiscard]] INTERBLOCK_DEVICE u32 time_step() const { return walk_.clock().step(); }
 
-  /// How many operands the task has of this array and mode. It notes another graph's array for `require_operands`.
-  [[nodiscard]] INTERBLOCK_DEVICE u32 count_operands(u32 array, u32 hash, use_mode mode) {
-    const bool is_own = arrays_.homes[array % most_arrays].hash == hash;
-    note_operand(is_own, foreign_key, 0);
-    return is_own ? table().count(operand_key(array % most_arrays, mode)) : 0;
-  }
-
-  /// Operand `i` of those. A branch here would keep the lookups of a task's operands from overlapping. So if there is
-  /// no such operand, this only notes that for `require_operands`, and gives an empty one at the start of the array.
-  [[nodiscard]] INTERBLOCK_DEVICE located_operand operand(u32 array, u32 hash, use_mode mode, u32 i, bool is_matrix,
-                                                          usize element_bytes) {
-    const bool is_own = arrays_.homes[array % most_arrays].hash == hash;
-    const u32 key = operand_key(array % most_arrays, mode);
-    const u32 number = table().start(key) + (i < most_operands ? i : most_operands);
-    const bool exists = is_own & (number < table().start(key + 1));
-    note_operand(exists, is_own ? key : foreign_key, i);
-    const operand_place place = *(exists ? &table().place(number) : &no_operand());
-    return locate(array % most_arrays, exists ? mode : use_mode::writes, number, place, is_matrix, element_bytes);
-  }
+  /// The task's operands. What it asks of them in vain is noted in `lookups()`.
+  [[nodiscard]] INTERBLOCK_DEVICE operand_finder<Walk> operands() const { return {walk_, table(), slots_, any_slots_}; }
+  [[nodiscard]] INTERBLOCK_DEVICE operand_lookups& lookups() { return lookups_; }
 
   /// Fails the launch and ends the thread, if it has asked for an operand that is not there.
   INTERBLOCK_DEVICE void require_operands() const {
-    if (INTERBLOCK_LIKELY(has_operands_)) return;
-    const u32 key = missing_ >> 16;
-    const bool is_foreign = key == foreign_key;
-    const u32 count = is_foreign ? 0 : table().count(key);
-    abandon(block_, {is_foreign ? fault_kind::foreign_workspace : fault_kind::out_of_range, flow_fault::no_operand,
-                     object(), missing_ & 0xFFFF, count, key, nobody, id()});
+    if (INTERBLOCK_UNLIKELY(!lookups_.have_succeeded())) abandon(block_, lookups_.failure(table(), object(), id()));
   }
 
   /// Any threads may call it. Relaxed: `publish` has the fence.
@@ -102,7 +83,7 @@ class data_runner {
       head_.places &= ~(most_quick_receives << 27);
       if (!head_.control.has(control_word::hidden) && !skips_task()) break;
       block_.sync();
-      unchecked([&] { return links(block_).publish_unseen(own_inbox()), true; });
+      unchecked([&] { return sender().publish_unseen(own_inbox()), true; });
       at_ += walk_.words_to_next(head_);
       head_ = *at_;
     }
@@ -111,11 +92,10 @@ class data_runner {
 
   INTERBLOCK_DEVICE void start_task() {
     read_ahead();
-    has_operands_ = true;
-    missing_ = 0;
-    if (fast_paths && Walk::looks_early) first_receive_ = links(block_).start_receives(share_, /*may_look=*/true);
+    lookups_ = {};
+    if (fast_paths && Walk::looks_early) first_receive_ = receiver().start_receives(share_, /*may_look=*/true);
     trace(block_, &trace_record::started);
-    platform::for_checker([&](auto checker) { describe_task(checker); });
+    platform::for_checker([&](auto checker) { operands().describe(checker); });
   }
 
   INTERBLOCK_DEVICE void wait() {
@@ -141,7 +121,7 @@ class data_runner {
       acquire_remote_stores();
     }
     ok = conclude(group, ok) &&
-         (!head_.control.has(data_flag::gathers) || unchecked([&] { return links(group).gather(); }));
+         (!head_.control.has(data_flag::gathers) || unchecked([&] { return data_receiver{links(group)}.gather(); }));
     if (ok) platform::for_checker([](auto checker) { checker.task_is_ready(); });
     trace(group, &trace_record::ready);
     return ok;
@@ -155,7 +135,7 @@ class data_runner {
   INTERBLOCK_DEVICE void publish() const {
     platform::for_checker([](auto checker) { checker.end_task(); });
     const auto save = [&] { walk_.save(block_, table()); };
-    unchecked([&] { return links(block_).publish(share_, first_send_, own_inbox(), save), true; });
+    unchecked([&] { return sender().publish(share_, first_send_, own_inbox(), save), true; });
     trace(block_, &trace_record::finished);
   }
 
@@ -168,25 +148,17 @@ class data_runner {
   INTERBLOCK_DEVICE void end() const { member_.end_tasks(); }
 
  private:
-  static constexpr u32 foreign_key = 0xFF;  // stands for any array of another graph
-
-  /// Only a failure reads `missing_`, so the compiler leaves its work to that branch.
-  INTERBLOCK_DEVICE void note_operand(bool exists, u32 key, u32 number) {
-    has_operands_ &= exists;
-    missing_ = exists ? missing_ : key << 16 | (number & 0xFFFF);
-  }
-
   template <class Group>
   [[nodiscard]] INTERBLOCK_DEVICE auto links(const Group& group) const {
-    return data_exchange{group, walk_.clock(), flow_, arrays_, head_, at_, at_ + instruction_length(head_), slots_};
+    return data_links<decltype(walk_.clock()), Group>{
+        group, walk_.clock(), flow_, arrays_, head_.control, head_.places, at_, at_ + instruction_length(head_),
+        slots_};
   }
+  [[nodiscard]] INTERBLOCK_DEVICE auto receiver() const { return data_receiver{links(block_)}; }
+  [[nodiscard]] INTERBLOCK_DEVICE auto sender() const { return data_sender{links(block_)}; }
   [[nodiscard]] INTERBLOCK_DEVICE operand_table table() const { return {at_, arrays_}; }
   [[nodiscard]] INTERBLOCK_DEVICE instruction* page() const {
     return reinterpret_cast<instruction*>(slots_ + flow_.slot_bytes);
-  }
-  /// An empty operand at the start of its array, which stands in for one that a task has not declared.
-  [[nodiscard]] INTERBLOCK_DEVICE operand_place& no_operand() const {
-    return *reinterpret_cast<operand_place*>(slots_);
   }
   [[nodiscard]] INTERBLOCK_DEVICE inbox own_inbox() const { return inbox_at(slots_, flow_); }
   [[nodiscard]] INTERBLOCK_DEVICE u64* cancel_word() const {
@@ -196,20 +168,7 @@ class data_runner {
   INTERBLOCK_DEVICE void read_ahead() {
     next_at_ = at_ + walk_.words_to_next(head_);
     next_ = *next_at_;
-    first_send_ = links(block_).quick_send(share_);
-  }
-
-  [[nodiscard]] INTERBLOCK_DEVICE located_operand locate(u32 array, use_mode mode, u32 number,
-                                                         const operand_place& place, bool is_matrix,
-                                                         usize element_bytes) const {
-    located_operand found = locate_in(arrays_.homes[array], place, is_matrix, element_bytes);
-    if (INTERBLOCK_UNLIKELY(walk_.has_history(array) && mode == use_mode::reads))
-      found = locate_in(walk_.memory_of(table(), array, number), place, is_matrix, element_bytes);
-    // If the compiler can tell that an operand is never in shared memory, it lets its loads pass the kernel's stores
-    // there.
-    const bool is_never_staged = is_matrix || element_bytes > most_written_bytes;
-    found.start = is_never_staged || place.column == 0 ? found.start : any_slots_ + place.column;
-    return found;
+    first_send_ = sender().quick_send(share_);
   }
 
   template <class Group>
@@ -241,10 +200,10 @@ class data_runner {
   /// unless the task needs only the remote store.
   INTERBLOCK_DEVICE bool wait_quickly() {
     const u32 remote_input = cluster::exists ? data_flag::remote_input : 0U;
-    bool ok = fast_paths & (((needs() & ~remote_input) == 0) | links(block_).has_quick_receives(share_));
-    if (fast_paths && !Walk::looks_early) first_receive_ = links(block_).start_receives(share_, /*may_look=*/false);
-    ok &= !fast_paths ||
-          unchecked([&] { return links(block_).finish_receives(share_, first_receive_, Walk::looks_early); });
+    bool ok = fast_paths & (((needs() & ~remote_input) == 0) | receiver().has_quick_receives(share_));
+    if (fast_paths && !Walk::looks_early) first_receive_ = receiver().start_receives(share_, /*may_look=*/false);
+    ok &=
+        !fast_paths || unchecked([&] { return receiver().finish_receives(share_, first_receive_, Walk::looks_early); });
     if (block_.any(!ok)) return false;
     const auto has_landed = [&] { return platform::try_wait_phase(mbarrier_, 0); };
     return !head_.control.has(remote_input) || ((has_landed() || poll_briefly(has_landed)) && pass());
@@ -252,8 +211,8 @@ class data_runner {
 
   /// Fast paths for a task that needs many words from mailboxes, or only counters. They return false if it does not.
   INTERBLOCK_DEVICE bool wait_briefly() const {
-    if (needs() == data_flag::receives) return unchecked([&] { return links(block_).receive_in_batches(); });
-    return needs() == data_flag::awaits && links(block_).only_await();
+    if (needs() == data_flag::receives) return unchecked([&] { return receiver().receive_in_batches(); });
+    return needs() == data_flag::awaits && receiver().only_await();
   }
 
   /// Ends with a barrier only if the task gathers.
@@ -263,7 +222,7 @@ class data_runner {
       data_cluster::wait(block_, mbarrier_, [&] { return missing(mbarrier_); });
       pass();
     }
-    if (head_.control.has(data_flag::gathers)) unchecked([&] { return links(block_).gather(); });
+    if (head_.control.has(data_flag::gathers)) unchecked([&] { return receiver().gather(); });
   }
 
   /// For a guarded task whose inputs are there: whether an earlier task has cancelled.
@@ -293,22 +252,6 @@ class data_runner {
             id()};
   }
 
-  template <class Checker>
-  INTERBLOCK_DEVICE void describe_task(Checker checker) const {
-    if (!checker.begin_task(time_step())) return;
-    for (u32 key = 0; key < arrays_.count * use_modes; ++key) {
-      const array_note& note = arrays_.notes[key / use_modes];
-      const auto mode = static_cast<use_mode>(key % use_modes);
-      for (u32 number = table().start(key); number < table().start(key + 1); ++number) {
-        const located_operand found =
-            locate(key / use_modes, mode, number, table().place(number), note.is_matrix, note.element_bytes);
-        checker.allow({region_of(found, note.is_matrix, note.element_bytes, note.name), mode != use_mode::writes,
-                       mode != use_mode::reads, !note.is_written, note.alignment, note.element_bytes});
-      }
-    }
-    checker.end_description();
-  }
-
   const member& member_;
   block_group block_;
   flow_view flow_;
@@ -323,8 +266,7 @@ class data_runner {
   instruction head_{}, next_{};  // copies of `*at_` and `*next_at_`
   first_receive first_receive_{};
   move first_send_{};
-  bool has_operands_ = true;  // all that the thread has asked for
-  u32 missing_ = 0;           // otherwise [key 16 | number 16] of one that is not there
+  operand_lookups lookups_;
 };
 
 }  // namespace detail

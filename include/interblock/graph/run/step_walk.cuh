@@ -151,7 +151,8 @@ class step_walk {
 
  private:
   [[nodiscard]] static INTERBLOCK_DEVICE instruction batch_end(u32 next_strand, bool is_only = false) {
-    return {next_strand, 0, {control_word::jumps | data_flag::ends_batch | (is_only ? data_flag::only_batch : 0U)}, 0};
+    return {
+        next_strand, 0, {u32{control_word::jumps} | data_flag::ends_batch | (is_only ? data_flag::only_batch : 0U)}, 0};
   }
 
   [[nodiscard]] INTERBLOCK_DEVICE const flow_view& flow() const { return given_.flow; }

@@ -1,4 +1,4 @@
-// Finds the operands of a task from its instruction, and describes them to the simulator's checker.
+// Where a task's operands are: in its instruction, and in memory.
 #pragma once
 
 #include <interblock/core/enter.cuh>

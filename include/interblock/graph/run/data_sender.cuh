@@ -1,0 +1,105 @@
+// Sends a task's results on, and signals the tasks that come after it. graph/run/data_links.cuh has the protocol.
+#pragma once
+
+#include <interblock/graph/run/data_links.cuh>
+
+namespace interblock::detail {
+
+template <class Clock>
+class data_sender {
+ public:
+  INTERBLOCK_DEVICE explicit data_sender(const data_links<Clock, block_group>& links) : links_(links) {}
+
+  /// The move of the thread's first word to send, which it reads before the task's wait. It is empty unless that word
+  /// is to take the fast path of `publish`.
+  [[nodiscard]] INTERBLOCK_DEVICE move quick_send(const quick_share& mine) const {
+    return has_quick_sends() & (mine.first_move < links_.sends()) ? links_.last_move(mine.first_move) : move{};
+  }
+
+  /// Carries out the sends, and signals the counters. The block has passed a barrier since the task's last access.
+  /// `save()` comes before the signals, if the task has operands to save.
+  template <class Save>
+  INTERBLOCK_DEVICE void publish(const quick_share& mine, move quick, inbox own, Save save) const {
+    chaos_delay(links_.epoch(), ~u64{links_.at->id});
+    if (mine.word < quick.words()) send</*Quick=*/true>(quick, mine.word, own);
+    if (!has_quick_sends() | links_.control.has(data_flag::signals | data_flag::saves) |
+        (links_.sends() > mine.whole_moves))
+      publish_from(links_.first() + (has_quick_sends() ? links_.stride() : 0), /*has_results=*/true, own, save);
+    hand_on();
+  }
+
+  /// The same with no fast path, for an instruction that the kernel has not seen. A task that is skipped has no
+  /// results, so it leaves the homes and the histories as they are.
+  INTERBLOCK_DEVICE void publish_unseen(inbox own) const {
+    publish_from(links_.first(), /*has_results=*/false, own, [] {});
+    hand_on();
+  }
+
+ private:
+  static constexpr u32 lanes = move::most_words;
+
+  [[nodiscard]] INTERBLOCK_DEVICE bool has_quick_sends() const {
+    return fast_paths & (links_.arrays.are_aligned != 0) &
+           !links_.control.has(data_flag::may_cancel | data_flag::narrow_sends);
+  }
+
+  INTERBLOCK_DEVICE void store_remotely(move one, u32 word, u64 bits, bool is_wide, inbox own) const {
+    const u32 bytes = is_wide ? 8 : 4;
+    const route way = route::to(one.far >> 20 & 15, 0, one.far >> 24);
+    const platform::shared_address to = data_cluster::slot_at(own, way) + (one.far & 0xFFFFF) + word * bytes;
+    const platform::shared_address mbarrier = data_cluster::mbarrier_at(own, way);
+    is_wide ? platform::store_async(to, bits, mbarrier) : platform::store_async(to, static_cast<u32>(bits), mbarrier);
+    // For the exit hook, which has a fence. After an atomic addition here, ptxas would not rejoin the warp.
+    platform::store_shared(reinterpret_cast<u32*>(own.latest_sent()), links_.counts().remote_sends);
+    if (word == 0) platform::arrive_at(mbarrier, one.words() * bytes);
+  }
+
+  /// A `Quick` move is wide, and has a home that is aligned for its words.
+  template <bool Quick>
+  INTERBLOCK_DEVICE void send(move one, u32 word, inbox own) const {
+    const bool is_wide = Quick || one.is_wide();
+    const u32 offset = word * (is_wide ? 8 : 4);
+    const u64 bits = read_payload(links_.slots + (one.slot() + offset), is_wide);
+    if (one.to() == move::mailbox) {
+      tagged::store(links_.flow.mailboxes + (links_.clock.target(one.far) + word), bits,
+                    links_.clock.target_tag(links_.epoch()));
+    } else if (Clock::sends_directly && one.to() == move::remote_slot) {
+      store_remotely(one, word, bits, is_wide, own);
+    } else if (Clock::sends_directly && one.to() == move::own_slot) {
+      write_payload(links_.slots + (one.far + offset), bits, is_wide);
+    } else if (links_.clock.stores_homes()) {
+      u8* to = links_.at_home(one, offset);
+      Quick ? write_payload(to, bits, true) : copy_word(to, links_.in_slot(one, word), to, one);
+    }
+  }
+
+  /// The next wait may be that of a smaller group, or may fill the slots that are being sent.
+  INTERBLOCK_DEVICE void hand_on() const {
+    if (links_.control.has(data_flag::hands_on)) links_.group.sync();
+  }
+
+  template <class Save>
+  INTERBLOCK_DEVICE void publish_from(u32 word, bool has_results, inbox own, Save save) const {
+    if (links_.control.has(data_flag::may_cancel))
+      platform::fence_release();  // edge "cancelled": publishes the cancel word to the runner of a guarded task
+    INTERBLOCK_NO_UNROLL
+    for (; word < links_.sends() * lanes; word += links_.stride()) {
+      const move one = links_.last_move(word / lanes);
+      if (word % lanes < one.words() && (has_results || one.to() != move::home))
+        send</*Quick=*/false>(one, word % lanes, own);
+    }
+    if (links_.control.has(data_flag::saves)) save();
+    if (!links_.control.has(data_flag::signals) || links_.first() + 1 != links_.stride()) return;
+    const link* targets = links_.signals();
+    const u32 count = links_.counts().signals;
+    u32* foremost = links_.counter(links_.clock.signalled(targets->from));
+    platform::fence_release();  // edge "counted": publishes to data_receiver::acquire_counter()
+    platform::add_relaxed(foremost, 1);
+    INTERBLOCK_NO_UNROLL
+    for (u32 i = 1; i < count; ++i) platform::add_relaxed(links_.counter(links_.clock.signalled(targets[i].from)), 1);
+  }
+
+  data_links<Clock, block_group> links_;
+};
+
+}  // namespace interblock::detail
