@@ -9,8 +9,8 @@
 #pragma once
 
 #include <interblock/core/ordering.cuh>
+#include <interblock/graph/detail/arrays_ref.cuh>
 #include <interblock/graph/run/strand_runner.cuh>
-#include <interblock/graph/task.cuh>
 
 namespace interblock {
 
@@ -40,26 +40,8 @@ class dataflow_ref {
   detail::flow_workspace<detail::flow_cluster<message::bytes, is_ordered>, message::alignment> view_;
 };
 
-/// The handle of a `dataflow<>`, whose tasks declare their data.
+/// The handle of a `dataflow<>`, whose tasks declare their data. Progress: any grid.
 template <class Ordering>
-class dataflow_ref<declared, Ordering> {
-  static_assert(detail::is_ordered<Ordering>::value, "declared data needs no message_only");
-  using runner = detail::data_runner<detail::single_walk>;
-
- public:
-  /// For `enter`, whose result is a `block_group` that must be kept to the end of the kernel.
-  [[nodiscard]] INTERBLOCK_HOST_DEVICE const auto& workspace() const { return view_; }
-
-  /// This block's tasks, for a range-based `for`, under the same rules as in any dataflow. Progress: any grid.
-  [[nodiscard]] INTERBLOCK_DEVICE task_range<declared, runner> tasks(const runner::member& block) const {
-    return {block, view_};
-  }
-
- private:
-  friend struct detail::access;
-  INTERBLOCK_HOST_DEVICE constexpr detail::launch_needs needs() { return detail::needs_of<workspace_ref>(view_); }
-
-  detail::data_workspace view_;
-};
+class dataflow_ref<declared, Ordering> : public detail::arrays_ref<detail::single_walk, Ordering> {};
 
 }  // namespace interblock

@@ -42,7 +42,7 @@ std::string trace_text(const Flow& flow, usize count, cudaStream_t stream, Name&
   if (on_device == nullptr && !records.empty())
     fail(errc::invalid_argument, "there is no trace: compile the whole program with -DINTERBLOCK_TRACE");
   copy_now(records.data(), on_device, records.size() * sizeof *on_device, cudaMemcpyDeviceToHost, stream);
-  const u64 epoch = latest_epoch(access::view(flow.workspace())->view(), stream);
+  const auto epoch = static_cast<u32>(latest_epoch(access::view(flow.workspace())->view(), stream));
   u64 origin = ~u64{0};  // the earliest start of a task
   for (usize i = 0; i < count; ++i) {
     if (epoch == 0 || (i < tasks && records[i].epoch != epoch))

@@ -2,9 +2,9 @@
 #pragma once
 
 #include <interblock/core/ordering.cuh>
+#include <interblock/graph/detail/arrays_ref.cuh>
 #include <interblock/graph/run/step_walk.cuh>
 #include <interblock/graph/run/stream_runner.cuh>
-#include <interblock/graph/task.cuh>
 
 namespace interblock {
 namespace detail {
@@ -71,27 +71,9 @@ class streaming_ref {
   detail::stream_workspace view_;
 };
 
-/// The handle of a `streaming_dataflow<>`, whose tasks declare their data.
+/// The handle of a `streaming_dataflow<>`, whose tasks declare their data. Its loop has each of the block's tasks once
+/// for every step. Progress: needs residency.
 template <class Ordering>
-class streaming_ref<declared, Ordering> {
-  static_assert(detail::is_ordered<Ordering>::value, "declared data needs no message_only");
-  using runner = detail::data_runner<detail::step_walk>;
-
- public:
-  /// For `enter`, whose result is a `block_group` that must be kept to the end of the kernel.
-  [[nodiscard]] INTERBLOCK_HOST_DEVICE const auto& workspace() const { return view_; }
-
-  /// As `dataflow_ref::tasks`, with each of the block's tasks once for every step. All steps of a task run on one
-  /// block, in order. Progress: needs residency.
-  [[nodiscard]] INTERBLOCK_DEVICE task_range<declared, runner> tasks(const runner::member& block) const {
-    return {block, view_};
-  }
-
- private:
-  friend struct detail::access;
-  INTERBLOCK_HOST_DEVICE constexpr detail::launch_needs needs() { return detail::needs_of<workspace_ref>(view_); }
-
-  detail::steps_workspace view_;
-};
+class streaming_ref<declared, Ordering> : public detail::arrays_ref<detail::step_walk, Ordering> {};
 
 }  // namespace interblock

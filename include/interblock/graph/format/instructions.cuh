@@ -114,7 +114,7 @@ struct trace_record {
   u64 started;
   u64 ready;
   u64 finished;
-  u64 epoch;
+  u32 epoch;  // its low half
   u32 sm;
   u32 rank;
   u32 step;

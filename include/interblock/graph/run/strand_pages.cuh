@@ -64,7 +64,7 @@ INTERBLOCK_DEVICE void trace_task([[maybe_unused]] const Group& group, [[maybe_u
   trace_record& record = flow.trace[index];
   record.*moment = platform::nanoseconds();
   if (moment != &trace_record::finished) return;
-  record.epoch = access::view(group).epoch;
+  record.epoch = static_cast<u32>(access::view(group).epoch);
   record.sm = platform::sm_id();
   record.rank = access::view(group).rank;
   record.step = step;
