@@ -62,7 +62,8 @@ class data_receiver {
     word_poll other{links_.last_move(links_.sends() + second_move), mine.word, links_.clock, links_.epoch()};
     const bool ok = poll_briefly([&] {
       one.look(links_.flow.mailboxes), other.look(links_.flow.mailboxes);
-      return one.is_ready() & other.is_ready();
+      const bool has_one = one.is_ready();
+      return has_one & other.is_ready();
     });
     return one.deliver(links_.slots), other.deliver(links_.slots), ok;
   }
@@ -122,7 +123,8 @@ class data_receiver {
   [[nodiscard]] INTERBLOCK_DEVICE u32 quick_receives() const { return links_.places >> 27; }
   /// Whether the thread has a word to receive on the fast path.
   [[nodiscard]] INTERBLOCK_DEVICE bool receives_quickly(const quick_share& mine) const {
-    return has_quick_receives(mine) & (mine.first_move < quick_receives()) & (mine.first_move < mine.whole_moves);
+    const bool is_quick = has_quick_receives(mine);
+    return is_quick & (mine.first_move < quick_receives()) & (mine.first_move < mine.whole_moves);
   }
 
   /// Initial values wait for nothing: no task writes their home before their readers have finished.

@@ -200,7 +200,8 @@ class data_runner {
   /// unless the task needs only the remote store.
   INTERBLOCK_DEVICE bool wait_quickly() {
     const u32 remote_input = cluster::exists ? data_flag::remote_input : 0U;
-    bool ok = fast_paths & (((needs() & ~remote_input) == 0) | receiver().has_quick_receives(share_));
+    const bool gathers_nothing = (needs() & ~remote_input) == 0;
+    bool ok = fast_paths & (gathers_nothing | receiver().has_quick_receives(share_));
     if (fast_paths && !Walk::looks_early) first_receive_ = receiver().start_receives(share_, /*may_look=*/false);
     ok &=
         !fast_paths || unchecked([&] { return receiver().finish_receives(share_, first_receive_, Walk::looks_early); });

@@ -13,7 +13,9 @@ class data_sender {
   /// The move of the thread's first word to send, which it reads before the task's wait. It is empty unless that word
   /// is to take the fast path of `publish`.
   [[nodiscard]] INTERBLOCK_DEVICE move quick_send(const quick_share& mine) const {
-    return has_quick_sends() & (mine.first_move < links_.sends()) ? links_.last_move(mine.first_move) : move{};
+    const bool is_quick = has_quick_sends();
+    const bool has_one = is_quick & (mine.first_move < links_.sends());
+    return has_one ? links_.last_move(mine.first_move) : move{};
   }
 
   /// Carries out the sends, and signals the counters. The block has passed a barrier since the task's last access.
@@ -22,8 +24,9 @@ class data_sender {
   INTERBLOCK_DEVICE void publish(const quick_share& mine, move quick, inbox own, Save save) const {
     chaos_delay(links_.epoch(), ~u64{links_.at->id});
     if (mine.word < quick.words()) send</*Quick=*/true>(quick, mine.word, own);
-    if (!has_quick_sends() | links_.control.has(data_flag::signals | data_flag::saves) |
-        (links_.sends() > mine.whole_moves))
+    const bool is_slow = !has_quick_sends();
+    const bool has_more = links_.control.has(data_flag::signals | data_flag::saves);
+    if (is_slow | has_more | (links_.sends() > mine.whole_moves))
       publish_from(links_.first() + (has_quick_sends() ? links_.stride() : 0), /*has_results=*/true, own, save);
     hand_on();
   }
