@@ -6,6 +6,7 @@
 #pragma once
 
 #include <interblock/graph/detail/arrays_owner.hpp>
+#include <interblock/graph/run/single_walk.cuh>
 
 namespace interblock::detail {
 

@@ -17,6 +17,7 @@ namespace detail {
 template <class Walk>
 class data_runner {
   using cluster = typename Walk::cluster;
+  using clock = typename Walk::clock_type;
 
  public:
   using member = flow_member<cluster>;
@@ -149,13 +150,14 @@ class data_runner {
 
  private:
   template <class Group>
-  [[nodiscard]] INTERBLOCK_DEVICE auto links(const Group& group) const {
-    return data_links<decltype(walk_.clock()), Group>{
-        group, walk_.clock(), flow_, arrays_, head_.control, head_.places, at_, at_ + instruction_length(head_),
-        slots_};
+  [[nodiscard]] INTERBLOCK_DEVICE data_links<clock, Group> links(const Group& group) const {
+    return {group, walk_.clock(), flow_, arrays_, head_.control, head_.places, at_, at_ + instruction_length(head_),
+            slots_};
   }
-  [[nodiscard]] INTERBLOCK_DEVICE auto receiver() const { return data_receiver{links(block_)}; }
-  [[nodiscard]] INTERBLOCK_DEVICE auto sender() const { return data_sender{links(block_)}; }
+  [[nodiscard]] INTERBLOCK_DEVICE data_receiver<clock, block_group> receiver() const {
+    return data_receiver{links(block_)};
+  }
+  [[nodiscard]] INTERBLOCK_DEVICE data_sender<clock> sender() const { return data_sender{links(block_)}; }
   [[nodiscard]] INTERBLOCK_DEVICE operand_table table() const { return {at_, arrays_}; }
   [[nodiscard]] INTERBLOCK_DEVICE instruction* page() const {
     return reinterpret_cast<instruction*>(slots_ + flow_.slot_bytes);

@@ -47,6 +47,7 @@ struct single_clock {
 class single_walk {
  public:
   using cluster = data_cluster;
+  using clock_type = single_clock;
   using workspace = data_workspace;
   /// Whether a thread first looks for its inputs at the start of a task, so that the trip overlaps the kernel's code
   /// before the wait.

@@ -59,6 +59,7 @@ struct step_clock {
 class step_walk {
  public:
   using cluster = no_cluster;
+  using clock_type = step_clock;
   using workspace = steps_workspace;
   static constexpr bool looks_early = false;  // it takes registers, and all blocks must fit at once
 
