@@ -9,7 +9,7 @@ namespace interblock::detail {
 
 /// The second of the last entry that starts at or before `word`.
 template <class = on_use>
-u32 node_at(const std::vector<std::pair<u32, u32>>& starts, u64 word) {
+u32 node_at(const large_vector<std::pair<u32, u32>>& starts, u64 word) {
   return std::prev(std::upper_bound(starts.begin(), starts.end(), std::pair{static_cast<u32>(word), nobody}))->second;
 }
 

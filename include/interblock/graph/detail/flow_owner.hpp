@@ -62,8 +62,8 @@ class flow_owner {
         workspace_(options.objects, stream, options) {}
 
   /// Copies a table to device memory that lives as long as the flow. An empty table has a null address.
-  template <class Row>
-  Row* upload(const std::vector<Row>& rows, cudaStream_t stream) {
+  template <class Row, class Allocator>
+  Row* upload(const std::vector<Row, Allocator>& rows, cudaStream_t stream) {
     u8* bytes = tables_.emplace_back(rows.size() * sizeof(Row), stream).data();
     copy_now(bytes, rows.data(), rows.size() * sizeof(Row), cudaMemcpyHostToDevice, stream);
     return reinterpret_cast<Row*>(bytes);

@@ -48,7 +48,7 @@ class step_flow : public arrays_owner<> {
   /// The workspace's log keeps it, to restate the flow's faults.
   struct encoded_steps final : object_interpreter {
     encoded_steps(const graph& tasks, const dataflow_options& options)
-        : whole(plan_steps(access::view(tasks), {})),
+        : whole(plan_steps(access::view(tasks))),
           made(encode_steps(*access::view(whole),
                             options.ring_bytes.value_or(device_attribute(cudaDevAttrL2CacheSize) / 4))) {}
 

@@ -13,8 +13,8 @@ namespace interblock::detail {
 
 /// A `program` of a graph with arrays. Its mailboxes have no fixed size, and its counters no marks.
 struct data_program : program {
-  std::vector<std::pair<u32, u32>> mailbox_starts;  // each mailbox's first word and its use, in rising order
-  std::vector<std::pair<u32, u32>> counter_nodes;   // each counter and its node, likewise
+  large_vector<std::pair<u32, u32>> mailbox_starts;  // each mailbox's first word and its use, in rising order
+  large_vector<std::pair<u32, u32>> counter_nodes;   // each counter and its node, likewise
   link cancels{};                                   // as in a `steps_view`
 };
 
@@ -64,7 +64,8 @@ class data_encoder {
 
  private:
   [[nodiscard]] node_range ordering_inputs(u32 node) const {
-    return {shape_.inputs(node).first, shape_.inputs(node).first + data_.ordering_inputs[node]};
+    const node_range all = shape_.inputs(node);
+    return {all.first, all.last - (data_.staged == 0 ? 0 : data_.version_inputs[node])};
   }
 
   /// The ordering edges into `node` that have a delay, as indices into the edges of `steps_`.
@@ -104,7 +105,7 @@ class data_encoder {
       for (const u32 edge : delayed_inputs(node)) counters_[shape_.node_of(steps_->edges[edge].from)].word = 0;
     }
     if (cancel_join() != nobody) counters_[cancel_join()].word = 0;
-    std::vector<graph_edge> members;
+    large_vector<graph_edge> members;
     for (u32 node = 0; node < shape_.nodes(); ++node) {
       const bool is_join = shape_.is_join(node);
       if (counters_[node].word == nobody) continue;
@@ -140,8 +141,8 @@ class data_encoder {
 
   /// Each strand's length in words, from which the size of the first pages is chosen. As a rule it is a little too
   /// high.
-  [[nodiscard]] std::vector<u32> estimate_lengths() const {
-    std::vector<u32> lengths(cut_.strands.size(), 1);
+  [[nodiscard]] large_vector<u32> estimate_lengths() const {
+    large_vector<u32> lengths(cut_.strands.size(), 1);
     for (u32 task = 0; task < shape_.tasks(); ++task) {
       u32 links = (counters_[task].word != nobody ? 1 : 0) + (joins_of_.size() == 0 ? 0 : joins_of_[task].size());
       for (const u32 input : ordering_inputs(task)) links += awaits(task, input) ? 1 : 0;
@@ -163,7 +164,7 @@ class data_encoder {
     if (const u32 later = node[far]; !shape_.is_join(later)) {
       shape_.prefetch(later);
       for (const void* entry : std::initializer_list<const void*>{
-               &data_.use_starts[later], &data_.ordering_inputs[later], &counters_[later], &cut_.strand_of[later]})
+               &data_.use_starts[later], &counters_[later], &cut_.strand_of[later]})
         __builtin_prefetch(entry);
     }
     if (shape_.is_join(node[near])) return;
@@ -303,10 +304,10 @@ class data_encoder {
   u32 histories_;
   node_lists delayed_into_;
   u32 operands_at_ = operands_at(static_cast<u32>(data_.arrays.size()));
-  std::vector<counter> counters_;  // by node
+  large_vector<counter> counters_;  // by node
   u64 next_counter_ = first_data_counter;
   node_lists joins_of_;    // by task, or empty: the joins with a counter that it is a member of
-  std::vector<u8> flags_;  // by node, or empty: the `data_flag`s about cancelling
+  large_vector<u8> flags_;  // by node, or empty: the `data_flag`s about cancelling
   std::vector<link> awaits_, signals_;
   data_program made_;
 };

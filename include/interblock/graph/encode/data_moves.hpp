@@ -13,7 +13,7 @@ class data_moves {
  public:
   data_moves(const planned& chosen, const schedule& cut, bool in_clusters)
       : routes(chosen, cut, in_clusters), data_(*chosen.data), cut_(cut) {
-    const std::vector<version_part>& finals = data_.versions.finals;
+    const large_vector<version_part>& finals = data_.versions.finals;
     if (data_.staged != 0)
       finals_of_ = sort_indices(data_.uses.size(), finals.size(), [&](usize i) { return finals[i].use; });
   }
@@ -35,7 +35,7 @@ class data_moves {
     for (u32 use = data_.use_starts[task]; use < data_.use_starts[task + 1]; ++use) {
       if (data_.first_naming(use) != use || !routes.has_slot(use)) continue;
       collect_input(use);
-      if (data_.modes[use] != use_mode::reads) collect_output(use);
+      if (data_.uses[use].overall != use_mode::reads) collect_output(use);
     }
     // Other blocks wait for the first kinds, and nobody for a store to the home.
     const auto urgency = [](const move& one) {

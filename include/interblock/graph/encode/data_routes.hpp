@@ -72,7 +72,7 @@ class data_routes {
   [[nodiscard]] bool has_slot(u32 use) const {
     if (!data_.is_staged(data_.uses[use])) return false;
     const auto [parts, count] = parts_of(use);
-    return data_.modes[use] != use_mode::reads || count != 1 || parts->use != nobody;
+    return data_.uses[use].overall != use_mode::reads || count != 1 || parts->use != nobody;
   }
 
   /// A gap follows each slot, in which the checker finds an index past the end.
@@ -82,13 +82,13 @@ class data_routes {
 
   [[nodiscard]] u32 owner_of(u32 use) const { return uses[use].owner == nobody ? use : uses[use].owner; }
 
-  std::vector<use_route> uses;
+  large_vector<use_route> uses;
   std::vector<strand_route> strands;
-  std::vector<u32> position;  // by task: how many tasks come before it in its strand
-  std::vector<direct_send> sends;
+  large_vector<u32> position;  // by task: how many tasks come before it in its strand
+  large_vector<direct_send> sends;
   node_lists sends_of;                               // by use: indices into `sends`
   node_lists senders;                                // by strand: for each of its mbarriers, the task that stores there
-  std::vector<std::pair<u32, u32>> mailbox_senders;  // each mailbox's first word and its use, in rising order
+  large_vector<std::pair<u32, u32>> mailbox_senders;  // each mailbox's first word and its use, in rising order
   u32 mailbox_words = 0;
 
  private:
@@ -101,7 +101,7 @@ class data_routes {
     if (data_.first_naming(use) != use || !has_slot(use)) return;
     const u32 task = data_.uses[use].task;
     // The threads that send an output may still be at it while the others fill the next task's slots.
-    const u32 last_needed = position[task] + (data_.modes[use] == use_mode::reads ? 0 : 1);
+    const u32 last_needed = position[task] + (data_.uses[use].overall == use_mode::reads ? 0 : 1);
     const auto [parts, count] = parts_of(use);
     if (count <= most_direct_edges) {
       for (u32 i = 0; i < count; ++i) {
@@ -135,7 +135,7 @@ class data_routes {
       if (distance > 1 && (distance > 4 || data_.bytes_of(to) > 1024)) return false;
       if (!writer.is_lent && from.has_same_pieces(to) && part.count == to.count) {
         writer.is_lent = true;
-        writer.is_changed = data_.modes[reader] != use_mode::reads;
+        writer.is_changed = data_.uses[reader].overall != use_mode::reads;
         uses[reader].owner = owner_of(part.use);
         return true;
       }

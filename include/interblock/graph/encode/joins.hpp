@@ -19,9 +19,9 @@ class join_table {
   join_table() = default;
 
   /// `position` has each node's place in the schedule.
-  join_table(const topology& shape, const schedule& cut, const std::vector<u32>& position) : tasks_(shape.tasks()) {
+  join_table(const topology& shape, const schedule& cut, const large_vector<u32>& position) : tasks_(shape.tasks()) {
     if (shape.joins() == 0) return;
-    std::vector<u32> last_in(cut.strands.size(), nobody);  // by strand: its last task among the members in hand
+    large_vector<u32> last_in(cut.strands.size(), nobody);  // by strand: its last task among the members in hand
     for (u32 join = tasks_; join < shape.nodes(); ++join) {
       for (const u32 member : shape.inputs(join)) {
         u32& last = last_in[cut.strand_of[member]];
@@ -72,13 +72,13 @@ class join_table {
   static constexpr u32 max_words = 1U << 30;
 
   /// The index of the last element of `rising` that is at most `value`.
-  static u32 last_not_above(const std::vector<u32>& rising, u32 value) {
+  static u32 last_not_above(const large_vector<u32>& rising, u32 value) {
     return static_cast<u32>(std::upper_bound(rising.begin(), rising.end(), value) - rising.begin() - 1);
   }
 
   u32 tasks_ = 0;              // of the graph, and so the node number of the first join
   u32 words_ = line_words;     // the ticket has the first line
-  std::vector<u32> counters_;  // by join
+  large_vector<u32> counters_;  // by join
   node_lists members_;         // by join: the members that signal
   node_lists signals_;         // by node: where it stands in `members_.nodes`
 };

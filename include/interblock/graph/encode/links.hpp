@@ -94,7 +94,7 @@ class link_lists {
   message_places<>& places_;
   const topology& shape_ = places_.shape;
   const schedule& cut_ = places_.cut;
-  std::vector<u32> awaited_in_;  // by join: the last strand that has waited for it
+  large_vector<u32> awaited_in_;  // by join: the last strand that has waited for it
   u32 received_below_ = 0;       // the tasks before this position have their messages from other strands already
 };
 

@@ -61,8 +61,8 @@ class encoder {
 
   /// Each strand's length in words, from which the size of the first pages is chosen. The estimate is exact unless
   /// slots run out, tasks are batched, a strand has nothing to warm, or a task has very many links.
-  [[nodiscard]] std::vector<u32> estimate_lengths() const {
-    std::vector<u32> lengths(cut_.strands.size(), warms_ ? 1 + instruction_words(true, 0) : 1);
+  [[nodiscard]] large_vector<u32> estimate_lengths() const {
+    large_vector<u32> lengths(cut_.strands.size(), warms_ ? 1 + instruction_words(true, 0) : 1);
     for (u32 task = 0; task < shape_.tasks(); ++task) {
       const output_place& output = places_.outputs[task];
       const bool sends = output.leaves_strand || output.mailbox != nobody || places_.stores.of_task(task).sends != 0;

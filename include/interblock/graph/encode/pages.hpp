@@ -19,7 +19,7 @@ class page_writer {
  public:
   /// `estimates` has each strand's length in words. The first pages are made large enough that most strands need no
   /// second fetch, unless more than half of those pages' words would then be padding.
-  explicit page_writer(std::vector<u32> estimates) {
+  explicit page_writer(large_vector<u32> estimates) {
     if (estimates.empty()) return;
     u64 total = 0;
     for (const u32 length : estimates) total += length;
@@ -63,7 +63,7 @@ class page_writer {
 
   void end_strand() { close_page(jump_to(0, 0)); }
 
-  std::vector<u128> words;
+  large_vector<u128> words;
   u32 first_page_words = 1;
   u32 largest_page_words = 1;  // for which a block needs shared memory
 

@@ -25,7 +25,7 @@ struct device_limits {
 struct flow_needs {
   usize message_bytes = 0;
   u32 tasks = 0;
-  std::vector<u32> kept;     // the tasks that have the first mailboxes, in rising order
+  large_vector<u32> kept;     // the tasks that have the first mailboxes, in rising order
   usize mailboxes = 0;       // they are the first of the flow's persistent bytes
   usize overflow_bytes = 0;  // the rest of the persistent bytes
   usize zeroed_bytes = 0;
@@ -36,14 +36,14 @@ struct flow_needs {
 /// graph/format/instructions.cuh has the format, and its `flow_view` explains the members of the same names.
 struct program {
   flow_needs needs;
-  std::vector<u128> words;  // the pages of instructions
+  large_vector<u128> words;  // the pages of instructions
   u32 first_page_words = 0;
   u32 slot_bytes = 0;
   u32 mbarriers_at = 0;
-  std::vector<u8> pending;  // empty unless the program is for implicit clusters
+  large_vector<u8> pending;  // empty unless the program is for implicit clusters
   u32 pending_bytes = 0;
   join_table<> joins;
-  std::vector<u32> mailbox_senders;  // by mailbox: the task that fills it
+  large_vector<u32> mailbox_senders;  // by mailbox: the task that fills it
   node_lists mbarrier_senders;       // by strand: for each of its mbarriers, the task whose output arrives there
 };
 

@@ -70,11 +70,11 @@ class slot_map {
   /// How many slots a block needs for all that was taken so far.
   [[nodiscard]] u32 size() const { return static_cast<u32>(free_from_.size()); }
 
-  std::vector<u32> position;     // by node
-  std::vector<u32> first_input;  // by task: the first of its input slots, or `nobody` while it has none
+  large_vector<u32> position;     // by node
+  large_vector<u32> first_input;  // by task: the first of its input slots, or `nobody` while it has none
 
  private:
-  std::vector<u32> free_from_;  // by slot
+  large_vector<u32> free_from_;  // by slot
 };
 
 }  // namespace interblock::detail

@@ -20,8 +20,8 @@ struct stream_program {
   std::vector<stream_task> tasks;
   std::vector<stream_input> inputs;
   std::vector<stream_strand> strands;
-  std::vector<u32> readers;
-  std::vector<graph_edge> delayed;  // the edges that have initial values, in the order of those values
+  large_vector<u32> readers;
+  large_vector<graph_edge> delayed;  // the edges that have initial values, in the order of those values
   stream_view view{};               // with the longest burst, but without the steps and the addresses on the device
   double path_time = 0;             // for `burst_for`
 };
@@ -49,7 +49,7 @@ class stream_encoder {
     view.shared_bytes = static_cast<u32>(alignment_slack(message_.alignment)) + view.burst * view.pass_bytes;
     made_.path_time = plan_.path_time;
     const usize zeroed_bytes = progress_bytes(view.strands) + place_rings();
-    const std::vector<u32>& kept = plan_.shape.kept();
+    const large_vector<u32>& kept = plan_.shape.kept();
     made_.needs = {message_.bytes, plan_.shape.tasks(), kept, kept.size(), 0, zeroed_bytes, view.shared_bytes, true};
     for (const u32 task : order()) write_task(task, has_initial_values);
     for (u32 i = 0; i < kept.size(); ++i) made_.tasks[slots_.position[kept[i]]].mailbox = i;
@@ -69,7 +69,7 @@ class stream_encoder {
     stream_ring ring{};
   };
 
-  [[nodiscard]] const std::vector<u32>& order() const { return plan_.cut.strands.nodes; }
+  [[nodiscard]] const large_vector<u32>& order() const { return plan_.cut.strands.nodes; }
   [[nodiscard]] bool is_direct(u32 edge) const { return outputs_[edges_[edge].from].direct_edge == edge; }
   [[nodiscard]] u32 bytes_of(u32 slots) const { return static_cast<u32>(slots * message_.bytes); }
   [[nodiscard]] u32 messages_in(usize bytes) const { return bytes / std::max<usize>(message_.bytes, 1); }
@@ -157,7 +157,7 @@ class stream_encoder {
     const node_lists readers = sort_into_lists(
         cut.strands.size(), edges_.size(), [&](usize i) { return cut.strand_of[edges_[i].from]; },
         [&](usize i) { return cut.strand_of[edges_[i].to]; });
-    std::vector<u32> listed_for(cut.strands.size(), nobody);  // by reader: the last strand that has listed it
+    large_vector<u32> listed_for(cut.strands.size(), nobody);  // by reader: the last strand that has listed it
     for (u32 strand = 0; strand < cut.strands.size(); ++strand) {
       stream_strand row{cut.strands.starts[strand], static_cast<u32>(made_.readers.size()), nobody, 0};
       for (const u32 task : cut.strands[strand]) {
@@ -174,7 +174,7 @@ class stream_encoder {
 
   message_shape message_;
   stream_plan<> plan_;
-  const std::vector<graph_edge>& edges_ = plan_.edges;
+  const large_vector<graph_edge>& edges_ = plan_.edges;
   const node_lists& inputs_ = plan_.source.inputs;
   u32 most_slots_;  // for one pass
   slot_map<> slots_{plan_.cut};

@@ -37,25 +37,22 @@ enum class evaluation : bool { single, repeated };
 
 /// Where the operands of staged arrays come from, and which of their pieces are final.
 struct data_versions {
-  std::vector<version_part> parts;
-  std::vector<u32> part_starts{0};  // by reading
-  std::vector<u32> reading_of;      // by use, or `nobody` if it needs no earlier value; empty if no array is staged
-  std::vector<version_part> finals;
+  large_vector<version_part> parts;
+  large_vector<u32> part_starts{0};  // by reading
+  large_vector<u32> reading_of;      // by use, or `nobody` if it needs no earlier value; empty if no array is staged
+  large_vector<version_part> finals;
 };
 
 template <class = on_use>
 class data_edges {
  public:
-  /// `staged` and `written` have a bit for each array. `same_as` names for each use the one that stands for it, as in
-  /// `data_plan`, and that one has its mode in `modes`. If the tasks are `repeated`, none of them reads a staged piece
-  /// at home that any writes, and the final versions are listed for every array that is written.
-  data_edges(const graph_contents& source, u32 written, u32 staged, const std::vector<use_mode>& modes,
-             const std::vector<u8>& same_as, evaluation how = evaluation::single)
+  /// `staged` and `written` have a bit for each array. If the tasks are `repeated`, none of them reads a staged piece at
+  /// home that any writes, and the final versions are listed for every array that is written.
+  data_edges(const graph_contents& source, u32 written, u32 staged, evaluation how = evaluation::single)
       : edges(source.edges),
         source_(source),
         staged_(staged),
         is_repeated_(how == evaluation::repeated),
-        modes_(modes),
         runs_(source.arrays.size()) {
     for (u32 a = 0; a < source.arrays.size(); ++a) {
       if ((written >> a & 1) != 0) runs_[a].emplace(source.arrays[a].pieces(), piece_state{nobody, nobody, nobody});
@@ -67,7 +64,7 @@ class data_edges {
       u32 count = 0;
       u32 uses[most_operands];
       for (; end < source.uses.size() && source.uses[end].task == source.uses[first].task; ++end) {
-        if (same_as[end] == end - first && runs_[source.uses[end].array]) uses[count++] = end;
+        if (source.uses[end].repeats == 0 && runs_[source.uses[end].array]) uses[count++] = end;
       }
       add_task(static_cast<task_id>(source.uses[first].task), {uses, uses + count});
     }
@@ -79,7 +76,7 @@ class data_edges {
     require_room();
   }
 
-  std::vector<graph_edge> edges;  // the ordering edges come first, and among them the explicit ones
+  large_vector<graph_edge> edges;  // the ordering edges come first, and among them the explicit ones
   usize ordering_edges = 0;
   u32 joins = 0;  // that were added
   data_versions versions;
@@ -127,7 +124,7 @@ class data_edges {
   }
 
   /// Leaves out an edge that repeats one of the last few.
-  static void connect(std::vector<graph_edge>& all, u32 from, task_id to) {
+  static void connect(large_vector<graph_edge>& all, u32 from, task_id to) {
     if (from == static_cast<u32>(to)) return;
     for (auto edge = all.rbegin(); edge != all.rend() && edge->to == to && edge - all.rbegin() < 4; ++edge) {
       if (edge->from == static_cast<task_id>(from)) return;
@@ -136,7 +133,7 @@ class data_edges {
   }
 
   /// Replaces the nodes of a `list` by a join of them.
-  void join(u32& list, std::vector<graph_edge>& all) {
+  void join(u32& list, large_vector<graph_edge>& all) {
     const task_id id = first_join + source_.joins + static_cast<task_id>(joins++);
     for_each(std::exchange(list, nobody), [&](u32 node) { connect(all, node, id); });
     push(list, id);
@@ -148,13 +145,14 @@ class data_edges {
     u32 count = 0;
     for (const u32 use : uses) {
       const bool staged = is_staged(source_.uses[use].array);
-      if (modes_[use] == use_mode::writes || (modes_[use] == use_mode::updates && !staged)) continue;
+      const use_mode mode = source_.uses[use].overall;
+      if (mode == use_mode::writes || (mode == use_mode::updates && !staged)) continue;
       const reading& read = readings_[found[count++] = reading_for(source_.uses[use])];
       for_each(read.writers, [&](u32 node) { connect(staged ? version_edges_ : edges, node, task); });
       if (staged) versions.reading_of[use] = read.number;
     }
     for (const u32 use : uses) {
-      if (modes_[use] != use_mode::reads) add_write(use);
+      if (source_.uses[use].overall != use_mode::reads) add_write(use);
     }
     for (u32 i = 0; i < count; ++i) {
       if (reading& read = readings_[found[i]]; read.reads_home) push(read.readers, task), ++read.reader_count;
@@ -169,12 +167,19 @@ class data_edges {
     runs.cut(use.first, use.end());
     const u32 list = runs[use.first].value.readings;
     u32 front = list == nobody ? nobody : links_[list].item;
-    const u64 key = u64{use.array} << 58 | u64{use.first} << 29 | use.count;
-    u32& latest = use.count == 1 ? front : ranges_.try_emplace(key, nobody).first->second;
+    u32& latest = use.count == 1 ? front : latest_of_range(use);
     if (latest != nobody && readings_[latest].is_current && readings_[latest].count == use.count) return latest;
+    return latest = add_reading(use);
+  }
 
+  u32& latest_of_range(const data_use& use) {
+    return ranges_.try_emplace(u64{use.array} << 58 | u64{use.first} << 29 | use.count, nobody).first->second;
+  }
+
+  u32 add_reading(const data_use& use) {
+    piece_runs<piece_state>& runs = *runs_[use.array];
     const bool staged = is_staged(use.array);
-    const u32 index = latest = static_cast<u32>(readings_.size());
+    const auto index = static_cast<u32>(readings_.size());
     reading made{use.first, use.count};
     u32 writers = 0;
     for (u32 at = use.first, previous = nobody; at != use.end(); at = runs[at].end) {
@@ -214,7 +219,7 @@ class data_edges {
         if (read.reader_count > most_direct_edges) join(read.readers, edges), read.reader_count = 1;
         for_each(read.readers, [&](u32 node) { staged ? push(state.home_readers, node) : connect(edges, node, task); });
       });
-      if (staged && is_initial && !is_repeated_ && modes_[index] == use_mode::updates)
+      if (staged && is_initial && !is_repeated_ && use.overall == use_mode::updates)
         push(state.home_readers, use.task);
       if (!staged && !is_initial) connect(edges, source_.uses[state.writer].task, task);
       state.writer = index;
@@ -240,12 +245,11 @@ class data_edges {
   const graph_contents& source_;
   u32 staged_;
   bool is_repeated_;
-  const std::vector<use_mode>& modes_;
   std::vector<std::optional<piece_runs<piece_state>>> runs_;  // by array, for those that some task writes
-  std::vector<list_link> links_;
-  std::vector<reading> readings_;
+  large_vector<list_link> links_;
+  large_vector<reading> readings_;
   std::unordered_map<u64, u32> ranges_;  // the latest reading of each range, by [array | first 29 | count 29]
-  std::vector<graph_edge> version_edges_;
+  large_vector<graph_edge> version_edges_;
 };
 
 }  // namespace interblock::detail

@@ -119,14 +119,17 @@ template <class T>
 inline constexpr bool suggests_declarations =
     is_declaration<T> || std::is_integral_v<T> || std::is_same_v<T, piece> || std::is_same_v<T, delay>;
 
-/// One operand of one task: `count` pieces from `first` on.
+/// One operand of one task: `count` pieces from `first` on. If a task names the same pieces again, the first of those
+/// uses stands for all of them.
 struct data_use {
   u32 task;
   u32 first;
   u32 count;
   u8 array;
   use_mode mode;
-  u8 delay = 0;  // uses with different delays are of different memory
+  u8 delay;              // uses with different delays are of different memory
+  u8 repeats : 6;        // how many uses back the one lies that stands for this one; 0 if it stands for itself
+  use_mode overall : 2;  // of a use that stands for itself: its mode together with those of its repeats
 
   [[nodiscard]] u32 end() const { return first + count; }
   [[nodiscard]] bool has_same_pieces(const data_use& other) const {
@@ -136,6 +139,24 @@ struct data_use {
     return array == other.array && delay == other.delay && first < other.end() && other.first < end();
   }
 };
+
+/// Fills in the `repeats` and `overall` of one task's uses. Returns a bit for each array in which two of them overlap
+/// only in part while one of the two writes.
+inline u32 find_repeats(data_use* first, const data_use* end) {
+  u32 arrays = 0;
+  for (data_use* use = first; use != end; ++use) {
+    for (data_use* earlier = first; earlier != use; ++earlier) {
+      if (!use->overlaps(*earlier)) continue;
+      if (!use->has_same_pieces(*earlier)) {
+        if (use->mode != use_mode::reads || earlier->mode != use_mode::reads) arrays |= 1U << use->array;
+      } else if (earlier->repeats == 0) {
+        use->repeats = (use - earlier) % most_operands;
+        if (earlier->overall != use->mode) earlier->overall = use_mode::updates;
+      }
+    }
+  }
+  return arrays;
+}
 
 /// The shape of an array. Its pieces form a grid, and are numbered row by row. A contiguous array has its elements in a
 /// single column, and its pieces are runs of `piece_rows` of those, whatever the shape of the grid.
@@ -204,11 +225,11 @@ template <class = on_use>
 
 /// Checks a piece of the array with this `shape`, and returns the task's use of it.
 template <class = on_use>
-data_use use_of(const array_shape& shape, const piece& named, use_mode mode, u32 task) {
+data_use use_of(const array_shape& shape, const piece& named, use_mode mode, u8 delay, u32 task) {
   const auto& [id, form, a, b] = named.which;
   const auto is_below = [](long long index, u64 size) { return static_cast<u64>(index) < size; };
   const auto made = [&, array = id.index](long long first, long long count) {
-    return data_use{task, static_cast<u32>(first), static_cast<u32>(count), static_cast<u8>(array), mode};
+    return data_use{task, static_cast<u32>(first), static_cast<u32>(count), static_cast<u8>(array), mode, delay, 0, mode};
   };
   const bool has_row = is_below(a, shape.grid_rows);
   if (form == piece_form::pair && has_row && is_below(b, shape.grid_columns))

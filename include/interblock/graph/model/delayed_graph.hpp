@@ -28,7 +28,7 @@ class delayed_graph {
   /// The graph without the delayed edges within loops. The result has a cycle only if the user's graph has one with no
   /// delay.
   [[nodiscard]] topology without_feedback() const {
-    std::vector<graph_edge> forward;
+    large_vector<graph_edge> forward;
     for (u32 i = 0; i < edges.size(); ++i) {
       if (delays[i] == 0 || !is_in_loop(i)) forward.push_back(edges[i]);
     }
@@ -36,12 +36,12 @@ class delayed_graph {
   }
 
   const graph_contents& source;
-  const std::vector<graph_edge>& edges = source.edges;
-  std::vector<u32> delays;  // by edge, in steps
+  const large_vector<graph_edge>& edges = source.edges;
+  large_vector<u32> delays;  // by edge, in steps
   node_lists inputs;        // by task: the edges into it, in rising order
   /// By task. Tasks that each lead to all the others form a *loop*, and any other task is a loop by itself. No edge
   /// leads into a loop of a lower number.
-  std::vector<u32> loop_of;
+  large_vector<u32> loop_of;
   u32 loops = 0;
 
  private:
@@ -51,8 +51,8 @@ class delayed_graph {
   /// first task.
   void find_loops(const topology& whole) {
     loop_of.assign(whole.tasks(), nobody);
-    std::vector<u32> place(whole.tasks(), nobody);  // by task: its index in `open`
-    std::vector<u32> open, starts;
+    large_vector<u32> place(whole.tasks(), nobody);  // by task: its index in `open`
+    large_vector<u32> open, starts;
     const auto meet = [&](u32 task) {
       if (place[task] != nobody) {
         while (loop_of[task] == nobody && starts.back() > place[task]) starts.pop_back();

@@ -11,6 +11,7 @@
 #include <vector>
 
 #include <interblock/graph/model/declarations.hpp>
+#include <interblock/graph/model/large_vector.hpp>
 
 namespace interblock {
 
@@ -39,14 +40,16 @@ struct graph_edge {
 
 /// All that the user has added to a graph, in the order of adding.
 struct graph_contents {
-  std::vector<task_info> tasks;
-  std::vector<graph_edge> edges;
+  large_vector<task_info> tasks;
+  large_vector<graph_edge> edges;
   std::vector<std::pair<u32, u32>> delays;  // for each edge that has a delay: its index in `edges`, and the steps
   std::vector<task_id> kept;
   int joins = 0;
   std::vector<array_shape> arrays;
-  std::vector<data_use> uses;       // in the order of their tasks
+  large_vector<data_use> uses;       // in the order of their tasks
   std::vector<task_id> cancelling;  // the tasks that may cancel
+  u32 delayed_reader = nobody;      // the first task that reads with a delay
+  u32 overlapped = 0;               // a bit for each array, from `find_repeats`
 
   /// Whether the graph needs a `dataflow<>`.
   [[nodiscard]] bool has_declarations() const { return !arrays.empty() || !cancelling.empty(); }
@@ -113,6 +116,8 @@ class basic_graph {
       view_.uses.resize(uses_before);
       throw;
     }
+    view_.overlapped |= find_repeats(view_.uses.data() + uses_before, view_.uses.data() + view_.uses.size());
+    if (task.has_delay) view_.delayed_reader = std::min<u32>(view_.delayed_reader, size() - 1);
     if (task.may_cancel) view_.cancelling.push_back(size() - 1);
     return size() - 1;
   }
@@ -190,16 +195,17 @@ class basic_graph {
     task_info info;
     std::vector<task_id> inputs;
     bool may_cancel = false;
+    bool has_delay = false;
   };
 
   template <class Pieces>
-  void take(const declared_pieces<Pieces>& declared, declared_task& /*task*/) {
+  void take(const declared_pieces<Pieces>& declared, declared_task& task) {
     if (declared.late.steps != 0)
       require_within("a read with a delay of", {"steps", static_cast<u64>(declared.late.steps), 0, most_data_delay});
-    for (const piece& named : declared.pieces) {
-      view_.uses.push_back(use_of(view_.arrays[index_of(named.which.array)], named, declared.mode, size()));
-      view_.uses.back().delay = static_cast<u8>(declared.late.steps);
-    }
+    task.has_delay |= declared.late.steps != 0 && !declared.pieces.empty();
+    const auto steps = static_cast<u8>(declared.late.steps);
+    for (const piece& named : declared.pieces)
+      view_.uses.push_back(use_of(view_.arrays[index_of(named.which.array)], named, declared.mode, steps, size()));
   }
 
   template <class Kind, std::enable_if_t<std::is_enum_v<Kind>, int> = 0>
@@ -227,6 +233,7 @@ class basic_graph {
   template <class List>
   void connect(const List& inputs, task_id id) {
     require_room(view_.tasks.size() + view_.joins + 1, max_nodes, "tasks and joins");
+    if (inputs.size() == 0) return;
     require_room(view_.edges.size() + inputs.size(), max_edges, "edges");
     for (const task_id input : inputs) require_known(input);
     std::size_t at = view_.edges.size();

@@ -32,8 +32,8 @@ class piece_runs {
 
   /// Makes sure that runs start at `first` and at `end`.
   void cut(u32 first, u32 end) {
-    cut(first);
-    if (runs_[first].end != end && end != pieces_) cut(end);
+    if (!starts_run(first)) cut(first);
+    if (runs_[first].end != end && end != pieces_ && !starts_run(end)) cut(end);
   }
 
   /// Makes one run of all from `first` to `end`, where runs start. It has the value of the first.
@@ -47,8 +47,9 @@ class piece_runs {
   static u64 bit(u32 index) { return u64{1} << index % word_bits; }
   static u32 highest_bit(u64 word) { return word_bits - 1 - __builtin_clzll(word); }
 
-  void cut(u32 at) {
-    if ((starts_[0][at / word_bits] & bit(at)) != 0) return;
+  [[nodiscard]] bool starts_run(u32 at) const { return (starts_[0][at / word_bits] & bit(at)) != 0; }
+
+  [[gnu::noinline]] void cut(u32 at) {
     run& earlier = runs_[start_before(at)];
     runs_[at] = earlier;
     earlier.end = at;

@@ -35,11 +35,10 @@ template <class = on_use>
 class step_edges {
  public:
   /// The arguments are those of `data_edges`.
-  step_edges(const graph_contents& source, u32 written, u32 staged, const std::vector<use_mode>& modes,
-             const std::vector<u8>& same_as)
+  step_edges(const graph_contents& source, u32 written, u32 staged)
       : source_(source), tasks_(static_cast<u32>(source.tasks.size())), staged_(staged) {
-    unroll(modes, same_as);
-    const data_edges<> derived{unrolled_, written, staged, modes_, same_as_, evaluation::repeated};
+    unroll();
+    const data_edges<> derived{unrolled_, written, staged, evaluation::repeated};
     joins = derived.joins;
     take_explicit_edges();
     take_derived_edges(derived);
@@ -47,7 +46,7 @@ class step_edges {
   }
 
   // As in `data_edges`, for the edges that have no delay.
-  std::vector<graph_edge> edges;
+  large_vector<graph_edge> edges;
   usize ordering_edges = 0;
   u32 joins = 0;
   data_versions versions;
@@ -62,19 +61,15 @@ class step_edges {
   };
 
   /// Leaves out the uses for which another stands.
-  void unroll(const std::vector<use_mode>& modes, const std::vector<u8>& same_as) {
+  void unroll() {
     unrolled_.arrays = source_.arrays;
     unrolled_.joins = source_.joins;
     for (u32 round = 0; round < 3; ++round) {
-      for (u32 index = 0, first = 0; index < source_.uses.size(); ++index) {
+      for (u32 index = 0; index < source_.uses.size(); ++index) {
         data_use use = source_.uses[index];
-        if (use.task != source_.uses[first].task) first = index;
-        if (same_as[index] != index - first || (use.delay != 0) != (round == 2)) continue;
+        if (use.repeats != 0 || (use.delay != 0) != (round == 2)) continue;
         if (round == 2) delayed_reads_.push_back(index);
         use.task = round == 2 ? 2 * tasks_ + static_cast<u32>(delayed_reads_.size() - 1) : round * tasks_ + use.task;
-        const bool is_first = unrolled_.uses.empty() || unrolled_.uses.back().task != use.task;
-        same_as_.push_back(is_first ? 0 : same_as_.back() + 1);
-        modes_.push_back(modes[index]);
         use_origins_.push_back(index);
         unrolled_.uses.push_back(use);
       }
@@ -139,7 +134,7 @@ class step_edges {
 
   void take_versions(const data_edges<>& derived, u32 written) {
     versions.part_starts = derived.versions.part_starts;
-    std::vector<u8> reading_delays(versions.part_starts.size());
+    large_vector<u8> reading_delays(versions.part_starts.size());
     for (u32 reading = 0; reading + 1 < versions.part_starts.size(); ++reading) {
       for (u32 i = versions.part_starts[reading]; i < versions.part_starts[reading + 1]; ++i)
         reading_delays[reading] |= versions.parts.emplace_back(part_of_source(derived.versions.parts[i])).delay;
@@ -172,11 +167,9 @@ class step_edges {
   u32 tasks_;
   u32 staged_;
   graph_contents unrolled_;
-  std::vector<use_mode> modes_;     // by use of the unrolled graph
-  std::vector<u8> same_as_;         // likewise
-  std::vector<u32> use_origins_;    // likewise: the use of the source
-  std::vector<u32> delayed_reads_;  // by task behind the two steps: the use of the source
-  std::vector<u32> join_steps_;     // by derived join
+  large_vector<u32> use_origins_;    // by use of the unrolled graph: the use of the source
+  large_vector<u32> delayed_reads_;  // by task behind the two steps: the use of the source
+  large_vector<u32> join_steps_;     // by derived join
 };
 
 }  // namespace interblock::detail

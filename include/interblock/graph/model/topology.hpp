@@ -23,8 +23,8 @@ struct node_range {
 
 /// Lists of nodes, or of other indices, end to end in one array.
 struct node_lists {
-  std::vector<u32> starts{0};  // where each list starts in `nodes`, and where the last one ends
-  std::vector<u32> nodes;
+  large_vector<u32> starts{0};  // where each list starts in `nodes`, and where the last one ends
+  large_vector<u32> nodes;
 
   [[nodiscard]] u32 size() const { return static_cast<u32>(starts.size() - 1); }
   [[nodiscard]] node_range operator[](u32 list) const {
@@ -60,7 +60,7 @@ node_lists sort_indices(usize lists, usize items, ListOf list_of) {
 
 /// Puts each of the `nodes` into the list `list_of[node]`, keeping their order.
 template <class = on_use>
-node_lists sort_nodes(usize lists, const std::vector<u32>& nodes, const std::vector<u32>& list_of) {
+node_lists sort_nodes(usize lists, const large_vector<u32>& nodes, const large_vector<u32>& list_of) {
   const auto node_at = [&](usize i) { return nodes[i]; };
   return sort_into_lists(lists, nodes.size(), [&](usize i) { return list_of[nodes[i]]; }, node_at);
 }
@@ -83,25 +83,32 @@ class basic_topology {
 
   /// The nodes of `source` with only the given `edges`, whatever their delays. The kept tasks are still those of the
   /// whole graph. The edges may lead through `more_joins`, which follow those of the source.
-  basic_topology(const graph_contents& source, const std::vector<graph_edge>& edges, u32 more_joins = 0)
-      : infos_(source.tasks), joins_(static_cast<u32>(source.joins) + more_joins), consumers_(nodes(), 0) {
-    inputs_ = sort_into_lists(
-        nodes(), edges.size(), [&](usize i) { return node_of(edges[i].to); },
-        [&](usize i) { return node_of(edges[i].from); });
-    for (const u32 input : inputs_.nodes) consumers_[input] = consumers_[input] == 0 ? 1 : 2;
+  basic_topology(const graph_contents& source, const large_vector<graph_edge>& edges, u32 more_joins = 0)
+      : infos_(source.tasks), joins_(static_cast<u32>(source.joins) + more_joins), consumers_(nodes()) {
+    const u32 task_count = tasks();
+    u32 edges_back = 0;
+    const auto input_of = [&](usize i) {
+      const u32 input = node_among(task_count, edges[i].from);
+      consumers_[input] = consumers_[input] == consumers::none ? consumers::one : consumers::more;
+      edges_back += edges[i].from >= edges[i].to ? 1 : 0;
+      return input;
+    };
+    inputs_ = sort_into_lists(nodes(), edges.size(), [&](usize i) { return node_among(task_count, edges[i].to); }, input_of);
+    is_sorted_ = edges_back == 0;
+    for (const task_info& info : infos_) total_cost_ += info.cost;
+    if (source.has_declarations()) return;  // its tasks have no outputs to keep
 
-    std::vector<u8> is_kept(tasks(), 1);
+    large_vector<u8> is_kept(tasks(), 1);
     for (const auto& [from, to] : source.edges) {
       if (from < first_join && to < first_join && from != to) is_kept[from] = 0;
     }
     for (const task_id task : source.kept) is_kept[task] = 1;
     for (u32 task = 0; task < tasks(); ++task) {
       if (is_kept[task] != 0) kept_.push_back(task);
-      total_cost_ += cost(task);
     }
   }
 
-  [[nodiscard]] u32 tasks() const { return static_cast<u32>(infos_.size()); }
+  [[nodiscard]] u32 tasks() const { return tasks_; }
   [[nodiscard]] u32 joins() const { return joins_; }
   [[nodiscard]] u32 nodes() const { return tasks() + joins_; }
   [[nodiscard]] bool is_join(u32 node) const { return node >= tasks(); }
@@ -137,28 +144,37 @@ class basic_topology {
 
   /// The tasks whose outputs the host can read, in rising order: those that the user asked for, and those that no other
   /// task takes as an input.
-  [[nodiscard]] const std::vector<u32>& kept() const { return kept_; }
+  [[nodiscard]] const large_vector<u32>& kept() const { return kept_; }
+
+  /// Whether every edge leads to a node with a higher number.
+  [[nodiscard]] bool is_sorted() const { return is_sorted_; }
 
   /// Whether no edge leaves the node.
-  [[nodiscard]] bool is_sink(u32 node) const { return consumers_[node] == 0; }
-  [[nodiscard]] usize nodes_with_one_consumer() const { return std::count(consumers_.begin(), consumers_.end(), 1); }
+  [[nodiscard]] bool is_sink(u32 node) const { return consumers_[node] == consumers::none; }
+  [[nodiscard]] usize nodes_with_one_consumer() const { return std::count(consumers_.begin(), consumers_.end(), consumers::one); }
   /// For an `input` of `node`: whether both are tasks, and no other edge leaves that input.
   [[nodiscard]] bool is_only_consumer(u32 node, u32 input) const {
-    return consumers_[input] == 1 && !is_join(node) && !is_join(input);
+    return consumers_[input] == consumers::one && !is_join(node) && !is_join(input);
   }
 
   /// These two convert between the user's ids and the dense numbers, which differ only for joins.
-  [[nodiscard]] u32 node_of(task_id id) const { return id < first_join ? id : tasks() + (id - first_join); }
+  [[nodiscard]] u32 node_of(task_id id) const { return node_among(tasks(), id); }
   [[nodiscard]] task_id id_of(u32 node) const {
     return static_cast<task_id>(is_join(node) ? node - tasks() + first_join : node);
   }
 
  private:
-  std::vector<task_info> infos_;
+  enum class consumers : u8 { none, one, more };
+
+  static u32 node_among(u32 tasks, task_id id) { return id < first_join ? id : tasks + (id - first_join); }
+
+  large_vector<task_info> infos_;
+  u32 tasks_ = static_cast<u32>(infos_.size());
   u32 joins_;
   double total_cost_ = 0;
-  std::vector<u8> consumers_;  // by node: the edges that leave it, as 0, 1, or 2 for more
-  std::vector<u32> kept_;
+  bool is_sorted_ = false;
+  large_vector<consumers> consumers_;  // by node: how many edges leave it
+  large_vector<u32> kept_;
   node_lists inputs_;
 };
 

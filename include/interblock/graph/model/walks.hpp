@@ -4,6 +4,8 @@
 // first, since that keeps each subtree together. Layered graphs are best cut level by level.
 #pragma once
 
+#include <numeric>
+
 #include <interblock/graph/model/topology.hpp>
 
 namespace interblock::detail {
@@ -68,20 +70,20 @@ class input_walk {
     search_inputs(shape_, root, path_, meet, leave);
   }
 
-  std::vector<u32> order;  // in which the searches have left the nodes
+  large_vector<u32> order;  // in which the searches have left the nodes
 
  private:
   enum class mark : u8 { unseen, on_path, done };
 
   const topology& shape_;
   const char* advice_;
-  std::vector<mark> marks_;
+  large_vector<mark> marks_;
   std::vector<search_frame> path_;
 };
 
 /// The order in which searches from the sinks leave the nodes. Throws if there is a cycle.
 template <class = on_use>
-std::vector<u32> walk_depth_first(const topology& shape, const char* advice = "") {
+large_vector<u32> walk_depth_first(const topology& shape, const char* advice = "") {
   input_walk<> walk{shape, advice};
   // A node that no search from a sink reaches leads into a cycle. The second round finds that cycle.
   for (const bool sinks_only : {true, false}) {
@@ -95,7 +97,12 @@ std::vector<u32> walk_depth_first(const topology& shape, const char* advice = ""
 /// The tasks in the order of adding, with each join before its first consumer. A graph with arrays promises the result
 /// of that order, so this throws if an edge leads back to an earlier task.
 template <class = on_use>
-std::vector<u32> walk_as_added(const topology& shape) {
+large_vector<u32> walk_as_added(const topology& shape) {
+  if (shape.is_sorted()) {
+    large_vector<u32> order(shape.nodes());
+    std::iota(order.begin(), order.end(), 0);
+    return order;
+  }
   input_walk<> walk{shape, ""};
   for (u32 root = 0; root < shape.nodes(); ++root) {
     walk.search_from(root, [&](u32 node) {
@@ -110,8 +117,8 @@ std::vector<u32> walk_as_added(const topology& shape) {
 
 /// The nodes of each level, in the order of the walk `order`. A node's *level* is the length of the longest path to it.
 template <class = on_use>
-node_lists walk_levels(const topology& shape, const std::vector<u32>& order) {
-  std::vector<u32> level(shape.nodes(), 0);
+node_lists walk_levels(const topology& shape, const large_vector<u32>& order) {
+  large_vector<u32> level(shape.nodes(), 0);
   u32 levels = 0;
   for (const u32 node : order) {
     for (const u32 input : shape.inputs(node)) level[node] = std::max(level[node], level[input] + 1);

@@ -13,11 +13,11 @@ namespace interblock::detail {
 /// subtree that has at most `size` strands side by side goes into one cluster. Where the next subtree does not fit into
 /// what a cluster has left, empty strands fill that cluster.
 template <class = on_use>
-schedule cut_subtrees(const topology& shape, const std::vector<u32>& order, group_limits most, u32 size) {
+schedule cut_subtrees(const topology& shape, const large_vector<u32>& order, group_limits most, u32 size) {
   const auto [groups, group_of, batched] = group_tasks(shape, order, most);
-  std::vector<u32> width(groups.size());  // by group: the strands side by side in the subtree that it ends
-  std::vector<u32> root(groups.size());   // by group: the last group of its subtree; at first the one that took it in
-  std::vector<u32> feeders;               // the groups that feed only the group in hand
+  large_vector<u32> width(groups.size());  // by group: the strands side by side in the subtree that it ends
+  large_vector<u32> root(groups.size());   // by group: the last group of its subtree; at first the one that took it in
+  large_vector<u32> feeders;               // the groups that feed only the group in hand
   for (u32 i = 0; i < groups.size(); ++i) {
     feeders.clear();
     u32 below = 0;

@@ -30,7 +30,7 @@ struct cost_model {
     const double start_up = cut.strands.size() <= blocks ? trip : 2 * trip;  // the first page, and perhaps a ticket
     const double latency = ordered ? hop + release : hop;
     const double fence = ordered ? remote_release : 0;
-    std::vector<double> finished(shape.nodes());
+    large_vector<double> finished(shape.nodes());
     std::vector<double> free_at;  // when each busy block ends its strand: a heap, with the earliest on top
     const auto is_later = [](double a, double b) { return a > b; };
     const remote_store_table<> stores{shape, cut, {max_links, most_remote_slots, ordered}};

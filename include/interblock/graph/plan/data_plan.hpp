@@ -20,20 +20,19 @@ class basic_data_plan {
   /// A task's staged operands take at most `operand_bytes`.
   basic_data_plan(const graph_contents& source, usize operand_bytes)
       : arrays(source.arrays), uses(source.uses), cancelling(source.cancelling) {
-    use_starts.assign(source.tasks.size() + 1, 0);
-    modes.reserve(uses.size());
-    for (const data_use& use : uses) {
-      ++use_starts[use.task + 1];
-      modes.push_back(use.mode);
-      if (use.delay != 0) delayed_reader = std::min(delayed_reader, use.task);
-      if (use.mode != use_mode::reads) written |= 1U << use.array;
+    use_starts.resize(source.tasks.size() + 1);
+    u32 arrays_written = 0;
+    for (u32 index = 0; index < uses.size(); ++index) {
+      use_starts[uses[index].task + 1] = index + 1;
+      arrays_written |= (uses[index].mode != use_mode::reads ? 1U : 0U) << uses[index].array;
     }
-    for (usize task = 0; task < source.tasks.size(); ++task) use_starts[task + 1] += use_starts[task];
+    written = arrays_written;
+    for (usize task = 0; task < source.tasks.size(); ++task)
+      use_starts[task + 1] = std::max(use_starts[task + 1], use_starts[task]);
+    // Operands that overlap only in part, and of which one is written, are one memory only at home.
     for (u32 a = 0; a < arrays.size(); ++a) {
-      if (has_small_pieces(arrays[a])) staged |= written & 1U << a;
+      if (has_small_pieces(arrays[a])) staged |= written & ~source.overlapped & 1U << a;
     }
-    same_as.resize(uses.size());
-    for (u32 task = 0; task < source.tasks.size(); ++task) find_repeats(task);
     if (staged != 0) limit_versions();
     for (u32 task = 0; staged != 0 && task < source.tasks.size(); ++task) limit_operands(task, operand_bytes);
   }
@@ -41,32 +40,29 @@ class basic_data_plan {
   [[nodiscard]] bool is_staged(const data_use& use) const { return (staged >> use.array & 1) != 0; }
   [[nodiscard]] usize bytes_of(const data_use& use) const { return arrays[use.array].bytes_of(use.first, use.count); }
   /// The use that stands for `use`: the first of its task that names the same pieces.
-  [[nodiscard]] u32 first_naming(u32 use) const { return use_starts[uses[use].task] + same_as[use]; }
+  [[nodiscard]] u32 first_naming(u32 use) const { return use - uses[use].repeats; }
 
   /// Takes the versions out of a `data_edges` or `step_edges`, and returns the graph with its edges.
   template <class Derived>
-  topology take_edges(const graph_contents& source, Derived& derived) {
+  topology take_edges(const graph_contents& source, Derived&& derived) {
     topology shape{source, derived.edges, derived.joins};
     versions = std::move(derived.versions);
-    ordering_inputs.resize(shape.nodes());
-    for (usize i = 0; i < derived.ordering_edges; ++i) ++ordering_inputs[shape.node_of(derived.edges[i].to)];
-    derived.edges = {};
+    if (staged != 0) version_inputs.resize(shape.nodes());
+    for (usize i = derived.ordering_edges; i < derived.edges.size(); ++i)
+      ++version_inputs[shape.node_of(derived.edges[i].to)];
     return shape;
   }
 
   std::vector<array_shape> arrays;
-  std::vector<data_use> uses;
+  large_vector<data_use> uses;
   std::vector<task_id> cancelling;
-  std::vector<u32> use_starts;  // by task, and the end
-  std::vector<u8> same_as;      // by use: the place, among the task's uses, of the first with the same pieces
-  std::vector<use_mode> modes;  // by such a first use: its mode together with those of its repeats
+  large_vector<u32> use_starts;  // by task, and the end
   u32 written = 0;              // a bit for each array
   u32 staged = 0;               // likewise
-  u32 delayed_reader = nobody;  // a task that reads with a delay
 
   // `take_edges` fills these in.
   data_versions versions;
-  std::vector<u32> ordering_inputs;  // by node: how many of its inputs, from the first on, are ordering edges
+  large_vector<u32> version_inputs;  // by node, or empty: how many of its last inputs are no ordering edges
 
  private:
   // Of a task. Each may take two links, of an instruction that has at most 2,047 words.
@@ -76,23 +72,6 @@ class basic_data_plan {
     const usize bytes = shape.bytes_before(shape.pieces());
     return !shape.is_matrix && shape.alignment <= sizeof(u128) && (shape.bytes_before(1) | bytes) % 4 == 0 &&
            bytes / 4 <= nobody;
-  }
-
-  /// Operands that overlap only in part, and of which one is written, are one memory only at home.
-  void find_repeats(u32 task) {
-    for (u32 start = use_starts[task], use = start; use < use_starts[task + 1]; ++use) {
-      u32 first = use;
-      for (u32 other = use; other-- != start;) {
-        if (!uses[use].overlaps(uses[other])) continue;
-        if (uses[use].has_same_pieces(uses[other])) {
-          first = other;
-        } else if (uses[use].mode != use_mode::reads || uses[other].mode != use_mode::reads) {
-          staged &= ~(1U << uses[use].array);
-        }
-      }
-      same_as[use] = static_cast<u8>(first - start);
-      if (modes[first] != uses[use].mode) modes[first] = use_mode::updates;
-    }
   }
 
   /// Every version may take a mailbox of its own. So an array is staged only if its versions are few times its size, or

@@ -14,10 +14,12 @@ namespace interblock::detail {
 template <class = on_use>
 bool has_long_tasks(const data_plan& data, u32 tasks) {
   constexpr double much_data = 8192;  // bytes a task
+  u64 pieces[most_arrays] = {};
+  for (const data_use& use : data.uses) pieces[use.array] += use.count;
   double bytes = 0;
-  for (const data_use& use : data.uses) {
-    const array_shape& shape = data.arrays[use.array];
-    bytes += 1.0 * use.count * shape.piece_rows * shape.piece_columns * static_cast<double>(shape.element_bytes);
+  for (usize a = 0; a < data.arrays.size(); ++a) {
+    const array_shape& shape = data.arrays[a];
+    bytes += static_cast<double>(pieces[a]) * shape.piece_rows * shape.piece_columns * static_cast<double>(shape.element_bytes);
   }
   return data.staged == 0 && bytes >= much_data * tasks;
 }
@@ -28,14 +30,13 @@ bool has_long_tasks(const data_plan& data, u32 tasks) {
 template <class = on_use>
 planned plan_with_data(const graph_contents& source, const plan_options& options) {
   require_no_delay(source);
-  auto data = std::make_shared<data_plan>(source, options.operand_bytes);
-  if (data->delayed_reader != nobody)
-    fail(errc::invalid_argument, "task ", data->delayed_reader,
+  if (source.delayed_reader != nobody)
+    fail(errc::invalid_argument, "task ", source.delayed_reader,
          " reads with a delay, so the graph needs a streaming_dataflow<>");
-  data_edges<> derived{source, data->written, data->staged, data->modes, data->same_as};
-  planned made{data->take_edges(source, derived), {}, 1, data};
+  auto data = std::make_shared<data_plan>(source, options.operand_bytes);
+  planned made{data->take_edges(source, data_edges<>{source, data->written, data->staged}), {}, 1, data};
 
-  const std::vector<u32> order = walk_as_added(made.shape);
+  const large_vector<u32> order = walk_as_added(made.shape);
   const list_cut<> list{made.shape, order};
   made.cut = list.cut();
   const auto resident = static_cast<u32>(options.resident_blocks);

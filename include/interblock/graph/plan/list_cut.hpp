@@ -22,7 +22,7 @@ template <class = on_use>
 class list_cut {
  public:
   /// In `order` every node comes after its inputs.
-  list_cut(const topology& shape, const std::vector<u32>& order, chaining how = chaining::where_possible)
+  list_cut(const topology& shape, const large_vector<u32>& order, chaining how = chaining::where_possible)
       : shape_(shape), order_(order) {
     measure_paths();
     form_chains(how);
@@ -31,7 +31,7 @@ class list_cut {
 
   /// A join takes no time, and goes to the end of the latest strand among its inputs.
   [[nodiscard]] schedule cut() const {
-    std::vector<u32> strand_of(shape_.nodes());
+    large_vector<u32> strand_of(shape_.nodes());
     for (const u32 node : order_) {
       if (!shape_.is_join(node)) {
         strand_of[node] = chains_[chain_of_[node]].strand;
@@ -67,7 +67,7 @@ class list_cut {
     u32 remaining = 0;      // the rounds of the longest path from the node's start to the end of the graph
     u32 consumer = nobody;  // the only one, or `many`
     u32 earliest_end = 0;
-    u32 previous = nobody;  // in its chain
+    u32 rounds_before = 0;  // in its chain
   };
 
   [[nodiscard]] u32 rounds_of(u32 node) const {
@@ -76,8 +76,9 @@ class list_cut {
 
   void measure_paths() {
     for (auto node = order_.rbegin(); node != order_.rend(); ++node) {
-      const u32 remaining = facts_[*node].remaining += rounds_of(*node);
-      work_ += rounds_of(*node);
+      const u32 rounds = rounds_of(*node);
+      const u32 remaining = facts_[*node].remaining += rounds;
+      work_ += rounds;
       critical_path_ = std::max(critical_path_, remaining);
       for (const u32 input : shape_.inputs(*node)) {
         node_facts& earlier = facts_[input];
@@ -90,36 +91,35 @@ class list_cut {
   /// A chain is at most an eighth of the critical path, so that the last ones to start cannot hold up the end for long.
   void form_chains(chaining how) {
     const u32 longest = how == chaining::none ? 0 : std::max(critical_path_ / 8, 8U);
-    std::vector<u32> starting(critical_path_ + 1);  // by round
+    large_vector<u32> starting(critical_path_ + 1);  // by round
     for (const u32 node : order_) {
       node_facts& own = facts_[node];
       const u32 rounds = rounds_of(node);
+      u32 start = 0;
+      u32 previous = nobody;  // in its chain
       for (const u32 input : shape_.inputs(node)) {
-        own.earliest_end = std::max(own.earliest_end, facts_[input].earliest_end);
+        start = std::max(start, facts_[input].earliest_end);
         if (facts_[input].consumer != node || shape_.is_join(input) || rounds == 0) continue;
         if (chains_[chain_of_[input]].length + rounds > longest) continue;
-        if (own.previous == nobody || facts_[input].earliest_end >= facts_[own.previous].earliest_end)
-          own.previous = input;
+        if (previous == nobody || facts_[input].earliest_end >= facts_[previous].earliest_end) previous = input;
       }
-      if (rounds != 0) width = std::max(width, ++starting[own.earliest_end]);
-      own.earliest_end += rounds;
-      if (own.previous == nobody) chains_.push_back({node, node, 0});
-      chain& joined = chains_[chain_of_[node] = own.previous == nobody ? chains_.size() - 1 : chain_of_[own.previous]];
+      if (rounds != 0) width = std::max(width, ++starting[start]);
+      own.earliest_end = start + rounds;
+      if (previous == nobody) chains_.push_back({node, node, 0});
+      chain& joined = chains_[chain_of_[node] = previous == nobody ? chains_.size() - 1 : chain_of_[previous]];
       joined.tail = node;
-      joined.length += rounds;
+      own.rounds_before = std::exchange(joined.length, joined.length + rounds);
     }
   }
 
   /// The first round in which a chain can start without having to wait for another, once those have their starts.
-  [[nodiscard]] u32 earliest_start(const chain& own) const {
+  [[nodiscard]] u32 earliest_start(u32 index, node_range members) const {
     u32 start = 0;
-    u32 rounds = own.length;  // before the node
-    for (u32 node = own.tail; node != nobody; node = facts_[node].previous) {
-      rounds -= rounds_of(node);
+    for (const u32 node : members) {
       for (const u32 input : shape_.inputs(node)) {
-        if (input == facts_[node].previous) continue;
         const chain& other = chains_[chain_of_[input]];
-        start = std::max(start, other.start + other.length - std::min(other.length, rounds));
+        const u32 end = other.start + other.length - std::min(other.length, facts_[node].rounds_before);
+        start = std::max(start, chain_of_[input] == index ? 0 : end);
       }
     }
     return start;
@@ -144,11 +144,12 @@ class list_cut {
   /// Each chain starts in the first round in which it would not have to wait, and which is not full.
   void start_chains(const node_lists& sorted) {
     const u64 room = mean_width();
+    const node_lists members = sort_nodes(chains_.size(), order_, chain_of_);
     std::vector<u64> load;
-    std::vector<u32> skip_to;  // by round: itself unless it is full, and otherwise a later one
+    large_vector<u32> skip_to;  // by round: itself unless it is full, and otherwise a later one
     for (const u32 index : sorted.nodes) {
       chain& own = chains_[index];
-      own.start = earliest_start(own);
+      own.start = earliest_start(index, members[index]);
       for (;; own.start = skip_to[own.start] = skip_to[skip_to[own.start]]) {
         while (skip_to.size() <= own.start + 1) skip_to.push_back(skip_to.size()), load.push_back(0);
         if (own.length == 0 || skip_to[own.start] == own.start) break;
@@ -165,11 +166,11 @@ class list_cut {
   }
 
   const topology& shape_;
-  const std::vector<u32>& order_;
+  const large_vector<u32>& order_;
   double rounds_per_cost_ = shape_.total_cost() == 0 ? 0 : shape_.tasks() / shape_.total_cost();
-  std::vector<node_facts> facts_{shape_.nodes()};
-  std::vector<u32> chain_of_ = std::vector<u32>(shape_.nodes());
-  std::vector<chain> chains_;
+  large_vector<node_facts> facts_{shape_.nodes()};
+  large_vector<u32> chain_of_ = large_vector<u32>(shape_.nodes());
+  large_vector<chain> chains_;
   u64 work_ = 0;
   u32 critical_path_ = 0;
   u32 strands_ = 0;

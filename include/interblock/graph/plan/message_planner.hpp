@@ -19,7 +19,7 @@ class planner {
  public:
   planner(const graph& tasks, const plan_options& options)
       : best{topology{tasks}, {}, 1}, model_{options.ordered}, resident_(static_cast<u32>(options.resident_blocks)) {
-    const std::vector<u32> deep = walk_depth_first(best.shape);
+    const large_vector<u32> deep = walk_depth_first(best.shape);
     node_lists levels = walk_levels(best.shape, deep);
     const u32 width = std::max(levels.longest(), 1U);  // of the widest level
 
@@ -57,7 +57,7 @@ class planner {
 
   /// Doubles the size of the task groups for as long as that pays, starting below the size that would leave one strand
   /// for each resident block.
-  void try_depth_first(const std::vector<u32>& deep, u32 width) {
+  void try_depth_first(const large_vector<u32>& deep, u32 width) {
     const int most_tries = is_tree_like_ ? 4 : 1;  // only trees have groups whose size matters
     u32 tasks = 2;
     while (tasks < largest_group / 2 && u64{tasks} * resident_ <= width) tasks *= 2;
@@ -72,7 +72,7 @@ class planner {
   /// Tries cuts for implicit clusters of up to `size` blocks. Such a launch needs a block for each strand, and an SM
   /// holds only a quarter as many blocks when they are in clusters. A few more strands do no harm, since the last ones
   /// come late in any case. Other launches are slower on a plan for clusters, so that plan must promise some gain.
-  void try_clusters(const std::vector<u32>& deep, u32 width, u32 size) {
+  void try_clusters(const large_vector<u32>& deep, u32 width, u32 size) {
     const u32 most_strands = resident_ / 4 + resident_ / 64;
     best_time_ *= 0.97;
     const auto consider_if_fits = [&](schedule cut) {

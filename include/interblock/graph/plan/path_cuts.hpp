@@ -16,8 +16,8 @@ namespace interblock::detail {
 /// levels, and so they finish only if all run at once. There are as many as the widest level has tasks.
 template <class = on_use>
 schedule cut_lanes(const topology& shape, const node_lists& levels) {
-  std::vector<u32> lane_of(shape.nodes(), nobody);
-  std::vector<u32> taken_in;  // by lane: the latest level in which it has a task
+  large_vector<u32> lane_of(shape.nodes(), nobody);
+  large_vector<u32> taken_in;  // by lane: the latest level in which it has a task
   for (u32 level = 0; level < levels.size(); ++level) {
     for (const u32 node : levels[level]) {
       // Of several inputs, the one nearest to the middle of the list tends to be the task's own earlier self.
@@ -48,7 +48,7 @@ template <class = on_use>
 std::optional<schedule> cut_paths(const topology& shape, u32 width, u32 resident_blocks, u32 cluster_blocks) {
   const u32 most_strands = resident_blocks / 4;
   if (width > 2 * most_strands) return std::nullopt;
-  const std::vector<u32> deep = walk_depth_first(shape);
+  const large_vector<u32> deep = walk_depth_first(shape);
   const node_lists levels = walk_levels(shape, deep);
   schedule cut;
   if (2 * shape.nodes_with_one_consumer() > shape.nodes()) {

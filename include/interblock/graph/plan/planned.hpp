@@ -47,8 +47,8 @@ struct planned {
 template <class = on_use>
 planned separated_if_asked(planned made) {
   if (!platform::separates_tasks()) return made;
-  const std::vector<u32> order = walk_depth_first(made.shape);
-  std::vector<u32> strand_of(order.size());
+  const large_vector<u32> order = walk_depth_first(made.shape);
+  large_vector<u32> strand_of(order.size());
   for (u32 i = 0; i < order.size(); ++i) strand_of[order[i]] = i;
   node_lists strands = sort_nodes(order.size(), order, strand_of);
   const u32 blocks = std::max(strands.size(), 1U);

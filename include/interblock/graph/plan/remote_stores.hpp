@@ -158,7 +158,7 @@ class remote_store_table {
   const topology& shape_;
   const schedule& cut_;
   limits most_;
-  std::vector<task_stores> tasks_;
+  large_vector<task_stores> tasks_;
   std::vector<strand_stores> strands_;
   strand_stores none_;
 };

@@ -14,12 +14,12 @@ namespace interblock::detail {
 /// long as the critical path if a step starts with the end of the one before. A few steps are enough to estimate it.
 /// Edges with longer delays are left out, which can only make it shorter.
 template <class = on_use>
-u32 step_period(const topology& shape, const std::vector<u32>& order, const step_links& links) {
+u32 step_time(const topology& shape, const large_vector<u32>& order, const step_links& links) {
   constexpr u32 steps = 4;
-  std::vector<u32> ends(shape.nodes());
+  large_vector<u32> ends(shape.nodes());
   u32 latest[2 * steps] = {};
   for (u32& last : latest) {
-    std::vector<u32> starts = ends;
+    large_vector<u32> starts = ends;
     for (const delayed_edge& edge : links.edges) {
       u32& start = starts[shape.node_of(edge.to)];
       if (edge.delay == 1) start = std::max(start, ends[shape.node_of(edge.from)]);
@@ -35,19 +35,19 @@ u32 step_period(const topology& shape, const std::vector<u32>& order, const step
 }
 
 template <class = on_use>
-planned plan_steps(const graph_contents& source, const plan_options& options) {
-  auto data = std::make_shared<data_plan>(source, options.operand_bytes);
-  step_edges<> derived{source, data->written, data->staged, data->modes, data->same_as};
+planned plan_steps(const graph_contents& source) {
+  auto data = std::make_shared<data_plan>(source, plan_options{}.operand_bytes);
+  step_edges<> derived{source, data->written, data->staged};
   planned made{data->take_edges(source, derived), {}, 1, data};
   made.steps = std::make_shared<const step_links>(std::move(derived.links));
 
-  const std::vector<u32> order = walk_as_added(made.shape);
+  const large_vector<u32> order = walk_as_added(made.shape);
   const list_cut<> list{made.shape, order, chaining::none};
   made.cut = list.cut();
-  const u32 period = step_period(made.shape, order, *made.steps);
-  const u32 useful = platform::separates_tasks() ? nobody : std::max(list.width, divide_up(made.shape.tasks(), period));
+  const u32 time = step_time(made.shape, order, *made.steps);
+  const u32 useful = platform::separates_tasks() ? nobody : std::max(list.width, divide_up(made.shape.tasks(), time));
   made.blocks = std::max(std::min(made.cut.strands.size(), useful), 1U);
-  made.steps_in_flight = divide_up(list.critical_path(), period);
+  made.steps_in_flight = divide_up(list.critical_path(), time);
   return made;
 }
 

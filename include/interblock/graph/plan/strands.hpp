@@ -15,7 +15,7 @@ namespace interblock::detail {
 
 /// A graph that is cut into strands.
 struct schedule {
-  std::vector<u32> strand_of;  // by node
+  large_vector<u32> strand_of;  // by node
   node_lists strands;
   /// By node, or empty for none. Each wait for another strand costs a trip to L2. So a *batched task* waits together
   /// with the task before it in its strand, and their polls share one trip.
@@ -59,15 +59,15 @@ class strand_builder {
   [[nodiscard]] u32 strands() const { return static_cast<u32>(tails_.size()); }
 
   /// Each strand has its nodes in the order of the walk `order`.
-  schedule finish(const std::vector<u32>& order, std::vector<bool> batched = {}, u32 cluster_blocks = 1) && {
+  schedule finish(const large_vector<u32>& order, std::vector<bool> batched = {}, u32 cluster_blocks = 1) && {
     node_lists lists = sort_nodes(strands(), order, strand_of_);
     return {std::move(strand_of_), std::move(lists), std::move(batched), cluster_blocks};
   }
 
  private:
   const topology& shape_;
-  std::vector<u32> strand_of_;
-  std::vector<u32> tails_;  // by strand: its last node so far
+  large_vector<u32> strand_of_;
+  large_vector<u32> tails_;  // by strand: its last node so far
   u32 closed_ = 0;
 };
 
@@ -80,7 +80,7 @@ struct group_limits {
 /// A *task group* is a subtree of tasks that stays together in one strand. Only its last task has consumers outside it.
 struct task_groups {
   node_lists members;         // every group comes after the groups that feed it
-  std::vector<u32> group_of;  // by node
+  large_vector<u32> group_of;  // by node
   std::vector<bool> batched;  // the `schedule::batched` with which all tasks of a group wait together with its first
 };
 
@@ -88,13 +88,13 @@ struct task_groups {
 /// tree this packs the bottom into subtrees, and above them lets one hand-off cover several levels. `order` is a
 /// depth-first walk.
 template <class = on_use>
-task_groups group_tasks(const topology& shape, const std::vector<u32>& order, group_limits most) {
+task_groups group_tasks(const topology& shape, const large_vector<u32>& order, group_limits most) {
   struct subtree {
     float work;
     bool waits;
   };
-  std::vector<subtree> under(shape.nodes());  // by node: the group so far that ends with that node
-  std::vector<u32> group_of(shape.nodes());   // at first the consumer that took the node in, or else the node itself
+  large_vector<subtree> under(shape.nodes());  // by node: the group so far that ends with that node
+  large_vector<u32> group_of(shape.nodes());   // at first the consumer that took the node in, or else the node itself
   for (const u32 node : order) {
     subtree merged{shape.cost(node), false};
     bool closes_bottom = false;  // whether a group that need not wait would become part of the merged one
@@ -132,7 +132,7 @@ task_groups group_tasks(const topology& shape, const std::vector<u32>& order, gr
 
 /// The cut for trees: it places whole task groups.
 template <class = on_use>
-schedule cut_depth_first(const topology& shape, const std::vector<u32>& order, group_limits most) {
+schedule cut_depth_first(const topology& shape, const large_vector<u32>& order, group_limits most) {
   task_groups groups = group_tasks(shape, order, most);
   strand_builder<> builder{shape};
   for (u32 i = 0; i < groups.members.size(); ++i) builder.place(groups.members[i]);

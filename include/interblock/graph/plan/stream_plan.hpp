@@ -34,7 +34,7 @@ class stream_plan {
       : source(tasks), shape(source.without_feedback()) {
     limit_bursts(burst_with_room);
     // Larger task groups keep more edges in shared memory, and smaller ones pack more evenly, so three sizes are tried.
-    const std::vector<u32> deep = walk_depth_first(shape, "; in a streaming dataflow, give one of its edges a delay");
+    const large_vector<u32> deep = walk_depth_first(shape, "; in a streaming dataflow, give one of its edges a delay");
     const auto share = static_cast<float>(std::max(quickest_pass(), shape.total_cost() / most_strands));
     for (const float most : {share / 2, share, 2 * share})
       consider(group_tasks(shape, deep, {most, most / 2}), most_strands);
@@ -50,10 +50,10 @@ class stream_plan {
   [[nodiscard]] bool is_local(u32 i) const { return cut.strand_of[edges[i].from] == cut.strand_of[edges[i].to]; }
 
   delayed_graph<> source;
-  const std::vector<graph_edge>& edges = source.edges;
+  const large_vector<graph_edge>& edges = source.edges;
   topology shape;        // of the source without its feedback
   schedule cut;          // one after the other, the strands have every task after its inputs of the same pass
-  std::vector<u32> lag;  // by task
+  large_vector<u32> lag;  // by task
   u32 period = 1;        // a block compares its progress with that of its readers once in so many passes
   u32 longest_burst = 1;
   double path_time = 0;  // of one step along the longest path, in nanoseconds
@@ -63,7 +63,7 @@ class stream_plan {
   /// loop, a task must not wait for the outputs of its own burst, and all tasks of the loop should have work at once.
   void limit_bursts(double most) {
     constexpr double longest_work = 32000;  // of a task in one burst, in nanoseconds
-    std::vector<u32> members(source.loops, 0);
+    large_vector<u32> members(source.loops, 0);
     for (u32 task = 0; task < shape.tasks(); ++task) {
       ++members[source.loop_of[task]];
       most = std::min(most, longest_work / std::max(shape.cost(task), 1.0F));
@@ -91,7 +91,7 @@ class stream_plan {
   /// so far. The groups are packed level by level, so that no strand waits for the end of its neighbour.
   void consider(task_groups groups, u32 most_strands) {
     const u32 count = groups.members.size();
-    std::vector<u32> level(count, 0);
+    large_vector<u32> level(count, 0);
     std::vector<double> times(count);  // by group: the time of one step
     std::vector<double> ends(count);   // by group: the same along the longest path that ends with it
     double work = 0;
@@ -112,18 +112,18 @@ class stream_plan {
       slowest = std::max(slowest, times[i]);
       longest_path = std::max(longest_path, ends[i] += times[i]);
     }
-    const std::vector<u32> by_level = sort_indices(count, count, [&](usize i) { return level[i]; }).nodes;
+    const large_vector<u32> by_level = sort_indices(count, count, [&](usize i) { return level[i]; }).nodes;
 
     // The time that each strand has room for grows until the strands are few enough.
     constexpr double growth = 1.05;
     double room = std::max(quickest_pass(), work / most_strands);
-    std::vector<u32> strand_of(count);  // by group
+    large_vector<u32> strand_of(count);  // by group
     u32 strands = 0;
     while ((strands = pack(by_level, times, room, strand_of)) > most_strands) room *= growth;
     if (std::max(slowest, room) >= pass_time_) return;
     pass_time_ = std::max(slowest, room);
     path_time = longest_path;
-    std::vector<u32> order;
+    large_vector<u32> order;
     for (const u32 i : by_level) order.insert(order.end(), groups.members[i].begin(), groups.members[i].end());
     cut.strand_of = std::move(groups.group_of);
     for (u32& entry : cut.strand_of) entry = strand_of[entry];
@@ -132,7 +132,7 @@ class stream_plan {
 
   /// Fills one strand after the other with the groups of `order`, up to the time `room`. A longer group gets a strand
   /// to itself. Sets each group's strand in `to`, and returns the number of strands.
-  static u32 pack(const std::vector<u32>& order, const std::vector<double>& times, double room, std::vector<u32>& to) {
+  static u32 pack(const large_vector<u32>& order, const std::vector<double>& times, double room, large_vector<u32>& to) {
     u32 strands = 0;
     double packed = 0;
     for (const u32 i : order) {
@@ -150,7 +150,7 @@ class stream_plan {
   /// A forward sweep finds the earliest lag that each loop can have. A backward sweep then moves each loop as late as
   /// its consumers allow, which keeps the edges young and their rings short.
   void choose_lags(u32 slack) {
-    const std::vector<u32>& loop_of = source.loop_of;
+    const large_vector<u32>& loop_of = source.loop_of;
     const node_lists into = sort_indices(source.loops, edges.size(), [&](usize i) { return loop_of[edges[i].to]; });
     // The least by which the lag of an edge's consumer must exceed that of its producer.
     const auto gap = [&](u32 edge) {
