@@ -257,6 +257,28 @@ TEST(DeclaredSteps, RefuseWhatTheyCannotRun) {
   EXPECT_TRUE(refuses(ib::errc::too_large, {"256", "255"}, [&] { ib::streaming_dataflow<>{pair.graph, stream()}; }));
 }
 
+// The launch is cooperative only if the handle is an argument of its own.
+struct hidden_handle {
+  ib::streaming_ref<> flow;
+};
+
+__global__ void finish_each(hidden_handle given) {
+  auto block = ib::enter(given.flow);
+  for (auto task : given.flow.tasks(block)) task.wait(block), task.finish(block);
+}
+
+TEST(DeclaredSteps, FailWithoutThePromiseOfResidency) {
+  sums one{1, 1};
+  one.add({{0, 1, 1}}, 0);
+  const ib::streaming_dataflow<> flow{one.graph, stream(),
+                                      test::with_limit<ib::dataflow_options>(test::milliseconds{1000})};
+  const ib::buffer<unsigned> memory = one.ones();
+  ib::launch(finish_each, {1, 1, flow.shared_bytes()}, stream(), hidden_handle{flow.ref(2, one.values.bind(memory))});
+  const ib::report found = test::report_of(flow);
+  EXPECT_EQ(found.causes.at(0).kind, ib::fault_kind::not_resident);
+  EXPECT_TRUE(mentions(found.text(), {"ref(steps, ..., assume_resident)"}));
+}
+
 TEST(DeclaredSteps, RunAGraphWithoutTasks) {
   const sums none{1, 1};
   none.expect_serial_result(3);

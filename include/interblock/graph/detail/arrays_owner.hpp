@@ -16,9 +16,6 @@ struct cancellation {
 
 namespace detail {
 
-/// The slots of a block take at most this much shared memory, unless the caller has made the plan.
-inline constexpr u32 most_slot_bytes = 24576;
-
 /// The members that `dataflow<>` and `streaming_dataflow<>` share.
 template <class = on_use>
 class arrays_owner : public flow_owner<> {

@@ -10,6 +10,9 @@
 
 namespace interblock::detail {
 
+/// The slots of a block take at most this much shared memory, unless the caller has made the plan.
+inline constexpr u32 most_slot_bytes = 24576;
+
 /// The members of `dataflow<>` that do not depend on a kernel's types.
 template <class = on_use>
 class data_flow : public arrays_owner<> {

@@ -7,10 +7,27 @@
 
 namespace interblock::detail {
 
-/// The second of the last entry that starts at or before `word`.
+/// Whose `word` it is, given the first word of each owner in rising order.
 template <class = on_use>
-u32 node_at(const large_vector<std::pair<u32, u32>>& starts, u64 word) {
-  return std::prev(std::upper_bound(starts.begin(), starts.end(), std::pair{static_cast<u32>(word), nobody}))->second;
+u32 owner_of_word(const large_vector<std::pair<u32, u32>>& starts, u32 word) {
+  return std::prev(std::upper_bound(starts.begin(), starts.end(), std::pair{word, nobody}))->second;
+}
+
+/// A wait that has given up, in the terms that a single evaluation and steps have in common.
+struct stalled_wait {
+  u32 word;             // of the mailboxes or the counters of one step, or the number of an mbarrier
+  u32 actors;           // the strand s belongs to the actor s % `actors`
+  const char* held_by;  // what a report calls an actor
+  std::string waits;    // how its sentence starts
+};
+
+/// In steps a block has its strands for good, and the record's `expected` is the number of blocks.
+template <class = on_use>
+stalled_wait wait_of(const fault_record& found, const schedule& cut, const steps_view* steps) {
+  const auto word = static_cast<u32>(found.what.element);
+  if (steps == nullptr) return {word, cut.strands.size(), " in strand ", "waits for "};
+  return {word % (flow_fault{found.code} == flow_fault::open_join ? steps->counter_words : steps->mailbox_words),
+          found.expected, " on rank ", concat("waits in step ", found.what.element >> 32, " for ")};
 }
 
 /// `steps` is null for a graph that runs once.
@@ -27,21 +44,17 @@ void interpret_data_flow(const planned& chosen, const schedule& cut, const data_
   }
   if (f.kind != fault_kind::stalled || code == flow_fault::slow_step || code == flow_fault::may_cancel_step) return;
   const topology& shape = chosen.shape;
-  // In steps a block has its strands for good, and `expected` is the number of blocks.
-  const auto actor_of = [&](u32 node) { return cut.strand_of[node] % (steps != nullptr ? found.expected : nobody); };
+  const stalled_wait wait = wait_of(found, cut, steps);
+  const auto actor_of = [&](u32 node) { return cut.strand_of[node] % wait.actors; };
   found.actor = actor_of(shape.node_of(f.task.value_or(0)));
   if (f.task >= first_join) f.task.reset();  // the block was passing a join on, between two tasks
   f.expected_rank.reset();
   found.source.clear();
 
-  const auto in_set = [&](u32 steps_view::* words) {
-    return static_cast<u32>(f.element) % (steps ? steps->*words : nobody);
-  };
-  const u32 source = code == flow_fault::open_join ? node_at(encoded.counter_nodes, in_set(&steps_view::counter_words))
+  const u32 source = code == flow_fault::open_join ? owner_of_word(encoded.counter_nodes, wait.word)
                      : code == flow_fault::empty_mailbox
-                         ? chosen.data->uses[node_at(encoded.mailbox_starts, in_set(&steps_view::mailbox_words))].task
-                         : encoded.mbarrier_senders[found.actor].first[f.element];
-  const std::string waits = steps != nullptr ? concat("waits in step ", f.element >> 32, " for ") : "waits for ";
+                         ? chosen.data->uses[owner_of_word(encoded.mailbox_starts, wait.word)].task
+                         : encoded.mbarrier_senders[found.actor].first[wait.word];
   f.element = static_cast<u64>(shape.id_of(source));
   if (shape.is_join(source)) {
     // The counter says only how many members are missing.
@@ -51,16 +64,16 @@ void interpret_data_flow(const planned& chosen, const schedule& cut, const data_
       const delayed_edge& edge = chosen.steps->edges[i];
       if (edge.to == shape.id_of(source)) members.push_back(concat(node_name(edge.from), " of an earlier step"));
     }
-    found.say(waits, static_cast<u32>(f.wanted - f.seen), " of ",
+    found.say(wait.waits, static_cast<u32>(f.wanted - f.seen), " of ",
               abridged(members, ", ", [](const std::string& name) { return name; }));
     found.blocker = nobody;
     return;
   }
-  found.say(waits, code == flow_fault::empty_mailbox ? "an operand" : "an earlier task");
+  found.say(wait.waits, code == flow_fault::empty_mailbox ? "an operand" : "an earlier task");
   if (code == flow_fault::empty_mailbox && steps == nullptr) found.waits_for_epoch("an operand");
   found.blocker = actor_of(source);
   f.expected_task = static_cast<int>(source);
-  found.source = concat("task ", source, steps != nullptr ? " on rank " : " in strand ", found.blocker);
+  found.source = concat("task ", source, wait.held_by, found.blocker);
 }
 
 }  // namespace interblock::detail

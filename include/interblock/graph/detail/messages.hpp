@@ -15,7 +15,8 @@ inline void explain_flow(flow_fault code, fault_record& record) {
   if (code == flow_fault::past_the_inputs) f.object = "inputs";
   if (code == flow_fault::unfinished)
     record.say("skipped wait or finish, skipped the loop of tasks or left it early, or ran it twice. All threads call ",
-               "finish, and either all call wait(block) or only smaller groups wait. To stop early, cancel");
+               "finish, and either all call wait(block) or only smaller groups wait. ",
+               "A graph with arrays can stop early, by cancel");
   if (code == flow_fault::other_enter) record.say("runs the loop of tasks, but did not enter by enter(flow)");
   if (code == flow_fault::undeclared_cancel)
     record.say("called cancel after finish, or was not added with interblock::may_cancel");

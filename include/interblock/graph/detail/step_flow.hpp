@@ -80,22 +80,12 @@ class step_flow : public arrays_owner<> {
       const array_home& home = launch.arrays.homes[a];
       const bool by_rows = home.row_stride != 1;
       const u32 least = by_rows ? shape.columns : shape.rows;
-      const u32 lead = shape.is_matrix ? least + ((by_rows ? home.row_stride : home.column_stride) - least) % 16 : 1;
+      array_history& history = launch.steps.history[a];
+      history.lead = shape.is_matrix ? least + ((by_rows ? home.row_stride : home.column_stride) - least) % 16 : 1;
       next = round_up(next, history_alignment(shape));
-      u8* start = launch.flow.overflow + (next - reinterpret_cast<usize>(launch.flow.overflow));
-      const u32 depth = 2 * steps_.period + chosen.steps->read_delays[a];
-      // No step copies a piece that no task writes, so every copy must start with it.
-      const u32 initial = (chosen.steps->partly_written >> a & 1) != 0 ? depth : chosen.steps->read_delays[a];
-      launch.steps.history[a] = {start + reinterpret_cast<usize>(home.start) % 16,
-                                 history_copy_bytes(shape),
-                                 lead,
-                                 shape.rows,
-                                 shape.columns,
-                                 static_cast<u32>(shape.element_bytes),
-                                 shape.is_matrix,
-                                 depth,
-                                 initial};
-      next += history_copy_bytes(shape) * depth;
+      history.start = launch.flow.overflow + (next - reinterpret_cast<usize>(launch.flow.overflow)) +
+                      reinterpret_cast<usize>(home.start) % 16;
+      next += history.bytes * history.depth;
     }
   }
 

@@ -216,7 +216,7 @@ class data_encoder {
     const u32 length = words + divide_up(counts.receives + counts.loads + counts.awaits + counts.signals + sends, 2U);
     const bool is_quick = !head.control.has((data_flag::gathers | data_flag::remote_inputs) & ~data_flag::receives) &&
                           counts.receives <= most_quick_receives;
-    head.places |= (is_quick ? u32{counts.receives} << 27 : 0) | length << 16;
+    head.places |= (is_quick ? u32{counts.receives} << quick_receives_shift : 0) | length << 16;
 
     u128* out = pages.add(length);
     std::memcpy(out, &head, sizeof head);

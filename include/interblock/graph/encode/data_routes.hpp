@@ -4,8 +4,8 @@
 //     a copy         The same, but the pieces are only a part of one of the two operands, or the slot is taken.
 //     remote store   The reader is on another block of the cluster. Its operand gets a slot that nothing else uses, and
 //                    each move an mbarrier, since the writer cannot know how far the reader has come.
-//     mailbox        Tagged words in device memory, for all other readers, and those in later steps. The writer fills
-//     its mailbox once.
+//     mailbox        Tagged words in device memory, for all other readers, and those in later steps. The writer
+//                    fills its mailbox once.
 #pragma once
 
 #include <interblock/graph/format/data_instructions.cuh>

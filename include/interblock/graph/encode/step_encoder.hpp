@@ -19,6 +19,28 @@ inline usize history_copy_bytes(const array_shape& shape) {
   return round_up((usize{shape.rows} * shape.columns + padding) * shape.element_bytes + 16, history_alignment(shape));
 }
 
+/// Fills in each history but for its start and its leading dimension, which follow those of the home. Returns the bytes
+/// that they take together.
+template <class = on_use>
+usize describe_histories(const planned& chosen, steps_view& view) {
+  usize bytes = 0;
+  for (u32 a = 0; a < chosen.data->arrays.size(); ++a) {
+    if ((view.histories >> a & 1) == 0) continue;
+    const array_shape& shape = chosen.data->arrays[a];
+    array_history& history = view.history[a];
+    history.bytes = history_copy_bytes(shape);
+    history.rows = shape.rows;
+    history.columns = shape.columns;
+    history.element_bytes = static_cast<u32>(shape.element_bytes);
+    history.is_matrix = shape.is_matrix ? 1 : 0;
+    history.depth = 2 * view.period + chosen.steps->read_delays[a];
+    // No step copies a piece that no task writes, so every copy must start with it.
+    history.initial_copies = (chosen.steps->partly_written >> a & 1) != 0 ? history.depth : chosen.steps->read_delays[a];
+    bytes += history.bytes * history.depth + history_alignment(shape);
+  }
+  return bytes;
+}
+
 /// Tells each first page's jump, and an instruction that is alone in its strand, where the next page of a batch starts.
 template <class = on_use>
 void link_first_pages(program& made, u32 strands) {
@@ -70,7 +92,7 @@ step_program encode_steps(const planned& chosen, usize ring_bytes) {
   view.cancels = made.cancels;
   made.needs.mailboxes *= view.depth;
   made.needs.zeroed_bytes = made.needs.zeroed_bytes * view.depth + (period_counters + 1) * cache_line;
-  made.needs.overflow_bytes = 2 * view.period * copy_bytes + delayed_bytes;
+  made.needs.overflow_bytes = describe_histories(chosen, view);
   made.needs.residency = true;
 
   link_first_pages(made, chosen.cut.strands.size());

@@ -43,6 +43,7 @@ struct data_flag {
 };
 
 inline constexpr u32 most_quick_receives = 31;
+inline constexpr u32 quick_receives_shift = 27;  // in `places`
 
 INTERBLOCK_HOST_DEVICE constexpr u32 instruction_length(const instruction& head) { return head.places >> 16 & 0x7FF; }
 

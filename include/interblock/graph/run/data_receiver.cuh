@@ -120,7 +120,7 @@ class data_receiver {
  private:
   static constexpr u32 lanes = move::most_words;
 
-  [[nodiscard]] INTERBLOCK_DEVICE u32 quick_receives() const { return links_.places >> 27; }
+  [[nodiscard]] INTERBLOCK_DEVICE u32 quick_receives() const { return links_.places >> quick_receives_shift; }
   /// Whether the thread has a word to receive on the fast path.
   [[nodiscard]] INTERBLOCK_DEVICE bool receives_quickly(const quick_share& mine) const {
     const bool is_quick = has_quick_receives(mine);

@@ -81,7 +81,7 @@ class data_runner {
       }
       wait_in_general();
       head_.control.bits &= ~(data_flag::gathers | data_flag::remote_inputs);  // the kernel's wait is only a barrier
-      head_.places &= ~(most_quick_receives << 27);
+      head_.places &= ~(most_quick_receives << quick_receives_shift);
       if (!head_.control.has(control_word::hidden) && !skips_task()) break;
       block_.sync();
       unchecked([&] { return sender().publish_unseen(own_inbox()), true; });
@@ -100,8 +100,8 @@ class data_runner {
   }
 
   INTERBLOCK_DEVICE void wait() {
-    require_operands();
     if (INTERBLOCK_UNLIKELY(!wait_quickly())) {
+      require_operands();
       if (!(fast_paths && wait_briefly())) wait_in_general();
       read_ahead();  // again, which lets the code above have those registers
     }
@@ -203,7 +203,7 @@ class data_runner {
   INTERBLOCK_DEVICE bool wait_quickly() {
     const u32 remote_input = cluster::exists ? data_flag::remote_input : 0U;
     const bool gathers_nothing = (needs() & ~remote_input) == 0;
-    bool ok = fast_paths & (gathers_nothing | receiver().has_quick_receives(share_));
+    bool ok = fast_paths & lookups_.have_succeeded() & (gathers_nothing | receiver().has_quick_receives(share_));
     if (fast_paths && !Walk::looks_early) first_receive_ = receiver().start_receives(share_, /*may_look=*/false);
     ok &=
         !fast_paths || unchecked([&] { return receiver().finish_receives(share_, first_receive_, Walk::looks_early); });

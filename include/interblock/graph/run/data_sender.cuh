@@ -25,16 +25,22 @@ class data_sender {
     chaos_delay(links_.epoch(), ~u64{links_.at->id});
     if (mine.word < quick.words()) send</*Quick=*/true>(quick, mine.word, own);
     const bool is_slow = !has_quick_sends();
-    const bool has_more = links_.control.has(data_flag::signals | data_flag::saves);
-    if (is_slow | has_more | (links_.sends() > mine.whole_moves))
-      publish_from(links_.first() + (has_quick_sends() ? links_.stride() : 0), /*has_results=*/true, own, save);
+    const bool has_more = is_slow | links_.control.has(data_flag::saves) | (links_.sends() > mine.whole_moves);
+    if (has_more | links_.control.has(data_flag::signals)) {
+      if (has_more) {
+        send_from(links_.first() + (has_quick_sends() ? links_.stride() : 0), /*has_results=*/true, own);
+        if (links_.control.has(data_flag::saves)) save();
+      }
+      signal();
+    }
     hand_on();
   }
 
   /// The same with no fast path, for an instruction that the kernel has not seen. A task that is skipped has no
   /// results, so it leaves the homes and the histories as they are.
   INTERBLOCK_DEVICE void publish_unseen(inbox own) const {
-    publish_from(links_.first(), /*has_results=*/false, own, [] {});
+    send_from(links_.first(), /*has_results=*/false, own);
+    signal();
     hand_on();
   }
 
@@ -81,8 +87,7 @@ class data_sender {
     if (links_.control.has(data_flag::hands_on)) links_.group.sync();
   }
 
-  template <class Save>
-  INTERBLOCK_DEVICE void publish_from(u32 word, bool has_results, inbox own, Save save) const {
+  INTERBLOCK_DEVICE void send_from(u32 word, bool has_results, inbox own) const {
     if (links_.control.has(data_flag::may_cancel))
       platform::fence_release();  // edge "cancelled": publishes the cancel word to the runner of a guarded task
     INTERBLOCK_NO_UNROLL
@@ -91,7 +96,9 @@ class data_sender {
       if (word % lanes < one.words() && (has_results || one.to() != move::home))
         send</*Quick=*/false>(one, word % lanes, own);
     }
-    if (links_.control.has(data_flag::saves)) save();
+  }
+
+  INTERBLOCK_DEVICE void signal() const {
     if (!links_.control.has(data_flag::signals) || links_.first() + 1 != links_.stride()) return;
     const link* targets = links_.signals();
     const u32 count = links_.counts().signals;

@@ -34,7 +34,8 @@ std::string sentence(const fault_record& record) {
     case fault_kind::not_resident:
       return concat("\"", f.object,
                     "\" needs its blocks to run at once; start the kernel with interblock::launch, with the "
-                    "workspace's ref() as an argument of its own, or pass ref(assume_resident)");
+                    "ref of the workspace or dataflow as an argument of its own, or pass ref(assume_resident), "
+                    "which for a streaming dataflow is ref(steps, ..., assume_resident)");
     case fault_kind::too_little_shared:
       return concat("\"", f.object, "\" needs ", f.wanted, " bytes of dynamic shared memory, but the launch has ",
                     f.seen,
