@@ -103,7 +103,7 @@ TEST(Plan, CopesWithTheLargestCosts) {
 TEST(Plan, KeepsAChainOfTenMillionInOneStrandAndOnChip) {
   const ib::plan plan{test::chain_of(10'000'000)};
   EXPECT_EQ(plan.strands(), 1);
-  EXPECT_EQ(encoded(plan, 256).mailbox_senders, std::vector<unsigned>{9'999'999});
+  EXPECT_EQ(encoded(plan, 256).mailbox_senders, ib::detail::large_vector<unsigned>{9'999'999});
 }
 
 TEST(Plan, GivesAWavefrontAStrandForEachRow) {

@@ -18,7 +18,9 @@ struct pair {
 
 __host__ __device__ inline std::uint32_t bits_of(std::uint32_t element) { return element; }
 __host__ __device__ inline std::uint32_t bits_of(const pair& element) { return element.low * 3 + element.high; }
-__host__ __device__ inline std::uint32_t mixed(std::uint32_t a, std::uint32_t b) { return (a ^ a >> 15) * 0x9E3779B1U + b; }
+__host__ __device__ inline std::uint32_t mixed(std::uint32_t a, std::uint32_t b) {
+  return (a ^ a >> 15) * 0x9E3779B1U + b;
+}
 
 template <class T>
 __host__ __device__ T made_from(std::uint32_t bits) {

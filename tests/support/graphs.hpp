@@ -102,9 +102,9 @@ inline ib::plan random_plan(const ib::graph& graph, unsigned seed, unsigned perc
   namespace detail = ib::detail;
   std::mt19937 random{seed};
   detail::topology shape{graph};
-  std::vector<detail::u32> order = detail::walk_depth_first(shape);
+  detail::large_vector<detail::u32> order = detail::walk_depth_first(shape);
   if (seed % 2 == 0) order = detail::walk_levels(shape, order).nodes;
-  std::vector<detail::u32> strand_of(shape.nodes());
+  detail::large_vector<detail::u32> strand_of(shape.nodes());
   detail::u32 strands = 0;
   for (const detail::u32 node : order) {
     detail::u32 lowest = 0;

@@ -92,7 +92,8 @@ class streaming_dataflow : public detail::typed_flow<T, Ordering, detail::flow_o
 
   /// The initial values of the `delayed` edges, each padded to whole pieces of 8 bytes.
   template <class Initial>
-  static auto initial_values(const std::vector<detail::graph_edge>& delayed, [[maybe_unused]] Initial& initial) {
+  static auto initial_values(const detail::large_vector<detail::graph_edge>& delayed,
+                             [[maybe_unused]] Initial& initial) {
     constexpr std::size_t pieces = detail::words_for(owner::message.bytes);
     std::vector<detail::u64> all(delayed.size() * pieces);
     if constexpr (!std::is_void_v<T> && !std::is_null_pointer_v<Initial>) {

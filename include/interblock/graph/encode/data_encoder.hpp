@@ -15,7 +15,7 @@ namespace interblock::detail {
 struct data_program : program {
   large_vector<std::pair<u32, u32>> mailbox_starts;  // each mailbox's first word and its use, in rising order
   large_vector<std::pair<u32, u32>> counter_nodes;   // each counter and its node, likewise
-  link cancels{};                                   // as in a `steps_view`
+  link cancels{};                                    // as in a `steps_view`
 };
 
 template <class = on_use>
@@ -163,8 +163,8 @@ class data_encoder {
     if (cut_.strands.nodes.data() + cut_.strands.nodes.size() - node <= far) return;
     if (const u32 later = node[far]; !shape_.is_join(later)) {
       shape_.prefetch(later);
-      for (const void* entry : std::initializer_list<const void*>{
-               &data_.use_starts[later], &counters_[later], &cut_.strand_of[later]})
+      for (const void* entry :
+           std::initializer_list<const void*>{&data_.use_starts[later], &counters_[later], &cut_.strand_of[later]})
         __builtin_prefetch(entry);
     }
     if (shape_.is_join(node[near])) return;
@@ -306,7 +306,7 @@ class data_encoder {
   u32 operands_at_ = operands_at(static_cast<u32>(data_.arrays.size()));
   large_vector<counter> counters_;  // by node
   u64 next_counter_ = first_data_counter;
-  node_lists joins_of_;    // by task, or empty: the joins with a counter that it is a member of
+  node_lists joins_of_;     // by task, or empty: the joins with a counter that it is a member of
   large_vector<u8> flags_;  // by node, or empty: the `data_flag`s about cancelling
   std::vector<link> awaits_, signals_;
   data_program made_;

@@ -86,8 +86,8 @@ class data_routes {
   std::vector<strand_route> strands;
   large_vector<u32> position;  // by task: how many tasks come before it in its strand
   large_vector<direct_send> sends;
-  node_lists sends_of;                               // by use: indices into `sends`
-  node_lists senders;                                // by strand: for each of its mbarriers, the task that stores there
+  node_lists sends_of;  // by use: indices into `sends`
+  node_lists senders;   // by strand: for each of its mbarriers, the task that stores there
   large_vector<std::pair<u32, u32>> mailbox_senders;  // each mailbox's first word and its use, in rising order
   u32 mailbox_words = 0;
 

@@ -76,11 +76,11 @@ class join_table {
     return static_cast<u32>(std::upper_bound(rising.begin(), rising.end(), value) - rising.begin() - 1);
   }
 
-  u32 tasks_ = 0;              // of the graph, and so the node number of the first join
-  u32 words_ = line_words;     // the ticket has the first line
+  u32 tasks_ = 0;               // of the graph, and so the node number of the first join
+  u32 words_ = line_words;      // the ticket has the first line
   large_vector<u32> counters_;  // by join
-  node_lists members_;         // by join: the members that signal
-  node_lists signals_;         // by node: where it stands in `members_.nodes`
+  node_lists members_;          // by join: the members that signal
+  node_lists signals_;          // by node: where it stands in `members_.nodes`
 };
 
 }  // namespace interblock::detail

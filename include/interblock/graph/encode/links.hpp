@@ -95,7 +95,7 @@ class link_lists {
   const topology& shape_ = places_.shape;
   const schedule& cut_ = places_.cut;
   large_vector<u32> awaited_in_;  // by join: the last strand that has waited for it
-  u32 received_below_ = 0;       // the tasks before this position have their messages from other strands already
+  u32 received_below_ = 0;        // the tasks before this position have their messages from other strands already
 };
 
 }  // namespace interblock::detail

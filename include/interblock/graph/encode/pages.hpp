@@ -10,6 +10,7 @@
 #include <vector>
 
 #include <interblock/graph/format/instructions.cuh>
+#include <interblock/graph/model/large_vector.hpp>
 #include <interblock/report/error.hpp>
 
 namespace interblock::detail {

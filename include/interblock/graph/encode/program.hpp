@@ -25,7 +25,7 @@ struct device_limits {
 struct flow_needs {
   usize message_bytes = 0;
   u32 tasks = 0;
-  large_vector<u32> kept;     // the tasks that have the first mailboxes, in rising order
+  large_vector<u32> kept;    // the tasks that have the first mailboxes, in rising order
   usize mailboxes = 0;       // they are the first of the flow's persistent bytes
   usize overflow_bytes = 0;  // the rest of the persistent bytes
   usize zeroed_bytes = 0;
@@ -44,7 +44,7 @@ struct program {
   u32 pending_bytes = 0;
   join_table<> joins;
   large_vector<u32> mailbox_senders;  // by mailbox: the task that fills it
-  node_lists mbarrier_senders;       // by strand: for each of its mbarriers, the task whose output arrives there
+  node_lists mbarrier_senders;        // by strand: for each of its mbarriers, the task whose output arrives there
 };
 
 /// A block's shared memory has the slots and then the page. In an implicit cluster the counts of sent messages, the

@@ -79,9 +79,9 @@ class message_places {
   slot_budget budget;
   remote_store_table<> stores;
   slot_map<> slots{cut};
-  large_vector<u32> kept = has_messages() ? shape.kept() : large_vector<u32>{};    // the tasks with a result for the host
+  large_vector<u32> kept = has_messages() ? shape.kept() : large_vector<u32>{};  // the tasks with a result for the host
   large_vector<output_place> outputs = large_vector<output_place>(shape.tasks());  // by task
-  large_vector<u32> mailbox_senders;                                              // by mailbox
+  large_vector<u32> mailbox_senders;                                               // by mailbox
 
  private:
   /// Notes at each of the task's producers how the task will get that producer's message. A join has no producers.

@@ -35,7 +35,8 @@ usize describe_histories(const planned& chosen, steps_view& view) {
     history.is_matrix = shape.is_matrix ? 1 : 0;
     history.depth = 2 * view.period + chosen.steps->read_delays[a];
     // No step copies a piece that no task writes, so every copy must start with it.
-    history.initial_copies = (chosen.steps->partly_written >> a & 1) != 0 ? history.depth : chosen.steps->read_delays[a];
+    history.initial_copies =
+        (chosen.steps->partly_written >> a & 1) != 0 ? history.depth : chosen.steps->read_delays[a];
     bytes += history.bytes * history.depth + history_alignment(shape);
   }
   return bytes;

@@ -22,8 +22,8 @@ struct stream_program {
   std::vector<stream_strand> strands;
   large_vector<u32> readers;
   large_vector<graph_edge> delayed;  // the edges that have initial values, in the order of those values
-  stream_view view{};               // with the longest burst, but without the steps and the addresses on the device
-  double path_time = 0;             // for `burst_for`
+  stream_view view{};                // with the longest burst, but without the steps and the addresses on the device
+  double path_time = 0;              // for `burst_for`
 };
 
 template <class = on_use>

@@ -46,8 +46,8 @@ struct data_versions {
 template <class = on_use>
 class data_edges {
  public:
-  /// `staged` and `written` have a bit for each array. If the tasks are `repeated`, none of them reads a staged piece at
-  /// home that any writes, and the final versions are listed for every array that is written.
+  /// `staged` and `written` have a bit for each array. If the tasks are `repeated`, none of them reads a staged piece
+  /// at home that any writes, and the final versions are listed for every array that is written.
   data_edges(const graph_contents& source, u32 written, u32 staged, evaluation how = evaluation::single)
       : edges(source.edges),
         source_(source),
@@ -219,8 +219,7 @@ class data_edges {
         if (read.reader_count > most_direct_edges) join(read.readers, edges), read.reader_count = 1;
         for_each(read.readers, [&](u32 node) { staged ? push(state.home_readers, node) : connect(edges, node, task); });
       });
-      if (staged && is_initial && !is_repeated_ && use.overall == use_mode::updates)
-        push(state.home_readers, use.task);
+      if (staged && is_initial && !is_repeated_ && use.overall == use_mode::updates) push(state.home_readers, use.task);
       if (!staged && !is_initial) connect(edges, source_.uses[state.writer].task, task);
       state.writer = index;
     }

@@ -229,7 +229,8 @@ data_use use_of(const array_shape& shape, const piece& named, use_mode mode, u8 
   const auto& [id, form, a, b] = named.which;
   const auto is_below = [](long long index, u64 size) { return static_cast<u64>(index) < size; };
   const auto made = [&, array = id.index](long long first, long long count) {
-    return data_use{task, static_cast<u32>(first), static_cast<u32>(count), static_cast<u8>(array), mode, delay, 0, mode};
+    return data_use{task, static_cast<u32>(first), static_cast<u32>(count), static_cast<u8>(array), mode, delay, 0,
+                    mode};
   };
   const bool has_row = is_below(a, shape.grid_rows);
   if (form == piece_form::pair && has_row && is_below(b, shape.grid_columns))

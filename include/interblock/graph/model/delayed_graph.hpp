@@ -38,7 +38,7 @@ class delayed_graph {
   const graph_contents& source;
   const large_vector<graph_edge>& edges = source.edges;
   large_vector<u32> delays;  // by edge, in steps
-  node_lists inputs;        // by task: the edges into it, in rising order
+  node_lists inputs;         // by task: the edges into it, in rising order
   /// By task. Tasks that each lead to all the others form a *loop*, and any other task is a loop by itself. No edge
   /// leads into a loop of a lower number.
   large_vector<u32> loop_of;

@@ -46,7 +46,7 @@ struct graph_contents {
   std::vector<task_id> kept;
   int joins = 0;
   std::vector<array_shape> arrays;
-  large_vector<data_use> uses;       // in the order of their tasks
+  large_vector<data_use> uses;      // in the order of their tasks
   std::vector<task_id> cancelling;  // the tasks that may cancel
   u32 delayed_reader = nobody;      // the first task that reads with a delay
   u32 overlapped = 0;               // a bit for each array, from `find_repeats`

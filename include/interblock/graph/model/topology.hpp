@@ -93,7 +93,8 @@ class basic_topology {
       edges_back += edges[i].from >= edges[i].to ? 1 : 0;
       return input;
     };
-    inputs_ = sort_into_lists(nodes(), edges.size(), [&](usize i) { return node_among(task_count, edges[i].to); }, input_of);
+    inputs_ =
+        sort_into_lists(nodes(), edges.size(), [&](usize i) { return node_among(task_count, edges[i].to); }, input_of);
     is_sorted_ = edges_back == 0;
     for (const task_info& info : infos_) total_cost_ += info.cost;
     if (source.has_declarations()) return;  // its tasks have no outputs to keep
@@ -151,7 +152,9 @@ class basic_topology {
 
   /// Whether no edge leaves the node.
   [[nodiscard]] bool is_sink(u32 node) const { return consumers_[node] == consumers::none; }
-  [[nodiscard]] usize nodes_with_one_consumer() const { return std::count(consumers_.begin(), consumers_.end(), consumers::one); }
+  [[nodiscard]] usize nodes_with_one_consumer() const {
+    return std::count(consumers_.begin(), consumers_.end(), consumers::one);
+  }
   /// For an `input` of `node`: whether both are tasks, and no other edge leaves that input.
   [[nodiscard]] bool is_only_consumer(u32 node, u32 input) const {
     return consumers_[input] == consumers::one && !is_join(node) && !is_join(input);

@@ -57,8 +57,8 @@ class basic_data_plan {
   large_vector<data_use> uses;
   std::vector<task_id> cancelling;
   large_vector<u32> use_starts;  // by task, and the end
-  u32 written = 0;              // a bit for each array
-  u32 staged = 0;               // likewise
+  u32 written = 0;               // a bit for each array
+  u32 staged = 0;                // likewise
 
   // `take_edges` fills these in.
   data_versions versions;

@@ -19,7 +19,8 @@ bool has_long_tasks(const data_plan& data, u32 tasks) {
   double bytes = 0;
   for (usize a = 0; a < data.arrays.size(); ++a) {
     const array_shape& shape = data.arrays[a];
-    bytes += static_cast<double>(pieces[a]) * shape.piece_rows * shape.piece_columns * static_cast<double>(shape.element_bytes);
+    bytes += static_cast<double>(pieces[a]) * shape.piece_rows * shape.piece_columns *
+             static_cast<double>(shape.element_bytes);
   }
   return data.staged == 0 && bytes >= much_data * tasks;
 }

@@ -79,9 +79,9 @@ struct group_limits {
 
 /// A *task group* is a subtree of tasks that stays together in one strand. Only its last task has consumers outside it.
 struct task_groups {
-  node_lists members;         // every group comes after the groups that feed it
+  node_lists members;          // every group comes after the groups that feed it
   large_vector<u32> group_of;  // by node
-  std::vector<bool> batched;  // the `schedule::batched` with which all tasks of a group wait together with its first
+  std::vector<bool> batched;   // the `schedule::batched` with which all tasks of a group wait together with its first
 };
 
 /// Merges each task with the groups that feed only that task, from the leaves up and as far as the limits allow. In a

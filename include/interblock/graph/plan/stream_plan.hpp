@@ -51,10 +51,10 @@ class stream_plan {
 
   delayed_graph<> source;
   const large_vector<graph_edge>& edges = source.edges;
-  topology shape;        // of the source without its feedback
-  schedule cut;          // one after the other, the strands have every task after its inputs of the same pass
+  topology shape;         // of the source without its feedback
+  schedule cut;           // one after the other, the strands have every task after its inputs of the same pass
   large_vector<u32> lag;  // by task
-  u32 period = 1;        // a block compares its progress with that of its readers once in so many passes
+  u32 period = 1;         // a block compares its progress with that of its readers once in so many passes
   u32 longest_burst = 1;
   double path_time = 0;  // of one step along the longest path, in nanoseconds
 
@@ -132,7 +132,8 @@ class stream_plan {
 
   /// Fills one strand after the other with the groups of `order`, up to the time `room`. A longer group gets a strand
   /// to itself. Sets each group's strand in `to`, and returns the number of strands.
-  static u32 pack(const large_vector<u32>& order, const std::vector<double>& times, double room, large_vector<u32>& to) {
+  static u32 pack(const large_vector<u32>& order, const std::vector<double>& times, double room,
+                  large_vector<u32>& to) {
     u32 strands = 0;
     double packed = 0;
     for (const u32 i : order) {
