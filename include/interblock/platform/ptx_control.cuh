@@ -113,6 +113,18 @@ INTERBLOCK_DEVICE T* in_register_if_shared(T* address, u32 zero) {
   return __isShared(address) != 0 ? shared_in_register(address, zero) : address;
 }
 
+/// Returns a `value` that all threads of the warp hold, in a form of which ptxas knows that. They call it together, and
+/// behind a barrier. A reduction serves where a shuffle would not, since any lane may have exited.
+INTERBLOCK_DEVICE u32 same_in_warp(u32 value) {
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 800
+  return __reduce_or_sync(~0U, value);
+#else
+  return value;
+#endif
+}
+
+INTERBLOCK_DEVICE bool same_in_warp(bool value) { return __any_sync(~0U, static_cast<int>(value)) != 0; }
+
 /// This SM's cycle counter: cheap to read, and about a nanosecond a tick.
 INTERBLOCK_DEVICE u32 cycles() {
   u32 now;

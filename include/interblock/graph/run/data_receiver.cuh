@@ -102,19 +102,22 @@ class data_receiver {
         if ((to[b] & 2) != 0) write_payload(links_.slots + (to[b] - 2), tagged::piece(seen[b]), true);
       }
     }
-    return !links_.group.any(!ok);
+    return ok;
   }
 
   /// For an instruction with only awaits.
-  [[nodiscard]] INTERBLOCK_DEVICE bool only_await() const {
+  [[nodiscard]] INTERBLOCK_DEVICE bool look_at_counters() const {
     chaos_delay(links_.epoch(), links_.at->id);
     bool ok = links_.counts().awaits <= links_.stride();
-    if (links_.first() < links_.counts().awaits) {
-      const link wanted = links_.clock.awaited(links_.awaits()[links_.first()]);
-      ok &= poll_briefly([&] { return platform::load_relaxed(links_.counter(wanted.from)) == wanted.to; });
+    // With whole warps in the loop, none has to switch between its polling lanes and the others.
+    if (links_.first() < round_up<u32>(links_.counts().awaits, warp_threads)) {
+      const link wanted =
+          links_.clock.awaited(links_.awaits()[links_.first() < links_.counts().awaits ? links_.first() : 0]);
+      const auto is_reached = [&] { return platform::load_relaxed(links_.counter(wanted.from)) == wanted.to; };
+      ok &= poll_briefly([&] { return __all_sync(all_lanes, static_cast<int>(is_reached())) != 0; });
       acquire_counter();
     }
-    return !links_.group.any(!ok);
+    return ok;
   }
 
  private:

@@ -33,10 +33,11 @@ class data_runner {
     slots_ = platform::shared_in_register(block.start().slots, 0);  // tells the compiler which memory it is
     any_slots_ = const_cast<u8*>(block.start().any_slots);
     mbarrier_ = own_inbox().mbarriers;
-    at_ = page();
     if (block_.thread_rank() == 0) operands().no_operand() = {};
-    block_.sync();
+    at_ = platform::block_address_of(page());
     head_ = walk_.begin(block_, block.start().first, page());
+    block_.sync();
+    mark_uniform();
     platform::for_checker(
         [&](auto checker) { checker.guard({slots_ + lowest_slot, flow_.slot_bytes - lowest_slot, 1, 0, nullptr}); });
   }
@@ -71,28 +72,14 @@ class data_runner {
     }
   }
 
-  /// Carries out the instructions that the kernel does not see, up to the next task.
   INTERBLOCK_DEVICE bool find_task() {
-    while (INTERBLOCK_UNLIKELY(head_.control.has(control_word::jumps | control_word::hidden | data_flag::guarded))) {
-      if (head_.control.has(control_word::jumps)) {
-        if (!walk_.follow(block_, head_, page(), at_)) return false;
-        head_ = *at_;
-        continue;
-      }
-      wait_in_general();
-      head_.control.bits &= ~(data_flag::gathers | data_flag::remote_inputs);  // the kernel's wait is only a barrier
-      head_.places &= ~(most_quick_receives << quick_receives_shift);
-      if (!head_.control.has(control_word::hidden) && !skips_task()) break;
-      block_.sync();
-      unchecked([&] { return sender().publish_unseen(own_inbox()), true; });
-      at_ += walk_.words_to_next(head_);
-      head_ = *at_;
-    }
-    return true;
+    if (INTERBLOCK_LIKELY(!needs_runner())) return true;
+    if (!vote(reach_task())) return false;
+    return mark_uniform(), true;
   }
 
   INTERBLOCK_DEVICE void start_task() {
-    read_ahead();
+    first_send_ = sender().quick_send(share_);
     lookups_ = {};
     if (fast_paths && Walk::looks_early) first_receive_ = receiver().start_receives(share_, /*may_look=*/true);
     trace(block_, &trace_record::started);
@@ -102,8 +89,7 @@ class data_runner {
   INTERBLOCK_DEVICE void wait() {
     if (INTERBLOCK_UNLIKELY(!wait_quickly())) {
       require_operands();
-      if (!(fast_paths && wait_briefly())) wait_in_general();
-      read_ahead();  // again, which lets the code above have those registers
+      if (!(fast_paths && needs() == data_flag::awaits && !vote(!receiver().look_at_counters()))) wait_slowly();
     }
     platform::for_checker([](auto checker) { checker.task_is_ready(); });
     trace(block_, &trace_record::ready);
@@ -133,7 +119,9 @@ class data_runner {
     mbarrier_ += count_remote_inputs() * data_cluster::mbarrier_bytes;
   }
 
-  INTERBLOCK_DEVICE void publish() const {
+  INTERBLOCK_DEVICE void publish() {
+    next_at_ = at_ + walk_.words_to_next(head_) * sizeof(instruction);
+    next_ = *platform::pointer_to<instruction>(next_at_);
     platform::for_checker([](auto checker) { checker.end_task(); });
     const auto save = [&] { walk_.save(block_, table()); };
     unchecked([&] { return sender().publish(share_, first_send_, own_inbox(), save), true; });
@@ -143,7 +131,7 @@ class data_runner {
   INTERBLOCK_DEVICE void leave_task() {
     at_ = next_at_;
     head_ = next_;
-    if (walk_.starts_over(head_)) head_ = *(at_ = page());
+    if (walk_.starts_over(head_)) go_to(page());
   }
 
   INTERBLOCK_DEVICE void end() const { member_.end_tasks(); }
@@ -151,14 +139,14 @@ class data_runner {
  private:
   template <class Group>
   [[nodiscard]] INTERBLOCK_DEVICE data_links<clock, Group> links(const Group& group) const {
-    return {group, walk_.clock(), flow_, arrays_, head_.control, head_.places, at_, at_ + instruction_length(head_),
+    return {group, walk_.clock(), flow_, arrays_, head_.control, head_.places, at(), at() + instruction_length(head_),
             slots_};
   }
   [[nodiscard]] INTERBLOCK_DEVICE data_receiver<clock, block_group> receiver() const {
     return data_receiver{links(block_)};
   }
   [[nodiscard]] INTERBLOCK_DEVICE data_sender<clock> sender() const { return data_sender{links(block_)}; }
-  [[nodiscard]] INTERBLOCK_DEVICE operand_table table() const { return {at_, arrays_}; }
+  [[nodiscard]] INTERBLOCK_DEVICE operand_table table() const { return {at(), arrays_}; }
   [[nodiscard]] INTERBLOCK_DEVICE instruction* page() const {
     return reinterpret_cast<instruction*>(slots_ + flow_.slot_bytes);
   }
@@ -167,10 +155,47 @@ class data_runner {
     return access::view(block_).zeroed<u64>(flow_.zeroed_at + cancel_word_at * sizeof(u32));
   }
 
-  INTERBLOCK_DEVICE void read_ahead() {
-    next_at_ = at_ + walk_.words_to_next(head_);
-    next_ = *next_at_;
-    first_send_ = sender().quick_send(share_);
+  [[nodiscard]] INTERBLOCK_DEVICE const instruction* at() const { return platform::pointer_to<instruction>(at_); }
+  INTERBLOCK_DEVICE void go_to(const instruction* target) {
+    at_ = platform::block_address_of(target);
+    head_ = *target;
+  }
+
+  /// A barrier that returns whether any thread's `answer` is true.
+  [[nodiscard]] INTERBLOCK_DEVICE bool vote(bool answer) const { return platform::same_in_warp(block_.any(answer)); }
+
+  /// Comes behind a barrier.
+  INTERBLOCK_DEVICE void mark_uniform() {
+    at_ = platform::same_in_warp(at_);
+    head_.control.bits = platform::same_in_warp(head_.control.bits);
+    head_.places = platform::same_in_warp(head_.places);
+    head_.id = platform::same_in_warp(head_.id);
+    head_.word = platform::same_in_warp(head_.word);
+    walk_.mark_uniform();
+  }
+
+  [[nodiscard]] INTERBLOCK_DEVICE bool needs_runner() const {
+    return head_.control.has(control_word::jumps | control_word::hidden | data_flag::guarded);
+  }
+
+  /// Carries out the instructions that the kernel does not see, up to the next task. Returns false if there is none.
+  INTERBLOCK_DEVICE bool reach_task() {
+    do {
+      if (head_.control.has(control_word::jumps)) {
+        const instruction* target = at();
+        if (!walk_.follow(block_, head_, page(), target)) return false;
+        go_to(target);
+        continue;
+      }
+      wait_in_general();
+      head_.control.bits &= ~(data_flag::gathers | data_flag::remote_inputs);  // the kernel's wait is only a barrier
+      head_.places &= ~(most_quick_receives << quick_receives_shift);
+      if (!head_.control.has(control_word::hidden) && !skips_task()) break;
+      block_.sync();
+      unchecked([&] { return sender().publish_unseen(own_inbox()), true; });
+      go_to(at() + walk_.words_to_next(head_));
+    } while (needs_runner());
+    return true;
   }
 
   template <class Group>
@@ -186,20 +211,12 @@ class data_runner {
     platform::fence_acquire_shared();  // edge "landed": receives the words of each move that has arrived
   }
 
-  /// Takes the move of the next mbarrier as received.
-  INTERBLOCK_DEVICE bool pass() {
-    acquire_remote_stores();
-    mbarrier_ += data_cluster::mbarrier_bytes;
-    return true;
-  }
-
   [[nodiscard]] INTERBLOCK_DEVICE u32 needs() const {
     return head_.control.bits & (data_flag::gathers | data_flag::remote_inputs);
   }
 
   /// Has a barrier in any case, and is the fast path for a task that needs nothing, a few words from mailboxes, or one
-  /// remote store. Returns false for other tasks, and if that does not come soon. The threads agree on the result
-  /// unless the task needs only the remote store.
+  /// remote store. Returns false for other tasks, and if that does not come soon.
   INTERBLOCK_DEVICE bool wait_quickly() {
     const u32 remote_input = cluster::exists ? data_flag::remote_input : 0U;
     const bool gathers_nothing = (needs() & ~remote_input) == 0;
@@ -207,15 +224,24 @@ class data_runner {
     if (fast_paths && !Walk::looks_early) first_receive_ = receiver().start_receives(share_, /*may_look=*/false);
     ok &=
         !fast_paths || unchecked([&] { return receiver().finish_receives(share_, first_receive_, Walk::looks_early); });
-    if (block_.any(!ok)) return false;
-    const auto has_landed = [&] { return platform::try_wait_phase(mbarrier_, 0); };
-    return !head_.control.has(remote_input) || ((has_landed() || poll_briefly(has_landed)) && pass());
+    const bool is_remote = fast_paths && head_.control.has(remote_input);
+    if (is_remote) ok &= poll_briefly([&] { return platform::try_wait_phase(mbarrier_, 0); });
+    if (vote(!ok)) return false;
+    if (cluster::exists) acquire_remote_stores();
+    mbarrier_ += is_remote ? data_cluster::mbarrier_bytes : 0;
+    return true;
   }
 
-  /// Fast paths for a task that needs many words from mailboxes, or only counters. They return false if it does not.
-  INTERBLOCK_DEVICE bool wait_briefly() const {
-    if (needs() == data_flag::receives) return unchecked([&] { return receiver().receive_in_batches(); });
-    return needs() == data_flag::awaits && receiver().only_await();
+  /// Starts with the fast path for a task that needs many words from mailboxes, and ends with a barrier.
+  INTERBLOCK_DEVICE void wait_slowly() {
+    const bool only_receives = needs() == data_flag::receives;
+    if (!(fast_paths && only_receives && !vote(!unchecked([&] { return receiver().receive_in_batches(); })))) {
+      wait_in_general();
+      block_.sync();
+    }
+    // Again, which lets the code above have those registers.
+    share_ = quick_share{block_, this_block().zero};
+    first_send_ = sender().quick_send(share_);
   }
 
   /// Ends with a barrier only if the task gathers.
@@ -223,7 +249,8 @@ class data_runner {
     INTERBLOCK_NO_UNROLL
     for (u32 left = count_remote_inputs(); left != 0; --left) {
       data_cluster::wait(block_, mbarrier_, [&] { return missing(mbarrier_); });
-      pass();
+      acquire_remote_stores();
+      mbarrier_ += data_cluster::mbarrier_bytes;
     }
     if (head_.control.has(data_flag::gathers)) unchecked([&] { return receiver().gather(); });
   }
@@ -263,10 +290,10 @@ class data_runner {
   quick_share share_;
   u8* slots_;  // the page follows them
   u8* any_slots_;
-  const instruction* at_ = nullptr;    // in the page
+  platform::shared_address at_;        // in the page
   platform::shared_address mbarrier_;  // the next to wait at
-  const instruction* next_at_ = nullptr;
-  instruction head_{}, next_{};  // copies of `*at_` and `*next_at_`
+  platform::shared_address next_at_{};
+  instruction head_{}, next_{};  // copies of the instructions at `at_` and `next_at_`
   first_receive first_receive_{};
   move first_send_{};
   operand_lookups lookups_;

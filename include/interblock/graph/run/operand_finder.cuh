@@ -86,7 +86,7 @@ struct operand_finder {
                                                          const operand_place& place, bool is_matrix,
                                                          usize element_bytes) const {
     located_operand found = locate_in(table.arrays.homes[array], place, is_matrix, element_bytes);
-    if (INTERBLOCK_UNLIKELY(walk.has_history(array) && is_read))
+    if (INTERBLOCK_UNLIKELY(is_read && walk.has_history(array)))
       found = locate_in(walk.memory_of(table, array, number), place, is_matrix, element_bytes);
     // If the compiler can tell that an operand is never in shared memory, it lets its loads pass the kernel's stores
     // there.

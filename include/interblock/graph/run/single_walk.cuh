@@ -75,6 +75,9 @@ class single_walk {
   /// Whether the walk goes on at the start of the page, and not with `next`.
   [[nodiscard]] static INTERBLOCK_DEVICE bool starts_over(const instruction& /*next*/) { return false; }
 
+  /// Passes the walk's own state through `same_in_warp`.
+  static INTERBLOCK_DEVICE void mark_uniform() {}
+
   /// How far the next instruction lies behind this one.
   [[nodiscard]] static INTERBLOCK_DEVICE u32 words_to_next(const instruction& head) { return instruction_length(head); }
 

@@ -66,8 +66,7 @@ class step_walk {
   INTERBLOCK_DEVICE explicit step_walk(const workspace& given) : given_(given) {}
 
   /// The block starts as if it had just ended the step before the first.
-  INTERBLOCK_DEVICE instruction begin(const block_group& block, const instruction& /*first*/, instruction* page) {
-    next_page_ = page;
+  INTERBLOCK_DEVICE instruction begin(const block_group& block, const instruction& /*first*/, instruction* /*page*/) {
     platform::for_checker([&](auto checker) {
       for (u32 a = 0; a < given_.arrays.count; ++a) {
         const array_history& history = view().history[a];
@@ -93,8 +92,8 @@ class step_walk {
                                 const instruction*& at) {
     block.sync();  // no thread still reads the pages
     if (!jump.control.has(data_flag::ends_batch)) {
-      if (jump.places != 0) next_page_ = at + jump.places;
-      at = jump.word == 0 ? next_page_ : page + view().batch_words + 1;
+      if (jump.places != 0) next_page_ = static_cast<u32>(at - page) + jump.places;
+      at = page + (jump.word == 0 ? next_page_ : view().batch_words + 1);
       if (jump.word != 0) fetch_page(flow(), jump.id, jump.word, page + view().batch_words + 1, block.thread_rank());
     } else {
       const bool ends_step = jump.id >= flow().strands;
@@ -110,6 +109,13 @@ class step_walk {
   INTERBLOCK_DEVICE bool starts_over(const instruction& next) {
     if (!(fast_paths & next.control.has(data_flag::only_batch) & (step_ + 1 != next_event_))) return false;
     return count_step(), true;
+  }
+
+  INTERBLOCK_DEVICE void mark_uniform() {
+    step_ = platform::same_in_warp(step_);
+    set_ = platform::same_in_warp(set_);
+    lap_ = platform::same_in_warp(lap_);
+    next_event_ = platform::same_in_warp(next_event_);
   }
 
   [[nodiscard]] INTERBLOCK_DEVICE u32 words_to_next(const instruction& head) const {
@@ -239,8 +245,8 @@ class step_walk {
   u32 step_ = nobody;
   u32 set_ = nobody;
   u32 lap_ = 0;
-  u32 next_event_ = 0;                      // the next step that needs more than `count_step`
-  const instruction* next_page_ = nullptr;  // in the batch, behind a strand that has further pages
+  u32 next_event_ = 0;  // the next step that needs more than `count_step`
+  u32 next_page_ = 0;   // a word of the batch, behind a strand that has further pages
 };
 
 }  // namespace interblock::detail

@@ -173,6 +173,11 @@ T* pointer_in_register(T* address, u32 /*zero*/) {
   return address;
 }
 
+template <class T>
+T same_in_warp(T value) {
+  return value;
+}
+
 inline u32 cycles() { return static_cast<u32>(simulator::now()); }
 inline void idle_for(u32 /*count*/) {}
 inline u64 nanoseconds() { return simulator::now(); }
