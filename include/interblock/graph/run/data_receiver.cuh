@@ -25,7 +25,8 @@ class data_receiver {
     return is_block<Group> ? (require_whole(links_.group), true) : conclude(links_.group, ok);
   }
 
-  // The next members are fast paths of `gather`. They poll only briefly, and return false if that was not enough.
+  // The next members are fast paths of `gather`. They poll only briefly, and return false if that was not enough for
+  // the thread. They have no barrier.
 
   /// Whether the instruction has only receives, and so few that a thread has at most two of their words.
   [[nodiscard]] INTERBLOCK_DEVICE bool has_quick_receives(const quick_share& mine) const {
@@ -45,7 +46,7 @@ class data_receiver {
     return made;
   }
 
-  /// Ends what `start_receives` has begun. This alone has no barrier.
+  /// Ends what `start_receives` has begun.
   [[nodiscard]] INTERBLOCK_DEVICE bool finish_receives(const quick_share& mine, const first_receive& begun,
                                                        bool may_have_looked) const {
     if (!receives_quickly(mine)) return true;

@@ -4,6 +4,10 @@
 // task that depends on it is *guarded*: the runner waits for its inputs before the kernel sees it, and looks at the
 // cancel word. If an earlier task has cancelled, the runner publishes in the kernel's place. So no block ever waits in
 // vain, all earlier tasks run, and no task starts on the results of one that gave up.
+//
+// All threads of a block take the same way through its instructions, but ptxas cannot tell that behind a poll. It would
+// then treat the kernel's own code as divergent too, which slows each barrier there. So every way through `find_task`
+// and `wait` that polls ends with a barrier, and what decides the way passes through `same_in_warp`.
 #pragma once
 
 #include <interblock/graph/run/data_receiver.cuh>
@@ -34,10 +38,10 @@ class data_runner {
     any_slots_ = const_cast<u8*>(block.start().any_slots);
     mbarrier_ = own_inbox().mbarriers;
     if (block_.thread_rank() == 0) operands().no_operand() = {};
-    at_ = platform::block_address_of(page());
-    head_ = walk_.begin(block_, block.start().first, page());
+    walk_.begin(block_, page());
     block_.sync();
-    mark_uniform();
+    go_to(page());
+    walk_.mark_uniform();
     platform::for_checker(
         [&](auto checker) { checker.guard({slots_ + lowest_slot, flow_.slot_bytes - lowest_slot, 1, 0, nullptr}); });
   }
@@ -75,7 +79,13 @@ class data_runner {
   INTERBLOCK_DEVICE bool find_task() {
     if (INTERBLOCK_LIKELY(!needs_runner())) return true;
     if (!vote(reach_task())) return false;
-    return mark_uniform(), true;
+    go_to(platform::pointer_to<instruction>(platform::same_in_warp(at_)));
+    walk_.mark_uniform();
+    if (head_.control.has(data_flag::guarded)) {  // its inputs are there, so the kernel's wait is only a barrier
+      head_.control.bits &= ~(data_flag::gathers | data_flag::remote_inputs);
+      head_.places &= ~(most_quick_receives << quick_receives_shift);
+    }
+    return true;
   }
 
   INTERBLOCK_DEVICE void start_task() {
@@ -164,16 +174,6 @@ class data_runner {
   /// A barrier that returns whether any thread's `answer` is true.
   [[nodiscard]] INTERBLOCK_DEVICE bool vote(bool answer) const { return platform::same_in_warp(block_.any(answer)); }
 
-  /// Comes behind a barrier.
-  INTERBLOCK_DEVICE void mark_uniform() {
-    at_ = platform::same_in_warp(at_);
-    head_.control.bits = platform::same_in_warp(head_.control.bits);
-    head_.places = platform::same_in_warp(head_.places);
-    head_.id = platform::same_in_warp(head_.id);
-    head_.word = platform::same_in_warp(head_.word);
-    walk_.mark_uniform();
-  }
-
   [[nodiscard]] INTERBLOCK_DEVICE bool needs_runner() const {
     return head_.control.has(control_word::jumps | control_word::hidden | data_flag::guarded);
   }
@@ -188,8 +188,6 @@ class data_runner {
         continue;
       }
       wait_in_general();
-      head_.control.bits &= ~(data_flag::gathers | data_flag::remote_inputs);  // the kernel's wait is only a barrier
-      head_.places &= ~(most_quick_receives << quick_receives_shift);
       if (!head_.control.has(control_word::hidden) && !skips_task()) break;
       block_.sync();
       unchecked([&] { return sender().publish_unseen(own_inbox()), true; });
@@ -290,7 +288,7 @@ class data_runner {
   quick_share share_;
   u8* slots_;  // the page follows them
   u8* any_slots_;
-  platform::shared_address at_;        // in the page
+  platform::shared_address at_{};      // in the page
   platform::shared_address mbarrier_;  // the next to wait at
   platform::shared_address next_at_{};
   instruction head_{}, next_{};  // copies of the instructions at `at_` and `next_at_`

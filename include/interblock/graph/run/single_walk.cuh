@@ -55,15 +55,12 @@ class single_walk {
 
   INTERBLOCK_DEVICE explicit single_walk(const workspace& given) : given_(given) {}
 
-  /// `first` is what `enter` has fetched. Returns the block's first instruction, which lies at the start of `page`.
-  INTERBLOCK_DEVICE instruction begin(const block_group& block, const instruction& first, instruction* page) const {
-    if (given_.arrays.program != program_choice::open) return first;
-    if (block.thread_rank() == 0) chosen_program() = choose_program(block, given_.flow);
-    block.sync();
-    if (chosen_program() != program_choice::list) return first;
-    if (block.thread_rank() == 0) *page = jump_to(0, 0);
-    block.sync();
-    return jump_to(0, 0);
+  /// `page` has what `enter` has fetched. This leaves the block's first instruction at its start, once a barrier
+  /// follows.
+  INTERBLOCK_DEVICE void begin(const block_group& block, instruction* page) const {
+    if (given_.arrays.program != program_choice::open || block.thread_rank() != 0) return;
+    chosen_program() = choose_program(block, given_.flow);
+    if (chosen_program() == program_choice::list) *page = jump_to(0, 0);
   }
 
   /// Follows the `jump` at which `at` points. Returns false if the block has no instruction left.

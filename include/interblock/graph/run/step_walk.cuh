@@ -66,7 +66,7 @@ class step_walk {
   INTERBLOCK_DEVICE explicit step_walk(const workspace& given) : given_(given) {}
 
   /// The block starts as if it had just ended the step before the first.
-  INTERBLOCK_DEVICE instruction begin(const block_group& block, const instruction& /*first*/, instruction* /*page*/) {
+  INTERBLOCK_DEVICE void begin(const block_group& block, instruction* page) {
     platform::for_checker([&](auto checker) {
       for (u32 a = 0; a < given_.arrays.count; ++a) {
         const array_history& history = view().history[a];
@@ -84,7 +84,7 @@ class step_walk {
       arrive(block, period_counters);
       await_blocks(block, period_counters, 1, 0);
     }
-    return batch_end(nobody);
+    if (block.thread_rank() == 0) *page = batch_end(nobody);
   }
 
   /// `page` holds a *batch* of the block's first pages. If one batch has them all, it is fetched only once.
