@@ -78,13 +78,13 @@ class data_runner {
 
   INTERBLOCK_DEVICE bool find_task() {
     if (INTERBLOCK_LIKELY(!needs_runner())) return true;
-    if (!vote(reach_task())) return false;
-    go_to(platform::pointer_to<instruction>(platform::same_in_warp(at_)));
+    if (!all_agree(reach_task())) return false;
+    at_ = platform::same_in_warp(at_);
+    head_ = {platform::same_in_warp(head_.id),
+             platform::same_in_warp(head_.word),
+             {platform::same_in_warp(head_.control.bits)},
+             platform::same_in_warp(head_.places)};
     walk_.mark_uniform();
-    if (head_.control.has(data_flag::guarded)) {  // its inputs are there, so the kernel's wait is only a barrier
-      head_.control.bits &= ~(data_flag::gathers | data_flag::remote_inputs);
-      head_.places &= ~(most_quick_receives << quick_receives_shift);
-    }
     return true;
   }
 
@@ -99,7 +99,7 @@ class data_runner {
   INTERBLOCK_DEVICE void wait() {
     if (INTERBLOCK_UNLIKELY(!wait_quickly())) {
       require_operands();
-      if (!(fast_paths && needs() == data_flag::awaits && !vote(!receiver().look_at_counters()))) wait_slowly();
+      if (!(fast_paths && needs() == data_flag::awaits && all_agree(receiver().look_at_counters()))) wait_slowly();
     }
     platform::for_checker([](auto checker) { checker.task_is_ready(); });
     trace(block_, &trace_record::ready);
@@ -171,8 +171,10 @@ class data_runner {
     head_ = *target;
   }
 
-  /// A barrier that returns whether any thread's `answer` is true.
-  [[nodiscard]] INTERBLOCK_DEVICE bool vote(bool answer) const { return platform::same_in_warp(block_.any(answer)); }
+  /// A barrier that returns whether `holds` is true in all threads.
+  [[nodiscard]] INTERBLOCK_DEVICE bool all_agree(bool holds) const {
+    return !platform::same_in_warp(block_.any(!holds));
+  }
 
   [[nodiscard]] INTERBLOCK_DEVICE bool needs_runner() const {
     return head_.control.has(control_word::jumps | control_word::hidden | data_flag::guarded);
@@ -188,6 +190,8 @@ class data_runner {
         continue;
       }
       wait_in_general();
+      head_.control.bits &= ~(data_flag::gathers | data_flag::remote_inputs);  // the kernel's wait is only a barrier
+      head_.places &= ~(most_quick_receives << quick_receives_shift);
       if (!head_.control.has(control_word::hidden) && !skips_task()) break;
       block_.sync();
       unchecked([&] { return sender().publish_unseen(own_inbox()), true; });
@@ -224,7 +228,7 @@ class data_runner {
         !fast_paths || unchecked([&] { return receiver().finish_receives(share_, first_receive_, Walk::looks_early); });
     const bool is_remote = fast_paths && head_.control.has(remote_input);
     if (is_remote) ok &= poll_briefly([&] { return platform::try_wait_phase(mbarrier_, 0); });
-    if (vote(!ok)) return false;
+    if (!all_agree(ok)) return false;
     if (cluster::exists) acquire_remote_stores();
     mbarrier_ += is_remote ? data_cluster::mbarrier_bytes : 0;
     return true;
@@ -233,7 +237,7 @@ class data_runner {
   /// Starts with the fast path for a task that needs many words from mailboxes, and ends with a barrier.
   INTERBLOCK_DEVICE void wait_slowly() {
     const bool only_receives = needs() == data_flag::receives;
-    if (!(fast_paths && only_receives && !vote(!unchecked([&] { return receiver().receive_in_batches(); })))) {
+    if (!(fast_paths && only_receives && all_agree(unchecked([&] { return receiver().receive_in_batches(); })))) {
       wait_in_general();
       block_.sync();
     }
