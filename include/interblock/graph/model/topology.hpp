@@ -144,7 +144,7 @@ class basic_topology {
   [[nodiscard]] double total_cost() const { return total_cost_; }
 
   /// The tasks whose outputs the host can read, in rising order: those that the user asked for, and those that no other
-  /// task takes as an input.
+  /// task takes as an input. Tasks that declare their data have no outputs.
   [[nodiscard]] const large_vector<u32>& kept() const { return kept_; }
 
   /// Whether every edge leads to a node with a higher number.

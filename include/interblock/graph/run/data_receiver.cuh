@@ -106,7 +106,7 @@ class data_receiver {
     return ok;
   }
 
-  /// For an instruction with only awaits.
+  /// For an instruction with only awaits. Whole warps call it, and the result holds for the warp.
   [[nodiscard]] INTERBLOCK_DEVICE bool look_at_counters() const {
     chaos_delay(links_.epoch(), links_.at->id);
     bool ok = links_.counts().awaits <= links_.stride();

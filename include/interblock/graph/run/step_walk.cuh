@@ -65,7 +65,7 @@ class step_walk {
 
   INTERBLOCK_DEVICE explicit step_walk(const workspace& given) : given_(given) {}
 
-  /// The block starts as if it had just ended the step before the first.
+  /// The block starts as if it had just ended the step before the first. A barrier must follow, for the jump in `page`.
   INTERBLOCK_DEVICE void begin(const block_group& block, instruction* page) {
     platform::for_checker([&](auto checker) {
       for (u32 a = 0; a < given_.arrays.count; ++a) {
