@@ -222,7 +222,8 @@ class data_runner {
   INTERBLOCK_DEVICE bool wait_quickly() {
     const u32 remote_input = cluster::exists ? data_flag::remote_input : 0U;
     const bool gathers_nothing = (needs() & ~remote_input) == 0;
-    bool ok = fast_paths & lookups_.have_succeeded() & (gathers_nothing | receiver().has_quick_receives(share_));
+    const bool has_operands = lookups_.have_succeeded();
+    bool ok = fast_paths & has_operands & (gathers_nothing | receiver().has_quick_receives(share_));
     if (fast_paths && !Walk::looks_early) first_receive_ = receiver().start_receives(share_, /*may_look=*/false);
     ok &=
         !fast_paths || unchecked([&] { return receiver().finish_receives(share_, first_receive_, Walk::looks_early); });

@@ -25,12 +25,13 @@ class data_sender {
     chaos_delay(links_.epoch(), ~u64{links_.at->id});
     if (mine.word < quick.words()) send</*Quick=*/true>(quick, mine.word, own);
     const bool is_slow = !has_quick_sends();
-    const bool has_more = is_slow | links_.control.has(data_flag::saves) | (links_.sends() > mine.whole_moves);
+    const bool saves = links_.control.has(data_flag::saves);
+    const bool has_more = is_slow | saves | (links_.sends() > mine.whole_moves);
     if (has_more | links_.control.has(data_flag::signals)) {
       if (!has_more) signal();  // apart from the call below, since a jump over that code would delay the signal
       if (has_more) {
         send_from(links_.first() + (has_quick_sends() ? links_.stride() : 0), /*has_results=*/true, own);
-        if (links_.control.has(data_flag::saves)) save();
+        if (saves) save();
         signal();
       }
     }
