@@ -1,5 +1,6 @@
 // What the planner makes of declared data, and what a graph refuses.
 #include <map>
+#include <memory>
 #include <random>
 
 #include "../support/testing.cuh"
@@ -85,6 +86,43 @@ TEST(DeclaredPlan, BoundsTheMemoryForVersions) {
   EXPECT_EQ(staged_arrays(2100), 0U);
 }
 
+/// The uses that a graph or a plan holds, as the first piece of each.
+template <class Holder>
+std::vector<unsigned> firsts_of(const Holder& holder) {
+  std::vector<unsigned> firsts;
+  for (const ib::detail::data_use& use : holder.uses) firsts.push_back(use.first);
+  return firsts;
+}
+
+TEST(DeclaredPlan, KeepsItsTasksWhileItsGraphAndACopyOfThatGrowApart) {
+  auto graph = std::make_unique<ib::graph>();
+  const auto x = graph->data<int>(100);
+  for (int i = 0; i < 3; ++i) graph->add(ib::writes(x(i)), ib::word(i));  // which leaves room for more
+  const ib::plan plan{*graph};
+  ib::graph copy = *graph;
+  graph->add(ib::writes(x(10)), ib::word(10));
+  copy.add(ib::writes(x(20)), ib::word(20));
+  EXPECT_EQ(firsts_of(ib::detail::access::view(*graph)), (std::vector<unsigned>{0, 1, 2, 10}));
+  EXPECT_EQ(inside(ib::plan{*graph}).shape.info(3).word, 10U);
+  graph.reset();
+  EXPECT_EQ(firsts_of(ib::detail::access::view(copy)), (std::vector<unsigned>{0, 1, 2, 20}));
+  EXPECT_EQ(firsts_of(*inside(plan).data), (std::vector<unsigned>{0, 1, 2}));
+  EXPECT_EQ(inside(plan).shape.info(2).word, 2U);
+}
+
+TEST(DeclaredPlan, GivesNoOperandsToTasksWithoutDeclarations) {
+  ib::graph graph;
+  const auto x = graph.data<int>(2);
+  graph.add(), graph.add();
+  graph.add(ib::reads(x(0)), ib::writes(x(1)));
+  graph.add({2});
+  graph.add(ib::updates(x(0)));
+  graph.add();
+  const ib::plan plan{graph};
+  const auto& starts = inside(plan).data->use_starts;
+  EXPECT_EQ(std::vector(starts.begin(), starts.end()), (std::vector<unsigned>{0, 0, 0, 2, 2, 3, 3}));
+}
+
 TEST(PieceRuns, AgreeWithAValueForEachPiece) {
   constexpr unsigned pieces = 300'000;
   std::mt19937 random{1};
@@ -128,6 +166,7 @@ TEST(DeclaredGraph, RefusesBadDeclarationsAndStaysAsItWas) {
   EXPECT_TRUE(refuses(ib::errc::too_large, {"pieces"}, [&] { graph.data<int>(1 << 20, 1 << 20); }));
   EXPECT_EQ(graph.size(), 0);
   EXPECT_TRUE(ib::detail::access::view(graph).uses.empty());
+  EXPECT_EQ(ib::detail::access::view(graph).written, 0U);
 
   graph.add(ib::writes(x(0)));
   graph.add_edge(graph.add(ib::writes(x(1))), 0);

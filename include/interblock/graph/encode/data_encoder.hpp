@@ -169,8 +169,8 @@ class data_encoder {
     }
     if (shape_.is_join(node[near])) return;
     __builtin_prefetch(shape_.inputs(node[near]).first);
-    __builtin_prefetch(data_.uses.data() + data_.use_starts[node[near]]);
-    __builtin_prefetch(data_.uses.data() + data_.use_starts[node[near] + 1]);
+    __builtin_prefetch(data_.uses.begin() + data_.use_starts[node[near]]);
+    __builtin_prefetch(data_.uses.begin() + data_.use_starts[node[near] + 1]);
   }
 
   /// An instruction has room for only `max_links` awaits and signals, so any others go into hidden ones.

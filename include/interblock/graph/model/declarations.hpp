@@ -119,6 +119,15 @@ template <class T>
 inline constexpr bool suggests_declarations =
     is_declaration<T> || std::is_integral_v<T> || std::is_same_v<T, piece> || std::is_same_v<T, delay>;
 
+template <class Pieces>
+usize count_operands(const declared_pieces<Pieces>& declared) {
+  return declared.pieces.size();
+}
+template <class Other>
+usize count_operands(const Other& /*declared*/) {
+  return 0;
+}
+
 /// One operand of one task: `count` pieces from `first` on. If a task names the same pieces again, the first of those
 /// uses stands for all of them.
 struct data_use {
@@ -225,7 +234,8 @@ template <class = on_use>
 
 /// Checks a piece of the array with this `shape`, and returns the task's use of it.
 template <class = on_use>
-data_use use_of(const array_shape& shape, const piece& named, use_mode mode, u8 delay, u32 task) {
+[[gnu::always_inline]] inline data_use use_of(const array_shape& shape, const piece& named, use_mode mode, u8 delay,
+                                              u32 task) {
   const auto& [id, form, a, b] = named.which;
   const auto is_below = [](long long index, u64 size) { return static_cast<u64>(index) < size; };
   const auto made = [&, array = id.index](long long first, long long count) {

@@ -10,8 +10,8 @@
 #include <utility>
 #include <vector>
 
+#include <interblock/graph/model/append_list.hpp>
 #include <interblock/graph/model/declarations.hpp>
-#include <interblock/graph/model/large_vector.hpp>
 
 namespace interblock {
 
@@ -40,16 +40,19 @@ struct graph_edge {
 
 /// All that the user has added to a graph, in the order of adding.
 struct graph_contents {
-  large_vector<task_info> tasks;
+  append_list<task_info> tasks;
   large_vector<graph_edge> edges;
   std::vector<std::pair<u32, u32>> delays;  // for each edge that has a delay: its index in `edges`, and the steps
   std::vector<task_id> kept;
   int joins = 0;
   std::vector<array_shape> arrays;
-  large_vector<data_use> uses;      // in the order of their tasks
-  std::vector<task_id> cancelling;  // the tasks that may cancel
-  u32 delayed_reader = nobody;      // the first task that reads with a delay
-  u32 overlapped = 0;               // a bit for each array, from `find_repeats`
+  append_list<data_use> uses;          // in the order of their tasks
+  append_list<u32> use_starts;         // by task, up to the last that has declarations: the index of its first use
+  std::vector<task_id> cancelling;     // the tasks that may cancel
+  u32 delayed_reader = nobody;         // the first task that reads with a delay
+  u32 overlapped = 0;                  // a bit for each array, from `find_repeats`
+  u32 written = 0;                     // a bit for each array that some task writes or updates
+  u64 named_pieces[most_arrays] = {};  // by array: the sum over all its uses
 
   /// Whether the graph needs a `dataflow<>`.
   [[nodiscard]] bool has_declarations() const { return !arrays.empty() || !cancelling.empty(); }
@@ -104,22 +107,12 @@ class basic_graph {
     static_assert((is_declaration<Declarations> && ...),
                   "give pieces in reads, writes or updates; a kind as a value of an enum; a number as word(n); "
                   "other tasks as after(...); and a delay as the first argument of reads");
-    const std::size_t uses_before = view_.uses.size();
-    declared_task task;
-    try {
-      (take(declarations, task), ...);
-      require_room(view_.uses.size() - uses_before, most_operands, "operands", "a task with ");
-      require_room(view_.uses.size(), max_edges, "operands");
-      if (task.may_cancel) reserve_one_more(view_.cancelling);
-      add_task(task.inputs, task.info);
-    } catch (...) {
-      view_.uses.resize(uses_before);
-      throw;
-    }
-    view_.overlapped |= find_repeats(view_.uses.data() + uses_before, view_.uses.data() + view_.uses.size());
-    if (task.has_delay) view_.delayed_reader = std::min<u32>(view_.delayed_reader, size() - 1);
-    if (task.may_cancel) view_.cancelling.push_back(size() - 1);
-    return size() - 1;
+    const std::size_t operands = (count_operands(declarations) + ...);
+    require_room(operands, most_operands, "operands", "a task with ");
+    require_room(view_.uses.size() + operands, max_edges, "operands");
+    declared_task task{view_.uses.room_for(operands)};
+    (take(declarations, task), ...);
+    return add_declared(task);
   }
 
   /// Adds a task that runs after `inputs`, and receives the outputs of the tasks among them in this order.
@@ -190,22 +183,25 @@ class basic_graph {
     fail(errc::invalid_argument, "the handle of array ", id.index, " is from another graph");
   }
 
-  /// What `add` collects from the declarations, beside the uses.
+  /// What `add` collects from the declarations.
   struct declared_task {
-    task_info info;
-    std::vector<task_id> inputs;
+    data_use* uses;  // behind those of the graph
+    u32 operands = 0;
+    task_info info = {};
+    std::vector<task_id> inputs = {};
     bool may_cancel = false;
     bool has_delay = false;
   };
 
   template <class Pieces>
-  void take(const declared_pieces<Pieces>& declared, declared_task& task) {
+  [[gnu::always_inline]] void take(const declared_pieces<Pieces>& declared, declared_task& task) const {
     if (declared.late.steps != 0)
       require_within("a read with a delay of", {"steps", static_cast<u64>(declared.late.steps), 0, most_data_delay});
     task.has_delay |= declared.late.steps != 0 && !declared.pieces.empty();
     const auto steps = static_cast<u8>(declared.late.steps);
     for (const piece& named : declared.pieces)
-      view_.uses.push_back(use_of(view_.arrays[index_of(named.which.array)], named, declared.mode, steps, size()));
+      task.uses[task.operands++] =
+          use_of(view_.arrays[index_of(named.which.array)], named, declared.mode, steps, size());
   }
 
   template <class Kind, std::enable_if_t<std::is_enum_v<Kind>, int> = 0>
@@ -229,11 +225,35 @@ class basic_graph {
     if (list.size() == list.capacity()) list.reserve(2 * list.size() + 1);
   }
 
+  task_id add_declared(const declared_task& task) {
+    if (task.may_cancel) reserve_one_more(view_.cancelling);
+    const std::size_t starts = view_.tasks.size() + 1 - view_.use_starts.size();
+    u32* start = view_.use_starts.room_for(starts);
+    const task_id id = add_task(task.inputs, task.info);
+
+    std::fill_n(start, starts, static_cast<u32>(view_.uses.size()));
+    view_.use_starts.extend(starts);
+    view_.overlapped |= find_repeats(task.uses, task.uses + task.operands);
+    for (u32 i = 0; i < task.operands; ++i) {
+      const data_use& use = task.uses[i];
+      view_.written |= (use.mode != use_mode::reads ? 1U : 0U) << use.array;
+      view_.named_pieces[use.array] += use.count;
+    }
+    view_.uses.extend(task.operands);
+    if (task.has_delay) view_.delayed_reader = std::min<u32>(view_.delayed_reader, id);
+    if (task.may_cancel) view_.cancelling.push_back(id);
+    return id;
+  }
+
   /// Adds the edges into the new node `id`: all of them, or none if it throws.
   template <class List>
   void connect(const List& inputs, task_id id) {
     require_room(view_.tasks.size() + view_.joins + 1, max_nodes, "tasks and joins");
-    if (inputs.size() == 0) return;
+    if (inputs.size() != 0) add_edges(inputs, id);
+  }
+
+  template <class List>
+  void add_edges(const List& inputs, task_id id) {
     require_room(view_.edges.size() + inputs.size(), max_edges, "edges");
     for (const task_id input : inputs) require_known(input);
     std::size_t at = view_.edges.size();
@@ -243,14 +263,16 @@ class basic_graph {
 
   template <class List>
   task_id add_task(const List& inputs, task_info info) {
-    if (!std::isfinite(info.cost) || info.cost < 0) {
-      fail(errc::invalid_argument, "task ", size(), " has the cost ", std::to_string(info.cost),
-           ", but a cost is a finite number of nanoseconds, zero or more");
-    }
-    reserve_one_more(view_.tasks);
+    if (!std::isfinite(info.cost) || info.cost < 0) fail_with_cost(info.cost);
+    *view_.tasks.room_for(1) = info;
     connect(inputs, size());
-    view_.tasks.push_back(info);
+    view_.tasks.extend(1);
     return size() - 1;
+  }
+
+  [[noreturn]] void fail_with_cost(float given) const {
+    fail(errc::invalid_argument, "task ", size(), " has the cost ", std::to_string(given),
+         ", but a cost is a finite number of nanoseconds, zero or more");
   }
 
   graph_contents view_;

@@ -74,7 +74,7 @@ class step_edges {
         unrolled_.uses.push_back(use);
       }
     }
-    unrolled_.tasks.resize(2 * usize{tasks_} + delayed_reads_.size());
+    while (unrolled_.tasks.size() < 2 * usize{tasks_} + delayed_reads_.size()) unrolled_.tasks.push_back({});
   }
 
   [[nodiscard]] origin origin_of(task_id id) const {

@@ -171,7 +171,7 @@ class basic_topology {
 
   static u32 node_among(u32 tasks, task_id id) { return id < first_join ? id : tasks + (id - first_join); }
 
-  large_vector<task_info> infos_;
+  append_list<task_info> infos_;
   u32 tasks_ = static_cast<u32>(infos_.size());
   u32 joins_;
   double total_cost_ = 0;

@@ -19,16 +19,12 @@ class basic_data_plan {
  public:
   /// A task's staged operands take at most `operand_bytes`.
   basic_data_plan(const graph_contents& source, usize operand_bytes)
-      : arrays(source.arrays), uses(source.uses), cancelling(source.cancelling) {
-    use_starts.resize(source.tasks.size() + 1);
-    u32 arrays_written = 0;
-    for (u32 index = 0; index < uses.size(); ++index) {
-      use_starts[uses[index].task + 1] = index + 1;
-      arrays_written |= (uses[index].mode != use_mode::reads ? 1U : 0U) << uses[index].array;
-    }
-    written = arrays_written;
-    for (usize task = 0; task < source.tasks.size(); ++task)
-      use_starts[task + 1] = std::max(use_starts[task + 1], use_starts[task]);
+      : arrays(source.arrays),
+        uses(source.uses),
+        cancelling(source.cancelling),
+        use_starts(source.use_starts),
+        written(source.written) {
+    while (use_starts.size() <= source.tasks.size()) use_starts.push_back(static_cast<u32>(uses.size()));
     // Operands that overlap only in part, and of which one is written, are one memory only at home.
     for (u32 a = 0; a < arrays.size(); ++a) {
       if (has_small_pieces(arrays[a])) staged |= written & ~source.overlapped & 1U << a;
@@ -54,11 +50,11 @@ class basic_data_plan {
   }
 
   std::vector<array_shape> arrays;
-  large_vector<data_use> uses;
+  append_list<data_use> uses;
   std::vector<task_id> cancelling;
-  large_vector<u32> use_starts;  // by task, and the end
-  u32 written = 0;               // a bit for each array
-  u32 staged = 0;                // likewise
+  append_list<u32> use_starts;  // by task, and the end
+  u32 written;                  // a bit for each array
+  u32 staged = 0;               // likewise
 
   // `take_edges` fills these in.
   data_versions versions;

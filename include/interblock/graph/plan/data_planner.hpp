@@ -12,17 +12,15 @@ namespace interblock::detail {
 
 /// Tasks with much data take long.
 template <class = on_use>
-bool has_long_tasks(const data_plan& data, u32 tasks) {
+bool has_long_tasks(const graph_contents& source) {
   constexpr double much_data = 8192;  // bytes a task
-  u64 pieces[most_arrays] = {};
-  for (const data_use& use : data.uses) pieces[use.array] += use.count;
   double bytes = 0;
-  for (usize a = 0; a < data.arrays.size(); ++a) {
-    const array_shape& shape = data.arrays[a];
-    bytes += static_cast<double>(pieces[a]) * shape.piece_rows * shape.piece_columns *
+  for (usize a = 0; a < source.arrays.size(); ++a) {
+    const array_shape& shape = source.arrays[a];
+    bytes += static_cast<double>(source.named_pieces[a]) * shape.piece_rows * shape.piece_columns *
              static_cast<double>(shape.element_bytes);
   }
-  return data.staged == 0 && bytes >= much_data * tasks;
+  return bytes >= much_data * static_cast<double>(source.tasks.size());
 }
 
 /// Plans a graph with arrays. For short tasks, four times the graph's width in blocks let some draw and fetch their
@@ -41,7 +39,7 @@ planned plan_with_data(const graph_contents& source, const plan_options& options
   const list_cut<> list{made.shape, order};
   made.cut = list.cut();
   const auto resident = static_cast<u32>(options.resident_blocks);
-  if (has_long_tasks(*data, made.shape.tasks())) made.busy_blocks = std::max(list.mean_width(), 1U);
+  if (data->staged == 0 && has_long_tasks(source)) made.busy_blocks = std::max(list.mean_width(), 1U);
   made.blocks = std::max(std::min({made.cut.strands.size(), 4 * list.width, resident}), 1U);
   if (data->staged != 0) made.paths = cut_paths(made.shape, list.width, resident, options.cluster_blocks);
   return separated_if_asked(std::move(made));
