@@ -26,7 +26,7 @@ class list_cut {
       : shape_(shape), order_(order) {
     measure_paths();
     form_chains(how);
-    start_chains(by_priority());
+    start_chains(link_chains());
   }
 
   /// A join takes no time, and goes to the end of the latest strand among its inputs.
@@ -34,7 +34,7 @@ class list_cut {
     large_vector<u32> strand_of(shape_.nodes());
     for (const u32 node : order_) {
       if (!shape_.is_join(node)) {
-        strand_of[node] = chains_[chain_of_[node]].strand;
+        strand_of[node] = chains_[facts_[node].chain].strand;
         continue;
       }
       for (const u32 input : shape_.inputs(node)) strand_of[node] = std::max(strand_of[node], strand_of[input]);
@@ -55,18 +55,26 @@ class list_cut {
 
   /// A strand to be, or a join. Only its last node has consumers outside it.
   struct chain {
-    u32 head;
-    u32 tail;
-    u32 length;  // in rounds
-    u32 priority = 0;
+    u32 priority;        // at first the rounds of the longest path from its start to the end of the graph
+    u32 length = 0;      // in rounds; 0 for a join
+    u32 first_wait = 0;  // its waits, among `waits_`
+    u32 end_wait = 0;
     u32 start = 0;
     u32 strand = 0;
   };
 
+  /// A chain need not wait for an `other` if it starts at least `lag` rounds after that.
+  struct wait {
+    u32 other;
+    u32 lag;
+  };
+
   struct node_facts {
-    u32 remaining = 0;      // the rounds of the longest path from the node's start to the end of the graph
+    // The rounds of the longest path from the node's start to the end of the graph. Once the node has its chain, that
+    // is no longer needed, and they are those from the start of the graph to the node's end.
+    u32 path = 0;
     u32 consumer = nobody;  // the only one, or `many`
-    u32 earliest_end = 0;
+    u32 chain = 0;
     u32 rounds_before = 0;  // in its chain
   };
 
@@ -75,17 +83,22 @@ class list_cut {
   }
 
   void measure_paths() {
-    for (auto node = order_.rbegin(); node != order_.rend(); ++node) {
-      const u32 rounds = rounds_of(*node);
-      const u32 remaining = facts_[*node].remaining += rounds;
-      work_ += rounds;
-      critical_path_ = std::max(critical_path_, remaining);
-      for (const u32 input : shape_.inputs(*node)) {
+    u64 work = 0;
+    u32 longest = 0;
+    for (auto at = order_.rbegin(); at != order_.rend(); ++at) {
+      const u32 node = *at;
+      const u32 rounds = rounds_of(node);
+      const u32 remaining = facts_[node].path += rounds;
+      work += rounds;
+      longest = std::max(longest, remaining);
+      for (const u32 input : shape_.inputs(node)) {
         node_facts& earlier = facts_[input];
-        earlier.remaining = std::max(earlier.remaining, remaining);
-        earlier.consumer = earlier.consumer == nobody || earlier.consumer == *node ? *node : many;
+        earlier.path = std::max(earlier.path, remaining);
+        earlier.consumer = earlier.consumer == nobody || earlier.consumer == node ? node : many;
       }
     }
+    work_ = work;
+    critical_path_ = longest;
   }
 
   /// A chain is at most an eighth of the critical path, so that the last ones to start cannot hold up the end for long.
@@ -93,75 +106,74 @@ class list_cut {
     const u32 longest = how == chaining::none ? 0 : std::max(critical_path_ / 8, 8U);
     large_vector<u32> starting(critical_path_ + 1);  // by round
     for (const u32 node : order_) {
-      node_facts& own = facts_[node];
       const u32 rounds = rounds_of(node);
+      const node_range inputs = shape_.inputs(node);
       u32 start = 0;
-      u32 previous = nobody;  // in its chain
-      for (const u32 input : shape_.inputs(node)) {
-        start = std::max(start, facts_[input].earliest_end);
-        if (facts_[input].consumer != node || shape_.is_join(input) || rounds == 0) continue;
-        if (chains_[chain_of_[input]].length + rounds > longest) continue;
-        if (previous == nobody || facts_[input].earliest_end >= facts_[previous].earliest_end) previous = input;
+      const node_facts* previous = nullptr;  // in its chain
+      for (const u32 input : inputs) {
+        const node_facts& earlier = facts_[input];
+        start = std::max(start, earlier.path);
+        if (earlier.consumer != node || shape_.is_join(input) || rounds == 0) continue;
+        if (chains_[earlier.chain].length + rounds > longest) continue;
+        if (previous == nullptr || earlier.path >= previous->path) previous = &earlier;
       }
-      if (rounds != 0) width = std::max(width, ++starting[start]);
-      own.earliest_end = start + rounds;
-      if (previous == nobody) chains_.push_back({node, node, 0});
-      chain& joined = chains_[chain_of_[node] = previous == nobody ? chains_.size() - 1 : chain_of_[previous]];
-      joined.tail = node;
+      starting[start] += rounds != 0 ? 1 : 0;
+      node_facts& own = facts_[node];
+      if (previous == nullptr) chains_.push_back({own.path});
+      own.path = start + rounds;
+      chain& joined = chains_[own.chain = previous == nullptr ? chains_.size() - 1 : previous->chain];
       own.rounds_before = std::exchange(joined.length, joined.length + rounds);
+      joined.end_wait += inputs.size() - (previous == nullptr ? 0 : 1);  // for now, the most that it can have
     }
+    width = std::max(width, *std::max_element(starting.begin(), starting.end()));
   }
 
-  /// The first round in which a chain can start without having to wait for another, once those have their starts.
-  [[nodiscard]] u32 earliest_start(u32 index, node_range members) const {
-    u32 start = 0;
-    for (const u32 node : members) {
-      for (const u32 input : shape_.inputs(node)) {
-        const chain& other = chains_[chain_of_[input]];
-        const u32 end = other.start + other.length - std::min(other.length, facts_[node].rounds_before);
-        start = std::max(start, chain_of_[input] == index ? 0 : end);
-      }
-    }
-    return start;
-  }
-
-  /// A chain's priority is its remaining path, but always above that of the chains that it feeds. Those come
-  /// after its tail, so going backwards it is final there.
-  [[nodiscard]] node_lists by_priority() {
-    u32 highest = 0;
+  /// Lists each chain's waits, and returns the chains by falling priority. That is a chain's remaining path, but always
+  /// above the priority of the chains that it feeds. Those come after its last node, so going backwards it is final
+  /// there.
+  [[nodiscard]] node_lists link_chains() {
+    u32 waits = 0;
+    for (chain& each : chains_) each.first_wait = each.end_wait = std::exchange(waits, waits + each.end_wait);
+    waits_.resize(waits);
     for (auto node = order_.rbegin(); node != order_.rend(); ++node) {
-      chain& own = chains_[chain_of_[*node]];
-      if (own.tail == *node)
-        highest = std::max(highest, own.priority = std::max(own.priority, facts_[own.head].remaining));
+      const node_facts facts = facts_[*node];
+      chain& own = chains_[facts.chain];
       for (const u32 input : shape_.inputs(*node)) {
-        if (chain& other = chains_[chain_of_[input]]; &other != &own)
-          other.priority = std::max(other.priority, own.priority + 1);
+        const u32 index = facts_[input].chain;
+        if (index == facts.chain) continue;
+        chain& other = chains_[index];
+        other.priority = std::max(other.priority, own.priority + 1);
+        waits_[own.end_wait++] = {index, other.length - std::min(other.length, facts.rounds_before)};
       }
     }
+    u32 highest = 0;
+    for (const chain& each : chains_) highest = std::max(highest, each.priority);
     return sort_indices(highest + 1, chains_.size(), [&](usize i) { return highest - chains_[i].priority; });
   }
 
   /// Each chain starts in the first round in which it would not have to wait, and which is not full.
   void start_chains(const node_lists& sorted) {
     const u64 room = mean_width();
-    const node_lists members = sort_nodes(chains_.size(), order_, chain_of_);
     std::vector<u64> load;
     large_vector<u32> skip_to;  // by round: itself unless it is full, and otherwise a later one
     for (const u32 index : sorted.nodes) {
       chain& own = chains_[index];
-      own.start = earliest_start(index, members[index]);
-      for (;; own.start = skip_to[own.start] = skip_to[skip_to[own.start]]) {
-        while (skip_to.size() <= own.start + 1) skip_to.push_back(skip_to.size()), load.push_back(0);
-        if (own.length == 0 || skip_to[own.start] == own.start) break;
+      u32 start = 0;
+      for (u32 i = own.first_wait; i != own.end_wait; ++i)
+        start = std::max(start, chains_[waits_[i].other].start + waits_[i].lag);
+      for (;; start = skip_to[start] = skip_to[skip_to[start]]) {
+        while (skip_to.size() <= start + 1) skip_to.push_back(skip_to.size()), load.push_back(0);
+        if (own.length == 0 || skip_to[start] == start) break;
       }
-      load[own.start] += own.length;
-      if (load[own.start] >= room && skip_to[own.start] == own.start) ++skip_to[own.start];
+      own.start = start;
+      load[start] += own.length;
+      if (load[start] >= room && skip_to[start] == start) ++skip_to[start];
     }
     const auto chain_at = [&](usize i) { return sorted.nodes[i]; };
     const auto round_of = [&](usize i) { return chains_[sorted.nodes[i]].start; };
     const node_lists rounds = sort_into_lists(load.size(), chains_.size(), round_of, chain_at);
     for (const u32 index : rounds.nodes) {
-      if (!shape_.is_join(chains_[index].head)) chains_[index].strand = strands_++;
+      if (chains_[index].length != 0) chains_[index].strand = strands_++;
     }
   }
 
@@ -169,8 +181,8 @@ class list_cut {
   const large_vector<u32>& order_;
   double rounds_per_cost_ = shape_.total_cost() == 0 ? 0 : shape_.tasks() / shape_.total_cost();
   large_vector<node_facts> facts_{shape_.nodes()};
-  large_vector<u32> chain_of_ = large_vector<u32>(shape_.nodes());
   large_vector<chain> chains_;
+  large_vector<wait> waits_;
   u64 work_ = 0;
   u32 critical_path_ = 0;
   u32 strands_ = 0;
