@@ -1,10 +1,9 @@
 // Writes the instructions of a graph with arrays. graph/format/data_instructions.cuh has the format.
 //
-// The moves come from graph/encode/data_moves.hpp. This file adds the ordering edges. Each is a counter that starts a
-// launch at zero: a task has one if another strand waits for it, and a join has one that all its members add to.
-// In a graph that runs step after step, a link may lead into an earlier step, as graph/format/step_format.cuh says.
+// The moves come from graph/encode/data_moves.hpp, and the links from graph/encode/data_counters.hpp.
 #pragma once
 
+#include <interblock/graph/encode/data_counters.hpp>
 #include <interblock/graph/encode/data_moves.hpp>
 #include <interblock/graph/encode/pages.hpp>
 #include <interblock/graph/encode/program.hpp>
@@ -27,103 +26,49 @@ class data_encoder {
         steps_(chosen.steps.get()),
         cut_(cut),
         moves_(chosen, cut, in_clusters),
+        counters_(chosen, cut),
         histories_(chosen.histories()) {
-    if (steps_ != nullptr) {
-      const std::vector<delayed_edge>& all = steps_->edges;
-      delayed_into_ = sort_indices(shape_.nodes() + 1, all.size(),
-                                   [&](usize i) { return all[i].orders ? shape_.node_of(all[i].to) : shape_.nodes(); });
-    }
-    place_counters();
     find_guarded_tasks();
   }
 
   data_program run() && {
-    page_writer<> pages{estimate_lengths()};
     std::vector<std::vector<route>> routes;
     for (u32 strand = 0; strand < cut_.strands.size(); ++strand) {
-      pages.start_strand(strand);
+      pages_.start_strand(strand);
       moves_.start_strand(strand);
       for (const u32& node : cut_.strands[strand]) {
         prefetch_after(&node);
-        write_node(pages, node, strand);
+        write_node(node, strand);
       }
-      pages.end_strand();
+      pages_.end_strand();
       if (!moves_.routes.senders.nodes.empty()) routes.push_back(moves_.remote_routes);
     }
-    made_.needs = {sizeof(u64), shape_.tasks(), {}, moves_.routes.mailbox_words};
-    made_.needs.zeroed_bytes = counter_words() * sizeof(u32);
-    if (const u32 join = cancel_join(); join != nobody) made_.cancels = await_of(join, 1);
-    made_.first_page_words = pages.first_page_words;
-    made_.words = std::move(pages.words);
-    made_.mailbox_starts = std::move(moves_.routes.mailbox_senders);
-    made_.mbarrier_senders = std::move(moves_.routes.senders);
-    lay_out_shared_memory(made_, moves_.slot_bytes, pages.largest_page_words + page_slack / sizeof(u128), 0);
-    write_pending_sends(made_, routes, cut_.cluster_blocks);
-    return std::move(made_);
+    data_program made;
+    made.needs = {sizeof(u64), shape_.tasks(), {}, moves_.routes.mailbox_words};
+    made.needs.zeroed_bytes = counters_.words() * sizeof(u32);
+    made.cancels = counters_.cancels();
+    made.counter_nodes = std::move(counters_.counter_nodes);
+    made.first_page_words = pages_.first_page_words;
+    made.words = std::move(pages_.words);
+    made.mailbox_starts = std::move(moves_.routes.mailbox_senders);
+    made.mbarrier_senders = std::move(moves_.routes.senders);
+    lay_out_shared_memory(made, moves_.slot_bytes, pages_.largest_page_words + page_slack / sizeof(u128), 0);
+    write_pending_sends(made, routes, cut_.cluster_blocks);
+    return made;
   }
 
  private:
-  [[nodiscard]] node_range ordering_inputs(u32 node) const {
-    const node_range all = shape_.inputs(node);
-    return {all.first, all.last - (data_.staged == 0 ? 0 : data_.version_inputs[node])};
-  }
+  /// The links of the node in hand that no instruction has yet.
+  struct open_links {
+    const link* first;
+    u32 count;
 
-  /// The ordering edges into `node` that have a delay, as indices into the edges of `steps_`.
-  [[nodiscard]] node_range delayed_inputs(u32 node) const {
-    return steps_ != nullptr ? delayed_into_[node] : node_range{};
-  }
-  [[nodiscard]] u32 cancel_join() const {
-    return steps_ == nullptr || steps_->cancel_join < 0 ? nobody : shape_.node_of(steps_->cancel_join);
-  }
-  [[nodiscard]] usize counter_words() const { return round_up<usize>(next_counter_, line_words); }
-
-  [[nodiscard]] link await_of(u32 node, u32 delay) const {
-    return {counters_[node].word - delay * static_cast<u32>(counter_words()),
-            shape_.is_join(node) ? counters_[node].count : 1};
-  }
-
-  /// Other joins and earlier steps do not add to a join's counter. So the join waits for those of its members in a
-  /// hidden instruction, and then adds 1 for them all.
-  [[nodiscard]] bool passes_on(u32 join) const {
-    const node_range members = ordering_inputs(join);
-    return delayed_inputs(join).size() != 0 ||
-           std::any_of(members.begin(), members.end(), [&](u32 member) { return shape_.is_join(member); });
-  }
-
-  /// Whether `node` must poll a counter for its `input`. The tasks among a join's members add to the join's counter.
-  [[nodiscard]] bool awaits(u32 node, u32 input) const {
-    return shape_.is_join(input) || (!shape_.is_join(node) && cut_.strand_of[input] != cut_.strand_of[node]);
-  }
-
-  /// A join's counter has a line of its own, since all its members add to it while others poll.
-  void place_counters() {
-    counters_.resize(shape_.nodes());
-    for (u32 node = 0; node < shape_.nodes(); ++node) {
-      for (const u32 input : ordering_inputs(node)) {
-        if (awaits(node, input)) counters_[input].word = 0;
-      }
-      for (const u32 edge : delayed_inputs(node)) counters_[shape_.node_of(steps_->edges[edge].from)].word = 0;
+    /// Takes as many as an instruction has room for.
+    open_links take() {
+      const u32 taken = std::min<u32>(count, max_links);
+      return {first + (count -= taken), taken};
     }
-    if (cancel_join() != nobody) counters_[cancel_join()].word = 0;
-    large_vector<graph_edge> members;
-    for (u32 node = 0; node < shape_.nodes(); ++node) {
-      const bool is_join = shape_.is_join(node);
-      if (counters_[node].word == nobody) continue;
-      if (is_join) next_counter_ = round_up<u64>(next_counter_, line_words);
-      if (next_counter_ >= nobody) fail(errc::too_large, "the graph's counters take more than 16 GB; split it");
-      made_.counter_nodes.emplace_back(counters_[node].word = static_cast<u32>(next_counter_++), node);
-      if (!is_join) continue;
-      for (const u32 member : ordering_inputs(node)) {
-        if (shape_.is_join(member)) continue;
-        members.push_back({static_cast<task_id>(member), static_cast<task_id>(node)});
-        ++counters_[node].count;
-      }
-      counters_[node].count += passes_on(node) ? 1 : 0;
-    }
-    joins_of_ = sort_into_lists(
-        members.empty() ? 0 : shape_.tasks(), members.size(), [&](usize i) { return members[i].from; },
-        [&](usize i) { return members[i].to; });
-  }
+  };
 
   void find_guarded_tasks() {
     if (data_.cancelling.empty()) return;
@@ -134,9 +79,10 @@ class data_encoder {
     }
   }
 
-  [[nodiscard]] u32 operand_words(u32 task) const {
+  /// The words of a task's instruction before its links.
+  [[nodiscard]] u32 words_before_links(u32 task) const {
     const u32 operands = data_.use_starts[task + 1] - data_.use_starts[task];
-    return operands + (histories_ == 0 ? 0 : divide_up<u32>(operands, sizeof(u128)));
+    return operands_at_ + operands + (histories_ == 0 ? 0 : divide_up<u32>(operands, sizeof(u128)));
   }
 
   /// Each strand's length in words, from which the size of the first pages is chosen. As a rule it is a little too
@@ -144,12 +90,10 @@ class data_encoder {
   [[nodiscard]] large_vector<u32> estimate_lengths() const {
     large_vector<u32> lengths(cut_.strands.size(), 1);
     for (u32 task = 0; task < shape_.tasks(); ++task) {
-      u32 links = (counters_[task].word != nobody ? 1 : 0) + (joins_of_.size() == 0 ? 0 : joins_of_[task].size());
-      for (const u32 input : ordering_inputs(task)) links += awaits(task, input) ? 1 : 0;
-      links += delayed_inputs(task).size();
+      u32 links = counters_.links_of(task);
       for (u32 use = data_.use_starts[task]; data_.staged != 0 && use < data_.use_starts[task + 1]; ++use)
         links += moves_.estimate(use);
-      lengths[cut_.strand_of[task]] += operands_at_ + operand_words(task) + (links + 1) / 2;
+      lengths[cut_.strand_of[task]] += words_before_links(task) + (links + 1) / 2;
     }
     return lengths;
   }
@@ -161,12 +105,8 @@ class data_encoder {
     constexpr int near = 6;
     constexpr int far = 12;
     if (cut_.strands.nodes.data() + cut_.strands.nodes.size() - node <= far) return;
-    if (const u32 later = node[far]; !shape_.is_join(later)) {
-      shape_.prefetch(later);
-      for (const void* entry :
-           std::initializer_list<const void*>{&data_.use_starts[later], &counters_[later], &cut_.strand_of[later]})
-        __builtin_prefetch(entry);
-    }
+    if (const u32 later = node[far]; !shape_.is_join(later))
+      shape_.prefetch(later), counters_.prefetch(later), __builtin_prefetch(&data_.use_starts[later]);
     if (shape_.is_join(node[near])) return;
     __builtin_prefetch(shape_.inputs(node[near]).first);
     __builtin_prefetch(data_.uses.begin() + data_.use_starts[node[near]]);
@@ -174,82 +114,97 @@ class data_encoder {
   }
 
   /// An instruction has room for only `max_links` awaits and signals, so any others go into hidden ones.
-  void write_node(page_writer<>& pages, u32 node, u32 strand) {
+  void write_node(u32 node, u32 strand) {
     const bool is_task = !shape_.is_join(node);
-    if (!is_task && counters_[node].word == nobody) return;
-    for (const u32 input : ordering_inputs(node)) {
-      if (awaits(node, input) && std::exchange(counters_[input].awaited_in, strand) != strand)
-        awaits_.push_back(await_of(input, 0));
-    }
-    for (const u32 edge : delayed_inputs(node))
-      awaits_.push_back(await_of(shape_.node_of(steps_->edges[edge].from), steps_->edges[edge].delay));
-    if (is_task ? counters_[node].word != nobody : passes_on(node)) signals_.push_back({counters_[node].word, 0});
-    if (is_task && joins_of_.size() != 0) {
-      for (const u32 join : joins_of_[node]) signals_.push_back({counters_[join].word, 0});
-    }
-
-    while (awaits_.size() > max_links) write(pages, node, /*is_hidden=*/true, /*may_signal=*/false);
-    if (is_task) write(pages, node, false, true);
-    while (!signals_.empty()) write(pages, node, true, true);
+    if (!is_task && !counters_.has_counter(node)) return;
+    link* const first = links_.data();
+    link* const middle = counters_.list_awaits(node, strand, first);
+    open_links awaits{first, static_cast<u32>(middle - first)};
+    open_links signals{middle, static_cast<u32>(counters_.list_signals(node, middle) - middle)};
+    while (awaits.count > max_links) write_hidden(node, awaits.take(), {});
+    if (is_task) write_task(node, awaits.take(), signals.take());
+    while (signals.count != 0) write_hidden(node, awaits.take(), signals.take());
   }
 
-  /// Writes one instruction, and takes its awaits and signals off their lists.
-  void write(page_writer<>& pages, u32 node, bool is_hidden, bool may_signal) {
+  void write_hidden(u32 node, open_links awaits, open_links signals) {
+    write({static_cast<u32>(shape_.id_of(node)), 0, {control_word::hidden}, 0}, {}, operands_at_, awaits, signals);
+  }
+
+  void write_task(u32 task, open_links awaits, open_links signals) {
+    instruction head{task, shape_.info(task).word, {flags_.empty() ? 0U : flags_[task]}, shape_.info(task).kind};
     data_counts counts{};
-    instruction head{static_cast<u32>(shape_.id_of(node)), 0, {control_word::hidden}, 0};
-    u32 words = operands_at_;  // before the links
-    if (!is_hidden) {
-      moves_.collect(node);
-      words += operand_words(node);
-      counts.receives = static_cast<u16>(moves_.receives.size());
-      counts.loads = static_cast<u16>(moves_.loads.size());
-      counts.mbarriers = static_cast<u8>(moves_.mbarriers);
-      counts.remote_sends = static_cast<u8>(moves_.remote_routes.size());
-      head = {node, shape_.info(node).word, {task_flags(node)}, shape_.info(node).kind};
-    }
-    counts.awaits = static_cast<u8>(std::min<usize>(awaits_.size(), max_links));
-    counts.signals = static_cast<u8>(may_signal ? std::min<usize>(signals_.size(), max_links) : 0);
+    if (histories_ != 0 && saves(task)) head.control.bits |= data_flag::saves;
+    if (data_.staged != 0) count_moves(task, head, counts);
+    u128* out = write(head, counts, words_before_links(task), awaits, signals);
+    write_operands(task, out);
+    if (data_.staged != 0) write_moves(out);
+  }
+
+  /// Adds an instruction whose links start behind so many `words`. Leaves zeros for its operands and its moves.
+  [[gnu::always_inline]] u128* write(instruction head, data_counts counts, u32 words, open_links awaits,
+                                     open_links signals) {
+    const u32 moves = counts.receives + counts.loads + (head.control.bits >> 16);
+    const u32 length = words + divide_up(moves + awaits.count + signals.count, 2U);
     counts.links_at = static_cast<u16>(2 * words);
+    counts.awaits = static_cast<u8>(awaits.count);
+    counts.signals = static_cast<u8>(signals.count);
     head.control.bits |=
-        flag_if(counts.awaits != 0, data_flag::awaits) | flag_if(counts.signals != 0, data_flag::signals);
-    const u32 sends = head.control.bits >> 16;
-    const u32 length = words + divide_up(counts.receives + counts.loads + counts.awaits + counts.signals + sends, 2U);
+        flag_if(awaits.count != 0, data_flag::awaits) | flag_if(signals.count != 0, data_flag::signals);
     const bool is_quick = !head.control.has((data_flag::gathers | data_flag::remote_inputs) & ~data_flag::receives) &&
                           counts.receives <= most_quick_receives;
     head.places |= (is_quick ? u32{counts.receives} << quick_receives_shift : 0) | length << 16;
 
-    u128* out = pages.add(length);
+    u128* out = pages_.add(length);
     std::memcpy(out, &head, sizeof head);
     std::memcpy(out + 1, &counts, sizeof counts);
-    if (!is_hidden) write_operands(node, out);
-    u8* at = reinterpret_cast<u8*>(out + words);
-    const auto take = [&](auto& list, usize count) {
-      if (count != 0)
-        std::memcpy(std::exchange(at, at + count * sizeof(link)), &*(list.end() - count), count * sizeof(link));
-      list.resize(list.size() - count);
-    };
-    take(moves_.loads, counts.loads), take(awaits_, counts.awaits), take(signals_, counts.signals);
-    std::reverse(moves_.sends.begin(), moves_.sends.end());
-    std::reverse(moves_.receives.begin(), moves_.receives.end());
-    at = reinterpret_cast<u8*>(out + length) - (counts.receives + sends) * sizeof(move);
-    take(moves_.receives, counts.receives), take(moves_.sends, sends);
+    u8* at = reinterpret_cast<u8*>(out + words) + counts.loads * sizeof(move);
+    for (u32 i = 0; i < awaits.count; ++i) at = put(at, awaits.first[i]);
+    for (u32 i = 0; i < signals.count; ++i) at = put(at, signals.first[i]);
+    return out;
+  }
+
+  template <class Part>
+  static u8* put(u8* at, const Part& part) {
+    return std::memcpy(at, &part, sizeof part), at + sizeof part;
   }
 
   static u32 flag_if(bool holds, u32 flag) { return holds ? flag : 0; }
 
-  /// For the task whose moves were collected last.
-  [[nodiscard]] u32 task_flags(u32 task) const {
+  /// Collects the task's moves, and notes them in the start of its instruction.
+  void count_moves(u32 task, instruction& head, data_counts& counts) {
+    moves_.collect(task);
+    counts.receives = static_cast<u16>(moves_.receives.size());
+    counts.loads = static_cast<u16>(moves_.loads.size());
+    counts.mbarriers = static_cast<u8>(moves_.mbarriers);
+    counts.remote_sends = static_cast<u8>(moves_.remote_routes.size());
     const bool is_narrow =
         std::any_of(moves_.sends.begin(), moves_.sends.end(), [](move one) { return !one.is_wide(); });
-    bool saves = false;
-    for (u32 use = data_.use_starts[task]; histories_ != 0 && use < data_.use_starts[task + 1]; ++use)
-      saves |= data_.uses[use].mode != use_mode::reads && history_byte(use) != 0;
-    return static_cast<u32>(moves_.sends.size()) << 16 | (flags_.empty() ? 0U : flags_[task]) |
-           flag_if(!moves_.receives.empty(), data_flag::receives) | flag_if(!moves_.loads.empty(), data_flag::loads) |
-           flag_if(moves_.mbarriers != 0, data_flag::remote_input) |
-           flag_if(moves_.mbarriers > 1, data_flag::more_remote_inputs) |
-           flag_if(moves_.hands_on || (steps_ != nullptr && !moves_.sends.empty()), data_flag::hands_on) |
-           flag_if(is_narrow, data_flag::narrow_sends) | flag_if(saves, data_flag::saves);
+    head.control.bits |=
+        static_cast<u32>(moves_.sends.size()) << 16 | flag_if(!moves_.receives.empty(), data_flag::receives) |
+        flag_if(!moves_.loads.empty(), data_flag::loads) | flag_if(moves_.mbarriers != 0, data_flag::remote_input) |
+        flag_if(moves_.mbarriers > 1, data_flag::more_remote_inputs) |
+        flag_if(moves_.hands_on || (steps_ != nullptr && !moves_.sends.empty()), data_flag::hands_on) |
+        flag_if(is_narrow, data_flag::narrow_sends);
+  }
+
+  /// Puts the moves that were collected last into their instruction.
+  void write_moves(u128* out) const {
+    instruction head;
+    data_counts counts;
+    std::memcpy(&head, out, sizeof head);
+    std::memcpy(&counts, out + 1, sizeof counts);
+    u8* at = reinterpret_cast<u8*>(out) + counts.links_at * sizeof(move);
+    for (const move one : moves_.loads) at = put(at, one);
+    at = reinterpret_cast<u8*>(out + instruction_length(head));
+    for (const move one : moves_.sends) put(at -= sizeof one, one);
+    for (const move one : moves_.receives) put(at -= sizeof one, one);
+  }
+
+  [[nodiscard]] bool saves(u32 task) const {
+    for (u32 use = data_.use_starts[task]; use < data_.use_starts[task + 1]; ++use) {
+      if (data_.uses[use].mode != use_mode::reads && history_byte(use) != 0) return true;
+    }
+    return false;
   }
 
   /// An operand's byte in a graph with histories.
@@ -259,30 +214,36 @@ class data_encoder {
     return use.mode == use_mode::reads ? use.delay : steps_->is_last_writer[data_.first_naming(index)];
   }
 
-  /// Sorts the operands by their keys, into an instruction that is zeroed.
+  /// Sorts the operands by their keys, into an instruction that is zeroed. A store of a byte might change anything, so
+  /// what the loops need of the encoder is read before them.
   void write_operands(u32 task, u128* out) {
+    const data_use* const uses = data_.uses.begin();
+    const array_shape* const arrays = data_.arrays.data();
     const u32 first = data_.use_starts[task];
     const u32 end = data_.use_starts[task + 1];
-    u8* starts = reinterpret_cast<u8*>(out) + operand_starts_at;
-    for (u32 use = first; use < end; ++use) ++starts[operand_key(data_.uses[use].array, data_.uses[use].mode)];
-    starts[0] += operands_at_;
-    for (usize key = 0; key < data_.arrays.size() * use_modes; ++key) starts[key + 1] += starts[key];
-    for (u32 use = end; use-- != first;) {
-      const operand_place place = place_of(use);
-      const u32 word = --starts[operand_key(data_.uses[use].array, data_.uses[use].mode)];
-      std::memcpy(out + word, &place, sizeof place);
-      if (histories_ != 0)
-        reinterpret_cast<u8*>(out + operands_at_ + (end - first))[word - operands_at_] = history_byte(use);
+    u8* const starts = reinterpret_cast<u8*>(out) + operand_starts_at;
+    u8* const histories = histories_ == 0 ? nullptr : reinterpret_cast<u8*>(out + operands_at_ + (end - first));
+    const u32 keys = keys_;
+    u32 word = operands_at_;
+    for (u32 use = first; use < end; ++use) ++starts[operand_key(uses[use].array, uses[use].mode)];
+    for (u32 key = 0; key <= keys; ++key) starts[key] = static_cast<u8>(word += starts[key]);
+    for (u32 index = end; index-- != first;) {
+      const data_use& use = uses[index];
+      const array_shape& shape = arrays[use.array];
+      word = --starts[operand_key(use.array, use.mode)];
+      put(reinterpret_cast<u8*>(out + word),
+          shape.is_matrix ? place_of_tile(shape, use) : place_of_slice(shape, index));
+      if (histories != nullptr) histories[word - operands_at_] = history_byte(index);
     }
   }
 
-  operand_place place_of(u32 index) {
+  operand_place place_of_slice(const array_shape& shape, u32 index) {
     const data_use& use = data_.uses[index];
-    const array_shape& shape = data_.arrays[use.array];
-    if (!shape.is_matrix) {
-      const u32 first = shape.element_at(use.first);
-      return {first, shape.element_at(use.end()) - first, moves_.slot_of(data_.first_naming(index)), 1};
-    }
+    const u32 first = shape.element_at(use.first);
+    return {first, shape.element_at(use.end()) - first, moves_.slot_of(data_.first_naming(index)), 1};
+  }
+
+  static operand_place place_of_tile(const array_shape& shape, const data_use& use) {
     if (use.count != 1) return {0, shape.rows, 0, shape.columns};
     const u32 row = use.first / shape.grid_columns * shape.piece_rows;
     const u32 column = use.first % shape.grid_columns * shape.piece_columns;
@@ -290,26 +251,18 @@ class data_encoder {
             std::min(shape.piece_columns, shape.columns - column)};
   }
 
-  struct counter {
-    u32 word = nobody;        // among the zeroed words, if any strand waits for the node
-    u32 count = 0;            // at which a join is reached
-    u32 awaited_in = nobody;  // the latest strand that has waited for it, and need not wait again
-  };
-
   const topology& shape_;
   const data_plan& data_;
   const step_links* steps_;  // null for a single evaluation
   const schedule& cut_;
   data_moves<> moves_;
+  data_counters<> counters_;
   u32 histories_;
-  node_lists delayed_into_;
+  u32 keys_ = static_cast<u32>(data_.arrays.size()) * use_modes;
   u32 operands_at_ = operands_at(static_cast<u32>(data_.arrays.size()));
-  large_vector<counter> counters_;  // by node
-  u64 next_counter_ = first_data_counter;
-  node_lists joins_of_;     // by task, or empty: the joins with a counter that it is a member of
+  std::vector<link> links_ = std::vector<link>(2 * usize{counters_.most_links()});  // of the node in hand
+  page_writer<> pages_{estimate_lengths()};
   large_vector<u8> flags_;  // by node, or empty: the `data_flag`s about cancelling
-  std::vector<link> awaits_, signals_;
-  data_program made_;
 };
 
 }  // namespace interblock::detail
