@@ -110,6 +110,21 @@ TEST(DeclaredPlan, KeepsItsTasksWhileItsGraphAndACopyOfThatGrowApart) {
   EXPECT_EQ(inside(plan).shape.info(2).word, 2U);
 }
 
+TEST(DeclaredGraph, IsEmptyOnceItWasMoved) {
+  ib::graph graph;
+  const auto x = graph.data<int>(4);
+  graph.join({graph.add(ib::writes(x(0)), ib::reads(ib::delay{1}, x(1)))});
+  ib::graph other;
+  other = std::move(graph);
+  EXPECT_EQ(other.size(), 1);
+
+  const auto y = graph.data<int>(4);  // NOLINT(bugprone-use-after-move,clang-analyzer-cplusplus.Move)
+  graph.add(ib::reads(y(0)));
+  const ib::plan plan{graph};
+  EXPECT_EQ(inside(plan).shape.nodes(), 1U);
+  EXPECT_EQ(inside(plan).data->written, 0U);
+}
+
 TEST(DeclaredPlan, GivesNoOperandsToTasksWithoutDeclarations) {
   ib::graph graph;
   const auto x = graph.data<int>(2);

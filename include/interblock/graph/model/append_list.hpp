@@ -31,7 +31,7 @@ class append_list {
     return items_.get() + size_;
   }
   void extend(usize count) noexcept { size_ += count; }
-  void push_back(const T& item) { *room_for(1) = item, extend(1); }
+  void push_back(T item) { *room_for(1) = item, extend(1); }
 
   [[nodiscard]] usize size() const noexcept { return size_; }
   [[nodiscard]] bool empty() const noexcept { return size_ == 0; }

@@ -65,6 +65,15 @@ class basic_graph {
   static constexpr std::size_t max_nodes = std::size_t{1} << 28;  ///< the most tasks and joins in a graph
   static constexpr std::size_t max_edges = std::size_t{1} << 30;  ///< the most edges in a graph
 
+  /// An empty graph.
+  basic_graph() = default;
+  /// A graph with the same tasks and arrays, for which the same handles hold.
+  basic_graph(const basic_graph&) = default;
+  /// The same, but it leaves `other` empty.
+  basic_graph(basic_graph&& other) noexcept : view_(std::exchange(other.view_, {})) {}
+  /// Replaces the graph by a copy of another, or by one that is moved.
+  basic_graph& operator=(basic_graph other) noexcept { return view_ = std::move(other.view_), *this; }
+
   /// Adds an array of `count` pieces, each of which is one `T`. A graph has up to 32 arrays, and an array up to 2^28
   /// pieces. Errors and the checker call it by its `name`.
   template <class T>

@@ -166,7 +166,7 @@ class step_edges {
   const graph_contents& source_;
   u32 tasks_;
   u32 staged_;
-  graph_contents unrolled_;
+  graph_contents unrolled_;          // has only what `data_edges` reads
   large_vector<u32> use_origins_;    // by use of the unrolled graph: the use of the source
   large_vector<u32> delayed_reads_;  // by task behind the two steps: the use of the source
   large_vector<u32> join_steps_;     // by derived join

@@ -70,8 +70,8 @@ class list_cut {
   };
 
   struct node_facts {
-    // The rounds of the longest path from the node's start to the end of the graph. Once the node has its chain, that
-    // is no longer needed, and they are those from the start of the graph to the node's end.
+    // The rounds of the longest path from the node's start to the end of the graph. Once the node has its chain, `path`
+    // holds those from the start of the graph to the node's end instead.
     u32 path = 0;
     u32 consumer = nobody;  // the only one, or `many`
     u32 chain = 0;
