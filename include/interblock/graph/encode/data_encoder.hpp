@@ -133,7 +133,8 @@ class data_encoder {
   void write_task(u32 task, open_links awaits, open_links signals) {
     instruction head{task, shape_.info(task).word, {flags_.empty() ? 0U : flags_[task]}, shape_.info(task).kind};
     data_counts counts{};
-    if (histories_ != 0 && saves(task)) head.control.bits |= data_flag::saves;
+    if (head.control.has(data_flag::may_cancel)) head.control.bits |= data_flag::slow_sends;
+    if (histories_ != 0 && saves(task)) head.control.bits |= data_flag::slow_sends;
     if (data_.staged != 0) count_moves(task, head, counts);
     u128* out = write(head, counts, words_before_links(task), awaits, signals);
     write_operands(task, out);
@@ -143,16 +144,14 @@ class data_encoder {
   /// Adds an instruction whose links start behind so many `words`. Leaves zeros for its operands and its moves.
   [[gnu::always_inline]] u128* write(instruction head, data_counts counts, u32 words, open_links awaits,
                                      open_links signals) {
-    const u32 moves = counts.receives + counts.loads + (head.control.bits >> 16);
+    const u32 moves = counts.receives + counts.loads + (head.control.bits & data_flag::sends) / data_flag::one_send;
     const u32 length = words + divide_up(moves + awaits.count + signals.count, 2U);
     counts.links_at = static_cast<u16>(2 * words);
     counts.awaits = static_cast<u8>(awaits.count);
     counts.signals = static_cast<u8>(signals.count);
     head.control.bits |=
         flag_if(awaits.count != 0, data_flag::awaits) | flag_if(signals.count != 0, data_flag::signals);
-    const bool is_quick = !head.control.has((data_flag::gathers | data_flag::remote_inputs) & ~data_flag::receives) &&
-                          counts.receives <= most_quick_receives;
-    head.places |= (is_quick ? u32{counts.receives} << quick_receives_shift : 0) | length << 16;
+    head.places |= length * u32{sizeof(u128)} << 16;
 
     u128* out = pages_.add(length);
     std::memcpy(out, &head, sizeof head);
@@ -177,14 +176,16 @@ class data_encoder {
     counts.loads = static_cast<u16>(moves_.loads.size());
     counts.mbarriers = static_cast<u8>(moves_.mbarriers);
     counts.remote_sends = static_cast<u8>(moves_.remote_routes.size());
-    const bool is_narrow =
-        std::any_of(moves_.sends.begin(), moves_.sends.end(), [](move one) { return !one.is_wide(); });
+    const auto has_narrow = [](const std::vector<move>& list) {
+      return std::any_of(list.begin(), list.end(), [](move one) { return !one.is_wide(); });
+    };
     head.control.bits |=
-        static_cast<u32>(moves_.sends.size()) << 16 | flag_if(!moves_.receives.empty(), data_flag::receives) |
-        flag_if(!moves_.loads.empty(), data_flag::loads) | flag_if(moves_.mbarriers != 0, data_flag::remote_input) |
+        (has_narrow(moves_.receives) ? data_flag::receives : std::min<u32>(counts.receives, data_flag::receives)) |
+        static_cast<u32>(moves_.sends.size()) * data_flag::one_send | flag_if(!moves_.loads.empty(), data_flag::loads) |
+        flag_if(moves_.mbarriers != 0, data_flag::remote_input) |
         flag_if(moves_.mbarriers > 1, data_flag::more_remote_inputs) |
         flag_if(moves_.hands_on || (steps_ != nullptr && !moves_.sends.empty()), data_flag::hands_on) |
-        flag_if(is_narrow, data_flag::narrow_sends);
+        flag_if(has_narrow(moves_.sends), data_flag::slow_sends);
   }
 
   /// Puts the moves that were collected last into their instruction.
@@ -262,7 +263,7 @@ class data_encoder {
   u32 operands_at_ = operands_at(static_cast<u32>(data_.arrays.size()));
   std::vector<link> links_ = std::vector<link>(2 * usize{counters_.most_links()});  // of the node in hand
   page_writer<> pages_{estimate_lengths()};
-  large_vector<u8> flags_;  // by node, or empty: the `data_flag`s about cancelling
+  large_vector<u32> flags_;  // by node, or empty: the `data_flag`s about cancelling
 };
 
 }  // namespace interblock::detail

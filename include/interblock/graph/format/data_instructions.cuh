@@ -16,36 +16,37 @@
 
 namespace interblock::detail {
 
-/// The flags in the `control` of such an instruction, beside `hidden` and `jumps`. Its upper half is the number of
-/// sends, and its `places` are [*quick receives* 5 | words 11 | kind 16]. The quick receives are the number of its
-/// receives if it waits for nothing else and has few enough, and otherwise 0.
+/// The `control` of such an instruction, beside `hidden` and `jumps`. Its `places` are [its bytes 16 | kind 16].
 struct data_flag {
   enum : u32 {
-    receives = 1U << 0,
-    loads = 1U << 1,
-    awaits = 1U << 2,
-    remote_input = 1U << 3,        // it waits at the block's next mbarrier
-    more_remote_inputs = 1U << 4,  // and at further ones
-    guarded = 1U << 5,             // the task depends on one that may cancel
-    may_cancel = 1U << 6,          // as the task has declared
-    signals = 1U << 7,
-    hands_on = 1U << 8,      // the block's next task needs a barrier after this one's sends
-    narrow_sends = 1U << 9,  // some of its sends have words of 4 bytes
-    saves = 1U << 10,        // it copies some operands into their arrays' histories
-    fills_page = 1U << 11,   // in a flow that streams: it is its strand's only one, and lies in the first page
+    receives = 0x3F,  // how many moves come from mailboxes; all ones if they are more, or some have words of 4 bytes
+    loads = 1U << 6,
+    awaits = 1U << 7,
+    remote_input = 1U << 8,        // it waits at the block's next mbarrier
+    more_remote_inputs = 1U << 9,  // and at further ones
+    guarded = 1U << 10,            // the task depends on one that may cancel
+    fills_page = 1U << 11,         // in a flow that streams: it is its strand's only one, and lies in the first page
     // A block of such a flow writes a jump behind its batch of pages, with its next strand as the id.
     ends_batch = 1U << 12,
     only_batch = 1U << 13,  // that batch has all its strands
+
+    one_send = 1U << 16,
+    sends = 0xFFFU << 16,  // how many moves send its results on
+    signals = 1U << 28,
+    hands_on = 1U << 29,    // the block's next task needs a barrier after this one's sends
+    may_cancel = 1U << 30,  // as the task has declared
+    // It may cancel, sends words of 4 bytes, or copies operands into their arrays' histories.
+    slow_sends = 1U << 31,
 
     gathers = receives | loads | awaits,
     remote_inputs = remote_input | more_remote_inputs,
   };
 };
 
-inline constexpr u32 most_quick_receives = 31;
-inline constexpr u32 quick_receives_shift = 27;  // in `places`
-
-INTERBLOCK_HOST_DEVICE constexpr u32 instruction_length(const instruction& head) { return head.places >> 16 & 0x7FF; }
+INTERBLOCK_HOST_DEVICE constexpr u32 instruction_bytes(const instruction& head) { return head.places >> 16; }
+INTERBLOCK_HOST_DEVICE constexpr u32 instruction_length(const instruction& head) {
+  return instruction_bytes(head) / sizeof(u128);
+}
 
 struct data_counts {
   u16 links_at;     // in links, from the start of the instruction

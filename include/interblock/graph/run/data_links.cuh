@@ -11,16 +11,19 @@
 
 namespace interblock::detail {
 
-/// A thread's place in its block, for the fast paths. In those, thread t takes word t % 32 of move t / 32.
+/// A thread's place in its block, for the fast paths. In those each whole warp takes a move, and each lane a word.
 struct quick_share {
-  u32 word;
-  u32 first_move;
-  u32 whole_moves;  // that the block's threads cover
+  u32 lane;
+  u32 warp;   // or `nobody`, for a thread that takes no word
+  u32 warps;  // that take a move
 
-  INTERBLOCK_DEVICE explicit quick_share(const block_group& block, u32 zero)
-      : word(platform::in_register(access::view(block).thread % move::most_words, zero)),
-        first_move(platform::in_register(access::view(block).thread / move::most_words, zero)),
-        whole_moves(platform::in_register(block.size() / move::most_words, zero)) {}
+  /// No warp takes a move unless the homes `are_aligned` for words of 8 bytes.
+  INTERBLOCK_DEVICE quick_share(const block_group& block, bool are_aligned, u32 zero)
+      : lane(platform::in_register(access::view(block).thread % warp_threads, zero)),
+        warps(platform::in_register(fast_paths && are_aligned ? block.size() / warp_threads : 0, zero)) {
+    const u32 own = access::view(block).thread / warp_threads;
+    warp = platform::in_register(own < warps ? own : nobody, zero);
+  }
 };
 
 /// A home need only be aligned for its elements, which may be smaller than a word.
@@ -40,7 +43,6 @@ struct data_links {
   const flow_view& flow;
   const arrays_view& arrays;
   control_word control;    // a copy of the instruction's
-  u32 places;              // likewise
   const instruction* at;   // in shared memory
   const instruction* end;  // one past its last word
   u8* slots;
@@ -56,7 +58,7 @@ struct data_links {
     return reinterpret_cast<const link*>(loads() + counts().loads);
   }
   [[nodiscard]] INTERBLOCK_DEVICE const link* signals() const { return awaits() + counts().awaits; }
-  [[nodiscard]] INTERBLOCK_DEVICE u32 sends() const { return control.bits >> 16; }
+  [[nodiscard]] INTERBLOCK_DEVICE u32 sends() const { return (control.bits & data_flag::sends) / data_flag::one_send; }
 
   /// The sends and then the receives, counted from the instruction's end.
   [[nodiscard]] INTERBLOCK_DEVICE move last_move(u32 index) const {

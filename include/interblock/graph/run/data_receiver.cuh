@@ -5,13 +5,6 @@
 
 namespace interblock::detail {
 
-/// The move of the first word that a thread receives on the fast path, which may be empty, and that word if the thread
-/// has looked at it.
-struct first_receive {
-  move one;
-  u128 seen;
-};
-
 /// A smaller group than the block only ever calls `gather`.
 template <class Clock, class Group>
 class data_receiver {
@@ -28,80 +21,47 @@ class data_receiver {
   // The next members are fast paths of `gather`. They poll only briefly, and return false if that was not enough for
   // the thread. They have no barrier.
 
-  /// Whether the instruction has only receives, and so few that a thread has at most two of their words.
-  [[nodiscard]] INTERBLOCK_DEVICE bool has_quick_receives(const quick_share& mine) const {
-    return quick_receives() - 1 < 2 * mine.whole_moves;
+  /// Whether the instruction waits for nothing but a move for each warp, or fewer, and at most one remote store.
+  [[nodiscard]] INTERBLOCK_DEVICE bool is_quick(const quick_share& mine) const {
+    return (links_.control.bits & (data_flag::gathers | data_flag::more_remote_inputs)) <= mine.warps;
   }
 
-  /// A thread that `may_look` starts its load at once, if the task has few inputs. Many come from a whole stage, whose
-  /// last task is seldom done so soon.
-  [[nodiscard]] INTERBLOCK_DEVICE first_receive start_receives(const quick_share& mine, bool may_look) const {
-    constexpr u32 few = 2;
-    first_receive made{};
-    if (!receives_quickly(mine)) return made;
-    made.one = links_.last_move(links_.sends() + mine.first_move);
-    if (may_look && quick_receives() <= few)
-      made.seen = tagged::load(links_.flow.mailboxes + links_.clock.source(made.one.far) +
-                               (mine.word < made.one.words() ? mine.word : 0));
+  /// If it is, the thread starts the load of its word at once. That trip overlaps the kernel's code before the wait.
+  [[nodiscard]] INTERBLOCK_DEVICE word_poll<true> start_quickly(const quick_share& mine) const {
+    const bool has_move = is_quick(mine) & (mine.warp < (links_.control.bits & data_flag::receives));
+    word_poll<true> made{has_move ? receive_move(mine.warp) : move{}, mine.lane, links_.clock, links_.epoch()};
+    made.look(links_.flow.mailboxes);
     return made;
   }
 
-  /// Ends what `start_receives` has begun.
-  [[nodiscard]] INTERBLOCK_DEVICE bool finish_receives(const quick_share& mine, const first_receive& begun,
-                                                       bool may_have_looked) const {
-    if (!receives_quickly(mine)) return true;
+  [[nodiscard]] INTERBLOCK_DEVICE bool finish_quickly(word_poll<true> begun) const {
     chaos_delay(links_.epoch(), links_.at->id);
-    word_poll one{begun.one, mine.word, links_.clock, links_.epoch()};
-    const u32 second_move = mine.first_move + mine.whole_moves;
-    if (second_move >= quick_receives()) {
-      if (!one.exists()) return true;
-      one.seen = begun.seen;
-      const bool ok = (may_have_looked && one.is_ready()) ||
-                      poll_briefly([&] { return one.look(links_.flow.mailboxes), one.is_ready(); });
-      return one.deliver(links_.slots), ok;
-    }
-    word_poll other{links_.last_move(links_.sends() + second_move), mine.word, links_.clock, links_.epoch()};
-    const bool ok = poll_briefly([&] {
-      one.look(links_.flow.mailboxes), other.look(links_.flow.mailboxes);
-      const bool has_one = one.is_ready();
-      return has_one & other.is_ready();
-    });
-    return one.deliver(links_.slots), other.deliver(links_.slots), ok;
+    const bool ok =
+        begun.is_ready() || poll_briefly([&] { return begun.look(links_.flow.mailboxes), begun.is_ready(); });
+    return begun.deliver(links_.slots), ok;
   }
 
-  /// For any instruction with only receives. A load under a condition would wait for the loads before it. So in place
-  /// of a word that is not there, the thread polls the first word of a move.
-  [[nodiscard]] INTERBLOCK_DEVICE bool receive_in_batches() const {
-    constexpr u32 batch = 4;
+  /// For any instruction with only receives. Each warp polls `Batch` moves at a time.
+  template <u32 Batch, bool AreWide>
+  [[nodiscard]] INTERBLOCK_DEVICE bool receive_in_batches(const quick_share& mine, u32 total) const {
     chaos_delay(links_.epoch(), links_.at->id);
-    const u32 total = links_.counts().receives * lanes;
-    bool ok = true;
+    bool ok = mine.warps != 0;
     INTERBLOCK_NO_UNROLL
-    for (u32 start = links_.first(); ok && start < total; start += batch * links_.stride()) {
-      u32 from[batch];
-      u32 to[batch];  // in bytes of the slots, plus 1 for a word of 4 bytes, 2 for one of 8, and 0 for none
-      u128 seen[batch];
+    for (u32 start = mine.warp; ok && start < total; start += Batch * mine.warps) {
+      word_poll<AreWide> polls[Batch];
       INTERBLOCK_UNROLL
-      for (u32 b = 0, word = start; b < batch; ++b, word += links_.stride()) {
-        const move one = links_.last_move(links_.sends() + (word < total ? word : start) / lanes);
-        const bool exists = (word < total) & (word % lanes < one.words());
-        from[b] = one.far + (exists ? word % lanes : 0);
-        to[b] = one.slot() + one.bytes_before(word % lanes) + (exists ? one.bytes_before(1) / 4 : 0);
-      }
+      for (u32 b = 0, index = start; b < Batch; ++b, index += mine.warps)
+        polls[b] = {index < total ? receive_move(index) : move{}, mine.lane, links_.clock, links_.epoch()};
       ok = poll_briefly([&] {
-        u64 differences = 0;
+        bool are_ready = true;
         INTERBLOCK_UNROLL
-        for (u32 b = 0; b < batch; ++b) seen[b] = tagged::load(links_.flow.mailboxes + links_.clock.source(from[b]));
+        for (auto& poll : polls) poll.look(links_.flow.mailboxes);
         INTERBLOCK_UNROLL
-        for (u32 b = 0; b < batch; ++b)
-          differences |= tagged::tag(seen[b]) ^ links_.clock.source_tag(from[b], links_.epoch());
-        return differences == 0;
+        for (const auto& poll : polls) are_ready &= poll.is_ready();
+        return are_ready;
       });
       INTERBLOCK_UNROLL
-      for (u32 b = 0; b < batch; ++b) {
-        if ((to[b] & 1) != 0) write_payload(links_.slots + (to[b] - 1), tagged::piece(seen[b]), false);
-        if ((to[b] & 2) != 0) write_payload(links_.slots + (to[b] - 2), tagged::piece(seen[b]), true);
-      }
+      for (const auto& poll : polls) poll.deliver(links_.slots);
     }
     return ok;
   }
@@ -124,11 +84,8 @@ class data_receiver {
  private:
   static constexpr u32 lanes = move::most_words;
 
-  [[nodiscard]] INTERBLOCK_DEVICE u32 quick_receives() const { return links_.places >> quick_receives_shift; }
-  /// Whether the thread has a word to receive on the fast path.
-  [[nodiscard]] INTERBLOCK_DEVICE bool receives_quickly(const quick_share& mine) const {
-    const bool is_quick = has_quick_receives(mine);
-    return is_quick & (mine.first_move < quick_receives()) & (mine.first_move < mine.whole_moves);
+  [[nodiscard]] INTERBLOCK_DEVICE move receive_move(u32 index) const {
+    return links_.last_move(links_.sends() + index);
   }
 
   /// Initial values wait for nothing: no task writes their home before their readers have finished.
@@ -144,7 +101,7 @@ class data_receiver {
   INTERBLOCK_DEVICE bool receive() const {
     INTERBLOCK_NO_UNROLL
     for (u32 word = links_.first(); word < links_.counts().receives * lanes; word += links_.stride()) {
-      word_poll mine{links_.last_move(links_.sends() + word / lanes), word % lanes, links_.clock, links_.epoch()};
+      word_poll<false> mine{receive_move(word / lanes), word % lanes, links_.clock, links_.epoch()};
       const auto missing = [&] {
         return stall(flow_fault::empty_mailbox, mine.from, mine.tag, tagged::tag(mine.seen));
       };

@@ -32,7 +32,7 @@ class data_runner {
         flow_(given.flow),
         arrays_(given.arrays),
         walk_(given),
-        share_(block, this_block().zero) {
+        share_(block, given.arrays.are_aligned != 0, this_block().zero) {
     require_start(block, given);
     slots_ = platform::shared_in_register(block.start().slots, 0);  // tells the compiler which memory it is
     any_slots_ = const_cast<u8*>(block.start().any_slots);
@@ -89,9 +89,9 @@ class data_runner {
   }
 
   INTERBLOCK_DEVICE void start_task() {
+    first_receive_ = receiver().start_quickly(share_);
     first_send_ = sender().quick_send(share_);
     lookups_ = {};
-    if (fast_paths && Walk::looks_early) first_receive_ = receiver().start_receives(share_, /*may_look=*/true);
     trace(block_, &trace_record::started);
     platform::for_checker([&](auto checker) { operands().describe(checker); });
   }
@@ -99,7 +99,9 @@ class data_runner {
   INTERBLOCK_DEVICE void wait() {
     if (INTERBLOCK_UNLIKELY(!wait_quickly())) {
       require_operands();
-      if (!(fast_paths && needs() == data_flag::awaits && all_agree(receiver().look_at_counters()))) wait_slowly();
+      wait_in_general();
+      block_.sync();
+      refresh_share();
     }
     platform::for_checker([](auto checker) { checker.task_is_ready(); });
     trace(block_, &trace_record::ready);
@@ -130,7 +132,7 @@ class data_runner {
   }
 
   INTERBLOCK_DEVICE void publish() {
-    next_at_ = at_ + walk_.words_to_next(head_) * sizeof(instruction);
+    next_at_ = at_ + walk_.bytes_to_next(head_);
     next_ = *platform::pointer_to<instruction>(next_at_);
     platform::for_checker([](auto checker) { checker.end_task(); });
     const auto save = [&] { walk_.save(block_, table()); };
@@ -149,7 +151,13 @@ class data_runner {
  private:
   template <class Group>
   [[nodiscard]] INTERBLOCK_DEVICE data_links<clock, Group> links(const Group& group) const {
-    return {group, walk_.clock(), flow_, arrays_, head_.control, head_.places, at(), at() + instruction_length(head_),
+    return {group,
+            walk_.clock(),
+            flow_,
+            arrays_,
+            head_.control,
+            at(),
+            platform::pointer_to<instruction>(at_ + instruction_bytes(head_)),
             slots_};
   }
   [[nodiscard]] INTERBLOCK_DEVICE data_receiver<clock, block_group> receiver() const {
@@ -191,11 +199,10 @@ class data_runner {
       }
       wait_in_general();
       head_.control.bits &= ~(data_flag::gathers | data_flag::remote_inputs);  // the kernel's wait is only a barrier
-      head_.places &= ~(most_quick_receives << quick_receives_shift);
       if (!head_.control.has(control_word::hidden) && !skips_task()) break;
       block_.sync();
       unchecked([&] { return sender().publish_unseen(own_inbox()), true; });
-      go_to(at() + walk_.words_to_next(head_));
+      go_to(at() + walk_.bytes_to_next(head_) / sizeof(instruction));
     } while (needs_runner());
     return true;
   }
@@ -217,33 +224,36 @@ class data_runner {
     return head_.control.bits & (data_flag::gathers | data_flag::remote_inputs);
   }
 
-  /// Has a barrier in any case, and is the fast path for a task that needs nothing, a few words from mailboxes, or one
-  /// remote store. Returns false for other tasks, and if that does not come soon.
+  /// Has a barrier in any case, and is the fast path for a task that needs only words from mailboxes, only counters, or
+  /// a few words and one remote store. Returns false for other tasks, and if that does not come soon.
   INTERBLOCK_DEVICE bool wait_quickly() {
-    const u32 remote_input = cluster::exists ? data_flag::remote_input : 0U;
-    const bool gathers_nothing = (needs() & ~remote_input) == 0;
-    const bool has_operands = lookups_.have_succeeded();
-    bool ok = fast_paths & has_operands & (gathers_nothing | receiver().has_quick_receives(share_));
-    if (fast_paths && !Walk::looks_early) first_receive_ = receiver().start_receives(share_, /*may_look=*/false);
-    ok &=
-        !fast_paths || unchecked([&] { return receiver().finish_receives(share_, first_receive_, Walk::looks_early); });
-    const bool is_remote = fast_paths && head_.control.has(remote_input);
-    if (is_remote) ok &= poll_briefly([&] { return platform::try_wait_phase(mbarrier_, 0); });
+    bool ok = fast_paths & lookups_.have_succeeded();
+    const bool is_remote = cluster::exists && head_.control.has(data_flag::remote_input);
+    if (!receiver().is_quick(share_)) {
+      ok &= fast_paths && unchecked([&] { return wait_for_many(); });
+      refresh_share();
+    } else {
+      if (head_.control.has(data_flag::receives))
+        ok &= unchecked([&] { return receiver().finish_quickly(first_receive_); });
+      if (fast_paths && is_remote) ok &= poll_briefly([&] { return platform::try_wait_phase(mbarrier_, 0); });
+    }
     if (!all_agree(ok)) return false;
     if (cluster::exists) acquire_remote_stores();
     mbarrier_ += is_remote ? data_cluster::mbarrier_bytes : 0;
     return true;
   }
 
-  /// Starts with the fast path for a task that needs many words from mailboxes, and ends with a barrier.
-  INTERBLOCK_DEVICE void wait_slowly() {
-    const bool only_receives = needs() == data_flag::receives;
-    if (!(fast_paths && only_receives && all_agree(unchecked([&] { return receiver().receive_in_batches(); })))) {
-      wait_in_general();
-      block_.sync();
-    }
-    // Again, which lets the code above have those registers.
-    share_ = quick_share{block_, this_block().zero};
+  [[nodiscard]] INTERBLOCK_DEVICE bool wait_for_many() const {
+    if (needs() == data_flag::awaits) return receiver().look_at_counters();
+    if (needs() > data_flag::receives) return false;
+    if (needs() <= 2 * share_.warps && needs() != data_flag::receives)
+      return receiver().template receive_in_batches<2, true>(share_, needs());
+    return receiver().template receive_in_batches<4, false>(share_, links(block_).counts().receives);
+  }
+
+  /// Works out again what the thread keeps for its sends, which lets the code before have those registers.
+  INTERBLOCK_DEVICE void refresh_share() {
+    share_ = quick_share{block_, arrays_.are_aligned != 0, this_block().zero};
     first_send_ = sender().quick_send(share_);
   }
 
@@ -297,7 +307,7 @@ class data_runner {
   platform::shared_address mbarrier_;  // the next to wait at
   platform::shared_address next_at_{};
   instruction head_{}, next_{};  // copies of the instructions at `at_` and `next_at_`
-  first_receive first_receive_{};
+  word_poll<true> first_receive_;
   move first_send_{};
   operand_lookups lookups_;
 };

@@ -13,25 +13,27 @@ class data_sender {
   /// The move of the thread's first word to send, which it reads before the task's wait. It is empty unless that word
   /// is to take the fast path of `publish`.
   [[nodiscard]] INTERBLOCK_DEVICE move quick_send(const quick_share& mine) const {
-    const bool is_quick = has_quick_sends();
-    const bool has_one = is_quick & (mine.first_move < links_.sends());
-    return has_one ? links_.last_move(mine.first_move) : move{};
+    const bool has_one = !links_.control.has(data_flag::slow_sends) & (mine.warp < links_.sends());
+    return has_one ? links_.last_move(mine.warp) : move{};
   }
 
   /// Carries out the sends, and signals the counters. The block has passed a barrier since the task's last access.
-  /// `save()` comes before the signals, if the task has operands to save.
+  /// `save()` comes before the signals, if the task may have operands to save.
   template <class Save>
   INTERBLOCK_DEVICE void publish(const quick_share& mine, move quick, inbox own, Save save) const {
     chaos_delay(links_.epoch(), ~u64{links_.at->id});
-    if (mine.word < quick.words()) send</*Quick=*/true>(quick, mine.word, own);
-    const bool is_slow = !has_quick_sends();
-    const bool saves = links_.control.has(data_flag::saves);
-    const bool has_more = is_slow | saves | (links_.sends() > mine.whole_moves);
-    if (has_more | links_.control.has(data_flag::signals)) {
+    if (mine.lane < quick.words()) send</*Quick=*/true>(quick, mine.lane, own);
+    // The flags lie above the count, so one comparison tests both.
+    const auto has_more_than_quick_sends = [&](u32 flags) {
+      return (links_.control.bits & (data_flag::sends | flags)) / data_flag::one_send > mine.warps;
+    };
+    if (has_more_than_quick_sends(data_flag::slow_sends | data_flag::signals)) {
+      const bool has_more = has_more_than_quick_sends(data_flag::slow_sends);
       if (!has_more) signal();  // apart from the call below, since a jump over that code would delay the signal
       if (has_more) {
-        send_from(links_.first() + (has_quick_sends() ? links_.stride() : 0), /*has_results=*/true, own);
-        if (saves) save();
+        const bool is_slow = links_.control.has(data_flag::slow_sends);
+        send_from(links_.first() + (is_slow ? 0 : mine.warps * lanes), /*has_results=*/true, own);
+        if (is_slow) save();
         signal();
       }
     }
@@ -48,11 +50,6 @@ class data_sender {
 
  private:
   static constexpr u32 lanes = move::most_words;
-
-  [[nodiscard]] INTERBLOCK_DEVICE bool has_quick_sends() const {
-    return fast_paths & (links_.arrays.are_aligned != 0) &
-           !links_.control.has(data_flag::may_cancel | data_flag::narrow_sends);
-  }
 
   INTERBLOCK_DEVICE void store_remotely(move one, u32 word, u64 bits, bool is_wide, inbox own) const {
     const u32 bytes = is_wide ? 8 : 4;

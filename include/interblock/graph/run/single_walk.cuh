@@ -49,9 +49,6 @@ class single_walk {
   using cluster = data_cluster;
   using clock_type = single_clock;
   using workspace = data_workspace;
-  /// Whether a thread first looks for its inputs at the start of a task, so that the trip overlaps the kernel's code
-  /// before the wait.
-  static constexpr bool looks_early = true;
 
   INTERBLOCK_DEVICE explicit single_walk(const workspace& given) : given_(given) {}
 
@@ -76,7 +73,7 @@ class single_walk {
   static INTERBLOCK_DEVICE void mark_uniform() {}
 
   /// How far the next instruction lies behind this one.
-  [[nodiscard]] static INTERBLOCK_DEVICE u32 words_to_next(const instruction& head) { return instruction_length(head); }
+  [[nodiscard]] static INTERBLOCK_DEVICE u32 bytes_to_next(const instruction& head) { return instruction_bytes(head); }
 
   [[nodiscard]] static INTERBLOCK_DEVICE single_clock clock() { return {}; }
   [[nodiscard]] static INTERBLOCK_DEVICE u32 trace_index(u32 task) { return task; }

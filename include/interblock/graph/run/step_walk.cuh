@@ -61,7 +61,6 @@ class step_walk {
   using cluster = no_cluster;
   using clock_type = step_clock;
   using workspace = steps_workspace;
-  static constexpr bool looks_early = false;  // it takes registers, and all blocks must fit at once
 
   INTERBLOCK_DEVICE explicit step_walk(const workspace& given) : given_(given) {}
 
@@ -118,8 +117,9 @@ class step_walk {
     next_event_ = platform::same_in_warp(next_event_);
   }
 
-  [[nodiscard]] INTERBLOCK_DEVICE u32 words_to_next(const instruction& head) const {
-    return head.control.has(data_flag::fills_page) ? flow().first_page_words : instruction_length(head);
+  [[nodiscard]] INTERBLOCK_DEVICE u32 bytes_to_next(const instruction& head) const {
+    return head.control.has(data_flag::fills_page) ? flow().first_page_words * u32{sizeof(u128)}
+                                                   : instruction_bytes(head);
   }
 
   [[nodiscard]] INTERBLOCK_DEVICE step_clock clock() const { return {view(), step_, set_, lap_}; }
@@ -136,6 +136,7 @@ class step_walk {
   /// Copies the operands that the task has written last in this step into their histories. It ends with a barrier, so
   /// the task's signals cover the copies too.
   INTERBLOCK_DEVICE void save(const block_group& block, const operand_table& table) const {
+    if (view().histories == 0) return;
     const copy_share mine{access::view(block).thread, static_cast<u32>(block.size())};
     INTERBLOCK_NO_UNROLL
     for (u32 a = 0; a < given_.arrays.count; ++a) {
