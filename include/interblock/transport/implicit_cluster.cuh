@@ -102,6 +102,17 @@ struct implicit_cluster {
     wait_loop(block, [&] { return platform::try_wait_phase(mbarrier, 0); }, describe, give_up);
   }
 
+  /// The start of such a wait, in which the lanes of each warp stay together. All threads get the same result, and meet
+  /// at a barrier only if it is false.
+  static INTERBLOCK_DEVICE bool wait_briefly(const block_group& block, platform::shared_address mbarrier) {
+    if (poll_briefly([&] { return in_all_lanes(platform::try_wait_phase(mbarrier, 0)); })) return true;
+    platform::hold_phase(mbarrier);
+    if (in_all_lanes(platform::test_phase(mbarrier, 0))) return true;
+    block.sync();
+    platform::let_phase_go(mbarrier);
+    return false;
+  }
+
   /// A thread calls it between its wait and its first read.
   static INTERBLOCK_DEVICE void acquire() {
     if constexpr (Ordered) {

@@ -41,6 +41,9 @@ INTERBLOCK_DEVICE bool poll_briefly(Ready ready, Nap nap = {}, int most = platfo
   return done;
 }
 
+/// The lanes of a warp call it together. A loop that ends on it keeps them together.
+INTERBLOCK_DEVICE bool in_all_lanes(bool holds) { return __all_sync(all_lanes, static_cast<int>(holds)) != 0; }
+
 /// Returns whether a single look has `succeeded`. If not, the simulator lets other threads run.
 INTERBLOCK_DEVICE bool tried(bool succeeded) {
   if (!succeeded) platform::missed();
@@ -115,9 +118,7 @@ INTERBLOCK_DEVICE bool wait_in_thread(const Group& group, Ready ready, Describe 
 /// call `wait_alone()`, which goes on with a wait in that thread. A group of one thread has no warp to wait for.
 template <form Form, class Group, class Ready, class WaitAlone>
 INTERBLOCK_DEVICE bool wait_in_warp(const Group& /*group*/, Ready ready, WaitAlone wait_alone) {
-  const auto all_ready = [&] {
-    return standard::is_same_v<Group, thread_group> ? ready() : __all_sync(all_lanes, static_cast<int>(ready())) != 0;
-  };
+  const auto all_ready = [&] { return standard::is_same_v<Group, thread_group> ? ready() : in_all_lanes(ready()); };
   return (fast_paths && Form == form::waiting && INTERBLOCK_LIKELY(poll_briefly(all_ready))) || wait_alone();
 }
 

@@ -11,18 +11,21 @@
 
 namespace interblock::detail {
 
-/// A thread's place in its block, for the fast paths. In those each whole warp takes a move, and each lane a word.
+/// A thread's place in its block, for the fast paths. In those each whole warp takes a move, and each lane a word. The
+/// lanes of a warp stay together there, and ptxas knows it, so no branch needs to rejoin them.
 struct quick_share {
   u32 lane;
-  u32 warp;   // or `nobody`, for a thread that takes no word
+  u32 warp;   // or `nobody` if no warp takes a move
   u32 warps;  // that take a move
 
-  /// No warp takes a move unless the homes `are_aligned` for words of 8 bytes.
-  INTERBLOCK_DEVICE quick_share(const block_group& block, bool are_aligned, u32 zero)
-      : lane(platform::in_register(access::view(block).thread % warp_threads, zero)),
-        warps(platform::in_register(fast_paths && are_aligned ? block.size() / warp_threads : 0, zero)) {
-    const u32 own = access::view(block).thread / warp_threads;
-    warp = platform::in_register(own < warps ? own : nobody, zero);
+  /// None does unless the block has only whole warps, and the homes `are_aligned` for words of 8 bytes. The block has
+  /// just passed a barrier.
+  static INTERBLOCK_DEVICE quick_share of(const block_group& block, bool are_aligned) {
+    const u32 thread = access::view(block).thread;
+    const bool is_quick = fast_paths && are_aligned && block.size() % warp_threads == 0;
+    return {platform::in_register(thread % warp_threads, this_block().zero),
+            platform::same_in_warp(is_quick ? thread / warp_threads : nobody),
+            platform::same_in_warp(is_quick ? block.size() / warp_threads : 0U)};
   }
 };
 
@@ -42,9 +45,9 @@ struct data_links {
   Clock clock;
   const flow_view& flow;
   const arrays_view& arrays;
-  control_word control;    // a copy of the instruction's
-  const instruction* at;   // in shared memory
-  const instruction* end;  // one past its last word
+  control_word control;          // a copy of the instruction's
+  const instruction* at;         // in shared memory
+  platform::shared_address end;  // one past its last word
   u8* slots;
 
   [[nodiscard]] INTERBLOCK_DEVICE const data_counts& counts() const {
@@ -62,7 +65,7 @@ struct data_links {
 
   /// The sends and then the receives, counted from the instruction's end.
   [[nodiscard]] INTERBLOCK_DEVICE move last_move(u32 index) const {
-    return *(reinterpret_cast<const move*>(end) - 1 - index);
+    return platform::pointer_to<move>(end - index * u32{sizeof(move)})[-1];
   }
 
   [[nodiscard]] INTERBLOCK_DEVICE u64 epoch() const { return access::view(group).epoch; }

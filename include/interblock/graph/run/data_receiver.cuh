@@ -5,6 +5,12 @@
 
 namespace interblock::detail {
 
+/// A warp's move on the fast path, and the word that the thread has seen at its first look.
+struct first_receive {
+  move one;
+  u128 seen;
+};
+
 /// A smaller group than the block only ever calls `gather`.
 template <class Clock, class Group>
 class data_receiver {
@@ -21,71 +27,113 @@ class data_receiver {
   // The next members are fast paths of `gather`. They poll only briefly, and return false if that was not enough for
   // the thread. They have no barrier.
 
-  /// Whether the instruction waits for nothing but a move for each warp, or fewer, and at most one remote store.
-  [[nodiscard]] INTERBLOCK_DEVICE bool is_quick(const quick_share& mine) const {
-    return (links_.control.bits & (data_flag::gathers | data_flag::more_remote_inputs)) <= mine.warps;
+  /// Whether the instruction gathers nothing but a move for each warp, or fewer.
+  [[nodiscard]] INTERBLOCK_DEVICE bool is_quick(const quick_share& mine) const { return gathered() <= mine.warps; }
+
+  /// Whether it does, and the warp has a move.
+  [[nodiscard]] INTERBLOCK_DEVICE bool receives_quickly(const quick_share& mine) const {
+    return is_quick(mine) & (mine.warp < gathered());
   }
 
-  /// If it is, the thread starts the load of its word at once. That trip overlaps the kernel's code before the wait.
-  [[nodiscard]] INTERBLOCK_DEVICE word_poll<true> start_quickly(const quick_share& mine) const {
-    const bool has_move = is_quick(mine) & (mine.warp < (links_.control.bits & data_flag::receives));
-    word_poll<true> made{has_move ? receive_move(mine.warp) : move{}, mine.lane, links_.clock, links_.epoch()};
-    made.look(links_.flow.mailboxes);
-    return made;
+  /// Such a warp starts its loads at once, so that the trip overlaps the kernel's code before the wait.
+  [[nodiscard]] INTERBLOCK_DEVICE first_receive start_quickly(const quick_share& mine) const {
+    const move one = receive_move(mine.warp);
+    word_poll<true> poll = quick_poll(one, mine);
+    return poll.look(links_.flow.mailboxes), first_receive{one, poll.seen};
   }
 
-  [[nodiscard]] INTERBLOCK_DEVICE bool finish_quickly(word_poll<true> begun) const {
+  [[nodiscard]] INTERBLOCK_DEVICE bool finish_quickly(const quick_share& mine, const first_receive& begun) const {
     chaos_delay(links_.epoch(), links_.at->id);
-    const bool ok =
-        begun.is_ready() || poll_briefly([&] { return begun.look(links_.flow.mailboxes), begun.is_ready(); });
-    return begun.deliver(links_.slots), ok;
+    word_poll<true> poll = quick_poll(begun.one, mine);
+    poll.seen = begun.seen;
+    const bool ok = in_all_lanes(poll.is_ready()) ||
+                    poll_briefly([&] { return poll.look(links_.flow.mailboxes), in_all_lanes(poll.is_ready()); });
+    return poll.deliver(links_.slots), ok;
   }
 
-  /// For any instruction with only receives. Each warp polls `Batch` moves at a time.
-  template <u32 Batch, bool AreWide>
-  [[nodiscard]] INTERBLOCK_DEVICE bool receive_in_batches(const quick_share& mine, u32 total) const {
+  /// For an instruction that is not quick.
+  [[nodiscard]] INTERBLOCK_DEVICE bool gather_briefly(const quick_share& mine) const {
     chaos_delay(links_.epoch(), links_.at->id);
-    bool ok = mine.warps != 0;
+    if (gathered() <= (mine.warps < 32 ? 2 * mine.warps : data_flag::receives - 1)) return receive_pair(mine);
+    if (gathered() == data_flag::awaits) return look_at_counters();
+    return gathered() <= data_flag::receives && receive_in_batches();
+  }
+
+ private:
+  /// For an instruction with only receives, which are wide, and one or two for each warp.
+  [[nodiscard]] INTERBLOCK_DEVICE bool receive_pair(const quick_share& mine) const {
+    const u32 second = mine.warp + mine.warps;
+    word_poll<true> one = quick_poll(receive_move(mine.warp), mine);
+    word_poll<true> other = quick_poll(receive_move(second < gathered() ? second : mine.warp), mine);
+    const bool ok = poll_briefly([&] {
+      one.look(links_.flow.mailboxes), other.look(links_.flow.mailboxes);
+      const bool has_one = one.is_ready();
+      return in_all_lanes(has_one & other.is_ready());
+    });
+    return one.deliver(links_.slots), other.deliver(links_.slots), ok;
+  }
+
+  /// For any instruction with only receives. A load under a condition would wait for the loads before it. So in place
+  /// of a word that is not there, the thread polls the first word of a move.
+  [[nodiscard]] INTERBLOCK_DEVICE bool receive_in_batches() const {
+    constexpr u32 batch = 4;
+    const u32 total = links_.counts().receives * lanes;
+    bool ok = true;
     INTERBLOCK_NO_UNROLL
-    for (u32 start = mine.warp; ok && start < total; start += Batch * mine.warps) {
-      word_poll<AreWide> polls[Batch];
+    for (u32 start = links_.first(); ok && start < total; start += batch * links_.stride()) {
+      u32 from[batch];
+      u32 to[batch];  // in bytes of the slots, plus 1 for a word of 4 bytes, 2 for one of 8, and 0 for none
+      u128 seen[batch];
       INTERBLOCK_UNROLL
-      for (u32 b = 0, index = start; b < Batch; ++b, index += mine.warps)
-        polls[b] = {index < total ? receive_move(index) : move{}, mine.lane, links_.clock, links_.epoch()};
+      for (u32 b = 0, word = start; b < batch; ++b, word += links_.stride()) {
+        const move one = receive_move((word < total ? word : start) / lanes);
+        const bool exists = (word < total) & (word % lanes < one.words());
+        from[b] = one.far + (exists ? word % lanes : 0);
+        to[b] = one.slot() + one.bytes_before(word % lanes) + (exists ? one.bytes_before(1) / 4 : 0);
+      }
       ok = poll_briefly([&] {
-        bool are_ready = true;
+        u64 differences = 0;
         INTERBLOCK_UNROLL
-        for (auto& poll : polls) poll.look(links_.flow.mailboxes);
+        for (u32 b = 0; b < batch; ++b) seen[b] = tagged::load(links_.flow.mailboxes + links_.clock.source(from[b]));
         INTERBLOCK_UNROLL
-        for (const auto& poll : polls) are_ready &= poll.is_ready();
-        return are_ready;
+        for (u32 b = 0; b < batch; ++b)
+          differences |= tagged::tag(seen[b]) ^ links_.clock.source_tag(from[b], links_.epoch());
+        return differences == 0;
       });
       INTERBLOCK_UNROLL
-      for (const auto& poll : polls) poll.deliver(links_.slots);
+      for (u32 b = 0; b < batch; ++b) {
+        if ((to[b] & 1) != 0) write_payload(links_.slots + (to[b] - 1), tagged::piece(seen[b]), false);
+        if ((to[b] & 2) != 0) write_payload(links_.slots + (to[b] - 2), tagged::piece(seen[b]), true);
+      }
     }
     return ok;
   }
 
   /// For an instruction with only awaits. Whole warps call it, and the result holds for the warp.
   [[nodiscard]] INTERBLOCK_DEVICE bool look_at_counters() const {
-    chaos_delay(links_.epoch(), links_.at->id);
     bool ok = links_.counts().awaits <= links_.stride();
     // With whole warps in the loop, none has to switch between its polling lanes and the others.
     if (links_.first() < round_up<u32>(links_.counts().awaits, warp_threads)) {
       const link wanted =
           links_.clock.awaited(links_.awaits()[links_.first() < links_.counts().awaits ? links_.first() : 0]);
       const auto is_reached = [&] { return platform::load_relaxed(links_.counter(wanted.from)) == wanted.to; };
-      ok &= poll_briefly([&] { return __all_sync(all_lanes, static_cast<int>(is_reached())) != 0; });
+      ok &= poll_briefly([&] { return in_all_lanes(is_reached()); });
       acquire_counter();
     }
     return ok;
   }
 
- private:
   static constexpr u32 lanes = move::most_words;
 
   [[nodiscard]] INTERBLOCK_DEVICE move receive_move(u32 index) const {
     return links_.last_move(links_.sends() + index);
+  }
+
+  /// The number of receives, if the instruction has only those and they are wide, and otherwise more than any warps
+  /// take.
+  [[nodiscard]] INTERBLOCK_DEVICE u32 gathered() const { return links_.control.bits & data_flag::gathers; }
+  [[nodiscard]] INTERBLOCK_DEVICE word_poll<true> quick_poll(move one, const quick_share& mine) const {
+    return {one, mine.lane, links_.clock, links_.epoch()};
   }
 
   /// Initial values wait for nothing: no task writes their home before their readers have finished.
@@ -101,7 +149,9 @@ class data_receiver {
   INTERBLOCK_DEVICE bool receive() const {
     INTERBLOCK_NO_UNROLL
     for (u32 word = links_.first(); word < links_.counts().receives * lanes; word += links_.stride()) {
-      word_poll<false> mine{receive_move(word / lanes), word % lanes, links_.clock, links_.epoch()};
+      const move one = receive_move(word / lanes);
+      if (word % lanes >= one.words()) continue;
+      word_poll<false> mine{one, word % lanes, links_.clock, links_.epoch()};
       const auto missing = [&] {
         return stall(flow_fault::empty_mailbox, mine.from, mine.tag, tagged::tag(mine.seen));
       };

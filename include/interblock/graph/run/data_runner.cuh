@@ -27,12 +27,7 @@ class data_runner {
   using member = flow_member<cluster>;
 
   INTERBLOCK_DEVICE data_runner(const member& block, const typename Walk::workspace& given)
-      : member_(block),
-        block_(block),
-        flow_(given.flow),
-        arrays_(given.arrays),
-        walk_(given),
-        share_(block, given.arrays.are_aligned != 0, this_block().zero) {
+      : member_(block), block_(block), flow_(given.flow), arrays_(given.arrays), walk_(given) {
     require_start(block, given);
     slots_ = platform::shared_in_register(block.start().slots, 0);  // tells the compiler which memory it is
     any_slots_ = const_cast<u8*>(block.start().any_slots);
@@ -42,6 +37,7 @@ class data_runner {
     block_.sync();
     go_to(page());
     walk_.mark_uniform();
+    share_ = quick_share::of(block_, arrays_.are_aligned != 0);
     platform::for_checker(
         [&](auto checker) { checker.guard({slots_ + lowest_slot, flow_.slot_bytes - lowest_slot, 1, 0, nullptr}); });
   }
@@ -89,7 +85,7 @@ class data_runner {
   }
 
   INTERBLOCK_DEVICE void start_task() {
-    first_receive_ = receiver().start_quickly(share_);
+    first_receive_ = receiver().receives_quickly(share_) ? receiver().start_quickly(share_) : first_receive{};
     first_send_ = sender().quick_send(share_);
     lookups_ = {};
     trace(block_, &trace_record::started);
@@ -97,12 +93,12 @@ class data_runner {
   }
 
   INTERBLOCK_DEVICE void wait() {
-    if (INTERBLOCK_UNLIKELY(!wait_quickly())) {
+    if (INTERBLOCK_UNLIKELY(!all_agree(unchecked([&] { return gather_briefly(); })))) {
       require_operands();
-      wait_in_general();
-      block_.sync();
-      refresh_share();
+      unchecked([&] { return receiver().gather(); });
+      first_send_ = sender().quick_send(share_);  // again, which lets the code above have those registers
     }
+    wait_for_remote_inputs();
     platform::for_checker([](auto checker) { checker.task_is_ready(); });
     trace(block_, &trace_record::ready);
   }
@@ -151,14 +147,7 @@ class data_runner {
  private:
   template <class Group>
   [[nodiscard]] INTERBLOCK_DEVICE data_links<clock, Group> links(const Group& group) const {
-    return {group,
-            walk_.clock(),
-            flow_,
-            arrays_,
-            head_.control,
-            at(),
-            platform::pointer_to<instruction>(at_ + instruction_bytes(head_)),
-            slots_};
+    return {group, walk_.clock(), flow_, arrays_, head_.control, at(), at_ + instruction_bytes(head_), slots_};
   }
   [[nodiscard]] INTERBLOCK_DEVICE data_receiver<clock, block_group> receiver() const {
     return data_receiver{links(block_)};
@@ -197,7 +186,8 @@ class data_runner {
         go_to(target);
         continue;
       }
-      wait_in_general();
+      if (head_.control.has(data_flag::gathers)) unchecked([&] { return receiver().gather(); });
+      wait_for_remote_inputs();
       head_.control.bits &= ~(data_flag::gathers | data_flag::remote_inputs);  // the kernel's wait is only a barrier
       if (!head_.control.has(control_word::hidden) && !skips_task()) break;
       block_.sync();
@@ -220,52 +210,34 @@ class data_runner {
     platform::fence_acquire_shared();  // edge "landed": receives the words of each move that has arrived
   }
 
-  [[nodiscard]] INTERBLOCK_DEVICE u32 needs() const {
-    return head_.control.bits & (data_flag::gathers | data_flag::remote_inputs);
-  }
-
-  /// Has a barrier in any case, and is the fast path for a task that needs only words from mailboxes, only counters, or
-  /// a few words and one remote store. Returns false for other tasks, and if that does not come soon.
-  INTERBLOCK_DEVICE bool wait_quickly() {
+  /// Returns false if the thread has not found all its operands, if the task's inputs do not come soon, and for the
+  /// tasks that have no fast path.
+  [[nodiscard]] INTERBLOCK_DEVICE bool gather_briefly() const {
     bool ok = fast_paths & lookups_.have_succeeded();
-    const bool is_remote = cluster::exists && head_.control.has(data_flag::remote_input);
-    if (!receiver().is_quick(share_)) {
-      ok &= fast_paths && unchecked([&] { return wait_for_many(); });
-      refresh_share();
-    } else {
-      if (head_.control.has(data_flag::receives))
-        ok &= unchecked([&] { return receiver().finish_quickly(first_receive_); });
-      if (fast_paths && is_remote) ok &= poll_briefly([&] { return platform::try_wait_phase(mbarrier_, 0); });
+    if (fast_paths && !receiver().is_quick(share_)) {
+      ok &= receiver().gather_briefly(share_);
+    } else if (receiver().receives_quickly(share_)) {
+      ok &= receiver().finish_quickly(share_, first_receive_);
     }
-    if (!all_agree(ok)) return false;
-    if (cluster::exists) acquire_remote_stores();
-    mbarrier_ += is_remote ? data_cluster::mbarrier_bytes : 0;
-    return true;
+    return ok;
   }
 
-  [[nodiscard]] INTERBLOCK_DEVICE bool wait_for_many() const {
-    if (needs() == data_flag::awaits) return receiver().look_at_counters();
-    if (needs() > data_flag::receives) return false;
-    if (needs() <= 2 * share_.warps && needs() != data_flag::receives)
-      return receiver().template receive_in_batches<2, true>(share_, needs());
-    return receiver().template receive_in_batches<4, false>(share_, links(block_).counts().receives);
-  }
-
-  /// Works out again what the thread keeps for its sends, which lets the code before have those registers.
-  INTERBLOCK_DEVICE void refresh_share() {
-    share_ = quick_share{block_, arrays_.are_aligned != 0, this_block().zero};
-    first_send_ = sender().quick_send(share_);
-  }
-
-  /// Ends with a barrier only if the task gathers.
-  INTERBLOCK_DEVICE void wait_in_general() {
-    INTERBLOCK_NO_UNROLL
-    for (u32 left = count_remote_inputs(); left != 0; --left) {
-      data_cluster::wait(block_, mbarrier_, [&] { return missing(mbarrier_); });
-      acquire_remote_stores();
+  /// Each warp waits for itself, so as a rule no barrier lies between a remote store and the task.
+  INTERBLOCK_DEVICE void wait_for_remote_inputs() {
+    if (!cluster::exists || !head_.control.has(data_flag::remote_input)) return;
+    if (fast_paths && !head_.control.has(data_flag::more_remote_inputs) &&
+        data_cluster::wait_briefly(block_, mbarrier_)) {
       mbarrier_ += data_cluster::mbarrier_bytes;
+    } else {
+      INTERBLOCK_NO_UNROLL
+      for (u32 i = 0; i < count_remote_inputs(); ++i) {
+        const platform::shared_address mbarrier = mbarrier_ + i * data_cluster::mbarrier_bytes;
+        data_cluster::wait(block_, mbarrier, [&] { return missing(mbarrier); });
+      }
+      block_.sync();
+      mbarrier_ += count_remote_inputs() * data_cluster::mbarrier_bytes;
     }
-    if (head_.control.has(data_flag::gathers)) unchecked([&] { return receiver().gather(); });
+    acquire_remote_stores();
   }
 
   /// For a guarded task whose inputs are there: whether an earlier task has cancelled.
@@ -300,14 +272,14 @@ class data_runner {
   flow_view flow_;
   const arrays_view& arrays_;  // among the kernel's arguments
   Walk walk_;
-  quick_share share_;
+  quick_share share_{};
   u8* slots_;  // the page follows them
   u8* any_slots_;
   platform::shared_address at_{};      // in the page
   platform::shared_address mbarrier_;  // the next to wait at
   platform::shared_address next_at_{};
   instruction head_{}, next_{};  // copies of the instructions at `at_` and `next_at_`
-  word_poll<true> first_receive_;
+  first_receive first_receive_{};
   move first_send_{};
   operand_lookups lookups_;
 };

@@ -57,9 +57,9 @@ class data_sender {
     const platform::shared_address to = data_cluster::slot_at(own, way) + (one.far & 0xFFFFF) + word * bytes;
     const platform::shared_address mbarrier = data_cluster::mbarrier_at(own, way);
     is_wide ? platform::store_async(to, bits, mbarrier) : platform::store_async(to, static_cast<u32>(bits), mbarrier);
+    if (word == 0) platform::arrive_at(mbarrier, one.words() * bytes);
     // For the exit hook, which has a fence. After an atomic addition here, ptxas would not rejoin the warp.
     platform::store_shared(reinterpret_cast<u32*>(own.latest_sent()), links_.counts().remote_sends);
-    if (word == 0) platform::arrive_at(mbarrier, one.words() * bytes);
   }
 
   /// A `Quick` move is wide, and has a home that is aligned for its words.
@@ -68,11 +68,11 @@ class data_sender {
     const bool is_wide = Quick || one.is_wide();
     const u32 offset = word * (is_wide ? 8 : 4);
     const u64 bits = read_payload(links_.slots + (one.slot() + offset), is_wide);
-    if (one.to() == move::mailbox) {
+    if (Clock::sends_directly && one.to() == move::remote_slot) {
+      store_remotely(one, word, bits, is_wide, own);
+    } else if (one.to() == move::mailbox) {
       tagged::store(links_.flow.mailboxes + (links_.clock.target(one.far) + word), bits,
                     links_.clock.target_tag(links_.epoch()));
-    } else if (Clock::sends_directly && one.to() == move::remote_slot) {
-      store_remotely(one, word, bits, is_wide, own);
     } else if (Clock::sends_directly && one.to() == move::own_slot) {
       write_payload(links_.slots + (one.far + offset), bits, is_wide);
     } else if (links_.clock.stores_homes()) {

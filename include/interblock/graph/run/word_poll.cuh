@@ -14,8 +14,8 @@ INTERBLOCK_DEVICE void write_payload(u8* to, u64 bits, bool is_wide) {
   is_wide ? pieces_of<u64>::write(to, 0, bits) : pieces_of<u32>::write(to, 0, bits);
 }
 
-/// If the move has no such word, the poll is ready from the start and does nothing. No member has a branch, so a thread
-/// can have several polls in flight. A `Quick` move is known to be wide.
+/// A thread whose word the move does not have polls the move's first word, and delivers nothing. So no member has a
+/// branch, and a thread can have several polls in flight. A `Quick` move is known to be wide.
 template <bool Quick>
 class word_poll {
  public:
@@ -24,32 +24,29 @@ class word_poll {
   /// The `clock` is as in graph/run/single_walk.cuh.
   template <class Clock>
   INTERBLOCK_DEVICE word_poll(move one, u32 word, const Clock& clock, u64 epoch)
-      : from(clock.source(one.far) + word),
+      : from(clock.source(one.far) + (word < one.words() ? word : 0)),
         tag(clock.source_tag(one.far, epoch)),
         is_wide_(Quick || one.is_wide()),
-        to_(one.slot() + word * (is_wide_ ? 8 : 4)),
-        exists_(word < one.words()) {}
+        exists_(word < one.words()),
+        to_(one.slot() + word * (is_wide_ ? 8 : 4)) {}
 
   /// Starts a load, whose result `is_ready` waits for.
-  INTERBLOCK_DEVICE void look(const u128* mailboxes) { tagged::load_if(exists_, mailboxes + from, seen); }
-  /// The same after a `look`, but only if that was in vain.
-  INTERBLOCK_DEVICE void look_again(const u128* mailboxes) { tagged::load_if(!is_ready(), mailboxes + from, seen); }
-  [[nodiscard]] INTERBLOCK_DEVICE bool is_ready() const { return !exists_ | (tagged::tag(seen) == tag); }
+  INTERBLOCK_DEVICE void look(const u128* mailboxes) { seen = tagged::load(mailboxes + from); }
+  [[nodiscard]] INTERBLOCK_DEVICE bool is_ready() const { return tagged::tag(seen) == tag; }
 
   /// It is harmless if the word was not ready, since nobody reads the slots then.
   INTERBLOCK_DEVICE void deliver(u8* slots) const {
-    if (exists_ & (Quick | is_wide_)) write_payload(slots + to_, tagged::piece(seen), true);
-    if (exists_ & !(Quick | is_wide_)) write_payload(slots + to_, tagged::piece(seen), false);
+    if (exists_) write_payload(slots + to_, tagged::piece(seen), Quick || is_wide_);
   }
 
-  u32 from = 0;  // in words of the mailboxes
-  u64 tag = 0;
-  u128 seen{};
+  u32 from;  // in words of the mailboxes
+  u64 tag;
+  u128 seen;
 
  private:
-  bool is_wide_ = false;
-  u32 to_ = 0;  // in bytes of the slots
-  bool exists_ = false;
+  bool is_wide_;
+  bool exists_;
+  u32 to_;  // in bytes of the slots
 };
 
 }  // namespace interblock::detail
