@@ -40,7 +40,7 @@ struct sums {
   ib::dataflow<>& launch(const ib::plan_options& how = {}, const ib::dataflow_options& options = {}) {
     runs = ib::buffer<int>(graph.size(), stream());
     flow.emplace(ib::plan{graph, how}, stream(), options);
-    flow->launch(add_up, scaled(64, 3), stream(), values.bind(memory), runs.data());
+    flow->launch(add_up, threads, stream(), values.bind(memory), runs.data());
     return *flow;
   }
 
@@ -54,6 +54,7 @@ struct sums {
   ib::buffer<unsigned> memory;
   ib::buffer<int> runs;
   std::optional<ib::dataflow<>> flow;
+  int threads = scaled(64, 3);
 };
 
 constexpr ib::plan_options in_place{4224, true, 1, 0};
@@ -76,6 +77,47 @@ TEST(DeclaredLaunch, RunsStagesThatReadAllOfTheStageBefore) {
           EXPECT_EQ(stages.result().back(), expected);
         },
         1);
+  }
+}
+
+/// A task's input has one move, or one for each warp, or two, or more.
+TEST(DeclaredLaunch, ReceivesAnyNumberOfMovesOnWholeWarps) {
+  for (const int slice : {2, 64, 66, 128, 130}) {
+    test::on_each_schedule(
+        [&] {
+          sums merge{3, slice};
+          merge.threads = 64;
+          merge.graph.add(ib::writes(merge.values(0)));
+          merge.graph.add(ib::writes(merge.values(1)));
+          merge.graph.add(ib::reads(merge.values.range(0, 2)), ib::writes(merge.values(2)));
+          merge.graph.add(ib::reads(merge.values.range(0, 2)), ib::writes(merge.values(2)));
+          merge.launch({4224, true, 1});
+          EXPECT_EQ(merge.result().back(), 2 * slice + 1);
+        },
+        1, 4);
+  }
+}
+
+/// In a cluster such a task may wait for a higher rank, so the plan must not run that way without clusters.
+TEST(DeclaredLaunch, MergesATreeOnIdleBlocksOnlyInClusters) {
+  constexpr int leaves = scaled(256, 16);
+  for (const ib::clustering clusters : {ib::clustering::automatic, ib::clustering::none}) {
+    test::on_each_schedule(
+        [&] {
+          sums tree{2 * leaves, 2};
+          unsigned expected = 1;
+          for (int node = 2 * leaves - 1; node != 0; --node) {
+            node >= leaves ? tree.graph.add(ib::writes(tree.values(node)))
+                           : tree.graph.add(ib::reads(tree.values.range(2 * node, 2)), ib::writes(tree.values(node)));
+          }
+          for (int width = leaves; width != 1; width /= 2) expected = 4 * expected + 1;
+          ib::dataflow_options options;
+          options.clusters = clusters;
+          EXPECT_TRUE(ib::detail::access::view(tree.launch({4224, true, 8}, options).plan())->paths->needs_clusters);
+          EXPECT_EQ(tree.result()[2], expected);
+          EXPECT_EQ(tree.runs.read(stream()), std::vector<int>(tree.runs.size(), 1));
+        },
+        3);
   }
 }
 

@@ -35,7 +35,7 @@ __host__ __device__ T made_from(std::uint32_t bits) {
 struct arrays {
   ib::array<pair> pairs;            // 8 bytes a word
   ib::array<std::uint32_t> odd;     // 4 bytes a word, with a short last slice
-  ib::array<std::uint16_t> halves;  // at an address that is no multiple of 4
+  ib::array<std::uint16_t> halves;  // in some launches at an address that is no multiple of 4
   ib::array<std::uint32_t> large;   // in place
   ib::matrix<std::uint32_t> tiles;  // in place, with ragged edges
 

@@ -25,7 +25,11 @@ void expect_serial_result(subject& tasks, const way& how, const Flow& flow, Star
   for (int launch = 0; launch < scaled(6, 2); ++launch) {
     subject::memory all = tasks.initial();
     const ib::buffer<pair> pairs{all.pairs, stream()};
-    const ib::buffer<std::uint16_t> halves{all.halves, stream()};
+    // One array that is not aligned for whole words turns the fast paths off, so half of the launches have it aligned.
+    const int padding = launch % 2 == 0 ? 3 : 0;
+    std::vector<std::uint16_t> padded(padding);
+    padded.insert(padded.end(), all.halves.begin(), all.halves.end());
+    const ib::buffer<std::uint16_t> halves{padded, stream()};
     const ib::buffer<std::uint32_t> odd{all.odd, stream()}, large{all.large, stream()}, tiles{all.tiles, stream()};
     const ib::buffer<std::uint32_t> of_task{all.notes, stream()};
     const bool cancels = how.cancels && launch % 2 == 0 && !tasks.cancelling.empty();
@@ -34,7 +38,7 @@ void expect_serial_result(subject& tasks, const way& how, const Flow& flow, Star
     const notes side{starts.data(), before.data(), of_task.data(), tasks.graph.size()};
     if (scaled(1, 0) != 0) ib::launch(make_traffic, {64, 256}, other, crowded.data(), 1 << 20, 300);
     start(steps, cancels ? last_step : INT_MAX, side, tasks.data.pairs.bind(pairs), tasks.data.odd.bind(odd),
-          tasks.data.halves.bind(halves.data() + 1), tasks.data.large.bind(large),
+          tasks.data.halves.bind(halves.data() + padding + 1), tasks.data.large.bind(large),
           tasks.data.tiles.bind(tiles.data(), ib::column_major{subject::lead}));
 
     const std::optional<ib::cancellation> cancelled = flow.cancelled(stream());
@@ -45,6 +49,7 @@ void expect_serial_result(subject& tasks, const way& how, const Flow& flow, Star
     }
     subject::memory seen{pairs.read(stream()), odd.read(stream()),   halves.read(stream()),
                          large.read(stream()), tiles.read(stream()), of_task.read(stream())};
+    seen.halves.erase(seen.halves.begin(), seen.halves.begin() + padding);
     std::vector<subject::memory> earlier;
     for (int step = 0; step <= last_step; ++step)
       tasks.run_serially(all, step == last_step ? done : tasks.graph.size(), earlier);
@@ -103,6 +108,7 @@ TEST(DeclaredData, GivesItWithAllArraysInPlace) { on_random_graphs({{64, true, 1
 TEST(DeclaredData, GivesItOnMoreBlocksThanStrands) { on_random_graphs({{}, scaled(64, 3), 70}, 40); }
 TEST(DeclaredData, GivesItWithABlockForEachPath) { on_random_graphs({{}, scaled(64, 3)}, 40, 3, 48); }
 TEST(DeclaredData, GivesItInClusters) { on_random_graphs({{4224, true, 4}, scaled(70, 3)}, 40, 6, 48); }
+TEST(DeclaredData, GivesItOnWholeWarps) { on_random_graphs({{4224, true, 4}, scaled(64, 32)}, 30, 2, 32); }
 TEST(DeclaredData, GivesItWhenAWarpWaits) { on_random_graphs({{4224, true, 4}, 35, 0, true}, 30, 3, 32); }
 TEST(DeclaredData, CompletesAllBeforeTheEarliestCancel) {
   on_random_graphs({{}, scaled(64, 3), 0, false, true}, 50, 2);
@@ -115,6 +121,9 @@ TEST(DeclaredSteps, GiveTheSerialResult) {
 }
 TEST(DeclaredSteps, GiveItWithLongPeriods) {
   on_random_graphs({{}, scaled(33, 2), 0, false, false, scaled(100, 40)}, 4);
+}
+TEST(DeclaredSteps, GiveItOnWholeWarps) {
+  on_random_graphs({{}, scaled(64, 32), 0, false, false, scaled(30, 5), 0}, 8, 2, 8);
 }
 TEST(DeclaredSteps, GiveItOnOneThread) { on_random_graphs({{}, 1, 1, false, false, scaled(20, 3)}, 40); }
 TEST(DeclaredSteps, GiveItOnMoreBlocksThanTasks) {

@@ -35,10 +35,6 @@ struct launch_view : entry_kind {
   }
 };
 
-/// The mask for all of a warp's collectives, since a mask that is not a constant makes each about a hundred cycles
-/// slower. It is right for a block's short last warp too, whose missing lanes count as exited.
-inline constexpr u32 all_lanes = ~0U;
-
 INTERBLOCK_DEVICE u32 first_lanes(int count) { return ~0U >> (warp_threads - count); }
 
 /// Ends the block if it has fewer `threads`. core/detail/fault.cuh defines it.

@@ -80,6 +80,11 @@ struct alignas(16) u128 {
 enum class scope : u8 { block, cluster, device, system };
 
 inline constexpr u32 warp_threads = 32;
+
+/// The mask for all of a warp's collectives, since a mask that is not a constant makes each about a hundred cycles
+/// slower. It is right for a block's short last warp too, whose missing lanes count as exited.
+inline constexpr u32 all_lanes = ~0U;
+
 inline constexpr usize cache_line = 128;
 inline constexpr u64 max_blocks = 0x7FFF'FFFF;
 inline constexpr u32 most_blocks_in_cluster = 16;

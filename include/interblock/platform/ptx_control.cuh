@@ -117,13 +117,13 @@ INTERBLOCK_DEVICE T* in_register_if_shared(T* address, u32 zero) {
 /// behind a barrier. A reduction serves where a shuffle would not, since any lane may have exited.
 INTERBLOCK_DEVICE u32 same_in_warp(u32 value) {
 #if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 800
-  return __reduce_or_sync(~0U, value);
+  return __reduce_or_sync(all_lanes, value);
 #else
   return value;
 #endif
 }
 
-INTERBLOCK_DEVICE bool same_in_warp(bool value) { return __any_sync(~0U, static_cast<int>(value)) != 0; }
+INTERBLOCK_DEVICE bool same_in_warp(bool value) { return __any_sync(all_lanes, static_cast<int>(value)) != 0; }
 
 /// This SM's cycle counter: cheap to read, and about a nanosecond a tick.
 INTERBLOCK_DEVICE u32 cycles() {

@@ -42,18 +42,18 @@ INTERBLOCK_DEVICE void enter_cluster(SetUp set_up) {
     platform::sync_cluster_relaxed();
     platform::fence_acquire_shared();  // edge "set up": receives them
   }
-  if (thread_in_block() != 0) return;
 
   block_state& state = this_block();
   if (platform::block_in_cluster() == 0) {
     const u128 admission{state.epoch, u64{state.spare | state.scratch_copy} << 32 | state.rank};
     INTERBLOCK_NO_UNROLL
-    for (u32 peer = 1; peer < platform::blocks_in_cluster(); ++peer) {
+    for (u32 peer = 1 + thread_in_block(); peer < platform::blocks_in_cluster(); peer += threads_in_block()) {
       platform::store_async(platform::map_to_block(platform::block_address_of(&slot.admission), peer), admission,
                             platform::map_to_block(mbarrier, peer));
     }
     return;
   }
+  if (thread_in_block() != 0) return;
   platform::arrive_at(mbarrier, sizeof slot.admission);
   // Progress: the first block has passed the barrier, and waits for nothing else.
   while (!tried(platform::try_wait_phase(mbarrier, 0))) {

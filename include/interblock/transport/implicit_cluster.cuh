@@ -86,7 +86,7 @@ struct implicit_cluster {
   }
 
   /// Each thread of the block waits at an mbarrier. If they give up, the block ends.
-  /// Progress: the sender is in the cluster, and waits only for lower ranks.
+  /// Progress: the sender is in the cluster, and waits only for earlier tasks, there or on lower ranks.
   template <class Describe>
   static INTERBLOCK_DEVICE void wait(const block_group& block, platform::shared_address mbarrier, Describe describe) {
     const auto give_up = [&](u64 flags) {
@@ -102,14 +102,20 @@ struct implicit_cluster {
     wait_loop(block, [&] { return platform::try_wait_phase(mbarrier, 0); }, describe, give_up);
   }
 
-  /// The start of such a wait, in which the lanes of each warp stay together. All threads get the same result, and meet
-  /// at a barrier only if it is false.
-  static INTERBLOCK_DEVICE bool wait_briefly(const block_group& block, platform::shared_address mbarrier) {
-    if (poll_briefly([&] { return in_all_lanes(platform::try_wait_phase(mbarrier, 0)); })) return true;
-    platform::hold_phase(mbarrier);
-    if (in_all_lanes(platform::test_phase(mbarrier, 0))) return true;
+  /// The start of such a wait, at an `mbarrier` and perhaps the next one too. The lanes of each warp stay together. All
+  /// threads get the same result, for the reason above, and meet at a barrier only if it is false.
+  static INTERBLOCK_DEVICE bool wait_briefly(const block_group& block, platform::shared_address mbarrier,
+                                             bool and_next) {
+    const platform::shared_address last = mbarrier + (and_next ? mbarrier_bytes : 0);
+    const auto have_ended = [&] {
+      const bool has_first = platform::try_wait_phase(mbarrier, 0);
+      return in_all_lanes(has_first & (platform::try_wait_phase(last, 0, and_next) | !and_next));
+    };
+    if (poll_briefly(have_ended)) return true;
+    platform::hold_phase(mbarrier), platform::hold_phase(last);
+    if (in_all_lanes(platform::test_phase(mbarrier, 0) && platform::test_phase(last, 0))) return true;
     block.sync();
-    platform::let_phase_go(mbarrier);
+    platform::let_phase_go(mbarrier), platform::let_phase_go(last);
     return false;
   }
 

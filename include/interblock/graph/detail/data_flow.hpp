@@ -83,8 +83,10 @@ class data_flow : public arrays_owner<> {
              "with the type of its messages");
       }
       list = data_encoder<>{*source, source->cut, false}.run();
-      if (source->paths) {
-        paths = data_encoder<>{*source, *source->paths, clusters == clustering::automatic}.run();
+      if (source->paths) paths = data_encoder<>{*source, *source->paths, clusters == clustering::automatic}.run();
+      // A program without remote stores is launched without clusters.
+      if (paths && source->paths->needs_clusters && paths->mbarrier_senders.nodes.empty()) paths.reset();
+      if (paths) {
         list.needs.mailboxes = std::max(list.needs.mailboxes, paths->needs.mailboxes);  // one workspace serves both
         if (source->paths->are_lanes) {  // a launch on lanes may go on to run the list
           const usize page_bytes =

@@ -182,8 +182,7 @@ class data_encoder {
     head.control.bits |=
         (has_narrow(moves_.receives) ? data_flag::receives : std::min<u32>(counts.receives, data_flag::receives)) |
         static_cast<u32>(moves_.sends.size()) * data_flag::one_send | flag_if(!moves_.loads.empty(), data_flag::loads) |
-        flag_if(moves_.mbarriers != 0, data_flag::remote_input) |
-        flag_if(moves_.mbarriers > 1, data_flag::more_remote_inputs) |
+        std::min<u32>(moves_.mbarriers * data_flag::remote_input, data_flag::remote_inputs) |
         flag_if(moves_.hands_on || (steps_ != nullptr && !moves_.sends.empty()), data_flag::hands_on) |
         flag_if(has_narrow(moves_.sends), data_flag::slow_sends);
   }

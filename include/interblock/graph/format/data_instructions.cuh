@@ -22,10 +22,10 @@ struct data_flag {
     receives = 0x3F,  // how many moves come from mailboxes; all ones if they are more, or some have words of 4 bytes
     loads = 1U << 6,
     awaits = 1U << 7,
-    remote_input = 1U << 8,        // it waits at the block's next mbarrier
-    more_remote_inputs = 1U << 9,  // and at further ones
-    guarded = 1U << 10,            // the task depends on one that may cancel
-    fills_page = 1U << 11,         // in a flow that streams: it is its strand's only one, and lies in the first page
+    remote_input = 1U << 8,
+    remote_inputs = 3U << 8,  // at how many of the block's mbarriers it waits; all ones if they are more
+    guarded = 1U << 10,       // the task depends on one that may cancel
+    fills_page = 1U << 11,    // in a flow that streams: it is its strand's only one, and lies in the first page
     // A block of such a flow writes a jump behind its batch of pages, with its next strand as the id.
     ends_batch = 1U << 12,
     only_batch = 1U << 13,  // that batch has all its strands
@@ -39,7 +39,6 @@ struct data_flag {
     slow_sends = 1U << 31,
 
     gathers = receives | loads | awaits,
-    remote_inputs = remote_input | more_remote_inputs,
   };
 };
 

@@ -42,6 +42,34 @@ schedule cut_lanes(const topology& shape, const node_lists& levels) {
   return {std::move(lane_of), std::move(lanes), {}, 1, /*are_lanes=*/true};
 }
 
+/// A block needs longer to get from one task to the next than a remote store takes. So in a tree a task that merges
+/// strands goes to a block of its cluster that has been idle for a level, and is ready for it. That block has run only
+/// tasks that this one depends on.
+template <class = on_use>
+schedule merge_on_idle_blocks(const topology& shape, schedule cut) {
+  large_vector<u32> placed = cut.strand_of;
+  large_vector<u32> idle(shape.nodes(), nobody);  // by task: a strand that has ended before it, for its consumer
+  for (const u32 node : cut.strands.nodes) {
+    const u32 strand = cut.strand_of[node];
+    bool follows = false;  // whether its block has just run one of its inputs
+    u32 ended = nobody;    // a strand that ends with one of its inputs
+    u32 spare[] = {nobody, nobody};
+    for (const u32 input : shape.inputs(node)) {
+      const u32 other = cut.strand_of[input];
+      if (!shape.is_only_consumer(node, input) || !cut.share_cluster(other, strand)) continue;
+      follows |= placed[input] == strand;
+      if (cut.strands[other].last[-1] == input) ended = other;
+      if (idle[input] != nobody) spare[1] = std::exchange(spare[0], idle[input]);
+    }
+    if (follows && ended != nobody && spare[0] != nobody) placed[node] = std::exchange(spare[0], spare[1]);
+    idle[node] = spare[0] != nobody ? spare[0] : ended;
+  }
+  node_lists strands = sort_nodes(cut.strands.size(), cut.strands.nodes, placed);
+  const bool has_moved = placed != cut.strand_of;
+  return {std::move(placed),  std::move(strands),  {},
+          cut.cluster_blocks, /*are_lanes=*/false, /*needs_clusters=*/has_moved};
+}
+
 /// Returns nothing if the graph, which has `width` tasks side by side, needs too many blocks. An SM holds only a
 /// quarter as many blocks when they are in clusters, and lanes get no more.
 template <class = on_use>
@@ -55,6 +83,7 @@ std::optional<schedule> cut_paths(const topology& shape, u32 width, u32 resident
     // With very many leaves the blocks are slow to start. It then pays to keep two leaves together, in series.
     const auto three_tasks = static_cast<float>(3.5 * shape.total_cost() / shape.tasks());
     cut = cut_subtrees(shape, deep, {width > resident_blocks / 8 ? three_tasks : -1, -1}, cluster_blocks);
+    cut = merge_on_idle_blocks(shape, std::move(cut));
   } else {
     cut = cut_levels(shape, levels, graph::max_nodes);
     cut.cluster_blocks = std::min(cluster_blocks, cut.strands.size());

@@ -20,8 +20,9 @@ struct schedule {
   /// By node, or empty for none. Each wait for another strand costs a trip to L2. So a *batched task* waits together
   /// with the task before it in its strand, and their polls share one trip.
   std::vector<bool> batched;
-  u32 cluster_blocks = 1;  // so many strands in a row are meant for one implicit cluster
-  bool are_lanes = false;  // whether the invariant does not hold, so that all strands must run at once
+  u32 cluster_blocks = 1;       // so many strands in a row are meant for one implicit cluster
+  bool are_lanes = false;       // whether the invariant does not hold, so that all strands must run at once
+  bool needs_clusters = false;  // whether it holds only between clusters, so that those of each must run at once
 
   /// Whether two strands are in the same cluster.
   [[nodiscard]] bool share_cluster(u32 a, u32 b) const { return a / cluster_blocks == b / cluster_blocks; }

@@ -5,12 +5,6 @@
 
 namespace interblock::detail {
 
-/// A warp's move on the fast path, and the word that the thread has seen at its first look.
-struct first_receive {
-  move one;
-  u128 seen;
-};
-
 /// A smaller group than the block only ever calls `gather`.
 template <class Clock, class Group>
 class data_receiver {
@@ -36,16 +30,13 @@ class data_receiver {
   }
 
   /// Such a warp starts its loads at once, so that the trip overlaps the kernel's code before the wait.
-  [[nodiscard]] INTERBLOCK_DEVICE first_receive start_quickly(const quick_share& mine) const {
-    const move one = receive_move(mine.warp);
-    word_poll<true> poll = quick_poll(one, mine);
-    return poll.look(links_.flow.mailboxes), first_receive{one, poll.seen};
+  [[nodiscard]] INTERBLOCK_DEVICE word_poll<true> start_quickly(const quick_share& mine) const {
+    word_poll<true> poll = quick_poll(receive_move(mine.warp), mine);
+    return poll.look(links_.flow.mailboxes), poll;
   }
 
-  [[nodiscard]] INTERBLOCK_DEVICE bool finish_quickly(const quick_share& mine, const first_receive& begun) const {
+  [[nodiscard]] INTERBLOCK_DEVICE bool finish_quickly(word_poll<true> poll) const {
     chaos_delay(links_.epoch(), links_.at->id);
-    word_poll<true> poll = quick_poll(begun.one, mine);
-    poll.seen = begun.seen;
     const bool ok = in_all_lanes(poll.is_ready()) ||
                     poll_briefly([&] { return poll.look(links_.flow.mailboxes), in_all_lanes(poll.is_ready()); });
     return poll.deliver(links_.slots), ok;

@@ -6,8 +6,8 @@
 // vain, all earlier tasks run, and no task starts on the results of one that gave up.
 //
 // All threads of a block take the same way through its instructions, but ptxas cannot tell that behind a poll. It would
-// then treat the kernel's own code as divergent too, which slows each barrier there. So every way through `find_task`
-// and `wait` that polls ends with a barrier, and what decides the way passes through `same_in_warp`.
+// then treat the kernel's own code as divergent too, which slows each barrier there. So every poll in `find_task` and
+// `wait` ends on a vote of the warp or with a barrier, and what decides the way passes through `same_in_warp`.
 #pragma once
 
 #include <interblock/graph/run/data_receiver.cuh>
@@ -85,7 +85,7 @@ class data_runner {
   }
 
   INTERBLOCK_DEVICE void start_task() {
-    first_receive_ = receiver().receives_quickly(share_) ? receiver().start_quickly(share_) : first_receive{};
+    first_receive_ = receiver().receives_quickly(share_) ? receiver().start_quickly(share_) : word_poll<true>{};
     first_send_ = sender().quick_send(share_);
     lookups_ = {};
     trace(block_, &trace_record::started);
@@ -93,12 +93,15 @@ class data_runner {
   }
 
   INTERBLOCK_DEVICE void wait() {
-    if (INTERBLOCK_UNLIKELY(!all_agree(unchecked([&] { return gather_briefly(); })))) {
-      require_operands();
-      unchecked([&] { return receiver().gather(); });
-      first_send_ = sender().quick_send(share_);  // again, which lets the code above have those registers
+    const bool has_gathered = all_agree(unchecked([&] { return gather_briefly(); }));
+    if (!has_gathered | has_remote_inputs()) {  // one jump over both
+      if (INTERBLOCK_UNLIKELY(!has_gathered)) {
+        require_operands();
+        unchecked([&] { return receiver().gather(); });
+        first_send_ = sender().quick_send(share_);  // again, which lets the code above have those registers
+      }
+      wait_for_remote_inputs();
     }
-    wait_for_remote_inputs();
     platform::for_checker([](auto checker) { checker.task_is_ready(); });
     trace(block_, &trace_record::ready);
   }
@@ -202,8 +205,11 @@ class data_runner {
     trace_task(group, flow_, walk_.trace_index(id()), moment, time_step());
   }
 
+  [[nodiscard]] INTERBLOCK_DEVICE bool has_remote_inputs() const {
+    return cluster::exists && head_.control.has(data_flag::remote_inputs);
+  }
   [[nodiscard]] INTERBLOCK_DEVICE u32 count_remote_inputs() const {
-    return cluster::exists && head_.control.has(data_flag::remote_input) ? links(block_).counts().mbarriers : 0;
+    return has_remote_inputs() ? links(block_).counts().mbarriers : 0;
   }
 
   static INTERBLOCK_DEVICE void acquire_remote_stores() {
@@ -217,17 +223,17 @@ class data_runner {
     if (fast_paths && !receiver().is_quick(share_)) {
       ok &= receiver().gather_briefly(share_);
     } else if (receiver().receives_quickly(share_)) {
-      ok &= receiver().finish_quickly(share_, first_receive_);
+      ok &= receiver().finish_quickly(first_receive_);
     }
     return ok;
   }
 
   /// Each warp waits for itself, so as a rule no barrier lies between a remote store and the task.
   INTERBLOCK_DEVICE void wait_for_remote_inputs() {
-    if (!cluster::exists || !head_.control.has(data_flag::remote_input)) return;
-    if (fast_paths && !head_.control.has(data_flag::more_remote_inputs) &&
-        data_cluster::wait_briefly(block_, mbarrier_)) {
-      mbarrier_ += data_cluster::mbarrier_bytes;
+    if (!has_remote_inputs()) return;
+    const u32 few = (head_.control.bits & data_flag::remote_inputs) / data_flag::remote_input;
+    if (fast_paths && few <= 2 && data_cluster::wait_briefly(block_, mbarrier_, /*and_next=*/few == 2)) {
+      mbarrier_ += few * data_cluster::mbarrier_bytes;
     } else {
       INTERBLOCK_NO_UNROLL
       for (u32 i = 0; i < count_remote_inputs(); ++i) {
@@ -279,7 +285,7 @@ class data_runner {
   platform::shared_address mbarrier_;  // the next to wait at
   platform::shared_address next_at_{};
   instruction head_{}, next_{};  // copies of the instructions at `at_` and `next_at_`
-  first_receive first_receive_{};
+  word_poll<true> first_receive_{};
   move first_send_{};
   operand_lookups lookups_;
 };

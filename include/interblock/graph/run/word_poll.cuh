@@ -27,8 +27,7 @@ class word_poll {
       : from(clock.source(one.far) + (word < one.words() ? word : 0)),
         tag(clock.source_tag(one.far, epoch)),
         is_wide_(Quick || one.is_wide()),
-        exists_(word < one.words()),
-        to_(one.slot() + word * (is_wide_ ? 8 : 4)) {}
+        to_(word < one.words() ? one.slot() + word * (is_wide_ ? 8 : 4) : 0) {}
 
   /// Starts a load, whose result `is_ready` waits for.
   INTERBLOCK_DEVICE void look(const u128* mailboxes) { seen = tagged::load(mailboxes + from); }
@@ -36,7 +35,7 @@ class word_poll {
 
   /// It is harmless if the word was not ready, since nobody reads the slots then.
   INTERBLOCK_DEVICE void deliver(u8* slots) const {
-    if (exists_) write_payload(slots + to_, tagged::piece(seen), Quick || is_wide_);
+    if (to_ != 0) write_payload(slots + to_, tagged::piece(seen), Quick || is_wide_);
   }
 
   u32 from;  // in words of the mailboxes
@@ -45,8 +44,7 @@ class word_poll {
 
  private:
   bool is_wide_;
-  bool exists_;
-  u32 to_;  // in bytes of the slots
+  u32 to_;  // in bytes of the slots, or 0 for nowhere
 };
 
 }  // namespace interblock::detail
