@@ -28,8 +28,7 @@ interblock_program(first_hand_off SOURCES first_hand_off.cu CHECKED)
 interblock_program(first_graph SOURCES first_graph.cu)
 foreach(guide values counters barriers channels task_graphs steps message_graphs streaming work_queue roles clusters debugging)
   interblock_program(guide_${guide} SOURCES guides/${guide}.cu CHECKED)
-  # On the simulator these take far longer to optimise than to run.
-  target_compile_options(guide_${guide} PRIVATE $<$<COMPILE_LANGUAGE:CXX>:-O0>)
+  list(APPEND guides guide_${guide})
 endforeach()
 interblock_program(hierarchy SOURCES hierarchy.cu LIBRARIES example_arguments)
 interblock_program(hierarchy_traced SOURCES hierarchy.cu LIBRARIES example_arguments)
@@ -51,3 +50,8 @@ interblock_program(matmul_roles SOURCES matmul_roles/main.cu
                    LIBRARIES example_arguments $<$<STREQUAL:${INTERBLOCK_DEVELOP},gpu>:CUDA::cublas>)
 interblock_program(server SOURCES server.cu LIBRARIES example_arguments CHECKED)
 interblock_program(questions SOURCES questions/main.cu LIBRARIES example_arguments CHECKED)
+
+# On the simulator these take far longer to optimise than to run.
+foreach(program ${guides} first_hand_off first_graph hierarchy_traced chain split_k top_k busy_gpu server questions)
+  target_compile_options(${program} PRIVATE $<$<COMPILE_LANGUAGE:CXX>:-O0>)
+endforeach()

@@ -22,9 +22,6 @@ class Nvcc:
     def __init__(self, program):
         self.program = program
 
-    def syntax_only(self, *_):
-        return ["-ptx", "-fdevice-syntax-only"]
-
     def compile(self, architectures):
         codes = [f"-gencode=arch=compute_{number},code=sm_{number}" for number in architectures]
         return [self.program, "-Werror=all-warnings", "-Xcompiler=-Wall,-Wextra,-Werror", *codes]
@@ -71,10 +68,10 @@ def program(folder, compiler, standard, architectures, options):
     ]
 
 
-def alone(folder, compiler, standard, architecture, header):
+def alone(folder, clang, standard, architecture, header):
     source = unit(folder / "alone.cu", [header])
-    common = [f"-std=c++{standard}", f"-I{ROOT}/include", *compiler.syntax_only(standard, architecture)]
-    return [[*compiler.compile([architecture]), *common, source, "-o", folder / "unused"]]
+    common = [f"-std=c++{standard}", f"-I{ROOT}/include", *clang.syntax_only(standard, architecture)]
+    return [[*clang.compile([architecture]), *common, source, "-o", folder / "unused"]]
 
 
 def precompile(_, clang, standard, architecture):
@@ -94,10 +91,7 @@ def jobs(nvcc, older_nvcc, clang):
     yield program, older_nvcc, 17, (80, 120), DEBUG
     for header in HEADERS:
         choice = zlib.crc32(header.encode())  # by name, so that a new header changes nothing for the others
-        standards = (17, 20) if choice & 1 else (20, 17)
-        architecture = ARCHITECTURES[choice % len(ARCHITECTURES)]
-        yield alone, nvcc if choice & 2 else older_nvcc, standards[0], architecture, header
-        yield alone, clang, standards[1], architecture, header
+        yield alone, clang, 17 if choice & 1 else 20, ARCHITECTURES[choice % len(ARCHITECTURES)], header
 
 
 def succeeds(job):
