@@ -259,6 +259,21 @@ TEST_F(Cluster, ARoundNoticesWarpsThatReturned) {
   check_failure(cluster_misdeed::warp_returns, {"with 32 of its group's 34 threads"});
 }
 
+__global__ void enter_with_two(ib::workspace_ref ws, test::checks /*expect*/, cluster_of_numbers shared) {
+  if (threadIdx.x >= 2) return;
+  auto cluster = ib::enter(ws, shared);
+  cluster.sync();
+}
+
+TEST_F(Cluster, AdmitsAllBlocksAfterLanesThatReturned) {
+  const auto body = [](int blocks) {
+    test::rig rig;
+    const ib::report found = rig.failure_of(enter_with_two, {blocks, 32}, cluster_of_numbers{blocks});
+    EXPECT_TRUE(test::mentions(found.text(), {"with 2 of its group's 32 threads"}));
+  };
+  for_clusters_of({4}, body, 1, test::partial_groups::expected);
+}
+
 TEST_F(Cluster, CallsAndIndicesAreChecked) {
   check_failure(cluster_misdeed::calls_differ, {"different calls in round 1 at cluster"});
   check_failure(cluster_misdeed::reads_past_the_end, {"\"cluster\"", "but there are only"});

@@ -1,7 +1,7 @@
 // How the blocks of a cluster enter a launch together, and how a block picks the thread that leaves last.
 //
-// A block may wait only for lower ranks, and the blocks of a cluster start together. So the cluster's first block takes
-// consecutive ranks for all of them, and a cluster is admitted or refused as a whole.
+// A block may wait only for lower ranks and for its own cluster, whose blocks start together. So the cluster's first
+// block takes consecutive ranks for all of them, and a cluster is admitted or refused as a whole.
 #pragma once
 
 #include <interblock/core/detail/shared_memory.cuh>
@@ -45,9 +45,12 @@ INTERBLOCK_DEVICE void enter_cluster(SetUp set_up) {
 
   block_state& state = this_block();
   if (platform::block_in_cluster() == 0) {
+    // The first warp shares the stores, unless it is short or some of its threads have returned.
+    const u32 senders = __ballot_sync(all_lanes, 1) == all_lanes ? warp_threads : 1;
+    if (thread_in_block() >= senders) return;
     const u128 admission{state.epoch, u64{state.spare | state.scratch_copy} << 32 | state.rank};
     INTERBLOCK_NO_UNROLL
-    for (u32 peer = 1 + thread_in_block(); peer < platform::blocks_in_cluster(); peer += threads_in_block()) {
+    for (u32 peer = 1 + thread_in_block(); peer < platform::blocks_in_cluster(); peer += senders) {
       platform::store_async(platform::map_to_block(platform::block_address_of(&slot.admission), peer), admission,
                             platform::map_to_block(mbarrier, peer));
     }

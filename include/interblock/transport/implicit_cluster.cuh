@@ -113,7 +113,8 @@ struct implicit_cluster {
     };
     if (poll_briefly(have_ended)) return true;
     platform::hold_phase(mbarrier), platform::hold_phase(last);
-    if (in_all_lanes(platform::test_phase(mbarrier, 0) && platform::test_phase(last, 0))) return true;
+    const bool has_first = platform::test_phase(mbarrier, 0);  // a branch on it would part the lanes for ptxas
+    if (in_all_lanes(has_first & platform::test_phase(last, 0))) return true;
     block.sync();
     platform::let_phase_go(mbarrier), platform::let_phase_go(last);
     return false;

@@ -41,7 +41,8 @@ planned plan_with_data(const graph_contents& source, const plan_options& options
   const auto resident = static_cast<u32>(options.resident_blocks);
   if (data->staged == 0 && has_long_tasks(source)) made.busy_blocks = std::max(list.mean_width(), 1U);
   made.blocks = std::max(std::min({made.cut.strands.size(), 4 * list.width, resident}), 1U);
-  if (data->staged != 0) made.paths = cut_paths(made.shape, list.width, resident, options.cluster_blocks);
+  if (data->staged != 0)
+    made.paths = cut_paths(made.shape, data->version_inputs, list.width, resident, options.cluster_blocks);
   return separated_if_asked(std::move(made));
 }
 

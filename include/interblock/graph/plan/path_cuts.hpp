@@ -1,8 +1,7 @@
 // The cuts for tasks of unknown cost where each strand can have a block to itself.
 //
-// A block then draws no ticket, and knows its tasks long before their inputs come. If a task continues the strand of
-// one of its own inputs, it waits for nothing but its inputs, whatever the costs. So both cuts follow the graph's
-// edges.
+// A block then draws no ticket, and knows its tasks long before their inputs come. If a task follows only tasks that it
+// depends on, it waits for nothing but its inputs, whatever the costs. So both cuts follow the graph's edges.
 #pragma once
 
 #include <optional>
@@ -44,9 +43,9 @@ schedule cut_lanes(const topology& shape, const node_lists& levels) {
 
 /// A block needs longer to get from one task to the next than a remote store takes. So in a tree a task that merges
 /// strands goes to a block of its cluster that has been idle for a level, and is ready for it. That block has run only
-/// tasks that this one depends on.
+/// tasks that this one depends on. A task with an ordering edge stays, since a move would cost a fence.
 template <class = on_use>
-schedule merge_on_idle_blocks(const topology& shape, schedule cut) {
+schedule merge_on_idle_blocks(const topology& shape, const large_vector<u32>& version_inputs, schedule cut) {
   large_vector<u32> placed = cut.strand_of;
   large_vector<u32> idle(shape.nodes(), nobody);  // by task: a strand that has ended before it, for its consumer
   for (const u32 node : cut.strands.nodes) {
@@ -61,7 +60,9 @@ schedule merge_on_idle_blocks(const topology& shape, schedule cut) {
       if (cut.strands[other].last[-1] == input) ended = other;
       if (idle[input] != nobody) spare[1] = std::exchange(spare[0], idle[input]);
     }
-    if (follows && ended != nobody && spare[0] != nobody) placed[node] = std::exchange(spare[0], spare[1]);
+    const bool has_only_versions = version_inputs[node] == shape.inputs(node).size();
+    if (has_only_versions && follows && ended != nobody && spare[0] != nobody)
+      placed[node] = std::exchange(spare[0], spare[1]);
     idle[node] = spare[0] != nobody ? spare[0] : ended;
   }
   node_lists strands = sort_nodes(cut.strands.size(), cut.strands.nodes, placed);
@@ -71,9 +72,10 @@ schedule merge_on_idle_blocks(const topology& shape, schedule cut) {
 }
 
 /// Returns nothing if the graph, which has `width` tasks side by side, needs too many blocks. An SM holds only a
-/// quarter as many blocks when they are in clusters, and lanes get no more.
+/// quarter as many blocks when they are in clusters, and lanes get no more. `version_inputs` is as in a `data_plan`.
 template <class = on_use>
-std::optional<schedule> cut_paths(const topology& shape, u32 width, u32 resident_blocks, u32 cluster_blocks) {
+std::optional<schedule> cut_paths(const topology& shape, const large_vector<u32>& version_inputs, u32 width,
+                                  u32 resident_blocks, u32 cluster_blocks) {
   const u32 most_strands = resident_blocks / 4;
   if (width > 2 * most_strands) return std::nullopt;
   const large_vector<u32> deep = walk_depth_first(shape);
@@ -83,7 +85,7 @@ std::optional<schedule> cut_paths(const topology& shape, u32 width, u32 resident
     // With very many leaves the blocks are slow to start. It then pays to keep two leaves together, in series.
     const auto three_tasks = static_cast<float>(3.5 * shape.total_cost() / shape.tasks());
     cut = cut_subtrees(shape, deep, {width > resident_blocks / 8 ? three_tasks : -1, -1}, cluster_blocks);
-    cut = merge_on_idle_blocks(shape, std::move(cut));
+    cut = merge_on_idle_blocks(shape, version_inputs, std::move(cut));
   } else {
     cut = cut_levels(shape, levels, graph::max_nodes);
     cut.cluster_blocks = std::min(cluster_blocks, cut.strands.size());

@@ -6,7 +6,8 @@
 // graph/plan/message_planner.hpp tries both.
 //
 // Progress rests on one invariant: every input of a node lies earlier in its strand, or in a lower strand. Blocks take
-// strands in order, so the lowest unfinished strand never waits, and one resident block is enough to finish.
+// strands in order, so the lowest unfinished strand never waits, and one resident block is enough to finish. Only
+// graph/plan/path_cuts.hpp makes exceptions, which a `schedule` marks.
 #pragma once
 
 #include <interblock/graph/model/walks.hpp>

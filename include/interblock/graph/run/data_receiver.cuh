@@ -120,8 +120,8 @@ class data_receiver {
     return links_.last_move(links_.sends() + index);
   }
 
-  /// The number of receives, if the instruction has only those and they are wide, and otherwise more than any warps
-  /// take.
+  /// The number of receives, if the instruction has only those, and they are wide and fewer than `data_flag::receives`.
+  /// Otherwise at least that.
   [[nodiscard]] INTERBLOCK_DEVICE u32 gathered() const { return links_.control.bits & data_flag::gathers; }
   [[nodiscard]] INTERBLOCK_DEVICE word_poll<true> quick_poll(move one, const quick_share& mine) const {
     return {one, mine.lane, links_.clock, links_.epoch()};

@@ -133,7 +133,7 @@ class step_walk {
     return delay == 0 ? home : copy_in(history, home, (step_ + history.depth - delay) % history.depth);
   }
 
-  /// Copies the operands that the task has written last in this step into their histories. It ends with a barrier, so
+  /// Copies the operands that the task has written last in this step into their histories. A barrier follows each, so
   /// the task's signals cover the copies too.
   INTERBLOCK_DEVICE void save(const block_group& block, const operand_table& table) const {
     if (view().histories == 0) return;
