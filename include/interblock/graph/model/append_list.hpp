@@ -49,7 +49,9 @@ class append_list {
   /// Memory that is never touched costs only addresses, so the list grows in large steps and is seldom copied.
   [[gnu::noinline]] void grow(usize wanted) {
     constexpr usize most_unused = (usize{256} << 20) / sizeof(T);
-    const usize capacity = std::max(wanted, size_ + std::clamp(most_unused, size_, 7 * size_));
+    constexpr usize small_list = (usize{128} << 10) / sizeof(T);  // its room stays below that of a huge page
+    const usize factor = size_ < small_list ? 7 : 255;
+    const usize capacity = std::max(wanted, size_ + std::clamp(most_unused, size_, factor * size_));
     const auto release = [capacity](T* items) { huge_page_allocator<T>{}.deallocate(items, capacity); };
     std::shared_ptr<T> items{huge_page_allocator<T>{}.allocate(capacity), release};
     std::uninitialized_copy(begin(), end(), items.get());

@@ -149,6 +149,21 @@ struct data_use {
   }
 };
 
+/// Shows for most tasks that no two of their uses overlap, without a look at each pair.
+class overlap_filter {
+ public:
+  void add(const data_use& use) {
+    const u64 bits = use.count == 1 ? u64{1} << ((use.first + (u32{use.array} << 20)) * 0x9E3779B1U >> 26) : ~u64{0};
+    seen_twice_ |= seen_ & bits;
+    seen_ |= bits;
+  }
+  [[nodiscard]] bool are_possible() const { return seen_twice_ != 0; }
+
+ private:
+  u64 seen_ = 0;  // a bit for each hash of a piece
+  u64 seen_twice_ = 0;
+};
+
 /// Fills in the `repeats` and `overall` of one task's uses. Returns a bit for each array in which two of them overlap
 /// only in part while one of the two writes.
 inline u32 find_repeats(data_use* first, const data_use* end) {

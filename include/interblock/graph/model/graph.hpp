@@ -41,17 +41,19 @@ struct graph_edge {
 /// All that the user has added to a graph, in the order of adding.
 struct graph_contents {
   append_list<task_info> tasks;
+  double total_cost = 0;
   large_vector<graph_edge> edges;
   std::vector<std::pair<u32, u32>> delays;  // for each edge that has a delay: its index in `edges`, and the steps
   std::vector<task_id> kept;
   int joins = 0;
   std::vector<array_shape> arrays;
   append_list<data_use> uses;          // in the order of their tasks
-  append_list<u32> use_starts;         // by task, up to the last that has declarations: the index of its first use
+  append_list<u32> use_starts;         // by task, up to the last with declarations: its first use; then the end
   std::vector<task_id> cancelling;     // the tasks that may cancel
   u32 delayed_reader = nobody;         // the first task that reads with a delay
   u32 overlapped = 0;                  // a bit for each array, from `find_repeats`
   u32 written = 0;                     // a bit for each array that some task writes or updates
+  u32 ranged = 0;                      // a bit for each array of which some use has several pieces
   u64 named_pieces[most_arrays] = {};  // by array: the sum over all its uses
 
   /// Whether the graph needs a `dataflow<>`.
@@ -198,6 +200,9 @@ class basic_graph {
     u32 operands = 0;
     task_info info = {};
     std::vector<task_id> inputs = {};
+    u32 written = 0;  // as in the graph
+    u32 ranged = 0;   // likewise
+    overlap_filter overlaps = {};
     bool may_cancel = false;
     bool has_delay = false;
   };
@@ -208,9 +213,26 @@ class basic_graph {
       require_within("a read with a delay of", {"steps", static_cast<u64>(declared.late.steps), 0, most_data_delay});
     task.has_delay |= declared.late.steps != 0 && !declared.pieces.empty();
     const auto steps = static_cast<u8>(declared.late.steps);
-    for (const piece& named : declared.pieces)
-      task.uses[task.operands++] =
-          use_of(view_.arrays[index_of(named.which.array)], named, declared.mode, steps, size());
+    if constexpr (std::is_same_v<Pieces, std::vector<piece>>) {
+      for (const piece& named : declared.pieces) take(named, declared.mode, steps, task);
+    } else {
+      take_each(declared, steps, task, std::make_index_sequence<std::tuple_size_v<Pieces>>{});
+    }
+  }
+
+  /// Without a loop, the compiler sees the form of each piece, and keeps only the check for that.
+  template <class Declared, usize... I>
+  [[gnu::always_inline]] void take_each(const Declared& declared, [[maybe_unused]] u8 steps, declared_task& task,
+                                        std::index_sequence<I...> /*pieces*/) const {
+    (take(declared.pieces[I], declared.mode, steps, task), ...);
+  }
+
+  [[gnu::always_inline]] void take(const piece& named, use_mode mode, u8 steps, declared_task& task) const {
+    const data_use use = use_of(view_.arrays[index_of(named.which.array)], named, mode, steps, size());
+    task.uses[task.operands++] = use;
+    task.written |= (mode != use_mode::reads ? 1U : 0U) << use.array;
+    task.ranged |= (use.count != 1 ? 1U : 0U) << use.array;
+    task.overlaps.add(use);
   }
 
   template <class Kind, std::enable_if_t<std::is_enum_v<Kind>, int> = 0>
@@ -234,21 +256,20 @@ class basic_graph {
     if (list.size() == list.capacity()) list.reserve(2 * list.size() + 1);
   }
 
-  task_id add_declared(const declared_task& task) {
+  [[gnu::always_inline]] task_id add_declared(const declared_task& task) {
     if (task.may_cancel) reserve_one_more(view_.cancelling);
-    const std::size_t starts = view_.tasks.size() + 1 - view_.use_starts.size();
-    u32* start = view_.use_starts.room_for(starts);
+    const std::size_t missing_starts = view_.tasks.size() + 1 - view_.use_starts.size();
+    u32* const starts = view_.use_starts.room_for(missing_starts + 1);
     const task_id id = add_task(task.inputs, task.info);
 
-    std::fill_n(start, starts, static_cast<u32>(view_.uses.size()));
-    view_.use_starts.extend(starts);
-    view_.overlapped |= find_repeats(task.uses, task.uses + task.operands);
-    for (u32 i = 0; i < task.operands; ++i) {
-      const data_use& use = task.uses[i];
-      view_.written |= (use.mode != use_mode::reads ? 1U : 0U) << use.array;
-      view_.named_pieces[use.array] += use.count;
-    }
+    std::fill_n(starts, missing_starts, static_cast<u32>(view_.uses.size()));
     view_.uses.extend(task.operands);
+    starts[missing_starts] = static_cast<u32>(view_.uses.size());
+    view_.use_starts.extend(missing_starts + 1);
+    if (task.overlaps.are_possible()) view_.overlapped |= find_repeats(task.uses, task.uses + task.operands);
+    view_.written |= task.written;
+    view_.ranged |= task.ranged;
+    for (u32 i = 0; i < task.operands; ++i) view_.named_pieces[task.uses[i].array] += task.uses[i].count;
     if (task.has_delay) view_.delayed_reader = std::min<u32>(view_.delayed_reader, id);
     if (task.may_cancel) view_.cancelling.push_back(id);
     return id;
@@ -256,7 +277,7 @@ class basic_graph {
 
   /// Adds the edges into the new node `id`: all of them, or none if it throws.
   template <class List>
-  void connect(const List& inputs, task_id id) {
+  [[gnu::always_inline]] void connect(const List& inputs, task_id id) {
     require_room(view_.tasks.size() + view_.joins + 1, max_nodes, "tasks and joins");
     if (inputs.size() != 0) add_edges(inputs, id);
   }
@@ -271,11 +292,12 @@ class basic_graph {
   }
 
   template <class List>
-  task_id add_task(const List& inputs, task_info info) {
+  [[gnu::always_inline]] task_id add_task(const List& inputs, task_info info) {
     if (!std::isfinite(info.cost) || info.cost < 0) fail_with_cost(info.cost);
     *view_.tasks.room_for(1) = info;
     connect(inputs, size());
     view_.tasks.extend(1);
+    view_.total_cost += info.cost;
     return size() - 1;
   }
 

@@ -84,7 +84,10 @@ class basic_topology {
   /// The nodes of `source` with only the given `edges`, whatever their delays. The kept tasks are still those of the
   /// whole graph. The edges may lead through `more_joins`, which follow those of the source.
   basic_topology(const graph_contents& source, const large_vector<graph_edge>& edges, u32 more_joins = 0)
-      : infos_(source.tasks), joins_(static_cast<u32>(source.joins) + more_joins), consumers_(nodes()) {
+      : infos_(source.tasks),
+        joins_(static_cast<u32>(source.joins) + more_joins),
+        total_cost_(source.total_cost),
+        consumers_(nodes()) {
     const u32 task_count = tasks();
     u32 edges_back = 0;
     const auto input_of = [&](usize i) {
@@ -96,7 +99,6 @@ class basic_topology {
     inputs_ =
         sort_into_lists(nodes(), edges.size(), [&](usize i) { return node_among(task_count, edges[i].to); }, input_of);
     is_sorted_ = edges_back == 0;
-    for (const task_info& info : infos_) total_cost_ += info.cost;
     if (source.has_declarations()) return;  // its tasks have no outputs to keep
 
     large_vector<u8> is_kept(tasks(), 1);
@@ -174,7 +176,7 @@ class basic_topology {
   append_list<task_info> infos_;
   u32 tasks_ = static_cast<u32>(infos_.size());
   u32 joins_;
-  double total_cost_ = 0;
+  double total_cost_;
   bool is_sorted_ = false;
   large_vector<consumers> consumers_;  // by node: how many edges leave it
   large_vector<u32> kept_;

@@ -24,6 +24,7 @@ class basic_data_plan {
         cancelling(source.cancelling),
         use_starts(source.use_starts),
         written(source.written) {
+    // Tasks behind the last one with declarations have no uses.
     while (use_starts.size() <= source.tasks.size()) use_starts.push_back(static_cast<u32>(uses.size()));
     // Operands that overlap only in part, and of which one is written, are one memory only at home.
     for (u32 a = 0; a < arrays.size(); ++a) {
