@@ -11,13 +11,15 @@
 //
 // Tasks that read the same pieces between the same writes share a *reading*. If a reading has many writers or many
 // readers, a join stands for them. So a stage that reads all of the stage before takes edges linear in the tasks.
+// Where an array is used in place and only piece by piece, each piece has one reading at a time, with one writer. Such
+// an array needs no more than a small record for each piece.
 #pragma once
 
 #include <optional>
 #include <unordered_map>
 
+#include <interblock/graph/model/edge_runs.hpp>
 #include <interblock/graph/model/piece_runs.hpp>
-#include <interblock/graph/model/topology.hpp>
 
 namespace interblock::detail {
 
@@ -43,43 +45,42 @@ struct data_versions {
   large_vector<version_part> finals;
 };
 
+/// The edges of a graph with arrays, and the versions that travel along them.
+struct derived_edges {
+  edge_runs<> ordering;     // the explicit ones come first
+  edge_runs<> of_versions;  // which only bring a version of a staged piece
+  u32 joins = 0;            // that were added
+  data_versions versions;
+};
+
 template <class = on_use>
-class data_edges {
+class data_edges : public derived_edges {
  public:
-  /// `staged` and `written` have a bit for each array. If the tasks are `repeated`, none of them reads a staged piece
-  /// at home that any writes, and the final versions are listed for every array that is written.
-  data_edges(const graph_contents& source, u32 written, u32 staged, evaluation how = evaluation::single)
-      : edges(source.edges),
-        source_(source),
-        staged_(staged),
-        is_repeated_(how == evaluation::repeated),
-        runs_(source.arrays.size()) {
+  /// `staged` has a bit for each array. If the tasks are `repeated`, none of them reads a staged piece at home that any
+  /// writes, and the final versions are listed for every array that is written.
+  data_edges(const graph_contents& source, u32 staged, evaluation how = evaluation::single)
+      : source_(source), staged_(staged), is_repeated_(how == evaluation::repeated), runs_(source.arrays.size()) {
     for (u32 a = 0; a < source.arrays.size(); ++a) {
-      if ((written >> a & 1) != 0) runs_[a].emplace(source.arrays[a].pieces(), piece_state{nobody, nobody, nobody});
-    }
-    edges.reserve(edges.size() + source.uses.size());
-    links_.reserve(source.uses.size());
-    if (staged != 0) versions.reading_of.assign(source.uses.size(), nobody);
-    for (u32 first = 0, end = 0; first < source.uses.size(); first = end) {
-      u32 count = 0;
-      u32 uses[most_operands];
-      for (; end < source.uses.size() && source.uses[end].task == source.uses[first].task; ++end) {
-        if (source.uses[end].repeats == 0 && runs_[source.uses[end].array]) uses[count++] = end;
+      if (!is_written(a)) continue;
+      if (is_used_singly(a)) {
+        singles_[a].resize(source.arrays[a].pieces());
+      } else {
+        runs_[a].emplace(source.arrays[a].pieces(), piece_state{nobody, nobody, nobody});
       }
-      add_task(static_cast<task_id>(source.uses[first].task), {uses, uses + count});
     }
+    ordering.reserve(source.tasks.size(), source.edges.size() + source.uses.size());
+    links_.reserve(source.uses.size());
+    if (staged != 0) {
+      of_versions.reserve(source.tasks.size(), source.uses.size());
+      versions.reading_of.assign(source.uses.size(), nobody);
+    }
+    for (const auto& [from, to] : source.edges) ordering.add(from, to);
+    for (u32 task = 0; task + 1 < source.use_starts.size(); ++task) add_task(static_cast<task_id>(task));
     for (u32 a = 0; a < source.arrays.size(); ++a) {
-      if (is_repeated_ ? runs_[a].has_value() : is_staged(a) && !source.arrays[a].is_scratch) add_final_versions(a);
+      if (is_repeated_ ? is_written(a) : is_staged(a) && !source.arrays[a].is_scratch) add_final_versions(a);
     }
-    ordering_edges = edges.size();
-    edges.insert(edges.end(), version_edges_.begin(), version_edges_.end());
     require_room();
   }
-
-  large_vector<graph_edge> edges;  // the ordering edges come first, and among them the explicit ones
-  usize ordering_edges = 0;
-  u32 joins = 0;  // that were added
-  data_versions versions;
 
  private:
   /// Lists share their tails, so that cutting a run copies no list.
@@ -94,26 +95,43 @@ class data_edges {
     u32 home_readers;  // in a staged array: a list of the nodes that stand for the readers of the initial value
   };
 
+  /// Of the same pieces, since their last write.
+  struct reader_list {
+    u32 nodes = nobody;
+    u32 count = 0;
+  };
+
+  struct single_piece {
+    task_id writer = -1;
+    reader_list readers;
+  };
+
   struct reading {
     u32 first, count;
-    u32 writers = nobody;  // a list of nodes
-    u32 readers = nobody;  // likewise; in a staged array only kept if the reading has initial values
-    u32 reader_count = 0;
-    u32 number = nobody;  // among the readings of staged arrays
+    u32 writers = nobody;      // a list of nodes
+    reader_list readers = {};  // in a staged array only kept if the reading has initial values
+    u32 number = nobody;       // among the readings of staged arrays
     bool reads_home = false;
     bool is_current = true;  // whether none of its pieces has been written since
   };
 
   [[nodiscard]] bool is_staged(u32 array) const { return (staged_ >> array & 1) != 0; }
+  [[nodiscard]] bool is_written(u32 array) const { return (source_.written >> array & 1) != 0; }
+
+  /// A record for each piece must not cost more than the array's uses do.
+  [[nodiscard]] bool is_used_singly(u32 array) const {
+    return !is_repeated_ && ((staged_ | source_.ranged) >> array & 1) == 0 &&
+           source_.arrays[array].pieces() <= 4 * source_.named_pieces[array];
+  }
 
   void require_room() const {
-    if (std::max({edges.size() + version_edges_.size(), links_.size(), versions.parts.size()}) > graph::max_edges ||
+    if (std::max({ordering.size() + of_versions.size(), links_.size(), versions.parts.size()}) > graph::max_edges ||
         source_.tasks.size() + source_.joins + joins > graph::max_nodes) {
       fail(errc::too_large, "the tasks' data gives the graph over 2^30 edges, or over 2^28 tasks and joins");
     }
   }
 
-  void push(u32& list, u32 item) {
+  [[gnu::always_inline]] void push(u32& list, u32 item) {
     links_.push_back({item, list});
     list = static_cast<u32>(links_.size() - 1);
   }
@@ -123,41 +141,74 @@ class data_edges {
     for (; list != nobody; list = links_[list].next) visit(u32{links_[list].item});
   }
 
-  /// Leaves out an edge that repeats one of the last few.
-  static void connect(large_vector<graph_edge>& all, u32 from, task_id to) {
-    if (from == static_cast<u32>(to)) return;
-    for (auto edge = all.rbegin(); edge != all.rend() && edge->to == to && edge - all.rbegin() < 4; ++edge) {
-      if (edge->from == static_cast<task_id>(from)) return;
-    }
-    all.push_back({static_cast<task_id>(from), to});
+  /// Adds an edge from each node of a `list`.
+  void connect(u32 list, task_id to, edge_runs<>& edges) {
+    for_each(list, [&](u32 node) { edges.add_if_new(static_cast<task_id>(node), to); });
   }
 
   /// Replaces the nodes of a `list` by a join of them.
-  void join(u32& list, large_vector<graph_edge>& all) {
+  void join(u32& list, edge_runs<>& edges) {
     const task_id id = first_join + source_.joins + static_cast<task_id>(joins++);
-    for_each(std::exchange(list, nobody), [&](u32 node) { connect(all, node, id); });
+    connect(std::exchange(list, nobody), id, edges);
     push(list, id);
   }
 
-  /// A task may write what it reads, and must not wait for itself. So it joins the readers only after its writes.
-  void add_task(task_id task, node_range uses) {
-    u32 found[most_operands];
-    u32 count = 0;
-    for (const u32 use : uses) {
-      const bool staged = is_staged(source_.uses[use].array);
-      const use_mode mode = source_.uses[use].overall;
-      if (mode == use_mode::writes || (mode == use_mode::updates && !staged)) continue;
-      const reading& read = readings_[found[count++] = reading_for(source_.uses[use])];
-      for_each(read.writers, [&](u32 node) { connect(staged ? version_edges_ : edges, node, task); });
-      if (staged) versions.reading_of[use] = read.number;
+  [[gnu::always_inline]] void add_reader(reader_list& readers, task_id task) {
+    push(readers.nodes, task), ++readers.count;
+  }
+
+  /// The list of the nodes that a writer must wait for.
+  u32 close(reader_list& readers) {
+    if (readers.count > most_direct_edges) join(readers.nodes, ordering), readers.count = 1;
+    return readers.nodes;
+  }
+
+  /// A task may write what it reads, and must not wait for itself. So it joins a reading only after its writes.
+  void add_task(task_id task) {
+    const data_use* const uses = source_.uses.begin();
+    u32 writes[most_operands], found[most_operands];
+    u32* writes_end = writes;
+    u32* found_end = found;
+    for (u32 index = source_.use_starts[task], end = source_.use_starts[task + 1]; index != end; ++index) {
+      const data_use& use = uses[index];
+      if (use.repeats != 0 || !is_written(use.array)) continue;
+      if (use.overall != use_mode::reads) *writes_end++ = index;
+      if (large_vector<single_piece>& pieces = singles_[use.array]; !pieces.empty()) {
+        if (use.overall == use_mode::reads) add_single_read(pieces[use.first], task);
+      } else if (use.overall == use_mode::reads || (use.overall == use_mode::updates && is_staged(use.array))) {
+        *found_end++ = add_read(index);
+      }
     }
-    for (const u32 use : uses) {
-      if (source_.uses[use].overall != use_mode::reads) add_write(use);
+    for (const u32 index : node_range{writes, writes_end}) {
+      large_vector<single_piece>& pieces = singles_[uses[index].array];
+      pieces.empty() ? add_write(index) : add_single_write(pieces[uses[index].first], task);
     }
-    for (u32 i = 0; i < count; ++i) {
-      if (reading& read = readings_[found[i]]; read.reads_home) push(read.readers, task), ++read.reader_count;
+    for (const u32 index : node_range{found, found_end}) {
+      if (reading& read = readings_[index]; read.reads_home) add_reader(read.readers, task);
     }
     require_room();
+  }
+
+  /// Single pieces do not overlap in part, so the task does not also write this one.
+  [[gnu::always_inline]] void add_single_read(single_piece& piece, task_id task) {
+    if (piece.writer >= 0) ordering.add_if_new(piece.writer, task);
+    add_reader(piece.readers, task);
+  }
+
+  [[gnu::always_inline]] void add_single_write(single_piece& piece, task_id task) {
+    if (piece.readers.count != 0) connect(close(piece.readers), task, ordering);
+    if (piece.writer >= 0) ordering.add_if_new(piece.writer, task);
+    piece = {task, {}};
+  }
+
+  /// Returns the reading.
+  u32 add_read(u32 index) {
+    const data_use& use = source_.uses[index];
+    const bool staged = is_staged(use.array);
+    const u32 found = reading_for(use);
+    connect(readings_[found].writers, static_cast<task_id>(use.task), staged ? of_versions : ordering);
+    if (staged) versions.reading_of[index] = readings_[found].number;
+    return found;
   }
 
   /// Finds the current reading of these pieces, or makes it. A single piece is cheap to read anew, so its reading is
@@ -194,7 +245,7 @@ class data_edges {
       if (writer != nobody && writer != previous) push(made.writers, source_.uses[writer].task), ++writers;
       previous = writer;
     }
-    if (writers > most_direct_edges) join(made.writers, staged ? version_edges_ : edges);
+    if (writers > most_direct_edges) join(made.writers, staged ? of_versions : ordering);
     if (staged) {
       made.number = static_cast<u32>(versions.part_starts.size() - 1);
       versions.part_starts.push_back(static_cast<u32>(versions.parts.size()));
@@ -216,11 +267,12 @@ class data_edges {
         reading& read = readings_[item];
         read.is_current = false;
         if (staged && !is_initial) return;
-        if (read.reader_count > most_direct_edges) join(read.readers, edges), read.reader_count = 1;
-        for_each(read.readers, [&](u32 node) { staged ? push(state.home_readers, node) : connect(edges, node, task); });
+        const u32 readers = close(read.readers);
+        staged ? for_each(readers, [&](u32 node) { push(state.home_readers, node); })
+               : connect(readers, task, ordering);
       });
       if (staged && is_initial && !is_repeated_ && use.overall == use_mode::updates) push(state.home_readers, use.task);
-      if (!staged && !is_initial) connect(edges, source_.uses[state.writer].task, task);
+      if (!staged && !is_initial) ordering.add_if_new(static_cast<task_id>(source_.uses[state.writer].task), task);
       state.writer = index;
     }
     if (!staged) runs.merge(use.first, use.end());  // the runs of a staged array differ in their home's readers
@@ -232,7 +284,7 @@ class data_edges {
       const piece_state state = runs[at].value;
       if (state.writer == nobody) continue;
       const auto task = static_cast<task_id>(source_.uses[state.writer].task);
-      for_each(state.home_readers, [&](u32 node) { connect(edges, node, task); });
+      connect(state.home_readers, task, ordering);
       if (versions.finals.empty() || versions.finals.back().use != state.writer ||
           versions.finals.back().first + versions.finals.back().count != at) {
         versions.finals.push_back({state.writer, at, 0});
@@ -244,11 +296,12 @@ class data_edges {
   const graph_contents& source_;
   u32 staged_;
   bool is_repeated_;
-  std::vector<std::optional<piece_runs<piece_state>>> runs_;  // by array, for those that some task writes
+  // By array. One that some task writes has either of these.
+  large_vector<single_piece> singles_[most_arrays];
+  std::vector<std::optional<piece_runs<piece_state>>> runs_;
   large_vector<list_link> links_;
   large_vector<reading> readings_;
   std::unordered_map<u64, u32> ranges_;  // the latest reading of each range, by [array | first 29 | count 29]
-  large_vector<graph_edge> version_edges_;
 };
 
 }  // namespace interblock::detail

@@ -31,25 +31,20 @@ struct step_links {
   task_id cancel_join = -1;           // of the tasks that may cancel, if there are any
 };
 
+/// Its `derived_edges` are those that have no delay.
 template <class = on_use>
-class step_edges {
+class step_edges : public derived_edges {
  public:
   /// The arguments are those of `data_edges`.
-  step_edges(const graph_contents& source, u32 written, u32 staged)
+  step_edges(const graph_contents& source, u32 staged)
       : source_(source), tasks_(static_cast<u32>(source.tasks.size())), staged_(staged) {
     unroll();
-    const data_edges<> derived{unrolled_, written, staged, evaluation::repeated};
+    const data_edges<> derived{unrolled_, staged, evaluation::repeated};
     joins = derived.joins;
     take_explicit_edges();
     take_derived_edges(derived);
-    take_versions(derived, written);
+    take_versions(derived);
   }
-
-  // As in `data_edges`, for the edges that have no delay.
-  large_vector<graph_edge> edges;
-  usize ordering_edges = 0;
-  u32 joins = 0;
-  data_versions versions;
 
   step_links links;
 
@@ -64,17 +59,23 @@ class step_edges {
   void unroll() {
     unrolled_.arrays = source_.arrays;
     unrolled_.joins = source_.joins;
+    unrolled_.written = source_.written;
+    const auto start_tasks_up_to = [&](usize task) {
+      while (unrolled_.use_starts.size() <= task) unrolled_.use_starts.push_back(static_cast<u32>(use_origins_.size()));
+    };
     for (u32 round = 0; round < 3; ++round) {
       for (u32 index = 0; index < source_.uses.size(); ++index) {
         data_use use = source_.uses[index];
         if (use.repeats != 0 || (use.delay != 0) != (round == 2)) continue;
         if (round == 2) delayed_reads_.push_back(index);
         use.task = round == 2 ? 2 * tasks_ + static_cast<u32>(delayed_reads_.size() - 1) : round * tasks_ + use.task;
+        start_tasks_up_to(use.task);
         use_origins_.push_back(index);
         unrolled_.uses.push_back(use);
       }
     }
     while (unrolled_.tasks.size() < 2 * usize{tasks_} + delayed_reads_.size()) unrolled_.tasks.push_back({});
+    start_tasks_up_to(unrolled_.tasks.size());
   }
 
   [[nodiscard]] origin origin_of(task_id id) const {
@@ -89,7 +90,7 @@ class step_edges {
   void add(const delayed_edge& edge) {
     links.longest_delay = std::max(links.longest_delay, edge.delay);
     if (edge.delay == 0) {
-      edges.push_back({edge.from, edge.to});
+      (edge.orders ? ordering : of_versions).add(edge.from, edge.to);
     } else if (edge.from != edge.to || edge.to >= first_join) {
       links.edges.push_back(edge);
     }
@@ -104,27 +105,23 @@ class step_edges {
     }
     if (source_.cancelling.empty()) return;
     links.cancel_join = first_join + source_.joins + static_cast<task_id>(joins++);
-    for (const task_id task : source_.cancelling) edges.push_back({task, links.cancel_join});
+    for (const task_id task : source_.cancelling) ordering.add(task, links.cancel_join);
   }
 
   /// A derived join belongs to the step of its latest member, so that as a rule its members' edges have no delay.
   void take_derived_edges(const data_edges<>& derived) {
     join_steps_.resize(derived.joins);
-    for (const auto& [from, to] : derived.edges) {
-      if (to < first_join) continue;
+    const auto find_step = [&](task_id from, task_id to) {
+      if (to < first_join) return;
       u32& step = join_steps_[to - first_join - source_.joins];
       step = std::max(step, origin_of(from).step);
-    }
-    const auto take = [&](usize first, usize end, bool orders) {
-      for (usize i = first; i < end; ++i) {
-        const origin from = origin_of(derived.edges[i].from);
-        const origin to = origin_of(derived.edges[i].to);
-        if (to.step != 0 || to.node >= first_join) add({from.node, to.node, to.step - from.step, orders});
-      }
     };
-    take(0, derived.ordering_edges, true);
-    ordering_edges = edges.size();
-    take(derived.ordering_edges, derived.edges.size(), false);
+    derived.ordering.for_each(find_step), derived.of_versions.for_each(find_step);
+    const auto take = [&](origin from, origin to, bool orders) {
+      if (to.step != 0 || to.node >= first_join) add({from.node, to.node, to.step - from.step, orders});
+    };
+    derived.ordering.for_each([&](task_id from, task_id to) { take(origin_of(from), origin_of(to), true); });
+    derived.of_versions.for_each([&](task_id from, task_id to) { take(origin_of(from), origin_of(to), false); });
   }
 
   [[nodiscard]] version_part part_of_source(version_part part) const {
@@ -132,7 +129,7 @@ class step_edges {
     return {use_origins_[part.use], part.first, part.count, unrolled_.uses[part.use].task < tasks_ ? 1U : 0U};
   }
 
-  void take_versions(const data_edges<>& derived, u32 written) {
+  void take_versions(const data_edges<>& derived) {
     versions.part_starts = derived.versions.part_starts;
     large_vector<u8> reading_delays(versions.part_starts.size());
     for (u32 reading = 0; reading + 1 < versions.part_starts.size(); ++reading) {
@@ -142,7 +139,7 @@ class step_edges {
     if (staged_ != 0) versions.reading_of.assign(source_.uses.size(), nobody);
     for (u32 index = 0; index < unrolled_.uses.size(); ++index) {
       const data_use& use = unrolled_.uses[index];
-      if (use.task < tasks_ || (written >> use.array & 1) == 0) continue;
+      if (use.task < tasks_ || (source_.written >> use.array & 1) == 0) continue;
       const u32 reading = staged_ == 0 ? nobody : derived.versions.reading_of[index];
       if (reading != nobody) versions.reading_of[use_origins_[index]] = reading;
       u32& longest = links.read_delays[use.array];

@@ -1,69 +1,19 @@
 // A graph in the form that the planner reads.
 //
 // The planner goes over a graph many times, and must stay linear in time and memory for millions of tasks. So nodes are
-// numbered densely, with the tasks before the joins, which lets a plain vector hold any fact about them. All lists of
-// nodes, such as the inputs of each node, lie end to end in one array, and a counting sort builds them.
+// numbered densely, with the tasks before the joins, which lets a plain vector hold any fact about them. The inputs of
+// all nodes lie end to end in one array.
 #pragma once
 
 #include <algorithm>
 
 #include <interblock/graph/model/graph.hpp>
+#include <interblock/graph/model/node_lists.hpp>
 
 namespace interblock::detail {
 
-/// A view of one list of a `node_lists`.
-struct node_range {
-  const u32* first;
-  const u32* last;  // one past the end
-
-  [[nodiscard]] const u32* begin() const { return first; }
-  [[nodiscard]] const u32* end() const { return last; }
-  [[nodiscard]] u32 size() const { return static_cast<u32>(last - first); }
-};
-
-/// Lists of nodes, or of other indices, end to end in one array.
-struct node_lists {
-  large_vector<u32> starts{0};  // where each list starts in `nodes`, and where the last one ends
-  large_vector<u32> nodes;
-
-  [[nodiscard]] u32 size() const { return static_cast<u32>(starts.size() - 1); }
-  [[nodiscard]] node_range operator[](u32 list) const {
-    return {nodes.data() + starts[list], nodes.data() + starts[list + 1]};
-  }
-
-  /// The length of the longest list.
-  [[nodiscard]] u32 longest() const {
-    u32 most = 0;
-    for (u32 list = 0; list < size(); ++list) most = std::max(most, (*this)[list].size());
-    return most;
-  }
-};
-
-/// Puts `node_of(i)` into the list `list_of(i)` for each i below `items`, keeping their order. A counting sort.
-template <class ListOf, class NodeOf>
-node_lists sort_into_lists(usize lists, usize items, ListOf list_of, NodeOf node_of) {
-  node_lists sorted;
-  sorted.starts.assign(lists + 2, 0);
-  sorted.nodes.resize(items);
-  for (usize i = 0; i < items; ++i) ++sorted.starts[list_of(i) + 2];
-  for (usize list = 1; list < sorted.starts.size(); ++list) sorted.starts[list] += sorted.starts[list - 1];
-  for (usize i = 0; i < items; ++i) sorted.nodes[sorted.starts[list_of(i) + 1]++] = node_of(i);
-  sorted.starts.pop_back();
-  return sorted;
-}
-
-/// Puts each i below `items` into the list `list_of(i)`.
-template <class ListOf>
-node_lists sort_indices(usize lists, usize items, ListOf list_of) {
-  return sort_into_lists(lists, items, list_of, [](usize i) { return static_cast<u32>(i); });
-}
-
-/// Puts each of the `nodes` into the list `list_of[node]`, keeping their order.
-template <class = on_use>
-node_lists sort_nodes(usize lists, const large_vector<u32>& nodes, const large_vector<u32>& list_of) {
-  const auto node_at = [&](usize i) { return nodes[i]; };
-  return sort_into_lists(lists, nodes.size(), [&](usize i) { return list_of[nodes[i]]; }, node_at);
-}
+/// The dense number of a task or a join, in a graph of so many `tasks`.
+inline u32 node_among(u32 tasks, task_id id) { return id < first_join ? id : tasks + (id - first_join); }
 
 template <class = on_use>
 void require_no_delay(const graph_contents& source) {
@@ -82,23 +32,18 @@ class basic_topology {
   }
 
   /// The nodes of `source` with only the given `edges`, whatever their delays. The kept tasks are still those of the
-  /// whole graph. The edges may lead through `more_joins`, which follow those of the source.
-  basic_topology(const graph_contents& source, const large_vector<graph_edge>& edges, u32 more_joins = 0)
+  /// whole graph.
+  basic_topology(const graph_contents& source, const large_vector<graph_edge>& edges)
+      : basic_topology(source, sort_by_target(source, edges)) {}
+
+  /// The same with a list of `inputs` for each node. Further joins may follow those of the source.
+  basic_topology(const graph_contents& source, node_lists inputs)
       : infos_(source.tasks),
-        joins_(static_cast<u32>(source.joins) + more_joins),
+        joins_(inputs.size() - tasks_),
         total_cost_(source.total_cost),
-        consumers_(nodes()) {
-    const u32 task_count = tasks();
-    u32 edges_back = 0;
-    const auto input_of = [&](usize i) {
-      const u32 input = node_among(task_count, edges[i].from);
-      consumers_[input] = consumers_[input] == consumers::none ? consumers::one : consumers::more;
-      edges_back += edges[i].from >= edges[i].to ? 1 : 0;
-      return input;
-    };
-    inputs_ =
-        sort_into_lists(nodes(), edges.size(), [&](usize i) { return node_among(task_count, edges[i].to); }, input_of);
-    is_sorted_ = edges_back == 0;
+        edges_out_(inputs.size()),
+        inputs_(std::move(inputs)) {
+    count_edges_out();
     if (source.has_declarations()) return;  // its tasks have no outputs to keep
 
     large_vector<u8> is_kept(tasks(), 1);
@@ -152,14 +97,13 @@ class basic_topology {
   /// Whether every edge leads to a node with a higher number.
   [[nodiscard]] bool is_sorted() const { return is_sorted_; }
 
-  /// Whether no edge leaves the node.
-  [[nodiscard]] bool is_sink(u32 node) const { return consumers_[node] == consumers::none; }
-  [[nodiscard]] usize nodes_with_one_consumer() const {
-    return std::count(consumers_.begin(), consumers_.end(), consumers::one);
-  }
+  /// How many edges leave the node.
+  [[nodiscard]] u32 edges_out(u32 node) const { return edges_out_[node]; }
+  [[nodiscard]] bool is_sink(u32 node) const { return edges_out_[node] == 0; }
+  [[nodiscard]] usize nodes_with_one_consumer() const { return std::count(edges_out_.begin(), edges_out_.end(), 1U); }
   /// For an `input` of `node`: whether both are tasks, and no other edge leaves that input.
   [[nodiscard]] bool is_only_consumer(u32 node, u32 input) const {
-    return consumers_[input] == consumers::one && !is_join(node) && !is_join(input);
+    return edges_out_[input] == 1 && !is_join(node) && !is_join(input);
   }
 
   /// These two convert between the user's ids and the dense numbers, which differ only for joins.
@@ -169,16 +113,27 @@ class basic_topology {
   }
 
  private:
-  enum class consumers : u8 { none, one, more };
+  static node_lists sort_by_target(const graph_contents& source, const large_vector<graph_edge>& edges) {
+    const auto tasks = static_cast<u32>(source.tasks.size());
+    return sort_into_lists(
+        tasks + source.joins, edges.size(), [&](usize i) { return node_among(tasks, edges[i].to); },
+        [&](usize i) { return node_among(tasks, edges[i].from); });
+  }
 
-  static u32 node_among(u32 tasks, task_id id) { return id < first_join ? id : tasks + (id - first_join); }
+  void count_edges_out() {
+    bool leads_back = false;
+    for (u32 node = 0, end = nodes(); node != end; ++node) {
+      for (const u32 input : inputs(node)) ++edges_out_[input], leads_back |= input >= node;
+    }
+    is_sorted_ = !leads_back;
+  }
 
   append_list<task_info> infos_;
   u32 tasks_ = static_cast<u32>(infos_.size());
   u32 joins_;
   double total_cost_;
   bool is_sorted_ = false;
-  large_vector<consumers> consumers_;  // by node: how many edges leave it
+  large_vector<u32> edges_out_;  // by node
   large_vector<u32> kept_;
   node_lists inputs_;
 };

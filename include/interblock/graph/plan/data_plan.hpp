@@ -39,14 +39,15 @@ class basic_data_plan {
   /// The use that stands for `use`: the first of its task that names the same pieces.
   [[nodiscard]] u32 first_naming(u32 use) const { return use - uses[use].repeats; }
 
-  /// Takes the versions out of a `data_edges` or `step_edges`, and returns the graph with its edges.
-  template <class Derived>
-  topology take_edges(const graph_contents& source, Derived&& derived) {
-    topology shape{source, derived.edges, derived.joins};
+  /// Keeps the versions, and returns the graph with its edges.
+  topology take_edges(const graph_contents& source, derived_edges&& derived) {
+    const auto tasks = static_cast<u32>(source.tasks.size());
+    topology shape{source,
+                   std::move(derived.ordering).into_inputs(derived.of_versions, tasks, source.joins + derived.joins)};
     versions = std::move(derived.versions);
     if (staged != 0) version_inputs.resize(shape.nodes());
-    for (usize i = derived.ordering_edges; i < derived.edges.size(); ++i)
-      ++version_inputs[shape.node_of(derived.edges[i].to)];
+    derived.of_versions.for_each_run(
+        [&](task_id to, node_range all) { version_inputs[shape.node_of(to)] += all.size(); });
     return shape;
   }
 

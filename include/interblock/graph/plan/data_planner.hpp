@@ -33,7 +33,7 @@ planned plan_with_data(const graph_contents& source, const plan_options& options
     fail(errc::invalid_argument, "task ", source.delayed_reader,
          " reads with a delay, so the graph needs a streaming_dataflow<>");
   auto data = std::make_shared<data_plan>(source, options.operand_bytes);
-  planned made{data->take_edges(source, data_edges<>{source, data->written, data->staged}), {}, 1, data};
+  planned made{data->take_edges(source, data_edges<>{source, data->staged}), {}, 1, data};
 
   const large_vector<u32> order = walk_as_added(made.shape);
   const list_cut<> list{made.shape, order};

@@ -37,9 +37,10 @@ u32 step_time(const topology& shape, const large_vector<u32>& order, const step_
 template <class = on_use>
 planned plan_steps(const graph_contents& source) {
   auto data = std::make_shared<data_plan>(source, plan_options{}.operand_bytes);
-  step_edges<> derived{source, data->written, data->staged};
-  planned made{data->take_edges(source, derived), {}, 1, data};
-  made.steps = std::make_shared<const step_links>(std::move(derived.links));
+  step_edges<> derived{source, data->staged};
+  auto links = std::make_shared<const step_links>(std::move(derived.links));
+  planned made{data->take_edges(source, std::move(derived)), {}, 1, data};
+  made.steps = std::move(links);
 
   const large_vector<u32> order = walk_as_added(made.shape);
   const list_cut<> list{made.shape, order, chaining::none};
