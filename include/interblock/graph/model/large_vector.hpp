@@ -47,4 +47,20 @@ class huge_page_allocator {
 template <class T>
 using large_vector = std::vector<T, huge_page_allocator<T>>;
 
+/// Leaves a new item as it finds it, unless it is given a value.
+template <class T>
+class unsetting_allocator : public huge_page_allocator<T> {
+ public:
+  using huge_page_allocator<T>::huge_page_allocator;
+
+  template <class Item>
+  void construct(Item* item) noexcept {
+    ::new (static_cast<void*>(item)) Item;
+  }
+};
+
+/// For a table whose entries are written before they are read. Its `resize` touches no memory.
+template <class T>
+using unset_vector = std::vector<T, unsetting_allocator<T>>;
+
 }  // namespace interblock::detail

@@ -59,6 +59,7 @@ class basic_topology {
   [[nodiscard]] u32 tasks() const { return tasks_; }
   [[nodiscard]] u32 joins() const { return joins_; }
   [[nodiscard]] u32 nodes() const { return tasks() + joins_; }
+  [[nodiscard]] usize edges() const { return inputs_.nodes.size(); }
   [[nodiscard]] bool is_join(u32 node) const { return node >= tasks(); }
   /// The nodes with an edge into `node`, in the order in which the edges were added.
   [[nodiscard]] node_range inputs(u32 node) const { return inputs_[node]; }

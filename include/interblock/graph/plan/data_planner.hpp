@@ -36,8 +36,8 @@ planned plan_with_data(const graph_contents& source, const plan_options& options
   planned made{data->take_edges(source, data_edges<>{source, data->staged}), {}, 1, data};
 
   const large_vector<u32> order = walk_as_added(made.shape);
-  const list_cut<> list{made.shape, order};
-  made.cut = list.cut();
+  list_cut<> list{made.shape, order};
+  made.cut = std::move(list.cut);
   const auto resident = static_cast<u32>(options.resident_blocks);
   if (data->staged == 0 && has_long_tasks(source)) made.busy_blocks = std::max(list.mean_width(), 1U);
   made.blocks = std::max(std::min({made.cut.strands.size(), 4 * list.width, resident}), 1U);

@@ -43,8 +43,8 @@ planned plan_steps(const graph_contents& source) {
   made.steps = std::move(links);
 
   const large_vector<u32> order = walk_as_added(made.shape);
-  const list_cut<> list{made.shape, order, chaining::none};
-  made.cut = list.cut();
+  list_cut<> list{made.shape, order, chaining::none};
+  made.cut = std::move(list.cut);
   const u32 time = step_time(made.shape, order, *made.steps);
   const u32 useful = platform::separates_tasks() ? nobody : std::max(list.width, divide_up(made.shape.tasks(), time));
   made.blocks = std::max(std::min(made.cut.strands.size(), useful), 1U);
