@@ -43,6 +43,41 @@ TEST(DeclaredPlan, TakesNoTimeForThePiecesOfAWholeArray) {
   EXPECT_LE(edges_of(ib::plan{graph}), 2U * graph.size());
 }
 
+TEST(DeclaredPlan, GivesSinglePiecesTheEdgesThatRangesWouldGet) {
+  constexpr int tasks = 3000;
+  constexpr int pieces = 20;
+  // A last task that names a whole array takes the records of single pieces from that array.
+  const auto inputs_with = [](int ranged_arrays) {
+    std::mt19937 random{1};
+    ib::graph graph;
+    const ib::array<char> arrays[] = {graph.data<char>(pieces), graph.data<char>(pieces)};
+    const auto pick = [&] {
+      const unsigned piece = random() % (2 * pieces);
+      return arrays[piece % 2](piece / 2);
+    };
+    for (int task = 0; task < tasks; ++task) {
+      std::vector<ib::piece> read, written;
+      for (unsigned count = random() % 8; count != 0; --count) read.push_back(pick());
+      for (unsigned count = random() % 5 / 2; count != 0; --count) written.push_back(pick());
+      task % 2 == 0 ? graph.add(ib::reads(read), ib::writes(written))
+                    : graph.add(ib::updates(written), ib::reads(read));
+    }
+    const auto last = [&](int a) { return a < ranged_arrays ? arrays[a].range(0, 2) : arrays[a](0); };
+    graph.add(ib::reads(last(0), last(1)));
+
+    const ib::plan plan{graph};
+    const ib::detail::topology& shape = inside(plan).shape;
+    EXPECT_GT(shape.joins(), 0U);
+    std::vector<std::vector<unsigned>> inputs;
+    for (unsigned node = 0; node < shape.nodes(); ++node) {
+      if (node != tasks) inputs.emplace_back(shape.inputs(node).begin(), shape.inputs(node).end());
+    }
+    return inputs;
+  };
+  EXPECT_TRUE(inputs_with(0) == inputs_with(2));
+  EXPECT_TRUE(inputs_with(1) == inputs_with(2));
+}
+
 TEST(DeclaredPlan, KeepsAPieceWithOneBlockThroughItsUpdates) {
   constexpr int n = 8;
   ib::graph graph;
@@ -134,8 +169,9 @@ TEST(DeclaredPlan, GivesNoOperandsToTasksWithoutDeclarations) {
   graph.add(ib::updates(x(0)));
   graph.add();
   const ib::plan plan{graph};
-  const auto& starts = inside(plan).data->use_starts;
-  EXPECT_EQ(std::vector(starts.begin(), starts.end()), (std::vector<unsigned>{0, 0, 0, 2, 2, 3, 3}));
+  std::vector<unsigned> ends;
+  for (const ib::detail::stored_task& task : inside(plan).data->tasks) ends.push_back(task.end_use());
+  EXPECT_EQ(ends, (std::vector<unsigned>{0, 0, 2, 2, 3, 3}));
 }
 
 TEST(PieceRuns, AgreeWithAValueForEachPiece) {
@@ -150,6 +186,18 @@ TEST(PieceRuns, AgreeWithAValueForEachPiece) {
     for (unsigned at = first; at != end; at = runs[at].end) ASSERT_EQ(runs[at].value, each[runs[at].end - 1]);
     runs.merge(first, end);
     std::fill(each.begin() + first, each.begin() + end, runs[first].value = value);
+  }
+}
+
+TEST(ZeroedVector, GrowsByZerosInMemoryThatWasUsed) {
+  for (int round = 0; round < 3; ++round) {
+    ib::detail::zeroed_vector<unsigned> table;
+    for (const std::size_t size : {10, 1000, 300'000, 600'000}) {
+      const std::size_t before = table.size();
+      table.resize(size);
+      EXPECT_EQ(std::count(table.begin(), table.end(), 0U), static_cast<std::ptrdiff_t>(size - before));
+      std::fill(table.begin(), table.end(), 1U);
+    }
   }
 }
 
@@ -182,6 +230,8 @@ TEST(DeclaredGraph, RefusesBadDeclarationsAndStaysAsItWas) {
   EXPECT_EQ(graph.size(), 0);
   EXPECT_TRUE(ib::detail::access::view(graph).uses.empty());
   EXPECT_EQ(ib::detail::access::view(graph).written, 0U);
+  EXPECT_EQ(ib::detail::access::view(graph).named_bytes, 0);
+  EXPECT_EQ(ib::detail::access::view(graph).total_cost, 0);
 
   graph.add(ib::writes(x(0)));
   graph.add_edge(graph.add(ib::writes(x(1))), 0);

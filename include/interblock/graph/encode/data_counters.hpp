@@ -15,7 +15,13 @@ template <class = on_use>
 class data_counters {
  public:
   data_counters(const planned& chosen, const schedule& cut)
-      : shape_(chosen.shape), data_(*chosen.data), steps_(chosen.steps.get()), cut_(cut), facts_(shape_.nodes()) {
+      : shape_(chosen.shape),
+        data_(*chosen.data),
+        steps_(chosen.steps.get()),
+        cut_(cut),
+        facts_(shape_.nodes()),
+        links_(shape_.nodes()),
+        join_counts_(shape_.joins()) {
     if (steps_ != nullptr) {
       const std::vector<delayed_edge>& all = steps_->edges;
       delayed_into_ = sort_indices(shape_.nodes() + 1, all.size(),
@@ -29,7 +35,7 @@ class data_counters {
   [[nodiscard]] usize words() const { return round_up<usize>(next_word_, line_words); }
   [[nodiscard]] bool has_counter(u32 node) const { return facts_[node].word != nobody; }
   /// At least as many links as `list_awaits` and `list_signals` write together for a task.
-  [[nodiscard]] u32 links_of(u32 task) const { return facts_[task].links; }
+  [[nodiscard]] u32 links_of(u32 task) const { return links_[task]; }
   /// The most links that either of them writes for any node.
   [[nodiscard]] u32 most_links() const { return most_links_; }
 
@@ -37,19 +43,22 @@ class data_counters {
   [[nodiscard]] link cancels() const { return cancel_join() == nobody ? link{} : await_of(cancel_join(), 1); }
 
   /// Writes what a node of this `strand` must wait for, and returns the end. The calls go strand by strand, in order.
-  link* list_awaits(u32 node, u32 strand, link* out) {
+  [[gnu::always_inline]] link* list_awaits(u32 node, u32 strand, link* out) {
     const bool is_join = shape_.is_join(node);
     for (const u32 input : ordering_inputs(node)) {
-      if (awaits(is_join, strand, input) && std::exchange(facts_[input].awaited_in, strand) != strand)
-        *out++ = await_of(input, 0);
+      node_facts& earlier = facts_[input];
+      if (earlier.word == nobody || earlier.known_in == strand || (is_join && !shape_.is_join(input))) continue;
+      earlier.known_in = strand;
+      *out++ = await_of(input, 0);
     }
+    if (!is_join && has_counter(node)) facts_[node].known_in = strand;
     for (const u32 edge : delayed_inputs(node))
       *out++ = await_of(shape_.node_of(steps_->edges[edge].from), steps_->edges[edge].delay);
     return out;
   }
 
   /// The same for the counters that it must add to.
-  link* list_signals(u32 node, link* out) const {
+  [[gnu::always_inline]] link* list_signals(u32 node, link* out) const {
     if (shape_.is_join(node) ? passes_on(node) : has_counter(node)) *out++ = {facts_[node].word, 0};
     if (node >= joins_of_.size()) return out;
     for (const u32 join : joins_of_[node]) *out++ = {facts_[join].word, 0};
@@ -62,9 +71,8 @@ class data_counters {
 
  private:
   struct node_facts {
-    u32 word = nobody;        // of its counter among the zeroed words, if any strand waits for the node
-    u32 links = 0;            // of a task; of a join, the count at which it is reached
-    u32 awaited_in = nobody;  // the latest strand that has waited for it, and need not wait again
+    u32 word = nobody;      // of its counter among the zeroed words, if any strand waits for the node
+    u32 known_in = nobody;  // the latest strand that has run it or waited for it, and need not wait again
   };
 
   [[nodiscard]] node_range ordering_inputs(u32 node) const {
@@ -81,7 +89,8 @@ class data_counters {
   }
 
   [[nodiscard]] link await_of(u32 node, u32 delay) const {
-    return {facts_[node].word - delay * static_cast<u32>(words()), shape_.is_join(node) ? facts_[node].links : 1};
+    return {facts_[node].word - delay * static_cast<u32>(words()),
+            shape_.is_join(node) ? join_counts_[node - shape_.tasks()] : 1};
   }
 
   /// Other joins and earlier steps do not add to a join's counter. So the join waits for those of its members in a
@@ -92,25 +101,24 @@ class data_counters {
            std::any_of(members.begin(), members.end(), [&](u32 member) { return shape_.is_join(member); });
   }
 
-  /// Whether a node of this `strand` must poll a counter for its `input`. The tasks among a join's members add to the
-  /// join's counter.
-  [[nodiscard]] bool awaits(bool is_join, u32 strand, u32 input) const {
-    return shape_.is_join(input) || (!is_join && cut_.strand_of[input] != strand);
-  }
-
   /// Counts each node's awaits, and marks the nodes that need a counter.
   void find_awaited() {
-    for (u32 node = 0; node < shape_.nodes(); ++node) {
-      const bool is_join = shape_.is_join(node);
-      const u32 strand = cut_.strand_of[node];
-      u32 count = delayed_inputs(node).size();
+    const u32 tasks = shape_.tasks();
+    const u32* const strand_of = cut_.strand_of.data();
+    node_facts* const facts = facts_.data();
+    u32 most = 0;
+    for (u32 node = 0, end = shape_.nodes(); node != end; ++node) {
+      const bool is_task = node < tasks;
+      const u32 strand = strand_of[node];
+      u32 count = 0;
+      // The tasks among a join's members add to the join's counter, so the join does not poll for them.
       for (const u32 input : ordering_inputs(node)) {
-        if (awaits(is_join, strand, input)) facts_[input].word = 0, ++count;
+        if (input >= tasks || (is_task && strand_of[input] != strand)) facts[input].word = 0, ++count;
       }
-      for (const u32 edge : delayed_inputs(node)) facts_[shape_.node_of(steps_->edges[edge].from)].word = 0;
-      facts_[node].links = is_join ? 0 : count;
-      most_links_ = std::max(most_links_, count);
+      for (const u32 edge : delayed_inputs(node)) facts[shape_.node_of(steps_->edges[edge].from)].word = 0, ++count;
+      most = std::max(most, links_[node] = count);
     }
+    most_links_ = most;
     if (cancel_join() != nobody) facts_[cancel_join()].word = 0;
   }
 
@@ -123,12 +131,13 @@ class data_counters {
       if (is_join) next_word_ = round_up<u64>(next_word_, line_words);
       if (next_word_ >= nobody) fail(errc::too_large, "the graph's counters take more than 16 GB; split it");
       counter_nodes.emplace_back(facts_[node].word = static_cast<u32>(next_word_++), node);
-      facts_[node].links += !is_join || passes_on(node) ? 1 : 0;
+      ++links_[node];
       if (!is_join) continue;
+      u32& count = join_counts_[node - shape_.tasks()] = passes_on(node) ? 1 : 0;
       for (const u32 member : ordering_inputs(node)) {
         if (shape_.is_join(member)) continue;
         members.push_back({static_cast<task_id>(member), static_cast<task_id>(node)});
-        ++facts_[node].links, ++facts_[member].links;
+        ++count, ++links_[member];
       }
     }
     joins_of_ = sort_into_lists(
@@ -143,7 +152,9 @@ class data_counters {
   const schedule& cut_;
   node_lists delayed_into_;
   large_vector<node_facts> facts_;
-  node_lists joins_of_;  // by task, or empty: the joins with a counter that it is a member of
+  large_vector<u32> links_;        // by node, for `links_of`
+  large_vector<u32> join_counts_;  // by join: the count at which it is reached
+  node_lists joins_of_;            // by task, or empty: the joins with a counter that it is a member of
   u64 next_word_ = first_data_counter;
   u32 most_links_ = 0;
 };

@@ -1,10 +1,14 @@
 // Writes the instructions of a graph with arrays. graph/format/data_instructions.cuh has the format.
 //
-// The moves come from graph/encode/data_moves.hpp, and the links from graph/encode/data_counters.hpp.
+// The operands come from graph/encode/data_operands.hpp, the moves from graph/encode/data_moves.hpp, and the links from
+// graph/encode/data_counters.hpp.
 #pragma once
+
+#include <cstddef>
 
 #include <interblock/graph/encode/data_counters.hpp>
 #include <interblock/graph/encode/data_moves.hpp>
+#include <interblock/graph/encode/data_operands.hpp>
 #include <interblock/graph/encode/pages.hpp>
 #include <interblock/graph/encode/program.hpp>
 
@@ -70,6 +74,12 @@ class data_encoder {
     }
   };
 
+  /// How many moves an instruction has on either side of its awaits and signals.
+  struct move_room {
+    u32 before;
+    u32 behind;
+  };
+
   void find_guarded_tasks() {
     if (data_.cancelling.empty()) return;
     flags_.resize(shape_.nodes());
@@ -79,9 +89,8 @@ class data_encoder {
     }
   }
 
-  /// The words of a task's instruction before its links.
-  [[nodiscard]] u32 words_before_links(u32 task) const {
-    const u32 operands = data_.use_starts[task + 1] - data_.use_starts[task];
+  /// The words before the links in the instruction of a task with so many `operands`.
+  [[nodiscard]] u32 words_before_links(u32 operands) const {
     return operands_at_ + operands + (histories_ == 0 ? 0 : divide_up<u32>(operands, sizeof(u128)));
   }
 
@@ -89,11 +98,12 @@ class data_encoder {
   /// high.
   [[nodiscard]] large_vector<u32> estimate_lengths() const {
     large_vector<u32> lengths(cut_.strands.size(), 1);
+    const bool is_staged = data_.staged != 0;
     for (u32 task = 0; task < shape_.tasks(); ++task) {
+      const stored_task& info = shape_.info(task);
       u32 links = counters_.links_of(task);
-      for (u32 use = data_.use_starts[task]; data_.staged != 0 && use < data_.use_starts[task + 1]; ++use)
-        links += moves_.estimate(use);
-      lengths[cut_.strand_of[task]] += words_before_links(task) + (links + 1) / 2;
+      for (u32 use = info.first_use; is_staged && use < info.end_use(); ++use) links += moves_.estimate(use);
+      lengths[cut_.strand_of[task]] += words_before_links(info.operands) + (links + 1) / 2;
     }
     return lengths;
   }
@@ -105,106 +115,132 @@ class data_encoder {
     constexpr int near = 6;
     constexpr int far = 12;
     if (cut_.strands.nodes.data() + cut_.strands.nodes.size() - node <= far) return;
-    if (const u32 later = node[far]; !shape_.is_join(later))
-      shape_.prefetch(later), counters_.prefetch(later), __builtin_prefetch(&data_.use_starts[later]);
+    if (const u32 later = node[far]; !shape_.is_join(later)) shape_.prefetch(later), counters_.prefetch(later);
     if (shape_.is_join(node[near])) return;
-    __builtin_prefetch(shape_.inputs(node[near]).first);
-    __builtin_prefetch(data_.uses.begin() + data_.use_starts[node[near]]);
-    __builtin_prefetch(data_.uses.begin() + data_.use_starts[node[near] + 1]);
+    const stored_task& task = shape_.info(node[near]);
+    prefetch_ends(data_.uses.begin() + task.first_use, data_.uses.begin() + task.end_use());
+    prefetch_ends(shape_.inputs(node[near]).first, shape_.inputs(node[near]).last);
   }
 
-  /// An instruction has room for only `max_links` awaits and signals, so any others go into hidden ones.
-  void write_node(u32 node, u32 strand) {
+  template <class Item>
+  [[gnu::always_inline]] static void prefetch_ends(const Item* first, const Item* end) {
+    if (first != end) __builtin_prefetch(first), __builtin_prefetch(end - 1);
+  }
+
+  [[gnu::always_inline]] void write_node(u32 node, u32 strand) {
     const bool is_task = !shape_.is_join(node);
     if (!is_task && !counters_.has_counter(node)) return;
     link* const first = links_.data();
     link* const middle = counters_.list_awaits(node, strand, first);
     open_links awaits{first, static_cast<u32>(middle - first)};
     open_links signals{middle, static_cast<u32>(counters_.list_signals(node, middle) - middle)};
+    if (is_task && awaits.count + signals.count <= max_links) return write_task(node, awaits, signals);
+    write_in_parts(node, awaits, signals);
+  }
+
+  /// An instruction has room for only `max_links` awaits and signals, so any others go into hidden ones.
+  [[gnu::noinline]] void write_in_parts(u32 node, open_links awaits, open_links signals) {
     while (awaits.count > max_links) write_hidden(node, awaits.take(), {});
-    if (is_task) write_task(node, awaits.take(), signals.take());
+    if (!shape_.is_join(node)) write_task(node, awaits.take(), signals.take());
     while (signals.count != 0) write_hidden(node, awaits.take(), signals.take());
   }
 
   void write_hidden(u32 node, open_links awaits, open_links signals) {
-    write({static_cast<u32>(shape_.id_of(node)), 0, {control_word::hidden}, 0}, {}, operands_at_, awaits, signals);
+    write({static_cast<u32>(shape_.id_of(node)), 0, {control_word::hidden}, 0}, operands_at_, {}, awaits, signals);
   }
 
-  void write_task(u32 task, open_links awaits, open_links signals) {
-    instruction head{task, shape_.info(task).word, {flags_.empty() ? 0U : flags_[task]}, shape_.info(task).kind};
-    data_counts counts{};
-    if (head.control.has(data_flag::may_cancel)) head.control.bits |= data_flag::slow_sends;
-    if (histories_ != 0 && saves(task)) head.control.bits |= data_flag::slow_sends;
-    if (data_.staged != 0) count_moves(task, head, counts);
-    u128* out = write(head, counts, words_before_links(task), awaits, signals);
-    write_operands(task, out);
-    if (data_.staged != 0) write_moves(out);
+  [[gnu::always_inline]] void write_task(u32 task, open_links awaits, open_links signals) {
+    const stored_task& info = shape_.info(task);
+    const move_room moves = data_.staged != 0 ? collect_moves(task) : move_room{};
+    u128* const out =
+        write({task, info.word, {0}, info.kind}, words_before_links(info.operands), moves, awaits, signals);
+    operands_.write(data_.uses.begin() + info.first_use, info.operands, out);
+    if (has_more_) write_more(task, out);
+  }
+
+  /// Completes a task's instruction in a graph that cancels, has histories, or stages some array.
+  [[gnu::noinline]] void write_more(u32 task, u128* out) {
+    instruction head;
+    std::memcpy(&head, out, sizeof head);
+    if (!flags_.empty()) head.control.bits |= flags_[task];
+    const bool saves = histories_ != 0 && write_history_bytes(task, out);
+    if (saves || head.control.has(data_flag::may_cancel)) head.control.bits |= data_flag::slow_sends;
+    if (data_.staged != 0) {
+      write_slots(task, out);
+      write_moves(out, words_before_links(shape_.info(task).operands), instruction_length(head));
+      head.control.bits |= flags_of_moves();
+    }
+    put(out, offsetof(instruction, control), head.control);
   }
 
   /// Adds an instruction whose links start behind so many `words`. Leaves zeros for its operands and its moves.
-  [[gnu::always_inline]] u128* write(instruction head, data_counts counts, u32 words, open_links awaits,
+  [[gnu::always_inline]] u128* write(instruction head, u32 words, move_room moves, open_links awaits,
                                      open_links signals) {
-    const u32 moves = counts.receives + counts.loads + (head.control.bits & data_flag::sends) / data_flag::one_send;
-    const u32 length = words + divide_up(moves + awaits.count + signals.count, 2U);
-    counts.links_at = static_cast<u16>(2 * words);
-    counts.awaits = static_cast<u8>(awaits.count);
-    counts.signals = static_cast<u8>(signals.count);
+    const u32 length = words + divide_up(moves.before + awaits.count + signals.count + moves.behind, 2U);
     head.control.bits |=
         flag_if(awaits.count != 0, data_flag::awaits) | flag_if(signals.count != 0, data_flag::signals);
     head.places |= length * u32{sizeof(u128)} << 16;
 
     u128* out = pages_.add(length);
     std::memcpy(out, &head, sizeof head);
-    std::memcpy(out + 1, &counts, sizeof counts);
-    u8* at = reinterpret_cast<u8*>(out + words) + counts.loads * sizeof(move);
-    for (u32 i = 0; i < awaits.count; ++i) at = put(at, awaits.first[i]);
-    for (u32 i = 0; i < signals.count; ++i) at = put(at, signals.first[i]);
+    put(out + 1, offsetof(data_counts, links_at), static_cast<u16>(2 * words));
+    put(out + 1, offsetof(data_counts, awaits), static_cast<u8>(awaits.count));
+    put(out + 1, offsetof(data_counts, signals), static_cast<u8>(signals.count));
+    usize at = moves.before * sizeof(move);
+    for (u32 i = 0; i < awaits.count; ++i) at = put(out + words, at, awaits.first[i]);
+    for (u32 i = 0; i < signals.count; ++i) at = put(out + words, at, signals.first[i]);
     return out;
   }
 
+  /// Stores a `part` so many bytes behind a `word`, and returns the offset of its end. An instruction is written part
+  /// by part, since a CPU stalls when it copies a word whose parts it has only just stored.
   template <class Part>
-  static u8* put(u8* at, const Part& part) {
-    return std::memcpy(at, &part, sizeof part), at + sizeof part;
+  static usize put(u128* word, usize offset, const Part& part) {
+    return std::memcpy(reinterpret_cast<u8*>(word) + offset, &part, sizeof part), offset + sizeof part;
   }
 
   static u32 flag_if(bool holds, u32 flag) { return holds ? flag : 0; }
 
-  /// Collects the task's moves, and notes them in the start of its instruction.
-  void count_moves(u32 task, instruction& head, data_counts& counts) {
+  move_room collect_moves(u32 task) {
     moves_.collect(task);
-    counts.receives = static_cast<u16>(moves_.receives.size());
-    counts.loads = static_cast<u16>(moves_.loads.size());
-    counts.mbarriers = static_cast<u8>(moves_.mbarriers);
-    counts.remote_sends = static_cast<u8>(moves_.remote_routes.size());
+    return {static_cast<u32>(moves_.loads.size()), static_cast<u32>(moves_.receives.size() + moves_.sends.size())};
+  }
+
+  /// The `data_flag`s for the moves that were collected last.
+  [[nodiscard]] u32 flags_of_moves() const {
+    const auto receives = static_cast<u32>(moves_.receives.size());
     const auto has_narrow = [](const std::vector<move>& list) {
       return std::any_of(list.begin(), list.end(), [](move one) { return !one.is_wide(); });
     };
-    head.control.bits |=
-        (has_narrow(moves_.receives) ? data_flag::receives : std::min<u32>(counts.receives, data_flag::receives)) |
-        static_cast<u32>(moves_.sends.size()) * data_flag::one_send | flag_if(!moves_.loads.empty(), data_flag::loads) |
-        std::min<u32>(moves_.mbarriers * data_flag::remote_input, data_flag::remote_inputs) |
-        flag_if(moves_.hands_on || (steps_ != nullptr && !moves_.sends.empty()), data_flag::hands_on) |
-        flag_if(has_narrow(moves_.sends), data_flag::slow_sends);
+    return (has_narrow(moves_.receives) ? data_flag::receives : std::min<u32>(receives, data_flag::receives)) |
+           static_cast<u32>(moves_.sends.size()) * data_flag::one_send |
+           flag_if(!moves_.loads.empty(), data_flag::loads) |
+           std::min<u32>(moves_.mbarriers * data_flag::remote_input, data_flag::remote_inputs) |
+           flag_if(moves_.hands_on || (steps_ != nullptr && !moves_.sends.empty()), data_flag::hands_on) |
+           flag_if(has_narrow(moves_.sends), data_flag::slow_sends);
   }
 
-  /// Puts the moves that were collected last into their instruction.
-  void write_moves(u128* out) const {
-    instruction head;
-    data_counts counts;
-    std::memcpy(&head, out, sizeof head);
-    std::memcpy(&counts, out + 1, sizeof counts);
-    u8* at = reinterpret_cast<u8*>(out) + counts.links_at * sizeof(move);
-    for (const move one : moves_.loads) at = put(at, one);
-    at = reinterpret_cast<u8*>(out + instruction_length(head));
-    for (const move one : moves_.sends) put(at -= sizeof one, one);
-    for (const move one : moves_.receives) put(at -= sizeof one, one);
+  /// Puts those moves into their instruction of `length` words, whose links start behind so many `words`.
+  void write_moves(u128* out, u32 words, u32 length) const {
+    put(out + 1, offsetof(data_counts, receives), static_cast<u16>(moves_.receives.size()));
+    put(out + 1, offsetof(data_counts, loads), static_cast<u16>(moves_.loads.size()));
+    put(out + 1, offsetof(data_counts, mbarriers), static_cast<u8>(moves_.mbarriers));
+    put(out + 1, offsetof(data_counts, remote_sends), static_cast<u8>(moves_.remote_routes.size()));
+    usize at = words * sizeof(u128);
+    for (const move one : moves_.loads) at = put(out, at, one);
+    at = length * sizeof(u128);
+    for (const move one : moves_.sends) put(out, at -= sizeof one, one);
+    for (const move one : moves_.receives) put(out, at -= sizeof one, one);
   }
 
-  [[nodiscard]] bool saves(u32 task) const {
-    for (u32 use = data_.use_starts[task]; use < data_.use_starts[task + 1]; ++use) {
-      if (data_.uses[use].mode != use_mode::reads && history_byte(use) != 0) return true;
+  /// Tells each staged operand its slot.
+  void write_slots(u32 task, u128* out) {
+    const u32 first = shape_.info(task).first_use;
+    for (u32 use = shape_.info(task).end_use(); use-- != first;) {
+      if (!data_.is_staged(data_.uses[use])) continue;
+      put(out + operands_.word_of(use - first), offsetof(operand_place, column),
+          moves_.slot_of(data_.first_naming(use)));
     }
-    return false;
   }
 
   /// An operand's byte in a graph with histories.
@@ -214,41 +250,17 @@ class data_encoder {
     return use.mode == use_mode::reads ? use.delay : steps_->is_last_writer[data_.first_naming(index)];
   }
 
-  /// Sorts the operands by their keys, into an instruction that is zeroed. A store of a byte might change anything, so
-  /// what the loops need of the encoder is read before them.
-  void write_operands(u32 task, u128* out) {
-    const data_use* const uses = data_.uses.begin();
-    const array_shape* const arrays = data_.arrays.data();
-    const u32 first = data_.use_starts[task];
-    const u32 end = data_.use_starts[task + 1];
-    u8* const starts = reinterpret_cast<u8*>(out) + operand_starts_at;
-    u8* const histories = histories_ == 0 ? nullptr : reinterpret_cast<u8*>(out + operands_at_ + (end - first));
-    const u32 keys = keys_;
-    u32 word = operands_at_;
-    for (u32 use = first; use < end; ++use) ++starts[operand_key(uses[use].array, uses[use].mode)];
-    for (u32 key = 0; key <= keys; ++key) starts[key] = static_cast<u8>(word += starts[key]);
-    for (u32 index = end; index-- != first;) {
-      const data_use& use = uses[index];
-      const array_shape& shape = arrays[use.array];
-      word = --starts[operand_key(use.array, use.mode)];
-      put(reinterpret_cast<u8*>(out + word),
-          shape.is_matrix ? place_of_tile(shape, use) : place_of_slice(shape, index));
-      if (histories != nullptr) histories[word - operands_at_] = history_byte(index);
+  /// Returns whether the task copies some operand into its array's history.
+  bool write_history_bytes(u32 task, u128* out) const {
+    const u32 first = shape_.info(task).first_use;
+    const u32 count = shape_.info(task).operands;
+    bool saves = false;
+    for (u32 i = 0; i < count; ++i) {
+      const u8 byte = history_byte(first + i);
+      put(out + operands_at_ + count, operands_.word_of(i) - operands_at_, byte);
+      saves |= byte != 0 && data_.uses[first + i].mode != use_mode::reads;
     }
-  }
-
-  operand_place place_of_slice(const array_shape& shape, u32 index) {
-    const data_use& use = data_.uses[index];
-    const u32 first = shape.element_at(use.first);
-    return {first, shape.element_at(use.end()) - first, moves_.slot_of(data_.first_naming(index)), 1};
-  }
-
-  static operand_place place_of_tile(const array_shape& shape, const data_use& use) {
-    if (use.count != 1) return {0, shape.rows, 0, shape.columns};
-    const u32 row = use.first / shape.grid_columns * shape.piece_rows;
-    const u32 column = use.first % shape.grid_columns * shape.piece_columns;
-    return {row, std::min(shape.piece_rows, shape.rows - row), column,
-            std::min(shape.piece_columns, shape.columns - column)};
+    return saves;
   }
 
   const topology& shape_;
@@ -258,7 +270,8 @@ class data_encoder {
   data_moves<> moves_;
   data_counters<> counters_;
   u32 histories_;
-  u32 keys_ = static_cast<u32>(data_.arrays.size()) * use_modes;
+  bool has_more_ = !data_.cancelling.empty() || histories_ != 0 || data_.staged != 0;  // for `write_more`
+  data_operands<> operands_{data_};
   u32 operands_at_ = operands_at(static_cast<u32>(data_.arrays.size()));
   std::vector<link> links_ = std::vector<link>(2 * usize{counters_.most_links()});  // of the node in hand
   page_writer<> pages_{estimate_lengths()};

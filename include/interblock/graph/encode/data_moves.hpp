@@ -32,7 +32,7 @@ class data_moves {
     if (data_.staged == 0) return;
     const auto is_free = [&](const slot_range& slot) { return slot.last_needed < routes.position[task]; };
     taken_.erase(std::remove_if(taken_.begin(), taken_.end(), is_free), taken_.end());
-    for (u32 use = data_.use_starts[task]; use < data_.use_starts[task + 1]; ++use) {
+    for (u32 use = data_.tasks[task].first_use; use < data_.tasks[task].end_use(); ++use) {
       if (data_.first_naming(use) != use || !routes.has_slot(use)) continue;
       collect_input(use);
       if (data_.uses[use].overall != use_mode::reads) collect_output(use);

@@ -53,7 +53,7 @@ class data_routes {
       for (const u32 task : cut.strands[strand]) {
         if (chosen.shape.is_join(task)) continue;
         position[task] = now++;
-        for (u32 use = data_.use_starts[task]; use < data_.use_starts[task + 1]; ++use) route_operand(use);
+        for (u32 use = data_.tasks[task].first_use; use < data_.tasks[task].end_use(); ++use) route_operand(use);
       }
       senders.starts.push_back(static_cast<u32>(senders.nodes.size()));
     }

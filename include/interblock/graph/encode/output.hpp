@@ -80,7 +80,7 @@ class encoder {
     places_.place(task, now);
     links_.collect_task(task, strand, now);
     const output_place& output = places_.outputs[task];
-    const task_info& info = shape_.info(task);
+    const stored_task& info = shape_.info(task);
     const u32 inputs = places_.inputs_of(task);
     const bool overflows = inputs > places_.budget.inputs;
 

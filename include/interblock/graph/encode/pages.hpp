@@ -34,7 +34,7 @@ class page_writer {
 
     u64 later = 0;  // about as many words as the further pages will take
     for (const u32 length : estimates) later += length > first_page_words ? length - first_page_words / 2 : 0;
-    words.reserve(estimates.size() * first_page_words + later + later / 16);
+    words.reserve(estimates.size() * first_page_words + later + later / 16 + (later == 0 ? 0 : max_page_words));
     grow(estimates.size() * first_page_words);
   }
 
@@ -64,7 +64,7 @@ class page_writer {
 
   void end_strand() { close_page(jump_to(0, 0)); }
 
-  large_vector<u128> words;
+  zeroed_vector<u128> words;
   u32 first_page_words = 1;
   u32 largest_page_words = 1;  // for which a block needs shared memory
 
@@ -78,7 +78,6 @@ class page_writer {
 
   /// The next `length` words of the page.
   u128* claim(u32 length) {
-    if (at_ + length > words.size()) grow(at_ + length);
     at_ += length;
     room_ -= length;
     return &words[at_ - length];
@@ -89,6 +88,7 @@ class page_writer {
   void close_page(const instruction& last) {
     std::memcpy(claim(1), &last, sizeof last);
     if (jump_ == no_jump) return;
+    words.resize(at_);  // a further page is the last, and gives back what it has not used
     const u32 length = page_words_ - room_;
     const instruction jump = jump_to(static_cast<u32>(at_ - length), length);
     std::memcpy(&words[jump_], &jump, sizeof jump);
@@ -96,10 +96,11 @@ class page_writer {
   }
 
   /// Ends the page with a word for the jump, and starts a page behind all others.
-  void turn_page(u32 most_words) {
+  [[gnu::noinline]] void turn_page(u32 most_words) {
     close_page({});
     jump_ = at_ - 1;
     at_ = words.size();
+    grow(at_ + most_words);
     room_ = page_words_ = most_words;
   }
 

@@ -36,7 +36,7 @@ struct flow_needs {
 /// graph/format/instructions.cuh has the format, and its `flow_view` explains the members of the same names.
 struct program {
   flow_needs needs;
-  large_vector<u128> words;  // the pages of instructions
+  zeroed_vector<u128> words;  // the pages of instructions
   u32 first_page_words = 0;
   u32 slot_bytes = 0;
   u32 mbarriers_at = 0;

@@ -60,14 +60,7 @@ class data_edges : public derived_edges {
   /// writes, and the final versions are listed for every array that is written.
   data_edges(const graph_contents& source, u32 staged, evaluation how = evaluation::single)
       : source_(source), staged_(staged), is_repeated_(how == evaluation::repeated), runs_(source.arrays.size()) {
-    for (u32 a = 0; a < source.arrays.size(); ++a) {
-      if (!is_written(a)) continue;
-      if (is_used_singly(a)) {
-        singles_[a].resize(source.arrays[a].pieces());
-      } else {
-        runs_[a].emplace(source.arrays[a].pieces(), piece_state{nobody, nobody, nobody});
-      }
-    }
+    make_piece_tables();
     ordering.reserve(source.tasks.size(), source.edges.size() + source.uses.size());
     links_.reserve(source.uses.size());
     if (staged != 0) {
@@ -75,7 +68,8 @@ class data_edges : public derived_edges {
       versions.reading_of.assign(source.uses.size(), nobody);
     }
     for (const auto& [from, to] : source.edges) ordering.add(from, to);
-    for (u32 task = 0; task + 1 < source.use_starts.size(); ++task) add_task(static_cast<task_id>(task));
+    for (u32 task = 0; task < source.tasks.size(); ++task)
+      has_piece_runs_ ? add_task(static_cast<task_id>(task)) : add_task_of_singles(static_cast<task_id>(task));
     for (u32 a = 0; a < source.arrays.size(); ++a) {
       if (is_repeated_ ? is_written(a) : is_staged(a) && !source.arrays[a].is_scratch) add_final_versions(a);
     }
@@ -118,10 +112,20 @@ class data_edges : public derived_edges {
   [[nodiscard]] bool is_staged(u32 array) const { return (staged_ >> array & 1) != 0; }
   [[nodiscard]] bool is_written(u32 array) const { return (source_.written >> array & 1) != 0; }
 
-  /// A record for each piece must not cost more than the array's uses do.
-  [[nodiscard]] bool is_used_singly(u32 array) const {
-    return !is_repeated_ && ((staged_ | source_.ranged) >> array & 1) == 0 &&
-           source_.arrays[array].pieces() <= 4 * source_.named_pieces[array];
+  /// The records of single pieces must not take much more memory than the uses do.
+  void make_piece_tables() {
+    usize room = is_repeated_ ? 0 : 4 * source_.uses.size();
+    for (u32 a = 0; a < source_.arrays.size(); ++a) {
+      const u32 pieces = source_.arrays[a].pieces();
+      if (!is_written(a)) continue;
+      if (!is_staged(a) && (source_.ranged >> a & 1) == 0 && pieces <= room) {
+        singles_[a].resize(pieces);
+        room -= pieces;
+      } else {
+        runs_[a].emplace(pieces, piece_state{nobody, nobody, nobody});
+        has_piece_runs_ = true;
+      }
+    }
   }
 
   void require_room() const {
@@ -132,8 +136,8 @@ class data_edges : public derived_edges {
   }
 
   [[gnu::always_inline]] void push(u32& list, u32 item) {
-    links_.push_back({item, list});
-    list = static_cast<u32>(links_.size() - 1);
+    const list_link link{item, std::exchange(list, static_cast<u32>(links_.size()))};
+    links_.push_back(link);
   }
 
   template <class Visit>
@@ -169,7 +173,7 @@ class data_edges : public derived_edges {
     u32 writes[most_operands], found[most_operands];
     u32* writes_end = writes;
     u32* found_end = found;
-    for (u32 index = source_.use_starts[task], end = source_.use_starts[task + 1]; index != end; ++index) {
+    for (u32 index = source_.tasks[task].first_use, end = source_.tasks[task].end_use(); index != end; ++index) {
       const data_use& use = uses[index];
       if (use.repeats != 0 || !is_written(use.array)) continue;
       if (use.overall != use_mode::reads) *writes_end++ = index;
@@ -187,6 +191,20 @@ class data_edges : public derived_edges {
       if (reading& read = readings_[index]; read.reads_home) add_reader(read.readers, task);
     }
     require_room();
+  }
+
+  /// The same where no array has `piece_runs`. Each use then makes at most two edges, so their number cannot overflow.
+  [[gnu::always_inline]] void add_task_of_singles(task_id task) {
+    single_piece* written[most_operands];
+    single_piece** written_end = written;
+    const data_use* const end = source_.uses.begin() + source_.tasks[task].end_use();
+    for (const data_use* use = source_.uses.begin() + source_.tasks[task].first_use; use != end; ++use) {
+      large_vector<single_piece>& pieces = singles_[use->array];
+      if (use->repeats != 0 || pieces.empty()) continue;
+      use->overall == use_mode::reads ? add_single_read(pieces[use->first], task)
+                                      : void(*written_end++ = &pieces[use->first]);
+    }
+    for (single_piece** piece = written; piece != written_end; ++piece) add_single_write(**piece, task);
   }
 
   /// Single pieces do not overlap in part, so the task does not also write this one.
@@ -296,6 +314,7 @@ class data_edges : public derived_edges {
   const graph_contents& source_;
   u32 staged_;
   bool is_repeated_;
+  bool has_piece_runs_ = false;
   // By array. One that some task writes has either of these.
   large_vector<single_piece> singles_[most_arrays];
   std::vector<std::optional<piece_runs<piece_state>>> runs_;

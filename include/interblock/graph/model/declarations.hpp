@@ -152,15 +152,16 @@ struct data_use {
 /// Shows for most tasks that no two of their uses overlap, without a look at each pair.
 class overlap_filter {
  public:
-  void add(const data_use& use) {
-    const u64 bits = use.count == 1 ? u64{1} << ((use.first + (u32{use.array} << 20)) * 0x9E3779B1U >> 26) : ~u64{0};
+  [[gnu::always_inline]] void add(const data_use& use) {
+    const u32 hash = (use.first + (u32{use.array} << 20)) * 0x9E3779B1U >> 26;
+    const u64 bits = use.count == 1 ? u64{1} << hash : ~u64{0};
     seen_twice_ |= seen_ & bits;
     seen_ |= bits;
   }
   [[nodiscard]] bool are_possible() const { return seen_twice_ != 0; }
 
  private:
-  u64 seen_ = 0;  // a bit for each hash of a piece
+  u64 seen_ = 0;  // a bit for the hash of each single piece; a range has all
   u64 seen_twice_ = 0;
 };
 
@@ -192,6 +193,7 @@ struct array_shape {
   u32 rows = 0, columns = 0;              // of elements
   u32 piece_rows = 0, piece_columns = 0;  // of elements, in a piece that is not at a ragged edge
   u32 grid_rows = 0, grid_columns = 0;    // of pieces
+  double piece_bytes = 0;                 // of such a whole piece
   bool is_scratch = false;
   u32 hash = 0;
 
@@ -224,6 +226,7 @@ void cut_into_pieces(array_shape& shape, bool is_matrix, grid_size size, grid_si
   shape.columns = checked(size.columns, "columns");
   shape.piece_rows = checked(piece_size.rows, is_flat ? "elements in a slice" : "rows in a tile");
   shape.piece_columns = checked(piece_size.columns, "columns in a tile");
+  shape.piece_bytes = static_cast<double>(shape.element_bytes) * shape.piece_rows * shape.piece_columns;
   shape.grid_rows = divide_up(shape.rows, shape.piece_rows);
   shape.grid_columns = divide_up(shape.columns, shape.piece_columns);
   checked(1LL * shape.grid_rows * shape.grid_columns, "pieces", 1 << 28);
@@ -236,8 +239,7 @@ void cut_into_pieces(array_shape& shape, bool is_matrix, grid_size size, grid_si
 }
 
 template <class = on_use>
-[[noreturn]] void fail_with_piece(const array_shape& shape, const piece& named, u32 task) {
-  const auto& [id, form, a, b] = named.which;
+[[noreturn]] void fail_with_piece(const array_shape& shape, piece_form form, long long a, long long b, u32 task) {
   const std::string which = form == piece_form::range  ? concat(b, " pieces from ", a, " on")
                             : form == piece_form::row  ? concat("row ", a)
                             : form == piece_form::pair ? concat("piece (", a, ", ", b, ")")
@@ -247,24 +249,29 @@ template <class = on_use>
        has_grid ? concat(" by ", shape.grid_columns) : "", " pieces");
 }
 
+inline bool is_below(long long index, u64 size) { return static_cast<u64>(index) < size; }
+
 /// Checks a piece of the array with this `shape`, and returns the task's use of it.
 template <class = on_use>
 [[gnu::always_inline]] inline data_use use_of(const array_shape& shape, const piece& named, use_mode mode, u8 delay,
                                               u32 task) {
   const auto& [id, form, a, b] = named.which;
-  const auto is_below = [](long long index, u64 size) { return static_cast<u64>(index) < size; };
-  const auto made = [&, array = id.index](long long first, long long count) {
-    return data_use{task, static_cast<u32>(first), static_cast<u32>(count), static_cast<u8>(array), mode, delay, 0,
-                    mode};
-  };
   const bool has_row = is_below(a, shape.grid_rows);
-  if (form == piece_form::pair && has_row && is_below(b, shape.grid_columns))
-    return made(a * shape.grid_columns + b, 1);
-  if (form == piece_form::index && has_row && shape.grid_columns == 1) return made(a, 1);
-  if (form == piece_form::row && has_row) return made(a * shape.grid_columns, shape.grid_columns);
-  if (form == piece_form::range && is_below(a, shape.pieces()) && b > 0 && b <= shape.pieces() - a) return made(a, b);
-  if (form == piece_form::all) return made(0, shape.pieces());
-  fail_with_piece(shape, named, task);
+  long long first = a;
+  long long count = 1;
+  if (form == piece_form::pair && has_row && is_below(b, shape.grid_columns)) {
+    first = a * shape.grid_columns + b;
+  } else if (form == piece_form::row && has_row) {
+    first = a * shape.grid_columns, count = shape.grid_columns;
+  } else if (form == piece_form::range && is_below(a, shape.pieces()) && b > 0 && b <= shape.pieces() - a) {
+    count = b;
+  } else if (form == piece_form::all) {
+    first = 0, count = shape.pieces();
+  } else if (form != piece_form::index || !has_row || shape.grid_columns != 1) {
+    fail_with_piece(shape, form, a, b, task);
+  }
+  return data_use{task, static_cast<u32>(first), static_cast<u32>(count), static_cast<u8>(id.index), mode, delay, 0,
+                  mode};
 }
 
 }  // namespace detail

@@ -17,21 +17,20 @@ class edge_runs {
   [[nodiscard]] usize size() const { return sources_.size(); }
 
   [[gnu::always_inline]] void add(task_id from, task_id to) {
-    if (to != latest_.to) runs_.push_back(latest_ = {to, static_cast<u32>(sources_.size())});
-    sources_.push_back(from);
+    if (to != target_) open_run(to);
+    append(from);
   }
 
   /// Leaves out an edge from a node to itself, and one that repeats one of the last few.
   [[gnu::always_inline]] void add_if_new(task_id from, task_id to) {
     constexpr usize few = 4;
     if (from == to) return;
-    if (to == latest_.to) {
-      const u32* const end = sources_.data() + sources_.size();
-      for (const u32* at = end - std::min(sources_.size() - latest_.first, few); at != end; ++at) {
-        if (*at == static_cast<u32>(from)) return;
-      }
+    if (to != target_) return open_run(to), append(from);
+    auto earlier = sources_.end();
+    for (usize left = std::min(run_size_, few); left != 0; --left) {
+      if (*--earlier == static_cast<u32>(from)) return;
     }
-    add(from, to);
+    append(from);
   }
 
   /// Calls `visit(from, to)` for each edge, in the order of adding.
@@ -50,11 +49,12 @@ class edge_runs {
       visit(run->to, node_range{sources + run->first, sources + (run + 1 != runs_.end() ? run[1].first : size())});
   }
 
-  /// The inputs of each node by their dense numbers: first from these edges, and then from the `later` ones.
-  [[nodiscard]] node_lists into_inputs(const edge_runs& later, u32 tasks, u32 joins) && {
-    const auto is_out_of_order = [](run_start a, run_start b) { return a.to >= b.to; };
-    const bool is_sorted = joins == 0 && later.size() == 0 &&
-                           std::adjacent_find(runs_.begin(), runs_.end(), is_out_of_order) == runs_.end();
+  /// The inputs of each node by their dense numbers: first from these edges, and then from the `later` ones. The nodes
+  /// are those of the `source`, and `more_joins`.
+  [[nodiscard]] node_lists into_inputs(const edge_runs& later, const graph_contents& source, u32 more_joins) && {
+    const auto tasks = static_cast<u32>(source.tasks.size());
+    const u32 joins = source.joins + more_joins;
+    const bool is_sorted = targets_rise_ && joins == 0 && later.size() == 0;
     return is_sorted ? std::move(*this).as_they_are(tasks) : sorted_with(later, tasks, joins);
   }
 
@@ -64,6 +64,21 @@ class edge_runs {
     u32 first;  // among the sources
   };
 
+  [[gnu::always_inline]] void open_run(task_id to) {
+    const run_start run{to, static_cast<u32>(sources_.size())};
+    runs_.push_back(run);
+    if (to < target_) targets_rise_ = false;
+    target_ = to;
+    run_size_ = 0;
+  }
+
+  [[gnu::always_inline]] void append(task_id from) {
+    const auto source = static_cast<u32>(from);
+    sources_.push_back(source);
+    ++run_size_;
+  }
+
+  /// For runs that lead into tasks, in rising order.
   node_lists as_they_are(u32 tasks) && {
     node_lists inputs{large_vector<u32>(tasks + 1, static_cast<u32>(size())), std::move(sources_)};
     task_id task = 0;
@@ -91,7 +106,9 @@ class edge_runs {
 
   large_vector<run_start> runs_;
   large_vector<u32> sources_;
-  run_start latest_{-1, 0};
+  task_id target_ = -1;  // of the latest run
+  usize run_size_ = 0;   // likewise
+  bool targets_rise_ = true;
 };
 
 }  // namespace interblock::detail

@@ -38,23 +38,33 @@ struct graph_edge {
   task_id to;
 };
 
+/// A task's `task_info`, and where its uses lie. The encoder needs both at once, so they share a cache line.
+struct alignas(16) stored_task {
+  u32 word;
+  float cost;
+  u16 kind;
+  u16 operands;
+  u32 first_use;
+
+  [[nodiscard]] u32 end_use() const { return first_use + operands; }
+};
+
 /// All that the user has added to a graph, in the order of adding.
 struct graph_contents {
-  append_list<task_info> tasks;
-  double total_cost = 0;
+  append_list<stored_task> tasks;
+  double total_cost = 0;  // of the tasks
   large_vector<graph_edge> edges;
   std::vector<std::pair<u32, u32>> delays;  // for each edge that has a delay: its index in `edges`, and the steps
   std::vector<task_id> kept;
   int joins = 0;
   std::vector<array_shape> arrays;
-  append_list<data_use> uses;          // in the order of their tasks
-  append_list<u32> use_starts;         // by task, up to the last with declarations: its first use; then the end
-  std::vector<task_id> cancelling;     // the tasks that may cancel
-  u32 delayed_reader = nobody;         // the first task that reads with a delay
-  u32 overlapped = 0;                  // a bit for each array, from `find_repeats`
-  u32 written = 0;                     // a bit for each array that some task writes or updates
-  u32 ranged = 0;                      // a bit for each array of which some use has several pieces
-  u64 named_pieces[most_arrays] = {};  // by array: the sum over all its uses
+  append_list<data_use> uses;       // in the order of their tasks
+  std::vector<task_id> cancelling;  // the tasks that may cancel
+  u32 delayed_reader = nobody;      // the first task that reads with a delay
+  u32 overlapped = 0;               // a bit for each array, from `find_repeats`
+  u32 written = 0;                  // a bit for each array that some task writes or updates
+  u32 ranged = 0;                   // a bit for each array of which some use has several pieces
+  double named_bytes = 0;           // the sum over all uses, as if no piece were ragged
 
   /// Whether the graph needs a `dataflow<>`.
   [[nodiscard]] bool has_declarations() const { return !arrays.empty() || !cancelling.empty(); }
@@ -121,7 +131,8 @@ class basic_graph {
     const std::size_t operands = (count_operands(declarations) + ...);
     require_room(operands, most_operands, "operands", "a task with ");
     require_room(view_.uses.size() + operands, max_edges, "operands");
-    declared_task task{view_.uses.room_for(operands)};
+    std::vector<task_id> inputs;
+    declared_task task{view_.uses.room_for(operands), inputs};
     (take(declarations, task), ...);
     return add_declared(task);
   }
@@ -175,7 +186,12 @@ class basic_graph {
   }
 
   static void require_room(std::size_t wanted, std::size_t limit, const char* what, const char* whole = "a graph of ") {
-    if (wanted > limit) fail(errc::too_large, whole, wanted, " ", what, ", but the limit is ", limit);
+    if (wanted > limit) fail_for_room(wanted, limit, what, whole);
+  }
+
+  [[noreturn, gnu::noinline]] static void fail_for_room(std::size_t wanted, std::size_t limit, const char* what,
+                                                        const char* whole) {
+    fail(errc::too_large, whole, wanted, " ", what, ", but the limit is ", limit);
   }
 
   template <class T>
@@ -196,12 +212,13 @@ class basic_graph {
 
   /// What `add` collects from the declarations.
   struct declared_task {
-    data_use* uses;  // behind those of the graph
+    data_use* uses;                // behind those of the graph
+    std::vector<task_id>& inputs;  // outside, so that the rest can stay in registers
     u32 operands = 0;
     task_info info = {};
-    std::vector<task_id> inputs = {};
-    u32 written = 0;  // as in the graph
-    u32 ranged = 0;   // likewise
+    u32 written = 0;         // as in the graph
+    u32 ranged = 0;          // likewise
+    double named_bytes = 0;  // likewise
     overlap_filter overlaps = {};
     bool may_cancel = false;
     bool has_delay = false;
@@ -222,16 +239,19 @@ class basic_graph {
 
   /// Without a loop, the compiler sees the form of each piece, and keeps only the check for that.
   template <class Declared, usize... I>
-  [[gnu::always_inline]] void take_each(const Declared& declared, [[maybe_unused]] u8 steps, declared_task& task,
+  [[gnu::always_inline]] void take_each([[maybe_unused]] const Declared& declared, [[maybe_unused]] u8 steps,
+                                        [[maybe_unused]] declared_task& task,
                                         std::index_sequence<I...> /*pieces*/) const {
     (take(declared.pieces[I], declared.mode, steps, task), ...);
   }
 
   [[gnu::always_inline]] void take(const piece& named, use_mode mode, u8 steps, declared_task& task) const {
-    const data_use use = use_of(view_.arrays[index_of(named.which.array)], named, mode, steps, size());
+    const array_shape& shape = view_.arrays[index_of(named.which.array)];
+    const data_use use = use_of(shape, named, mode, steps, size());
     task.uses[task.operands++] = use;
     task.written |= (mode != use_mode::reads ? 1U : 0U) << use.array;
     task.ranged |= (use.count != 1 ? 1U : 0U) << use.array;
+    task.named_bytes += shape.piece_bytes * use.count;
     task.overlaps.add(use);
   }
 
@@ -258,18 +278,12 @@ class basic_graph {
 
   [[gnu::always_inline]] task_id add_declared(const declared_task& task) {
     if (task.may_cancel) reserve_one_more(view_.cancelling);
-    const std::size_t missing_starts = view_.tasks.size() + 1 - view_.use_starts.size();
-    u32* const starts = view_.use_starts.room_for(missing_starts + 1);
-    const task_id id = add_task(task.inputs, task.info);
-
-    std::fill_n(starts, missing_starts, static_cast<u32>(view_.uses.size()));
+    const task_id id = add_task(task.inputs, task.info, task.operands);
     view_.uses.extend(task.operands);
-    starts[missing_starts] = static_cast<u32>(view_.uses.size());
-    view_.use_starts.extend(missing_starts + 1);
     if (task.overlaps.are_possible()) view_.overlapped |= find_repeats(task.uses, task.uses + task.operands);
     view_.written |= task.written;
     view_.ranged |= task.ranged;
-    for (u32 i = 0; i < task.operands; ++i) view_.named_pieces[task.uses[i].array] += task.uses[i].count;
+    view_.named_bytes += task.named_bytes;
     if (task.has_delay) view_.delayed_reader = std::min<u32>(view_.delayed_reader, id);
     if (task.may_cancel) view_.cancelling.push_back(id);
     return id;
@@ -292,9 +306,10 @@ class basic_graph {
   }
 
   template <class List>
-  [[gnu::always_inline]] task_id add_task(const List& inputs, task_info info) {
+  [[gnu::always_inline]] task_id add_task(const List& inputs, task_info info, u32 operands = 0) {
     if (!std::isfinite(info.cost) || info.cost < 0) fail_with_cost(info.cost);
-    *view_.tasks.room_for(1) = info;
+    *view_.tasks.room_for(1) = {info.word, info.cost, info.kind, static_cast<u16>(operands),
+                                static_cast<u32>(view_.uses.size())};
     connect(inputs, size());
     view_.tasks.extend(1);
     view_.total_cost += info.cost;

@@ -60,22 +60,28 @@ class step_edges : public derived_edges {
     unrolled_.arrays = source_.arrays;
     unrolled_.joins = source_.joins;
     unrolled_.written = source_.written;
-    const auto start_tasks_up_to = [&](usize task) {
-      while (unrolled_.use_starts.size() <= task) unrolled_.use_starts.push_back(static_cast<u32>(use_origins_.size()));
-    };
-    for (u32 round = 0; round < 3; ++round) {
-      for (u32 index = 0; index < source_.uses.size(); ++index) {
-        data_use use = source_.uses[index];
-        if (use.repeats != 0 || (use.delay != 0) != (round == 2)) continue;
-        if (round == 2) delayed_reads_.push_back(index);
-        use.task = round == 2 ? 2 * tasks_ + static_cast<u32>(delayed_reads_.size() - 1) : round * tasks_ + use.task;
-        start_tasks_up_to(use.task);
-        use_origins_.push_back(index);
-        unrolled_.uses.push_back(use);
-      }
+    for (u32 step = 0; step < 2; ++step) {
+      for (const stored_task& task : source_.tasks) add_unrolled(task.first_use, task.end_use(), /*delayed=*/false);
     }
-    while (unrolled_.tasks.size() < 2 * usize{tasks_} + delayed_reads_.size()) unrolled_.tasks.push_back({});
-    start_tasks_up_to(unrolled_.tasks.size());
+    for (u32 index = 0; index < source_.uses.size(); ++index) {
+      if (source_.uses[index].repeats != 0 || source_.uses[index].delay == 0) continue;
+      delayed_reads_.push_back(index);
+      add_unrolled(index, index + 1, /*delayed=*/true);
+    }
+  }
+
+  /// Adds a task with those of some uses of the source that are `delayed`, or with those that are not.
+  void add_unrolled(u32 first, u32 end, bool delayed) {
+    stored_task task{0, 0, 0, 0, static_cast<u32>(unrolled_.uses.size())};
+    for (u32 index = first; index != end; ++index) {
+      data_use use = source_.uses[index];
+      if (use.repeats != 0 || (use.delay != 0) != delayed) continue;
+      use.task = static_cast<u32>(unrolled_.tasks.size());
+      unrolled_.uses.push_back(use);
+      use_origins_.push_back(index);
+      ++task.operands;
+    }
+    unrolled_.tasks.push_back(task);
   }
 
   [[nodiscard]] origin origin_of(task_id id) const {

@@ -87,7 +87,7 @@ class basic_topology {
     }
   }
 
-  [[nodiscard]] const task_info& info(u32 task) const { return infos_[task]; }
+  [[nodiscard]] const stored_task& info(u32 task) const { return infos_[task]; }
   [[nodiscard]] float cost(u32 node) const { return is_join(node) ? 0 : infos_[node].cost; }
   [[nodiscard]] double total_cost() const { return total_cost_; }
 
@@ -129,7 +129,7 @@ class basic_topology {
     is_sorted_ = !leads_back;
   }
 
-  append_list<task_info> infos_;
+  append_list<stored_task> infos_;
   u32 tasks_ = static_cast<u32>(infos_.size());
   u32 joins_;
   double total_cost_;

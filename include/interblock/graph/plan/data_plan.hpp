@@ -22,10 +22,8 @@ class basic_data_plan {
       : arrays(source.arrays),
         uses(source.uses),
         cancelling(source.cancelling),
-        use_starts(source.use_starts),
+        tasks(source.tasks),
         written(source.written) {
-    // Tasks behind the last one with declarations have no uses.
-    while (use_starts.size() <= source.tasks.size()) use_starts.push_back(static_cast<u32>(uses.size()));
     // Operands that overlap only in part, and of which one is written, are one memory only at home.
     for (u32 a = 0; a < arrays.size(); ++a) {
       if (has_small_pieces(arrays[a])) staged |= written & ~source.overlapped & 1U << a;
@@ -41,9 +39,7 @@ class basic_data_plan {
 
   /// Keeps the versions, and returns the graph with its edges.
   topology take_edges(const graph_contents& source, derived_edges&& derived) {
-    const auto tasks = static_cast<u32>(source.tasks.size());
-    topology shape{source,
-                   std::move(derived.ordering).into_inputs(derived.of_versions, tasks, source.joins + derived.joins)};
+    topology shape{source, std::move(derived.ordering).into_inputs(derived.of_versions, source, derived.joins)};
     versions = std::move(derived.versions);
     if (staged != 0) version_inputs.resize(shape.nodes());
     derived.of_versions.for_each_run(
@@ -54,9 +50,9 @@ class basic_data_plan {
   std::vector<array_shape> arrays;
   append_list<data_use> uses;
   std::vector<task_id> cancelling;
-  append_list<u32> use_starts;  // by task, and the end
-  u32 written;                  // a bit for each array
-  u32 staged = 0;               // likewise
+  append_list<stored_task> tasks;
+  u32 written;     // a bit for each array
+  u32 staged = 0;  // likewise
 
   // `take_edges` fills these in.
   data_versions versions;
@@ -97,7 +93,7 @@ class basic_data_plan {
       usize bytes = 0;
       usize pieces = 0;
       const data_use* largest = nullptr;
-      for (u32 i = use_starts[task]; i < use_starts[task + 1]; ++i) {
+      for (u32 i = tasks[task].first_use; i < tasks[task].end_use(); ++i) {
         if (!is_staged(uses[i]) || first_naming(i) != i) continue;
         bytes += round_up(bytes_of(uses[i]), sizeof(u128));
         pieces += uses[i].count;

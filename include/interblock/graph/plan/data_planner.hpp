@@ -14,13 +14,7 @@ namespace interblock::detail {
 template <class = on_use>
 bool has_long_tasks(const graph_contents& source) {
   constexpr double much_data = 8192;  // bytes a task
-  double bytes = 0;
-  for (usize a = 0; a < source.arrays.size(); ++a) {
-    const array_shape& shape = source.arrays[a];
-    bytes += static_cast<double>(source.named_pieces[a]) * shape.piece_rows * shape.piece_columns *
-             static_cast<double>(shape.element_bytes);
-  }
-  return bytes >= much_data * static_cast<double>(source.tasks.size());
+  return source.named_bytes >= much_data * static_cast<double>(source.tasks.size());
 }
 
 /// Plans a graph with arrays. For short tasks, four times the graph's width in blocks let some draw and fetch their

@@ -39,7 +39,8 @@ class list_cut {
 
  private:
   struct node_facts {
-    u32 end;            // the rounds of the longest path from the start of the graph through this node
+    u32 start;          // the rounds of the longest path from the start of the graph to this node
+    u32 end;            // and through it
     u32 last_consumer;  // in the order
   };
 
@@ -74,7 +75,8 @@ class list_cut {
       }
       const u32 rounds = rounds_of(node);
       work += rounds;
-      longest = std::max(longest, facts[node].end = start + rounds);
+      facts[node] = {start, start + rounds, nobody};
+      longest = std::max(longest, start + rounds);
     }
     work_ = work;
     critical_path_ = longest;
@@ -90,7 +92,7 @@ class list_cut {
     waiters_.resize(shape_.edges());
     u32 listed = 0;
     for (const u32 node : order_) {
-      const u32 rounds = rounds_of(node);
+      const u32 rounds = facts[node].end - facts[node].start;
       const node_range inputs = shape_.inputs(node);
       u32 previous = nobody;  // in its chain
       for (const u32 input : inputs) {
@@ -102,8 +104,9 @@ class list_cut {
       if (previous == nobody) chains_.emplace_back();
       const u32 own = chain_of[node] = previous == nobody ? static_cast<u32>(chains_.size() - 1) : chain_of[previous];
       const u32 after = std::exchange(chains_[own].length, chains_[own].length + rounds);
-      starting[facts[node].end - rounds] += rounds != 0 ? 1 : 0;
+      starting[facts[node].start] += rounds != 0 ? 1 : 0;
 
+      const waiter waiting{own, after};
       for (const u32 input : inputs) {
         if (input == previous) continue;
         chain& other = chains_[chain_of[input]];
@@ -111,7 +114,7 @@ class list_cut {
           other.first_waiter = other.end_waiter = std::exchange(listed, listed + shape_.edges_out(input));
           closed_.push_back(chain_of[input]);
         }
-        waiters_[other.end_waiter++] = {own, after};
+        waiters_[other.end_waiter++] = waiting;
       }
     }
     width = std::max(width, *std::max_element(starting.begin(), starting.end()));
@@ -130,7 +133,7 @@ class list_cut {
     for (auto index = closed_.rbegin(); index != closed_.rend(); ++index) {
       const chain own = chains_[*index];
       rank most{0, 0};
-      for (u32 i = own.first_waiter; i != own.end_waiter; ++i) {
+      for (u32 i = own.end_waiter; i-- != own.first_waiter;) {
         const rank& other = ranks[waiters_[i].chain];
         most = {std::max(most.path, other.path - waiters_[i].after), std::max(most.priority, other.priority)};
       }
@@ -188,7 +191,7 @@ class list_cut {
   double rounds_per_cost_ = shape_.total_cost() == 0 ? 0 : shape_.tasks() / shape_.total_cost();
   large_vector<chain> chains_;
   large_vector<u32> closed_;  // the chains, in the order of closing
-  unset_vector<waiter> waiters_;
+  zeroed_vector<waiter> waiters_;
   u64 work_ = 0;
   u32 critical_path_ = 0;
 };
