@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include <interblock/graph/model/large_vector.hpp>
+#include <interblock/report/detail/text.hpp>
 
 namespace interblock::detail {
 
