@@ -117,8 +117,22 @@ TEST(DeclaredPlan, BoundsTheMemoryForVersions) {
     for (int i = 0; i < versions; ++i) graph.add(ib::reads(x(i % 2)), ib::writes(x(1 - i % 2)));
     return inside(ib::plan{graph}).data->staged;
   };
-  EXPECT_EQ(staged_arrays(2000), 1U);
-  EXPECT_EQ(staged_arrays(2100), 0U);
+  EXPECT_EQ(staged_arrays(4096), 1U);
+  EXPECT_EQ(staged_arrays(4097), 0U);
+}
+
+TEST(DeclaredPlan, StagesALargeArrayOnlyIfMostOfItIsInFlight) {
+  const auto staged_arrays = [](int width) {
+    constexpr int pieces = 8192;
+    ib::graph graph;
+    const auto large = graph.vector<float>(512 * pieces, 512);
+    const auto small = graph.data<float>(pieces);
+    for (int i = 0; i < pieces; ++i)
+      graph.add(ib::reads(large(i < width ? i : i - width)), ib::writes(large(i), small(i)));
+    return inside(ib::plan{graph}).data->staged;
+  };
+  EXPECT_EQ(staged_arrays(64), 2U);
+  EXPECT_EQ(staged_arrays(4096), 3U);
 }
 
 /// The uses that a graph or a plan holds, as the first piece of each.

@@ -4,6 +4,8 @@
 // is copied, and tagged words double its size. That pays for small pieces. No result depends on the choice.
 #pragma once
 
+#include <numeric>
+
 #include <interblock/graph/model/data_edges.hpp>
 
 namespace interblock::detail {
@@ -13,12 +15,15 @@ inline u32 payload_bytes(const array_shape& shape) {
   return (shape.bytes_before(1) | shape.bytes_before(shape.pieces())) % 8 == 0 ? 8 : 4;
 }
 
+/// How much of a graph's data may be under way at once.
+enum class in_flight : bool { little, most };
+
 /// What a plan knows of a graph's data.
 template <class = on_use>
 class basic_data_plan {
  public:
   /// A task's staged operands take at most `operand_bytes`.
-  basic_data_plan(const graph_contents& source, usize operand_bytes)
+  basic_data_plan(const graph_contents& source, usize operand_bytes, in_flight data)
       : arrays(source.arrays),
         uses(source.uses),
         cancelling(source.cancelling),
@@ -28,7 +33,7 @@ class basic_data_plan {
     for (u32 a = 0; a < arrays.size(); ++a) {
       if (has_small_pieces(arrays[a])) staged |= written & ~source.overlapped & 1U << a;
     }
-    if (staged != 0) limit_versions();
+    if (staged != 0) limit_versions(data);
     for (u32 task = 0; staged != 0 && task < source.tasks.size(); ++task) limit_operands(task, operand_bytes);
   }
 
@@ -51,15 +56,16 @@ class basic_data_plan {
   append_list<data_use> uses;
   std::vector<task_id> cancelling;
   append_list<stored_task> tasks;
-  u32 written;     // a bit for each array
-  u32 staged = 0;  // likewise
+  u32 written;                        // a bit for each array
+  u32 staged = 0;                     // likewise
+  bool wants_more_in_flight = false;  // whether that would let a further array be staged
 
   // `take_edges` fills these in.
   data_versions versions;
   large_vector<u32> version_inputs;  // by node, or empty: how many of its last inputs are no ordering edges
 
  private:
-  // Of a task. Each may take two links, of an instruction that has at most 2,047 words.
+  // Of a task. Each may take two links, of an instruction that has at most 4,095 words.
   static constexpr u32 most_staged_pieces = 1024;
 
   static bool has_small_pieces(const array_shape& shape) {
@@ -68,22 +74,33 @@ class basic_data_plan {
            bytes / 4 <= nobody;
   }
 
-  /// Every version may take a mailbox of its own. So an array is staged only if its versions are few times its size, or
-  /// small beside L2.
-  void limit_versions() {
-    constexpr usize always_allowed = 4 << 20;
+  /// Every version may take a mailbox of its own, though it is needed only while it is under way. So all versions
+  /// together stay small beside L2, and the arrays with the fewest go first. Only if most `data` is in flight may an
+  /// array have versions of twice its size besides.
+  void limit_versions(in_flight data) {
+    usize left = 8 << 20;
     usize bytes[most_arrays] = {};
     for (const data_use& use : uses) {
       if (use.mode == use_mode::reads || !is_staged(use)) continue;
       bytes[use.array] += bytes_of(use);
       if (bytes_of(use) > most_written_bytes) staged &= ~(1U << use.array);
     }
+    std::vector<u32> order(arrays.size());
+    std::iota(order.begin(), order.end(), 0);
+    std::stable_sort(order.begin(), order.end(), [&](u32 a, u32 b) { return bytes[a] < bytes[b]; });
     usize words = 0;
-    for (u32 a = 0; a < arrays.size(); ++a) {
+    for (const u32 a : order) {
       if ((staged >> a & 1) == 0) continue;
       const usize own = bytes[a] / payload_bytes(arrays[a]);
-      const bool fits = bytes[a] <= std::max(always_allowed, 2 * arrays[a].bytes_before(arrays[a].pieces()));
-      fits&& words + own < nobody ? words += own : staged &= ~(1U << a);
+      const bool is_small = bytes[a] <= left;
+      const bool is_few = bytes[a] <= 2 * arrays[a].bytes_before(arrays[a].pieces()) && words + own < nobody;
+      if (is_small || (is_few && data == in_flight::most)) {
+        words += own;
+        left -= is_small ? bytes[a] : 0;
+      } else {
+        staged &= ~(1U << a);
+        wants_more_in_flight |= is_few;
+      }
     }
   }
 

@@ -21,16 +21,19 @@ bool has_long_tasks(const graph_contents& source) {
 /// tasks while others work. But a long task is slowed by others on its SM, and with it the critical path. So long tasks
 /// get only as many blocks as are busy on average, and the launch rounds that up to fill the SMs evenly.
 template <class = on_use>
-planned plan_with_data(const graph_contents& source, const plan_options& options) {
+planned plan_with_data(const graph_contents& source, const plan_options& options,
+                       in_flight flying = in_flight::little) {
   require_no_delay(source);
   if (source.delayed_reader != nobody)
     fail(errc::invalid_argument, "task ", source.delayed_reader,
          " reads with a delay, so the graph needs a streaming_dataflow<>");
-  auto data = std::make_shared<data_plan>(source, options.operand_bytes);
+  auto data = std::make_shared<data_plan>(source, options.operand_bytes, flying);
   planned made{data->take_edges(source, data_edges<>{source, data->staged}), {}, 1, data};
 
   const large_vector<u32> order = walk_as_added(made.shape);
   list_cut<> list{made.shape, order};
+  if (data->wants_more_in_flight && 4 * usize{list.width} >= made.shape.tasks())  // as in a tree
+    return plan_with_data(source, options, in_flight::most);
   made.cut = std::move(list.cut);
   const auto resident = static_cast<u32>(options.resident_blocks);
   if (data->staged == 0 && has_long_tasks(source)) made.busy_blocks = std::max(list.mean_width(), 1U);

@@ -36,7 +36,7 @@ u32 step_time(const topology& shape, const large_vector<u32>& order, const step_
 
 template <class = on_use>
 planned plan_steps(const graph_contents& source) {
-  auto data = std::make_shared<data_plan>(source, plan_options{}.operand_bytes);
+  auto data = std::make_shared<data_plan>(source, plan_options{}.operand_bytes, in_flight::most);
   step_edges<> derived{source, data->staged};
   auto links = std::make_shared<const step_links>(std::move(derived.links));
   planned made{data->take_edges(source, std::move(derived)), {}, 1, data};
