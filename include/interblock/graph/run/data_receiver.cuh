@@ -32,13 +32,13 @@ class data_receiver {
   /// Such a warp starts its loads at once, so that the trip overlaps the kernel's code before the wait.
   [[nodiscard]] INTERBLOCK_DEVICE word_poll<true> start_quickly(const quick_share& mine) const {
     word_poll<true> poll = quick_poll(receive_move(mine.warp), mine);
-    return poll.look(links_.flow.mailboxes), poll;
+    return poll.look(), poll;
   }
 
   [[nodiscard]] INTERBLOCK_DEVICE bool finish_quickly(word_poll<true> poll) const {
     chaos_delay(links_.epoch(), links_.at->id);
-    const bool ok = in_all_lanes(poll.is_ready()) ||
-                    poll_briefly([&] { return poll.look(links_.flow.mailboxes), in_all_lanes(poll.is_ready()); });
+    const bool ok =
+        in_all_lanes(poll.is_ready()) || poll_briefly([&] { return poll.look(), in_all_lanes(poll.is_ready()); });
     return poll.deliver(links_.slots), ok;
   }
 
@@ -57,7 +57,7 @@ class data_receiver {
     word_poll<true> one = quick_poll(receive_move(mine.warp), mine);
     word_poll<true> other = quick_poll(receive_move(second < gathered() ? second : mine.warp), mine);
     const bool ok = poll_briefly([&] {
-      one.look(links_.flow.mailboxes), other.look(links_.flow.mailboxes);
+      one.look(), other.look();
       const bool has_one = one.is_ready();
       return in_all_lanes(has_one & other.is_ready());
     });
@@ -69,6 +69,7 @@ class data_receiver {
   [[nodiscard]] INTERBLOCK_DEVICE bool receive_in_batches() const {
     constexpr u32 batch = 4;
     const u32 total = links_.counts().receives * lanes;
+    const u128* const mailboxes = links_.flow.mailboxes;
     bool ok = true;
     INTERBLOCK_NO_UNROLL
     for (u32 start = links_.first(); ok && start < total; start += batch * links_.stride()) {
@@ -85,7 +86,7 @@ class data_receiver {
       ok = poll_briefly([&] {
         u64 differences = 0;
         INTERBLOCK_UNROLL
-        for (u32 b = 0; b < batch; ++b) seen[b] = tagged::load(links_.flow.mailboxes + links_.clock.source(from[b]));
+        for (u32 b = 0; b < batch; ++b) seen[b] = tagged::load(mailboxes + links_.clock.source(from[b]));
         INTERBLOCK_UNROLL
         for (u32 b = 0; b < batch; ++b)
           differences |= tagged::tag(seen[b]) ^ links_.clock.source_tag(from[b], links_.epoch());
@@ -124,7 +125,7 @@ class data_receiver {
   /// Otherwise at least that.
   [[nodiscard]] INTERBLOCK_DEVICE u32 gathered() const { return links_.control.bits & data_flag::gathers; }
   [[nodiscard]] INTERBLOCK_DEVICE word_poll<true> quick_poll(move one, const quick_share& mine) const {
-    return {one, mine.lane, links_.clock, links_.epoch()};
+    return {links_.flow.mailboxes, one, mine.lane, links_.clock, links_.epoch()};
   }
 
   /// Initial values wait for nothing: no task writes their home before their readers have finished.
@@ -142,12 +143,11 @@ class data_receiver {
     for (u32 word = links_.first(); word < links_.counts().receives * lanes; word += links_.stride()) {
       const move one = receive_move(word / lanes);
       if (word % lanes >= one.words()) continue;
-      word_poll<false> mine{one, word % lanes, links_.clock, links_.epoch()};
+      word_poll<false> mine{links_.flow.mailboxes, one, word % lanes, links_.clock, links_.epoch()};
       const auto missing = [&] {
         return stall(flow_fault::empty_mailbox, mine.from, mine.tag, tagged::tag(mine.seen));
       };
-      if (!wait_in_group(links_.group, [&] { return mine.look(links_.flow.mailboxes), mine.is_ready(); }, missing))
-        return false;
+      if (!wait_in_group(links_.group, [&] { return mine.look(), mine.is_ready(); }, missing)) return false;
       mine.deliver(links_.slots);
     }
     return true;

@@ -29,7 +29,7 @@ class data_runner {
   INTERBLOCK_DEVICE data_runner(const member& block, const typename Walk::workspace& given)
       : member_(block), block_(block), flow_(given.flow), arrays_(given.arrays), walk_(given) {
     require_start(block, given);
-    slots_ = platform::shared_in_register(block.start().slots, 0);  // tells the compiler which memory it is
+    slots_ = platform::block_address_of(block.start().slots);
     any_slots_ = const_cast<u8*>(block.start().any_slots);
     mbarrier_ = own_inbox().mbarriers;
     if (block_.thread_rank() == 0) operands().no_operand() = {};
@@ -39,7 +39,7 @@ class data_runner {
     walk_.mark_uniform();
     share_ = quick_share::of(block_, arrays_.are_aligned != 0);
     platform::for_checker(
-        [&](auto checker) { checker.guard({slots_ + lowest_slot, flow_.slot_bytes - lowest_slot, 1, 0, nullptr}); });
+        [&](auto checker) { checker.guard({slots() + lowest_slot, flow_.slot_bytes - lowest_slot, 1, 0, nullptr}); });
   }
 
   [[nodiscard]] INTERBLOCK_DEVICE const block_group& block() const { return block_; }
@@ -50,7 +50,9 @@ class data_runner {
   [[nodiscard]] INTERBLOCK_DEVICE u32 time_step() const { return walk_.clock().step(); }
 
   /// The task's operands. What it asks of them in vain is noted in `lookups()`.
-  [[nodiscard]] INTERBLOCK_DEVICE operand_finder<Walk> operands() const { return {walk_, table(), slots_, any_slots_}; }
+  [[nodiscard]] INTERBLOCK_DEVICE operand_finder<Walk> operands() const {
+    return {walk_, table(), slots(), any_slots_};
+  }
   [[nodiscard]] INTERBLOCK_DEVICE operand_lookups& lookups() { return lookups_; }
 
   /// Fails the launch and ends the thread, if it has asked for an operand that is not there.
@@ -93,11 +95,11 @@ class data_runner {
   }
 
   INTERBLOCK_DEVICE void wait() {
-    const bool has_gathered = all_agree(unchecked([&] { return gather_briefly(); }));
+    const bool has_gathered = all_agree(gather_briefly());
     if (!has_gathered | has_remote_inputs()) {  // one jump over both
       if (INTERBLOCK_UNLIKELY(!has_gathered)) {
         require_operands();
-        unchecked([&] { return receiver().gather(); });
+        gather(block_);
         first_send_ = sender().quick_send(share_);  // again, which lets the code above have those registers
       }
       wait_for_remote_inputs();
@@ -118,8 +120,7 @@ class data_runner {
           group, [&] { return platform::try_wait_phase(mbarrier, 0); }, [&] { return missing(mbarrier); });
       acquire_remote_stores();
     }
-    ok = conclude(group, ok) &&
-         (!head_.control.has(data_flag::gathers) || unchecked([&] { return data_receiver{links(group)}.gather(); }));
+    ok = conclude(group, ok) && (!head_.control.has(data_flag::gathers) || gather(group));
     if (ok) platform::for_checker([](auto checker) { checker.task_is_ready(); });
     trace(group, &trace_record::ready);
     return ok;
@@ -134,8 +135,7 @@ class data_runner {
     next_at_ = at_ + walk_.bytes_to_next(head_);
     next_ = *platform::pointer_to<instruction>(next_at_);
     platform::for_checker([](auto checker) { checker.end_task(); });
-    const auto save = [&] { walk_.save(block_, table()); };
-    unchecked([&] { return sender().publish(share_, first_send_, own_inbox(), save), true; });
+    sender().publish(share_, first_send_, own_inbox(), walk_, table());
     trace(block_, &trace_record::finished);
   }
 
@@ -150,17 +150,18 @@ class data_runner {
  private:
   template <class Group>
   [[nodiscard]] INTERBLOCK_DEVICE data_links<clock, Group> links(const Group& group) const {
-    return {group, walk_.clock(), flow_, arrays_, head_.control, at(), at_ + instruction_bytes(head_), slots_};
+    return {group, walk_.clock(), flow_, arrays_, head_.control, at(), at_ + instruction_bytes(head_), slots()};
   }
   [[nodiscard]] INTERBLOCK_DEVICE data_receiver<clock, block_group> receiver() const {
     return data_receiver{links(block_)};
   }
   [[nodiscard]] INTERBLOCK_DEVICE data_sender<clock> sender() const { return data_sender{links(block_)}; }
   [[nodiscard]] INTERBLOCK_DEVICE operand_table table() const { return {at(), arrays_}; }
+  [[nodiscard]] INTERBLOCK_DEVICE u8* slots() const { return platform::pointer_to<u8>(slots_); }
   [[nodiscard]] INTERBLOCK_DEVICE instruction* page() const {
-    return reinterpret_cast<instruction*>(slots_ + flow_.slot_bytes);
+    return reinterpret_cast<instruction*>(slots() + flow_.slot_bytes);
   }
-  [[nodiscard]] INTERBLOCK_DEVICE inbox own_inbox() const { return inbox_at(slots_, flow_); }
+  [[nodiscard]] INTERBLOCK_DEVICE inbox own_inbox() const { return inbox_at(slots(), flow_); }
   [[nodiscard]] INTERBLOCK_DEVICE u64* cancel_word() const {
     return access::view(block_).zeroed<u64>(flow_.zeroed_at + cancel_word_at * sizeof(u32));
   }
@@ -189,12 +190,12 @@ class data_runner {
         go_to(target);
         continue;
       }
-      if (head_.control.has(data_flag::gathers)) unchecked([&] { return receiver().gather(); });
+      if (head_.control.has(data_flag::gathers)) gather(block_);
       wait_for_remote_inputs();
       head_.control.bits &= ~(data_flag::gathers | data_flag::remote_inputs);  // the kernel's wait is only a barrier
       if (!head_.control.has(control_word::hidden) && !skips_task()) break;
       block_.sync();
-      unchecked([&] { return sender().publish_unseen(own_inbox()), true; });
+      sender().publish_unseen(own_inbox());
       go_to(at() + walk_.bytes_to_next(head_) / sizeof(instruction));
     } while (needs_runner());
     return true;
@@ -216,9 +217,16 @@ class data_runner {
     platform::fence_acquire_shared();  // edge "landed": receives the words of each move that has arrived
   }
 
+  template <class Group>
+  INTERBLOCK_DEVICE bool gather(const Group& group) const {
+    const unchecked_scope unchecked;
+    return data_receiver{links(group)}.gather();
+  }
+
   /// Returns false if the thread has not found all its operands, if the task's inputs do not come soon, and for the
   /// tasks that have no fast path.
   [[nodiscard]] INTERBLOCK_DEVICE bool gather_briefly() const {
+    const unchecked_scope unchecked;
     bool ok = fast_paths & lookups_.have_succeeded();
     if (fast_paths && !receiver().is_quick(share_)) {
       ok &= receiver().gather_briefly(share_);
@@ -279,7 +287,7 @@ class data_runner {
   const arrays_view& arrays_;  // among the kernel's arguments
   Walk walk_;
   quick_share share_{};
-  u8* slots_;  // the page follows them
+  platform::shared_address slots_;  // the page follows them
   u8* any_slots_;
   platform::shared_address at_{};      // in the page
   platform::shared_address mbarrier_;  // the next to wait at

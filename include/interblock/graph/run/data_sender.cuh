@@ -18,9 +18,11 @@ class data_sender {
   }
 
   /// Carries out the sends, and signals the counters. The block has passed a barrier since the task's last access.
-  /// `save()` comes before the signals, if the task may have operands to save.
-  template <class Save>
-  INTERBLOCK_DEVICE void publish(const quick_share& mine, move quick, inbox own, Save save) const {
+  /// The `walk` saves any of the task's `operands` before the signals.
+  template <class Walk>
+  INTERBLOCK_DEVICE void publish(const quick_share& mine, move quick, inbox own, const Walk& walk,
+                                 const operand_table& operands) const {
+    const unchecked_scope unchecked;
     chaos_delay(links_.epoch(), ~u64{links_.at->id});
     if (mine.lane < quick.words()) send</*Quick=*/true>(quick, mine.lane, own);
     // The flags lie above the count, so one comparison tests both.
@@ -33,7 +35,7 @@ class data_sender {
       if (has_more) {
         const bool is_slow = links_.control.has(data_flag::slow_sends);
         send_from(links_.first() + (is_slow ? 0 : mine.warps * lanes), /*has_results=*/true, own);
-        if (is_slow) save();
+        if (is_slow) walk.save(links_.group, operands);
         signal();
       }
     }
@@ -43,6 +45,7 @@ class data_sender {
   /// The same with no fast path, for an instruction that the kernel has not seen. A task that is skipped has no
   /// results, so it leaves the homes and the histories as they are.
   INTERBLOCK_DEVICE void publish_unseen(inbox own) const {
+    const unchecked_scope unchecked;
     send_from(links_.first(), /*has_results=*/false, own);
     signal();
     hand_on();

@@ -78,7 +78,8 @@ class step_walk {
     if (access::view(block).rank >= flow().strands) {
       step_ = view().steps - 1;
     } else if ((view().initial_count | view().histories) != 0) {
-      unchecked([&] { return save_initial_values(block, working_blocks(), flow(), given_.arrays, view()), true; });
+      const unchecked_scope unchecked;
+      save_initial_values(block, working_blocks(), flow(), given_.arrays, view());
       block.sync();
       arrive(block, period_counters);
       await_blocks(block, period_counters, 1, 0);

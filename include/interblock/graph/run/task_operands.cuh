@@ -51,14 +51,18 @@ struct operand_table {
   }
 };
 
-/// The library's own accesses to homes and slots are none of the task's, so the checker lets `work` make them.
-template <class Work>
-INTERBLOCK_DEVICE bool unchecked(Work work) {
-  platform::for_checker([](auto checker) { checker.pause(); });
-  const bool result = work();
-  platform::for_checker([](auto checker) { checker.resume(); });
-  return result;
-}
+/// The library's own accesses to homes and slots are none of the task's, so the checker allows them while this lives.
+/// It takes no lambda, since nvcc would not inline a large one into a kernel that waits in several places.
+struct unchecked_scope {
+  INTERBLOCK_DEVICE unchecked_scope() {
+    platform::for_checker([](auto checker) { checker.pause(); });
+  }
+  unchecked_scope(const unchecked_scope&) = delete;
+  unchecked_scope& operator=(const unchecked_scope&) = delete;
+  INTERBLOCK_DEVICE ~unchecked_scope() {
+    platform::for_checker([](auto checker) { checker.resume(); });
+  }
+};
 
 /// Tells the checker that only operands may reach the arrays.
 INTERBLOCK_DEVICE void guard_arrays(const arrays_view& arrays) {

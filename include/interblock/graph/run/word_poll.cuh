@@ -23,14 +23,15 @@ class word_poll {
 
   /// The `clock` is as in graph/run/single_walk.cuh.
   template <class Clock>
-  INTERBLOCK_DEVICE word_poll(move one, u32 word, const Clock& clock, u64 epoch)
+  INTERBLOCK_DEVICE word_poll(const u128* mailboxes, move one, u32 word, const Clock& clock, u64 epoch)
       : from(clock.source(one.far) + (word < one.words() ? word : 0)),
         tag(clock.source_tag(one.far, epoch)),
+        address_(mailboxes + from),
         is_wide_(Quick || one.is_wide()),
         to_(word < one.words() ? one.slot() + word * (is_wide_ ? 8 : 4) : 0) {}
 
   /// Starts a load, whose result `is_ready` waits for.
-  INTERBLOCK_DEVICE void look(const u128* mailboxes) { seen = tagged::load(mailboxes + from); }
+  INTERBLOCK_DEVICE void look() { seen = tagged::load(address_); }
   [[nodiscard]] INTERBLOCK_DEVICE bool is_ready() const { return tagged::tag(seen) == tag; }
 
   /// It is harmless if the word was not ready, since nobody reads the slots then.
@@ -43,6 +44,7 @@ class word_poll {
   u128 seen;
 
  private:
+  const u128* address_;
   bool is_wide_;
   u32 to_;  // in bytes of the slots, or 0 for nowhere
 };
