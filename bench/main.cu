@@ -11,6 +11,7 @@
 #include "cholesky.cu"
 #include "clusters.cu"
 #include "conjugate_gradient.cu"
+#include "decode.cu"
 #include "edit_distance.cu"
 #include "gather.cu"
 #include "hierarchy.cu"
@@ -39,6 +40,7 @@ int main(int argc, char** argv) {
   bench::gather_cases::register_all();
   bench::cholesky_cases::register_all();
   bench::uneven_cases::register_all();
+  bench::decode_cases::register_all();
   bench::node_graph_cases::register_all();
   bench::other_graph_cases::register_all();
   bench::edit_distance_cases::register_all();

@@ -51,6 +51,8 @@ target_compile_options(chaos-tests PRIVATE $<$<COMPILE_LANGUAGE:CXX>:-O0>)
 add_run(chaos chaos chaos-tests)
 add_run(examples examples Python3::Interpreter "${CMAKE_CURRENT_SOURCE_DIR}/examples_test.py"
         ENVIRONMENT "BIN=${CMAKE_RUNTIME_OUTPUT_DIRECTORY}" "DATA=${INTERBLOCK_DATA}")
+add_run(decode examples Python3::Interpreter "${CMAKE_CURRENT_SOURCE_DIR}/decode_test.py"
+        ENVIRONMENT "DECODE=${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/decode$<$<STREQUAL:${INTERBLOCK_DEVELOP},sim>:_checked>")
 
 if(INTERBLOCK_DEVELOP STREQUAL "gpu")
   set_target_properties(chaos-tests PROPERTIES EXCLUDE_FROM_ALL ON)  # ./dev test builds it where it can run
@@ -63,11 +65,15 @@ if(INTERBLOCK_DEVELOP STREQUAL "gpu")
   add_run(unoptimised device unoptimised-tests)
   add_run(probe examples Python3::Interpreter "${CMAKE_CURRENT_SOURCE_DIR}/probe_test.py" $<TARGET_FILE:interblock-probe>)
 
+  add_run(decode-transformers examples Python3::Interpreter "${CMAKE_CURRENT_SOURCE_DIR}/decode_transformers_test.py"
+          ENVIRONMENT "DECODE=$<TARGET_FILE:decode>")
+
   one_unit(sm_75_tests placement/without_clusters_test.cu placement/roles_test.cu channel/chip_channels_test.cu)
   interblock_program(sm-75-tests SOURCES ${sm_75_tests} LIBRARIES test_main)
   set_target_properties(sm-75-tests PROPERTIES CUDA_ARCHITECTURES 75-virtual EXCLUDE_FROM_ALL ON)
   add_run(sm-75 device sm-75-tests --gtest_filter=-ClusterChannel.*:NoFalseReport.*)
-  set_tests_properties(device chaos examples unoptimised device-in-8-sms chaos-in-8-sms probe sm-75 PROPERTIES RESOURCE_LOCK gpu)
+  set_tests_properties(device chaos examples decode decode-transformers unoptimised device-in-8-sms chaos-in-8-sms probe sm-75
+                       PROPERTIES RESOURCE_LOCK gpu)
 
   # Left out: tests that trap, that depend on the wait limit, or that need two kernels to run at once; and from
   # racecheck those that it cannot follow, as docs/guides/debugging.md says, and one whose order of events it upsets.

@@ -23,6 +23,10 @@ void program::option(const std::string& name, std::string& value, const std::str
   parser_->add_option(name, value, help);
 }
 
+void program::list(const std::string& name, std::vector<int>& values, const std::string& help) {
+  parser_->add_option(name, values, help)->delimiter(',')->allow_extra_args(false)->check(CLI::Number)->required();
+}
+
 void program::flag(const std::string& name, bool& value, const std::string& help) {
   parser_->add_flag(name, value, help);
 }
@@ -30,6 +34,10 @@ void program::flag(const std::string& name, bool& value, const std::string& help
 void program::file(const std::string& name, std::string& path, const std::string& help) {
   optional_file(name, path, help);
   parser_->get_option(name)->required();
+}
+
+void program::folder(const std::string& name, std::string& path, const std::string& help) {
+  parser_->add_option(name, path, help)->check(CLI::ExistingDirectory)->required();
 }
 
 void program::optional_file(const std::string& name, std::string& path, const std::string& help) {

@@ -4,6 +4,7 @@
 #include <functional>
 #include <memory>
 #include <string>
+#include <vector>
 
 namespace CLI {  // NOLINT(readability-identifier-naming): CLI11's
 class App;
@@ -19,8 +20,11 @@ class program {
   void option(const std::string& name, int& value, int least, int most, const std::string& help);
   void option(const std::string& name, long long& value, long long least, long long most, const std::string& help);
   void option(const std::string& name, std::string& value, const std::string& help);
+  /// Numbers that are separated by commas. The option is required.
+  void list(const std::string& name, std::vector<int>& values, const std::string& help);
   void flag(const std::string& name, bool& value, const std::string& help);
   void file(const std::string& name, std::string& path, const std::string& help);
+  void folder(const std::string& name, std::string& path, const std::string& help);
   void optional_file(const std::string& name, std::string& path, const std::string& help);
 
   /// Parses the arguments and runs `body`. An exception becomes a message and the exit status 1.

@@ -196,7 +196,7 @@ class data_runner {
       if (!head_.control.has(control_word::hidden) && !skips_task()) break;
       block_.sync();
       sender().publish_unseen(own_inbox());
-      go_to(at() + walk_.bytes_to_next(head_) / sizeof(instruction));
+      go_to(platform::pointer_to<instruction>(at_ + walk_.bytes_to_next(head_)));
     } while (needs_runner());
     return true;
   }

@@ -110,6 +110,16 @@ template <class T>
 T __ldg(const T* address) {
   return *address;
 }
+template <class T>
+T __ldcs(const T* address) {
+  return *address;
+}
+inline float __fdividef(float a, float b) { return a / b; }
+/// A template, which gives way to the function of this name that glibc has from 2.41 on.
+template <class = void>
+float rsqrtf(float value) {
+  return 1 / __builtin_sqrtf(value);
+}
 template <class A, class B, std::enable_if_t<std::is_arithmetic_v<A> && std::is_arithmetic_v<B>, int> = 0>
 auto min(A a, B b) {
   return minimum::apply<std::common_type_t<A, B>>(a, b);

@@ -1,0 +1,90 @@
+#include "weights.hpp"
+
+#include <functional>
+
+namespace decode {
+namespace {
+
+/// Says where a row or a column of a tensor goes in its matrix.
+using placing = std::function<int(int)>;
+
+int in_place(int index) { return index; }
+
+/// A tensor, and where it goes.
+struct part {
+  std::string name;
+  int rows;
+  int columns;
+  std::string gains;  // the name of those of its norm, if it has one
+  job kind;
+  int layer;
+  placing row_at = in_place;
+  placing column_at = in_place;
+};
+
+const std::string embeddings_name = "model.embed_tokens.weight";
+
+std::vector<part> parts_of(const config& model, int head_bits) {
+  const int size = model.head_size;
+  const auto as_heads = [=](int first) { return [=](int i) { return ((first + i / size) << head_bits) + i % size; }; };
+  // Element d of a query or a key turns together with element d + size / 2, so the two become neighbours.
+  const auto as_pairs = [=](int first) {
+    return [=](int i) { return as_heads(first)(i - i % size) + 2 * (i % (size / 2)) + i % size / (size / 2); };
+  };
+  const auto in_turn = [](int first) { return [=](int i) { return first + 2 * i; }; };
+  const int hidden = model.hidden, wide = model.intermediate, all = model.heads * size, shared = model.kv_heads * size;
+  std::vector<part> parts;
+  for (int layer = 0; layer < model.layers; ++layer) {
+    const auto name = [&](const char* middle) {
+      return "model.layers." + std::to_string(layer) + "." + middle + ".weight";
+    };
+    const std::string first = name("input_layernorm"), second = name("post_attention_layernorm");
+    parts.push_back({name("self_attn.q_proj"), all, hidden, first, job::qkv, layer, as_pairs(0)});
+    parts.push_back({name("self_attn.k_proj"), shared, hidden, first, job::qkv, layer, as_pairs(model.heads)});
+    parts.push_back(
+        {name("self_attn.v_proj"), shared, hidden, first, job::qkv, layer, as_heads(model.heads + model.kv_heads)});
+    parts.push_back({name("self_attn.o_proj"), hidden, all, "", job::out, layer, in_place, as_heads(0)});
+    parts.push_back({name("mlp.gate_proj"), wide, hidden, second, job::up, layer, in_turn(0)});
+    parts.push_back({name("mlp.up_proj"), wide, hidden, second, job::up, layer, in_turn(1)});
+    parts.push_back({name("mlp.down_proj"), hidden, wide, "", job::down, layer});
+  }
+  parts.push_back({model.is_tied ? embeddings_name : "lm_head.weight", model.vocabulary, hidden, "model.norm.weight",
+                   job::logits, 0});
+  return parts;
+}
+
+void pack(const checkpoint& tensors, const part& one, const matrix_cut& cut, uint4* matrix) {
+  const std::vector<float> elements = tensors.read(one.name, {one.rows, one.columns});
+  const auto gains = one.gains.empty() ? std::vector<float>(one.columns, 1) : tensors.read(one.gains, {one.columns});
+  std::vector<int> places(one.columns);
+  for (int column = 0; column < one.columns; ++column) places[column] = one.column_at(column);
+  std::vector<std::uint16_t> line(static_cast<std::size_t>(cut.chunks) * chunk_weights);
+  const float* element = elements.data();
+  for (int row = 0; row < one.rows; ++row) {
+    for (int column = 0; column < one.columns; ++column) line[places[column]] = narrowed(*element++ * gains[column]);
+    uint4* chunk = matrix + cut.start_of_row(one.row_at(row));
+    for (int i = 0; i < cut.chunks; ++i, chunk += cut.pitch)
+      std::memcpy(chunk, &line[i * chunk_weights], sizeof *chunk);
+  }
+}
+
+}  // namespace
+
+weights read_weights(const checkpoint& tensors, const config& model, const layout& cuts) {
+  const std::vector<part> parts = parts_of(model, cuts.head_bits);
+  tensors.require(embeddings_name,
+                  {model.vocabulary, model.hidden});  // all of them first, so that an error comes at once
+  for (const part& one : parts) {
+    tensors.require(one.name, {one.rows, one.columns});
+    if (!one.gains.empty()) tensors.require(one.gains, {one.columns});
+  }
+  if (cuts.size() > INT32_MAX) throw std::runtime_error("the matrices take more than the limit of 32 GB");
+
+  weights made{std::vector<uint4>(cuts.size()), {}};
+  for (const part& one : parts) pack(tensors, one, cuts[one.kind], &made.packed[cuts.start_of(one.kind, one.layer)]);
+  for (const float element : tensors.read(embeddings_name, {model.vocabulary, model.hidden}))
+    made.embeddings.push_back(narrowed(element));
+  return made;
+}
+
+}  // namespace decode
