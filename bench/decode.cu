@@ -22,17 +22,10 @@ void randomise(const ib::buffer<T>& memory, unsigned seed, float spread, cudaStr
 struct decode_workload : workload {
   explicit decode_workload(decode::config shape) : model(std::move(shape)) {
     steps = tokens_made;
-    const auto add = [&](job kind, int layer) {
-      stages.push_back({kind, cuts[kind].tasks, static_cast<unsigned>(cuts.start_of(kind, layer))});
-    };
-    stages.push_back({job::embed, (cuts[job::out].all_rows() - 1) / decode::workers + 1, 0});
-    for (int layer = 0; layer < model.layers; ++layer) {
-      add(job::qkv, layer);
-      stages.push_back({job::attend, model.heads, static_cast<unsigned>(layer * model.heads)});
-      for (const job kind : {job::out, job::up, job::down}) add(kind, layer);
+    for (const auto& [kind, layer, tasks] : decode::stages_of(model, cuts)) {
+      const std::size_t word = kind <= job::logits ? cuts.start_of(kind, layer) : layer * model.heads;
+      stages.push_back({kind, tasks, static_cast<unsigned>(word)});
     }
-    add(job::logits, 0);
-    stages.push_back({job::choose, 1, 0});
     load_inputs(true);
     enqueue_stages(peer(), chaining::plain);
     expected = results();

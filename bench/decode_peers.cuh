@@ -35,7 +35,7 @@ struct plain_block {
   [[nodiscard]] static __device__ int thread_rank() { return static_cast<int>(threadIdx.x); }
 };
 
-/// The tasks of one kind in one layer.
+/// A `decode::stage` with the word of its first task.
 struct stage {
   job kind;
   int tasks;

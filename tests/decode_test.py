@@ -202,6 +202,14 @@ class Decode(unittest.TestCase):
         self.assertEqual(self.new_tokens([1, 2], 150), made[: made.index(made[1]) + 1])
         self.assertEqual(self.new_tokens([1, 2, *made[:2]], 1), made[2:])
 
+    @unittest.skipUnless(DECODE.endswith("_checked"), "only that build has a trace")
+    def test_names_the_tasks_of_a_trace(self):
+        self.new_tokens([1], 1, "--trace", self.folder / "trace.json")
+        events = json.loads((self.folder / "trace.json").read_text())["traceEvents"]
+        names = {event["args"]["task"]: event["name"] for event in events if "dur" in event and event["name"] != "wait"}
+        self.assertEqual((names[0], names[1], names[len(names) - 1]), ("embed 0", "qkv 0", "choose 0"))
+        self.assertEqual(list(names.values()).count("attend 1"), 4)
+
     def test_refuses_a_request_past_the_limits(self):
         self.assert_refused("token 37", "vocabulary of 37", prompt=[1, 37])
         self.assert_refused("token -1", prompt=[1, -1])

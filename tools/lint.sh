@@ -9,7 +9,8 @@ files '*.cu' '*.cuh' '*.cpp' '*.hpp' | xargs clang-format-22 --dry-run --Werror
 ruff format --check --quiet
 ruff check --quiet
 MYPYPATH=python mypy --strict --no-error-summary --cache-dir build/mypy \
-  tools/docs tools/page python/interblock examples/python examples/decode/complete.py examples/top_k/extension.py
+  tools/docs tools/page python/interblock examples/python examples/decode/complete.py \
+  bench/decode_transformers.py examples/top_k/extension.py
 shellcheck --external-sources dev .ci/run tools/*.sh
 
 # Each source once. What only the GPU build has is parsed as CUDA, and brings the PTX side of the seam with it.

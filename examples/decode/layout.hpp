@@ -100,4 +100,22 @@ class layout {
   matrix_cut cuts_[matrix_jobs];
 };
 
+/// The tasks of one kind in one layer.
+struct stage {
+  job kind;
+  int layer;
+  int tasks;
+};
+
+/// Those of one token, in the order of the graph.
+inline std::vector<stage> stages_of(const config& model, const layout& cuts) {
+  std::vector<stage> stages{{job::embed, 0, (cuts[job::out].all_rows() - 1) / workers + 1}};
+  for (int layer = 0; layer < model.layers; ++layer) {
+    for (const job kind : {job::qkv, job::attend, job::out, job::up, job::down})
+      stages.push_back({kind, layer, kind == job::attend ? model.heads : cuts[kind].tasks});
+  }
+  stages.insert(stages.end(), {{job::logits, 0, cuts[job::logits].tasks}, {job::choose, 0, 1}});
+  return stages;
+}
+
 }  // namespace decode

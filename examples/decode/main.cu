@@ -30,6 +30,7 @@ struct settings {
   std::vector<int> prompt;
   int count = 32;
   std::string logits_path;
+  std::string trace_path;
 };
 
 request request_for(const settings& given, const config& model) {
@@ -47,6 +48,16 @@ request request_for(const settings& given, const config& model) {
                              " positions, but the model's limit is " + std::to_string(limit));
   }
   return {given.prompt, static_cast<int>(steps), 0, !given.logits_path.empty()};
+}
+
+/// Such as "up 7", for a trace.
+std::string name_of(ib::task_id task, const config& model, const layout& cuts) {
+  const char* const names[] = {"qkv", "out", "up", "down", "logits", "attend", "embed", "choose"};
+  for (const stage& one : stages_of(model, cuts)) {
+    if (task < one.tasks) return names[static_cast<int>(one.kind)] + (" " + std::to_string(one.layer));
+    task -= one.tasks;
+  }
+  return {};
 }
 
 void save(const std::string& path, const void* bytes, std::size_t size) {
@@ -81,6 +92,11 @@ void decode_tokens(const settings& given) {
   }
   flow.check(stream);
 
+  if (!given.trace_path.empty()) {
+    const std::string trace = ib::to_trace(flow, stream, [&](ib::task_id task) { return name_of(task, model, cuts); });
+    save(given.trace_path, trace.data(), trace.size());
+  }
+
   const std::size_t steps = given.prompt.size() + made - 1;
   if (asked.keeps_logits)
     save(given.logits_path, on_device.logits.read(stream).data(), steps * model.vocabulary * sizeof(float));
@@ -96,5 +112,6 @@ int main(int argc, char** argv) {
   program.list("--tokens", given.prompt, "The ids of the prompt's tokens, separated by commas");
   program.option("--count", given.count, 1, INT_MAX, "The most new tokens");
   program.option("--logits", given.logits_path, "A file for the logits of every position, as 32-bit floats");
+  program.option("--trace", given.trace_path, "A file for a trace of the last steps; only decode_traced has one");
   return program.run(argc, argv, [&] { decode::decode_tokens(given); });
 }

@@ -49,6 +49,7 @@ nav:
       - docs/guides/channels.md
       - docs/guides/task-graphs.md
       - docs/guides/steps.md
+      - docs/guides/decode.md
       - docs/guides/message-graphs.md
       - docs/guides/streaming.md
       - docs/guides/work-queue.md

@@ -68,6 +68,10 @@ TABLES = {
         Row("64 random layers of 256, declared", "layers/256", LAUNCHES, "declared"),
         *(Row(f"a stage that gathers {kb} KB", f"gather/{1024 * kb}", STEPS, "declared") for kb in (1, 4, 16)),
     ],
+    "decode": [
+        Row("a token of SmolLM2-135M", "decode/smol", STEPS, "declared"),
+        Row("a token of Llama-3.2-1B", "decode/llama", STEPS, "declared"),
+    ],
     "graphs": [
         *(Row(f"binary tree, depth {depth}", f"tree/{depth}", LAUNCHES) for depth in (8, 11, 14, 17, 20)),
         Row("wavefront, 64 by 64", "wavefront/64", LAUNCHES),
