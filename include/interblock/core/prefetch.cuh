@@ -5,8 +5,15 @@
 
 namespace interblock {
 
-/// Starts to bring the bytes around an `address` in global memory into L2, and waits for nothing. Any thread may call
-/// it at any time: it reads nothing, and orders nothing.
-INTERBLOCK_DEVICE void prefetch(const void* address) { detail::platform::prefetch(address); }
+/// One thread starts to bring so many `bytes` of global memory into L2, and waits for nothing. It reads nothing and
+/// orders nothing. Bytes before the first multiple of 16 and after
+/// the last are left out.
+INTERBLOCK_DEVICE void prefetch(const void* start, unsigned bytes) {
+  constexpr unsigned word = sizeof(detail::u128);
+  const auto skipped = static_cast<unsigned>((word - reinterpret_cast<detail::usize>(start) % word) % word);
+  if (bytes < skipped + word) return;
+  detail::platform::prefetch(reinterpret_cast<const detail::u128*>(static_cast<const char*>(start) + skipped),
+                             (bytes - skipped) / word);
+}
 
 }  // namespace interblock
