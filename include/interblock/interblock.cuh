@@ -6,7 +6,6 @@
 #include <interblock/channel/cluster_channel.cuh>
 #include <interblock/channel/host_channels.cuh>
 #include <interblock/core/enter.cuh>
-#include <interblock/core/prefetch.cuh>
 #include <interblock/core/standalone_ref.cuh>
 #include <interblock/graph/dataflow_ref.cuh>
 #include <interblock/graph/streaming_ref.cuh>

@@ -142,15 +142,6 @@ INTERBLOCK_DEVICE u128 load_halves_from_host(const u128* address) {
 /// Into L2. A hint, which has no place in the memory model.
 INTERBLOCK_DEVICE void prefetch(const void* address) { asm volatile("prefetch.global.L2 [%0];" ::"l"(address)); }
 
-/// The same for so many 16-byte `words`. From sm_90 on the thread only queues them.
-INTERBLOCK_DEVICE void prefetch(const u128* start, u32 words) {
-  if constexpr (since_sm_90) {
-    asm volatile("cp.async.bulk.prefetch.L2.global [%0], %1;" ::"l"(start), "r"(words * u32{sizeof(u128)}));
-  } else {
-    for (u32 word = 0; word < words; word += cache_line / sizeof(u128)) prefetch(start + word);
-  }
-}
-
 /// Relaxed accesses to the block's own shared memory, at the scope of the block.
 INTERBLOCK_DEVICE u32 fetch_or_shared(u32* address, u32 bits) { return atomicOr_block(address, bits); }
 INTERBLOCK_DEVICE u32 fetch_and_shared(u32* address, u32 bits) { return atomicAnd_block(address, bits); }

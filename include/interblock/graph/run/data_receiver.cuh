@@ -29,10 +29,14 @@ class data_receiver {
     return is_quick(mine) & (mine.warp < gathered());
   }
 
-  /// Such a warp starts its loads at once, so that the trip overlaps the kernel's code before the wait.
+  /// If the task has few inputs, such a warp starts its loads at once, so that the trip overlaps the kernel's code
+  /// before the wait. Many come from a whole stage, whose last task is seldom done so soon, and early polls would slow
+  /// it.
   [[nodiscard]] INTERBLOCK_DEVICE word_poll<true> start_quickly(const quick_share& mine) const {
+    constexpr u32 few = 2;
     word_poll<true> poll = quick_poll(receive_move(mine.warp), mine);
-    return poll.look(), poll;
+    if (gathered() <= few) poll.look();
+    return poll;
   }
 
   [[nodiscard]] INTERBLOCK_DEVICE bool finish_quickly(word_poll<true> poll) const {

@@ -26,6 +26,7 @@ class word_poll {
   INTERBLOCK_DEVICE word_poll(const u128* mailboxes, move one, u32 word, const Clock& clock, u64 epoch)
       : from(clock.source(one.far) + (word < one.words() ? word : 0)),
         tag(clock.source_tag(one.far, epoch)),
+        seen(tagged::pack(0, ~tag)),
         address_(mailboxes + from),
         is_wide_(Quick || one.is_wide()),
         to_(word < one.words() ? one.slot() + word * (is_wide_ ? 8 : 4) : 0) {}

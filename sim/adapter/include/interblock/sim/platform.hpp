@@ -55,7 +55,6 @@ INTERBLOCK_DEVICE u64 exchange_relaxed(u64* address, u64 value) {
 }
 
 INTERBLOCK_DEVICE void prefetch(const void* /*address*/) {}
-INTERBLOCK_DEVICE void prefetch(const u128* /*start*/, u32 /*words*/) {}
 
 template <scope Scope = scope::device>
 INTERBLOCK_DEVICE void store_relaxed_if(bool wanted, u128* address, u128 value) {
