@@ -27,7 +27,7 @@ struct decode_workload : workload {
       stages.push_back({kind, tasks, static_cast<unsigned>(word)});
     }
     load_inputs(true);
-    enqueue_stages(peer(), chaining::plain);
+    enqueue_stages(chaining::plain);
     expected = results();
   }
 
@@ -59,7 +59,8 @@ struct decode_workload : workload {
         tokens.data()};
   }
 
-  void enqueue_stages(const peer_view& all, chaining how) const {
+  void enqueue_stages(chaining how) const {
+    const peer_view all = peer();
     for (int step = 0; step < tokens_made; ++step) {
       for (const stage& one : stages) launch_stage(one, all, step, how, stream);
     }
@@ -104,32 +105,18 @@ std::vector<setting> with_declared_steps(decode_workload& data) {
   });
 }
 
-/// A setting for each distance of the prefetches.
-template <class Enqueue>
-void add_settings(std::vector<setting>& settings, const decode_workload& data, const char* more,
-                  const Enqueue& enqueue) {
-  for (const unsigned megabytes : {0, 4, 8, 16}) {
-    peer_view all = data.peer();
-    all.model.weights.ahead = (megabytes << 20) / sizeof(uint4);
-    settings.push_back({std::to_string(megabytes) + " MB ahead" + more, [=] { enqueue(all); }});
-  }
-}
-
 std::vector<setting> with_graph_pdl(decode_workload& data) {
-  std::vector<setting> settings;
-  for (const chaining how : {chaining::pdl_early, chaining::pdl_late})
-    add_settings(settings, data, label(how), [&data, how](const peer_view& all) { data.enqueue_stages(all, how); });
-  return settings;
+  const auto with = [&](chaining how) { return setting{label(how), [&data, how] { data.enqueue_stages(how); }}; };
+  return {with(chaining::pdl_early), with(chaining::pdl_late)};
 }
 
 std::vector<setting> with_grid_sync(decode_workload& data) {
   const auto stages = std::make_shared<ib::buffer<stage>>(data.stages, data.stream);
-  std::vector<setting> settings;
-  add_settings(settings, data, "", [&data, stages](const peer_view& all) {
-    launch_peer(run_with_grid_sync, sm_count(), decode::threads, chaining::cooperative, data.stream, all,
-                static_cast<const stage*>(stages->data()), static_cast<int>(stages->size()), data.steps);
-  });
-  return settings;
+  return {{"", [&data, stages] {
+             launch_peer(run_with_grid_sync, sm_count(), decode::threads, chaining::cooperative, data.stream,
+                         data.peer(), static_cast<const stage*>(stages->data()), static_cast<int>(stages->size()),
+                         data.steps);
+           }}};
 }
 
 }  // namespace

@@ -77,7 +77,7 @@ struct peer_view {
   template <class Wait>
   __device__ __forceinline__ void run(job kind, unsigned first_word, int index, int step, Wait wait) const {
     const decode::matrix_cut& cut = model.cuts[static_cast<int>(kind) % decode::matrix_jobs];
-    const auto offset = static_cast<unsigned>(kind <= job::logits ? cut.start_of_row(index * cut.rows()) : index);
+    const auto offset = static_cast<unsigned>(kind <= job::logits ? cut.start_of(index) : index);
     const int token = decode::run(kind, plain_task<Wait>{kind, index, first_word + offset, step, wait}, plain_block{},
                                   model, vectors);
     if (token >= 0) tokens[step] = token;

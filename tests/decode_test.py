@@ -128,7 +128,7 @@ def reference_logits(config, tensors, tokens):
             )
             gated = [g / (1 + math.exp(-g)) * u for g, u in zip(gate, up, strict=True)]
             x = [a + b for a, b in zip(x, times(f"{at}.mlp.down_proj", gated), strict=True)]
-        yield times("model.embed_tokens" if config.get("tie_word_embeddings") else "lm_head", normed("model.norm", x))
+        yield times("lm_head" if "lm_head.weight" in tensors else "model.embed_tokens", normed("model.norm", x))
 
 
 class Decode(unittest.TestCase):
@@ -182,7 +182,17 @@ class Decode(unittest.TestCase):
     def test_matches_it_with_tied_weights_and_scaled_positions_past_a_tile(self):
         narrow = {"num_hidden_layers": 1, "num_attention_heads": 1, "num_key_value_heads": 1, "intermediate_size": 5}
         self.write("F16", tie_word_embeddings=True, rope_scaling=LLAMA_3, **narrow)
+        del self.tensors["lm_head.weight"]
+        write_safetensors(self.folder / "model.safetensors", self.tensors, "F16")
         self.assert_matches_reference([token % 37 for token in range(0, 128 * 5, 5)], 3)
+
+    def test_reads_other_spellings_of_the_same_model(self):
+        plain = self.new_tokens([10, 9], 3)
+        rope = {"rope_theta": 500.0, "rope_type": "default"}
+        self.write_config(
+            tie_word_embeddings=True, hidden_act="swish", rope_theta=7, rope_scaling={}, rope_parameters=rope
+        )
+        self.assertEqual(self.new_tokens(["010", " 09"], 3), plain)
 
     def test_reads_shards(self):
         whole = self.new_tokens()
@@ -215,6 +225,8 @@ class Decode(unittest.TestCase):
         self.assert_refused("token -1", prompt=[1, -1])
         self.assert_refused("201 tokens", "limit is 200", prompt=[1] * 201, count=1)
         self.assert_refused("201 positions", count=200)
+        self.assert_refused("1.5", "commas", prompt=[1.5])
+        self.assertEqual(self.run_decode([1], 1, "--logits", self.folder / "no" / "such").stdout, "")
 
     def test_names_what_it_does_not_implement(self):
         for key, value in {
@@ -229,6 +241,7 @@ class Decode(unittest.TestCase):
             "num_hidden_layers": 0,
             "num_key_value_heads": 3,
             "head_dim": 7,
+            "eos_token_id": 2**32 + 5,
         }.items():
             self.write_config(**{key: value})
             self.assert_refused("config.json", key)
@@ -242,8 +255,10 @@ class Decode(unittest.TestCase):
         self.assert_refused("no tensor model.layers.2.")
         self.write("I8")
         self.assert_refused("I8")
-        self.write()
         weights = self.folder / "model.safetensors"
+        for name, value in {"model.norm.weight": math.nan, "model.layers.0.self_attn.q_proj.bias": 1}.items():
+            write_safetensors(weights, self.tensors | {name: [value] * 20}, "F16")
+            self.assert_refused(name)
         for contents in (weights.read_bytes()[:-1], b"version https://git-lfs", b""):
             weights.write_bytes(contents)
             self.assert_refused("model.safetensors")

@@ -2,6 +2,7 @@
 
 #include <CLI/CLI.hpp>
 
+#include <charconv>
 #include <cstdio>
 
 namespace example {
@@ -24,7 +25,14 @@ void program::option(const std::string& name, std::string& value, const std::str
 }
 
 void program::list(const std::string& name, std::vector<int>& values, const std::string& help) {
-  parser_->add_option(name, values, help)->delimiter(',')->allow_extra_args(false)->check(CLI::Number)->required();
+  const auto as_decimal = [](const std::string& item) {
+    const std::string trimmed = CLI::detail::trim_copy(item);
+    int value = 0;
+    const auto [end, error] = std::from_chars(trimmed.data(), trimmed.data() + trimmed.size(), value);
+    if (error == std::errc{} && end == trimmed.data() + trimmed.size()) return std::to_string(value);
+    throw CLI::ValidationError("\"" + item + "\" is no whole number of 32 bits; separate numbers by commas");
+  };
+  parser_->add_option(name, values, help)->delimiter(',')->allow_extra_args(false)->transform(as_decimal)->required();
 }
 
 void program::flag(const std::string& name, bool& value, const std::string& help) {

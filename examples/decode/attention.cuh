@@ -56,10 +56,10 @@ class attention {
 
   [[nodiscard]] __device__ int size() const { return 1 << head_bits_; }
   [[nodiscard]] __device__ tile_product keys_of(int tile) const {
-    return {cache_, 2U * tile * half_tile_chunks(head_bits_), tile_bits, size() / chunk_weights, tile_positions};
+    return {cache_, 2U * tile * half_tile_chunks(head_bits_), tile_bits, size() / chunk_weights};
   }
   [[nodiscard]] __device__ tile_product values_of(int tile) const {
-    return {cache_, (2U * tile + 1) * half_tile_chunks(head_bits_), head_bits_, tile_positions / chunk_weights, size()};
+    return {cache_, (2U * tile + 1) * half_tile_chunks(head_bits_), head_bits_, tile_positions / chunk_weights};
   }
 
   /// A step of the running softmax, over the tile's first `positions`. Every warp works out all the shares for itself,

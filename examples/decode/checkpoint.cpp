@@ -2,6 +2,7 @@
 
 #include <cuda_fp16.h>
 
+#include <cmath>
 #include <numeric>
 #include <set>
 
@@ -54,8 +55,15 @@ void checkpoint::add_file(const std::filesystem::path& path) {
   });
 }
 
+std::vector<std::string> checkpoint::names() const {
+  std::vector<std::string> all;
+  all.reserve(tensors_.size());
+  for (const auto& entry : tensors_) all.push_back(entry.first);
+  return all;
+}
+
 void checkpoint::require(const std::string& name, const shape& wanted) const {
-  if (tensors_.count(name) == 0) throw std::runtime_error("the model has no tensor " + name);
+  if (!has(name)) throw std::runtime_error("the model has no tensor " + name);
   const tensor& found = tensors_.at(name);
   if (found.size != wanted)
     throw std::runtime_error(name + " has the shape " + json(found.size).dump() + ", but the config needs " +
@@ -71,15 +79,18 @@ std::vector<float> checkpoint::read(const std::string& name, const shape& wanted
   require(name, wanted);
   const tensor& found = tensors_.at(name);
   std::ifstream file = open_file(found.file);
-  if (found.type == "F32") return read_at<float>(file, found.start, found.bytes);
-  const auto halves = read_at<std::uint16_t>(file, found.start, found.bytes);
-  std::vector<float> elements(halves.size());
-  if (found.type == "BF16") {
-    std::transform(halves.begin(), halves.end(), elements.begin(), [](auto bits) { return widened(bits); });
+  std::vector<float> elements;
+  if (found.type == "F32") {
+    elements = read_at<float>(file, found.start, found.bytes);
   } else {
-    std::transform(halves.begin(), halves.end(), elements.begin(),
-                   [](auto bits) { return __half2float(__half_raw{bits}); });
+    const auto halves = read_at<std::uint16_t>(file, found.start, found.bytes);
+    elements.resize(halves.size());
+    std::transform(halves.begin(), halves.end(), elements.begin(), [is_bfloat = found.type == "BF16"](auto bits) {
+      return is_bfloat ? widened(bits) : __half2float(__half_raw{bits});
+    });
   }
+  if (!std::all_of(elements.begin(), elements.end(), [](float one) { return std::isfinite(one); }))
+    throw std::runtime_error(name + " has a value that is not finite");
   return elements;
 }
 

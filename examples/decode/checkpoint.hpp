@@ -16,9 +16,12 @@ class checkpoint {
   /// Reads only the files' headers.
   explicit checkpoint(const std::filesystem::path& folder);
 
+  [[nodiscard]] bool has(const std::string& name) const { return tensors_.count(name) != 0; }
+  [[nodiscard]] std::vector<std::string> names() const;
+
   /// Throws unless there is such a tensor of BF16, F16 or F32.
   void require(const std::string& name, const shape& wanted) const;
-  /// The same, and returns its elements row by row.
+  /// The same, and returns its elements row by row. Throws if one is not finite.
   [[nodiscard]] std::vector<float> read(const std::string& name, const shape& wanted) const;
 
  private:

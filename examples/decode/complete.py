@@ -33,9 +33,14 @@ def main() -> None:
     args = parser.parse_args()
 
     folder = args.model
-    if not Path(folder).is_dir():
-        folder = snapshot_download(args.model, allow_patterns=["*.json", "*.safetensors"], ignore_patterns=["*/*"])
-    tokenizer = Tokenizer.from_str((Path(folder) / "tokenizer.json").read_text(encoding="utf-8"))
+    try:
+        if not Path(folder).is_dir():
+            folder = snapshot_download(folder, allow_patterns=["*.json", "*.safetensors"], ignore_patterns=["*/*"])
+        tokenizer = Tokenizer.from_str((Path(folder) / "tokenizer.json").read_text(encoding="utf-8"))
+    except (OSError, ValueError) as error:
+        parser.error(f"cannot load {args.model}: {error}")
+    tokenizer.no_truncation()
+    tokenizer.no_padding()
     prompt = tokenizer.encode(args.prompt).ids
     if not prompt:
         parser.error("the prompt has no token")

@@ -10,7 +10,8 @@ namespace {
 
 using nlohmann::json;
 
-bool has(const json& object, const char* key) { return object.contains(key) && !object[key].is_null(); }
+/// Null and an empty list or object count as absent.
+bool has(const json& object, const char* key) { return object.contains(key) && !object[key].empty(); }
 
 /// A key that is absent has the value that is `wanted`.
 void require_option(const json& object, const char* key, const json& wanted) {
@@ -35,10 +36,11 @@ int count(const json& object, const char* key, int most, int fallback = 0) {
 }
 
 /// Llama 3 slows the long waves down by a factor, leaves the short ones, and blends those between.
-float scaled_as_in_llama_3(const json& rope, float frequency, int positions) {
+float scaled_as_in_llama_3(const json& file, const json& rope, float frequency, int positions) {
   const double low = positive(rope, "low_freq_factor");
   const double high = positive(rope, "high_freq_factor");
-  const double waves = positive(rope, "original_max_position_embeddings", positions) * frequency / (2 * M_PI);
+  const char* const original = "original_max_position_embeddings";
+  const double waves = positive(file, original, positive(rope, original, positions)) * frequency / (2 * M_PI);
   const double kept = waves <= low ? 0 : waves >= high ? 1 : (waves - low) / (high - low);
   return static_cast<float>(frequency * (kept + (1 - kept) / positive(rope, "factor")));
 }
@@ -48,16 +50,19 @@ std::vector<float> frequencies_of(const json& file, const config& model) {
   const json rope = has(file, "rope_scaling")      ? file["rope_scaling"]
                     : has(file, "rope_parameters") ? file["rope_parameters"]
                                                    : json::object();
-  const std::string type = rope.value("rope_type", rope.value("type", "default"));
+  const json type = has(rope, "rope_type") ? rope["rope_type"]
+                    : has(rope, "type")    ? rope["type"]
+                    : rope.is_object()     ? "default"
+                                           : rope;
   if (type != "default" && type != "llama3")
-    throw std::runtime_error("rope_type is \"" + type + "\", but only \"default\" and \"llama3\" are implemented");
+    throw std::runtime_error("rope_type is " + type.dump() + ", but only \"default\" and \"llama3\" are implemented");
   require_option(file, "partial_rotary_factor", 1);
   require_option(rope, "partial_rotary_factor", 1);
   const auto theta = static_cast<float>(positive(rope, "rope_theta", positive(file, "rope_theta", 10'000)));
   std::vector<float> frequencies;
   for (int i = 0; i < model.head_size; i += 2) {
     const float plain = 1 / std::pow(theta, static_cast<float>(i) / static_cast<float>(model.head_size));
-    frequencies.push_back(type == "llama3" ? scaled_as_in_llama_3(rope, plain, model.positions) : plain);
+    frequencies.push_back(type == "llama3" ? scaled_as_in_llama_3(file, rope, plain, model.positions) : plain);
   }
   return frequencies;
 }
@@ -65,15 +70,21 @@ std::vector<float> frequencies_of(const json& file, const config& model) {
 void read_end_tokens(const json& file, config& model) {
   if (!has(file, "eos_token_id")) return;
   const json& given = file["eos_token_id"];
-  model.end_tokens = (given.is_array() ? given : json::array({given})).get<std::vector<int>>();
+  model.end_tokens.clear();
+  for (const json& token : given.is_array() ? given : json::array({given})) {
+    if (!token.is_number_unsigned() || token > INT32_MAX)
+      throw std::runtime_error("eos_token_id has " + token.dump() + ", which is no token");
+    model.end_tokens.push_back(token);
+  }
 }
 
 config config_of(const json& file) {
   constexpr int most_width = 1 << 17;
   if (!has(file, "model_type")) throw std::runtime_error("model_type is missing");
   require_option(file, "model_type", "llama");
-  require_option(file, "architectures", {"LlamaForCausalLM"});
-  require_option(file, "hidden_act", "silu");
+  if (file.value("architectures", json{}) != json{"LLaMAForCausalLM"})
+    require_option(file, "architectures", {"LlamaForCausalLM"});
+  if (file.value("hidden_act", json{}) != "swish") require_option(file, "hidden_act", "silu");
   require_option(file, "attention_bias", false);
   require_option(file, "mlp_bias", false);
   require_option(file, "rope_interleaved", false);
@@ -88,7 +99,8 @@ config config_of(const json& file) {
   model.vocabulary = count(file, "vocab_size", 1 << 24);
   model.positions = count(file, "max_position_embeddings", INT32_MAX, 2048);
   model.epsilon = static_cast<float>(positive(file, "rms_norm_eps", 1e-6));
-  model.is_tied = has(file, "tie_word_embeddings") && file["tie_word_embeddings"].get<bool>();
+  model.is_tied =
+      has(file, "tie_word_embeddings") && file["tie_word_embeddings"] != false && file["tie_word_embeddings"] != 0;
   if (model.heads % model.kv_heads != 0)
     throw std::runtime_error("num_key_value_heads does not divide num_attention_heads");
   if (model.head_size % 2 != 0) throw std::runtime_error("head_dim is odd, but rotary positions turn pairs");
@@ -101,7 +113,7 @@ config config_of(const json& file) {
 
 config read_config(const std::filesystem::path& folder) {
   config model = use_json(folder / "config.json", config_of);
-  if (const auto path = folder / "generation_config.json"; std::filesystem::exists(path))
+  if (const auto path = folder / "generation_config.json"; exists(symlink_status(path)))
     use_json(path, [&](const json& file) { read_end_tokens(file, model); });
   return model;
 }

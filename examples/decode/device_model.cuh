@@ -29,13 +29,10 @@ class device_model {
         embeddings_(std::move(table)),
         turns_(turns_of(model, cuts.head_bits, asked.first_position + asked.steps), stream),
         prompt_(asked.prompt, stream) {
-    constexpr unsigned prefetched_chunks =
-        (8 << 20) / sizeof(uint4);  // lasts DRAM through a few waits, and fits into L2
-    const auto chunks = static_cast<unsigned>(weights_.size());
     const int tiles = (asked.first_position + asked.steps + tile_positions - 1) / tile_positions;
     view.cache_chunks = 2 * tiles * half_tile_chunks(cuts.head_bits);
     cache = ib::buffer<uint4>(std::size_t{view.cache_chunks} * model.layers * model.heads, stream);
-    view.weights = {weights_.data(), chunks, std::min(chunks, prefetched_chunks)};
+    view.weights = {weights_.data()};
     for (int kind = 0; kind < matrix_jobs; ++kind) view.cuts[kind] = cuts[static_cast<job>(kind)];
     view.embeddings = embeddings_.data();
     view.turns = turns_.data();

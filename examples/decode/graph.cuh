@@ -20,10 +20,8 @@ inline vectors<ib::array> add_tasks(ib::graph& graph, const config& model, const
 
   // A task for each slice of a matrix's rows, which reads all of the vector `in`.
   const auto multiply = [&](job kind, int layer, const ib::array<float>& in, auto result) {
-    for (int i = 0; i < cuts[kind].tasks; ++i) {
-      const std::size_t start = cuts.start_of(kind, layer) + cuts[kind].start_of_row(i * cuts[kind].rows());
-      graph.add(kind, ib::word(start), ib::reads(in.all()), result(i));
-    }
+    for (int i = 0; i < cuts[kind].tasks; ++i)
+      graph.add(kind, ib::word(cuts.start_of(kind, layer) + cuts[kind].start_of(i)), ib::reads(in.all()), result(i));
   };
   // The slices of qkv that hold one head.
   const auto slices_of = [&, rows = cuts[job::qkv].rows()](int h) {

@@ -1,8 +1,8 @@
 // How a model's matrices are cut into tasks, and where they lie in device memory.
 //
-// A *chunk* is eight neighbouring weights of a row, in bfloat16. A matrix is stored column of chunks by column of
-// chunks, and the matrices follow in the order of their use. So although each task has its own rows, all tasks together
-// read the memory from front to back, and each load can prefetch for one that comes a fixed distance later.
+// A *chunk* is eight neighbouring weights of a row, in bfloat16. Each task's rows lie together: first the first chunk
+// of each row, then the second of each, and so on. So neighbouring threads have different rows and load neighbouring
+// chunks.
 #pragma once
 
 #include <cuda_runtime_api.h>
@@ -22,7 +22,7 @@ inline constexpr int chunk_weights = 8;
 enum class job : std::uint8_t { qkv, out, up, down, logits, attend, embed, choose };
 inline constexpr int matrix_jobs = 5;
 
-/// Rounds to the nearest bfloat16.
+/// Rounds a number to the nearest bfloat16.
 __host__ __device__ inline std::uint16_t narrowed(float value) {
   std::uint32_t bits = 0;
   memcpy(&bits, &value, sizeof bits);
@@ -39,33 +39,26 @@ __host__ __device__ inline float widened(std::uint16_t half) {
 /// The binary logarithm of the least power of two that holds `size`, and at least `least`.
 inline int bits_for(int size, int least) { return size <= 1 << least ? least : bits_for(size, least + 1); }
 
-/// The tasks of one matrix. If they are more than run at once, it is stored as several *bands* of rows.
+/// The tasks of one matrix: as a rule at most one for each of the `blocks`.
 struct matrix_cut {
   int row_bits;  // a task has 2^row_bits rows; those past the matrix's last are zero
   int chunks;    // in a row
-  int pitch;     // the rows of a band
   int tasks;
 
   matrix_cut() = default;
   matrix_cut(int rows, int columns, int blocks, int least_row_bits)
       : row_bits(bits_for(std::min((rows + blocks - 1) / blocks, workers), least_row_bits)),
         chunks((columns + chunk_weights - 1) / chunk_weights),
-        tasks(((rows - 1) >> row_bits) + 1) {
-    const int bands = (tasks + blocks - 1) / blocks;
-    pitch = (tasks + bands - 1) / bands << row_bits;
-  }
+        tasks(((rows - 1) >> row_bits) + 1) {}
 
   [[nodiscard]] __host__ __device__ int rows() const { return 1 << row_bits; }
   [[nodiscard]] int all_rows() const { return tasks * rows(); }
-  [[nodiscard]] std::size_t size() const { return start_of_row(all_rows() - 1) / band() * band() + band(); }
 
-  /// In chunks, like `size`.
-  [[nodiscard]] __host__ __device__ std::size_t start_of_row(int row) const {
-    return row / pitch * band() + row % pitch;
+  /// In chunks, from the start of the matrix.
+  [[nodiscard]] __host__ __device__ std::size_t start_of(int task) const {
+    return static_cast<std::size_t>(task) * rows() * chunks;
   }
-
- private:
-  [[nodiscard]] __host__ __device__ std::size_t band() const { return static_cast<std::size_t>(pitch) * chunks; }
+  [[nodiscard]] std::size_t size() const { return start_of(tasks); }
 };
 
 class layout {

@@ -40,8 +40,8 @@ request request_for(const settings& given, const config& model) {
       throw std::runtime_error("token " + std::to_string(token) + " is outside the vocabulary of " +
                                std::to_string(model.vocabulary));
   }
-  const long long steps =
-      static_cast<long long>(given.prompt.size()) + given.count - 1;  // the last token is only chosen
+  // The last token is only chosen, and takes no position.
+  const long long steps = static_cast<long long>(given.prompt.size()) + given.count - 1;
   if (const long long limit = std::min<long long>(model.positions, most_positions); steps > limit) {
     throw std::runtime_error("a prompt of " + std::to_string(given.prompt.size()) + " tokens and " +
                              std::to_string(given.count) + " new ones need " + std::to_string(steps) +
@@ -70,6 +70,9 @@ void decode_tokens(const settings& given) {
   const config model = read_config(given.folder);
   const request asked = request_for(given, model);
   const checkpoint tensors{given.folder};
+  for (const std::string& path : {given.logits_path, given.trace_path}) {
+    if (!path.empty() && !std::ofstream{path, std::ios::app}) throw std::runtime_error("cannot write " + path);
+  }
   const int blocks = example::sm_count();
   const layout cuts{model, blocks};
   const example::stream stream;
@@ -88,7 +91,7 @@ void decode_tokens(const settings& given) {
     const int token = tokens.receive().value();
     has_ended = made + 1 == given.count || std::count(model.end_tokens.begin(), model.end_tokens.end(), token) != 0;
     std::printf("%s%d%c", made == 0 ? "tokens: " : "", token, has_ended ? '\n' : ',');
-    std::fflush(stdout);
+    if (std::fflush(stdout) != 0) throw std::runtime_error("cannot write the tokens");
   }
   flow.check(stream);
 

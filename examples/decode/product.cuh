@@ -12,34 +12,26 @@ namespace ib = interblock;
 inline constexpr int lanes = 32;
 inline constexpr int threads = workers + lanes;  // the last warp does a task's small jobs
 
-/// Combines the values of the lanes that are a multiple of `distance` apart.
 template <class T, class Combine>
-__device__ T across_lanes(T value, Combine combine, int distance = 1) {
+__device__ T across_lanes(T value, Combine combine) {
 #pragma unroll
-  for (int step = lanes / 2; step != 0; step /= 2) {
-    if (step >= distance) value = combine(value, __shfl_xor_sync(~0U, value, step));
-  }
+  for (int step = lanes / 2; step != 0; step /= 2) value = combine(value, __shfl_xor_sync(~0U, value, step));
   return value;
 }
 
-__device__ inline float sum_of_lanes(float value, int distance = 1) {
-  return across_lanes(value, [](float a, float b) { return a + b; }, distance);
+__device__ inline float sum_of_lanes(float value) {
+  return across_lanes(value, [](float a, float b) { return a + b; });
 }
 
 __device__ inline float most_of_lanes(float value) {
   return across_lanes(value, [](float a, float b) { return fmaxf(a, b); });
 }
 
-/// Memory that is read once, from front to back and then again from the front. All in chunks.
+/// Memory whose loads leave L2 to others.
 struct read_once {
   const uint4* start;
-  unsigned size;
-  unsigned ahead;  // how far each load prefetches
 
-  __device__ uint4 operator[](unsigned at) const {
-    ib::prefetch(start + min(at + ahead, at + ahead - size));
-    return __ldcs(start + at);  // leaves L2 to the vectors
-  }
+  __device__ uint4 operator[](unsigned at) const { return __ldcs(start + at); }
 };
 
 /// A worker has one row, and shares its chunks with the other workers of that row. It holds `Batches` times `Batch` of
@@ -47,13 +39,13 @@ struct read_once {
 template <class Memory, int Batch, int Batches = 1>
 class product {
  public:
-  /// The rows' first chunks are those from `first` on, and the next are `pitch` further.
-  __device__ product(const Memory& memory, unsigned first, int row_bits, int chunks, int pitch)
-      : memory_(memory), stride_(workers >> row_bits), left_(chunks), step_(stride_ * pitch) {
+  /// The rows lie from chunk `first` of the `memory` on, as layout.hpp says.
+  __device__ product(const Memory& memory, unsigned first, int row_bits, int chunks)
+      : memory_(memory), stride_(workers >> row_bits), left_(chunks) {
     int thread = static_cast<int>(threadIdx.x);
     asm volatile("" : "+r"(thread));  // or nvcc would keep the offsets for every kind of task in registers
     own_ = thread >> row_bits;
-    at_ = first + own_ * pitch + (thread & ((1 << row_bits) - 1));
+    at_ = first + thread;
     if (thread < workers) load();
   }
 
@@ -84,9 +76,9 @@ class product {
 #pragma unroll
     for (int i = 0; i < held; ++i) {
       if (is_done_at(i)) break;
-      held_[i] = own_ + i * stride_ < left_ ? memory_[at_ + i * step_] : uint4{};
+      held_[i] = own_ + i * stride_ < left_ ? memory_[at_ + i * workers] : uint4{};
     }
-    at_ += held * step_;
+    at_ += held * workers;
   }
 
   static __device__ float add(float sum, unsigned a, unsigned b, float4 x) {
@@ -98,7 +90,6 @@ class product {
   Memory memory_;
   int stride_;   // from one of the worker's chunks to its next, in a row
   int left_;     // the chunks of a row that have not been multiplied
-  int step_;     // as `stride_`, in the memory
   int own_;      // the worker's first among those that are left
   unsigned at_;  // the next to load
   uint4 held_[held] = {};
@@ -109,7 +100,11 @@ class alignas(16) row_sums {
  public:
   __device__ void put(float part, int row_bits) {
     const unsigned rows = 1U << row_bits;
-    part = sum_of_lanes(part, static_cast<int>(rows));
+    if (rows < lanes) {  // then it is 8 or 16
+      part += __shfl_xor_sync(~0U, part, 16);
+      const float more = __shfl_xor_sync(~0U, part, 8);
+      part += rows == 8 ? more : 0;
+    }
     if (threadIdx.x % lanes < rows)
       parts_[rows < lanes ? threadIdx.x / lanes * rows + threadIdx.x % lanes : threadIdx.x] = part;
   }

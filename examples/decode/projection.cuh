@@ -9,7 +9,7 @@ class projection {
  public:
   /// Starts to load the rows, whose first chunk is number `first` of the `weights`.
   __device__ projection(const read_once& weights, const matrix_cut& cut, unsigned first)
-      : cut_(cut), rows_(weights, first, cut.row_bits, cut.chunks, cut.pitch) {}
+      : cut_(cut), rows_(weights, first, cut.row_bits, cut.chunks) {}
 
   /// The whole block calls it. It ends with a barrier.
   __device__ void apply(const float* vector) {

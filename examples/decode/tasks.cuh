@@ -55,7 +55,7 @@ struct model_view {
   float epsilon;
   float score_scale;
 
-  /// The word of a task that multiplies says where its rows start.
+  /// Starts the loads of a task that multiplies. Its word says where its rows start.
   template <class Task>
   [[nodiscard]] __device__ projection rows_of(const Task& task, job kind) const {
     return {weights, cuts[static_cast<int>(kind)], task.word()};

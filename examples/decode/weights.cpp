@@ -1,6 +1,7 @@
 #include "weights.hpp"
 
 #include <functional>
+#include <set>
 
 namespace decode {
 namespace {
@@ -22,9 +23,7 @@ struct part {
   placing column_at = in_place;
 };
 
-const std::string embeddings_name = "model.embed_tokens.weight";
-
-std::vector<part> parts_of(const config& model, int head_bits) {
+std::vector<part> parts_of(const config& model, int head_bits, const std::string& output_name) {
   const int size = model.head_size;
   const auto as_heads = [=](int first) { return [=](int i) { return ((first + i / size) << head_bits) + i % size; }; };
   // Element d of a query or a key turns together with element d + size / 2, so the two become neighbours.
@@ -48,9 +47,23 @@ std::vector<part> parts_of(const config& model, int head_bits) {
     parts.push_back({name("mlp.up_proj"), wide, hidden, second, job::up, layer, in_turn(1)});
     parts.push_back({name("mlp.down_proj"), hidden, wide, "", job::down, layer});
   }
-  parts.push_back({model.is_tied ? embeddings_name : "lm_head.weight", model.vocabulary, hidden, "model.norm.weight",
-                   job::logits, 0});
+  parts.push_back({output_name, model.vocabulary, hidden, "model.norm.weight", job::logits, 0});
   return parts;
+}
+
+/// Checks all tensors before any is read, so that an error comes at once. One that a layer does not use would change
+/// the result unnoticed. Those of further layers do no harm, and neither do the rotary frequencies that old files have.
+void require_just(const checkpoint& tensors, const std::vector<part>& parts) {
+  std::set<std::string> used;
+  for (const part& one : parts) {
+    tensors.require(one.name, {one.rows, one.columns});
+    if (!one.gains.empty()) tensors.require(one.gains, {one.columns});
+    used.insert({one.name, one.gains});
+  }
+  for (const std::string& name : tensors.names()) {
+    if (name.rfind("model.layers.0.", 0) == 0 && used.count(name) == 0 && name.find("rotary_emb") == std::string::npos)
+      throw std::runtime_error("the model has a tensor " + name + ", whose use is not implemented");
+  }
 }
 
 void pack(const checkpoint& tensors, const part& one, const matrix_cut& cut, uint4* matrix) {
@@ -62,8 +75,9 @@ void pack(const checkpoint& tensors, const part& one, const matrix_cut& cut, uin
   const float* element = elements.data();
   for (int row = 0; row < one.rows; ++row) {
     for (int column = 0; column < one.columns; ++column) line[places[column]] = narrowed(*element++ * gains[column]);
-    uint4* chunk = matrix + cut.start_of_row(one.row_at(row));
-    for (int i = 0; i < cut.chunks; ++i, chunk += cut.pitch)
+    const int place = one.row_at(row);
+    uint4* chunk = matrix + cut.start_of(place / cut.rows()) + place % cut.rows();
+    for (int i = 0; i < cut.chunks; ++i, chunk += cut.rows())
       std::memcpy(chunk, &line[i * chunk_weights], sizeof *chunk);
   }
 }
@@ -71,13 +85,15 @@ void pack(const checkpoint& tensors, const part& one, const matrix_cut& cut, uin
 }  // namespace
 
 weights read_weights(const checkpoint& tensors, const config& model, const layout& cuts) {
-  const std::vector<part> parts = parts_of(model, cuts.head_bits);
-  tensors.require(embeddings_name,
-                  {model.vocabulary, model.hidden});  // all of them first, so that an error comes at once
-  for (const part& one : parts) {
-    tensors.require(one.name, {one.rows, one.columns});
-    if (!one.gains.empty()) tensors.require(one.gains, {one.columns});
-  }
+  // Of two tied tensors a file may have either. If it has both, transformers uses both.
+  const auto name_of = [&](const char* own, const char* other) {
+    return model.is_tied && !tensors.has(own) && tensors.has(other) ? other : own;
+  };
+  const std::string embeddings_name = name_of("model.embed_tokens.weight", "lm_head.weight");
+  const std::vector<part> parts =
+      parts_of(model, cuts.head_bits, name_of("lm_head.weight", "model.embed_tokens.weight"));
+  tensors.require(embeddings_name, {model.vocabulary, model.hidden});
+  require_just(tensors, parts);
   if (cuts.size() > INT32_MAX) throw std::runtime_error("the matrices take more than the limit of 32 GB");
 
   weights made{std::vector<uint4>(cuts.size()), {}};
