@@ -35,16 +35,18 @@ class BesideTransformers(unittest.TestCase):
         torch.manual_seed(1)
 
     def assert_same_logits(self, folder, positions):
-        """transformers works in floats. At every position the difference is within 3% of the logits' spread."""
-        model = LlamaForCausalLM.from_pretrained(folder, dtype=torch.float32)
-        prompt = torch.randint(3, model.config.vocab_size, [positions]).tolist()
+        """The truth is transformers in floats. The example may be as far from it as transformers in bfloat16 is."""
+        device = "cuda" if torch.cuda.is_available() else "cpu"
+        prompt = torch.randint(3, LlamaConfig.from_pretrained(folder).vocab_size, [positions]).tolist()
         made = decode(folder, prompt, 4, "--logits", self.folder / "logits")
         with torch.no_grad():
-            wanted = model(torch.tensor([prompt + made[:-1]])).logits[0]
-        found = torch.frombuffer(bytearray((self.folder / "logits").read_bytes()), dtype=torch.float32).view_as(wanted)
-        error = ((found - wanted).square().mean(1).sqrt() / wanted.std(1)).max().item()
-        print(f"{self.id()}: {error:.2%}", file=sys.stderr)
-        self.assertLess(error, 0.03)
+            tokens = torch.tensor([prompt + made[:-1]], device=device)
+            models = (LlamaForCausalLM.from_pretrained(folder, dtype=one) for one in (torch.float32, torch.bfloat16))
+            truth, rounded = (model.to(device)(tokens).logits[0].float().cpu() for model in models)
+        found = torch.frombuffer(bytearray((self.folder / "logits").read_bytes()), dtype=torch.float32).view_as(truth)
+        error, allowed = (((one - truth).norm(dim=1) / truth.norm(dim=1)).max().item() for one in (found, rounded))
+        print(f"{self.id()}: off by {error:.2%}, and bfloat16 by {allowed:.2%}", file=sys.stderr)
+        self.assertLess(error, allowed)
         self.assertEqual(made, found[positions - 1 :].argmax(1).tolist())
 
     def check_random(self, sizes, positions, dtype=torch.bfloat16, shard="1GB", **more):
