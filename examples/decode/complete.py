@@ -1,4 +1,4 @@
-"""Continues a text with a model from the hub, and prints it as it comes. Needs huggingface_hub and tokenizers."""
+"""Continues a text with a model from the hub, and prints it as it comes. Needs huggingface_hub and tokenizers 1.x."""
 
 import argparse
 import subprocess
@@ -9,7 +9,6 @@ from typing import IO
 
 from huggingface_hub import snapshot_download
 from tokenizers import Tokenizer
-from tokenizers.decoders import DecodeStream
 
 DEV = Path(__file__).resolve().parents[2] / "dev"
 
@@ -36,21 +35,21 @@ def main() -> None:
     try:
         if not Path(folder).is_dir():
             folder = snapshot_download(folder, allow_patterns=["*.json", "*.safetensors"], ignore_patterns=["*/*"])
-        tokenizer = Tokenizer.from_str((Path(folder) / "tokenizer.json").read_text(encoding="utf-8"))
+        tokenizer = Tokenizer.from_file(Path(folder) / "tokenizer.json")
+        tokenizer.truncation = tokenizer.padding = None
+        compiled = tokenizer.compile()
     except (OSError, ValueError) as error:
         parser.error(f"cannot load {args.model}: {error}")
-    tokenizer.no_truncation()
-    tokenizer.no_padding()
-    prompt = tokenizer.encode(args.prompt).ids
+    prompt = list(compiled.encode(args.prompt).ids)
     if not prompt:
         parser.error("the prompt has no token")
 
     command = [str(DEV), "run", "decode", folder, "--tokens", ",".join(map(str, prompt)), "--count", str(args.count)]
-    text = DecodeStream(prompt, skip_special_tokens=True)
+    text = compiled.decode_stream(prompt, skip_special_tokens=True)
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as decoder:
         assert decoder.stdout is not None
         for token in tokens_of(decoder.stdout):
-            print(text.step(tokenizer, token) or "", end="", flush=True)
+            print(text.step(token) or "", end="", flush=True)
     print()
     sys.exit(decoder.returncode)
 
