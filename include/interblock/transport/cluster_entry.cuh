@@ -30,10 +30,11 @@ template <bool PublishesAll, class SetUp>
 INTERBLOCK_DEVICE void enter_cluster(SetUp set_up) {
   entry_slot& slot = this_entry_slot();
   const platform::shared_address mbarrier = platform::block_address_of(&slot.mbarrier);
+  const auto present = static_cast<u32>(__syncthreads_count(1));  // a thread that has returned will never leave
   set_up();
   if (thread_in_block() == 0) {
     platform::init_mbarrier(mbarrier, 1);
-    slot.staying = threads_in_block();
+    slot.staying = present;
   }
   if constexpr (PublishesAll) {
     platform::sync_cluster();
