@@ -55,7 +55,8 @@ using large_vector = std::vector<T, huge_page_allocator<T>>;
 /// Takes its memory from `calloc`, which does not clear what the kernel has just cleared.
 template <class T>
 class zeroed_allocator {
-  static_assert(std::is_trivial_v<T> && alignof(T) <= alignof(std::max_align_t));
+  // calloc aligns to 16 bytes. In clang's device pass, max_align_t says less.
+  static_assert(std::is_trivial_v<T> && alignof(T) <= 16);
 
  public:
   using value_type = T;

@@ -87,7 +87,8 @@ class basic_data_plan {
     }
     std::vector<u32> order(arrays.size());
     std::iota(order.begin(), order.end(), 0);
-    std::stable_sort(order.begin(), order.end(), [&](u32 a, u32 b) { return bytes[a] < bytes[b]; });
+    const auto is_before = [&](u32 a, u32 b) { return bytes[a] != bytes[b] ? bytes[a] < bytes[b] : a < b; };
+    std::sort(order.begin(), order.end(), is_before);
     usize words = 0;
     for (const u32 a : order) {
       if ((staged >> a & 1) == 0) continue;

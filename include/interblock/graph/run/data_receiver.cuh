@@ -26,7 +26,8 @@ class data_receiver {
 
   /// Whether it does, and the warp has a move.
   [[nodiscard]] INTERBLOCK_DEVICE bool receives_quickly(const quick_share& mine) const {
-    return is_quick(mine) & (mine.warp < gathered());
+    const bool has_one = mine.warp < gathered();
+    return is_quick(mine) & has_one;
   }
 
   /// If the task has few inputs, such a warp starts its loads at once, so that the trip overlaps the kernel's code

@@ -13,7 +13,8 @@ class data_sender {
   /// The move of the thread's first word to send, which it reads before the task's wait. It is empty unless that word
   /// is to take the fast path of `publish`.
   [[nodiscard]] INTERBLOCK_DEVICE move quick_send(const quick_share& mine) const {
-    const bool has_one = !links_.control.has(data_flag::slow_sends) & (mine.warp < links_.sends());
+    const bool exists = mine.warp < links_.sends();
+    const bool has_one = !links_.control.has(data_flag::slow_sends) & exists;
     return has_one ? links_.last_move(mine.warp) : move{};
   }
 
