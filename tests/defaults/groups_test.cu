@@ -154,4 +154,27 @@ TEST(PartOfAGroup, MayReturnIfTheRestMakeNoCallForIt) {
   rig.expect_success();
 }
 
+__global__ void guard_before_enter(ib::workspace_ref ws, test::checks expect, unsigned first, unsigned end) {
+  if (blockIdx.x == 1 && (threadIdx.x < first || threadIdx.x >= end)) return;
+  const auto block = ib::enter(ws);
+  expect(blockIdx.x != 1);
+}
+
+TEST(PartOfAGroup, DoesNotEnter) {
+  const auto body = [] {
+    test::rig rig;
+    const ib::fault cause = rig.failure_of(guard_before_enter, {3, 64}, 0U, 33U).causes.at(0);
+    EXPECT_EQ(cause.kind, ib::fault_kind::partial_group);
+    EXPECT_EQ(cause.seen, 33U);
+    rig.run(guard_before_enter, {3, 64}, 32U, 64U);
+    try {
+      rig.expect_success();
+      ADD_FAILURE() << "a block without its first thread went unnoticed";
+    } catch (const ib::error& error) {
+      EXPECT_TRUE(test::mentions(error.what(), {"enter"}));  // the simulator has a message of its own
+    }
+  };
+  test::on_each_schedule(body, 1, 8, test::partial_groups::expected);
+}
+
 }  // namespace

@@ -6,7 +6,16 @@ namespace {
 
 using ImplicitClusters = test::needs_clusters;
 
-enum class mistake : std::uint8_t { none, pauses, deadlocks, leaves_loop, skips_loop, repeats_loop, loses_thread };
+enum class mistake : std::uint8_t {
+  none,
+  pauses,
+  deadlocks,
+  leaves_loop,
+  skips_loop,
+  repeats_loop,
+  loses_thread,
+  enters_alone
+};
 
 struct path_count {
   unsigned paths;
@@ -24,6 +33,7 @@ __device__ void wait_for_abort(const ib::block_group& block) {
 template <class Ordering>
 __global__ void count_paths(ib::dataflow_ref<path_count, Ordering> flow, unsigned salt, mistake what, int culprit,
                             unsigned* cluster_size) {
+  if (what == mistake::enters_alone && blockIdx.x % 2 == 1 && threadIdx.x != 0) return;
   auto block = ib::enter(flow.workspace());
   if (block.rank() == 0 && block.thread_rank() == 0) *cluster_size = ib::detail::platform::blocks_in_cluster();
   const bool is_culprit = block.rank() == culprit;
@@ -126,6 +136,16 @@ TEST_F(ImplicitClusters, SendNothingTwiceWhenAThreadHasLeft) {
     job.expect_paths(1);
   };
   test::on_each_schedule(lose_thread, 6, 8, test::partial_groups::expected);
+}
+
+TEST_F(ImplicitClusters, GiveUpWhenThreadsHaveReturnedBeforeEnter) {
+  const auto enter_alone = [] {
+    const ib::graph graph = test::wavefront_of(8);
+    clustered_flow<ib::message_only> job{graph, plan_with_relays(graph)};
+    EXPECT_EQ(job.failure(mistake::enters_alone, -1).causes.at(0).kind, ib::fault_kind::partial_group);
+    job.expect_paths(3432);
+  };
+  test::on_each_schedule(enter_alone, 2, 12, test::partial_groups::expected);
 }
 
 TEST_F(ImplicitClusters, GiveUpWithAReportAndRecover) {

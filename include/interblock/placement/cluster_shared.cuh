@@ -159,7 +159,7 @@ class cluster_scope : detail::cluster_rounds {
                               wanted.blocks(), blocks});
     }
     if (detail::admits(true)) detail::admit(detail::access::view(workspace), blocks);
-    detail::enter_cluster</*PublishesAll=*/true>([&] {
+    detail::enter_cluster</*PublishesAll=*/true>([&](detail::u32 /*present*/) {
       if (detail::thread_in_block() != 0) return;
       detail::platform::wait_for_previous_grid();  // the struct's constructor is the user's code
       wanted.construct(taken, detail::platform::block_in_cluster());

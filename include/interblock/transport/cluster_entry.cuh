@@ -24,14 +24,14 @@ INTERBLOCK_DEVICE u32 ranks_to_take(bool in_cluster) { return in_cluster ? platf
 /// Fills the state of each block of the cluster from that of the first, whose first thread has called `admit`.
 ///
 /// No block may reach into another before that one has started and has set its memory up. So all threads call
-/// `set_up()` and then meet at the cluster's barrier. That publishes what `set_up` wrote to the block's own shared
-/// memory, and with `PublishesAll`, at the price of a full fence, also what it wrote elsewhere.
+/// `set_up` with their number, and then meet at the cluster's barrier. That publishes what `set_up` wrote to the
+/// block's own shared memory, and with `PublishesAll`, at the price of a full fence, also what it wrote elsewhere.
 template <bool PublishesAll, class SetUp>
 INTERBLOCK_DEVICE void enter_cluster(SetUp set_up) {
   entry_slot& slot = this_entry_slot();
   const platform::shared_address mbarrier = platform::block_address_of(&slot.mbarrier);
   const auto present = static_cast<u32>(__syncthreads_count(1));  // a thread that has returned will never leave
-  set_up();
+  set_up(present);
   if (thread_in_block() == 0) {
     platform::init_mbarrier(mbarrier, 1);
     slot.staying = present;

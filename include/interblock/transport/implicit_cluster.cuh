@@ -53,12 +53,15 @@ struct implicit_cluster {
   /// compute-sanitizer's racecheck warns.
   template <class PendingOf>
   static INTERBLOCK_DEVICE void enter(inbox own, u32 count, PendingOf pending_of) {
+    u32 helpers = 1;  // an incomplete block will end, but the others still store to it
     const auto for_each_mbarrier = [&](auto visit) {
       INTERBLOCK_NO_UNROLL
-      for (u32 i = thread_in_block(); i < count; i += threads_in_block()) visit(own.mbarriers + i * mbarrier_bytes);
+      for (u32 i = thread_in_block() < helpers ? thread_in_block() : count; i < count; i += helpers)
+        visit(own.mbarriers + i * mbarrier_bytes);
     };
     if (exists && count != 0) {
-      enter_cluster</*PublishesAll=*/false>([&] {
+      enter_cluster</*PublishesAll=*/false>([&](u32 present) {
+        helpers = present == threads_in_block() ? present : 1;
         for_each_mbarrier([](platform::shared_address mbarrier) { platform::init_mbarrier(mbarrier, 1); });
         if (thread_in_block() == 0) own.latest_sent()[0] = own.latest_sent()[1] = 0;
       });

@@ -24,10 +24,11 @@ INTERBLOCK_DEVICE void let_block_go(const workspace_view& workspace) {
                         this_block().rank + 1 == blocks ? exit_word::whole_launch - blocks + 1 : 1);
 }
 
-/// A barrier, at which each thread that has come to `enter` gets a hold on the block.
-INTERBLOCK_DEVICE void hold_block_for_each_thread() {
+/// A barrier, at which each thread that has come to `enter` gets a hold on the block. Returns how many have.
+INTERBLOCK_DEVICE u32 hold_block_for_each_thread() {
   const auto threads = static_cast<u32>(__syncthreads_count(1));
   if (thread_in_block() == 0) hold_block(threads - block_state::holds_before_counting);
+  return threads;
 }
 
 /// The bit for the warp of the calling `thread`. The compiler must work it out where it is used: ahead of the caller's

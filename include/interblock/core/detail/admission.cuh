@@ -124,15 +124,25 @@ INTERBLOCK_DEVICE void offer_overlap() {
   if (blocks_in_grid() <= most_blocks) platform::let_next_grid_start();
 }
 
+/// Ends a block of which some threads have returned before `enter`. Their shares of its work, such as the zeroing,
+/// would stay undone. Without its first thread the block has no rank, and is reported as one that has skipped `enter`.
+[[noreturn]] INTERBLOCK_DEVICE void leave_incomplete(const launch_view& launch, u32 present) {
+  platform::wait_for_previous_grid();
+  if (__syncthreads_or(static_cast<int>(thread_in_block() == 0)) == 0) platform::exit_thread();
+  abandon(block_group{launch}, {fault_kind::partial_group, {}, no_object, 0, threads_in_block(), present});
+}
+
 /// All threads meet once the first has filled the block's state. Returns what they need of it, unless the block was
-/// refused.
+/// refused or is incomplete.
 INTERBLOCK_DEVICE launch_view meet_after_admission(const workspace_view& workspace, const entry_kind& entered) {
   platform::note_group_call(0, threads_in_block(), "enter", 0);
-  hold_block_for_each_thread();
+  const u32 present = platform::same_in_warp(hold_block_for_each_thread());
   leave_if_refused(workspace);
   const block_state& state = this_block();
-  return {entered,    workspace,          state.epoch,
-          state.rank, state.scratch_copy, platform::in_register(thread_in_block(), state.zero)};
+  const launch_view launch{entered,    workspace,          state.epoch,
+                           state.rank, state.scratch_copy, platform::in_register(thread_in_block(), state.zero)};
+  if (INTERBLOCK_UNLIKELY(present != threads_in_block())) leave_incomplete(launch, present);
+  return launch;
 }
 
 /// All threads' part of `enter`, after an admission that was not early.
