@@ -57,6 +57,7 @@ class data_routes {
       }
       senders.starts.push_back(static_cast<u32>(senders.nodes.size()));
     }
+    if (has_large_reading_) start_line();  // for the next set of a ring
     sends_of = sort_indices(data_.uses.size(), sends.size(), [&](usize i) { return sends[i].part.use; });
   }
 
@@ -111,6 +112,7 @@ class data_routes {
     } else if (!has_mailboxes_[data_.versions.reading_of[use]]) {
       // Mailboxes that are opened in this order lie side by side, so that one move can cover several.
       has_mailboxes_[data_.versions.reading_of[use]] = true;
+      start_line();
       for (u32 i = 0; i < count; ++i) {
         if (parts[i].use != nobody) open_mailbox(parts[i].use);
       }
@@ -159,6 +161,13 @@ class data_routes {
     return true;
   }
 
+  /// Many blocks poll the mailboxes of a large reading. Off a line, each warp would load one line more, and two writers
+  /// would share a sector.
+  void start_line() {
+    has_large_reading_ = true;
+    mailbox_words = round_up<u32>(mailbox_words, cache_line / sizeof(u128));
+  }
+
   void open_mailbox(u32 use) {
     if (uses[use].mailbox != nobody) return;
     const data_use& written = data_.uses[use];
@@ -169,6 +178,7 @@ class data_routes {
   const data_plan& data_;
   const schedule& cut_;
   bool in_clusters_;
+  bool has_large_reading_ = false;
   std::vector<bool> has_mailboxes_;  // by reading
 };
 
