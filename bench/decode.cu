@@ -22,10 +22,7 @@ void randomise(const ib::buffer<T>& memory, unsigned seed, float spread, cudaStr
 struct decode_workload : workload {
   explicit decode_workload(decode::config shape) : model(std::move(shape)) {
     steps = tokens_made;
-    for (const auto& [kind, layer, tasks] : decode::stages_of(model, cuts)) {
-      const std::size_t word = kind <= job::logits ? cuts.start_of(kind, layer) : layer * model.heads;
-      stages.push_back({kind, tasks, static_cast<unsigned>(word)});
-    }
+    for (const decode::stage& one : decode::stages_of(model, cuts)) stages.push_back({one, slice_of(one.kind)});
     load_inputs(true);
     enqueue_stages(chaining::plain);
     expected = results();
@@ -46,30 +43,34 @@ struct decode_workload : workload {
     return {tokens.read(stream), cached};
   }
 
+  [[nodiscard]] int slice_of(job kind) const {
+    if (kind < job::logits) return cuts[kind].rows() / (kind == job::up ? 2 : 1);
+    return kind == job::attend ? 1 << cuts.head_bits : kind == job::embed ? decode::threads : 1;
+  }
+
   [[nodiscard]] peer_view peer() const {
-    const auto plain = [](const auto& memory, int slice) {
-      return plain_array<std::remove_pointer_t<decltype(memory.data())>>{memory.data(), static_cast<int>(memory.size()),
-                                                                         slice};
+    const auto plain = [](const auto& memory) {
+      return plain_array<std::remove_pointer_t<decltype(memory.data())>>{memory.data(),
+                                                                         static_cast<int>(memory.size())};
     };
     const auto& v = on_device.memory;
     return {
         on_device.view,
-        {plain(v.x, cuts[job::out].rows()), plain(v.qkv, cuts[job::qkv].rows()), plain(v.mixed, 1 << cuts.head_bits),
-         plain(v.gated, cuts[job::up].rows() / 2), plain(v.best, 1), plain(v.token, 1)},
+        {plain(v.residual), plain(v.x), plain(v.qkv), plain(v.mixed), plain(v.gated), plain(v.best), plain(v.token)},
         tokens.data()};
   }
 
-  void enqueue_stages(chaining how) const {
+  void enqueue_stages(chaining how, std::size_t shared_bytes = 0) const {
     const peer_view all = peer();
     for (int step = 0; step < tokens_made; ++step) {
-      for (const stage& one : stages) launch_stage(one, all, step, how, stream);
+      for (const stage& one : stages) launch_stage(one, all, step, how, shared_bytes, stream);
     }
   }
 
   decode::device_model with_random_weights() {
     for (int i = 0; i < model.head_size; i += 2)
       model.frequencies.push_back(std::pow(1e5F, -1.0F * i / model.head_size));
-    ib::buffer<uint4> packed(cuts.size(), stream);
+    ib::buffer<uint4> packed(cuts.chunks, stream);
     ib::buffer<std::uint16_t> embeddings(std::size_t(model.vocabulary) * model.hidden, stream);
     randomise(packed, 3, 1 / std::sqrt(static_cast<float>(model.hidden)), stream);
     randomise(embeddings, 4, 1, stream);
@@ -91,8 +92,9 @@ __global__ void __launch_bounds__(decode::threads, 1)
                  decode::vectors<ib::array> v, int* tokens) {
   auto block = ib::enter(flow);
   for (auto task : flow.tasks(block)) {
-    if (const int token = decode::run(task.kind<job>(), task, block, model, v); token >= 0) tokens[task.step()] = token;
+    const int token = decode::run(task.kind<job>(), task, block, model, v);
     task.finish(block);
+    if (token >= 0) tokens[task.step()] = token;
   }
 }
 
@@ -106,8 +108,12 @@ std::vector<setting> with_declared_steps(decode_workload& data) {
 }
 
 std::vector<setting> with_graph_pdl(decode_workload& data) {
-  const auto with = [&](chaining how) { return setting{label(how), [&data, how] { data.enqueue_stages(how); }}; };
-  return {with(chaining::pdl_early), with(chaining::pdl_late)};
+  const auto with = [&](chaining how, std::size_t shared_bytes) {
+    return setting{label(how) + std::string(shared_bytes == 0 ? "" : ", a block on each SM"),
+                   [&data, how, shared_bytes] { data.enqueue_stages(how, shared_bytes); }};
+  };
+  const std::size_t half = example::device_attribute(cudaDevAttrMaxSharedMemoryPerMultiprocessor) / 2;
+  return {with(chaining::pdl_early, 0), with(chaining::pdl_early, half), with(chaining::pdl_late, 0)};
 }
 
 std::vector<setting> with_grid_sync(decode_workload& data) {

@@ -10,12 +10,10 @@ namespace bench::decode_cases {
 
 using decode::job;
 
-/// A vector, of which each task writes a `slice`.
 template <class T>
 struct plain_array {
   T* elements;
   int size;
-  int slice;
 };
 
 template <class T>
@@ -35,33 +33,36 @@ struct plain_block {
   [[nodiscard]] static __device__ int thread_rank() { return static_cast<int>(threadIdx.x); }
 };
 
-/// A `decode::stage` with the word of its first task.
-struct stage {
-  job kind;
-  int tasks;
-  unsigned first_word;
+/// Each of its tasks writes a `slice` of so many elements.
+struct stage : decode::stage {
+  int slice;
 };
 
 template <class Wait>
 struct plain_task {
-  job kind;
+  const decode::model_view& model;
+  stage own;
   int index;
-  unsigned own_word;
   int own_step;
   Wait await;
 
   [[nodiscard]] __device__ int step() const { return own_step; }
-  [[nodiscard]] __device__ unsigned word() const { return own_word; }
+  [[nodiscard]] __device__ unsigned word() const { return own.layer; }
   __device__ void wait(plain_block /*block*/) const { await(); }
 
   template <class T>
-  [[nodiscard]] __device__ plain_operand<const T> reads(plain_array<T> all, int /*operand*/ = 0) const {
+  [[nodiscard]] __device__ plain_operand<const T> reads(plain_array<T> all) const {
     return {all.elements, 0, all.size};
+  }
+  /// The query, the key or the value of the task's head.
+  template <class T>
+  [[nodiscard]] __device__ plain_operand<const T> reads(plain_array<T> all, int operand) const {
+    const int key = model.heads + index * model.kv_heads / model.heads;
+    return {all.elements, (operand == 0 ? index : key + (operand - 1) * model.kv_heads) * own.slice, own.slice};
   }
   template <class T>
   [[nodiscard]] __device__ plain_operand<T> writes(plain_array<T> all) const {
-    const int slice = kind == job::embed ? decode::workers : all.slice;
-    return {all.elements, index * slice, min(slice, all.size - index * slice)};
+    return {all.elements, index * own.slice, min(own.slice, all.size - index * own.slice)};
   }
   template <class T>
   [[nodiscard]] __device__ plain_operand<T> updates(plain_array<T> all) const {
@@ -75,31 +76,32 @@ struct peer_view {
   int* tokens;
 
   template <class Wait>
-  __device__ __forceinline__ void run(job kind, unsigned first_word, int index, int step, Wait wait) const {
-    const decode::matrix_cut& cut = model.cuts[static_cast<int>(kind) % decode::matrix_jobs];
-    const auto offset = static_cast<unsigned>(kind <= job::logits ? cut.start_of(index) : index);
-    const int token = decode::run(kind, plain_task<Wait>{kind, index, first_word + offset, step, wait}, plain_block{},
-                                  model, vectors);
+  __device__ __forceinline__ void run(job kind, const stage& own, int index, int step, Wait wait) const {
+    const int token = decode::run(kind, plain_task<Wait>{model, own, index, step, wait}, plain_block{}, model, vectors);
     if (token >= 0) tokens[step] = token;
   }
 };
 
-/// Three blocks fit on an SM, so the next two stages load their weights while one runs.
+/// The next stages start wherever they fit, and load their weights while one runs.
 template <job Kind>
-__global__ void __launch_bounds__(decode::threads, 3)
-    run_stage(const __grid_constant__ peer_view all, unsigned first_word, int step, chaining how) {
+__global__ void __launch_bounds__(decode::threads, 1)
+    run_stage(const __grid_constant__ peer_view all, stage own, int step, chaining how) {
 #if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 900
   if (how == chaining::pdl_early) cudaTriggerProgrammaticLaunchCompletion();
 #endif
-  all.run(Kind, first_word, static_cast<int>(blockIdx.x), step, [how] { follow_previous_kernel(how); });
+  all.run(Kind, own, static_cast<int>(blockIdx.x), step, [how] { __syncthreads(), follow_previous_kernel(how); });
 }
 
-inline void launch_stage(const stage& one, const peer_view& all, int step, chaining how, cudaStream_t stream) {
+inline void launch_stage(const stage& one, const peer_view& all, int step, chaining how, std::size_t shared_bytes,
+                         cudaStream_t stream) {
   static constexpr std::array kernels{run_stage<job::qkv>,   run_stage<job::out>,    run_stage<job::up>,
                                       run_stage<job::down>,  run_stage<job::logits>, run_stage<job::attend>,
                                       run_stage<job::embed>, run_stage<job::choose>};
-  launch_peer(kernels[static_cast<int>(one.kind)], one.tasks, decode::threads, how, stream, all, one.first_word, step,
-              how);
+  const auto kernel = kernels[static_cast<int>(one.kind)];
+  if (shared_bytes != 0)
+    example::must(
+        cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, static_cast<int>(shared_bytes)));
+  launch_peer(kernel, one.tasks, {decode::threads, shared_bytes}, how, stream, all, one, step, how);
 }
 
 /// A block arrives at the barrier when it has finished a stage, and waits there once it has started its next loads.
@@ -116,8 +118,10 @@ static __global__ void __launch_bounds__(decode::threads, 1)
       };
       const auto first = static_cast<int>(blockIdx.x);
       if (first >= now.tasks) wait();
-      for (int i = first; i < now.tasks; i += static_cast<int>(gridDim.x))
-        all.run(now.kind, now.first_word, i, step, [&] { i == first ? wait() : __syncthreads(); });
+      for (int i = first; i < now.tasks; i += static_cast<int>(gridDim.x)) {
+        if (i != first) __syncthreads();
+        all.run(now.kind, now, i, step, [&] { i == first ? wait() : __syncthreads(); });
+      }
     }
   }
 }

@@ -158,7 +158,7 @@ class Decode(unittest.TestCase):
         return [int(token) for token in result.stdout.split()[1].split(",")]
 
     def assert_matches_reference(self, prompt, count):
-        """The cache is rounded to bfloat16, and all else is exact or in floats."""
+        """The weights are exact, but the vectors and the cache are rounded to bfloat16."""
         made = self.new_tokens(prompt, count, "--logits", self.folder / "logits")
         self.assertEqual(len(made), count)
         found, size = array("f", (self.folder / "logits").read_bytes()), self.config["vocab_size"]
@@ -179,12 +179,17 @@ class Decode(unittest.TestCase):
     def test_matches_the_reference(self):
         self.assert_matches_reference([3, 36, 0], 3)
 
-    def test_matches_it_with_tied_weights_and_scaled_positions_past_a_tile(self):
+    def test_matches_it_with_tied_weights_and_scaled_positions_past_a_page_for_each_warp(self):
         narrow = {"num_hidden_layers": 1, "num_attention_heads": 1, "num_key_value_heads": 1, "intermediate_size": 5}
         self.write("F16", tie_word_embeddings=True, rope_scaling=LLAMA_3, **narrow)
         del self.tensors["lm_head.weight"]
         write_safetensors(self.folder / "model.safetensors", self.tensors, "F16")
         self.assert_matches_reference([token % 37 for token in range(0, 128 * 5, 5)], 3)
+
+    def test_matches_it_with_several_rounds_and_a_large_head(self):
+        sizes = {"num_attention_heads": 1, "num_key_value_heads": 1, "head_dim": 66, "intermediate_size": 2100}
+        self.write(num_hidden_layers=1, **sizes)
+        self.assert_matches_reference([5], 2)
 
     def test_reads_other_spellings_of_the_same_model(self):
         plain = self.new_tokens([10, 9], 3)

@@ -95,7 +95,7 @@ config config_of(const json& file) {
   model.layers = count(file, "num_hidden_layers", 1024);
   model.heads = count(file, "num_attention_heads", 1024);
   model.kv_heads = count(file, "num_key_value_heads", 1024, model.heads);
-  model.head_size = count(file, "head_dim", workers, model.hidden / model.heads);
+  model.head_size = count(file, "head_dim", most_head_size, model.hidden / model.heads);
   model.vocabulary = count(file, "vocab_size", 1 << 24);
   model.positions = count(file, "max_position_embeddings", INT32_MAX, 2048);
   model.epsilon = static_cast<float>(positive(file, "rms_norm_eps", 1e-6));

@@ -17,22 +17,26 @@ struct request {
 class device_model {
  public:
   /// `packed` and `table` are as in weights.hpp.
-  device_model(const config& model, const layout& cuts, ib::buffer<uint4> packed, ib::buffer<std::uint16_t> table,
+  device_model(const config& model, const layout& cuts, ib::buffer<uint4> packed, ib::buffer<bfloat16> table,
                const request& asked, cudaStream_t stream)
       : handles(add_tasks(graph, model, cuts)),
-        memory{
-            {std::size_t(cuts[job::out].all_rows()), stream},     {std::size_t(cuts[job::qkv].all_rows()), stream},
-            {std::size_t(model.heads) << cuts.head_bits, stream}, {std::size_t(cuts[job::up].all_rows()) / 2, stream},
-            {std::size_t(cuts[job::logits].tasks), stream},       {std::size_t{1}, stream}},
+        memory{{std::size_t(cuts.hidden()), stream},
+               {std::size_t(cuts.hidden()), stream},
+               {std::size_t(cuts.qkv()), stream},
+               {std::size_t(cuts.mixed()), stream},
+               {std::size_t(cuts.gated()), stream},
+               {std::size_t(cuts[job::logits].tasks), stream},
+               {std::size_t{1}, stream}},
         logits(asked.keeps_logits ? std::size_t(asked.steps) * model.vocabulary : 0, stream),
         weights_(std::move(packed)),
         embeddings_(std::move(table)),
         turns_(turns_of(model, cuts.head_bits, asked.first_position + asked.steps), stream),
         prompt_(asked.prompt, stream) {
-    const int tiles = (asked.first_position + asked.steps + tile_positions - 1) / tile_positions;
-    view.cache_chunks = 2 * tiles * half_tile_chunks(cuts.head_bits);
+    const int pages = (asked.first_position + asked.steps + side - 1) / side;
+    view.cache_chunks = 2 * pages * half_page_chunks(cuts.head_bits);
     cache = ib::buffer<uint4>(std::size_t{view.cache_chunks} * model.layers * model.heads, stream);
-    view.weights = {weights_.data()};
+    view.weights = weights_.data();
+    view.layer_chunks = cuts.layer_chunks;
     for (int kind = 0; kind < matrix_jobs; ++kind) view.cuts[kind] = cuts[static_cast<job>(kind)];
     view.embeddings = embeddings_.data();
     view.turns = turns_.data();
@@ -42,18 +46,20 @@ class device_model {
     view.prompt_size = static_cast<int>(asked.prompt.size());
     view.first_position = asked.first_position;
     view.hidden = model.hidden;
+    view.per_element = 1.0F / static_cast<float>(model.hidden);
     view.heads = model.heads;
     view.kv_heads = model.kv_heads;
     view.head_bits = cuts.head_bits;
     view.vocabulary = model.vocabulary;
     view.epsilon = model.epsilon;
-    view.score_scale = 1 / std::sqrt(static_cast<float>(model.head_size));
+    view.score_scale = log2_e / std::sqrt(static_cast<float>(model.head_size));
   }
 
   /// The first argument of a kernel that runs so many `steps` of a `flow` of this graph.
   [[nodiscard]] ib::streaming_ref<> bound(const ib::streaming_dataflow<>& flow, int steps) const {
-    return flow.ref(steps, handles.x.bind(memory.x), handles.qkv.bind(memory.qkv), handles.mixed.bind(memory.mixed),
-                    handles.gated.bind(memory.gated), handles.best.bind(memory.best), handles.token.bind(memory.token));
+    return flow.ref(steps, handles.residual.bind(memory.residual), handles.x.bind(memory.x),
+                    handles.qkv.bind(memory.qkv), handles.mixed.bind(memory.mixed), handles.gated.bind(memory.gated),
+                    handles.best.bind(memory.best), handles.token.bind(memory.token));
   }
 
   ib::graph graph;
@@ -76,7 +82,7 @@ class device_model {
   }
 
   ib::buffer<uint4> weights_;
-  ib::buffer<std::uint16_t> embeddings_;
+  ib::buffer<bfloat16> embeddings_;
   ib::buffer<float2> turns_;
   ib::buffer<int> prompt_;
 };

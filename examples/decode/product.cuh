@@ -1,128 +1,83 @@
-// A block's product of a few rows of a matrix with a vector. All of a model's arithmetic stands on it.
+// A warp's product of fragments with a vector. All of a model's arithmetic stands on it.
 #pragma once
 
-#include <interblock/interblock.cuh>
-
-#include "layout.hpp"
+#include "lanes.cuh"
 
 namespace decode {
 
-namespace ib = interblock;
+inline constexpr int quad = 4;   // neighbouring lanes, which have the same two rows of a fragment
+inline constexpr int group = 4;  // neighbouring fragments of a band
 
-inline constexpr int lanes = 32;
-inline constexpr int threads = workers + lanes;  // the last warp does a task's small jobs
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 800
 
-template <class T, class Combine>
-__device__ T across_lanes(T value, Combine combine) {
-#pragma unroll
-  for (int step = lanes / 2; step != 0; step /= 2) value = combine(value, __shfl_xor_sync(~0U, value, step));
-  return value;
+/// Adds a fragment times 16 by 8 elements to 16 by 8 `sums`. Each quad gives a column of those elements, and each lane
+/// `four` of it. Lane n of a quad has the sums of the quad's rows in the columns 2 n and 2 n + 1.
+__device__ inline void multiply_add(float4& sums, uint4 chunk, uint2 four) {
+  asm("mma.sync.aligned.m16n8k16.row.col.f32.bf16.bf16.f32 {%0,%1,%2,%3}, {%4,%5,%6,%7}, {%8,%9}, {%0,%1,%2,%3};"
+      : "+f"(sums.x), "+f"(sums.y), "+f"(sums.z), "+f"(sums.w)
+      : "r"(chunk.x), "r"(chunk.y), "r"(chunk.z), "r"(chunk.w), "r"(four.x), "r"(four.y));
 }
 
-__device__ inline float sum_of_lanes(float value) {
-  return across_lanes(value, [](float a, float b) { return a + b; });
+/// The sums of a quad's two rows, in one fragment times a vector of which the lane has `four`.
+__device__ inline float2 product(uint4 chunk, uint2 four) {
+  float4 sums{};
+  return multiply_add(sums, chunk, four), float2{sums.x, sums.z};
 }
 
-__device__ inline float most_of_lanes(float value) {
-  return across_lanes(value, [](float a, float b) { return fmaxf(a, b); });
-}
-
-/// Memory whose loads leave L2 to others.
-struct read_once {
-  const uint4* start;
-
-  __device__ uint4 operator[](unsigned at) const { return __ldcs(start + at); }
-};
-
-/// A worker has one row, and shares its chunks with the other workers of that row. It holds `Batches` times `Batch` of
-/// them in registers, and loads the first when it is made. So that can happen before the vector has come.
-template <class Memory, int Batch, int Batches = 1>
-class product {
+/// The same sums over groups of fragments. The vector's elements for fragment n of a group go into
+/// column n, so that one load fetches them all.
+class group_sum {
  public:
-  /// The rows lie from chunk `first` of the `memory` on, as layout.hpp says.
-  __device__ product(const Memory& memory, unsigned first, int row_bits, int chunks)
-      : memory_(memory), stride_(workers >> row_bits), left_(chunks) {
-    int thread = static_cast<int>(threadIdx.x);
-    asm volatile("" : "+r"(thread));  // or nvcc would keep the offsets for every kind of task in registers
-    own_ = thread >> row_bits;
-    at_ = first + thread;
-    if (thread < workers) load();
+  /// Where a thread finds its elements of a `vector`.
+  static __device__ const uint2* start(const bfloat16* vector, int thread) {
+    return reinterpret_cast<const uint2*>(vector) + (thread & (group * quad - 1));
   }
 
-  /// The worker's part of its row's sum.
-  __device__ float times(const float* vector) {
-    float sums[Batch] = {};
-    for (const auto* x = reinterpret_cast<const float4*>(vector);; x += 2 * held * stride_, load()) {
+  __device__ void add(const uint4* chunks, const uint2* fours) {
+    const uint2 four = *fours;
 #pragma unroll
-      for (int i = 0; i < held; ++i) {
-        if (is_done_at(i)) break;
-        const float4* eight = x + 2 * min(own_ + i * stride_, left_ - 1);
-        sums[i % Batch] = add(add(sums[i % Batch], held_[i].x, held_[i].y, eight[0]), held_[i].z, held_[i].w, eight[1]);
-      }
-      left_ -= held * stride_;
-      if (left_ <= 0) break;
-    }
-    for (int i = 1; i < Batch; ++i) sums[0] += sums[i];
-    return sums[0];
+    for (int n = 0; n < group; ++n) multiply_add(sums_[n], chunks[n], four);
+  }
+
+  [[nodiscard]] __device__ float2 total(int thread) const {
+    const float2 half = (thread & 1) == 0 ? float2{sums_[0].x + sums_[1].y, sums_[0].z + sums_[1].w}
+                                          : float2{sums_[2].x + sums_[3].y, sums_[2].z + sums_[3].w};
+    return {sum_of_lanes<2>(half.x), sum_of_lanes<2>(half.y)};
   }
 
  private:
-  static constexpr int held = Batch * Batches;
-
-  /// Within a batch there is no branch, so its loads overlap. A chunk past the row's end is zero.
-  [[nodiscard]] __device__ bool is_done_at(int i) const { return i != 0 && i % Batch == 0 && i * stride_ >= left_; }
-
-  __device__ void load() {
-#pragma unroll
-    for (int i = 0; i < held; ++i) {
-      if (is_done_at(i)) break;
-      held_[i] = own_ + i * stride_ < left_ ? memory_[at_ + i * workers] : uint4{};
-    }
-    at_ += held * workers;
-  }
-
-  static __device__ float add(float sum, unsigned a, unsigned b, float4 x) {
-    const auto low = [](unsigned pair) { return __uint_as_float(pair << 16); };
-    const auto high = [](unsigned pair) { return __uint_as_float(pair & 0xFFFF0000); };
-    return sum + low(a) * x.x + high(a) * x.y + low(b) * x.z + high(b) * x.w;
-  }
-
-  Memory memory_;
-  int stride_;   // from one of the worker's chunks to its next, in a row
-  int left_;     // the chunks of a row that have not been multiplied
-  int own_;      // the worker's first among those that are left
-  unsigned at_;  // the next to load
-  uint4 held_[held] = {};
+  float4 sums_[group] = {};
 };
 
-/// Adds up the workers' parts of each row, in shared memory. A barrier lies between `put` and `pair`.
-class alignas(16) row_sums {
+#else  // The same with no tensor cores, as on the simulator.
+
+__device__ inline float2 lane_product(uint4 chunk, uint2 four) {
+  return {dot(chunk.x, four.x) + dot(chunk.z, four.y), dot(chunk.y, four.x) + dot(chunk.w, four.y)};
+}
+
+__device__ inline float2 product(uint4 chunk, uint2 four) {
+  const float2 part = lane_product(chunk, four);
+  return {sum_of_lanes<quad>(part.x), sum_of_lanes<quad>(part.y)};
+}
+
+class group_sum {
  public:
-  __device__ void put(float part, int row_bits) {
-    const unsigned rows = 1U << row_bits;
-    if (rows < lanes) {  // then it is 8 or 16
-      part += __shfl_xor_sync(~0U, part, 16);
-      const float more = __shfl_xor_sync(~0U, part, 8);
-      part += rows == 8 ? more : 0;
-    }
-    if (threadIdx.x % lanes < rows)
-      parts_[rows < lanes ? threadIdx.x / lanes * rows + threadIdx.x % lanes : threadIdx.x] = part;
+  static __device__ const uint2* start(const bfloat16* vector, int thread) {
+    return reinterpret_cast<const uint2*>(vector) + thread % quad;
   }
 
-  /// The sums of the rows 2 i and 2 i + 1.
-  [[nodiscard]] __device__ float2 pair(int i, int row_bits) const {
-    float2 sum{};
-#pragma unroll
-    for (int part = 0; part < workers / lanes; ++part) {
-      if (part << row_bits >= workers) continue;
-      const float2 more = reinterpret_cast<const float2*>(parts_ + (part << row_bits))[i];
-      sum = {sum.x + more.x, sum.y + more.y};
-    }
-    return sum;
+  __device__ void add(const uint4* chunks, const uint2* fours) {
+    for (int n = 0; n < group; ++n) sum_ = plus(sum_, lane_product(chunks[n], fours[n * quad]));
+  }
+
+  [[nodiscard]] __device__ float2 total(int /*thread*/) const {
+    return {sum_of_lanes<quad>(sum_.x), sum_of_lanes<quad>(sum_.y)};
   }
 
  private:
-  float parts_[workers];
+  float2 sum_{};
 };
+
+#endif
 
 }  // namespace decode

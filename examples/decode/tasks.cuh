@@ -1,4 +1,4 @@
-// What each kind of task does. Each starts its loads of weights before its wait.
+// What each kind of task does. Each starts its loads of weights before its wait. A task's word is its layer.
 //
 // The benchmark's peers run the same functions, with a `Task` and `Vectors` of their own.
 #pragma once
@@ -9,6 +9,8 @@
 #include "projection.cuh"
 
 namespace decode {
+
+inline constexpr float log2_e = 1.442695F;
 
 /// The likeliest of some tokens.
 struct alignas(8) choice {
@@ -27,19 +29,20 @@ struct alignas(8) choice {
 /// All that tasks hand to each other, each in an `Array`.
 template <template <class> class Array>
 struct vectors {
-  Array<float> x;      // the residual stream
-  Array<float> qkv;    // all queries, then all keys, then all values
-  Array<float> mixed;  // what the heads have found
-  Array<float> gated;  // by SwiGLU
-  Array<choice> best;  // for each task of the logits
-  Array<int> token;    // the latest that was chosen
+  Array<float> residual;
+  Array<bfloat16> x;      // the same, rounded
+  Array<bfloat16> qkv;    // all queries, then all keys, then all values
+  Array<bfloat16> mixed;  // what the heads have found
+  Array<bfloat16> gated;  // by SwiGLU
+  Array<choice> best;     // for each task of the logits
+  Array<int> token;       // the latest that was chosen
 };
 
 /// What a kernel knows of the model and of the request.
 struct model_view {
-  read_once weights;
+  const uint4* weights;
   matrix_cut cuts[matrix_jobs];
-  const std::uint16_t* embeddings;
+  const bfloat16* embeddings;
   const float2* turns;  // the cosine and the sine for each position and each pair of a head's elements
   uint4* cache;         // `cache_chunks` for each head of each layer
   float* logits;        // null, or room for those of each step
@@ -47,117 +50,105 @@ struct model_view {
   int prompt_size;
   int first_position;
   unsigned cache_chunks;
+  unsigned layer_chunks;
   int hidden;
   int heads;
   int kv_heads;
   int head_bits;
   int vocabulary;
   float epsilon;
+  float per_element;  // 1 / hidden
   float score_scale;
 
-  /// Starts the loads of a task that multiplies. Its word says where its rows start.
-  template <class Task>
-  [[nodiscard]] __device__ projection rows_of(const Task& task, job kind) const {
-    return {weights, cuts[static_cast<int>(kind)], task.word()};
+  [[nodiscard]] __device__ const matrix_cut& cut(job kind) const { return cuts[static_cast<int>(kind)]; }
+
+  /// Those of the task that multiplies from this `row` on.
+  [[nodiscard]] __device__ const uint4* weights_of(job kind, unsigned layer, unsigned row) const {
+    return weights +
+           (layer * layer_chunks + cut(kind).start + (row / side >> cut(kind).band_bits) * cut(kind).task_chunks());
+  }
+
+  /// The cosine and the sine by which this `row` of qkv and the next turn together. Values do not turn.
+  [[nodiscard]] __device__ float2 turn_of(int row, int step) const {
+    if (row >> head_bits >= heads + kv_heads) return {1, 0};
+    return turns[(((first_position + step) << head_bits) + (row & ((1 << head_bits) - 1))) / 2];
   }
 };
 
 template <class Task, class Block, class Vectors>
 __device__ __forceinline__ void embed(const Task& task, const Block& block, const model_view& model, const Vectors& v) {
   const auto latest = task.reads(v.token);
+  const auto residual = task.writes(v.residual);
   const auto x = task.writes(v.x);
   task.wait(block);
   const std::size_t token = task.step() < model.prompt_size ? model.prompt[task.step()] : *latest;
   if (const int i = block.thread_rank(), column = x.first() + i; i < x.size())
-    x[i] = column < model.hidden ? widened(model.embeddings[token * model.hidden + column]) : 0;
+    residual[i] = widened(x[i] = column < model.hidden ? model.embeddings[token * model.hidden + column] : 0);
 }
 
-/// The two elements of a head that turn together are neighbouring rows. Values do not turn.
+/// For a layer's four matrices, with a thread for each pair of rows. The RMS norm's gains are in the matrices.
 template <class Task, class Block, class Vectors>
-__device__ __forceinline__ void project(const Task& task, const Block& block, const model_view& model,
-                                        const Vectors& v) {
-  projection rows = model.rows_of(task, job::qkv);
-  const auto x = task.reads(v.x);
-  const auto qkv = task.writes(v.qkv);
+__device__ __forceinline__ void project(const Task& task, const Block& block, const model_view& model, const Vectors& v,
+                                        job kind) {
+  const bool adds = kind == job::out || kind == job::down;  // to the residual stream; the others norm their vector
+  const auto in = task.reads(kind == job::out ? v.mixed : kind == job::down ? v.gated : v.x);
+  const auto out = task.writes(kind == job::qkv ? v.qkv : kind == job::up ? v.gated : v.x);
   const int i = block.thread_rank();
-  const int row = qkv.first() + 2 * i;
-  const int at = ((model.first_position + task.step()) << model.head_bits) + (row & ((1 << model.head_bits) - 1));
-  const bool turns = i < rows.pairs() && row >> model.head_bits < model.heads + model.kv_heads;
-  const float2 turn = turns ? model.turns[at / 2] : float2{1, 0};
+  const int first = kind == job::up ? 2 * out.first() : out.first();
+  projection rows{i, model.weights_of(kind, task.word(), first), model.cut(kind), in.data(), !adds};
+  const bool has_pair = made_now(static_cast<int>(2 * i < model.cut(kind).rows())) != 0;
+  bfloat16* result = made_now(out.data() + (kind == job::up ? i : 2 * i));
+  float2* residual =
+      made_now(adds && has_pair ? reinterpret_cast<float2*>(task.updates(v.residual).data()) + i : nullptr);
+  const float2 turn = kind == job::qkv && has_pair ? model.turn_of(first + 2 * i, task.step()) : float2{1, 0};
+
   task.wait(block);
-  rows.apply_to_normed(x.data(), model.hidden, model.epsilon);
-  if (i >= rows.pairs()) return;
+  const float2 before = residual != nullptr ? *residual : float2{};
+  rows.apply();
+  if (!has_pair) return;
   const float2 y = rows.pair(i);
-  qkv[2 * i] = y.x * turn.x - y.y * turn.y;
-  qkv[2 * i + 1] = y.x * turn.y + y.y * turn.x;
+  const float norm = rsqrtf(rows.squares() * (adds ? 0 : model.per_element) + (adds ? 1 : model.epsilon));
+  const float2 z{before.x + (y.x * turn.x - y.y * turn.y) * norm, before.y + (y.x * turn.y + y.y * turn.x) * norm};
+  if (adds) *residual = z;
+  if (kind == job::up) {  // the rows of the gate and of the up projection take turns
+    *result = paired(__fdividef(z.x * z.y, 1 + power_of_two(-log2_e * z.x)), 0);
+  } else {
+    pair_at(result, 0) = paired(z.x, z.y);
+  }
 }
 
-/// The task's word counts the heads of all layers.
 template <class Task, class Block, class Vectors>
 __device__ __forceinline__ void attend(const Task& task, const Block& block, const model_view& model,
                                        const Vectors& v) {
-  attention head{model.cache + std::size_t{task.word()} * model.cache_chunks, model.head_bits,
-                 model.first_position + task.step()};
   const auto mixed = task.writes(v.mixed);
-  const auto find = [&](int operand, int number) {
-    const auto slices = task.reads(v.qkv, operand);
-    return slices.data() + ((number << model.head_bits) - slices.first());
-  };
   const int own = mixed.first() >> model.head_bits;
-  const int shared = model.heads + own * model.kv_heads / model.heads;
-  const float *query = find(0, own), *key = find(1, shared), *value = find(2, shared + model.kv_heads);
+  attention head{block.thread_rank(), model.cache + std::size_t{task.word() * model.heads + own} * model.cache_chunks,
+                 model.head_bits, model.first_position + task.step(), model.score_scale};
+  const auto query = task.reads(v.qkv, 0), key = task.reads(v.qkv, 1), value = task.reads(v.qkv, 2);
   task.wait(block);
-  head.apply(query, key, value, model.score_scale, mixed.data());
-}
-
-/// For `job::out` and `job::down`.
-template <class Task, class Block, class Vectors>
-__device__ __forceinline__ void add(const Task& task, const Block& block, const model_view& model, const Vectors& v,
-                                    job kind) {
-  projection rows = model.rows_of(task, kind);
-  const auto in = task.reads(kind == job::out ? v.mixed : v.gated);
-  const auto x = task.updates(v.x);
-  task.wait(block);
-  rows.apply(in.data());
-  const int i = block.thread_rank();
-  if (i >= rows.pairs()) return;
-  const float2 y = rows.pair(i);
-  x[2 * i] += y.x;
-  x[2 * i + 1] += y.y;
-}
-
-/// The rows of the gate and of the up projection take turns.
-template <class Task, class Block, class Vectors>
-__device__ __forceinline__ void gate(const Task& task, const Block& block, const model_view& model, const Vectors& v) {
-  projection rows = model.rows_of(task, job::up);
-  const auto x = task.reads(v.x);
-  const auto gated = task.writes(v.gated);
-  task.wait(block);
-  rows.apply_to_normed(x.data(), model.hidden, model.epsilon);
-  const int i = block.thread_rank();
-  if (i >= rows.pairs()) return;
-  const float2 y = rows.pair(i);
-  gated[i] = __fdividef(y.x, 1 + expf(-y.x)) * y.y;
+  head.apply({query.data(), key.data(), value.data()}, mixed.data());
 }
 
 template <class Task, class Block, class Vectors>
 __device__ __forceinline__ void rate(const Task& task, const Block& block, const model_view& model, const Vectors& v) {
-  projection rows = model.rows_of(task, job::logits);
   const auto x = task.reads(v.x);
   const auto best = task.writes(v.best);
+  const int size = model.cut(job::logits).rows();
+  const int first = best.first() * size;
+  projection rows{block.thread_rank(), model.weights_of(job::logits, 0, first), model.cut(job::logits), x.data(), true};
   task.wait(block);
-  rows.apply_to_normed(x.data(), model.hidden, model.epsilon);
+  rows.apply();
   if (block.thread_rank() >= lanes) return;
+  const float norm = rsqrtf(rows.squares() * model.per_element + model.epsilon);
   choice mine;
   const auto consider = [&](float logit, int token) {
     if (token >= model.vocabulary) return;
     if (model.logits != nullptr) model.logits[static_cast<std::size_t>(task.step()) * model.vocabulary + token] = logit;
     mine.consider({logit, token});
   };
-  for (int i = block.thread_rank(); i < rows.pairs(); i += lanes) {
+  for (int i = block.thread_rank(); 2 * i < size; i += lanes) {
     const float2 y = rows.pair(i);
-    const int token = 2 * (best.first() * rows.pairs() + i);
-    consider(y.x, token), consider(y.y, token + 1);
+    consider(y.x * norm, first + 2 * i), consider(y.y * norm, first + 2 * i + 1);
   }
   mine = mine.of_lanes();
   if (block.thread_rank() == 0) *best = mine;
@@ -183,18 +174,14 @@ __device__ __forceinline__ int run(job kind, const Task& task, const Block& bloc
   switch (kind) {
     case job::embed:
       return embed(task, block, model, v), -1;
-    case job::qkv:
-      return project(task, block, model, v), -1;
     case job::attend:
       return attend(task, block, model, v), -1;
-    case job::up:
-      return gate(task, block, model, v), -1;
     case job::logits:
       return rate(task, block, model, v), -1;
     case job::choose:
       return choose(task, block, v);
     default:
-      return add(task, block, model, v, kind), -1;
+      return project(task, block, model, v, kind), -1;
   }
 }
 

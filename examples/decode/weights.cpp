@@ -70,15 +70,16 @@ void pack(const checkpoint& tensors, const part& one, const matrix_cut& cut, uin
   const std::vector<float> elements = tensors.read(one.name, {one.rows, one.columns});
   const auto gains = one.gains.empty() ? std::vector<float>(one.columns, 1) : tensors.read(one.gains, {one.columns});
   std::vector<int> places(one.columns);
-  for (int column = 0; column < one.columns; ++column) places[column] = one.column_at(column);
-  std::vector<std::uint16_t> line(static_cast<std::size_t>(cut.chunks) * chunk_weights);
+  std::vector<unsigned> starts(one.columns);
+  for (int column = 0; column < one.columns; ++column)
+    starts[column] = cut.column_start(places[column] = one.column_at(column));
   const float* element = elements.data();
   for (int row = 0; row < one.rows; ++row) {
-    for (int column = 0; column < one.columns; ++column) line[places[column]] = narrowed(*element++ * gains[column]);
     const int place = one.row_at(row);
-    uint4* chunk = matrix + cut.start_of(place / cut.rows()) + place % cut.rows();
-    for (int i = 0; i < cut.chunks; ++i, chunk += cut.rows())
-      std::memcpy(chunk, &line[i * chunk_weights], sizeof *chunk);
+    for (int column = 0; column < one.columns; ++column) {
+      element_of(matrix + cut.row_start(place) + starts[column], place % side, places[column] % side) =
+          narrowed(*element++ * gains[column]);
+    }
   }
 }
 
@@ -94,10 +95,11 @@ weights read_weights(const checkpoint& tensors, const config& model, const layou
       parts_of(model, cuts.head_bits, name_of("lm_head.weight", "model.embed_tokens.weight"));
   tensors.require(embeddings_name, {model.vocabulary, model.hidden});
   require_just(tensors, parts);
-  if (cuts.size() > INT32_MAX) throw std::runtime_error("the matrices take more than the limit of 32 GB");
+  if (cuts.chunks > INT32_MAX) throw std::runtime_error("the matrices take more than the limit of 32 GB");
 
-  weights made{std::vector<uint4>(cuts.size()), {}};
-  for (const part& one : parts) pack(tensors, one, cuts[one.kind], &made.packed[cuts.start_of(one.kind, one.layer)]);
+  weights made{std::vector<uint4>(cuts.chunks), {}};
+  for (const part& one : parts)
+    pack(tensors, one, cuts[one.kind], &made.packed[one.layer * cuts.layer_chunks + cuts[one.kind].start]);
   for (const float element : tensors.read(embeddings_name, {model.vocabulary, model.hidden}))
     made.embeddings.push_back(narrowed(element));
   return made;
