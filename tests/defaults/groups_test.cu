@@ -166,15 +166,19 @@ TEST(PartOfAGroup, DoesNotEnter) {
     const ib::fault cause = rig.failure_of(guard_before_enter, {3, 64}, 0U, 33U).causes.at(0);
     EXPECT_EQ(cause.kind, ib::fault_kind::partial_group);
     EXPECT_EQ(cause.seen, 33U);
-    rig.run(guard_before_enter, {3, 64}, 32U, 64U);
-    try {
-      rig.expect_success();
-      ADD_FAILURE() << "a block without its first thread went unnoticed";
-    } catch (const ib::error& error) {
-      EXPECT_TRUE(test::mentions(error.what(), {"enter"}));  // the simulator has a message of its own
-    }
   };
   test::on_each_schedule(body, 1, 8, test::partial_groups::expected);
 }
+
+#if !defined(INTERBLOCK_SIMULATOR)  // which names the missing thread itself
+TEST(PartOfAGroupDeathTest, TrapsWithoutItsFirstThread) {
+  const auto program = [] {
+    test::rig rig;
+    rig.run(guard_before_enter, {3, 64}, 32U, 64U);
+    std::_Exit(cudaStreamSynchronize(test::stream()) == cudaErrorAssert ? 3 : 0);
+  };
+  EXPECT_EXIT(program(), testing::ExitedWithCode(3), "thread 0 of the block returned before enter");
+}
+#endif
 
 }  // namespace

@@ -31,6 +31,7 @@ INTERBLOCK_DEVICE void enter_cluster(SetUp set_up) {
   entry_slot& slot = this_entry_slot();
   const platform::shared_address mbarrier = platform::block_address_of(&slot.mbarrier);
   const auto present = static_cast<u32>(__syncthreads_count(1));  // a thread that has returned will never leave
+  if (INTERBLOCK_UNLIKELY(platform::same_in_warp(present != threads_in_block()))) require_first_thread();
   set_up(present);
   if (thread_in_block() == 0) {
     platform::init_mbarrier(mbarrier, 1);

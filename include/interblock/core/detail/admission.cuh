@@ -124,11 +124,22 @@ INTERBLOCK_DEVICE void offer_overlap() {
   if (blocks_in_grid() <= most_blocks) platform::let_next_grid_start();
 }
 
+[[noreturn]] INTERBLOCK_COLD void trap_without_first_thread() {
+  platform::trap_and_print("enter", "thread 0 of the block returned before enter, which all threads must call");
+}
+
+/// A barrier. Without its first thread a block has no rank and no state, so it can neither log a fault nor leave its
+/// cluster safely.
+INTERBLOCK_DEVICE void require_first_thread() {
+  if (__syncthreads_or(static_cast<int>(thread_in_block() == 0)) == 0) trap_without_first_thread();
+}
+
 /// Ends a block of which some threads have returned before `enter`. Their shares of its work, such as the zeroing,
-/// would stay undone. Without its first thread the block has no rank, and is reported as one that has skipped `enter`.
+/// would stay undone.
 [[noreturn]] INTERBLOCK_DEVICE void leave_incomplete(const launch_view& launch, u32 present) {
+  require_first_thread();
+  leave_if_refused(launch.workspace);
   platform::wait_for_previous_grid();
-  if (__syncthreads_or(static_cast<int>(thread_in_block() == 0)) == 0) platform::exit_thread();
   abandon(block_group{launch}, {fault_kind::partial_group, {}, no_object, 0, threads_in_block(), present});
 }
 
@@ -137,11 +148,11 @@ INTERBLOCK_DEVICE void offer_overlap() {
 INTERBLOCK_DEVICE launch_view meet_after_admission(const workspace_view& workspace, const entry_kind& entered) {
   platform::note_group_call(0, threads_in_block(), "enter", 0);
   const u32 present = platform::same_in_warp(hold_block_for_each_thread());
-  leave_if_refused(workspace);
   const block_state& state = this_block();
   const launch_view launch{entered,    workspace,          state.epoch,
                            state.rank, state.scratch_copy, platform::in_register(thread_in_block(), state.zero)};
   if (INTERBLOCK_UNLIKELY(present != threads_in_block())) leave_incomplete(launch, present);
+  leave_if_refused(workspace);
   return launch;
 }
 

@@ -112,7 +112,10 @@ class data_routes {
     } else if (!has_mailboxes_[data_.versions.reading_of[use]]) {
       // Mailboxes that are opened in this order lie side by side, so that one move can cover several.
       has_mailboxes_[data_.versions.reading_of[use]] = true;
-      start_line();
+      const auto is_open = [&](const version_part& part) {
+        return part.use != nobody && uses[part.use].mailbox != nobody;
+      };
+      if (std::none_of(parts, parts + count, is_open)) start_line();
       for (u32 i = 0; i < count; ++i) {
         if (parts[i].use != nobody) open_mailbox(parts[i].use);
       }

@@ -98,8 +98,9 @@ step_program encode_steps(const planned& chosen, usize ring_bytes) {
 
   link_first_pages(made, chosen.cut.strands.size());
   const u32 first_words = made.first_page_words;
-  // Large operands make for long instructions, of which a batch should still have many.
-  const u32 most_words = std::max<u32>(max_page_words, made.slot_bytes / sizeof(u128));
+  // Large operands make for long instructions. Where a block has many of those, a batch should still hold a good part.
+  const bool has_many = chosen.cut.strands.size() / 4 > chosen.blocks;
+  const u32 most_words = std::max<u32>(max_page_words, has_many ? made.slot_bytes / sizeof(u128) : 0);
   view.batch_words = std::clamp(chosen.cut.strands.size(), 1U, most_words / first_words) * first_words;
   const bool has_further_pages = made.words.size() > usize{chosen.cut.strands.size()} * first_words;
   made.needs.shared_bytes += (view.batch_words + 1 - (has_further_pages ? 0 : first_words)) * sizeof(u128);
