@@ -9,7 +9,8 @@
 // - One for each atomic location. A write that a thread observes there, and the earlier writes to that location,
 //   happen before the thread's next step even without a fence.
 // - One for each mbarrier, which covers the asynchronous stores that complete on that mbarrier.
-// - One for all launches that had ended by a given time.
+// - One for each thread's asynchronous copies of one kind, which complete in order.
+// - One for each launch, which covers all of it once it has ended.
 // Some fences order only shared memory, so the component of a block or a thread is really three, one for each `region`.
 #pragma once
 
@@ -34,15 +35,25 @@ struct thread_time {
 enum class region : std::uint8_t { global, shared, own_shared };
 inline constexpr u32 regions = 3;
 
-/// One clock for block scope and one for device scope.
-struct scoped_clocks {
-  vector_clock block;
-  vector_clock device;
+/// A clock for each scope. With one GPU, system scope counts as device scope.
+class scoped_clocks {
+ public:
+  vector_clock& operator[](scope which) { return clocks_[std::min(static_cast<int>(which), 2)]; }
+
+  /// Calls `visit` with each scope up to `widest`.
+  template <class Visit>
+  static void up_to(scope widest, Visit visit) {
+    for (const scope one : {scope::block, scope::cluster, scope::device}) {
+      if (one <= widest) visit(one);
+    }
+  }
+
+ private:
+  vector_clock clocks_[3];
 };
 
 struct thread_clocks {
   vector_clock seen;         // what happens before the thread's next step
-  vector_clock async_proxy;  // what happens before the thread's bulk copies: its past at its last proxy fence
   scoped_clocks released;    // what the thread's release fences covered, which its later atomic writes pass on
   scoped_clocks to_acquire;  // what the thread's relaxed reads were passed, which a later acquire fence adds to `seen`
 };
@@ -50,39 +61,47 @@ struct thread_clocks {
 /// memory_model.hpp describes the operations that have the same name there.
 class causality_order {
  public:
-  void start_launch(u64 launch) {
-    running_[launch] = {static_cast<u32>(end_times_.size()), finished_, {}};
-    end_times_.push_back(~u64{0});
+  void start_launch(u64 launch, const launch_order& before) {
+    running_[launch] = {static_cast<u32>(launches_.size()), before, {}, {before.at_start, {}, {}}};
+    launches_.push_back(new_component());
   }
 
-  void end_launch(u64 launch) {
-    const running_launch ended = running_.extract(launch).mapped();
-    end_times_[ended.serial] = ++now_;
-    finished_.join(ended.acquired);
-    finished_.raise(ended_launches, now_);
+  launch_order end_launch(u64 launch) {
+    running_launch ended = running_.extract(launch).mapped();
+    vector_clock& all = ended.for_next.at_wait = ended.acquired;
+    all.join(ended.before.at_start);
+    all.join(ended.before.at_wait);
+    all.raise(launches_[ended.serial], ++now_);
+    finished_.join(all);
+    return ended.for_next;
   }
 
-  [[nodiscard]] bool is_idle() const { return running_.empty(); }
+  void wait_for_previous_launch(thread_id by) { of(by).seen.join(launch_of(by.block).before.at_wait); }
 
-  /// What happens before a launch or a copy that starts now: the launches that have ended, and everything that happened
-  /// before those. The model does not know streams, so it cannot tell which of the launches were really waited for.
+  void trigger_next_launch(thread_id by, bool has_waited) {
+    running_launch& grid = launch_of(by.block);
+    grid.for_next.at_fence.join(of(by).released[scope::device]);
+    if (has_waited) grid.for_next.at_start.join(grid.before.at_wait);
+  }
+
+  /// The launches that have ended, and everything that happened before those.
   [[nodiscard]] const vector_clock& finished() const { return finished_; }
 
   void start_block(const block_info& block) {
     if (residents_.size() <= block.id) residents_.resize(block.id + 1);
     const running_launch& grid = running_.at(block.launch);
-    const thread_clocks at_start{grid.inherited, grid.inherited, {}, {}};
-    residents_[block.id] = {
-        block, static_cast<u32>(blocks_.size()), std::vector<thread_clocks>(block.threads, at_start), {}, {}};
-    blocks_.push_back({grid.serial, block.index, block.id, new_components(), {}});
+    thread_clocks at_start{grid.before.at_start, {}, {}};
+    at_start.to_acquire[scope::device] = grid.before.at_fence;
+    const auto serial = static_cast<u32>(blocks_.size());
+    residents_[block.id] = {block, serial, std::vector<thread_clocks>(block.threads, at_start), {}, {}};
+    blocks_.push_back({grid.serial, block.index, serial - block.cluster_rank, block.id, new_components(), {}});
   }
 
   void end_block(u32 block) {
-    // The block's threads may have acquired from another launch that is still running. Later work in the block's
-    // stream happens after that too.
-    if (running_.size() > 1) {
-      vector_clock& acquired = running_.at(info(block).launch).acquired;
-      for (const thread_clocks& member : residents_[block].threads) acquired.join(member.seen);
+    // The block's threads may have acquired from another launch. Later work in the block's stream happens after that
+    // too.
+    if (launches_.size() > 1) {
+      for (const thread_clocks& member : residents_[block].threads) launch_of(block).acquired.join(member.seen);
     }
     blocks_[residents_[block].serial].id.reset();
     residents_[block] = {};
@@ -97,20 +116,24 @@ class causality_order {
     return blocks_[a.block].launch == blocks_[b.block].launch;
   }
 
+  /// The serial number of the first block in the cluster of a block.
+  [[nodiscard]] u32 cluster_of(thread_time access) const { return blocks_[access.block].cluster; }
+  [[nodiscard]] bool has_peers(thread_id by) const { return info(by.block).cluster_blocks > 1; }
+
   /// Whether `earlier` happens before the next step of `by`.
   [[nodiscard]] bool precedes(thread_time earlier, thread_id by, region where = region::global) const {
-    const resident& mine = residents_[by.block];
-    if (earlier.block == mine.serial && earlier.thread == by.thread) return true;
-    const block_record& theirs = blocks_[earlier.block];
-    if (theirs.launch != blocks_[mine.serial].launch && end_times_[theirs.launch] <= seen(by)[ended_launches])
-      return true;
-    if (latest(seen(by), theirs.component, where) >= earlier.time) return true;
-    const u32 own = earlier.thread < theirs.threads.size() ? theirs.threads[earlier.thread] : 0;
-    return own != 0 && latest(seen(by), own, where) >= earlier.time;
+    if (earlier.block == residents_[by.block].serial && earlier.thread == by.thread) return true;
+    return covers(earlier, by, where, [&](u32 component) { return seen(by)[component]; });
+  }
+
+  /// The same, with a proxy fence of any thread on the way.
+  [[nodiscard]] bool precedes_proxy(thread_time earlier, thread_id by, region where) const {
+    return covers(earlier, by, where,
+                  [&](u32 component) { return seen(by).proxied(component, where != region::global); });
   }
 
   u32 new_component() { return components_++; }
-  void tick() { ++now_; }
+  u64 tick() { return ++now_; }
 
   /// Everything that happens before the next step of `by`, including the thread's own accesses.
   vector_clock past(thread_id by) {
@@ -132,21 +155,13 @@ class causality_order {
     for (const thread_id member : members) of(member).seen = all;
   }
 
-  void cluster_barrier(const std::vector<thread_id>& members) {
-    std::map<u32, std::vector<thread_id>> by_block;
-    for (const thread_id member : members) by_block[member.block].push_back(member);
-    vector_clock all;
-    for (const auto& [block, together] : by_block) {
-      barrier(together);
-      all.join(seen(together.front()));
-    }
-    for (const thread_id member : members) of(member).seen = all;
+  /// What a thread passes on by arriving at a barrier at which it does not wait at once.
+  vector_clock arrive(thread_id by, order ordering) {
+    return releases(ordering) ? past(by) : of(by).released[scope::cluster];
   }
 
-  void relaxed_barrier(const std::vector<thread_id>& members) {
-    vector_clock released;
-    for (const thread_id member : members) released.join(of(member).released.device);
-    for (const thread_id member : members) of(member).to_acquire.device.join(released);
+  void receive(thread_id by, const vector_clock& passed, order ordering) {
+    (acquires(ordering) ? of(by).seen : of(by).to_acquire[scope::cluster]).join(passed);
   }
 
   /// A block's exit happens after the steps of all its threads. This joins their clocks into that of the first thread,
@@ -160,95 +175,104 @@ class causality_order {
   /// Releases only what the block's own threads, and the asynchronous stores to the block, did in its shared memory.
   void release_own_shared(thread_id by) {
     const vector_clock known = past(by);
-    pass_on(known, of(by).released.device, now(by).block, region::own_shared);
-    pass_on_stores(known, of(by).released.device, by.block);
+    pass_on(known, of(by).released[scope::cluster], now(by).block, region::own_shared);
+    pass_on_stores(known, of(by).released[scope::cluster], by.block);
   }
 
   /// Acquires only what the cluster's threads did in shared memory. The cluster's serial numbers are consecutive.
   void acquire_shared(thread_id by) {
     thread_clocks& mine = of(by);
-    const u32 first = now(by).block - info(by.block).cluster_rank;
+    vector_clock passed = mine.to_acquire[scope::cluster];
+    passed.join(mine.to_acquire[scope::device]);
+    const u32 first = cluster_of(now(by));
     for (u32 serial = first; serial < first + info(by.block).cluster_blocks; ++serial) {
-      for (const region part : {region::shared, region::own_shared}) {
-        pass_on(mine.to_acquire.device, mine.seen, serial, part);
-      }
-      if (const std::optional<u32> id = blocks_[serial].id) pass_on_stores(mine.to_acquire.device, mine.seen, *id);
+      for (const region part : {region::shared, region::own_shared}) pass_on(passed, mine.seen, serial, part);
+      if (const std::optional<u32> id = blocks_[serial].id) pass_on_stores(passed, mine.seen, *id);
     }
   }
 
-  /// Returns the component that covers the store.
-  u32 store_async(u32 target_block, std::uintptr_t mbarrier) {
-    mbarrier_stores& stores = residents_[target_block].mbarriers[mbarrier];
-    stores = {stores.component != 0 ? stores.component : new_component(), ++now_};
-    return stores.component;
+  /// Starts an asynchronous access that completes on an mbarrier. Returns the component that covers the access.
+  u32 start_access_for(u32 block, std::uintptr_t mbarrier) {
+    mbarrier_accesses& accesses = residents_[block].mbarriers[mbarrier];
+    if (accesses.component == 0) accesses.component = new_component();
+    accesses.started.raise(accesses.component, ++now_);
+    return accesses.component;
   }
 
-  /// The model does not count phases. It assumes that no store is made for a phase before a thread has seen the
-  /// previous phase complete, which the caller must check. So all stores so far have arrived.
-  void see_phase(thread_id by, std::uintptr_t mbarrier) {
-    const mbarrier_stores stores = residents_[by.block].mbarriers[mbarrier];
-    of(by).to_acquire.device.raise(stores.component, stores.latest);
+  void await_at(u32 block, std::uintptr_t mbarrier, u32 component, u64 time) {
+    residents_[block].mbarriers[mbarrier].started.raise(component, time);
+  }
+
+  void complete_phase(u32 block, std::uintptr_t mbarrier) {
+    mbarrier_accesses& accesses = residents_[block].mbarriers[mbarrier];
+    accesses.completed = accesses.started;
+  }
+
+  void see_phase(thread_id by, std::uintptr_t mbarrier, order ordering) {
+    receive(by, residents_[by.block].mbarriers[mbarrier].completed, ordering);
   }
 
   void fence(thread_id by, order ordering, scope thread_scope) {
     thread_clocks& mine = of(by);
-    const bool wide = thread_scope != scope::block;
-    if (acquires(ordering)) mine.seen.join(mine.to_acquire.block);
-    if (acquires(ordering) && wide) mine.seen.join(mine.to_acquire.device);
+    if (acquires(ordering))
+      scoped_clocks::up_to(thread_scope, [&](scope one) { mine.seen.join(mine.to_acquire[one]); });
     if (ordering == order::seq_cst) {
       // Sequentially consistent fences have a total order. Each synchronises with the later fences of that order,
       // provided that the scope of each fence includes the other thread.
-      vector_clock& in_block = residents_[by.block].last_seq_cst;
-      mine.seen.join(in_block);
-      if (wide) mine.seen.join(last_seq_cst_);
-      in_block = past(by);
-      if (wide) last_seq_cst_ = in_block;
+      const auto latest_in = [&](scope one) -> vector_clock& {
+        return one == scope::block     ? residents_[by.block].last_seq_cst
+               : one == scope::cluster ? blocks_[cluster_of(now(by))].last_seq_cst
+                                       : last_seq_cst_;
+      };
+      const auto for_each_scope = [&](auto visit) {
+        scoped_clocks::up_to(thread_scope, [&](scope one) {
+          if (one != scope::cluster || has_peers(by)) visit(latest_in(one));
+        });
+      };
+      for_each_scope([&](const vector_clock& latest) { mine.seen.join(latest); });
+      for_each_scope([all = past(by)](vector_clock& latest) { latest = all; });
     }
-    if (releases(ordering)) mine.released.block = past(by);
-    if (releases(ordering) && wide) mine.released.device = mine.released.block;
+    if (releases(ordering))
+      scoped_clocks::up_to(thread_scope, [&, all = past(by)](scope one) { mine.released[one] = all; });
   }
 
-  /// The thread that makes a bulk copy must execute the proxy fence itself. PTX also allows another thread's fence.
-  void proxy_fence(thread_id by) { of(by).async_proxy = past(by); }
-
-  /// Calls `access` while the thread has only the clock of its async proxy.
-  template <class Access>
-  void through_proxy(thread_id by, Access access) {
-    std::swap(of(by).seen, of(by).async_proxy);
-    access();
-    std::swap(of(by).seen, of(by).async_proxy);
+  void proxy_fence(thread_id by, bool for_shared) {
+    of(by).seen = past(by);
+    of(by).seen.pass_proxy_fence(for_shared);
   }
 
-  void release_to_host(thread_id by) { host_.join(of(by).released.device); }
+  void release_to_host(thread_id by) { host_.join(of(by).released[scope::device]); }
   void acquire_from_host(thread_id by) {
-    of(by).to_acquire.device.join(host_);
-    of(by).to_acquire.device.join(finished_);
+    of(by).to_acquire[scope::device].join(host_);
+    of(by).to_acquire[scope::device].join(finished_);
   }
 
   static bool acquires(order ordering) { return ordering != order::relaxed && ordering != order::release; }
   static bool releases(order ordering) { return ordering != order::relaxed && ordering != order::acquire; }
 
  private:
-  static constexpr u32 ended_launches = 1;  // the first component, since 0 means "no component"
-
   struct running_launch {
     u32 serial;
-    vector_clock inherited;  // what happens before all of the launch's threads
-    vector_clock acquired;   // what happened before the launch's blocks that have ended
+    launch_order before;
+    vector_clock acquired;  // what happened before the launch's blocks that have ended
+    launch_order for_next;
   };
 
   /// Outlives its block, since the block's accesses can still race with later accesses.
   struct block_record {
     u32 launch;  // a serial number
     u32 index;
+    u32 cluster;
     std::optional<u32> id;  // until the block ends
     u32 component;
-    std::vector<u32> threads;  // the component of each thread, or 0
+    std::vector<u32> threads;        // the component of each thread, or 0
+    vector_clock last_seq_cst = {};  // of the cluster, in its first block
   };
 
-  struct mbarrier_stores {
+  struct mbarrier_accesses {
     u32 component = 0;
-    u64 latest = 0;
+    vector_clock started;
+    vector_clock completed;  // by the end of the last phase
   };
 
   /// A block that has started and not yet ended.
@@ -257,23 +281,37 @@ class causality_order {
     u32 serial = 0;
     std::vector<thread_clocks> threads;
     vector_clock last_seq_cst;
-    std::map<std::uintptr_t, mbarrier_stores> mbarriers;
+    std::map<std::uintptr_t, mbarrier_accesses> mbarriers;
   };
 
   /// Returns the first of three components, one for each region.
   u32 new_components() { return (components_ += regions) - regions; }
 
-  /// The time up to which `clock` covers accesses to `where`, for the block or thread whose components start at
+  running_launch& launch_of(u32 block) { return running_.at(info(block).launch); }
+
+  /// The time up to which a clock covers accesses to `where`, for the block or thread whose components start at
   /// `first`.
-  static u64 latest(const vector_clock& clock, u32 first, region where) {
+  template <class TimeOf>
+  static u64 latest(TimeOf time_of, u32 first, region where) {
     u64 time = 0;
-    for (u32 i = 0; i <= static_cast<u32>(where); ++i) time = std::max(time, clock[first + i]);
+    for (u32 i = 0; i <= static_cast<u32>(where); ++i) time = std::max(time, time_of(first + i));
     return time;
+  }
+
+  template <class TimeOf>
+  [[nodiscard]] bool covers(thread_time earlier, thread_id by, region where, TimeOf time_of) const {
+    const block_record& theirs = blocks_[earlier.block];
+    if (theirs.launch != blocks_[residents_[by.block].serial].launch && seen(by)[launches_[theirs.launch]] != 0)
+      return true;
+    if (latest(time_of, theirs.component, where) >= earlier.time) return true;
+    const u32 own = earlier.thread < theirs.threads.size() ? theirs.threads[earlier.thread] : 0;
+    return own != 0 && latest(time_of, own, where) >= earlier.time;
   }
 
   /// Adds to `to` what `from` covers of the accesses that the block `serial` made to one region.
   void pass_on(const vector_clock& from, vector_clock& to, u32 serial, region part) const {
-    const auto pass = [&](u32 first) { to.raise(first + static_cast<u32>(part), latest(from, first, part)); };
+    const auto time_of = [&](u32 component) { return from[component]; };
+    const auto pass = [&](u32 first) { to.raise(first + static_cast<u32>(part), latest(time_of, first, part)); };
     pass(blocks_[serial].component);
     for (const u32 first : blocks_[serial].threads) {
       if (first != 0) pass(first);
@@ -295,9 +333,9 @@ class causality_order {
   }
 
   u64 now_ = 1;
-  u32 components_ = ended_launches + 1;
+  u32 components_ = 1;                     // 0 means "no component"
   std::map<u64, running_launch> running_;  // by the caller's id
-  std::vector<u64> end_times_;             // of launches, by serial number
+  std::vector<u32> launches_;              // their components, by serial number
   vector_clock finished_;
   std::vector<block_record> blocks_;  // by serial number
   std::vector<resident> residents_;   // by the caller's id

@@ -67,8 +67,8 @@ vector_clock::node* vector_clock::joined(node* a, node* b) {
   return made;
 }
 
-std::uint64_t vector_clock::operator[](std::uint32_t component) const {
-  const node* at = root_;
+std::uint64_t vector_clock::time_in(const node* tree, std::uint32_t component) {
+  const node* at = tree;
   if (at == nullptr || component >> (digit_bits * at->height) >= fan_out) return 0;
   while (at != nullptr && at->height != 0) at = at->children[component >> (digit_bits * at->height) & (fan_out - 1)];
   return at != nullptr ? at->times[component & (fan_out - 1)] : 0;
@@ -76,19 +76,20 @@ std::uint64_t vector_clock::operator[](std::uint32_t component) const {
 
 void vector_clock::raise(std::uint32_t component, std::uint64_t time) {
   if ((*this)[component] >= time) return;
-  int height = root_ != nullptr ? root_->height : 0;
+  node*& root = roots_[0];
+  int height = root != nullptr ? root->height : 0;
   while (component >> (digit_bits * height) >= fan_out) ++height;
-  root_ = raised(lifted(root_, height), height, component, time);
+  root = raised(lifted(root, height), height, component, time);
 }
 
-void vector_clock::join(const vector_clock& other) {
-  if (other.root_ == root_ || other.empty()) return;
-  const int height = std::max(other.root_->height, empty() ? 0 : root_->height);
-  node* mine = lifted(root_, height);
-  node* theirs = lifted(retain(other.root_), height);
-  root_ = joined(mine, theirs);
-  release(mine);
-  release(theirs);
+/// Replaces the reference `mine`.
+void vector_clock::join(node*& mine, node* theirs) {
+  const int height = std::max(theirs->height, mine == nullptr ? 0 : mine->height);
+  node* a = lifted(mine, height);
+  node* b = lifted(retain(theirs), height);
+  mine = joined(a, b);
+  release(a);
+  release(b);
 }
 
 }  // namespace interblock::sim::detail

@@ -51,26 +51,26 @@ class write_history {
     if (kind == write_kind::fetch) observe(causality, by, atomic, writes_.back());
     write added{me.time, {}, {me}, false, atomic.nanoseconds + longest_delay, {}, nullptr};
     if (kind != write_kind::store) {  // a read-modify-write passes on what the previous write released
-      added.to_blocks = writes_.back().to_blocks;
+      added.nearby = writes_.back().nearby;
       added.to_device = writes_.back().to_device;
     }
 
-    const bool wide = atomic.thread_scope != scope::block;
     const bool releases = causality_order::releases(atomic.ordering);
-    scoped_clocks passed = causality.of(by).released;
-    if (releases) passed.block = causality.past(by);
-    if (releases && wide) passed.device = passed.block;
+    const vector_clock past = releases ? causality.past(by) : vector_clock{};
     // After a release store, the same thread's later writes to the location pass on that release as well.
-    if (releaser_.block == me.block && releaser_.thread == me.thread) {
-      passed.block.join(released_.block);
-      passed.device.join(released_.device);
-    }
+    const bool continues = releaser_.block == me.block && releaser_.thread == me.thread;
+    scoped_clocks passed = causality.of(by).released;
+    scoped_clocks::up_to(scope::device, [&](scope one) {
+      if (releases && one <= atomic.thread_scope) passed[one] = past;
+      if (continues) passed[one].join(released_[one]);
+    });
     if (releases) std::tie(releaser_, released_) = std::pair{me, passed};
-    if (wide) added.to_device.join(passed.device);
-    if (!passed.block.empty()) {
-      if (!added.to_blocks) added.to_blocks = std::make_shared<block_clocks>();
-      (*added.to_blocks)[me.block].join(passed.block);
-    }
+    scoped_clocks::up_to(atomic.thread_scope, [&](scope one) {
+      if (one == scope::device) return added.to_device.join(passed[one]);
+      if (passed[one].empty() || (one == scope::cluster && !causality.has_peers(by))) return;
+      if (!added.nearby) added.nearby = std::make_shared<nearby_clocks>();
+      (*added.nearby)[key_of(causality, me, one)].join(passed[one]);
+    });
     if (writes_.size() == most_writes) writes_.erase(writes_.begin());
     writes_.push_back(std::move(added));
     causality.tick();
@@ -82,7 +82,12 @@ class write_history {
   static constexpr std::size_t most_writes = 8;
   static constexpr std::size_t most_accesses = 64;
   static constexpr u64 longest_delay = 10'000;  // in nanoseconds; PTX promises only that a write becomes visible
-  using block_clocks = std::unordered_map<u32, vector_clock>;
+  using nearby_clocks = std::unordered_map<u64, vector_clock>;
+
+  /// Stands for the block or the cluster of a thread.
+  static u64 key_of(const causality_order& causality, thread_time thread, scope which) {
+    return which == scope::block ? thread.block : u64{1} << 32 | causality.cluster_of(thread);
+  }
 
   struct write {
     u64 time = 0;
@@ -91,9 +96,9 @@ class write_history {
     bool too_many_readers = false;      // to keep them all; to be safe, no load returns an older value any more
     u64 visible_at = 0;                 // from this time on the caller's clock, no load returns an older value
     vector_clock to_device;             // what a reader acquires at device scope
-    /// What a reader acquires at block scope, by the reader's block. To save copies, a whole release sequence shares
+    /// What a reader acquires at the scope of its block or cluster. To save copies, a whole release sequence shares
     /// one map. So a stale read may acquire a little too much.
-    std::shared_ptr<block_clocks> to_blocks;
+    std::shared_ptr<nearby_clocks> nearby;
 
     void add_reader(thread_time reader) {
       too_many_readers = accesses.size() == most_accesses;
@@ -106,10 +111,13 @@ class write_history {
     thread_clocks& mine = causality.of(by);
     mine.seen.raise(component_, source.time);
     const bool at_once = causality_order::acquires(atomic.ordering);
-    if (atomic.thread_scope != scope::block) (at_once ? mine.seen : mine.to_acquire.device).join(source.to_device);
-    if (!source.to_blocks) return;
-    const auto local = source.to_blocks->find(causality.now(by).block);
-    if (local != source.to_blocks->end()) (at_once ? mine.seen : mine.to_acquire.block).join(local->second);
+    scoped_clocks::up_to(atomic.thread_scope, [&](scope one) {
+      vector_clock& into = at_once ? mine.seen : mine.to_acquire[one];
+      if (one == scope::device) return into.join(source.to_device);
+      if (!source.nearby) return;
+      const auto found = source.nearby->find(key_of(causality, causality.now(by), one));
+      if (found != source.nearby->end()) into.join(found->second);
+    });
   }
 
   std::vector<write> writes_;

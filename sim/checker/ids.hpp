@@ -47,7 +47,7 @@ struct atomic_info {
 enum class write_kind : std::uint8_t { store, fetch, reduce };
 
 /// Whether an access is atomic, and if so for which threads. With one GPU, system scope counts as device scope.
-enum class strength : std::uint8_t { plain, block, device };
+enum class strength : std::uint8_t { plain, block, cluster, device };
 
 struct reported_access {
   u32 block_index;
@@ -55,14 +55,17 @@ struct reported_access {
   u32 site;
   bool writes;
   bool asynchronous;
+  bool read_only;  // it is a load through the cache for data that does not change
   strength level;
   std::uint8_t atomic_bytes;  // 0 for a plain access
 };
 
 struct violation {
   enum class type : std::uint8_t {
-    race,        // `earlier` and `later` conflict, and neither happens before the other
-    early_exit,  // `earlier` accessed another block's shared memory, and does not happen before that block's exit
+    race,            // `earlier` and `later` conflict, and neither happens before the other
+    no_proxy_fence,  // `later` is a bulk copy, and no proxy fence lies between `earlier` and it
+    stale_read,      // `later` is a load of data that does not change, and `earlier` a write of the same launch
+    early_exit,      // `earlier` accessed another block's shared memory, and does not happen before that block's exit
   };
   type kind;
   reported_access earlier;

@@ -7,10 +7,7 @@ constexpr std::size_t cell_bytes = shadow_memory::cell_bytes;
 
 }  // namespace
 
-void memory_model::end_launch(u64 launch) {
-  causality_.end_launch(launch);
-  if (!is_idle()) return;
-  // Everything so far happens before everything to come, so no record can take part in a race any more.
+void memory_model::forget() {
   causality_ = {};
   global_ = {};
   reported_sites_.clear();
@@ -55,38 +52,40 @@ void memory_model::record(const memory_access& access, access_record made) {
   for (std::uintptr_t at = access.address; at < end; at += cell_bytes - at % cell_bytes) {
     made.bytes = byte_mask(at % cell_bytes, end - at);
     shadow_cell& cell = shadow.at(at);
-    const std::optional<access_record> earlier = cell.record(causality_, access.by, made);
-    if (earlier && reported_sites_.emplace(earlier->site, made.site).second) {
-      report_({violation::type::race, summary_of(*earlier), summary_of(made), made.where != region::global,
-               !causality_.same_launch(earlier->by, made.by)});
+    const auto found = cell.record(causality_, access.by, made);
+    if (found && reported_sites_.emplace(found->earlier.site, made.site).second) {
+      report_({found->kind, summary_of(found->earlier), summary_of(made), made.where != region::global,
+               !causality_.same_launch(found->earlier.by, made.by)});
     }
     if (made.writes && made.level == strength::plain) cell.forget_histories(made.bytes);
   }
 }
 
-void memory_model::plain_access(const memory_access& access, bool writes) {
-  record(access, {{}, 0, 0, writes, strength::plain, 0});
+void memory_model::plain_access(const memory_access& access, bool writes, access_path path) {
+  record(access, {{}, 0, 0, writes, strength::plain, 0, {}, path});
 }
 
-// Only global memory is checked for a missing proxy fence. In shared memory the copy counts as a plain access.
-void memory_model::bulk_access(const memory_access& access, bool writes) {
-  if (access.owner != global_memory) return plain_access(access, writes);
-  causality_.through_proxy(access.by, [&] { plain_access(access, writes); });
+void memory_model::copy_access(const memory_access& access, bool writes, bool is_bulk, u32 component) {
+  const access_path path = is_bulk ? access_path::async_proxy : access_path::asynchronous;
+  record(access, {{}, 0, 0, writes, strength::plain, 0, {}, path, component});
 }
 
 void memory_model::store_async(const memory_access& access, std::uintptr_t mbarrier) {
-  const u32 component = causality_.store_async(access.owner, mbarrier);
-  record(access, {{}, 0, 0, true, strength::plain, 0, {}, true, component});
+  const u32 component = causality_.start_access_for(access.owner, mbarrier);
+  record(access, {{}, 0, 0, true, strength::plain, 0, {}, access_path::asynchronous, component});
   record({access.by, mbarrier, sizeof(u64), access.site, access.owner},
-         {{}, 0, 0, true, strength::device, sizeof(u64), {}, true, component});
+         {{}, 0, 0, true, strength::device, sizeof(u64), {}, access_path::asynchronous, component});
 }
 
 write_history& memory_model::record_atomic(const memory_access& access, scope thread_scope, bool writes) {
-  const strength level = thread_scope == scope::block ? strength::block : strength::device;
+  const strength level = thread_scope == scope::block     ? strength::block
+                         : thread_scope == scope::cluster ? strength::cluster
+                                                          : strength::device;
   shadow_memory& shadow = shadow_of(access);
   write_history& history = shadow.history_at(access.address, access.bytes);
   const u32 component = writes ? history.component(causality_) : 0;
-  record(access, {{}, 0, 0, writes, level, static_cast<std::uint8_t>(access.bytes), {}, false, component});
+  record(access,
+         {{}, 0, 0, writes, level, static_cast<std::uint8_t>(access.bytes), {}, access_path::ordinary, component});
   if (!writes) return history;
   shadow.at(access.address).forget_histories(byte_mask(access.address % cell_bytes, access.bytes), &history);
   return shadow.history_at(access.address, access.bytes);  // erasing the other histories may have moved this history
@@ -102,13 +101,8 @@ void memory_model::atomic_write(const memory_access& access, const atomic_info& 
 }
 
 reported_access memory_model::summary_of(const access_record& made) const {
-  return {causality_.block_index(made.by),
-          made.by.thread,
-          made.site,
-          made.writes,
-          made.asynchronous,
-          made.level,
-          made.size};
+  return {causality_.block_index(made.by),     made.by.thread, made.site, made.writes, made.is_asynchronous(),
+          made.path == access_path::read_only, made.level,     made.size};
 }
 
 }  // namespace interblock::sim::detail

@@ -7,9 +7,29 @@ bool same_shape(const access_record& a, const access_record& b) { return a.bytes
 
 /// PTX calls such accesses morally strong: both are atomic, they have the same bytes, and the scope of each includes
 /// the other's thread.
-bool atomic_together(const access_record& a, const access_record& b) {
-  if (a.level == strength::plain || b.level == strength::plain || !same_shape(a, b)) return false;
-  return a.by.block == b.by.block || (a.level == strength::device && b.level == strength::device);
+bool atomic_together(const causality_order& causality, const access_record& a, const access_record& b) {
+  const strength narrower = std::min(a.level, b.level);
+  if (narrower == strength::plain || !same_shape(a, b)) return false;
+  return narrower == strength::device || a.by.block == b.by.block ||
+         (narrower == strength::cluster && causality.cluster_of(a.by) == causality.cluster_of(b.by));
+}
+
+/// What is wrong with the access `now` of the thread `by`, given an `earlier` one to the same bytes. One of them
+/// writes.
+std::optional<violation::type> judge(const causality_order& causality, const access_record& earlier, thread_id by,
+                                     const access_record& now) {
+  if (now.path == access_path::read_only && causality.same_launch(earlier.by, now.by))
+    return violation::type::stale_read;
+  if (atomic_together(causality, earlier, now)) return std::nullopt;
+  // CUDA lets the lanes of a warp write one place with one instruction. Which of them wins is then open.
+  const bool same_warp = earlier.by.block == now.by.block && earlier.by.thread / 32 == now.by.thread / 32;
+  if (now.path == access_path::same_value && earlier.site == now.site && same_warp) return std::nullopt;
+  if (!earlier.precedes(causality, by)) return violation::type::race;
+  // Pipelines refill shared memory that their consumers have read, with no proxy fence.
+  const bool needs_fence = now.path == access_path::async_proxy && !earlier.is_asynchronous() &&
+                           (earlier.writes || earlier.where == region::global);
+  if (needs_fence && !causality.precedes_proxy(earlier.by, by, earlier.where)) return violation::type::no_proxy_fence;
+  return std::nullopt;
 }
 
 template <class List, class Match>
@@ -22,8 +42,9 @@ void erase_where(List& list, Match match) {
 bool shadow_cell::conflicts(const group& earlier, const access_record& now) {
   const access_record& sample = earlier.records.front();
   if ((sample.bytes & now.bytes) == 0 || !(sample.writes || now.writes)) return false;
-  const bool wide = sample.level == strength::device && now.level == strength::device;
-  return !(atomic_together(sample, now) && (wide || earlier.one_block));
+  const strength narrower = std::min(sample.level, now.level);
+  if (narrower == strength::plain || !same_shape(sample, now)) return true;
+  return narrower != strength::device && !(earlier.one_block && sample.by.block == now.by.block);
 }
 
 // Records must not pile up. If an earlier access of the group happens before the new access, whatever races with the
@@ -32,7 +53,9 @@ void shadow_cell::add(group& same, const causality_order& causality, thread_id b
   auto& records = same.records;
   same.one_block = same.one_block && records.front().by.block == now.by.block;
   const auto is_covered = [&](const access_record& earlier) {
-    return (now.level == strength::plain || earlier.by.block == now.by.block) && causality.precedes(earlier.by, by);
+    if (now.level != strength::plain && earlier.by.block != now.by.block) return false;
+    if (!now.is_asynchronous()) return causality.precedes(earlier.by, by);
+    return earlier.component == now.component || earlier.precedes(causality, by);
   };
   if (is_covered(records.back())) {
     records.pop_back();
@@ -43,13 +66,13 @@ void shadow_cell::add(group& same, const causality_order& causality, thread_id b
   records.push_back(now);
 }
 
-std::optional<access_record> shadow_cell::record(const causality_order& causality, thread_id by,
-                                                 const access_record& now) {
-  std::optional<access_record> race;
+std::optional<shadow_cell::conflict> shadow_cell::record(const causality_order& causality, thread_id by,
+                                                         const access_record& now) {
+  std::optional<conflict> race;
   for (group& earlier : groups_) {
     if (!conflicts(earlier, now)) continue;
-    for (const access_record& other : earlier.records) {
-      if (!race && !atomic_together(other, now) && !other.precedes(causality, by)) race = other;
+    for (auto other = earlier.records.begin(); !race && other != earlier.records.end(); ++other) {
+      if (const auto kind = judge(causality, *other, by, now)) race = {*kind, *other};
     }
   }
 
@@ -59,7 +82,8 @@ std::optional<access_record> shadow_cell::record(const causality_order& causalit
   }
   const auto same = std::find_if(groups_.begin(), groups_.end(), [&](const group& earlier) {
     const access_record& sample = earlier.records.front();
-    return same_shape(sample, now) && sample.writes == now.writes && sample.level == now.level;
+    return same_shape(sample, now) && sample.writes == now.writes && sample.level == now.level &&
+           sample.is_asynchronous() == now.is_asynchronous();
   });
   if (same != groups_.end()) {
     add(*same, causality, by, now);

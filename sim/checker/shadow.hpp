@@ -10,6 +10,15 @@
 
 namespace interblock::sim::detail {
 
+/// The way by which an access reaches memory.
+enum class access_path : std::uint8_t {
+  ordinary,
+  read_only,     // `ld.global.nc`
+  same_value,    // a store that changes nothing
+  asynchronous,  // a later fence or barrier of the access's thread does not cover it
+  async_proxy,   // the same, for a bulk copy
+};
+
 struct access_record {
   thread_time by;
   u32 site;
@@ -18,14 +27,16 @@ struct access_record {
   strength level;
   std::uint8_t size;  // of an atomic access, since accesses of different sizes are not atomic with each other
   region where = region::global;
-  bool asynchronous = false;  // if so, a later fence or barrier of the access's thread does not cover the access
-  /// The component in vector clocks that covers this write: its location's for an atomic write, and its mbarrier's for
-  /// an asynchronous write. Otherwise 0.
+  access_path path = access_path::ordinary;
+  /// The component in vector clocks that covers this access: its location's for an atomic write, and its mbarrier's or
+  /// its copies' for an asynchronous access. Otherwise 0.
   u32 component = 0;
+
+  [[nodiscard]] bool is_asynchronous() const { return path >= access_path::asynchronous; }
 
   /// Whether this access happens before the next step of `later`.
   [[nodiscard]] bool precedes(const causality_order& causality, thread_id later) const {
-    return causality.seen(later)[component] >= by.time || (!asynchronous && causality.precedes(by, later, where));
+    return causality.seen(later)[component] >= by.time || (!is_asynchronous() && causality.precedes(by, later, where));
   }
 };
 
@@ -36,8 +47,13 @@ inline std::uint8_t byte_mask(std::size_t offset, std::size_t bytes) {
 
 class shadow_cell {
  public:
-  /// Records the access `now` of the thread `by`. Returns an earlier access that races with `now`, if there is any.
-  std::optional<access_record> record(const causality_order& causality, thread_id by, const access_record& now);
+  struct conflict {
+    violation::type kind;
+    access_record earlier;
+  };
+
+  /// Records the access `now` of the thread `by`. Returns an earlier access that conflicts with `now`, if there is any.
+  std::optional<conflict> record(const causality_order& causality, thread_id by, const access_record& now);
 
   template <class Visit>
   void for_each_record(Visit& visit) const {

@@ -9,13 +9,6 @@
 namespace interblock::sim::detail {
 namespace {
 
-const cudaLaunchAttributeValue* find_attribute(const cudaLaunchConfig_t& config, cudaLaunchAttributeID id) {
-  const cudaLaunchAttribute* end = config.attrs + config.numAttrs;
-  const auto* found =
-      std::find_if<const cudaLaunchAttribute*>(config.attrs, end, [&](auto& given) { return given.id == id; });
-  return found != end ? &found->val : nullptr;
-}
-
 bool is_valid(const cudaLaunchConfig_t& config) {
   const auto divides = [](unsigned part, unsigned whole) { return part != 0 && whole != 0 && whole % part == 0; };
   const auto is_side = [](unsigned threads) { return threads >= 1 && threads <= most_threads; };
@@ -30,18 +23,37 @@ bool is_valid(const cudaLaunchConfig_t& config) {
 
 }  // namespace
 
+const cudaLaunchAttributeValue* find_attribute(const cudaLaunchConfig_t& config, cudaLaunchAttributeID id) {
+  const cudaLaunchAttribute* end = config.attrs + config.numAttrs;
+  const auto* found =
+      std::find_if<const cudaLaunchAttribute*>(config.attrs, end, [&](auto& given) { return given.id == id; });
+  return found != end ? &found->val : nullptr;
+}
+
 dim3 cluster_of(const cudaLaunchConfig_t& config) {
   const auto* given = find_attribute(config, cudaLaunchAttributeClusterDimension);
   return given != nullptr ? dim3{given->clusterDim.x, given->clusterDim.y, given->clusterDim.z} : dim3{};
 }
 
-cudaError_t enqueue_kernel(const cudaLaunchConfig_t& config, const void* kernel, std::function<void()> body) {
-  if (!is_valid(config)) return result(cudaErrorInvalidValue);
+std::optional<kernel_call> call_for(const cudaLaunchConfig_t& config) {
+  if (!is_valid(config)) return std::nullopt;
   const auto* cooperative = find_attribute(config, cudaLaunchAttributeCooperative);
+  return kernel_call{config.gridDim,
+                     config.blockDim,
+                     config.dynamicSmemBytes,
+                     nullptr,
+                     {},
+                     cooperative != nullptr && cooperative->cooperative != 0,
+                     cluster_of(config)};
+}
+
+cudaError_t enqueue_kernel(const cudaLaunchConfig_t& config, const void* kernel, std::function<void()> body) {
+  std::optional<kernel_call> call = call_for(config);
+  if (!call) return result(cudaErrorInvalidValue);
+  call->kernel = kernel;
+  call->body = std::move(body);
   stream_set& streams = stream_set::instance();
-  streams.submit(streams.find(config.stream),
-                 kernel_call{config.gridDim, config.blockDim, config.dynamicSmemBytes, kernel, std::move(body),
-                             cooperative != nullptr && cooperative->cooperative != 0, cluster_of(config)});
+  streams.submit(streams.find(config.stream), std::move(*call));
   return cudaSuccess;
 }
 

@@ -21,43 +21,61 @@ void tell_checker(void* start, std::size_t bytes) {
     checker->model.overwrite(reinterpret_cast<std::uintptr_t>(start), bytes);
 }
 
-cudaError_t allocate(void** address, std::size_t bytes) {
+/// The size of the host's own memory is not known.
+bool fits(const void* start, std::size_t bytes) {
+  const allocation* found = allocation_at(start);
+  return bytes == 0 ||
+         (start != nullptr && (found == nullptr || found->holds(static_cast<const char*>(start) + (bytes - 1))));
+}
+
+cudaError_t allocate(void** address, std::size_t bytes, allocation::home where) {
   *address = nullptr;
   if (bytes == 0) return cudaSuccess;
-  if (bytes <= capacity - bytes_in_use) *address = std::aligned_alloc(alignment, (bytes / alignment + 1) * alignment);
+  if (bytes <= capacity - bytes_in_use) *address = std::aligned_alloc(alignment, (bytes / alignment + 2) * alignment);
   if (*address == nullptr) return result(cudaErrorMemoryAllocation);
   std::memset(*address, 0xCD, bytes);
-  allocations()[*address] = {static_cast<char*>(*address), bytes};
+  allocations()[*address] = {{static_cast<char*>(*address), bytes}, where};
   bytes_in_use += bytes;
   return cudaSuccess;
 }
 
 cudaError_t release(void* address) {
+  if (allocations().count(address) != 0) stream_set::instance().run(nullptr);
+  return release_memory(address);
+}
+
+}  // namespace
+
+cudaError_t release_memory(void* address) {
   if (address == nullptr) return cudaSuccess;
   const auto found = allocations().find(address);
   if (found == allocations().end()) return result(cudaErrorInvalidValue);
-  stream_set::instance().run(nullptr);
+  tell_checker(address, found->second.bytes);  // the next allocation may get the same address
   bytes_in_use -= found->second.bytes;
   allocations().erase(found);
   std::free(address);
   return cudaSuccess;
 }
 
-}  // namespace
 }  // namespace interblock::sim::detail
 
 namespace sim = interblock::sim::detail;
+using home = sim::allocation::home;
 
 // NOLINTBEGIN(readability-identifier-naming): the toolkit's declarations have these names
-cudaError_t cudaMalloc(void** devPtr, size_t size) { return sim::allocate(devPtr, size); }
-cudaError_t cudaMallocManaged(void** devPtr, size_t size, unsigned /*flags*/) { return sim::allocate(devPtr, size); }
-cudaError_t cudaMallocHost(void** ptr, size_t size) { return sim::allocate(ptr, size); }
-cudaError_t cudaHostAlloc(void** pHost, size_t size, unsigned /*flags*/) { return sim::allocate(pHost, size); }
+cudaError_t cudaMalloc(void** devPtr, size_t size) { return sim::allocate(devPtr, size, home::device); }
+cudaError_t cudaMallocManaged(void** devPtr, size_t size, unsigned /*flags*/) {
+  return sim::allocate(devPtr, size, home::managed);
+}
+cudaError_t cudaMallocHost(void** ptr, size_t size) { return sim::allocate(ptr, size, home::host); }
+cudaError_t cudaHostAlloc(void** pHost, size_t size, unsigned /*flags*/) {
+  return sim::allocate(pHost, size, home::host);
+}
 cudaError_t cudaFree(void* devPtr) { return sim::release(devPtr); }
 cudaError_t cudaFreeHost(void* ptr) { return sim::release(ptr); }
 
 cudaError_t cudaHostRegister(void* ptr, size_t size, unsigned /*flags*/) {
-  sim::allocations()[ptr] = {static_cast<char*>(ptr), size};
+  sim::allocations()[ptr] = {{static_cast<char*>(ptr), size}, home::host};
   return cudaSuccess;
 }
 
@@ -73,8 +91,12 @@ cudaError_t cudaHostGetDevicePointer(void** pDevice, void* pHost, unsigned /*fla
 
 cudaError_t cudaPointerGetAttributes(cudaPointerAttributes* attributes, const void* ptr) {
   *attributes = {};
-  if (!sim::is_allocated(ptr)) return cudaSuccess;
-  attributes->type = cudaMemoryTypeDevice;
+  const sim::allocation* found = sim::allocation_at(ptr);
+  if (found == nullptr) return cudaSuccess;
+  attributes->type = found->where == home::device ? cudaMemoryTypeDevice
+                     : found->where == home::host ? cudaMemoryTypeHost
+                                                  : cudaMemoryTypeManaged;
+  if (found->where != home::device) attributes->hostPointer = const_cast<void*>(ptr);
   attributes->devicePointer = const_cast<void*>(ptr);
   return cudaSuccess;
 }
@@ -86,6 +108,7 @@ cudaError_t cudaMemGetInfo(size_t* free, size_t* total) {
 }
 
 cudaError_t cudaMemsetAsync(void* devPtr, int value, size_t count, cudaStream_t stream) {
+  if (!sim::fits(devPtr, count)) return sim::result(cudaErrorInvalidValue);
   sim::stream_set& streams = sim::stream_set::instance();
   streams.submit(streams.find(stream), [=] {
     std::memset(devPtr, value, count);
@@ -97,6 +120,7 @@ cudaError_t cudaMemsetAsync(void* devPtr, int value, size_t count, cudaStream_t 
 cudaError_t cudaMemset(void* devPtr, int value, size_t count) { return cudaMemsetAsync(devPtr, value, count, nullptr); }
 
 cudaError_t cudaMemcpyAsync(void* dst, const void* src, size_t count, cudaMemcpyKind /*kind*/, cudaStream_t stream) {
+  if (!sim::fits(dst, count) || !sim::fits(src, count)) return sim::result(cudaErrorInvalidValue);
   sim::stream_set& streams = sim::stream_set::instance();
   sim::stream& queue = streams.find(stream);
   // As on a GPU, a copy from pageable memory reads its source before the call returns, and a copy to pageable memory is

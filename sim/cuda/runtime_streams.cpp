@@ -1,4 +1,4 @@
-// The CUDA runtime's calls about streams, and about graphs captured from one stream.
+// The CUDA runtime's calls about streams, and about captured graphs.
 #include "runtime.hpp"
 
 namespace sim = interblock::sim::detail;
@@ -8,8 +8,8 @@ namespace {
 sim::stream& find(cudaStream_t handle) { return sim::stream_set::instance().find(handle); }
 
 template <class Handle>
-sim::work_list* list_of(Handle graph) {
-  return reinterpret_cast<sim::work_list*>(graph);
+sim::graph* graph_at(Handle graph) {
+  return reinterpret_cast<sim::graph*>(graph);
 }
 
 }  // namespace
@@ -53,8 +53,8 @@ cudaError_t cudaStreamQuery(cudaStream_t stream) {
 cudaError_t cudaStreamBeginCapture(cudaStream_t stream, cudaStreamCaptureMode /*mode*/) {
   sim::stream& queue = find(stream);
   if (&queue == &find(nullptr) || queue.capture) return sim::result(cudaErrorStreamCaptureUnsupported);
-  queue.capture.emplace();
-  queue.capture_id = sim::stream_set::instance().new_id();
+  queue.capture = std::make_shared<sim::graph>(sim::graph{{}, 1, sim::stream_set::instance().new_id()});
+  queue.in_capture = 0;
   return cudaSuccess;
 }
 
@@ -78,34 +78,36 @@ cudaError_t cudaStreamGetCaptureInfo(cudaStream_t stream, cudaStreamCaptureStatu
                                      const cudaGraphEdgeData** /*edgeData_out*/,
 #endif
                                      size_t* /*numDependencies_out*/) {
-  if (id_out != nullptr) *id_out = find(stream).capture_id;
+  if (id_out != nullptr && find(stream).capture) *id_out = find(stream).capture->id;
   return cudaStreamIsCapturing(stream, captureStatus_out);
 }
 
 cudaError_t cudaStreamEndCapture(cudaStream_t stream, cudaGraph_t* pGraph) {
-  std::optional<sim::work_list> captured = std::exchange(find(stream).capture, std::nullopt);
-  if (!captured) return sim::result(cudaErrorInvalidValue);
-  *pGraph = reinterpret_cast<cudaGraph_t>(new sim::work_list{std::move(*captured)});
+  const std::shared_ptr<sim::graph> captured = find(stream).capture;
+  if (!captured || find(stream).in_capture != 0) return sim::result(cudaErrorInvalidValue);
+  sim::stream_set::instance().end_capture(*captured);
+  captured->id = 0;
+  *pGraph = reinterpret_cast<cudaGraph_t>(new sim::graph{std::move(*captured)});
   return cudaSuccess;
 }
 
 cudaError_t cudaGraphInstantiate(cudaGraphExec_t* pGraphExec, cudaGraph_t graph, unsigned long long /*flags*/) {
-  *pGraphExec = reinterpret_cast<cudaGraphExec_t>(new sim::work_list{*list_of(graph)});
+  *pGraphExec = reinterpret_cast<cudaGraphExec_t>(new sim::graph{*graph_at(graph)});
   return cudaSuccess;
 }
 
 cudaError_t cudaGraphLaunch(cudaGraphExec_t graphExec, cudaStream_t stream) {
-  for (const sim::work& item : *list_of(graphExec)) sim::stream_set::instance().submit(find(stream), item);
+  sim::stream_set::instance().replay(*graph_at(graphExec), find(stream));
   return cudaSuccess;
 }
 
 cudaError_t cudaGraphDestroy(cudaGraph_t graph) {
-  delete list_of(graph);
+  delete graph_at(graph);
   return cudaSuccess;
 }
 
 cudaError_t cudaGraphExecDestroy(cudaGraphExec_t graphExec) {
-  delete list_of(graphExec);
+  delete graph_at(graphExec);
   return cudaSuccess;
 }
 // NOLINTEND(readability-identifier-naming)

@@ -8,17 +8,24 @@
 
 namespace interblock::sim::detail {
 
+struct allocation : span {
+  enum class home : std::uint8_t { device, managed, host };
+  home where = home::device;
+};
+
 /// By start address, in descending order, so that `lower_bound` finds the allocation at or before an address.
-using allocation_map = std::map<const void*, span, std::greater<>>;
+using allocation_map = std::map<const void*, allocation, std::greater<>>;
 
 inline allocation_map& allocations() {
   static auto* const all = new allocation_map;  // never destroyed: static objects may free memory until the very end
   return *all;
 }
 
-inline bool is_allocated(const void* address) {
+inline const allocation* allocation_at(const void* address) {
   const auto found = allocations().lower_bound(address);
-  return found != allocations().end() && found->second.holds(address);
+  return found != allocations().end() && found->second.holds(address) ? &found->second : nullptr;
 }
+
+inline bool is_allocated(const void* address) { return allocation_at(address) != nullptr; }
 
 }  // namespace interblock::sim::detail

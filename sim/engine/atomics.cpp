@@ -55,6 +55,7 @@ bool before_access(thread& self, const atomic_access& access) {
   if (reinterpret_cast<std::uintptr_t>(access.address) % access.bytes != 0) {
     device.trap(self, "made a misaligned atomic access of " + std::to_string(access.bytes) + " bytes");
   }
+  if (access.of_vector == atomic_access::part::further) return false;
   const u64 due = polls_before_parking(self);
   if (self.repeated_reads != 0 && self.repeated_reads >= due &&
       !device.spin_loops.lets_run(self.repeated_reads - due)) {
@@ -117,7 +118,7 @@ void prepare_store(thread& self, const atomic_access& access) {
 bits load(atomic_access access) {
   const engine_call call;
   if (access.code == nullptr) access.code = __builtin_return_address(0);
-  return load_for(call.caller, access, true);
+  return load_for(call.caller, access, access.of_vector == atomic_access::part::alone);
 }
 
 void store(atomic_access access, bits value) {
@@ -129,29 +130,37 @@ void store(atomic_access access, bits value) {
 
 std::uint64_t modify(atomic_access access, const modification& change) {
   const engine_call call;
-  thread& self = call.caller;
   if (access.code == nullptr) access.code = __builtin_return_address(0);
+  const auto apply = [&](bits old) -> std::optional<bits> {
+    if (change.kind == modification::form::compare && old.low != change.expected) return std::nullopt;
+    return bits{change.apply(old.low, change.operand), 0};
+  };
+  return modify_for(call.caller, access, std::ref(apply), change.kind == modification::form::reduce, change.on_failure)
+      .low;
+}
+
+bits modify_for(thread& self, atomic_access access, const std::function<std::optional<bits>(bits)>& apply, bool reduces,
+                order on_failure) {
   const bool redundant = before_access(self, access);
   const bits old = read_memory(access);
-  const bool writes = change.kind != modification::form::compare || old.low == change.expected;
-  const bits updated = writes ? bits{change.apply(old.low, change.operand), 0} : old;
+  const std::optional<bits> wanted = apply(old);
+  const bits updated = wanted.value_or(old);
   race_checker* checker = redundant && updated == old ? nullptr : scheduler::instance().checker;
-  if (writes) {
-    const write_kind kind = change.kind == modification::form::reduce ? write_kind::reduce : write_kind::fetch;
-    if (checker != nullptr) checker->atomic_write(self, access, old, kind);
+  if (wanted) {
+    if (checker != nullptr) checker->atomic_write(self, access, old, reduces ? write_kind::reduce : write_kind::fetch);
     write_memory(access, updated);
   } else if (checker != nullptr) {
-    access.ordering = change.on_failure;
+    access.ordering = on_failure;
     checker->atomic_load(self, access, old, false);
   }
   // A read-modify-write that changes nothing counts as a read: loops also poll with atomicAdd(p, 0), and with
   // atomicExch on a lock that is taken.
   if (read_memory(access) != old) {
     note_write(self, access);
-  } else if (change.kind != modification::form::reduce) {
+  } else if (!reduces) {
     note_read(self, access, old);
   }
-  return old.low;
+  return old;
 }
 
 }  // namespace interblock::sim::detail

@@ -10,5 +10,8 @@ namespace interblock::sim::detail {
 bits load_for(thread& self, const atomic_access& access, bool may_be_stale);
 /// Does everything for a store except the write to memory, which the caller must make before any other thread runs.
 void prepare_store(thread& self, const atomic_access& access);
+/// A read-modify-write, which returns the old value. `apply` gives the new one, or nothing for a comparison that fails.
+bits modify_for(thread& self, atomic_access access, const std::function<std::optional<bits>(bits)>& apply, bool reduces,
+                order on_failure);
 
 }  // namespace interblock::sim::detail

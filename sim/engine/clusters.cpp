@@ -29,11 +29,15 @@ block* shared_memory_owner(thread& by, const void* address, const void* code) {
   block* target = own_cluster.members[*cluster_rank];
   if (target != nullptr && target->has_run) return target;
   scheduler& device = scheduler::instance();
-  device.trap(by,
-              "reached the shared memory of block " + std::to_string(*cluster_rank) + " of its cluster, which " +
-                  (target == nullptr ? "has exited" : "has not started") +
-                  (device.checker != nullptr ? ", at " + device.checker->locate(by, code) : ""),
-              finding::type::absent_block);
+  std::optional<access> exit;
+  if (own_cluster.exits.count(*cluster_rank) != 0)
+    exit = device.checker->access_at(own_cluster.exits.at(*cluster_rank), "exit");
+  device.trap(
+      by,
+      "reached the shared memory of block " + std::to_string(*cluster_rank) + " of its cluster, which " +
+          (target == nullptr ? "has exited" : "has not started") +
+          (device.checker != nullptr && by.instruction == nullptr ? ", at " + device.checker->locate(by, code) : ""),
+      finding::type::absent_block, exit);
 }
 
 unsigned blocks_in_cluster() {

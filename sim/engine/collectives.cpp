@@ -10,20 +10,34 @@ namespace {
 
 void complete_if_full(block& owner, block_barrier& at) {
   const std::size_t wanted = at.wanted != 0 ? at.wanted : owner.alive;
-  if (at.arrived.empty() || at.arrived.size() < wanted) return;
+  if (at.arrived.size() + at.passed < std::max<std::size_t>(wanted, 1)) return;
   scheduler& device = scheduler::instance();
-  if (owner.observer) {
+  if (owner.observer && at.passed == 0) {
     const auto lower = [](const thread* a, const thread* b) { return a->number < b->number; };
     const u32 first = at.wanted != 0 ? (*std::min_element(at.arrived.begin(), at.arrived.end(), lower))->number : 0;
     owner.observer->threads_met(owner, first, at.wanted != 0 ? at.wanted : owner.threads.size());
   }
-  if (device.checker != nullptr) device.checker->model.barrier(device.checker->ids_of(at.arrived));
+  if (device.checker != nullptr && !at.arrived.empty()) {
+    device.checker->model.receive(id_of(*at.arrived.front()), at.released, order::acquire);
+    device.checker->model.barrier(device.checker->ids_of(at.arrived));
+  }
   for (thread* member : at.arrived) {
     member->vote_result = {at.yes, static_cast<int>(at.arrived.size())};
     device.wake(*member);
   }
   at.arrived.clear();
-  at.yes = 0;
+  at.yes = at.passed = 0;
+  at.released = {};
+}
+
+block_barrier& come_to_barrier(thread& self, int id, int threads) {
+  block_barrier& at = self.owner.barriers.at(id);
+  if (at.arrived.size() + at.passed != 0 && at.wanted != threads) {
+    scheduler::instance().trap(
+        self, "came to barrier " + std::to_string(id) + " with another thread count than those waiting there");
+  }
+  at.wanted = threads;
+  return at;
 }
 
 /// Returns whether the collective was complete, and has therefore been removed from the warp's list.
@@ -49,38 +63,57 @@ bool complete_if_full(block& owner, u32 warp_number, std::size_t collective_numb
 }
 
 void complete_if_full(cluster& own_cluster) {
-  if (own_cluster.at_barrier.empty() || own_cluster.at_barrier.size() < own_cluster.alive) return;
-  scheduler& device = scheduler::instance();
-  if (race_checker* checker = device.checker) {
-    if (!own_cluster.releasing.empty()) checker->model.cluster_barrier(checker->ids_of(own_cluster.releasing));
-    checker->model.relaxed_barrier(checker->ids_of(own_cluster.at_barrier));
-  }
-  own_cluster.releasing.clear();
-  for (thread* member : std::exchange(own_cluster.at_barrier, {})) device.wake(*member);
+  if (own_cluster.arrived == 0 || own_cluster.arrived < own_cluster.alive) return;
+  own_cluster.arrived = 0;
+  own_cluster.released[++own_cluster.phase % 2] = {};
+  for (thread* member : std::exchange(own_cluster.waiting, {})) scheduler::instance().wake(*member);
 }
 
 }  // namespace
 
-void cluster_barrier(bool orders_memory) {
+void arrive_in_cluster(order ordering) {
   const engine_call call;
   thread& self = call.caller;
+  scheduler& device = scheduler::instance();
   cluster& own_cluster = *self.owner.own_cluster;
-  own_cluster.at_barrier.push_back(&self);
-  if (orders_memory) own_cluster.releasing.push_back(&self);
-  self.state = thread::status::at_cluster_barrier;
+  if (self.cluster_phase) device.trap(self, "arrived at the cluster's barrier twice, with no wait between");
+  self.cluster_phase = own_cluster.phase;
+  if (device.checker != nullptr)
+    own_cluster.released[own_cluster.phase % 2].join(device.checker->model.arrive(id_of(self), ordering));
+  ++own_cluster.arrived;
   complete_if_full(own_cluster);
-  self.context.suspend();
+}
+
+void wait_in_cluster(order ordering) {
+  const engine_call call;
+  thread& self = call.caller;
+  scheduler& device = scheduler::instance();
+  cluster& own_cluster = *self.owner.own_cluster;
+  if (!self.cluster_phase) device.trap(self, "waited at the cluster's barrier, and had not arrived");
+  if (self.cluster_phase == own_cluster.phase) {
+    own_cluster.waiting.push_back(&self);
+    device.suspend(self, thread::status::at_cluster_barrier);
+  } else {
+    device.yield(self);
+  }
+  const u64 phase = *std::exchange(self.cluster_phase, std::nullopt);
+  if (device.checker != nullptr) device.checker->model.receive(id_of(self), own_cluster.released[phase % 2], ordering);
+}
+
+void pass_barrier(int id, int threads) {
+  const engine_call call;
+  block_barrier& at = come_to_barrier(call.caller, id, threads);
+  if (race_checker* checker = scheduler::instance().checker)
+    at.released.join(checker->model.arrive(id_of(call.caller), order::release));
+  ++at.passed;
+  complete_if_full(call.caller.owner, at);
+  scheduler::instance().yield(call.caller);
 }
 
 votes barrier(int id, int threads, bool vote) {
   const engine_call call;
   thread& self = call.caller;
-  scheduler& device = scheduler::instance();
-  block_barrier& at = self.owner.barriers.at(id);
-  if (!at.arrived.empty() && at.wanted != threads) {
-    device.trap(self, "came to barrier " + std::to_string(id) + " with another thread count than those waiting there");
-  }
-  at.wanted = threads;
+  block_barrier& at = come_to_barrier(self, id, threads);
   at.yes += vote ? 1 : 0;
   at.arrived.push_back(&self);
   self.state = thread::status::at_barrier;
@@ -112,6 +145,7 @@ void leave_collectives(thread& leaver) {
   block& owner = leaver.owner;
   --owner.alive;
   --owner.own_cluster->alive;
+  if (leaver.cluster_phase == owner.own_cluster->phase) --owner.own_cluster->arrived;
   if (owner.observer && owner.alive == 0) owner.observer->block_exited(owner);
   complete_if_full(*owner.own_cluster);
   for (block_barrier& at : owner.barriers) complete_if_full(owner, at);

@@ -29,7 +29,8 @@ u32 slots_for(std::size_t shared_bytes) {
 // No single kind of schedule finds every bug: some need blocks that start late, some need threads that are preempted at
 // every atomic access, and some need one block that runs far ahead. So each launch draws the order of its blocks and
 // the weights of the scheduler's choices at random.
-std::shared_ptr<launch> scheduler::start(kernel_call call, span static_shared, span variables) {
+std::shared_ptr<launch> scheduler::start(kernel_call call, span static_shared, span variables,
+                                         const launch_order& before) {
   auto grid = std::make_shared<launch>();
   grid->blocks = volume(call.grid);
   grid->cluster_blocks = volume(call.cluster);
@@ -39,7 +40,7 @@ std::shared_ptr<launch> scheduler::start(kernel_call call, span static_shared, s
   grid->call = std::move(call);
   grid->number = ++launch_count_;
   const u64 clusters = grid->blocks / grid->cluster_blocks;
-  switch (random(4)) {
+  switch (options_.blocks_in_order ? 0 : random(4)) {
     case 0:
       break;
     case 1:
@@ -54,7 +55,7 @@ std::shared_ptr<launch> scheduler::start(kernel_call call, span static_shared, s
   preempt_one_in_ = 1U << (2 * random(3));
   if (grid->cluster_blocks != 1) async_store_weight_ = 1U << (4 * random(3));
   launches_.push_back(grid);
-  if (checker != nullptr) checker->model.start_launch(grid->number);
+  if (checker != nullptr) checker->model.start_launch(grid->number, before);
   return grid;
 }
 

@@ -1,8 +1,6 @@
-// Fences, and the bulk copies that a proxy fence orders.
+// Fences.
 //
 // The simulator has one memory, in which every write takes effect at once. So a fence matters only to the checker.
-#include <cstring>
-
 #include "race_checker.hpp"
 #include "scheduler.hpp"
 
@@ -25,17 +23,9 @@ void acquire_from_host() {
   if (race_checker* checker = scheduler::instance().checker) checker->model.acquire_from_host(id_of(call.caller));
 }
 
-void bulk_copy(void* to, const void* from, std::size_t bytes) {
+void proxy_fence(bool for_shared) {
   const engine_call call;
-  if (race_checker* checker = scheduler::instance().checker) {
-    checker->bulk_copy(call.caller, to, from, bytes, __builtin_return_address(0));
-  }
-  std::memcpy(to, from, bytes);
-}
-
-void proxy_fence() {
-  const engine_call call;
-  if (race_checker* checker = scheduler::instance().checker) checker->model.proxy_fence(id_of(call.caller));
+  if (race_checker* checker = scheduler::instance().checker) checker->model.proxy_fence(id_of(call.caller), for_shared);
 }
 
 void release_own_shared() {

@@ -42,18 +42,59 @@ atomic_access access_to(const void* word, const void* code) {
   return {word, sizeof(u64), order::relaxed, scope::device, code, true};
 }
 
-}  // namespace
+std::uintptr_t key_of(const void* word) { return reinterpret_cast<std::uintptr_t>(word); }
 
-void deliver(const async_store& arrived) {
-  std::memcpy(arrived.to, &arrived.value, arrived.bytes);
-  mbarrier state = mbarrier::of(*arrived.mbarrier);
+void note_phase(const block& owner, const void* word, u64 before, u64 after) {
+  race_checker* checker = scheduler::instance().checker;
+  if (checker != nullptr && mbarrier::of(before).parity != mbarrier::of(after).parity)
+    checker->model.complete_phase(owner.slot, key_of(word));
+}
+
+void count_arrived_bytes(const block& owner, u64* word, std::size_t bytes) {
+  mbarrier state = mbarrier::of(*word);
   if (state.unseen != 0) {
     scheduler::instance().add_finding(
         {finding::type::trap, {}, {}, "a store reached an mbarrier whose last phase nobody had waited for"});
   }
-  state.bytes -= static_cast<int>(arrived.bytes);
-  *arrived.mbarrier = state.advanced();
-  scheduler::instance().changed(arrived.mbarrier);
+  state.bytes -= static_cast<int>(bytes);
+  const u64 before = std::exchange(*word, state.advanced());
+  note_phase(owner, word, before, *word);
+  scheduler::instance().changed(word);
+}
+
+/// A wait tells phases apart only by their parity, so it would miss one that came and went.
+[[noreturn]] void trap_early_arrival(thread& self, const block& owner, const void* word) {
+  scheduler& device = scheduler::instance();
+  std::optional<access> before;
+  if (const auto last = owner.last_arrivals.find(word); last != owner.last_arrivals.end())
+    before = device.checker->access_at(last->second, "arrival");
+  device.trap(self, "arrived at an mbarrier before its last phase was over and waited for; was it overwritten?",
+              finding::type::trap, before);
+}
+
+bool has_ended(thread& self, void* own, u32 parity, order ordering, const atomic_access& access) {
+  scheduler& device = scheduler::instance();
+  if (rank_holding_or_trap(self, own) != self.owner.cluster_rank)
+    device.trap(self, "waited at another block's mbarrier");
+  auto state = mbarrier::of(load_for(self, access, false).low);
+  if (state.parity == parity) return false;
+  state.unseen = 0;
+  *static_cast<u64*>(own) = state.advanced();
+  if (device.checker != nullptr) device.checker->model.see_phase(id_of(self), key_of(own), ordering);
+  return true;
+}
+
+}  // namespace
+
+void deliver(const async_store& arrived) {
+  std::memcpy(arrived.to, &arrived.value, arrived.bytes);
+  count_arrived_bytes(*arrived.target, arrived.mbarrier, arrived.bytes);
+}
+
+void count_bytes(thread& self, void* word, std::size_t bytes) {
+  const block& owner = *shared_memory_owner(self, word, nullptr);
+  if (mbarrier::of(*static_cast<u64*>(word)).unseen != 0) trap_early_arrival(self, owner, word);
+  count_arrived_bytes(owner, static_cast<u64*>(word), bytes);
 }
 
 void init_mbarrier(void* own, unsigned arrivals) {
@@ -63,43 +104,44 @@ void init_mbarrier(void* own, unsigned arrivals) {
   store(access_to(own, __builtin_return_address(0)), {mbarrier{0, arrivals, arrivals, 0, 0}.advanced(), 0});
 }
 
-void arrive_at(void* word, unsigned bytes) {
-  const auto arrive = [](u64 old, u64 expected) {
-    mbarrier state = mbarrier::of(old);
-    state.bytes += static_cast<int>(expected);
-    --state.pending;
-    return state.advanced();
+u32 change_mbarrier(thread& self, void* word, mbarrier_change change, const void* code) {
+  const auto apply = [&](bits old) -> std::optional<bits> {
+    mbarrier state = mbarrier::of(old.low);
+    state.bytes += change.bytes;
+    state.pending -= change.arrivals;
+    state.arrivals -= change.drops ? change.arrivals : 0;
+    return bits{state.advanced(), 0};
   };
-  const auto before =
-      mbarrier::of(modify(access_to(word, __builtin_return_address(0)), {arrive, bytes, modification::form::reduce}));
-  if (before.pending == 0 || before.unseen != 0) {
-    scheduler::instance().trap(
-        engine_call{}.caller,
-        "arrived at an mbarrier before its last phase was over and waited for; was it overwritten?");
-  }
+  const u64 old = modify_for(self, access_to(word, code), std::ref(apply), /*reduces=*/true, order::relaxed).low;
+  const mbarrier before = mbarrier::of(old);
+  rank_holding_or_trap(self, word);
+  block& owner = *shared_memory_owner(self, word, code);
+  if (change.arrivals != 0 && (before.pending < change.arrivals || before.unseen != 0))
+    trap_early_arrival(self, owner, word);
+  note_phase(owner, word, old, *static_cast<u64*>(word));
+  if (self.instruction != nullptr && change.arrivals != 0)
+    owner.last_arrivals[word] = scheduler::instance().checker->step_of(self);
+  return before.parity;
+}
+
+void arrive_at(void* word, unsigned bytes) {
+  change_mbarrier(engine_call{}.caller, word, {1, static_cast<int>(bytes)}, __builtin_return_address(0));
 }
 
 void expect_bytes(void* own, int bytes) {
-  const auto expect = [](u64 old, u64 more) {
-    mbarrier state = mbarrier::of(old);
-    state.bytes += static_cast<int>(more);
-    return state.advanced();
-  };
-  modify(access_to(own, __builtin_return_address(0)), {expect, static_cast<u64>(bytes), modification::form::reduce});
+  change_mbarrier(engine_call{}.caller, own, {0, bytes}, __builtin_return_address(0));
 }
 
 bool test_phase(void* own, unsigned parity) {
-  const engine_call call;
-  scheduler& device = scheduler::instance();
-  if (rank_holding_or_trap(call.caller, own) != call.caller.owner.cluster_rank)
-    device.trap(call.caller, "waited at another block's mbarrier");
-  auto state = mbarrier::of(load_for(call.caller, access_to(own, __builtin_return_address(0)), false).low);
-  if (state.parity == parity) return false;
-  state.unseen = 0;
-  *static_cast<u64*>(own) = state.advanced();
-  if (device.checker != nullptr)
-    device.checker->model.see_phase(id_of(call.caller), reinterpret_cast<std::uintptr_t>(own));
-  return true;
+  return has_ended(engine_call{}.caller, own, parity, order::relaxed, access_to(own, __builtin_return_address(0)));
+}
+
+bool poll_phase(thread& self, void* own, u32 parity, order ordering) {
+  self.activity = "waiting at an mbarrier";
+  const bool ended =
+      has_ended(self, own, parity, ordering, {own, sizeof(u64), order::relaxed, scope::device, self.instruction});
+  self.activity = nullptr;
+  return ended;
 }
 
 void store_async(void* to, bits value, std::size_t bytes, void* word) {

@@ -22,12 +22,19 @@ atomic_info info_of(const atomic_access& access) {
 
 std::string describe(const reported_access& side) {
   const char* verb = side.writes ? "write" : "read";
-  if (side.asynchronous) return "asynchronous write";
-  if (side.level == strength::plain) return verb;
-  return std::string{side.level == strength::block ? "block-scope atomic " : "atomic "} + verb;
+  if (side.read_only) return "ld.global.nc";
+  const char* const kinds[] = {side.asynchronous ? "asynchronous " : "", "block-scope atomic ", "cluster-scope atomic ",
+                               "atomic "};
+  return std::string{kinds[side.asynchronous ? 0 : static_cast<int>(side.level)]} + verb;
 }
 
 }  // namespace
+
+void add_access(finding& found, const access& one) {
+  found.accesses.push_back(one);
+  found.text += "\n  " + one.file + ":" + std::to_string(one.line) + ": " + one.what + " by block " +
+                std::to_string(one.block) + ", thread " + std::to_string(one.thread);
+}
 
 race_checker::race_checker(line_lookup lookup)
     : model([this](const violation& found) { report(found); }), stacks_(lookup) {}
@@ -37,19 +44,30 @@ void race_checker::start_block(const block& started) {
                      static_cast<u32>(started.threads.size()), started.cluster_rank, started.grid->cluster_blocks});
 }
 
-void race_checker::end_launch(const launch& grid) {
-  model.end_launch(grid.number);
-  if (model.is_idle()) reported_lines_.clear();
+void race_checker::end_block(const block& ended) {
+  const auto found = ended.own_cluster->exits.find(ended.cluster_rank);
+  exit_ = found != ended.own_cluster->exits.end() ? std::optional{found->second} : std::nullopt;
+  model.end_block(ended.slot, ended.alive == 0);
+}
+
+void race_checker::forget() {
+  model.forget();
+  reported_lines_.clear();
 }
 
 std::string race_checker::locate(const thread& by, const void* code) {
-  const auto [file, line] = stacks_.locate(stacks_.extend(by.call_stack, code));
+  const auto [file, line] = stacks_.locate(site_of(by, code));
   return file + ":" + std::to_string(line);
+}
+
+access race_checker::access_at(u32 site, std::string what, u64 block_number, u32 thread_number) {
+  const auto [file, line] = stacks_.locate(site);
+  return {std::move(what), static_cast<int>(block_number), static_cast<int>(thread_number), file, line};
 }
 
 memory_access race_checker::translate(thread& by, const void* address, std::size_t bytes, const void* code) {
   const block* owner = by.owner.grid->static_shared.holds(address) ? &by.owner : shared_memory_owner(by, address, code);
-  return {id_of(by), reinterpret_cast<std::uintptr_t>(address), bytes, stacks_.extend(by.call_stack, code),
+  return {id_of(by), reinterpret_cast<std::uintptr_t>(address), bytes, site_of(by, code),
           owner != nullptr ? owner->slot : global_memory};
 }
 
@@ -61,16 +79,18 @@ bool race_checker::is_checked(thread& by, const void* address, std::size_t bytes
 }
 
 // Labels multiply the sites, so only the accesses that can race with those of other blocks get them.
-void race_checker::plain_access(thread& by, const void* address, std::size_t bytes, bool writes, const void* code) {
+void race_checker::plain_access(thread& by, const void* address, std::size_t bytes, bool writes, const void* code,
+                                access_path path) {
   if (!is_checked(by, address, bytes, writes, code)) return;
   memory_access access = translate(by, address, bytes, code);
   if (by.label != 0 && access.owner == global_memory) access.site = stacks_.with_label(access.site, by.label);
-  model.plain_access(access, writes);
+  model.plain_access(access, writes, path);
 }
 
-void race_checker::bulk_copy(thread& by, const void* to, const void* from, std::size_t bytes, const void* code) {
-  if (is_checked(by, from, bytes, false, code)) model.bulk_access(translate(by, from, bytes, code), false);
-  if (is_checked(by, to, bytes, true, code)) model.bulk_access(translate(by, to, bytes, code), true);
+void race_checker::copy_access(thread& by, const void* address, std::size_t bytes, bool writes, bool is_bulk,
+                               u32 component, const void* code) {
+  if (is_checked(by, address, bytes, writes, code))
+    model.copy_access(translate(by, address, bytes, code), writes, is_bulk, component);
 }
 
 void race_checker::store_async(thread& by, const void* address, std::size_t bytes, const void* mbarrier,
@@ -98,13 +118,8 @@ const std::vector<thread_id>& race_checker::ids_of(const std::vector<thread*>& m
   return ids_;
 }
 
-/// Adds the access to the finding's list, and a line about the access to the finding's text.
-void race_checker::add_access(finding& found, const reported_access& side) {
-  const auto [file, line] = stacks_.locate(side.site);
-  found.accesses.push_back(
-      {describe(side), static_cast<int>(side.block_index), static_cast<int>(side.thread), file, line});
-  found.text += "\n  " + file + ":" + std::to_string(line) + ": " + describe(side) + " by block " +
-                std::to_string(side.block_index) + ", thread " + std::to_string(side.thread);
+void race_checker::add_side(finding& found, const reported_access& side) {
+  add_access(found, access_at(side.site, describe(side), side.block_index, side.thread));
   if (const u64 label = stacks_.label_of(side.site); label != 0) found.text += ", in " + describe_label(label);
 }
 
@@ -116,23 +131,31 @@ void race_checker::report(const violation& found) {
     made.kind = finding::type::absent_block;
     made.text =
         "block " + std::to_string(later.block_index) + " may exit before another block has done with its shared memory";
-    add_access(made, earlier);
+    add_side(made, earlier);
+    if (exit_) add_access(made, access_at(*exit_, "exit"));
     return scheduler::instance().add_finding(std::move(made));
   }
 
-  // One mistake tends to cause many races. So until the device is next idle, each pair of lines is reported once, and
-  // only the first few pairs are.
-  constexpr std::size_t most_reports = 8;
+  // One mistake tends to cause many races. So each pair of lines is reported once, and only the first few pairs are.
   if (reported_lines_.size() == most_reports) return;
   if (!reported_lines_.insert({stacks_.locate(earlier.site), stacks_.locate(later.site)}).second) return;
   made.text = std::string{"data race in "} + (found.in_shared_memory ? "shared" : "global") + " memory";
   if (found.between_launches) made.text += ", between two launches";
-  add_access(made, earlier);
-  add_access(made, later);
+  if (found.kind == violation::type::stale_read) {
+    made.kind = finding::type::stale_read;
+    made.text = "a load that is only for data that does not change reads what the same launch has written";
+  }
+  add_side(made, earlier);
+  add_side(made, later);
+  if (found.kind == violation::type::stale_read)
+    made.text += "\n  nvcc emits it for __ldg, and for pointers that are __restrict__";
+  if (found.kind == violation::type::no_proxy_fence)
+    made.text += "\n  a bulk copy needs a fence.proxy.async after the other access";
   if (earlier.level != strength::plain && later.level != strength::plain) {
-    made.text += earlier.atomic_bytes != later.atomic_bytes
-                     ? "\n  atomic accesses to the same bytes must have the same size"
-                     : "\n  block scope does not reach another block";
+    made.text +=
+        earlier.atomic_bytes != later.atomic_bytes ? "\n  atomic accesses to the same bytes must have the same size"
+        : std::min(earlier.level, later.level) == strength::block ? "\n  block scope does not reach another block"
+                                                                  : "\n  cluster scope does not reach another cluster";
   }
   scheduler::instance().add_finding(std::move(made));
 }

@@ -136,6 +136,7 @@ void scheduler::run_time_slice(block& chosen) {
   constexpr u64 longest_slice = 256;
   switch_to(&chosen);
   chosen.has_run = true;
+  running_block_ = &chosen;
   position = {{}, chosen.index, chosen.grid->call.block, chosen.grid->call.grid};
   slice_over_ = false;
   // Drawing from the generator for each switch of threads would take as long as the switch. So one draw seeds a cheaper
@@ -150,6 +151,7 @@ void scheduler::run_time_slice(block& chosen) {
     resumed = &next;
     next.context.resume();
   }
+  running_block_ = nullptr;
   if (std::exchange(trapped_, false)) return abandon_launches();
   if (chosen.alive == 0) remove_block(chosen);
 }
@@ -185,7 +187,7 @@ void scheduler::leave_blocks() {
 void scheduler::remove_block(block& gone) {
   if (loaded_block_ == &gone) switch_to(nullptr);
   for (thread& member : gone.threads) unwatch(member);
-  if (checker != nullptr) checker->model.end_block(gone.slot, gone.alive == 0);
+  if (checker != nullptr) checker->end_block(gone);
   const std::size_t under_way = async_stores_.size();
   erase_where(async_stores_, [&](const async_store& sent) { return sent.target == &gone; });
   if (async_stores_.size() != under_way) {
@@ -217,6 +219,10 @@ void scheduler::abandon_launches() {
 void scheduler::maybe_preempt(thread& caller) {
   if (random(preempt_one_in_) != 0) return;
   slice_over_ = random(4) == 0;
+  yield(caller);
+}
+
+void scheduler::yield(thread& caller) {
   caller.owner.ready.push_back(&caller);
   caller.context.suspend();
 }
@@ -236,16 +242,22 @@ void scheduler::wake(thread& sleeper) {
 void scheduler::exit(thread& caller) {
   caller.state = thread::status::exited;
   leave_collectives(caller);
+  if (block& owner = caller.owner; owner.alive == 0 && caller.instruction != nullptr)
+    owner.own_cluster->exits[owner.cluster_rank] = checker->step_of(caller);
   caller.context.suspend();
   std::abort();  // an exited thread is never resumed
 }
 
-void scheduler::trap(thread& caller, const std::string& reason, finding::type kind) {
-  add_finding(
-      {kind,
-       {},
-       {},
-       "block " + std::to_string(caller.owner.number) + ", thread " + std::to_string(caller.number) + " " + reason});
+void scheduler::trap(thread& caller, const std::string& reason, finding::type kind,
+                     const std::optional<access>& before) {
+  finding made{
+      kind,
+      {},
+      {},
+      "block " + std::to_string(caller.owner.number) + ", thread " + std::to_string(caller.number) + " " + reason};
+  if (before) add_access(made, *before);
+  if (caller.instruction != nullptr) add_access(made, checker->access_of(caller, "reached"));
+  add_finding(std::move(made));
   trapped_ = slice_over_ = true;
   suspend(caller, thread::status::exited);
   std::abort();  // the launch is abandoned, so the thread is never resumed
@@ -253,6 +265,7 @@ void scheduler::trap(thread& caller, const std::string& reason, finding::type ki
 
 void scheduler::add_finding(finding found) {
   found.replay = options_;
+  if (on_finding && !on_finding(found)) return;
   found.text += "\n  replay with INTERBLOCK_SIM_SEED=" + std::to_string(options_.seed) +
                 " INTERBLOCK_SIM_BLOCKS=" + std::to_string(options_.resident_blocks);
   if (options_.separate_tasks) found.text += " INTERBLOCK_SIM_SEPARATE=1";

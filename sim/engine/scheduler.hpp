@@ -51,12 +51,15 @@ class scheduler {
   [[nodiscard]] u64 now() const { return now_; }
   [[nodiscard]] const std::vector<std::shared_ptr<launch>>& launches() const { return launches_; }
 
+  /// The block of the thread that runs, or for which the engine works.
+  [[nodiscard]] const block* running_block() const { return running_block_; }
+
   /// A random number below `bound`. The C++ standard fixes the generator's output, so a seed replays with every
   /// compiler.
   u64 random(u64 bound) { return generator_() % bound; }
 
   /// Starts a launch. The two ranges hold the kernel's `__shared__` and `__device__` variables.
-  std::shared_ptr<launch> start(kernel_call call, span static_shared, span variables);
+  std::shared_ptr<launch> start(kernel_call call, span static_shared, span variables, const launch_order& before);
   /// Does one thing: starts a cluster, runs a block for a time slice, delivers asynchronous stores, lets time pass, or
   /// reports a deadlock.
   void step();
@@ -69,7 +72,11 @@ class scheduler {
   /// has changed already.
   void park(thread& caller, thread::status why, std::optional<u64> at_most);
   [[noreturn]] void exit(thread& caller);
-  [[noreturn]] void trap(thread& caller, const std::string& reason, finding::type kind = finding::type::trap);
+  /// `before` may name an earlier access that has a part in the mistake.
+  [[noreturn]] void trap(thread& caller, const std::string& reason, finding::type kind = finding::type::trap,
+                         const std::optional<access>& before = {});
+  /// Lets other threads run.
+  void yield(thread& caller);
 
   void send(const async_store& sent) { async_stores_.push_back(sent); }
   void wake(thread& sleeper);
@@ -87,6 +94,8 @@ class scheduler {
   std::string take_unreported();
 
   race_checker* checker = nullptr;  // null without the checker, and then no load is stale
+  /// If set, it gets each finding first, and returns whether the host's next wait is to fail with it.
+  std::function<bool(const finding&)> on_finding;
   spin_loop_detector spin_loops;
   bool has_planned_tasks = false;  // whether anything has asked for `options::separate_tasks`
 
@@ -129,8 +138,9 @@ class scheduler {
   block_list blocks_;
   std::vector<u32> free_slots_;
   std::vector<async_store> async_stores_;  // those that have not arrived yet
-  block* loaded_block_ = nullptr;          // whose static shared memory is in the thread-local storage
-  std::vector<char> host_storage_;         // the host's own thread-local storage, while a block's is loaded
+  const block* running_block_ = nullptr;
+  block* loaded_block_ = nullptr;   // whose static shared memory is in the thread-local storage
+  std::vector<char> host_storage_;  // the host's own thread-local storage, while a block's is loaded
 
   timer_queue timers_;
   const thread* counted_waiter_ = nullptr;  // the thread whose renewals `waits_are_for_stuck_blocks` counts

@@ -56,7 +56,7 @@ u64 digest_memory(const block_list& blocks) {
   device.leave_blocks();
   digest all;
   const auto add = [&](span part) { all.add(part.start, part.bytes); };
-  for (const auto& [start, allocation] : allocations()) add(allocation);
+  for (const auto& [start, memory] : allocations()) add(memory);
   for (const auto& grid : device.launches()) add(grid->variables);
   for (const auto& resident : blocks) {
     all.add(resident->static_shared.data(), resident->static_shared.size());

@@ -13,6 +13,7 @@
 
 #include <interblock/sim/operations.hpp>
 
+#include "../checker/clock.hpp"
 #include "../checker/ids.hpp"
 #include "fiber.hpp"
 
@@ -35,6 +36,7 @@ struct kernel_call {
   std::function<void()> body;
   bool cooperative = false;
   dim3 cluster;
+  bool may_overlap = false;  // the launch before it, by programmatic dependent launch
 };
 
 struct launch {
@@ -49,6 +51,7 @@ struct launch {
   u32 slots_per_block = 1;  // how many of an SM's slots a block takes
   span static_shared;       // the `__shared__` variables, whose contents the scheduler swaps between blocks
   span variables;           // the `__device__` variables
+  launch_order for_next;    // under the checker, once it has ended
 
   [[nodiscard]] bool finished() const { return ended == blocks; }
 };
@@ -63,6 +66,14 @@ struct polled_word {
   const void* address;
   std::size_t bytes;
   bits value;
+};
+
+/// A thread's asynchronous copies of one kind, in the terms of the memory model.
+struct copy_groups {
+  u32 reads = 0;  // two components, which are made on first use
+  u32 writes = 0;
+  u64 latest = 0;              // the time of the last copy
+  std::vector<u64> committed;  // the same for each group that may still be incomplete
 };
 
 struct thread {
@@ -91,6 +102,14 @@ struct thread {
   /// registers, and a spin loop would never repeat its state.
   warp_values warp_result_copy{};
 
+  std::optional<u64> cluster_phase;  // in which it has arrived at the cluster's barrier, until it has waited
+  copy_groups copies;
+  copy_groups bulk_copies;
+
+  // For a layer above that interprets the kernel. Findings then name `instruction` in place of any host code.
+  const void* instruction = nullptr;
+  std::shared_ptr<void> interpreter;
+
   u32 call_stack = 0;      // a site of `call_stacks`; used only under the checker
   u64 label = 0;           // unless 0: what the thread is working on, in the terms of a layer above
   u32 plain_accesses = 0;  // counted only under the checker
@@ -98,8 +117,8 @@ struct thread {
   u64 repeated_reads = 0;  // atomic reads in a row that showed nothing new
   u32 idle_back_offs = 0;  // calls of `back_off` in a row that ran to the end of their time
   std::optional<timer_queue::iterator> timer;
-  bool renews_wait = false;  // this and `activity` are the arguments of the current `timed_wait`
-  const char* activity = nullptr;
+  bool renews_wait = false;        // as in the current `timed_wait`
+  const char* activity = nullptr;  // likewise; or what the thread's next polls stand for
 
   // For `spin_loop_detector`.
   const void* loop = nullptr;  // the instruction that made the last read that showed nothing new
@@ -111,8 +130,10 @@ struct thread {
 
 struct block_barrier {
   std::vector<thread*> arrived;
-  int wanted = 0;  // a number of threads, or 0 for all threads that have not exited
-  int yes = 0;     // how many of the arrived threads voted true
+  int wanted = 0;         // a number of threads, or 0 for all threads that have not exited
+  int yes = 0;            // how many of the arrived threads voted true
+  int passed = 0;         // how many more have arrived and gone on
+  vector_clock released;  // by those
 };
 
 struct warp_collective {
@@ -124,6 +145,13 @@ struct warp_collective {
 struct warp {
   u32 alive = 0;
   std::vector<warp_collective> collectives;  // there are several if parts of the warp use different masks
+};
+
+/// A step of an interpreted thread that a later finding may name.
+struct earlier_step {
+  u32 site;
+  u64 block;
+  u32 thread;
 };
 
 /// In a launch without clusters, each block is a cluster of its own. The cluster owns the dynamic shared memory of its
@@ -138,10 +166,15 @@ class cluster {
     return static_cast<u32>((static_cast<const char*>(address) - memory_.start) / stride_);
   }
 
-  std::vector<block*> members;  // by rank; null once a block has exited
-  u32 alive = 0;                // the threads that have not exited
-  std::vector<thread*> at_barrier;
-  std::vector<thread*> releasing;  // the threads at the barrier whose arrival is not relaxed
+  std::vector<block*> members;        // by rank; null once a block has exited
+  std::map<u32, earlier_step> exits;  // by rank: of the last thread
+  u32 alive = 0;                      // the threads that have not exited
+
+  // The cluster's barrier.
+  u64 phase = 0;
+  u32 arrived = 0;
+  std::vector<thread*> waiting;
+  vector_clock released[2];  // by the parity of the phase
 
  private:
   static constexpr std::size_t stride_alignment = 1024;  // the blocks' memories lie a multiple of this apart
@@ -153,7 +186,7 @@ class cluster {
 
 /// An asynchronous store that has not arrived yet.
 struct async_store {
-  const block* target;
+  block* target;
   void* to;
   bits value;
   std::size_t bytes;
@@ -205,7 +238,8 @@ struct block {
   std::unique_ptr<barrier_observer> observer;
   std::unique_ptr<access_observer> access_checks;
 
-  std::vector<char> static_shared;  // saved here while another block runs
+  std::map<const void*, earlier_step> last_arrivals;  // by mbarrier, of interpreted threads
+  std::vector<char> static_shared;                    // saved here while another block runs
 };
 
 inline thread_id id_of(const thread& member) { return {member.owner.slot, member.number}; }

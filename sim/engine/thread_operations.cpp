@@ -12,6 +12,7 @@ std::uint32_t timed_wait(std::uint32_t at_most, const char* activity, bool renew
   self.renews_wait = renews;
   device.park(self, thread::status::in_timed_wait, at_most);
   self.renews_wait = false;
+  self.activity = nullptr;
   // The caller's loop will read again the words that it still waits for. That loop suspends itself, so it must not be
   // taken for a spin loop.
   self.polled_words.clear();

@@ -27,27 +27,38 @@ const void* watch_key(const void* address) {
   return static_cast<const char*>(address) - reinterpret_cast<std::uintptr_t>(address) % sizeof(bits);
 }
 
-std::string describe_block(const block& stuck) {
+std::string activity_of(const thread& member) {
+  if (member.state == thread::status::at_barrier) return "at a barrier";
+  if (member.state == thread::status::at_cluster_barrier) return "at the cluster's barrier";
+  if (member.state == thread::status::in_timed_wait) return member.activity;
+  if (member.state == thread::status::in_warp_collective) return "in a warp's collective";
+  if (member.state != thread::status::spinning) return {};
+  return member.activity != nullptr
+             ? member.activity
+             : "polling a word that stays " + std::to_string(member.polled_words.back().value.low);
+}
+
+/// Adds a line to the finding's text, and an access for each new place at which an interpreted thread is stuck.
+void describe_block(const block& stuck, finding& found) {
+  race_checker* checker = scheduler::instance().checker;
   std::map<std::string, std::vector<u32>> doing;
   for (const thread& member : stuck.threads) {
-    if (member.state == thread::status::at_barrier) doing["at a barrier"].push_back(member.number);
-    if (member.state == thread::status::at_cluster_barrier) doing["at the cluster's barrier"].push_back(member.number);
-    if (member.state == thread::status::in_timed_wait) doing[member.activity].push_back(member.number);
-    if (member.state == thread::status::in_warp_collective) doing["in a warp's collective"].push_back(member.number);
-    if (member.state == thread::status::spinning) {
-      race_checker* checker = scheduler::instance().checker;
-      const std::string source = checker != nullptr ? ", at " + checker->locate(member, member.loop) : "";
-      doing["polling a word that stays " + std::to_string(member.polled_words.back().value.low) + source].push_back(
-          member.number);
-    }
+    const std::string activity = activity_of(member);
+    if (activity.empty()) continue;
+    const bool has_place =
+        checker != nullptr && (member.instruction != nullptr || member.state == thread::status::spinning);
+    doing[activity + (has_place ? ", at " + checker->locate(member, member.loop) : "")].push_back(member.number);
+    if (member.instruction == nullptr) continue;
+    const access place = checker->access_of(member, activity);
+    const auto is_same = [&](const access& known) { return known.file == place.file && known.line == place.line; };
+    if (std::none_of(found.accesses.begin(), found.accesses.end(), is_same)) found.accesses.push_back(place);
   }
-  std::string text = "\n  block " + std::to_string(stuck.number) + ":";
+  std::string& text = found.text += "\n  block " + std::to_string(stuck.number) + ":";
   for (const auto& [activity, members] : doing) {
     text += text.back() == ':' ? " " : "; ";
     text += members.size() == 1 ? "thread " + std::to_string(members[0]) : std::to_string(members.size()) + " threads";
     text += " " + activity;
   }
-  return text;
 }
 
 }  // namespace
@@ -157,14 +168,16 @@ void scheduler::report_deadlock() {
   constexpr std::size_t most_lines = 8;
   u64 unstarted = 0;
   for (const auto& grid : launches_) unstarted += grid->blocks - grid->started;
-  std::string text = "deadlock: none of the " + std::to_string(blocks_.size()) + " resident blocks can go on";
+  finding found{finding::type::deadlock, {}, {}, {}};
+  std::string& text = found.text =
+      "deadlock: none of the " + std::to_string(blocks_.size()) + " resident blocks can go on";
   if (unstarted != 0) text += ", and " + std::to_string(unstarted) + " more cannot start until one ends";
-  for (std::size_t i = 0; i < blocks_.size() && i < most_lines; ++i) text += describe_block(*blocks_[i]);
+  for (std::size_t i = 0; i < blocks_.size() && i < most_lines; ++i) describe_block(*blocks_[i], found);
   if (spin_loops.outcome() == spin_loop_detector::status::out_of_steps) {
     text = "probable " + text + "\n  the loops read nothing new in " + std::to_string(spin_loops.bound()) +
            " steps, but their state still changes; if one ends by itself, raise INTERBLOCK_SIM_STEPS";
   }
-  add_finding({finding::type::deadlock, {}, {}, text});
+  add_finding(std::move(found));
   counted_waiter_ = nullptr;
   abandon_launches();
 }

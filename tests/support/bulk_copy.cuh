@@ -33,6 +33,7 @@ inline __device__ void bulk_load(void* shared, const void* global, unsigned byte
 
 inline __device__ void bulk_store(void* global, const void* shared, unsigned bytes) {
 #if defined(INTERBLOCK_SIMULATOR)
+  interblock::sim::detail::proxy_fence(/*for_shared=*/true);
   interblock::sim::detail::bulk_copy(global, shared, bytes);
 #elif defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 900
   asm volatile(

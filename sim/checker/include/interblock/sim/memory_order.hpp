@@ -5,7 +5,7 @@
 
 namespace interblock::sim::detail {
 
-enum class scope : std::uint8_t { block, device, system };
+enum class scope : std::uint8_t { block, cluster, device, system };
 enum class order : std::uint8_t { relaxed, acquire, release, acq_rel, seq_cst };
 
 /// The value of an atomic access of up to 16 bytes, zero-extended.

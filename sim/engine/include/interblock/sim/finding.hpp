@@ -29,9 +29,12 @@ struct finding {
     absent_block,  ///< a thread accessed the shared memory of a block of its cluster that may not be there
     failure,       ///< in `explore`: the test threw
     undeclared,    ///< found by the checker: a task used a graph's array otherwise than it has declared
+    stale_read,    ///< found by the checker: `ld.global.nc` read what the same launch had written
+    bad_address,   ///< in compiled PTX: an access is out of bounds or misaligned
+    unsupported,   ///< in compiled PTX: a thread came to something that the simulator does not implement
   };
   type kind = type::race;        ///< what this finding is about
-  std::vector<access> accesses;  ///< a race has two, the earlier first; an absent block has at most one
+  std::vector<access> accesses;  ///< a race has two, the earlier first; other kinds have those that are known
   options replay;                ///< give these to `configure` to repeat the run
   std::string text;              ///< all of this in words
 };

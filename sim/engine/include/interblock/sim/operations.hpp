@@ -18,6 +18,9 @@ struct atomic_access {
   /// The engine takes a thread that keeps reading the same value for a spin loop, and suspends the thread. A loop that
   /// calls `timed_wait` between its reads suspends itself, and sets this flag on the reads.
   bool in_timed_loop = false;
+  /// The elements of a vector access are whole if none is stale, and no other thread runs before any but the first.
+  enum class part : std::uint8_t { alone, first, further };
+  part of_vector = part::alone;
 };
 
 /// A read-modify-write.
@@ -36,7 +39,7 @@ struct modification {
 
 bits load(atomic_access access);
 void store(atomic_access access, bits value);
-/// Returns the old value, as does `exchange`, which is for 16 bytes.
+/// Returns the old value.
 std::uint64_t modify(atomic_access access, const modification& change);
 void fence(order ordering, scope thread_scope);
 
@@ -48,7 +51,8 @@ void acquire_from_host();
 
 /// A copy between global and shared memory through the async proxy. The copy is complete when the call returns.
 void bulk_copy(void* to, const void* from, std::size_t bytes);
-void proxy_fence();
+/// For global memory, or else for shared memory.
+void proxy_fence(bool for_shared = false);
 
 /// How many threads voted true at a barrier, and how many took part.
 struct votes {
@@ -57,6 +61,8 @@ struct votes {
 };
 /// Waits at the block's barrier `id` for `threads` threads, or if that is 0 for all threads that have not exited.
 votes barrier(int id, int threads, bool vote);
+/// Counts as one of those `threads`, and goes on.
+void pass_barrier(int id, int threads);
 
 struct warp_values {
   std::uint64_t of_lane[32];
@@ -74,8 +80,13 @@ unsigned block_in_cluster();
 unsigned block_holding(const void* shared);
 /// The address of the same offset in the shared memory of another block of the cluster.
 void* map_to_block(const void* shared, unsigned cluster_rank);
-/// Waits for all threads of the cluster that have not exited.
-void cluster_barrier(bool orders_memory);
+/// The halves of a barrier for all threads of the cluster that have not exited.
+void arrive_in_cluster(order ordering);
+void wait_in_cluster(order ordering);
+inline void cluster_barrier(bool orders_memory) {
+  arrive_in_cluster(orders_memory ? order::release : order::relaxed);
+  wait_in_cluster(orders_memory ? order::acquire : order::relaxed);
+}
 
 /// In these functions `own` is an mbarrier of the caller's block, and `word` an mbarrier of any block of the cluster.
 void init_mbarrier(void* own, unsigned arrivals);

@@ -14,6 +14,7 @@ struct options {
   /// Whether the plans that are made from now on give each task a block of its own. Then no race between two tasks can
   /// hide behind the order in which one block runs them.
   bool separate_tasks = false;
+  bool blocks_in_order = false;  ///< whether blocks start in the order of `blockIdx`, which CUDA does not promise
 };
 
 }  // namespace interblock::sim
