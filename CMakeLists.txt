@@ -2,6 +2,7 @@ cmake_minimum_required(VERSION 3.25)
 project(interblock VERSION 0.2.0 DESCRIPTION "Communication between CUDA thread blocks" LANGUAGES CXX)
 
 option(INTERBLOCK_BUILD_SIM "Provide interblock::sim and interblock::checker, if Boost.Context is found" ON)
+option(INTERBLOCK_BUILD_CHECK "With the simulator, build the command interblock-check" OFF)
 option(INTERBLOCK_INSTALL "Provide rules to install interblock" ${PROJECT_IS_TOP_LEVEL})
 set(INTERBLOCK_DEVELOP "" CACHE STRING "Build the project's own programs for: gpu, sim, or nothing if empty")
 

@@ -13,3 +13,11 @@ target_compile_features(_native PRIVATE cuda_std_17)
 
 install(TARGETS _native LIBRARY DESTINATION interblock)
 install(DIRECTORY ../include DESTINATION interblock)
+
+option(INTERBLOCK_BUILD_CHECK "Build the checker, if its libraries are found" ON)
+add_subdirectory(.. interblock)
+if(TARGET interblock-check)
+  add_dependencies(_native interblock-check)
+  install(TARGETS interblock-check interblock_check interblock_check_driver interblock_check_12 interblock_check_13
+          DESTINATION interblock_check)
+endif()

@@ -70,7 +70,7 @@ install_matrix_reader() {
 
 install_build_tools() {
   install_packages binutils cmake g++ git libbenchmark-dev libboost-context-dev libcli11-dev libedlib-dev libgtest-dev \
-    libhts-dev libstb-dev libtinyxml2-dev ninja-build nlohmann-json3-dev python3 python3-venv zlib1g-dev
+    libhts-dev liblz4-dev libstb-dev libtinyxml2-dev libzstd-dev ninja-build nlohmann-json3-dev python3 python3-venv zlib1g-dev
   [[ ! -x $deps/python/bin/cmake ]] || PATH=$deps/python/bin:$PATH
   if ! is_at_least "$(cmake --version 2>/dev/null | sed -n 's/^cmake version //p')" 3.25; then
     say "found no CMake of version 3.25 or later: installing one into $deps/python"

@@ -9,7 +9,7 @@ files '*.cu' '*.cuh' '*.cpp' '*.hpp' | xargs clang-format-22 --dry-run --Werror
 ruff format --check --quiet
 ruff check --quiet
 MYPYPATH=python mypy --strict --no-error-summary --cache-dir build/mypy \
-  tools/docs tools/page python/interblock examples/python examples/decode/complete.py \
+  tools/docs tools/page python/interblock python/interblock_check examples/python examples/decode/complete.py \
   bench/decode_transformers.py examples/top_k/extension.py
 shellcheck --external-sources dev .ci/run tools/*.sh
 
@@ -19,7 +19,7 @@ common+=" -isystem .deps/fast_matrix_market/include -isystem /usr/include/stb"
 common+=" -isystem .deps/torch/include -isystem $(python -m nanobind --include_dir)"
 common+=" -isystem $(python -c 'import sysconfig; print(sysconfig.get_path("include"))')"
 gpu_only=(bench/main.cu examples/top_k/extension.cu python/native/module.cu python/interblock/signature.cuh
-  tests/support/gpu.cpp tools/probe/*.cu tools/probe/main.cpp tests/compile/*.cu)
+  tests/support/gpu.cpp tools/probe/*.cu tools/probe/main.cpp tests/compile/*.cu tests/check/*.cu)
 planning=tests/compile/planning_alone.cpp
 {
   echo "$planning -- -std=c++17 -Iinclude"
@@ -27,6 +27,6 @@ planning=tests/compile/planning_alone.cpp
     echo "$file -- $common -x cuda --cuda-path=$cuda --cuda-gpu-arch=sm_90 --cuda-host-only -Wno-unknown-cuda-version"
   done
   for file in build/sim/tests/units/*.cu bench/checked_chain.cu $(files '*.cu' '*.cpp' ':!*_test.cu' ':!bench/*.cu' ":!$planning" "${gpu_only[@]/#/:!}"); do
-    echo "$file -- $common -x c++$(printf -- ' -I%s' sim/*/include) -DINTERBLOCK_SIMULATOR -DINTERBLOCK_CHAOS=1 -DINTERBLOCK_TRACE"
+    echo "$file -- $common -x c++$(printf -- ' -I%s' sim/*/include) -DINTERBLOCK_SIMULATOR -DINTERBLOCK_CHAOS=1 -DINTERBLOCK_TRACE -DINTERBLOCK_CHECK_FOLDER=__FILE__"
   done
 } | xargs -L 1 -P "$(nproc)" clang-tidy-22 --quiet

@@ -6,7 +6,7 @@ import tempfile
 import unittest
 from pathlib import Path
 
-PARTS = ["checker", "engine", "cuda", "adapter"]
+PARTS = ["checker", "engine", "cuda", "ptx", "check", "adapter"]
 # Headers from outside the simulator, each with the first part that may include them. The engine may use `dim3`.
 OUTSIDE = {"boost/": "engine", "vector_": "engine", "cuda": "cuda", "driver_": "cuda", "interblock/": "adapter"}
 INCLUDE = re.compile(r'\s*#\s*include\s*([<"])(.*?)[>"]')

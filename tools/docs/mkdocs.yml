@@ -57,6 +57,7 @@ nav:
       - docs/guides/clusters.md
       - docs/guides/python.md
       - docs/guides/debugging.md
+      - docs/guides/checking.md
   - docs/examples.md
   - Reference:
       - docs/reference/cpp.md

@@ -1,0 +1,103 @@
+"""The calls of sim/check/embedding.cpp."""
+
+import ctypes
+import functools
+import json
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from ._files import ABSENT, FOLDER
+
+
+class CannotCheck(RuntimeError):
+    """The PTX or the launch is wrong, or has something that is not implemented."""
+
+
+class Findings(AssertionError):
+    """What a launch did wrong. Each of `findings` is a dict, as in the command's JSON."""
+
+    def __init__(self, findings: list[dict[str, Any]]) -> None:
+        super().__init__(findings)
+        self.findings = findings
+
+    def __str__(self) -> str:
+        return "\n".join(f"{one['text']}\n  with seed {one['seed']} and {one['blocks']} blocks" for one in self.findings)
+
+
+@functools.cache
+def _library() -> ctypes.PyDLL:
+    path = FOLDER / "libinterblock-check.so"
+    if not path.exists():
+        raise CannotCheck(ABSENT)
+    return ctypes.PyDLL(str(path))  # which keeps the interpreter's lock, so that calls take turns
+
+
+def call(name: str, *texts: str) -> Any:
+    function = _library()[f"interblock_check_{name}"]
+    function.restype = ctypes.c_char_p
+    answer = json.loads(function(*(text.encode() for text in texts)))
+    if "error" in answer:
+        raise CannotCheck(answer["error"])
+    return answer
+
+
+def configure(*, seed: int = 1, blocks: int = 32, strict: bool = False) -> None:
+    """Sets for later launches what the command's options of the same names do."""
+    if not 0 <= seed < 2**31 or not 1 <= blocks <= 4096:
+        raise ValueError(f"seed is {seed} and blocks is {blocks}, but they must be in [0, 2**31) and [1, 4096]")
+    call("configure", json.dumps({"seed": seed, "blocks": blocks, "is_strict": strict}))
+
+
+def _locate(array: Any) -> tuple[int, tuple[int, int]]:
+    """The address of its first element, and the start and the size of the allocation that it lies in."""
+    if not isinstance(array, np.ndarray):
+        if not array.is_cpu:
+            raise TypeError(f"a tensor is on {array.device}, but the checker runs on the CPU")
+        storage = array.untyped_storage()
+        return array.data_ptr(), (storage.data_ptr(), storage.nbytes())
+    whole = array
+    while isinstance(whole.base, np.ndarray):
+        whole = whole.base
+    reaches = [(size - 1) * stride for size, stride in zip(whole.shape, whole.strides, strict=True)]
+    start = whole.ctypes.data + sum(reach for reach in reaches if reach < 0)
+    return array.ctypes.data, (start, sum(map(abs, reaches)) + whole.itemsize if whole.size else 0)
+
+
+def _sides(shape: int | Sequence[int]) -> list[int]:
+    return [*map(int, np.atleast_1d(shape)), 1, 1][:3]
+
+
+def launch(
+    ptx: str,
+    name: str,
+    grid: int | Sequence[int],
+    block: int | Sequence[int],
+    *arguments: Any,
+    shared_bytes: int = 0,
+    cluster: int | Sequence[int] = 1,
+    cooperative: bool = False,
+) -> None:
+    """Runs a kernel to its end, and raises `Findings` if there are any.
+
+    A NumPy array or a CPU tensor is passed as a pointer, and a NumPy scalar or `bytes` by value.
+    """
+    values, memory = [], []
+    for number, argument in enumerate(arguments):
+        if isinstance(argument, np.ndarray) or hasattr(argument, "untyped_storage"):
+            address, allocation = _locate(argument)
+            memory.append(allocation)
+            argument = np.uint64(address)
+        if not isinstance(argument, np.generic | bytes):
+            raise TypeError(f"argument {number} is {type(argument).__name__}: pass an array, or a type such as np.int32")
+        values.append(list(argument.tobytes() if isinstance(argument, np.generic) else argument))
+    shape = {"grid": _sides(grid), "block": _sides(block), "cluster": _sides(cluster), "shared_bytes": shared_bytes}
+    wanted = {"name": name, "arguments": values, "memory": memory, "cooperative": cooperative, **shape}
+    answer = call("launch", ptx, json.dumps(wanted))
+    if obstacles := [one["text"] for one in answer["findings"] if one["kind"] == "unsupported"]:
+        raise CannotCheck(obstacles[0])
+    if answer["findings"]:
+        raise Findings(answer["findings"])
+    if answer["has_ended_early"]:
+        raise RuntimeError(f"{name} ended early, at a finding that is suppressed or has been reported")

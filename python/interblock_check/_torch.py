@@ -1,0 +1,44 @@
+"""Keeps on the CPU what a program asks PyTorch to put on the GPU. PyTorch's own operations run there, unchecked."""
+
+from collections.abc import Callable
+from contextlib import nullcontext
+from types import SimpleNamespace
+from typing import Any
+
+import torch
+from torch.overrides import TorchFunctionMode
+
+from ._engine import call
+
+
+def _on_cpu(value: Any) -> Any:
+    names_gpu = isinstance(value, str | torch.device) and str(value).partition(":")[0] == "cuda"
+    return "cpu" if names_gpu else value
+
+
+class OnCpu(TorchFunctionMode):  # type: ignore[misc]
+    def __torch_function__(self, function: Callable[..., Any], types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        kwargs = dict(kwargs or {})
+        if function == torch.Tensor.is_cuda.__get__:
+            return True
+        if function is torch.Tensor.cuda:
+            return args[0].clone()
+        if function in (torch.Tensor.to, torch.device, torch._C._nn._parse_to):
+            args = tuple(map(_on_cpu, args))
+        if "device" in kwargs:
+            kwargs["device"] = "cpu" if isinstance(kwargs["device"], int) else _on_cpu(kwargs["device"])
+        return function(*args, **kwargs)
+
+
+def _properties(device: Any = None) -> SimpleNamespace:
+    return SimpleNamespace(name="interblock-check", major=8, minor=0, multi_processor_count=call("device")["blocks"])
+
+
+def install() -> None:
+    OnCpu().__enter__()
+    torch.cuda.is_available = lambda: True
+    torch.cuda.device = nullcontext
+    torch.cuda.device_count = lambda: 1
+    torch.cuda.current_device = lambda: 0
+    torch.cuda.get_device_properties = _properties
+    torch.cuda.synchronize = torch.cuda.set_device = lambda device=None: None
