@@ -17,4 +17,6 @@ with tempfile.TemporaryDirectory() as folder:
         _, status, usage = os.wait4(process.pid, 0)
         if status != 0:
             raise SystemExit(f"the scan of {count} integers is not clean")
-        print(f"{count:>9} integers: {time.perf_counter() - start:5.1f} s, {usage.ru_maxrss / 1024:5.0f} MiB", flush=True)
+        print(
+            f"{count:>9} integers: {time.perf_counter() - start:5.1f} s, {usage.ru_maxrss / 1024:5.0f} MiB", flush=True
+        )

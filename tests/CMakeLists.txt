@@ -56,6 +56,9 @@ add_run(decode examples Python3::Interpreter "${CMAKE_CURRENT_SOURCE_DIR}/decode
 
 if(INTERBLOCK_DEVELOP STREQUAL "gpu")
   set_target_properties(chaos-tests PROPERTIES EXCLUDE_FROM_ALL ON)  # ./dev test builds it where it can run
+  if(INTERBLOCK_QUICK)  # tests/check runs it under interblock-check
+    target_compile_definitions(device-tests PRIVATE INTERBLOCK_SMALL_TESTS)
+  endif()
   add_run(device device device-tests)
   add_run(no-gpu device device-tests --gtest_filter=NoGpu.* ENVIRONMENT CUDA_VISIBLE_DEVICES=-1)
   add_run(device-in-8-sms device device-tests ENVIRONMENT INTERBLOCK_TEST_SMS=8)

@@ -24,7 +24,7 @@ install_packages() {
 
 run_pip() {
   [[ -x $deps/python/bin/pip ]] || python3 -m venv "$deps/python"
-  "$deps/python/bin/pip" --quiet --disable-pip-version-check "$@" >&2
+  flock "$deps/python" "$deps/python/bin/pip" --quiet --disable-pip-version-check "$@" >&2
 }
 
 pip_install() { run_pip install "$@"; }

@@ -10,7 +10,7 @@ ruff format --check --quiet
 ruff check --quiet
 MYPYPATH=python mypy --strict --no-error-summary --cache-dir build/mypy \
   tools/docs tools/page python/interblock python/interblock_check examples/python examples/decode/complete.py \
-  bench/decode_transformers.py examples/top_k/extension.py
+  bench/*.py examples/top_k/extension.py
 shellcheck --external-sources dev .ci/run tools/*.sh
 
 # Each source once. What only the GPU build has is parsed as CUDA, and brings the PTX side of the seam with it.
@@ -20,13 +20,18 @@ common+=" -isystem .deps/torch/include -isystem $(python -m nanobind --include_d
 common+=" -isystem $(python -c 'import sysconfig; print(sysconfig.get_path("include"))')"
 gpu_only=(bench/main.cu examples/top_k/extension.cu python/native/module.cu python/interblock/signature.cuh
   tests/support/gpu.cpp tools/probe/*.cu tools/probe/main.cpp tests/compile/*.cu tests/check/*.cu)
+# The build joins the sources of each part of the simulator, and the headers take longer to parse than those.
+mapfile -t joined < <(find build/sim/sim -name 'unity_*.cxx')
+mapfile -t in_joined < <(sed -n "s|^#include \"$PWD/\(.*\)\"|:!\1|p" "${joined[@]}")
+as_nvcc='-D_CG_HAS_CLUSTER_GROUP' # for tests/check
 planning=tests/compile/planning_alone.cpp
 {
   echo "$planning -- -std=c++17 -Iinclude"
   for file in "${gpu_only[@]}"; do
-    echo "$file -- $common -x cuda --cuda-path=$cuda --cuda-gpu-arch=sm_90 --cuda-host-only -Wno-unknown-cuda-version"
+    echo "$file -- $common -x cuda --cuda-path=$cuda --cuda-gpu-arch=sm_90 --cuda-host-only -Wno-unknown-cuda-version $as_nvcc"
   done
-  for file in build/sim/tests/units/*.cu bench/checked_chain.cu $(files '*.cu' '*.cpp' ':!*_test.cu' ':!bench/*.cu' ":!$planning" "${gpu_only[@]/#/:!}"); do
+  for file in build/sim/tests/units/*.cu "${joined[@]}" bench/checked_chain.cu \
+    $(files '*.cu' '*.cpp' ':!*_test.cu' ':!bench/*.cu' ":!$planning" "${in_joined[@]}" "${gpu_only[@]/#/:!}"); do
     echo "$file -- $common -x c++$(printf -- ' -I%s' sim/*/include) -DINTERBLOCK_SIMULATOR -DINTERBLOCK_CHAOS=1 -DINTERBLOCK_TRACE -DINTERBLOCK_CHECK_FOLDER=__FILE__"
   done
 } | xargs -L 1 -P "$(nproc)" clang-tidy-22 --quiet

@@ -2,7 +2,10 @@
 
 import ctypes
 import functools
+import gc
 import json
+import operator
+import sys
 from collections.abc import Sequence
 from typing import Any
 
@@ -23,7 +26,9 @@ class Findings(AssertionError):
         self.findings = findings
 
     def __str__(self) -> str:
-        return "\n".join(f"{one['text']}\n  with seed {one['seed']} and {one['blocks']} blocks" for one in self.findings)
+        return "\n".join(
+            f"{one['text']}\n  with seed {one['seed']} and {one['blocks']} blocks" for one in self.findings
+        )
 
 
 @functools.cache
@@ -57,6 +62,8 @@ def _locate(array: Any) -> tuple[int, tuple[int, int]]:
             raise TypeError(f"a tensor is on {array.device}, but the checker runs on the CPU")
         storage = array.untyped_storage()
         return array.data_ptr(), (storage.data_ptr(), storage.nbytes())
+    if not array.flags.writeable:
+        raise ValueError("an array is read-only, but a kernel could write it: pass a copy")
     whole = array
     while isinstance(whole.base, np.ndarray):
         whole = whole.base
@@ -66,7 +73,19 @@ def _locate(array: Any) -> tuple[int, tuple[int, int]]:
 
 
 def _sides(shape: int | Sequence[int]) -> list[int]:
-    return [*map(int, np.atleast_1d(shape)), 1, 1][:3]
+    sides = [operator.index(side) for side in np.atleast_1d(shape)]
+    if not 1 <= len(sides) <= 3 or not all(1 <= side < 2**31 for side in sides):
+        raise ValueError(f"a shape is {shape}, but it must have one to three sides in [1, 2**31)")
+    return [*sides, 1, 1][:3]
+
+
+def _holds_addresses(array: Any) -> bool:
+    return "int64" in str(array.dtype) and any(number >> 40 > 0 for number in array.reshape(-1)[:1024].tolist())
+
+
+def _all_tensors() -> list[Any]:
+    torch = sys.modules.get("torch")
+    return [one for one in gc.get_objects() if torch and issubclass(type(one), torch.Tensor) and one.is_cpu]
 
 
 def launch(
@@ -88,9 +107,13 @@ def launch(
         if isinstance(argument, np.ndarray) or hasattr(argument, "untyped_storage"):
             address, allocation = _locate(argument)
             memory.append(allocation)
+            if _holds_addresses(argument):
+                memory += [_locate(tensor)[1] for tensor in _all_tensors()]
             argument = np.uint64(address)
         if not isinstance(argument, np.generic | bytes):
-            raise TypeError(f"argument {number} is {type(argument).__name__}: pass an array, or a type such as np.int32")
+            raise TypeError(
+                f"argument {number} is {type(argument).__name__}: pass an array, or a type such as np.int32"
+            )
         values.append(list(argument.tobytes() if isinstance(argument, np.generic) else argument))
     shape = {"grid": _sides(grid), "block": _sides(block), "cluster": _sides(cluster), "shared_bytes": shared_bytes}
     wanted = {"name": name, "arguments": values, "memory": memory, "cooperative": cooperative, **shape}
@@ -100,4 +123,4 @@ def launch(
     if answer["findings"]:
         raise Findings(answer["findings"])
     if answer["has_ended_early"]:
-        raise RuntimeError(f"{name} ended early, at a finding that is suppressed or has been reported")
+        raise RuntimeError(f"{name} ended early, at a finding that is suppressed")

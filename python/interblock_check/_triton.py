@@ -15,7 +15,9 @@ from triton.runtime.cache import get_cache_manager
 from ._engine import CannotCheck, call, launch
 
 # Triton's parameters have no single bit, and its launcher takes a number for any real type.
-SCALARS = {f"{short}{bits}": f"{long}{bits}" for short, long in (("i", "int"), ("u", "uint")) for bits in (8, 16, 32, 64)}
+SCALARS = {
+    f"{short}{bits}": f"{long}{bits}" for short, long in (("i", "int"), ("u", "uint")) for bits in (8, 16, 32, 64)
+}
 SCALARS |= {"i1": "int8", "u1": "uint8", "fp16": "float16", "fp32": "float32", "f32": "float32", "fp64": "float64"}
 
 

@@ -53,7 +53,7 @@ cudaError_t fill(void* into, int device, bool is_cuda_13) {
   cudaMemGetInfo(&free, &common->totalGlobalMem);
   for (const auto& [attribute, offsets] : properties) {
     if (const int offset = offsets[is_cuda_13 ? 1 : 0]; offset != 0)
-      cudaDeviceGetAttribute(static_cast<int*>(into) + offset / sizeof(int), attribute, device);
+      cudaDeviceGetAttribute(reinterpret_cast<int*>(static_cast<char*>(into) + offset), attribute, device);
   }
   return cudaSetDevice(device);
 }

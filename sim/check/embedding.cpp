@@ -17,8 +17,11 @@ sim::ptx::kernel& kernel_in(const std::string& ptx, const std::string& name) {
   std::unique_ptr<sim::ptx::loaded_module>& module = modules[ptx];
   if (!module) module = std::make_unique<sim::ptx::loaded_module>(ptx);
   sim::ptx::kernel* found = module->kernel_named(name);
-  if (found == nullptr) throw std::invalid_argument("the PTX has no kernel " + name);
-  return *found;
+  if (found != nullptr) return *found;
+  std::string others;
+  for (const auto& [other, function] : module->syntax.functions)
+    others += function.is_kernel ? " " + std::string{other} : "";
+  throw std::invalid_argument("the PTX has no kernel " + name + ", only these:" + others);
 }
 
 /// Lets a kernel access the caller's arrays. It joins those that overlap, as two views of one array do.

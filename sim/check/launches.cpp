@@ -54,8 +54,7 @@ cudaError_t launch(const cudaLaunchConfig_t& config, const known_kernel& kernel,
   if (call && kernel.code.entry.required_cluster)
     call->cluster = std::make_from_tuple<dim3>(*kernel.code.entry.required_cluster);
   if (const cudaError_t status = call ? check_shape(*call, kernel) : cudaErrorInvalidValue; status != cudaSuccess) {
-    std::fprintf(stderr, "interblock-check: as on a GPU, a launch fails with %s: %s\n", cudaGetErrorName(status),
-                 kernel.code.name().substr(0, 200).c_str());
+    note_failed_launch(kernel.code, cudaGetErrorName(status));
     return simulator::result(status);
   }
   const auto* overlap = simulator::find_attribute(config, cudaLaunchAttributeProgrammaticStreamSerialization);

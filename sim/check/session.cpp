@@ -84,25 +84,25 @@ bool is_suppressed(const std::string& kind, const std::vector<std::string>& plac
 }
 
 /// Returns whether the launch has ended with it. The program goes on after a race, as it would on a GPU.
-bool report(const finding& found) {
+bool report_in(const finding& found, const std::vector<std::string>& kernels) {
   session& own = current();
-  const std::vector<std::string> kernels = kernels_at_work();
   json made = describe(found, kernels);
   std::vector<std::string> places;
+  places.reserve(found.accesses.size());
   for (const sim::access& one : found.accesses) places.push_back(one.file + ":" + std::to_string(one.line));
   std::sort(places.begin(), places.end());
   const bool ends_launch = found.kind != finding::type::race && found.kind != finding::type::stale_read;
   const auto is_chosen = [&](const std::string& name) { return matches("*" + own.chosen.kernels + "*", name); };
   if (!ends_launch && std::none_of(kernels.begin(), kernels.end(), is_chosen)) return false;
-  if (!own.reported.insert(json_text({made["kind"], places.empty() ? kernels : places})).second) return ends_launch;
+  const bool is_new = own.reported.insert(json_text({made["kind"], places.empty() ? kernels : places})).second;
 
   for (const std::string& name : kernels) places.insert(places.end(), {name, name.substr(0, name.find('('))});
   made["suppressed"] = is_suppressed(made["kind"], places);
   made["replay"] = own.chosen.replay;
-  log_event(made);
+  if (is_new) log_event(made);
   if (made["suppressed"]) return ends_launch;
-  own.findings.push_back(made);
-  if (own.chosen.log.empty()) return ends_launch;
+  if (own.is_embedded) own.findings.push_back(made);
+  if (!is_new || own.chosen.log.empty()) return ends_launch;
   std::string text = found.text;
   for (const std::string& name : kernels) text += "\n  in " + name.substr(0, 200);
   say(found.kind == finding::type::unsupported ? "cannot go on: " + text : text + "\n  replay: " + own.chosen.replay);
@@ -140,7 +140,7 @@ void start_session() {
   if (device.checker != nullptr) return;
   device.checker = new sim::detail::race_checker{sim::ptx::find_source_line};  // never destroyed
   device.checker->most_reports = SIZE_MAX;
-  device.on_finding = report;
+  device.on_finding = [](const finding& found) { return report_in(found, kernels_at_work()); };
   sim::ptx::show_progress = show_progress;
   const char* given = std::getenv(settings_variable);
   configure(given != nullptr ? given : "{}");
@@ -159,11 +159,17 @@ sim::ptx::launch_options note_launch(const sim::ptx::kernel& code) {
 
 void begin_embedded_call() {
   start_session();
-  session& own = current();
-  own.is_embedded = true;
-  if (!own.chosen.log.empty()) return;  // the command shows each finding once
-  own.reported.clear();
+  current().is_embedded = true;
   scheduler::instance().checker->forget_reports();
+}
+
+void note_failed_launch(const sim::ptx::kernel& code, const std::string& error) {
+  if (current().is_embedded) return;  // whose caller gets an error
+  finding found{};
+  found.kind = finding::type::failure;
+  found.text = "a launch fails with " + error + ", so its kernel is not checked";
+  found.replay = scheduler::instance().settings();
+  report_in(found, {code.name()});
 }
 
 std::string take_findings() { return json_text(std::exchange(current().findings, json::array())); }

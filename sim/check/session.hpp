@@ -15,6 +15,8 @@ void configure(const std::string& settings_text);
 /// Says how a launch of this kernel is to run.
 sim::ptx::launch_options note_launch(const sim::ptx::kernel& code);
 
+void note_failed_launch(const sim::ptx::kernel& code, const std::string& error);
+
 /// The findings since the last call, as a list in JSON.
 std::string take_findings();
 

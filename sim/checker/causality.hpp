@@ -11,6 +11,7 @@
 // - One for each mbarrier, which covers the asynchronous stores that complete on that mbarrier.
 // - One for each thread's asynchronous copies of one kind, which complete in order.
 // - One for each launch, which covers all of it once it has ended.
+// - One for the time of the last sequentially consistent fence.
 // Some fences order only shared memory, so the component of a block or a thread is really three, one for each `region`.
 #pragma once
 
@@ -42,7 +43,7 @@ class scoped_clocks {
 
   /// Calls `visit` with each scope up to `widest`.
   template <class Visit>
-  static void up_to(scope widest, Visit visit) {
+  static void up_to(scope widest, const Visit& visit) {
     for (const scope one : {scope::block, scope::cluster, scope::device}) {
       if (one <= widest) visit(one);
     }
@@ -93,7 +94,7 @@ class causality_order {
     thread_clocks at_start{grid.before.at_start, {}, {}};
     at_start.to_acquire[scope::device] = grid.before.at_fence;
     const auto serial = static_cast<u32>(blocks_.size());
-    residents_[block.id] = {block, serial, std::vector<thread_clocks>(block.threads, at_start), {}, {}};
+    residents_[block.id] = {block, serial, std::vector<thread_clocks>(block.threads, at_start), {}};
     blocks_.push_back({grid.serial, block.index, serial - block.cluster_rank, block.id, new_components(), {}});
   }
 
@@ -130,6 +131,17 @@ class causality_order {
   [[nodiscard]] bool precedes_proxy(thread_time earlier, thread_id by, region where) const {
     return covers(earlier, by, where,
                   [&](u32 component) { return seen(by).proxied(component, where != region::global); });
+  }
+
+  /// Whether `earlier` may happen before the next step of `by` through the total order of sequentially consistent
+  /// fences.
+  ///
+  /// That limits what a load returns. It hides no race, although in PTX such fences synchronise: which of two comes
+  /// first is chance, and a fence on the wrong side of a flag would pass on most schedules.
+  [[nodiscard]] bool precedes_by_seq_cst(thread_time earlier, thread_id by, region where) const {
+    if (earlier.time > seen(by)[seq_cst_component]) return false;
+    return before_seq_cst_[launches_[blocks_[earlier.block].launch]] != 0 ||
+           covers(earlier, by, where, [&](u32 component) { return before_seq_cst_[component]; });
   }
 
   u32 new_component() { return components_++; }
@@ -217,20 +229,8 @@ class causality_order {
     if (acquires(ordering))
       scoped_clocks::up_to(thread_scope, [&](scope one) { mine.seen.join(mine.to_acquire[one]); });
     if (ordering == order::seq_cst) {
-      // Sequentially consistent fences have a total order. Each synchronises with the later fences of that order,
-      // provided that the scope of each fence includes the other thread.
-      const auto latest_in = [&](scope one) -> vector_clock& {
-        return one == scope::block     ? residents_[by.block].last_seq_cst
-               : one == scope::cluster ? blocks_[cluster_of(now(by))].last_seq_cst
-                                       : last_seq_cst_;
-      };
-      const auto for_each_scope = [&](auto visit) {
-        scoped_clocks::up_to(thread_scope, [&](scope one) {
-          if (one != scope::cluster || has_peers(by)) visit(latest_in(one));
-        });
-      };
-      for_each_scope([&](const vector_clock& latest) { mine.seen.join(latest); });
-      for_each_scope([all = past(by)](vector_clock& latest) { latest = all; });
+      before_seq_cst_.join(past(by));
+      mine.seen.raise(seq_cst_component, now_++);
     }
     if (releases(ordering))
       scoped_clocks::up_to(thread_scope, [&, all = past(by)](scope one) { mine.released[one] = all; });
@@ -251,6 +251,8 @@ class causality_order {
   static bool releases(order ordering) { return ordering != order::relaxed && ordering != order::acquire; }
 
  private:
+  static constexpr u32 seq_cst_component = 1;
+
   struct running_launch {
     u32 serial;
     launch_order before;
@@ -265,8 +267,7 @@ class causality_order {
     u32 cluster;
     std::optional<u32> id;  // until the block ends
     u32 component;
-    std::vector<u32> threads;        // the component of each thread, or 0
-    vector_clock last_seq_cst = {};  // of the cluster, in its first block
+    std::vector<u32> threads;  // the component of each thread, or 0
   };
 
   struct mbarrier_accesses {
@@ -280,7 +281,6 @@ class causality_order {
     block_info info{};
     u32 serial = 0;
     std::vector<thread_clocks> threads;
-    vector_clock last_seq_cst;
     std::map<std::uintptr_t, mbarrier_accesses> mbarriers;
   };
 
@@ -333,13 +333,13 @@ class causality_order {
   }
 
   u64 now_ = 1;
-  u32 components_ = 1;                     // 0 means "no component"
-  std::map<u64, running_launch> running_;  // by the caller's id
-  std::vector<u32> launches_;              // their components, by serial number
+  u32 components_ = seq_cst_component + 1;  // 0 means "no component"
+  std::map<u64, running_launch> running_;   // by the caller's id
+  std::vector<u32> launches_;               // their components, by serial number
   vector_clock finished_;
   std::vector<block_record> blocks_;  // by serial number
   std::vector<resident> residents_;   // by the caller's id
-  vector_clock last_seq_cst_;
+  vector_clock before_seq_cst_;       // what happens before any sequentially consistent fence
   vector_clock host_;
 };
 

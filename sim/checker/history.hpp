@@ -34,7 +34,9 @@ class write_history {
     writes_.back().value = latest;
     // By coherence, a load cannot go back past a write if that write, or a read of that write, happens before the load.
     const auto hides_older = [&](const write& candidate) {
-      const auto precedes = [&](thread_time access) { return causality.precedes(access, by, where); };
+      const auto precedes = [&](thread_time access) {
+        return causality.precedes(access, by, where) || causality.precedes_by_seq_cst(access, by, where);
+      };
       return candidate.too_many_readers || candidate.visible_at <= atomic.nanoseconds ||
              std::any_of(candidate.accesses.begin(), candidate.accesses.end(), precedes);
     };

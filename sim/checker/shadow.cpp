@@ -21,9 +21,9 @@ std::optional<violation::type> judge(const causality_order& causality, const acc
   if (now.path == access_path::read_only && causality.same_launch(earlier.by, now.by))
     return violation::type::stale_read;
   if (atomic_together(causality, earlier, now)) return std::nullopt;
-  // CUDA lets the lanes of a warp write one place with one instruction. Which of them wins is then open.
-  const bool same_warp = earlier.by.block == now.by.block && earlier.by.thread / 32 == now.by.thread / 32;
-  if (now.path == access_path::same_value && earlier.site == now.site && same_warp) return std::nullopt;
+  // Cooperative groups and Triton have several threads of a block store one value to one place, with one instruction.
+  if (now.path == access_path::same_value && earlier.site == now.site && earlier.by.block == now.by.block)
+    return std::nullopt;
   if (!earlier.precedes(causality, by)) return violation::type::race;
   // Pipelines refill shared memory that their consumers have read, with no proxy fence.
   const bool needs_fence = now.path == access_path::async_proxy && !earlier.is_asynchronous() &&
@@ -41,7 +41,7 @@ void erase_where(List& list, Match match) {
 
 bool shadow_cell::conflicts(const group& earlier, const access_record& now) {
   const access_record& sample = earlier.records.front();
-  if ((sample.bytes & now.bytes) == 0 || !(sample.writes || now.writes)) return false;
+  if ((sample.bytes & now.bytes) == 0 || (!sample.writes && !now.writes)) return false;
   const strength narrower = std::min(sample.level, now.level);
   if (narrower == strength::plain || !same_shape(sample, now)) return true;
   return narrower != strength::device && !(earlier.one_block && sample.by.block == now.by.block);

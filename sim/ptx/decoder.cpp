@@ -27,7 +27,7 @@ std::optional<instruction> try_decode(kernel& for_kernel, const statement& line)
     const opcode_table& table =
         reader.is_real() && tables.of_reals.count(line.words[0]) != 0 ? tables.of_reals : tables.others;
     require(table.count(line.words[0]) != 0);
-    const instruction made{table.at(line.words[0])(reader), reader.operand_of(line.guard), &line};
+    instruction made{table.at(line.words[0])(reader), reader.operand_of(line.guard), &line};
     require(reader.has_taken_all());
     return made;
   } catch (const not_implemented&) {

@@ -40,7 +40,7 @@ double value_of(const type& format, u64 bits, int index) {
   const u64 magnitude = bits & low_bits(format.width - 1);
   const double sign = bits == magnitude ? 1 : -1;
   if (magnitude >= first_not_finite(format))
-    return (magnitude & low_bits(format.mantissa)) == 0 ? sign * INFINITY : NAN;
+    return std::copysign((magnitude & low_bits(format.mantissa)) == 0 ? INFINITY : NAN, sign);
   // With its fields in a double's, the number is off only by the difference of the biases.
   return sign * same_bits<double>(magnitude << (52 - format.mantissa)) *
          same_bits<double>(u64{2046U - bias_of(format)} << 52);

@@ -10,7 +10,8 @@ namespace interblock::sim::ptx {
 template <class To, class From>
 To same_bits(From from) {
   To to{};
-  std::memcpy(&to, &from, sizeof to < sizeof from ? sizeof to : sizeof from);
+  std::memcpy(static_cast<void*>(&to), static_cast<const void*>(&from),
+              sizeof(To) < sizeof(From) ? sizeof(To) : sizeof(From));
   return to;
 }
 

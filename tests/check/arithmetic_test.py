@@ -51,7 +51,10 @@ def draw(kind, thread, position, chance):
 def operands(kind, position):
     _, width, count = element_of(kind)
     chance = random.Random(f"{kind} {position}")
-    parts = [[draw(kind, (t + 37 * i) % THREADS, position, chance) << i * width for i in range(count)] for t in range(THREADS)]
+    parts = [
+        [draw(kind, (t + 37 * i) % THREADS, position, chance) << i * width for i in range(count)]
+        for t in range(THREADS)
+    ]
     return np.array([sum(one) for one in parts], np.uint64)
 
 
@@ -112,7 +115,9 @@ def results_of(form, run):
         name, width, count = element_of(kind)
         for shift in range(0, width * count, width) if name in MANTISSAS else []:
             magnitude, infinity = (1 << width - 1) - 1, (1 << width - 1) - (1 << MANTISSAS[name])
-            row[row >> np.uint64(shift) & np.uint64(magnitude) > np.uint64(infinity)] |= np.uint64((1 << width) - 1 << shift)
+            row[row >> np.uint64(shift) & np.uint64(magnitude) > np.uint64(infinity)] |= np.uint64(
+                (1 << width) - 1 << shift
+            )
     return results
 
 
@@ -155,6 +160,8 @@ def test_approximate_instructions_stay_within_their_bounds(opcode, run=under_che
 
 
 if __name__ == "__main__":
-    RECORD.write_text(json.dumps({key_of(form): zlib.crc32(results_of(form, on_gpu)) for form in EXACT}, indent=0) + "\n")
+    RECORD.write_text(
+        json.dumps({key_of(form): zlib.crc32(results_of(form, on_gpu)) for form in EXACT}, indent=0) + "\n"
+    )
     for one in APPROXIMATE:
         test_approximate_instructions_stay_within_their_bounds(one, on_gpu)

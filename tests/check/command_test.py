@@ -2,6 +2,7 @@
 
 import re
 import shlex
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -9,13 +10,13 @@ import pytest
 HERE = Path(__file__).parent
 FAULTS = {
     "race": "early_load block_scope cluster_scope relaxed_count unfenced_tile open_all_reduce forked_graph "
-    "half_awaited_store no_proxy_fence early_copy wrong_phase early_arrival",
+    "half_awaited_store no_proxy_fence early_copy wrong_phase early_arrival late_fence",
     "stale_read": "read_only_load",
     "deadlock": "erased_flag new_mask subnormal start_order",
     "absent_block": "unequal_rounds",
     "bad_address": "past_the_end small_shared",
     "trap": "assertion unseen_phase",
-    "failure": "torn_vector",
+    "failure": "torn_vector large_block",
 }
 KINDS = {name: kind for kind, names in FAULTS.items() for name in names.split()}
 ONLY_IF_STRICT = ["torn_vector", "start_order"]
@@ -109,6 +110,16 @@ def test_bad_input_is_named(check, words, reason):
     result = check(*words)
     assert result.status == 2
     assert reason in result.errors
+
+
+def test_a_script_may_set_the_path_of_libraries(check, cases):
+    assert check("env", "LD_LIBRARY_PATH=/usr/lib", cases, "block_scope").status == 1
+
+
+def test_json_overwrites_only_a_report(tmp_path):
+    (tmp_path / "mine.cu").write_text("int main() {}")
+    assert subprocess.run(["interblock-check", "--json", tmp_path / "mine.cu", "true"], check=False).returncode == 2
+    assert (tmp_path / "mine.cu").read_text() == "int main() {}"
 
 
 def test_the_filter_picks_kernels(check, cases):

@@ -1,4 +1,4 @@
-"""These tests need the package installed, and nvcc and interblock-check in the search path. ./dev python sees to that."""
+"""These tests need the package installed, and nvcc and interblock-check in the search path, as in ./dev python."""
 
 import json
 import subprocess

@@ -13,7 +13,7 @@ struct is_odd {
 };
 
 int main(int argc, char** argv) {
-  const int count = argc > 1 ? std::atoi(argv[1]) : 1;
+  const int count = argc > 1 ? std::stoi(argv[1]) : 1;
   int *in = nullptr, *out = nullptr;
   cudaMallocManaged(&in, count * sizeof(int));
   cudaMallocManaged(&out, (count + 1) * sizeof(int));

@@ -9,7 +9,7 @@
 __device__ int table[4] = {1, 2, 3, 4};
 __device__ int* into_table = table + 1;
 __constant__ float factor = 2.5F;
-__managed__ int total;
+__device__ __managed__ int total;
 
 struct shape {
   __device__ virtual int corners() const { return 0; }

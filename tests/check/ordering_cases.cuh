@@ -1,6 +1,8 @@
 // Hand-offs whose ordering falls short.
 #pragma once
 
+#include <cuda_fp16.h>
+
 #include "cases.cuh"
 
 __global__ void produce(int* value) {
@@ -92,9 +94,9 @@ CASE(relaxed_count) {
   return wait_for_device() && *sum == 10;
 }
 
-__global__ void add_tiles(float* partial, int* flag, float* out, bool mended) {
+__global__ void add_tiles(__half* partial, int* flag, float* out, bool mended) {
   if (blockIdx.x == 0) {
-    __stcg(partial + threadIdx.x, 2.0F);  // [unfenced_tile]
+    __stcg(partial + threadIdx.x, __half{2.0F});  // [unfenced_tile]
     __syncthreads();
     if (threadIdx.x == 0 && mended) __threadfence();
     if (threadIdx.x == 0) atomicExch(flag, 1);
@@ -102,12 +104,12 @@ __global__ void add_tiles(float* partial, int* flag, float* out, bool mended) {
   }
   if (threadIdx.x == 0) await_flag(*flag);
   __syncthreads();
-  out[threadIdx.x] = __ldcg(partial + threadIdx.x) + 1;  // [unfenced_tile]
+  out[threadIdx.x] = __half2float(__ldcg(partial + threadIdx.x)) + 1;  // [unfenced_tile]
 }
 
 CASE(unfenced_tile) {
   auto* out = zeros<float>(64);
-  add_tiles<<<2, 64>>>(zeros<float>(64), zeros(1), out, mended);
+  add_tiles<<<2, 64>>>(zeros<__half>(64), zeros(1), out, mended);
   return wait_for_device() && out[63] == 3;
 }
 
@@ -208,4 +210,19 @@ CASE(torn_vector) {
   int* words = zeros(3);
   pass_pair<<<2, 1>>>(words, mended);
   return wait_for_device() && words[2] == 0;
+}
+
+/// The last block to count sums up. On most schedules another block's late fence would seem to order its part.
+__global__ void sum_at_last(int* parts, unsigned* count, int* sum, bool mended) {
+  parts[blockIdx.x] = 1;  // [late_fence]
+  if (mended) __threadfence();
+  const bool is_last = atomicInc(count, gridDim.x) == gridDim.x - 1;
+  __threadfence();
+  for (unsigned i = 0; is_last && i < gridDim.x; ++i) *sum += parts[i];  // [late_fence]
+}
+
+CASE(late_fence) {
+  int* sum = zeros(1);
+  sum_at_last<<<4, 1>>>(zeros(4), zeros<unsigned>(1), sum, mended);
+  return wait_for_device() && *sum == 4;
 }

@@ -10,7 +10,19 @@ from instruction_forms import EXACT
 from interblock_check import CannotCheck, Findings, launch
 from interblock_check._engine import call
 
-WORDS = [*"{}[]();,|!-+<>@=:\"\n", "/*", "%", ".", "0", "-1", "0x", "0f7F", "1e999", "4294967296", "99999999999999999999"]
+WORDS = [
+    *'{}[]();,|!-+<>@=:"\n',
+    "/*",
+    "%",
+    ".",
+    "0",
+    "-1",
+    "0x",
+    "0f7F",
+    "1e999",
+    "4294967296",
+    "99999999999999999999",
+]
 
 
 def module_with(body):
@@ -25,11 +37,22 @@ def test_an_error_has_its_line(body):
 
 @pytest.mark.parametrize(
     ("name", "block", "arguments", "reason"),
-    [("j", 1, [np.zeros(1)], "no kernel j"), ("k", 1, [], "1 parameters"), ("k", 1, [np.int32(0)], "8 bytes"), ("k", 1025, [np.zeros(1)], "Invalid")],
+    [
+        ("j", 1, [np.zeros(1)], "no kernel j"),
+        ("k", 1, [], "1 parameters"),
+        ("k", 1, [np.int32(0)], "8 bytes"),
+        ("k", 1025, [np.zeros(1)], "Invalid"),
+    ],
 )
 def test_a_wrong_launch_is_named(name, block, arguments, reason):
     with pytest.raises(CannotCheck, match=reason):
         launch(module_with(""), name, 1, block, *arguments)
+
+
+@pytest.mark.parametrize("grid", [-1, 0, 2**32 + 1, (1, 1, 1, 1)])
+def test_a_grid_out_of_range_is_refused(grid):
+    with pytest.raises(ValueError, match="sides"):
+        launch(module_with(""), "k", grid, 1, np.zeros(1))
 
 
 def test_a_kernel_may_access_only_its_arrays():
@@ -56,7 +79,9 @@ def test_mutated_modules(build):
         tokens = re.findall(r"\s+|\w+|.", compiled if number % 20 == 0 else module_of(chance.choice(EXACT)))
         for _ in range(chance.randint(1, 3)):
             at = chance.randrange(len(tokens))
-            tokens[at : at + chance.choice([0, 1, 1, 4])] = chance.choice([[], [chance.choice(WORDS)], [chance.choice(tokens)]])
+            tokens[at : at + chance.choice([0, 1, 1, 4])] = chance.choice(
+                [[], [chance.choice(WORDS)], [chance.choice(tokens)]]
+            )
         try:
             call("inspect", "".join(tokens))
         except CannotCheck as error:

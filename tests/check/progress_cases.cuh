@@ -74,6 +74,12 @@ __global__ void fill(int* out, unsigned count) {
 // The program does not wait for this kernel.
 CASE(past_the_end) { return fill<<<1, 64>>>(zeros(40), mended ? 40 : 41), true; }
 
+CASE(large_block) {
+  fill<<<1, 1>>>(zeros(1), 1);
+  fill<<<1, mended ? 1024 : 2048>>>(zeros(1), 1);
+  return true;
+}
+
 __global__ void fill_shared(int* out) {
   extern __shared__ int staged[];
   staged[threadIdx.x] = 1;  // [small_shared]

@@ -27,6 +27,12 @@ def poll_flag(flag, mended: tl.constexpr):
             pass
 
 
+@triton.jit
+def sum_columns(tile, sums):
+    columns = tl.arange(0, 128)
+    tl.store(sums + columns, tl.sum(tl.load(tile + 128 * tl.arange(0, 32)[:, None] + columns[None, :]), 0))
+
+
 @triton.autotune([triton.Config({"side": 32}, num_stages=stages) for stages in (1, 3)], key=[])
 @triton.jit
 def multiply(a, b, c, depth, scale, side: tl.constexpr):

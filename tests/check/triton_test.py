@@ -36,12 +36,20 @@ def test_a_tile_that_is_released_passes():
 
 @pytest.mark.parametrize(("releases", "scope"), [(False, "gpu"), (True, "cta")])
 def test_a_relaxed_flag_or_a_narrow_scope_races(releases, scope):
-    expect_finding("race", "pass_tile", lambda: kernels.pass_tile[(2,)](zeros(128), zeros(1), zeros(128), releases, scope))
+    expect_finding(
+        "race", "pass_tile", lambda: kernels.pass_tile[(2,)](zeros(128), zeros(1), zeros(128), releases, scope)
+    )
 
 
 def test_a_poll_that_erases_the_flag_hangs():
     kernels.poll_flag[(3,)](zeros(1), True)
     expect_finding("deadlock", "poll_flag", lambda: kernels.poll_flag[(3,)](zeros(1), False))
+
+
+def test_tritons_own_use_of_shared_memory_is_clean():
+    tile, sums = np.arange(4096, dtype=np.float32).reshape(32, 128), np.zeros(128, np.float32)
+    kernels.sum_columns[(1,)](tile, sums)
+    assert list(sums) == list(tile.sum(axis=0))
 
 
 def test_a_tuned_product_on_tensor_cores_is_clean_and_right():
@@ -57,7 +65,10 @@ def test_a_tuned_product_on_tensor_cores_is_clean_and_right():
 def test_the_command_runs_a_users_tests_unchanged(check, tmp_path, releases, status):
     (tmp_path / "kernels.py").write_text(SOURCE.read_text())
     launch = f"pass_tile[(2,)](*np.zeros((3, 128), np.int32), {releases}, 'gpu')"
-    (tmp_path / "test_it.py").write_text(f"import numpy as np\nfrom kernels import *\ndef test_it():\n    {launch}\n")
+    (tmp_path / "test_it.py").write_text(
+        f"import numpy as np\nfrom kernels import *\ndef test_it():\n    {launch}\ntest_again = test_it\n"
+    )
     result = check(sys.executable, "-m", "pytest", "-q")
     assert (result.status, result.kernels) == (status, ["pass_tile"])
+    assert ("2 passed" if releases else "2 failed") in result.out
     assert ("kernels.py:" in result.errors) != releases

@@ -17,7 +17,9 @@ def _run(spec: ModuleSpec | None) -> ModuleType | None:
 
 def _start() -> None:
     here = Path(__file__).parent
-    _run(PathFinder.find_spec("sitecustomize", [one for one in sys.path if Path(one) != here]))  # the one that this hides
+    _run(
+        PathFinder.find_spec("sitecustomize", [one for one in sys.path if Path(one) != here])
+    )  # the one that this hides
     _run(PathFinder.find_spec("interblock_check", [str(here.parents[1])]))
     from interblock_check import _engine, use_for_triton
 

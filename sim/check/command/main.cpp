@@ -59,10 +59,12 @@ std::string replay_line(const request& asked, const settings& chosen) {
 struct verdict {
   json findings = json::array();
   int suppressed = 0;
+  int seeds = 0;
   std::set<std::string> kernels;
   std::string obstacle;  // why the program cannot be checked
 
   void add(const run_result& result, const settings& chosen) {
+    ++seeds;
     for (const json& event : result.events) {
       if (event.contains("kernel"))
         kernels.insert(event["kernel"]);
@@ -98,8 +100,8 @@ struct verdict {
       return std::to_string(count) + " " + noun + (count == 1 ? "" : "s");
     };
     if (status() == cannot_run) return "not checked: " + obstacle.substr(0, obstacle.find('\n'));
-    return counted(findings.size(), "finding") + " in " + counted(kernels.size(), "kernel") +
-           (suppressed != 0 ? ", and " + std::to_string(suppressed) + " suppressed" : "") +
+    return counted(findings.size(), "finding") + " in " + counted(kernels.size(), "kernel") + " with " +
+           counted(seeds, "seed") + (suppressed != 0 ? ", and " + std::to_string(suppressed) + " suppressed" : "") +
            (obstacle.empty() ? "" : "; the rest was not checked");
   }
 };
@@ -109,6 +111,8 @@ int check(request asked) {
   if (asked.command[0].rfind('-', 0) == 0)
     throw std::runtime_error("there is no option " + asked.command[0] + "; --help has them");
   if (!asked.suppressions_path.empty()) asked.chosen.suppressions = read_suppressions(asked.suppressions_path);
+  if (const int first = std::ifstream{asked.json_path}.peek(); first != EOF && first != '{')
+    throw std::runtime_error("--json would overwrite " + asked.json_path + ", which is no report");
   if (!asked.json_path.empty() && !std::ofstream{asked.json_path, std::ios::app})
     throw std::runtime_error("cannot write " + asked.json_path);
   verdict all;
@@ -121,7 +125,7 @@ int check(request asked) {
                     {"suppressed", all.suppressed},
                     {"kernels", all.kernels},
                     {"not_checked", all.obstacle.empty() ? json{} : json(all.obstacle)}};
-  if (!asked.json_path.empty() && !(std::ofstream{asked.json_path} << json_text(report, 2) << std::endl))
+  if (!asked.json_path.empty() && !(std::ofstream{asked.json_path} << json_text(report, 2) << '\n' << std::flush))
     throw std::runtime_error("cannot write " + asked.json_path);
   return all.status();
 }

@@ -1,5 +1,6 @@
 #include "run.hpp"
 
+#include <fcntl.h>
 #include <spawn.h>
 #include <sys/mman.h>
 #include <sys/wait.h>
@@ -8,7 +9,6 @@
 #include <cstring>
 #include <filesystem>
 #include <fstream>
-#include <optional>
 
 namespace interblock::check {
 namespace {
@@ -31,16 +31,21 @@ class prepended {
   std::string before_;
 };
 
+/// How other processes open a file that this one has open.
+std::string path_of(int file) { return "/proc/" + std::to_string(getpid()) + "/fd/" + std::to_string(file); }
+
 /// Python gets a hook at its start. Any other program gets libraries with the names of CUDA's, so that the loader looks
-/// no further. Their folder is in the search path, since the list to preload cannot have a path with a space.
+/// no further. They are named through an open folder, since the list to preload cannot have a path with a space.
 int spawn(const std::vector<std::string>& command) {
   const fs::path own = (fs::read_symlink("/proc/self/exe").parent_path() / INTERBLOCK_CHECK_FOLDER).lexically_normal();
   if (!fs::exists(own / "libinterblock-check.so")) throw std::runtime_error("its libraries are not in " + own.string());
   const std::string name = fs::path{command[0]}.filename();
   const bool is_python = name.rfind("python", 0) == 0 || name.rfind("pytest", 0) == 0;
-  std::optional<prepended> search, preload;
-  search.emplace(is_python ? "PYTHONPATH" : "LD_LIBRARY_PATH", is_python ? own / "startup" : own);
-  if (!is_python) preload.emplace("LD_PRELOAD", "libinterblock-check.so:libcudart.so.12:libcudart.so.13:libcuda.so.1");
+  static const std::string folder = path_of(open(own.c_str(), O_PATH | O_CLOEXEC));
+  std::string libraries = folder + "/libinterblock-check.so";
+  for (const char* other : {"libcudart.so.12", "libcudart.so.13", "libcuda.so.1"})
+    libraries += ":" + folder + "/" + other;
+  const prepended hook{is_python ? "PYTHONPATH" : "LD_PRELOAD", is_python ? (own / "startup").string() : libraries};
 
   std::vector<char*> arguments;
   arguments.reserve(command.size() + 1);
@@ -63,7 +68,7 @@ int spawn(const std::vector<std::string>& command) {
 run_result run_checked(const std::vector<std::string>& command, settings chosen) {
   const int log = memfd_create("interblock-check", MFD_CLOEXEC);
   if (log < 0) throw std::runtime_error(std::string{"cannot make its log: "} + std::strerror(errno));
-  chosen.log = "/proc/" + std::to_string(getpid()) + "/fd/" + std::to_string(log);
+  chosen.log = path_of(log);
   setenv(settings_variable, json_text(chosen).c_str(), 1);
   const int status = spawn(command);
 

@@ -12,7 +12,7 @@ using warp_frames = std::array<frame*, 32>;
 
 /// The first lane to go on calls `for_all` with the frames of all lanes, which are still suspended.
 template <class ForAll>
-action by_one_lane(ForAll for_all) {
+action by_one_lane(const ForAll& for_all) {
   return [=](frame& f) {
     f.thread.in_warp_operation = &f;
     exchange(f, ~0U, 0);

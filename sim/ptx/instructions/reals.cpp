@@ -12,18 +12,27 @@ namespace {
 
 struct real_form {
   type format;
-  int mode;  // as in <cfenv>
+  rounding direction;
+  int mode;  // the same, as in <cfenv>
   bool flushes;
   bool saturates;
   bool has_floor;
 
   explicit real_form(decoder& d) : format(d.take_real_type()) {
     constexpr int modes[] = {FE_TONEAREST, FE_TOWARDZERO, FE_DOWNWARD, FE_UPWARD};
-    mode = modes[d.take_one({"rn", "rz", "rm", "rp"}, 0)];
+    direction = static_cast<rounding>(d.take_one({"rn", "rz", "rm", "rp"}, 0));
+    mode = modes[static_cast<int>(direction)];
     flushes = d.take("ftz");
     saturates = d.take("sat");
     has_floor = d.take("relu");
     require(format.width == 16 ? mode == FE_TONEAREST : format.mantissa >= 23);
+  }
+
+  [[nodiscard]] u64 magnitude(u64 bits) const { return bits & low_bits(format.width - 1); }
+  [[nodiscard]] u64 least_normal() const { return u64{1} << format.mantissa; }
+  /// A GPU rounds as if exponents had no bound, and then flushes. So fewer results reach the least normal number.
+  [[nodiscard]] bool is_tiny(long double exact) const {
+    return magnitude(bits_of(format, 2 * exact, direction)) < 2 * least_normal();
   }
 
   template <class Real>
@@ -62,9 +71,12 @@ action compute_as(decoder& d, const real_form& form, std::size_t sources, Comput
     for (int shift = 0; shift < form.format.count * form.format.width; shift += form.format.width) {
       const Real a = form.source<Real>(f[first] >> shift), b = form.source<Real>(f[second] >> shift),
                  c = form.source<Real>(f[third] >> shift);
-      result |=
-          form.result<Real>(form.mode == FE_TONEAREST ? compute(a, b, c) : in_mode<Real>(form.mode, compute, a, b, c))
-          << shift;
+      u64 bits =
+          form.result<Real>(form.mode == FE_TONEAREST ? compute(a, b, c) : in_mode<Real>(form.mode, compute, a, b, c));
+      if (form.flushes && form.magnitude(bits) == form.least_normal()) {
+        if (form.is_tiny(compute(1.0L * a, 1.0L * b, 1.0L * c))) bits ^= form.least_normal();
+      }
+      result |= bits << shift;
     }
     f.set(to, result);
   };

@@ -214,7 +214,7 @@ class body_parser {
       do made.arguments.push_back(read_argument());
       while (tokens_.take(","));
     }
-    made.text = {first.data(), static_cast<std::size_t>(tokens_.peek().data() - first.data())};
+    made.text = std::string_view(first.data(), tokens_.peek().data() - first.data());  // NOLINT: it has a size
     if (made.words[0] == "bra" || made.words[0] == "brx") add_targets(made);
     tokens_.expect(";");
     made.source = source_;
