@@ -127,6 +127,21 @@ cudaError_t cudaDeviceGetStreamPriorityRange(int* leastPriority, int* greatestPr
   return cudaSuccess;
 }
 
+// A program may look up functions of the driver that it never calls. interblock asks for a stream's green context.
+cudaError_t cudaGetDriverEntryPointByVersion(const char* symbol, void** funcPtr, unsigned /*cudaVersion*/,
+                                             unsigned long long /*flags*/,
+                                             cudaDriverEntryPointQueryResult* driverStatus) {
+  static auto& names = *new std::string;
+  const auto no_green_context = +[](void* /*stream*/, void** context) { return *context = nullptr, 0; };
+  const auto refuse =
+      +[] { interblock::check::give_up("the program calls one of these functions of the driver:" + names); };
+  const bool is_known = std::string_view{symbol} == "cuStreamGetGreenCtx";
+  if (!is_known) names += std::string{" "} + symbol;
+  *funcPtr = is_known ? reinterpret_cast<void*>(no_green_context) : reinterpret_cast<void*>(refuse);
+  if (driverStatus != nullptr) *driverStatus = cudaDriverEntryPointSuccess;
+  return cudaSuccess;
+}
+
 cudaError_t cudaRuntimeGetVersion(int* runtimeVersion) { return *runtimeVersion = CUDART_VERSION, cudaSuccess; }
 cudaError_t cudaDriverGetVersion(int* driverVersion) { return cudaRuntimeGetVersion(driverVersion); }
 cudaError_t cudaDeviceReset() { return cudaDeviceSynchronize(); }

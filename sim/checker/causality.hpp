@@ -11,7 +11,7 @@
 // - One for each mbarrier, which covers the asynchronous stores that complete on that mbarrier.
 // - One for each thread's asynchronous copies of one kind, which complete in order.
 // - One for each launch, which covers all of it once it has ended.
-// - One for the time of the last sequentially consistent fence.
+// - Two for the time of the last sequentially consistent fence: of any scope, and of more than a block.
 // Some fences order only shared memory, so the component of a block or a thread is really three, one for each `region`.
 #pragma once
 
@@ -127,7 +127,12 @@ class causality_order {
     return covers(earlier, by, where, [&](u32 component) { return seen(by)[component]; });
   }
 
-  /// The same, with a proxy fence of any thread on the way.
+  /// The same for the end of its launch, if that is another.
+  [[nodiscard]] bool launch_precedes(thread_time earlier, thread_id by) const {
+    return !same_launch(earlier, now(by)) && seen(by)[launches_[blocks_[earlier.block].launch]] != 0;
+  }
+
+  /// As `precedes`, with a proxy fence of any thread on the way.
   [[nodiscard]] bool precedes_proxy(thread_time earlier, thread_id by, region where) const {
     return covers(earlier, by, where,
                   [&](u32 component) { return seen(by).proxied(component, where != region::global); });
@@ -139,9 +144,12 @@ class causality_order {
   /// That limits what a load returns. It hides no race, although in PTX such fences synchronise: which of two comes
   /// first is chance, and a fence on the wrong side of a flag would pass on most schedules.
   [[nodiscard]] bool precedes_by_seq_cst(thread_time earlier, thread_id by, region where) const {
-    if (earlier.time > seen(by)[seq_cst_component]) return false;
-    return before_seq_cst_[launches_[blocks_[earlier.block].launch]] != 0 ||
-           covers(earlier, by, where, [&](u32 component) { return before_seq_cst_[component]; });
+    const auto is_in = [&](const vector_clock& before, u32 fence_component) {
+      return earlier.time <= seen(by)[fence_component] &&
+             (before[launches_[blocks_[earlier.block].launch]] != 0 ||
+              covers(earlier, by, where, [&](u32 component) { return before[component]; }));
+    };
+    return is_in(before_seq_cst_, device_seq_cst) || is_in(residents_[by.block].before_seq_cst, block_seq_cst);
   }
 
   u32 new_component() { return components_++; }
@@ -215,13 +223,22 @@ class causality_order {
     residents_[block].mbarriers[mbarrier].started.raise(component, time);
   }
 
+  void arrive_at(thread_id by, u32 block, std::uintptr_t mbarrier) {
+    scoped_clocks& all = residents_[block].mbarriers[mbarrier].released;
+    if (by.block == block) all[scope::block].join(of(by).released[scope::block]);
+    all[scope::cluster].join(of(by).released[scope::cluster]);
+  }
+
   void complete_phase(u32 block, std::uintptr_t mbarrier) {
     mbarrier_accesses& accesses = residents_[block].mbarriers[mbarrier];
     accesses.completed = accesses.started;
+    accesses.passed = accesses.released;
   }
 
   void see_phase(thread_id by, std::uintptr_t mbarrier, order ordering) {
-    receive(by, residents_[by.block].mbarriers[mbarrier].completed, ordering);
+    mbarrier_accesses& accesses = residents_[by.block].mbarriers[mbarrier];
+    receive(by, accesses.completed, ordering);
+    scoped_clocks::up_to(scope::cluster, [&](scope one) { of(by).to_acquire[one].join(accesses.passed[one]); });
   }
 
   void fence(thread_id by, order ordering, scope thread_scope) {
@@ -229,8 +246,14 @@ class causality_order {
     if (acquires(ordering))
       scoped_clocks::up_to(thread_scope, [&](scope one) { mine.seen.join(mine.to_acquire[one]); });
     if (ordering == order::seq_cst) {
-      before_seq_cst_.join(past(by));
-      mine.seen.raise(seq_cst_component, now_++);
+      const vector_clock all = past(by);
+      residents_[by.block].before_seq_cst.join(all);
+      mine.seen.raise(block_seq_cst, now_);
+      if (thread_scope >= (has_peers(by) ? scope::cluster : scope::device)) {
+        before_seq_cst_.join(all);
+        mine.seen.raise(device_seq_cst, now_);
+      }
+      ++now_;
     }
     if (releases(ordering))
       scoped_clocks::up_to(thread_scope, [&, all = past(by)](scope one) { mine.released[one] = all; });
@@ -251,7 +274,7 @@ class causality_order {
   static bool releases(order ordering) { return ordering != order::relaxed && ordering != order::acquire; }
 
  private:
-  static constexpr u32 seq_cst_component = 1;
+  enum fixed_component : u32 { none, block_seq_cst, device_seq_cst, first_free };
 
   struct running_launch {
     u32 serial;
@@ -273,7 +296,9 @@ class causality_order {
   struct mbarrier_accesses {
     u32 component = 0;
     vector_clock started;
-    vector_clock completed;  // by the end of the last phase
+    scoped_clocks released;  // by the arrivals
+    vector_clock completed;  // these two are the same at the end of the last phase
+    scoped_clocks passed;
   };
 
   /// A block that has started and not yet ended.
@@ -282,6 +307,7 @@ class causality_order {
     u32 serial = 0;
     std::vector<thread_clocks> threads;
     std::map<std::uintptr_t, mbarrier_accesses> mbarriers;
+    vector_clock before_seq_cst = {};
   };
 
   /// Returns the first of three components, one for each region.
@@ -301,8 +327,7 @@ class causality_order {
   template <class TimeOf>
   [[nodiscard]] bool covers(thread_time earlier, thread_id by, region where, TimeOf time_of) const {
     const block_record& theirs = blocks_[earlier.block];
-    if (theirs.launch != blocks_[residents_[by.block].serial].launch && seen(by)[launches_[theirs.launch]] != 0)
-      return true;
+    if (launch_precedes(earlier, by)) return true;
     if (latest(time_of, theirs.component, where) >= earlier.time) return true;
     const u32 own = earlier.thread < theirs.threads.size() ? theirs.threads[earlier.thread] : 0;
     return own != 0 && latest(time_of, own, where) >= earlier.time;
@@ -333,13 +358,13 @@ class causality_order {
   }
 
   u64 now_ = 1;
-  u32 components_ = seq_cst_component + 1;  // 0 means "no component"
-  std::map<u64, running_launch> running_;   // by the caller's id
-  std::vector<u32> launches_;               // their components, by serial number
+  u32 components_ = first_free;
+  std::map<u64, running_launch> running_;  // by the caller's id
+  std::vector<u32> launches_;              // their components, by serial number
   vector_clock finished_;
   std::vector<block_record> blocks_;  // by serial number
   std::vector<resident> residents_;   // by the caller's id
-  vector_clock before_seq_cst_;       // what happens before any sequentially consistent fence
+  vector_clock before_seq_cst_;       // what happens before any sequentially consistent fence of more than a block
   vector_clock host_;
 };
 

@@ -63,6 +63,10 @@ class memory_model {
     causality_.see_phase(by, mbarrier, ordering);
   }
 
+  void arrive_at(thread_id by, u32 block, std::uintptr_t mbarrier) { causality_.arrive_at(by, block, mbarrier); }
+  /// What the thread's next acquire fence would acquire.
+  scoped_clocks& to_acquire(thread_id by) { return causality_.of(by).to_acquire; }
+
   void fence(thread_id by, order ordering, scope thread_scope) { causality_.fence(by, ordering, thread_scope); }
   /// `fence.proxy.async`, for global or for shared memory.
   void proxy_fence(thread_id by, bool for_shared) { causality_.proxy_fence(by, for_shared); }

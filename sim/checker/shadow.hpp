@@ -36,7 +36,8 @@ struct access_record {
 
   /// Whether this access happens before the next step of `later`.
   [[nodiscard]] bool precedes(const causality_order& causality, thread_id later) const {
-    return causality.seen(later)[component] >= by.time || (!is_asynchronous() && causality.precedes(by, later, where));
+    return causality.seen(later)[component] >= by.time ||
+           (is_asynchronous() ? causality.launch_precedes(by, later) : causality.precedes(by, later, where));
   }
 };
 

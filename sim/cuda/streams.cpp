@@ -20,7 +20,7 @@ stream& stream_set::find(cudaStream_t handle) {
 
 cudaStream_t stream_set::create(bool blocking) {
   streams_.remove_if([&](const stream& old) {
-    const bool is_gone = old.destroyed && old.pending.empty();
+    const bool is_gone = old.destroyed && old.pending.empty() && old.launched_in != era_;
     if (is_gone && old.blocking) join(streams_.front().done, old.done);
     return is_gone;
   });
@@ -68,10 +68,13 @@ void stream_set::join(moment& into, const moment& other) const {
   if (other.era == era_) into.clock.join(other.clock);
 }
 
-/// If no stream has work, `but` for one that is about to start a launch, all that has happened precedes all to come.
+/// If no stream has work, all that has happened precedes all to come. That also holds for a stream that is about to
+/// start a launch, if it alone has launched since.
 void stream_set::forget_if_idle(const stream* but) {
   race_checker* checker = scheduler::instance().checker;
-  const auto is_idle = [&](const stream& other) { return &other == but || other.pending.empty(); };
+  const auto is_idle = [&](const stream& other) {
+    return &other == but || (other.pending.empty() && (but == nullptr || other.launched_in != era_));
+  };
   if (checker == nullptr || checker->model.finished().empty() ||
       !std::all_of(streams_.begin(), streams_.end(), is_idle))
     return;
@@ -81,6 +84,7 @@ void stream_set::forget_if_idle(const stream* but) {
 
 void stream_set::start(stream& owner, stream::item& first) {
   if (!owner.for_overlap) forget_if_idle(&owner);
+  if (scheduler::instance().checker != nullptr) owner.launched_in = era_;
   join(first.submitted, {});
   join(owner.done, first.submitted);
   launch_order before = std::exchange(owner.for_overlap, std::nullopt).value_or(launch_order{owner.done.clock, {}, {}});

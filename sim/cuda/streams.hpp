@@ -51,7 +51,8 @@ struct stream {
     std::shared_ptr<launch> started;
   };
 
-  bool blocking = true;  // whether the stream synchronises with the legacy default stream
+  std::optional<u64> launched_in;  // the era of its last launch under the checker
+  bool blocking = true;            // whether the stream synchronises with the legacy default stream
   bool destroyed = false;
   std::deque<item> pending;
   moment done;                              // the work that has ended

@@ -8,9 +8,22 @@
 namespace interblock::sim::detail {
 namespace {
 
+/// A barrier with a count of threads counts each warp as 32, also if lanes have returned or never existed.
+std::size_t absent_lanes(const block& owner, const block_barrier& at) {
+  if (at.wanted == 0 || static_cast<std::size_t>(owner.alive) == 32 * owner.warps.size()) return 0;
+  std::size_t absent = 0;
+  u32 counted = 0;
+  for (const thread* member : at.arrived) {
+    const u32 number = member->number / 32;
+    if ((counted >> number & 1) == 0) absent += 32 - __builtin_popcount(owner.warps[number].alive);
+    counted |= 1U << number;
+  }
+  return absent;
+}
+
 void complete_if_full(block& owner, block_barrier& at) {
   const std::size_t wanted = at.wanted != 0 ? at.wanted : owner.alive;
-  if (at.arrived.size() + at.passed < std::max<std::size_t>(wanted, 1)) return;
+  if (at.arrived.size() + at.passed + absent_lanes(owner, at) < std::max<std::size_t>(wanted, 1)) return;
   scheduler& device = scheduler::instance();
   if (owner.observer && at.passed == 0) {
     const auto lower = [](const thread* a, const thread* b) { return a->number < b->number; };
@@ -148,9 +161,9 @@ void leave_collectives(thread& leaver) {
   if (leaver.cluster_phase == owner.own_cluster->phase) --owner.own_cluster->arrived;
   if (owner.observer && owner.alive == 0) owner.observer->block_exited(owner);
   complete_if_full(*owner.own_cluster);
-  for (block_barrier& at : owner.barriers) complete_if_full(owner, at);
   warp& lanes = owner.warps[leaver.number / 32];
   lanes.alive &= ~(1U << (leaver.number % 32));
+  for (block_barrier& at : owner.barriers) complete_if_full(owner, at);
   for (std::size_t i = 0; i < lanes.collectives.size();) {
     if (!complete_if_full(owner, leaver.number / 32, i)) ++i;
   }

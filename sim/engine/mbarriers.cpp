@@ -76,7 +76,11 @@ bool has_ended(thread& self, void* own, u32 parity, order ordering, const atomic
   scheduler& device = scheduler::instance();
   if (rank_holding_or_trap(self, own) != self.owner.cluster_rank)
     device.trap(self, "waited at another block's mbarrier");
+  // The word also has the arrivals of the phase that is under way, so its load must acquire nothing.
+  const scoped_clocks before =
+      device.checker != nullptr ? device.checker->model.to_acquire(id_of(self)) : scoped_clocks{};
   auto state = mbarrier::of(load_for(self, access, false).low);
+  if (device.checker != nullptr) device.checker->model.to_acquire(id_of(self)) = before;
   if (state.parity == parity) return false;
   state.unseen = 0;
   *static_cast<u64*>(own) = state.advanced();
@@ -118,6 +122,8 @@ u32 change_mbarrier(thread& self, void* word, mbarrier_change change, const void
   block& owner = *shared_memory_owner(self, word, code);
   if (change.arrivals != 0 && (before.pending < change.arrivals || before.unseen != 0))
     trap_early_arrival(self, owner, word);
+  if (race_checker* checker = scheduler::instance().checker)
+    checker->model.arrive_at(id_of(self), owner.slot, key_of(word));
   note_phase(owner, word, old, *static_cast<u64*>(word));
   if (self.instruction != nullptr && change.arrivals != 0)
     owner.last_arrivals[word] = scheduler::instance().checker->step_of(self);

@@ -1,6 +1,6 @@
-"""Compares the results of instructions with those of an H100, on edge and random operands.
+"""Compares the results of instructions with those of an H200 (the H100's chip), on edge and random operands.
 
-h100_results.json has a checksum for each form. `python arithmetic_test.py` writes it again, with CuPy on that card.
+hopper_results.json has a checksum for each form. `python arithmetic_test.py` writes it again, with CuPy on that card.
 """
 
 import functools
@@ -14,7 +14,7 @@ import numpy as np
 import pytest
 from instruction_forms import EXACT, plain
 
-RECORD = Path(__file__).with_name("h100_results.json")
+RECORD = Path(__file__).with_name("hopper_results.json")
 THREADS, BLOCK = 512, 128
 MANTISSAS = {"f16": 10, "bf16": 7, "f32": 23, "f64": 52}
 
@@ -125,7 +125,7 @@ def key_of(form):
     return " ".join(re.sub(r"[%!{\[][^ ;]*", "", form.text).replace(";", " ").split())
 
 
-def test_exact_instructions_agree_with_the_h100():
+def test_exact_instructions_agree_with_the_gpu():
     recorded = json.loads(RECORD.read_text())
     assert len(recorded) == len(EXACT)
     assert [form.text for form in EXACT if zlib.crc32(results_of(form, under_checker)) != recorded[key_of(form)]] == []

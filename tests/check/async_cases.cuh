@@ -140,3 +140,55 @@ CASE(early_arrival) {
   use_named_barrier<<<1, 64>>>(out, mended);
   return wait_for_device() && out[31] == 7;
 }
+
+__global__ void share_between_phases(int* out, bool mended) {
+  __shared__ long long word;
+  __shared__ int value;
+  if (threadIdx.x == 0) init_mbarrier(&word, 2);
+  __syncthreads();
+  int phase = 0;
+  const auto meet = [&] {
+    asm volatile("mbarrier.arrive.shared.b64 _, [%0];" ::"r"(shared_address(&word)) : "memory");
+    await_phase(&word, phase++ % 2);
+  };
+  meet();
+  if (threadIdx.x == 0) value = blockDim.x;  // [same_phase]
+  if (mended) meet();
+  if (threadIdx.x == 1) *out = value;  // [same_phase]
+  meet();
+}
+
+CASE(same_phase) {
+  share_between_phases<<<1, 2>>>(zeros(1), mended);
+  return wait_for_device();
+}
+
+__global__ void store_tile(int* tile) {
+  __shared__ alignas(16) int staged[32];
+  for (int& one : staged) one = 7;
+  asm volatile("fence.proxy.async.shared::cta;" ::: "memory");
+  store_in_bulk(tile, staged);
+  asm volatile("cp.async.bulk.wait_group.read 0;" ::: "memory");
+}
+
+__global__ void read_after_wait(int* tile) {
+  cudaGridDependencySynchronize();
+  tile[32] = tile[31];
+}
+
+// This one and the next are right.
+CASE(store_before_exit) {
+  int* tile = zeros(33);
+  store_tile<<<1, 1>>>(tile);
+  launch_to_overlap(read_after_wait, tile);
+  return wait_for_device() && tile[32] == 7;
+}
+
+__global__ void count_whole_warps() {
+  if (threadIdx.x < 50) asm volatile("bar.sync 1, 64;" ::: "memory");
+}
+
+CASE(partial_warp) {
+  count_whole_warps<<<8, 60>>>();
+  return wait_for_device();
+}

@@ -31,6 +31,14 @@ T* zeros(int count) {
   return made;
 }
 
+inline void launch_to_overlap(void (*kernel)(int*), int* argument) {
+  cudaLaunchAttribute overlap{};
+  overlap.id = cudaLaunchAttributeProgrammaticStreamSerialization;
+  overlap.val.programmaticStreamSerializationAllowed = 1;
+  const cudaLaunchConfig_t config{1, 1, 0, nullptr, &overlap, 1};
+  cudaLaunchKernelEx(&config, kernel, argument);
+}
+
 inline bool wait_for_device() { return cudaDeviceSynchronize() == cudaSuccess; }
 
 inline __device__ unsigned shared_address(const void* pointer) { return __cvta_generic_to_shared(pointer); }

@@ -10,13 +10,13 @@ import pytest
 HERE = Path(__file__).parent
 FAULTS = {
     "race": "early_load block_scope cluster_scope relaxed_count unfenced_tile open_all_reduce forked_graph "
-    "half_awaited_store no_proxy_fence early_copy wrong_phase early_arrival late_fence",
+    "half_awaited_store no_proxy_fence early_copy wrong_phase early_arrival late_fence same_phase late_reader",
     "stale_read": "read_only_load",
     "deadlock": "erased_flag new_mask subnormal start_order",
     "absent_block": "unequal_rounds",
     "bad_address": "past_the_end small_shared",
     "trap": "assertion unseen_phase",
-    "failure": "torn_vector large_block",
+    "failure": "torn_vector large_block block_fence",
 }
 KINDS = {name: kind for kind, names in FAULTS.items() for name in names.split()}
 ONLY_IF_STRICT = ["torn_vector", "start_order"]
@@ -48,7 +48,7 @@ def test_the_mended_form_is_clean(check, cases, name):
     assert (result.status, result.findings) == (0, [])
 
 
-@pytest.mark.parametrize("name", [*ONLY_IF_STRICT, "cooperative_groups"])
+@pytest.mark.parametrize("name", [*ONLY_IF_STRICT, "cooperative_groups", "store_before_exit", "partial_warp"])
 def test_what_gpus_do_in_practice_is_clean_by_default(check, cases, name):
     assert check("--seeds", "4", cases, name).status == 0
 

@@ -25,12 +25,8 @@ __global__ void consume(int* value) {
 
 CASE(early_load) {
   int* value = zeros(2);
-  cudaLaunchAttribute overlap{};
-  overlap.id = cudaLaunchAttributeProgrammaticStreamSerialization;
-  overlap.val.programmaticStreamSerializationAllowed = 1;
-  const cudaLaunchConfig_t config{1, 1, 0, nullptr, &overlap, 1};
   produce<<<1, 1>>>(value);
-  cudaLaunchKernelEx(&config, mended ? consume<true> : consume<false>, value);
+  launch_to_overlap(mended ? consume<true> : consume<false>, value);
   return wait_for_device() && value[1] == 7;
 }
 
@@ -142,11 +138,11 @@ CASE(open_all_reduce) {
 }
 
 __global__ void write_word(int* word) {
-  *word = 7;  // [forked_graph]
+  *word = 7;  // [forked_graph] [late_reader]
 }
 
 __global__ void read_word(const int* word, int* sum) {
-  *sum += *word;  // [forked_graph]
+  *sum += *word;  // [forked_graph] [late_reader]
 }
 
 CASE(forked_graph) {
@@ -225,4 +221,39 @@ CASE(late_fence) {
   int* sum = zeros(1);
   sum_at_last<<<4, 1>>>(zeros(4), zeros<unsigned>(1), sum, mended);
   return wait_for_device() && *sum == 4;
+}
+
+__global__ void await_word(int* flag) { await_flag(*flag); }
+__global__ void set_word(int* flag) { raise_flag(*flag); }
+
+/// The writer has ended when the reader starts, but nothing orders them.
+CASE(late_reader) {
+  int* words = zeros(3);
+  cudaStream_t first = nullptr, second = nullptr;
+  cudaStreamCreate(&first), cudaStreamCreate(&second);
+  if (!mended) set_word<<<1, 1, 0, first>>>(words + 2);
+  write_word<<<1, 1, 0, first>>>(words);
+  if (mended) set_word<<<1, 1, 0, first>>>(words + 2);
+  for (int i = 0; i < 50; ++i) await_word<<<1, 1, 0, second>>>(words + 2);
+  read_word<<<1, 1, 0, second>>>(words, words + 1);
+  return wait_for_device();
+}
+
+/// All its accesses are atomic for PTX, so only a stale value shows the fault.
+__global__ void pass_volatile(volatile int* words, bool mended) {
+  if (blockIdx.x == 0) words[1] = 7;
+  while (blockIdx.x == 1 && words[0] == 0) {
+  }
+  mended ? __threadfence() : __threadfence_block();
+  words[2 * blockIdx.x] = blockIdx.x == 0 ? 1 : words[1];
+}
+
+CASE(block_fence) {
+  bool is_right = true;
+  for (int launch = 0; launch < 50; ++launch) {
+    int* words = zeros(3);
+    pass_volatile<<<2, 1>>>(words, mended);
+    is_right = wait_for_device() && words[2] == 7 && is_right;
+  }
+  return is_right;
 }
