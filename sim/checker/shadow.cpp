@@ -44,7 +44,7 @@ bool shadow_cell::conflicts(const group& earlier, const access_record& now) {
   if ((sample.bytes & now.bytes) == 0 || (!sample.writes && !now.writes)) return false;
   const strength narrower = std::min(sample.level, now.level);
   if (narrower == strength::plain || !same_shape(sample, now)) return true;
-  return narrower != strength::device && !(earlier.one_block && sample.by.block == now.by.block);
+  return narrower != strength::device && (!earlier.one_block || sample.by.block != now.by.block);
 }
 
 // Records must not pile up. If an earlier access of the group happens before the new access, whatever races with the

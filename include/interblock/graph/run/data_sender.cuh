@@ -27,7 +27,7 @@ class data_sender {
     const platform::shared_address slot = platform::block_address_of(links_.slots) + (one.slot() + 8 * mine.lane);
     return {has_mailbox ? move{} : one,
             platform::made_here(links_.flow.mailboxes + (links_.clock.target(one.far) + mine.lane)),
-            platform::made_here(has_mailbox & (mine.lane < one.words()) ? slot : platform::shared_address{})};
+            platform::made_here((has_mailbox & (mine.lane < one.words())) ? slot : platform::shared_address{})};
   }
 
   /// Comes before `publish`, and behind the same barrier.
