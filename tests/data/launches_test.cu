@@ -249,6 +249,17 @@ TEST(DeclaredLaunch, NamesTheTaskThatOthersWaitForInVain) {
   }
 }
 
+TEST(DeclaredLaunch, OutlivesItsDataflow) {
+  test::on_each_schedule([] {
+    sums pair{2, 1};
+    pair.graph.add(ib::writes(pair.values(0)));
+    pair.graph.add(ib::reads(pair.values(0)), ib::writes(pair.values(1)));
+    pair.runs = ib::buffer<int>(2, stream());
+    ib::dataflow<>{pair.graph, stream()}.launch(add_up, 2, stream(), pair.values.bind(pair.memory), pair.runs.data());
+    EXPECT_EQ(pair.memory.read(stream()), (std::vector<unsigned>{1, 2}));
+  });
+}
+
 TEST(DeclaredLaunch, ReportsWhatATaskHasNotDeclared) {
   const auto options = test::with_limit<ib::dataflow_options>(test::milliseconds{50});
   test::on_each_schedule(

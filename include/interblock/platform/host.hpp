@@ -6,6 +6,8 @@
 #include <cuda_runtime_api.h>
 
 #include <chrono>
+#include <memory>
+#include <vector>
 
 #include <interblock/platform/base.cuh>
 
@@ -50,6 +52,14 @@ inline int partition_sms([[maybe_unused]] cudaStream_t stream) {
   return green && share_of(context, &share, CU_DEV_RESOURCE_TYPE_SM) == CUDA_SUCCESS
              ? static_cast<int>(share.sm.smCount)
              : 0;
+#endif
+}
+
+/// For host memory that the simulator's checker reads while a kernel runs, which may be after its owner has gone.
+inline void keep_for_checker([[maybe_unused]] const std::shared_ptr<const void>& memory) {
+#if defined(INTERBLOCK_SIMULATOR)
+  static auto& kept = *new std::vector<std::shared_ptr<const void>>;
+  kept.push_back(memory);
 #endif
 }
 

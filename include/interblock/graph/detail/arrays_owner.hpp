@@ -44,18 +44,21 @@ class arrays_owner : public flow_owner<> {
   arrays_owner(std::shared_ptr<const data_plan> data, const flow_needs& needs, cudaStream_t stream,
                const dataflow_options& options)
       : flow_owner(needs, stream, options), data_(std::move(data)) {
+    notes_->names.reserve(data_->arrays.size());
     for (const array_shape& shape : data_->arrays) {
-      notes_.push_back({shape.name.c_str(), shape.element_bytes, shape.alignment, shape.rows, shape.columns,
-                        shape.is_matrix, (data_->written >> notes_.size() & 1) != 0});
+      notes_->all.push_back({notes_->names.emplace_back(shape.name).c_str(), shape.element_bytes, shape.alignment,
+                             shape.rows, shape.columns, shape.is_matrix,
+                             (data_->written >> notes_->all.size() & 1) != 0});
     }
+    platform::keep_for_checker(notes_);
   }
 
   /// What the kernel is told of the arrays, from the bindings that are among the `arguments`.
   template <class... Arguments>
   [[nodiscard]] arrays_view bound_arrays(const Arguments&... arguments) const {
     arrays_view made{};
-    made.notes = notes_.data();
-    made.count = static_cast<u32>(notes_.size());
+    made.notes = notes_->all.data();
+    made.count = static_cast<u32>(notes_->all.size());
     made.operands_at = operands_at(made.count);
     made.are_aligned = 1;
     binder<> bindings{*data_, made};
@@ -79,8 +82,13 @@ class arrays_owner : public flow_owner<> {
   }
 
  private:
+  struct notes {
+    std::vector<std::string> names;
+    std::vector<array_note> all;
+  };
+
   std::shared_ptr<const data_plan> data_;
-  std::vector<array_note> notes_;
+  std::shared_ptr<notes> notes_ = std::make_shared<notes>();
 };
 
 }  // namespace detail
