@@ -102,19 +102,20 @@ def launch(
 
     A NumPy array or a CPU tensor is passed as a pointer, and a NumPy scalar or `bytes` by value.
     """
-    values, memory = [], []
+    values, memory, has_addresses = [], [], False
     for number, argument in enumerate(arguments):
         if isinstance(argument, np.ndarray) or hasattr(argument, "untyped_storage"):
             address, allocation = _locate(argument)
             memory.append(allocation)
-            if _holds_addresses(argument):
-                memory += [_locate(tensor)[1] for tensor in _all_tensors()]
+            has_addresses = has_addresses or _holds_addresses(argument)
             argument = np.uint64(address)
         if not isinstance(argument, np.generic | bytes):
             raise TypeError(
                 f"argument {number} is {type(argument).__name__}: pass an array, or a type such as np.int32"
             )
         values.append(list(argument.tobytes() if isinstance(argument, np.generic) else argument))
+    if has_addresses:
+        memory += [_locate(tensor)[1] for tensor in _all_tensors()]
     shape = {"grid": _sides(grid), "block": _sides(block), "cluster": _sides(cluster), "shared_bytes": shared_bytes}
     wanted = {"name": name, "arguments": values, "memory": memory, "cooperative": cooperative, **shape}
     answer = call("launch", ptx, json.dumps(wanted))
