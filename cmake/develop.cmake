@@ -25,9 +25,15 @@ endif()
 
 # interblock_program(NAME SOURCES file... [LIBRARIES target...] [CHECKED])
 # CHECKED puts a program for the simulator under the race checker.
+# A quick build links only the tests and the probe. It compiles the other programs to PTX, in a quarter of the time.
 function(interblock_program name)
   cmake_parse_arguments(PARSE_ARGV 1 arg "CHECKED" "" "SOURCES;LIBRARIES")
-  add_executable(${name} ${arg_SOURCES})
+  if(INTERBLOCK_QUICK AND NOT name MATCHES "^(device-tests|unoptimised-tests|interblock-probe)$")
+    add_library(${name} OBJECT ${arg_SOURCES})
+    set_target_properties(${name} PROPERTIES CUDA_PTX_COMPILATION ON CUDA_ARCHITECTURES 90-virtual)
+  else()
+    add_executable(${name} ${arg_SOURCES})
+  endif()
   target_include_directories(${name} PRIVATE "${PROJECT_SOURCE_DIR}/examples")
   if(INTERBLOCK_DEVELOP STREQUAL "gpu")
     target_link_libraries(${name} PRIVATE interblock::interblock ${arg_LIBRARIES})

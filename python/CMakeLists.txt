@@ -17,7 +17,12 @@ install(DIRECTORY ../include DESTINATION interblock)
 option(INTERBLOCK_BUILD_CHECK "Build the checker, if its libraries are found" ON)
 add_subdirectory(.. interblock)
 if(TARGET interblock-check)
-  add_dependencies(_native interblock-check)
-  install(TARGETS interblock-check interblock_check interblock_check_driver interblock_check_12 interblock_check_13
+  # The same module once more, with the checker in place of CUDA's runtime.
+  nanobind_add_module(checked_native NOMINSIZE $<TARGET_OBJECTS:_native>)
+  target_link_libraries(checked_native PRIVATE interblock_check)
+  set_target_properties(checked_native PROPERTIES OUTPUT_NAME _native LIBRARY_OUTPUT_DIRECTORY checked
+                                                  LINKER_LANGUAGE CXX INSTALL_RPATH $ORIGIN)
+  add_dependencies(checked_native _native interblock-check)
+  install(TARGETS checked_native interblock-check interblock_check interblock_check_driver interblock_check_12 interblock_check_13
           DESTINATION interblock_check)
 endif()

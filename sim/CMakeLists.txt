@@ -23,6 +23,7 @@ function(sim_library name part)
 endfunction()
 
 sim_library(sim_model checker clock.cpp memory_model.cpp shadow.cpp)
+target_link_libraries(interblock_sim_model PUBLIC "$<BUILD_INTERFACE:Boost::headers>")
 target_compile_features(interblock_sim_model PUBLIC cxx_std_17)
 
 sim_library(sim_engine engine atomics.cpp clusters.cpp collectives.cpp copies.cpp dispatch.cpp fences.cpp fiber.cpp mbarriers.cpp

@@ -19,18 +19,30 @@ function(one_unit name)
 endfunction()
 
 # These build for both the GPU and the simulator: as they are, and with chaos, traces and NDEBUG, which must change nothing.
-one_unit(core_tests core_test.cu dataflow_test.cu export_test.cu fault_test.cu random_graph_test.cu warp_test.cu)
-one_unit(handoff_tests handoff/cells_test.cu handoff/chain_test.cu handoff/prefix_test.cu handoff/snapshots_test.cu
-         objects/blame_test.cu objects/objects_test.cu objects/passes_test.cu objects/standalone_test.cu)
-one_unit(sync_tests sync/barriers_test.cu sync/builds_test.cu sync/counters_test.cu sync/mutexes_test.cu sync/phases_test.cu
-         sync/reductions_test.cu sync/refusals_test.cu sync/semaphores_test.cu sync/tickets_test.cu sync/turns_test.cu)
-one_unit(channel_tests channel/channels_test.cu channel/channel_faults_test.cu channel/chip_channels_test.cu
-         channel/host_channels_test.cu placement/cluster_test.cu placement/roles_test.cu)
-one_unit(graph_tests graph/combined_test.cu graph/implicit_clusters_test.cu graph/streaming_test.cu queue/work_queue_test.cu)
-one_unit(default_tests defaults/failures_test.cu defaults/groups_test.cu defaults/host_waits_test.cu defaults/misuse_test.cu
-         defaults/slow_test.cu defaults/streams_test.cu support/no_traps.cu)
-one_unit(data_tests data/random_test.cu data/launches_test.cu data/steps_test.cu data/docs_test.cu)
-set(device_tests ${data_tests} ${sync_tests} ${handoff_tests} ${default_tests} ${channel_tests} ${graph_tests} ${core_tests})
+set(core_tests core_test.cu dataflow_test.cu export_test.cu fault_test.cu random_graph_test.cu warp_test.cu)
+set(handoff_tests handoff/cells_test.cu handoff/chain_test.cu handoff/prefix_test.cu handoff/snapshots_test.cu
+    objects/blame_test.cu objects/objects_test.cu objects/passes_test.cu objects/standalone_test.cu)
+set(sync_tests sync/barriers_test.cu sync/builds_test.cu sync/counters_test.cu sync/mutexes_test.cu sync/phases_test.cu
+    sync/reductions_test.cu sync/refusals_test.cu sync/semaphores_test.cu sync/tickets_test.cu sync/turns_test.cu)
+set(channel_tests channel/channels_test.cu channel/channel_faults_test.cu channel/chip_channels_test.cu
+    channel/host_channels_test.cu placement/cluster_test.cu placement/roles_test.cu)
+set(graph_tests graph/combined_test.cu graph/implicit_clusters_test.cu graph/streaming_test.cu queue/work_queue_test.cu)
+set(default_tests defaults/failures_test.cu defaults/groups_test.cu defaults/host_waits_test.cu defaults/misuse_test.cu
+    defaults/slow_test.cu defaults/streams_test.cu support/no_traps.cu)
+set(data_tests data/random_test.cu data/launches_test.cu data/steps_test.cu data/docs_test.cu)
+# Fewer units take less work. But optimised for the GPU, each takes minutes, and a machine with a GPU has many cores.
+if(INTERBLOCK_DEVELOP STREQUAL "gpu" AND NOT INTERBLOCK_QUICK)
+  set(units data sync handoff default channel graph core)
+else()
+  set(units data sync default)
+  list(APPEND data_tests ${graph_tests} ${core_tests})
+  list(APPEND sync_tests ${handoff_tests})
+  list(APPEND default_tests ${channel_tests})
+endif()
+foreach(unit IN LISTS units)
+  one_unit(${unit}_tests ${${unit}_tests})
+  list(APPEND device_tests ${${unit}_tests})
+endforeach()
 
 if(INTERBLOCK_DEVELOP STREQUAL "gpu")
   add_library(test_main OBJECT support/gpu.cpp)
@@ -48,26 +60,29 @@ target_compile_definitions(chaos-tests PRIVATE INTERBLOCK_CHAOS=1 INTERBLOCK_TRA
 # On the simulator they take longer to compile than to run, though the mutation run repeats the first.
 target_compile_options(device-tests PRIVATE $<$<COMPILE_LANGUAGE:CXX>:-Og>)
 target_compile_options(chaos-tests PRIVATE $<$<COMPILE_LANGUAGE:CXX>:-O0>)
-add_run(chaos chaos chaos-tests)
-add_run(examples examples Python3::Interpreter "${CMAKE_CURRENT_SOURCE_DIR}/examples_test.py"
-        ENVIRONMENT "BIN=${CMAKE_RUNTIME_OUTPUT_DIRECTORY}" "DATA=${INTERBLOCK_DATA}")
-add_run(decode examples Python3::Interpreter "${CMAKE_CURRENT_SOURCE_DIR}/decode_test.py"
-        ENVIRONMENT "DECODE=${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/decode$<$<STREQUAL:${INTERBLOCK_DEVELOP},sim>:_checked>")
+if(NOT INTERBLOCK_QUICK)
+  add_run(chaos chaos chaos-tests)
+  add_run(examples examples Python3::Interpreter "${CMAKE_CURRENT_SOURCE_DIR}/examples_test.py"
+          ENVIRONMENT "BIN=${CMAKE_RUNTIME_OUTPUT_DIRECTORY}" "DATA=${INTERBLOCK_DATA}")
+  add_run(decode examples Python3::Interpreter "${CMAKE_CURRENT_SOURCE_DIR}/decode_test.py"
+          ENVIRONMENT "DECODE=${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/decode$<$<STREQUAL:${INTERBLOCK_DEVELOP},sim>:_checked>")
+endif()
 
 if(INTERBLOCK_DEVELOP STREQUAL "gpu")
   set_target_properties(chaos-tests PROPERTIES EXCLUDE_FROM_ALL ON)  # ./dev test builds it where it can run
-  if(INTERBLOCK_QUICK)  # tests/check runs it under interblock-check
-    target_compile_definitions(device-tests PRIVATE INTERBLOCK_SMALL_TESTS)
-  endif()
   add_run(device device device-tests)
   add_run(no-gpu device device-tests --gtest_filter=NoGpu.* ENVIRONMENT CUDA_VISIBLE_DEVICES=-1)
-  add_run(device-in-8-sms device device-tests ENVIRONMENT INTERBLOCK_TEST_SMS=8)
-  add_run(chaos-in-8-sms chaos chaos-tests ENVIRONMENT INTERBLOCK_TEST_SMS=8)
+  add_run(probe examples Python3::Interpreter "${CMAKE_CURRENT_SOURCE_DIR}/probe_test.py" $<TARGET_FILE:interblock-probe>)
   interblock_program(unoptimised-tests SOURCES sync/builds_test.cu LIBRARIES test_main)
   target_compile_options(unoptimised-tests PRIVATE -G)
-  add_run(unoptimised device unoptimised-tests)
-  add_run(probe examples Python3::Interpreter "${CMAKE_CURRENT_SOURCE_DIR}/probe_test.py" $<TARGET_FILE:interblock-probe>)
+  if(INTERBLOCK_QUICK)
+    target_compile_definitions(device-tests PRIVATE INTERBLOCK_SMALL_TESTS)  # tests/check runs it under interblock-check
+    return()
+  endif()
 
+  add_run(device-in-8-sms device device-tests ENVIRONMENT INTERBLOCK_TEST_SMS=8)
+  add_run(chaos-in-8-sms chaos chaos-tests ENVIRONMENT INTERBLOCK_TEST_SMS=8)
+  add_run(unoptimised device unoptimised-tests)
   add_run(decode-transformers examples Python3::Interpreter "${CMAKE_CURRENT_SOURCE_DIR}/decode_transformers_test.py"
           ENVIRONMENT "DECODE=$<TARGET_FILE:decode>")
 

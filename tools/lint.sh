@@ -14,7 +14,7 @@ MYPYPATH=python mypy --strict --no-error-summary --cache-dir build/mypy \
 shellcheck --external-sources dev .ci/run tools/*.sh
 
 # Each source once. What only the GPU build has is parsed as CUDA, and brings the PTX side of the seam with it.
-common="-std=c++17 -Iinclude -Iexamples -isystem $cuda/include -isystem $cuda/include/cccl"
+common="-std=c++17 -Iexamples -isystem $cuda/include -isystem $cuda/include/cccl"
 common+=" -isystem .deps/fast_matrix_market/include -isystem /usr/include/stb"
 common+=" -isystem .deps/torch/include -isystem $(python -m nanobind --include_dir)"
 common+=" -isystem $(python -c 'import sysconfig; print(sysconfig.get_path("include"))')"
@@ -25,13 +25,15 @@ mapfile -t joined < <(find build/sim/sim -name 'unity_*.cxx')
 mapfile -t in_joined < <(sed -n "s|^#include \"$PWD/\(.*\)\"|:!\1|p" "${joined[@]}")
 as_nvcc='-D_CG_HAS_CLUSTER_GROUP' # for tests/check
 planning=tests/compile/planning_alone.cpp
+# The linter skips system headers, which halves its time. So the library counts as one but where all of it is used.
+library() { [[ $1 =~ ^(build/|bench/|tests/compile/) ]] && echo -Iinclude || echo -isystem include; }
 {
   echo "$planning -- -std=c++17 -Iinclude"
   for file in "${gpu_only[@]}"; do
-    echo "$file -- $common -x cuda --cuda-path=$cuda --cuda-gpu-arch=sm_90 --cuda-host-only -Wno-unknown-cuda-version $as_nvcc"
+    echo "$file -- $common $(library "$file") -x cuda --cuda-path=$cuda --cuda-gpu-arch=sm_90 --cuda-host-only -Wno-unknown-cuda-version $as_nvcc"
   done
   for file in build/sim/tests/units/*.cu "${joined[@]}" bench/checked_chain.cu \
     $(files '*.cu' '*.cpp' ':!*_test.cu' ':!bench/*.cu' ":!$planning" "${in_joined[@]}" "${gpu_only[@]/#/:!}"); do
-    echo "$file -- $common -x c++$(printf -- ' -I%s' sim/*/include) -DINTERBLOCK_SIMULATOR -DINTERBLOCK_CHAOS=1 -DINTERBLOCK_TRACE -DINTERBLOCK_CHECK_FOLDER=__FILE__"
+    echo "$file -- $common $(library "$file") -x c++$(printf -- ' -I%s' sim/*/include) -DINTERBLOCK_SIMULATOR -DINTERBLOCK_CHAOS=1 -DINTERBLOCK_TRACE -DINTERBLOCK_CHECK_FOLDER=__FILE__"
   done
 } | xargs -L 1 -P "$(nproc)" clang-tidy-22 --quiet

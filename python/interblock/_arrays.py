@@ -1,4 +1,4 @@
-"""Reads `__cuda_array_interface__`, and refuses an array that a kernel would misread. Makes no CUDA call."""
+"""Reads an array's interface, and refuses an array that a kernel would misread. Makes no CUDA call."""
 
 import sys
 from collections.abc import Mapping
@@ -7,6 +7,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
+from ._device import USES_CHECKER
 from ._elements import NOT_IN_NUMPY, Element, Items, items_of, suits
 from ._errors import Error, ErrorCode
 from ._interop import LEGACY_STREAM, could_be_stream
@@ -54,24 +55,42 @@ def _stream(interface: Mapping[str, Any], what: str) -> int | None:
     return stream
 
 
-def _stream_of_tensor(array: object, what: str) -> int | None:
-    """PyTorch's interface leaves out the stream, which is the current one, and changes that a view has yet to make."""
-    torch = sys.modules.get("torch")
-    if torch is None or not isinstance(array, torch.Tensor):
-        return None
-    if array.is_conj() or array.is_neg():
+def _tensor_interface(tensor: Any, what: str) -> Mapping[str, Any] | None:
+    """PyTorch's own leaves out the stream, which is the current one, and changes that a view has yet to make."""
+    torch = sys.modules["torch"]
+    if tensor.is_conj() or tensor.is_neg():
         problem = f"{what} is a view whose memory is not yet conjugated or negated: give resolve_conj().resolve_neg()"
         raise Error(ErrorCode.INVALID_ARGUMENT, problem)
-    return torch.cuda.current_stream(array.device).cuda_stream or LEGACY_STREAM
+    if not (tensor.is_cpu if USES_CHECKER else tensor.is_cuda):
+        return None
+    if USES_CHECKER:
+        name, size = str(tensor.dtype).removeprefix("torch."), tensor.element_size()
+        typestr = f"<V{size}" if name.startswith(NOT_IN_NUMPY) else np.dtype(name).str
+        strides = [size * stride for stride in tensor.stride()]
+        return {"typestr": typestr, "shape": tensor.shape, "strides": strides, "data": (tensor.data_ptr(), False)}
+    try:
+        interface: dict[str, Any] = tensor.__cuda_array_interface__
+    except KeyError as failure:  # its answer for an 8-bit float
+        raise TypeError(f"{what} holds {failure}, which its library cannot export: view it as uint8") from None
+    return interface | {"stream": torch.cuda.current_stream(tensor.device).cuda_stream or LEGACY_STREAM}
+
+
+def _interface(array: object, what: str) -> Mapping[str, Any]:
+    if "torch" in sys.modules and isinstance(array, sys.modules["torch"].Tensor):
+        interface = _tensor_interface(array, what)
+    elif USES_CHECKER:
+        interface = array.__array_interface__ if isinstance(array, np.ndarray) else None
+    else:
+        interface = getattr(array, "__cuda_array_interface__", None)
+    if interface is not None:
+        return interface
+    if USES_CHECKER:
+        raise TypeError(f"{what} must be a NumPy array or a CPU tensor under the checker, not {type(array)}")
+    raise TypeError(f"{what} must be an array on the GPU, such as a CuPy array or a CUDA tensor, not {type(array)}")
 
 
 def memory_of(array: object, what: str) -> Memory:
-    try:
-        interface = getattr(array, "__cuda_array_interface__", None)
-    except KeyError as failure:  # PyTorch's answer for an 8-bit float
-        raise TypeError(f"{what} holds {failure}, which its library cannot export: view it as uint8") from None
-    if interface is None:
-        raise TypeError(f"{what} must be an array on the GPU, such as a CuPy array or a CUDA tensor, not {type(array)}")
+    interface = _interface(array, what)
     if interface.get("mask") is not None:
         raise Error(ErrorCode.UNSUPPORTED, f"{what} has a mask, which a kernel would not see: fill the gaps first")
     items = _items(array, interface)
@@ -83,8 +102,7 @@ def memory_of(array: object, what: str) -> Memory:
             raise Error(ErrorCode.INVALID_ARGUMENT, f"{what} must be contiguous, in C order")
         size *= length
     address, read_only = interface["data"]
-    stream = _stream(interface, what) or _stream_of_tensor(array, what)
-    return Memory(array, what, address, size, items, bool(read_only), stream)
+    return Memory(array, what, address, size, items, bool(read_only), _stream(interface, what))
 
 
 def require_writable(memory: Memory, why: str) -> None:

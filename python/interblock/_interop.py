@@ -5,6 +5,7 @@ import operator
 from collections.abc import Iterable, Mapping, Sequence, Set
 from typing import Protocol, SupportsIndex, TypeVar
 
+from ._device import USES_CHECKER
 from ._errors import Error, ErrorCode
 
 
@@ -54,13 +55,14 @@ def could_be_stream(handle: int) -> bool:
 
 
 def stream_handle(stream: Stream) -> int:
+    """Under the checker each launch runs to its end, so one stream serves for all."""
     if hasattr(stream, "__cuda_stream__"):
-        return stream.__cuda_stream__()[1]
+        return 0 if USES_CHECKER else stream.__cuda_stream__()[1]
     if not isinstance(stream, int) or isinstance(stream, bool):
         raise TypeError(f"a stream is an object with __cuda_stream__ or a handle, not {type(stream).__name__}")
     if not could_be_stream(stream):
         raise Error(ErrorCode.INVALID_ARGUMENT, f"{stream} is not a stream's handle: are the arguments in order?")
-    return stream
+    return 0 if USES_CHECKER else stream
 
 
 def three_dimensions(shape: Shape, what: str) -> list[int]:

@@ -1,41 +1,16 @@
-"""Compiles a kernel with NVRTC, and launches it."""
+"""A compiled kernel, and its launches."""
 
 import os
 from collections.abc import Sequence
-from pathlib import Path
-
-from cuda.core import Program, ProgramOptions
-from cuda.pathfinder import find_nvidia_header_directory
 
 from . import _native
 from ._arguments import add_roles, pack
-from ._errors import CompileError, Error, ErrorCode
+from ._compiler import PACKAGE, compile_source
+from ._errors import Error, ErrorCode
 from ._interop import Shape, Stream, integer, listed, stream_handle, three_dimensions
 from ._parameters import Flow, Foreign, Parameter, Roles, parameters_of
 from ._streams import state_of
 from ._uses import using
-
-_PACKAGE = Path(__file__).resolve().parent
-
-
-def include_dir() -> str:
-    """The folder to give a compiler, so that it finds `<interblock/interblock.cuh>`."""
-    return str(_PACKAGE / "include")
-
-
-def _architecture(arch: str | None) -> str:
-    if arch is None:
-        try:
-            return f"sm_{_native.compute_capability()}"
-        except Error as failure:
-            if failure.code is not ErrorCode.NO_DEVICE:
-                raise
-            raise Error(failure.code, 'no usable GPU: to compile without one, give an arch such as "sm_90"') from None
-    if not isinstance(arch, str):
-        raise TypeError(f'arch must be a string such as "sm_90", not {type(arch).__name__}')
-    if not arch.startswith("sm_"):
-        raise Error(ErrorCode.INVALID_ARGUMENT, f'arch is "{arch}", but it must be like "sm_90"')
-    return arch
 
 
 def _require_launchable(name: str, parameters: Sequence[Parameter]) -> None:
@@ -75,28 +50,15 @@ class Kernel:
         """
         macros = listed(defines, "defines, each NAME or NAME=VALUE,")
         folders = [os.fspath(folder) for folder in listed(include_dirs, "include_dirs")]
-        toolkit = [find_nvidia_header_directory(part) for part in ("cccl", "cudart")]
-        options = ProgramOptions(
-            name="kernel.cu",
-            std="c++17",
-            arch=_architecture(arch),
-            device_as_default_execution_space=True,  # else NVRTC 13.0 takes a generic lambda for host code
-            define_macro=macros or None,
-            include_path=[include_dir(), *folders, *filter(None, toolkit)],
-        )
         ours = "interblock::detail::python"
         place = f"{ours}::place<decltype(&{name})>"
         describe = f"{ours}::describe<{ours}::signature<decltype(&{name})>::all_facts>"
-        program = Program(f'{source}\n\n#include "{_PACKAGE / "signature.cuh"}"\n', "c++", options)
-        try:
-            compiled = program.compile("cubin", name_expressions=(name, place, describe))
-        except Exception as failure:  # cuda.core does not export the class
-            raise CompileError(f"compiling {name}: {failure}") from None
-        symbols = {expression: symbol.decode() for expression, symbol in compiled.symbol_mapping.items()}
+        whole = f'{source}\n\n#include "{PACKAGE / "signature.cuh"}"\n'
+        code, (entry, placer, description) = compile_source(whole, (name, place, describe), arch, macros, folders)
         self.name = name
-        self._parameters = parameters_of(symbols[describe])
+        self._parameters = parameters_of(description)
         _require_launchable(name, self._parameters)
-        self._cubin = _native.Cubin(bytes(compiled.code), symbols[name], symbols[place])
+        self._cubin = _native.Cubin(code, entry, placer)
 
     def launch(
         self,

@@ -7,6 +7,7 @@ from ._errors import Report
 
 MAX_NODES: int
 
+def keep_gil() -> None: ...
 def compute_capability() -> int: ...
 def graph_of(
     kinds: NDArray[Any], words: NDArray[Any], costs: NDArray[Any], joins: int, ends: NDArray[Any], kept: NDArray[Any], /

@@ -1,13 +1,18 @@
 """Surrounds work in a stream with what its arrays need: a check of where they lie, an order, and a long enough life."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from enum import IntEnum
+
+import interblock_check
 
 from . import _keeper, _native
 from ._arrays import Memory
-from ._errors import Error, ErrorCode
+from ._device import USES_CHECKER
+from ._errors import Error, ErrorCode, LaunchError
 from ._streams import Order, StreamState, order_between, state_of
+
+Owner = _native.Workspace | _native.Dataflow
 
 
 class Place(IntEnum):
@@ -37,11 +42,28 @@ def _require_reachable(memory: Memory, stream: StreamState, on_gpu_only: bool) -
     raise Error(ErrorCode.INVALID_ARGUMENT, f"{memory.what} {problem}")
 
 
-@contextmanager
 def using(
-    stream: int, arrays: Sequence[Memory], owners: Sequence[object], *, on_gpu_only: bool = False
-) -> Iterator[None]:
-    """The body puts work into the stream that uses `arrays`, and the native workspaces or dataflows `owners`."""
+    stream: int, arrays: Sequence[Memory], owners: Sequence[Owner], *, on_gpu_only: bool = False
+) -> AbstractContextManager[None]:
+    """The body puts work into the stream that uses `arrays` and `owners`."""
+    return _under_checker(arrays, owners) if USES_CHECKER else _on_gpu(stream, arrays, owners, on_gpu_only)
+
+
+@contextmanager
+def _under_checker(arrays: Sequence[Memory], owners: Sequence[Owner]) -> Iterator[None]:
+    try:
+        with interblock_check._engine.running([memory.array for memory in arrays]):
+            yield
+    except interblock_check.Findings as found:
+        # The library's report says more than the trap that follows it.
+        reports = [report for owner in owners if (report := owner.poll()) and report.failed]
+        if reports and all(one["kind"] == "trap" for one in found.findings):
+            raise LaunchError(reports[0]) from None
+        raise
+
+
+@contextmanager
+def _on_gpu(stream: int, arrays: Sequence[Memory], owners: Sequence[Owner], on_gpu_only: bool) -> Iterator[None]:
     state = state_of(stream)
     orders: dict[int, Order] = {}
     for memory in arrays:

@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 from . import _keeper, _native
 from ._arrays import DeviceArray, memory_of, require_writable
+from ._device import USES_CHECKER
 from ._errors import Error, ErrorCode, Report
 from ._interop import Stream, nanoseconds, stream_handle
 from ._layout import Handle, Layout
@@ -82,7 +83,10 @@ class Workspace(Reporting):
         handle = uncaptured(stream, "making a workspace")
         common = (layout._native, handle, options_of(wait_limit, trap, deadline))
         with layout._lock:
-            if memory is None:
+            if memory is None or USES_CHECKER:  # the host's arrays lack the alignment
+                if memory is not None and (size := memory_of(memory, "a workspace's memory").size) < layout._native.bytes():
+                    problem = f"the layout needs a workspace of {layout._native.bytes()} bytes, but the array has {size}"
+                    raise Error(ErrorCode.INVALID_ARGUMENT, problem)
                 self._native = _native.Workspace(*common)
             else:
                 given = memory_of(memory, "a workspace's memory")

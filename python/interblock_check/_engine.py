@@ -3,15 +3,22 @@
 import ctypes
 import functools
 import gc
+import importlib
 import json
 import operator
+import os
 import sys
-from collections.abc import Sequence
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from types import ModuleType
 from typing import Any
 
 import numpy as np
 
-from ._files import ABSENT, FOLDER
+from ._files import ABSENT, LIBRARY
+
+_running = threading.Lock()
 
 
 class CannotCheck(RuntimeError):
@@ -33,10 +40,9 @@ class Findings(AssertionError):
 
 @functools.cache
 def _library() -> ctypes.PyDLL:
-    path = FOLDER / "libinterblock-check.so"
-    if not path.exists():
+    if not LIBRARY.exists():
         raise CannotCheck(ABSENT)
-    return ctypes.PyDLL(str(path))  # which keeps the interpreter's lock, so that calls take turns
+    return ctypes.PyDLL(str(LIBRARY))  # which keeps the interpreter's lock, so that calls take turns
 
 
 def call(name: str, *texts: str) -> Any:
@@ -46,6 +52,19 @@ def call(name: str, *texts: str) -> Any:
     if "error" in answer:
         raise CannotCheck(answer["error"])
     return answer
+
+
+def load_native() -> ModuleType:
+    """The build of interblock's native module that calls the checker in place of CUDA's runtime."""
+    call("device")
+    flags = sys.getdlopenflags()
+    sys.setdlopenflags(flags | os.RTLD_DEEPBIND)  # PyTorch may have loaded the real runtime for all to see
+    try:
+        native = importlib.import_module("interblock_check._native")
+    finally:
+        sys.setdlopenflags(flags)
+    native.keep_gil()
+    return native
 
 
 def configure(*, seed: int = 1, blocks: int = 32, strict: bool = False) -> None:
@@ -62,8 +81,6 @@ def _locate(array: Any) -> tuple[int, tuple[int, int]]:
             raise TypeError(f"a tensor is on {array.device}, but the checker runs on the CPU")
         storage = array.untyped_storage()
         return array.data_ptr(), (storage.data_ptr(), storage.nbytes())
-    if not array.flags.writeable:
-        raise ValueError("an array is read-only, but a kernel could write it: pass a copy")
     whole = array
     while isinstance(whole.base, np.ndarray):
         whole = whole.base
@@ -80,12 +97,30 @@ def _sides(shape: int | Sequence[int]) -> list[int]:
 
 
 def _holds_addresses(array: Any) -> bool:
-    return "int64" in str(array.dtype) and any(number >> 40 > 0 for number in array.reshape(-1)[:1024].tolist())
+    return str(array.dtype).endswith("int64") and any(number >> 40 > 0 for number in array.reshape(-1)[:1024].tolist())
 
 
 def _all_tensors() -> list[Any]:
     torch = sys.modules.get("torch")
     return [one for one in gc.get_objects() if torch and issubclass(type(one), torch.Tensor) and one.is_cpu]
+
+
+@contextmanager
+def running(arrays: Sequence[Any]) -> Iterator[None]:
+    """Lets the body's launches access the arrays, and runs them to their end. Raises `Findings` if there are any."""
+    reachable = [*arrays, *_all_tensors()] if any(map(_holds_addresses, arrays)) else arrays
+    with _running:
+        call("lend", json.dumps([_locate(array)[1] for array in reachable]))
+        try:
+            yield
+        finally:
+            answer = call("finish")
+    if obstacles := [one["text"] for one in answer["findings"] if one["kind"] == "unsupported"]:
+        raise CannotCheck(obstacles[0])
+    if answer["findings"]:
+        raise Findings(answer["findings"])
+    if answer["has_ended_early"]:
+        raise RuntimeError("the launch ended early, at a finding that is suppressed")
 
 
 def launch(
@@ -102,26 +137,18 @@ def launch(
 
     A NumPy array or a CPU tensor is passed as a pointer, and a NumPy scalar or `bytes` by value.
     """
-    values, memory, has_addresses = [], [], False
+    values, arrays = [], []
     for number, argument in enumerate(arguments):
+        if isinstance(argument, np.ndarray) and not argument.flags.writeable:
+            raise ValueError("an array is read-only, but a kernel could write it: pass a copy")
         if isinstance(argument, np.ndarray) or hasattr(argument, "untyped_storage"):
-            address, allocation = _locate(argument)
-            memory.append(allocation)
-            has_addresses = has_addresses or _holds_addresses(argument)
-            argument = np.uint64(address)
+            arrays.append(argument)
+            argument = np.uint64(_locate(argument)[0])
         if not isinstance(argument, np.generic | bytes):
             raise TypeError(
                 f"argument {number} is {type(argument).__name__}: pass an array, or a type such as np.int32"
             )
         values.append(list(argument.tobytes() if isinstance(argument, np.generic) else argument))
-    if has_addresses:
-        memory += [_locate(tensor)[1] for tensor in _all_tensors()]
     shape = {"grid": _sides(grid), "block": _sides(block), "cluster": _sides(cluster), "shared_bytes": shared_bytes}
-    wanted = {"name": name, "arguments": values, "memory": memory, "cooperative": cooperative, **shape}
-    answer = call("launch", ptx, json.dumps(wanted))
-    if obstacles := [one["text"] for one in answer["findings"] if one["kind"] == "unsupported"]:
-        raise CannotCheck(obstacles[0])
-    if answer["findings"]:
-        raise Findings(answer["findings"])
-    if answer["has_ended_early"]:
-        raise RuntimeError(f"{name} ended early, at a finding that is suppressed")
+    with running(arrays):
+        call("launch", ptx, json.dumps({"name": name, "arguments": values, "cooperative": cooperative, **shape}))

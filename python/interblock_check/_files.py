@@ -5,6 +5,7 @@ import sys
 from pathlib import Path
 
 FOLDER = Path(__file__).parent
+LIBRARY = FOLDER / "libinterblock-check.so"
 ABSENT = (
     "interblock was installed without the checker: install Boost.Context, CLI11, nlohmann_json, zstd and lz4 with "
     "their headers, and then install interblock again"

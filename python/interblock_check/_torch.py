@@ -10,6 +10,8 @@ from torch.overrides import TorchFunctionMode
 
 from ._engine import call
 
+_STREAM = SimpleNamespace(cuda_stream=0, __cuda_stream__=lambda: (0, 0), synchronize=lambda: None)
+
 
 def _on_cpu(value: Any) -> Any:
     names_gpu = isinstance(value, str | torch.device) and str(value).partition(":")[0] == "cuda"
@@ -40,5 +42,6 @@ def install() -> None:
     torch.cuda.device = nullcontext
     torch.cuda.device_count = lambda: 1
     torch.cuda.current_device = lambda: 0
+    torch.cuda.current_stream = lambda device=None: _STREAM
     torch.cuda.get_device_properties = _properties
     torch.cuda.synchronize = torch.cuda.set_device = lambda device=None: None

@@ -16,7 +16,7 @@ namespace interblock::detail::python {
 namespace {
 
 namespace nb = nanobind;
-using without_gil = nb::call_guard<nb::gil_scoped_release>;
+using without_gil = nb::call_guard<released_gil>;
 using triple = std::array<long long, 3>;
 
 template <class T>
@@ -130,6 +130,7 @@ void bind_kernels(nb::module_& module) {
 
 void bind_uses(nb::module_& module) {
   using handle = std::uintptr_t;
+  module.def("keep_gil", [] { keeps_gil = true; });
   module.def("current_gpu", current_gpu);
   module.def("set_gpu", [](int gpu) { forgiven(cudaSetDevice(gpu)); }, without_gil{});
   module.def("shares_host_pages",
@@ -162,7 +163,7 @@ void bind_workspaces(nb::module_& module) {
            [](named_layout& self, cubin& code, int parameter, const std::vector<long long>& numbers, usize handle_bytes,
               const std::string& name) {
              const auto [bytes, cluster_flag_at, cluster_bytes] = [&] {
-               const nb::gil_scoped_release released;
+               const released_gil released;
                return self.add(code, parameter, numbers, handle_bytes, name);
              }();
              return nb::make_tuple(bytes_from(bytes), cluster_flag_at, cluster_bytes);
@@ -241,7 +242,7 @@ void bind_graphs(nb::module_& module) {
                        without_gil{})
                    .def("outputs", [](owner<untyped_flow>& self, std::optional<int> task, std::uintptr_t stream) {
                      const std::vector<u8> bytes = [&] {
-                       const nb::gil_scoped_release released;
+                       const released_gil released;
                        const untyped_flow& flow = self.on_its_gpu();
                        return task ? flow.output_of(*task, stream_at(stream)) : flow.outputs(stream_at(stream));
                      }();

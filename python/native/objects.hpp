@@ -16,7 +16,8 @@ std::string bytes_of(const T& value) {
   return {reinterpret_cast<const char*>(&value), sizeof value};
 }
 
-/// A cubin with the user's kernel and its `place`. It is loaded on first use, so making one needs no GPU.
+/// A cubin with the user's kernel and its `place`, or PTX for the checker. It is loaded on first use, so making one
+/// needs no GPU.
 class cubin {
  public:
   cubin(std::string code, std::string kernel, std::string place)

@@ -1,9 +1,9 @@
 // How a Python object holds a workspace or a dataflow.
 #pragma once
 
-#include <nanobind/nanobind.h>
-
 #include <interblock/interblock.cuh>
+
+#include "gil.hpp"
 
 namespace interblock::detail::python {
 
@@ -15,7 +15,7 @@ class owner {
 
   /// Freeing waits for the device, which may itself wait for a callback in Python.
   ~owner() {
-    const nanobind::gil_scoped_release released;
+    const released_gil released;
     held_.reset();
   }
 

@@ -39,7 +39,8 @@ target_compile_options(interblock_check PRIVATE -Og)
 target_link_libraries(interblock_check PRIVATE interblock_ptx "$<LINK_LIBRARY:WHOLE_ARCHIVE,interblock::sim_cuda>"
                       nlohmann_json::nlohmann_json "${INTERBLOCK_ZSTD}" "${INTERBLOCK_LZ4}")
 target_link_options(interblock_check PRIVATE "${CMAKE_CURRENT_BINARY_DIR}/aliases.ld"
-                    "LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map" LINKER:--no-undefined)
+                    "LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map" LINKER:--no-undefined
+                    LINKER:-Bsymbolic)  # Python may have loaded the real runtime too
 set_target_properties(interblock_check PROPERTIES OUTPUT_NAME interblock-check UNITY_BUILD ON)
 
 add_library(interblock_check_driver SHARED no_driver.cpp)

@@ -49,7 +49,12 @@ class lent_memory {
   std::vector<const char*> starts_;
 };
 
-std::string run_to_end(const std::string& ptx, const json& wanted) {
+std::optional<lent_memory>& lent() {
+  static auto* const only = new std::optional<lent_memory>;  // never destroyed, as the allocations are not
+  return *only;
+}
+
+void start(const std::string& ptx, const json& wanted) {
   known_kernel kernel = describe_kernel(kernel_in(ptx, wanted.at("name")));
   kernel.attributes.maxDynamicSharedSizeBytes = sim::detail::most_shared;
   const std::vector<std::vector<std::uint8_t>> arguments = wanted.at("arguments");
@@ -72,14 +77,10 @@ std::string run_to_end(const std::string& ptx, const json& wanted) {
   attributes[0].val.cooperative = wanted.at("cooperative").get<bool>() ? 1 : 0;
   attributes[1].id = cudaLaunchAttributeClusterDimension;
   attributes[1].val.clusterDim = {sides("cluster").x, sides("cluster").y, sides("cluster").z};
-  const lent_memory lent{wanted.at("memory")};
   const cudaError_t status = launch({sides("grid"), sides("block"), wanted.at("shared_bytes"), nullptr, attributes, 2},
                                     kernel, pointers.data());
   if (status != cudaSuccess)
     throw std::invalid_argument(std::string{"the launch fails with "} + cudaGetErrorName(cudaGetLastError()));
-  const bool has_ended_early = cudaDeviceSynchronize() != cudaSuccess;
-  cudaGetLastError();
-  return json_text({{"findings", json::parse(take_findings())}, {"has_ended_early", has_ended_early}});
 }
 
 template <class Call>
@@ -124,8 +125,23 @@ extern "C" const char* interblock_check_inspect(const char* ptx) {
   });
 }
 
+/// Until `finish`, kernels may access these ranges, each an address and a size.
+extern "C" const char* interblock_check_lend(const char* ranges_text) {
+  return answer([&] { return lent().emplace(json::parse(ranges_text)), "{}"; });
+}
+
 extern "C" const char* interblock_check_launch(const char* ptx, const char* launch_text) {
-  return answer([&] { return run_to_end(ptx, json::parse(launch_text)); });
+  return answer([&] { return start(ptx, json::parse(launch_text)), "{}"; });
+}
+
+/// Runs all launches to their end, and gives their findings.
+extern "C" const char* interblock_check_finish() {
+  return answer([] {
+    const bool has_ended_early = cudaDeviceSynchronize() != cudaSuccess;
+    cudaGetLastError();
+    lent().reset();
+    return json_text({{"findings", json::parse(take_findings())}, {"has_ended_early", has_ended_early}});
+  });
 }
 
 }  // namespace interblock::check

@@ -35,8 +35,8 @@ cudaError_t check_shape(const simulator::kernel_call& call, const known_kernel& 
   }
   // A GPU would have room, and a program that ignores the error would seem clean.
   if (const std::uint64_t together = volume(call.cooperative ? call.grid : call.cluster); together > resident)
-    give_up("a launch needs " + std::to_string(together) + " blocks at once, but --blocks is " +
-            std::to_string(resident));
+    refuse("a launch needs " + std::to_string(together) + " blocks at once, but --blocks is " +
+           std::to_string(resident));
   return cudaSuccess;
 }
 

@@ -1,5 +1,8 @@
-// Also has the calls by which the code that nvcc generates registers them.
+// Also has the calls by which the code that nvcc generates registers them, and those that load PTX at run time.
 #include "registry.hpp"
+
+#include <functional>
+#include <set>
 
 #include "../cuda/runtime.hpp"
 #include "fatbin.hpp"
@@ -9,8 +12,9 @@ namespace interblock::check {
 namespace {
 
 struct source_file {
-  const void* wrapper;
+  std::function<std::string()> read_ptx;
   std::unique_ptr<sim::ptx::loaded_module> loaded = nullptr;
+  std::set<std::string> names = {};  // of a library's kernels, whose handles are these strings' addresses
 };
 
 struct symbol {
@@ -31,11 +35,10 @@ source_file& file_at(void** handle) { return *reinterpret_cast<source_file*>(han
 template <class Find>
 auto look_up(const symbol& wanted, Find find) {
   try {
-    if (!wanted.file.loaded)
-      wanted.file.loaded = std::make_unique<sim::ptx::loaded_module>(ptx_of(wanted.file.wrapper));
+    if (!wanted.file.loaded) wanted.file.loaded = std::make_unique<sim::ptx::loaded_module>(wanted.file.read_ptx());
     return find(*wanted.file.loaded);
   } catch (const std::exception& error) {
-    give_up("cannot load " + sim::ptx::demangled(wanted.name) + ": " + error.what());
+    refuse("cannot load " + sim::ptx::demangled(wanted.name) + ": " + error.what());
   }
 }
 
@@ -49,6 +52,12 @@ sim::detail::span memory_of(const symbol& wanted) {
 cudaFuncAttributes* attributes_of(const void* address) {
   known_kernel* found = kernel_at(address);
   return found != nullptr ? &found->attributes : nullptr;
+}
+
+source_file* add_file(std::function<std::string()> read_ptx) {
+  start_session();
+  sim::detail::attributes_of = attributes_of;
+  return new source_file{std::move(read_ptx)};  // never destroyed, as the symbols are not
 }
 
 }  // namespace
@@ -94,9 +103,7 @@ namespace check = interblock::check;
 extern "C" {
 
 void** __cudaRegisterFatBinary(void* wrapper) {
-  check::start_session();
-  interblock::sim::detail::attributes_of = check::attributes_of;
-  return reinterpret_cast<void**>(new check::source_file{wrapper});
+  return reinterpret_cast<void**>(check::add_file([wrapper] { return check::ptx_of(wrapper); }));
 }
 
 void __cudaRegisterFatBinaryEnd(void** /*handle*/) {}
@@ -119,6 +126,26 @@ void __cudaRegisterManagedVar(void** handle, void** pointer, char* /*on_device*/
   const check::symbol made{check::file_at(handle), name};
   check::symbols().emplace(*pointer = check::memory_of(made).start, made);
 }
+
+cudaError_t cudaLibraryLoadData(cudaLibrary_t* library, const void* code, cudaJitOption* /*jitOptions*/,
+                                void** /*jitOptionsValues*/, unsigned /*numJitOptions*/,
+                                cudaLibraryOption* /*libraryOptions*/, void** /*libraryOptionValues*/,
+                                unsigned /*numLibraryOptions*/) {
+  const std::string text = static_cast<const char*>(code);
+  if (text.find(".version") == std::string::npos) check::refuse("the program loads a library that is not PTX");
+  *library = reinterpret_cast<cudaLibrary_t>(check::add_file([text] { return std::string{text}; }));
+  return cudaSuccess;
+}
+
+cudaError_t cudaLibraryGetKernel(cudaKernel_t* pKernel, cudaLibrary_t library, const char* name) {
+  auto& file = *reinterpret_cast<check::source_file*>(library);
+  const void* handle = &*file.names.emplace(name).first;
+  check::symbols().emplace(handle, check::symbol{file, name});
+  if (check::kernel_at(handle) == nullptr) return interblock::sim::detail::result(cudaErrorSymbolNotFound);
+  return cudaGetKernel(pKernel, handle);
+}
+
+cudaError_t cudaLibraryUnload(cudaLibrary_t /*library*/) { return cudaSuccess; }
 
 }  // extern "C"
 // NOLINTEND(bugprone-reserved-identifier, readability-identifier-naming)

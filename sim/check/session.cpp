@@ -181,6 +181,12 @@ void give_up(const std::string& reason) {
   std::_Exit(2);
 }
 
+void refuse(const std::string& reason) {
+  if (!current().is_embedded) give_up(reason);
+  log_event({{"kind", "unsupported"}, {"text", reason}, {"suppressed", false}});
+  throw std::runtime_error(reason);
+}
+
 void refuse_call(const char* name, const void* caller) {
   const auto line = sim::detail::find_source_line(caller);
   give_up(std::string{"the program calls "} + name + ", which is not implemented" +

@@ -22,7 +22,9 @@ std::string take_findings();
 
 /// Ends the process, which the checker cannot run.
 [[noreturn]] void give_up(const std::string& reason);
-/// The same for a function of CUDA's, which was to return to `caller`.
+/// The same, but a caller that takes the findings itself gets an exception.
+[[noreturn]] void refuse(const std::string& reason);
+/// As `give_up`, for a function of CUDA's, which was to return to `caller`.
 [[noreturn]] void refuse_call(const char* name, const void* caller);
 
 }  // namespace interblock::check

@@ -99,6 +99,7 @@ class memory_model {
   causality_order causality_;
   shadow_memory global_;
   std::vector<shadow_memory> shared_;  // by block id, since the shared memory of two blocks may have the same addresses
+  std::set<u32> bulk_sources_;         // the blocks whose shared memory a bulk copy has read
   std::set<std::pair<u32, u32>> reported_sites_;
 };
 

@@ -1,6 +1,8 @@
 // Shadow memory: for each 8 bytes of memory, a cell with the earlier accesses that a later access could race with.
 #pragma once
 
+#include <boost/container/small_vector.hpp>
+
 #include <array>
 #include <functional>
 #include <map>
@@ -75,7 +77,8 @@ class shadow_cell {
   /// quadratic. So accesses that differ only in their thread and time form a group. They all conflict with the same
   /// kinds of access, so one comparison can rule out the whole group.
   struct group {
-    std::vector<access_record> records;
+    boost::container::small_vector<access_record, 1>
+        records;            // most have one, and a pointer to it would miss the cache
     bool one_block = true;  // whether the same block made all of the accesses
   };
 

@@ -10,7 +10,7 @@ cluster::cluster(u32 blocks, std::size_t shared_bytes)
       stride_(blocks == 1 ? shared_bytes
                           : (shared_bytes + stride_alignment - 1) / stride_alignment * stride_alignment) {
   constexpr char fill_byte = '\xCD';
-  storage_.assign(stride_ * blocks + stride_alignment + sizeof(bits), fill_byte);
+  storage_.assign(stride_ * blocks + stride_alignment + gap, fill_byte);
   // CUDA promises an alignment of only 16 bytes. The memory gets no more than that, to expose code that relies on more.
   memory_ = {storage_.data() + (sizeof(bits) - reinterpret_cast<std::uintptr_t>(storage_.data())) % stride_alignment,
              stride_ * blocks};

@@ -129,8 +129,9 @@ void race_checker::report(const violation& found) {
   finding made;
   if (found.kind == violation::type::early_exit) {
     made.kind = finding::type::absent_block;
-    made.text =
-        "block " + std::to_string(later.block_index) + " may exit before another block has done with its shared memory";
+    made.text = "block " + std::to_string(later.block_index) + " may exit before " +
+                (earlier.block_index == later.block_index ? "its bulk copy" : "another block") +
+                " has done with its shared memory";
     add_side(made, earlier);
     if (exit_) add_access(made, access_at(*exit_, "exit"));
     return scheduler::instance().add_finding(std::move(made));

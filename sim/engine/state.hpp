@@ -158,6 +158,9 @@ struct earlier_step {
 /// blocks, which stays allocated until the last block is gone.
 class cluster {
  public:
+  /// No other object lies in this many bytes after the shared memory, so an address there is an overrun.
+  static constexpr std::size_t gap = 1024;
+
   cluster(u32 blocks, std::size_t shared_bytes);
 
   [[nodiscard]] char* memory_of(u32 cluster_rank) const { return memory_.start + cluster_rank * stride_; }

@@ -60,7 +60,8 @@ char* reach_shared(const frame& f, u64 address, u64 bytes, bool may_be_remote) {
 
 std::optional<u64> to_shared(const frame& f, u64 generic) {
   const detail::cluster& own_cluster = *f.thread.self.owner.own_cluster;
-  // The address one past a block's memory is that block's.
+  // An address a little past a block's memory is that block's.
+  static_assert(skipped_shared_bytes <= detail::cluster::gap);
   const std::optional<u32> rank = own_cluster.rank_holding(same_bits<const void*>(generic - skipped_shared_bytes));
   if (!rank) return std::nullopt;
   return *rank * shared_window + (generic - skipped_shared_bytes - reinterpret_cast<u64>(own_cluster.memory_of(*rank)));

@@ -7,7 +7,7 @@
 
 inline __device__ void store_in_bulk(int* to, const int* from) {
   asm volatile("cp.async.bulk.global.shared::cta.bulk_group [%0], [%1], 128;" ::"l"(to),
-               "r"(shared_address(from)));  // [half_awaited_store] [no_proxy_fence]
+               "r"(shared_address(from)));  // [half_awaited_store] [no_proxy_fence] [exit_during_store]
   asm volatile("cp.async.bulk.commit_group;");
 }
 
@@ -163,12 +163,17 @@ CASE(same_phase) {
   return wait_for_device();
 }
 
-__global__ void store_tile(int* tile) {
+__global__ void store_tile(int* tile, bool waits) {
   __shared__ alignas(16) int staged[32];
   for (int& one : staged) one = 7;
   asm volatile("fence.proxy.async.shared::cta;" ::: "memory");
   store_in_bulk(tile, staged);
-  asm volatile("cp.async.bulk.wait_group.read 0;" ::: "memory");
+  if (waits) asm volatile("cp.async.bulk.wait_group.read 0;" ::: "memory");
+}
+
+CASE(exit_during_store) {
+  store_tile<<<1, 1>>>(zeros(32), mended);
+  return wait_for_device();
 }
 
 __global__ void read_after_wait(int* tile) {
@@ -179,7 +184,7 @@ __global__ void read_after_wait(int* tile) {
 // This one and the next are right.
 CASE(store_before_exit) {
   int* tile = zeros(33);
-  store_tile<<<1, 1>>>(tile);
+  store_tile<<<1, 1>>>(tile, true);
   launch_to_overlap(read_after_wait, tile);
   return wait_for_device() && tile[32] == 7;
 }

@@ -13,7 +13,7 @@ FAULTS = {
     "half_awaited_store no_proxy_fence early_copy wrong_phase early_arrival late_fence same_phase late_reader",
     "stale_read": "read_only_load",
     "deadlock": "erased_flag new_mask subnormal start_order",
-    "absent_block": "unequal_rounds",
+    "absent_block": "unequal_rounds exit_during_store",
     "bad_address": "past_the_end small_shared",
     "trap": "assertion unseen_phase",
     "failure": "torn_vector large_block block_fence",
@@ -51,6 +51,10 @@ def test_the_mended_form_is_clean(check, cases, name):
 @pytest.mark.parametrize("name", [*ONLY_IF_STRICT, "cooperative_groups", "store_before_exit", "partial_warp"])
 def test_what_gpus_do_in_practice_is_clean_by_default(check, cases, name):
     assert check("--seeds", "4", cases, name).status == 0
+
+
+def test_memory_that_lies_right_after_shared_memory_is_global(check, cases):
+    assert check("--blocks", "1", cases, "generic_addresses").status == 0
 
 
 def test_the_language_runs(check, cases):

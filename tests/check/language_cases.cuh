@@ -4,6 +4,8 @@
 #include <cooperative_groups/reduce.h>
 #include <cuda_fp16.h>
 
+#include <vector>
+
 #include "progress_cases.cuh"
 
 __device__ int table[4] = {1, 2, 3, 4};
@@ -64,6 +66,24 @@ CASE(cooperative_groups) {
   void* arguments[] = {static_cast<void*>(&parts), static_cast<void*>(&sums)};
   cudaLaunchCooperativeKernel(sum_in_groups, 4, 128, arguments);
   return wait_for_device() && sums[0] == 511 * 256 && sums[3] == 511 * 256;
+}
+
+/// The compiler cannot know the pointer's state space.
+__global__ void fill_either(int* global, bool is_global) {
+  __shared__ int shared;
+  int* volatile either = is_global ? global : &shared;
+  *either = 1;
+}
+
+/// Each allocation that is freed leaves a hole right before another, and a block's shared memory may come to lie there.
+CASE(generic_addresses) {
+  std::vector<int*> all(64);
+  for (size_t i = 0; i < all.size(); ++i) cudaMalloc(&all[i], i % 2 == 0 ? 2048 + 64 * i : sizeof(int));
+  for (size_t i = 0; i < all.size(); i += 2) {
+    cudaFree(all[i]);
+    for (size_t bytes = 0; bytes < 64 * i; bytes += 64) fill_either<<<1, 1, bytes>>>(all[i + 1], true);
+  }
+  return wait_for_device();
 }
 
 CASE(properties) {

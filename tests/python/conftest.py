@@ -1,5 +1,5 @@
 import pytest
-from interblock import _keeper
+from interblock import USES_CHECKER, _keeper
 from stand_ins import Cuda
 
 
@@ -8,3 +8,12 @@ def cuda(monkeypatch):
     monkeypatch.setattr(_keeper, "_keepers", {})
     yield Cuda(monkeypatch)
     _keeper._stop_all()
+
+
+@pytest.fixture
+def stream():
+    if USES_CHECKER:
+        yield 0
+        return
+    with pytest.importorskip("cupy").cuda.Stream() as own:
+        yield own

@@ -1,4 +1,4 @@
-// The kernels of gpu_test.py.
+// The kernels of launch_test.py and gpu_test.py.
 #include <interblock/interblock.cuh>
 
 namespace ib = interblock;
@@ -9,6 +9,7 @@ struct mixed {
 };
 
 __global__ void echo(double* out, short small, mixed both, bool flag, float real) {
+  if (blockIdx.y + threadIdx.x + threadIdx.z != 0) return;
   out[0] = small;
   out[1] = both.whole + both.part;
   out[2] = flag ? 1 : 0;

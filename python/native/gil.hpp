@@ -1,0 +1,23 @@
+// Lets other Python threads run during a call of CUDA.
+#pragma once
+
+#include <nanobind/nanobind.h>
+
+#include <optional>
+
+namespace interblock::detail::python {
+
+/// Set where the checker stands in for CUDA. It takes one call at a time, and never waits for Python.
+inline bool keeps_gil = false;
+
+class released_gil {
+ public:
+  released_gil() {
+    if (!keeps_gil) released_.emplace();
+  }
+
+ private:
+  std::optional<nanobind::gil_scoped_release> released_;
+};
+
+}  // namespace interblock::detail::python
