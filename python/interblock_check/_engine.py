@@ -132,6 +132,7 @@ def launch(
     shared_bytes: int = 0,
     cluster: int | Sequence[int] = 1,
     cooperative: bool = False,
+    from_triton: bool = False,
 ) -> None:
     """Runs a kernel to its end, and raises `Findings` if there are any.
 
@@ -150,5 +151,6 @@ def launch(
             )
         values.append(list(argument.tobytes() if isinstance(argument, np.generic) else argument))
     shape = {"grid": _sides(grid), "block": _sides(block), "cluster": _sides(cluster), "shared_bytes": shared_bytes}
+    wanted = {"name": name, "arguments": values, "cooperative": cooperative, "from_triton": from_triton, **shape}
     with running(arrays):
-        call("launch", ptx, json.dumps({"name": name, "arguments": values, "cooperative": cooperative, **shape}))
+        call("launch", ptx, json.dumps(wanted))

@@ -58,7 +58,7 @@ class Launcher:
         about = self.metadata
         given = _parameters(self.kinds, rest[6:])  # which follow the stream, the function, two metadata and two hooks
         scratch = (np.empty(x * y * z * size, "u1") for size in (about.global_scratch_size, about.profile_scratch_size))
-        options = {"shared_bytes": about.shared, "cooperative": about.launch_cooperative_grid}
+        options = {"shared_bytes": about.shared, "cooperative": about.launch_cooperative_grid, "from_triton": True}
         launch(self.ptx, about.name, (x, y, z), 32 * about.num_warps, *given, *scratch, **options)
 
 

@@ -56,6 +56,7 @@ std::optional<lent_memory>& lent() {
 
 void start(const std::string& ptx, const json& wanted) {
   known_kernel kernel = describe_kernel(kernel_in(ptx, wanted.at("name")));
+  kernel.is_from_triton = wanted.at("from_triton");
   kernel.attributes.maxDynamicSharedSizeBytes = sim::detail::most_shared;
   const std::vector<std::vector<std::uint8_t>> arguments = wanted.at("arguments");
   const std::vector<sim::ptx::variable>& parameters = kernel.code.entry.parameters;

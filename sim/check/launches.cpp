@@ -59,7 +59,9 @@ cudaError_t launch(const cudaLaunchConfig_t& config, const known_kernel& kernel,
   }
   const auto* overlap = simulator::find_attribute(config, cudaLaunchAttributeProgrammaticStreamSerialization);
   call->may_overlap = overlap != nullptr && overlap->programmaticStreamSerializationAllowed != 0;
-  kernel.code.prepare(*call, arguments, note_launch(kernel.code));
+  sim::ptx::launch_options options = note_launch(kernel.code);
+  options.is_from_triton = kernel.is_from_triton;
+  kernel.code.prepare(*call, arguments, options);
   simulator::stream_set& streams = simulator::stream_set::instance();
   streams.submit(streams.find(config.stream), std::move(*call));
   return cudaSuccess;

@@ -10,6 +10,7 @@ namespace interblock::check {
 struct known_kernel {
   sim::ptx::kernel& code;
   cudaFuncAttributes attributes;
+  bool is_from_triton = false;
 };
 
 known_kernel describe_kernel(sim::ptx::kernel& code);

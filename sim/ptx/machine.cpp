@@ -6,6 +6,7 @@
 
 #include "../engine/race_checker.hpp"
 #include "../engine/scheduler.hpp"
+#include "instructions/accesses.hpp"
 
 namespace interblock::sim::ptx {
 
@@ -35,10 +36,14 @@ void run(const routine& code, frame* caller, thread_state& thread, const std::fu
   if (enter) enter(own);
   while (own.next != nullptr) {
     const instruction& now = *own.next++;
-    if (!own.holds(now.guard)) continue;
+    const bool runs = own.holds(now.guard);
+    if (!thread.loads.empty() && (runs ? now.source->has_effect : now.source->has_effect_if_skipped))
+      note_deferred_loads(own);
+    if (!runs) continue;
     thread.self.instruction = now.source;
     now.run(own);
   }
+  if (caller != nullptr) note_deferred_loads(own);
   if (leave) leave(own);
   thread.stack_bytes -= bytes + own_bytes;
 }

@@ -48,6 +48,9 @@ inline constexpr u64 skipped_shared_bytes = 1008;
 struct launch_options {
   bool is_checked = true;         // or its ordinary accesses are not looked at
   bool has_whole_vectors = true;  // whether an atomic access to a vector is atomic as a whole
+  /// Several of Triton's threads may hold an element, each with its own rounding, and store it to one place in shared
+  /// memory.
+  bool is_from_triton = false;
 };
 
 struct launch_state {
@@ -58,6 +61,13 @@ struct launch_state {
   u64 dynamic_shared_bytes = 0;
   bool has_clusters = false;
   void* grid_workspace = nullptr;  // of a cooperative launch, for its barrier
+};
+
+struct deferred_load {
+  const void* memory;
+  const void* instruction;
+  u32 bytes;
+  bool is_read_only;
 };
 
 struct thread_state {
@@ -77,6 +87,8 @@ struct thread_state {
   bool has_stored = false;  // since then
 
   frame* in_warp_operation = nullptr;  // until some lane has carried out an operation of the whole warp for it
+
+  std::vector<deferred_load> loads = {};  // since its last effect
 };
 
 struct frame {

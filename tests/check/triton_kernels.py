@@ -43,3 +43,19 @@ def multiply(a, b, c, depth, scale, side: tl.constexpr):
         total += tl.dot(left, tl.load(b + (k + tl.arange(0, side)[:, None]) * side + columns))
     powers = tl.exp(total * scale)
     tl.store(c + rows * side + columns, powers / tl.sum(powers, 1)[:, None])
+
+
+@triton.jit
+def update_few(values, steps, reverses: tl.constexpr):
+    """Each of the 128 threads loads one of 16 values, and 16 threads store."""
+    at = tl.arange(0, 16)
+    for step in range(steps):
+        value = tl.load(values + 16 * step + (15 - at if reverses else at))  # [update_few]
+        tl.store(values + 16 * step + at, value + 1)  # [update_few]
+
+
+@triton.jit
+def count_and_compare(count, out):
+    value = tl.load(count)  # [count_and_compare]
+    tl.store(count, value + 1)  # [count_and_compare]
+    tl.store(out + tl.arange(0, 128), 1, value > 5)

@@ -52,6 +52,17 @@ def test_tritons_own_use_of_shared_memory_is_clean():
     assert list(sums) == list(tile.sum(axis=0))
 
 
+def test_a_load_on_which_nothing_depends_does_not_race():
+    values = zeros(48)
+    kernels.update_few[(1,)](values, 3, False)
+    assert list(values) == [1] * 48
+
+
+def test_a_load_that_is_used_does():
+    expect_finding("race", "update_few", lambda: kernels.update_few[(1,)](zeros(48), 3, True))
+    expect_finding("race", "count_and_compare", lambda: kernels.count_and_compare[(1,)](zeros(1), zeros(128)))
+
+
 def test_a_tuned_product_on_tensor_cores_is_clean_and_right():
     chance = np.random.default_rng(1)
     a, b = (chance.normal(size=shape).astype(np.float16) for shape in [(64, 128), (128, 32)])

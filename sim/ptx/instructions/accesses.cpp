@@ -56,8 +56,14 @@ struct access_form {
 
 using access_buffer = std::array<char, 32 + sizeof(u64)>;
 
+void note_load(const frame& f, space where, const deferred_load& made) {
+  constexpr std::size_t most_deferred = 256;
+  f.thread.loads.push_back(made);
+  if (where != space::global || f.thread.loads.size() == most_deferred) note_deferred_loads(f);
+}
+
 action load(decoder& d) {
-  const access_path path = d.take("nc") || d.source.words[0] == "ldu" ? access_path::read_only : access_path::ordinary;
+  const bool is_read_only = d.take("nc") || d.source.words[0] == "ldu";
   const access_form form{d};
   const std::vector<u32> results = d.outs(0);
   require(results.size() == form.parts());
@@ -70,7 +76,8 @@ action load(decoder& d) {
       std::memcpy(&read[i * access.bytes], &value, access.bytes);
       acquire_if_from_host(access);
     }
-    if (!form.ordering && !form.is_private) note_access(f, memory, form.bytes(), false, path);
+    if (!form.ordering && !form.is_private)
+      note_load(f, form.where, {memory, f.thread.self.instruction, static_cast<u32>(form.bytes()), is_read_only});
     if (!form.ordering) std::memcpy(read.data(), memory, form.bytes());
     for (std::size_t i = 0; i < results.size(); ++i) {
       u64 bits = 0;
@@ -100,7 +107,8 @@ action store(decoder& d) {
       detail::store(access, value);
     }
     if (!form.ordering && !form.is_private) {
-      const bool repeats = std::memcmp(memory, written.data(), form.bytes()) == 0;
+      const bool repeats = std::memcmp(memory, written.data(), form.bytes()) == 0 ||
+                           (form.where == space::shared && f.thread.launch.options.is_from_triton);
       note_access(f, memory, form.bytes(), true, repeats ? access_path::same_value : access_path::ordinary);
     }
     if (!form.ordering) std::memcpy(memory, written.data(), form.bytes());
@@ -131,6 +139,14 @@ void note_access(const frame& f, const void* memory, u64 bytes, bool writes, acc
   if (++call.caller.plain_accesses % accesses_per_preemption == 0) device.maybe_preempt(call.caller);
   if (f.thread.launch.options.is_checked)
     device.checker->plain_access(call.caller, memory, bytes, writes, nullptr, path);
+}
+
+void note_deferred_loads(const frame& f) {
+  for (const deferred_load& made : f.thread.loads) {
+    f.thread.self.instruction = made.instruction;
+    note_access(f, made.memory, made.bytes, false, made.is_read_only ? access_path::read_only : access_path::ordinary);
+  }
+  f.thread.loads.clear();
 }
 
 void release_if_for_host(const atomic_access& access) {

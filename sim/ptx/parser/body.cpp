@@ -21,6 +21,7 @@ class body_parser {
     }
     frame_end_ = body_.frame_bytes;
     while (!scopes_.empty()) read_item();
+    mark_effects(body_);
     assign_slots(body_);
     return std::move(body_);
   }

@@ -22,4 +22,7 @@ term term_in(const module& all, std::string_view name);
 /// Gives the registers of a body, which are numbered as they come, their slots.
 void assign_slots(function_body& body);
 
+/// Call it before `assign_slots`, while each register has a number of its own.
+void mark_effects(function_body& body);
+
 }  // namespace interblock::sim::ptx

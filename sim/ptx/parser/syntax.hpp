@@ -71,6 +71,8 @@ struct statement {
   int line = 0;              // in the PTX
   const location* source = nullptr;
   const function* owner = nullptr;
+  bool has_effect = false;  // see effects.cpp
+  bool has_effect_if_skipped = false;
 };
 
 /// The first slots of each frame.
