@@ -12,8 +12,12 @@ using thread_view = const thread_state&;
 const detail::kernel_call& call_of(thread_view t) { return t.self.owner.grid->call; }
 u64 lane_bit(thread_view t) { return u64{1} << t.self.number % 32; }
 
-/// Virtual time passes only while threads sleep, so a loop on a clock would otherwise never end.
-u64 read_clock(thread_view /*t*/) { return detail::sleep(1000), detail::now(); }
+/// Virtual time passes only while threads sleep, so a loop on a clock would otherwise never end. The sleeps grow, so
+/// that a limit of seconds is reached in seconds.
+u64 read_clock(thread_view t) {
+  detail::sleep(std::min<u64>(1000 + 100 * u64{t.self.clock_reads}, 200'000));
+  return detail::now();
+}
 
 action read_coordinate(u32 to, std::string_view name, int axis) {
   const auto along = [](auto sides, int which) { return which == 0 ? sides.x : which == 1 ? sides.y : sides.z; };
