@@ -22,8 +22,8 @@ __global__ void answer(ib::workspace_ref ws, test::checks /*expect*/, ib::from_h
   }
 }
 
-struct host_mover : ib::detail::host_end {
-  static void move(ib::detail::host_end& end, unsigned position) {
+struct host_mover : ib::detail::basic_host_end<> {
+  static void move(ib::detail::basic_host_end<>& end, unsigned position) {
     const ib::detail::host_ring& ring = end.*&host_mover::ring_;
     const ib::detail::cursor resting = end.*& host_mover::at_ = {position, 0};
     ib::detail::copy_now(ring.end, &resting, sizeof resting, cudaMemcpyHostToDevice, stream());

@@ -8,7 +8,7 @@ from pathlib import Path
 
 nvcc, root = sys.argv[1], Path(sys.argv[2])
 source = Path(__file__).with_name("architectures.cu")
-for architecture, one_way in ((89, False), (90, True)):
+for architecture, one_way in ((89, False), ("90a", True)):
     with tempfile.TemporaryDirectory() as folder:
         output = Path(folder) / "kernel.ptx"
         subprocess.check_call(
@@ -22,3 +22,4 @@ for architecture, one_way in ((89, False), (90, True)):
     assert ("fence.proxy.async" in ptx) == one_way, f"wrong fences for bulk copies on sm_{architecture}"
     assert ("st.async" in ptx) == one_way, f"wrong cluster instructions for sm_{architecture}"
     assert ("griddepcontrol.wait" in ptx) == one_way, f"wrong launch control for sm_{architecture}"
+    assert (".extern .func" in ptx) != one_way, "a call of CUDA's would serialise `wgmma`, but only on sm_90a"

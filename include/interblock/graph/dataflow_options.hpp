@@ -21,6 +21,9 @@ struct dataflow_options : workspace_options {
   /// For a `streaming_dataflow<>`: the memory for the data of steps that overlap. By default it is a quarter of L2. It
   /// affects only speed, and the flow takes more if two steps and the longest delay need that.
   std::optional<std::size_t> ring_bytes = {};
+  /// Gives the dataflow the memory for a trace, as INTERBLOCK_TRACE does. For a kernel that is compiled with that macro
+  /// while the host's code is not.
+  bool has_trace = false;
 };
 
 /// The blocks of a dataflow's kernel.

@@ -39,9 +39,11 @@ INTERBLOCK_DEVICE u32 sync_named_count(bool vote) {
 }
 
 /// Traps as a failed `assert` does, but whatever NDEBUG says: CUDA prints both texts when the host next waits.
+/// Code for sm_90a only traps, since ptxas serialises every `wgmma` of a kernel that calls one of CUDA's functions.
 [[noreturn]] INTERBLOCK_DEVICE void trap_and_print([[maybe_unused]] const char* subject,
                                                    [[maybe_unused]] const char* message) {
-#if defined(__CUDACC_RTC__)
+#if defined(__CUDA_ARCH_FEAT_SM90_ALL)
+#elif defined(__CUDACC_RTC__)
   __assertfail(message, "interblock", 0, subject, sizeof(char));
 #elif defined(__CUDA_ARCH__)
   __assert_fail(message, "interblock", 0, subject);

@@ -1,4 +1,7 @@
-// What the host's two ends of a channel have in common: the memory, and the way to wait for the kernel.
+// The host's two ends of a channel, without the type of a message: the memory, and the way to wait for the kernel.
+//
+// The host follows the protocol of channel/detail/tagged_protocol.cuh. Its accesses are atomic only up to 8 bytes, so
+// it reads and writes each tagged word as two halves, in the format `split_tag`.
 #pragma once
 
 #include <interblock/channel/detail/host_transport.cuh>
@@ -16,7 +19,7 @@ class basic_host_end {
   /// A message has so many `words`. Reports call the end a `kind`, and say that its kernel waits for the `awaited`.
   basic_host_end(const workspace& owner, long long capacity, u32 words, cudaStream_t stream, const std::string& name,
                  const char* kind, const char* awaited)
-      : owner_(access::view(owner)), stream_(stream), words_(words) {
+      : words_(words), owner_(access::view(owner)), stream_(stream) {
     require_within("a channel with a capacity of", {"messages", static_cast<u64>(capacity), 1, most_channel_capacity});
     constexpr usize credit_words = cache_line / sizeof(u128);
     const std::shared_ptr<u128> mapped = make_mapped<u128>(credit_words + (capacity + 1) * words);
@@ -98,6 +101,7 @@ class basic_host_end {
     return true;
   }
 
+  u32 words_;  // of a message
   host_ring ring_{};
   cursor at_;
   bool ended_ = false;  // whether the host has received the kernel's `close`
@@ -116,9 +120,110 @@ class basic_host_end {
   host_connection* status_ = nullptr;
   std::atomic<bool> is_in_use_{false};
   cudaStream_t stream_;
-  u32 words_;
 };
 
-using host_end = basic_host_end<>;
+/// A message is given as its pieces of 8 bytes.
+template <class OnUse = on_use>
+class host_sending_end : public basic_host_end<OnUse> {
+ public:
+  /// Closes the channel.
+  ~host_sending_end() { close(); }
+
+  /// Ends the stream: the kernel's `receive` fails once the kernel has taken all messages. Never waits.
+  void close() noexcept {
+    if (this->mark_closed()) write(nullptr, position::closed);
+  }
+
+  /// Closes the channel, waits for the stream, and makes the channel empty and open. Needed after a fault.
+  void reset() { close(), this->clear(); }
+
+ protected:
+  /// As that of `host_sender`, for messages of so many `words`.
+  host_sending_end(const workspace& owner, long long capacity, u32 words, cudaStream_t stream, const std::string& name)
+      : basic_host_end<OnUse>(owner, capacity, words, stream, name, "host_sender", "a message") {}
+
+  /// Returns whether there was room.
+  bool put(form how, const u64* pieces) {
+    const auto use = this->exclusive_use();
+    if (this->is_closed()) fail(errc::invalid_argument, "a send after close; reset the channel to use it again");
+    if (!this->wait_for(how, "room in a channel", [&] { return has_room(); })) return false;
+    write(pieces, 0);
+    return true;
+  }
+
+ private:
+  [[nodiscard]] bool has_room() const {
+    const u32 credit = position::of(platform::load_from_device(this->ring_.credit));
+    return (this->at_.position - credit) / position::step < this->ring_.capacity;
+  }
+
+  /// Writes the next message, or with null `pieces` only the tags.
+  void write(const u64* pieces, u32 flags) noexcept {
+    u128* slot = this->slot();
+    for (u32 w = 0; w < this->words_; ++w) {
+      const u128 halves =
+          split_tag::pack(pieces != nullptr ? pieces[w] : 0, this->at_.position | position::filled | flags);
+      platform::store_for_device(slot[w].low, halves.low);  // edge "sent": publishes to the kernel
+      platform::store_for_device(slot[w].high, halves.high);
+    }
+    this->advance();
+  }
+};
+
+/// Likewise.
+template <class OnUse = on_use>
+class host_receiving_end : public basic_host_end<OnUse> {
+ public:
+  /// Closes the channel.
+  ~host_receiving_end() { close(); }
+
+  /// Whether a call has found the channel closed and empty.
+  [[nodiscard]] bool ended() const noexcept { return this->ended_; }
+
+  /// Stops the kernel: its sends fail, at the latest once the channel is full. The messages that the kernel has sent
+  /// can still be received.
+  void close() noexcept {
+    this->mark_closed();
+    give_credit();
+  }
+
+  /// As `host_sender::reset`.
+  void reset() { close(), this->clear(); }
+
+ protected:
+  /// As that of `host_receiver`, for messages of so many `words`.
+  host_receiving_end(const workspace& owner, long long capacity, u32 words, cudaStream_t stream,
+                     const std::string& name)
+      : basic_host_end<OnUse>(owner, capacity, words, stream, name, "host_receiver", "room") {}
+
+  /// Returns whether there was a message.
+  bool get(form how, u64* pieces) {
+    const auto use = this->exclusive_use();
+    return this->wait_for(how, "a message", [&] { return take(pieces); }) && !ended();
+  }
+
+ private:
+  void give_credit() const noexcept {
+    platform::store_for_device(*this->ring_.credit, this->at_.position | (this->is_closed() ? position::closed : 0));
+  }
+
+  /// Polls once. Returns whether the next message, or the end of the stream, has come.
+  bool take(u64* pieces) {
+    const u128* slot = this->slot();
+    u64 differences = 0;
+    for (u32 w = 0; w < this->words_; ++w) {
+      // Edge "sent": receives from the kernel.
+      const u128 word{platform::load_from_device(&slot[w].low), platform::load_from_device(&slot[w].high)};
+      differences = split_tag::tag(word) ^ (this->at_.position | position::filled);
+      if (differences != 0 && differences != position::closed) return false;
+      pieces[w] = split_tag::piece(word);
+    }
+    this->ended_ = differences != 0;
+    if (ended()) return true;
+    this->advance();
+    give_credit();
+    return true;
+  }
+};
 
 }  // namespace interblock::detail

@@ -17,6 +17,10 @@ class binder {
   void take(const binding<Handle>& given) {
     bind(access::view(static_cast<const Handle&>(given)), given.memory);
   }
+  template <class Handle>
+  void take(const std::vector<binding<Handle>>& all) {
+    for (const binding<Handle>& given : all) take(given);
+  }
   template <class T>
   void take(const array<T>& handle) const {
     require_own(access::view(handle));

@@ -59,7 +59,8 @@ class flow_owner {
   flow_owner(flow_needs needs, cudaStream_t stream, dataflow_options options)
       : needs_(std::move(needs)),
         where_(access::view(options.objects).place(footprint_of(), 1, options.name.c_str())),
-        workspace_(options.objects, stream, options) {}
+        workspace_(options.objects, stream, options),
+        has_trace_(options.has_trace) {}
 
   /// Copies a table to device memory that lives as long as the flow. An empty table has a null address.
   template <class Row, class Allocator>
@@ -69,15 +70,13 @@ class flow_owner {
     return reinterpret_cast<Row*>(bytes);
   }
 
-  /// Readies a flow of instructions. Returns the device memory for the `records` of its trace, which needs
-  /// INTERBLOCK_TRACE.
-  trace_record* prepare([[maybe_unused]] usize records, overlap overlaps, [[maybe_unused]] cudaStream_t stream) {
+  /// Readies a flow of instructions. Returns the device memory for the `records` of its trace, if it has one.
+  trace_record* prepare(usize records, overlap overlaps, cudaStream_t stream) {
     access::view(workspace_)->view().admits_early = overlaps != overlap::none;
 #if defined(INTERBLOCK_TRACE)
-    return upload(std::vector<trace_record>(records), stream);
-#else
-    return nullptr;
+    has_trace_ = true;
 #endif
+    return has_trace_ ? upload(std::vector<trace_record>(records), stream) : nullptr;
   }
 
   /// Moves a program's instructions and pending sends to the device, and returns the launch arguments that run it.
@@ -166,6 +165,7 @@ class flow_owner {
   flow_needs needs_;
   placement where_;
   interblock::workspace workspace_;
+  bool has_trace_;
   std::vector<buffer<u8>> tables_;
 };
 

@@ -114,6 +114,11 @@ inline constexpr bool is_declaration = std::is_enum_v<T> || std::is_same_v<T, af
 template <class Pieces>
 inline constexpr bool is_declaration<declared_pieces<Pieces>> = true;
 
+/// For a caller that learns only at run time how a task uses each piece.
+using declared_list = std::vector<declared_pieces<std::array<piece, 1>>>;
+template <>
+inline constexpr bool is_declaration<declared_list> = true;
+
 /// Whether an argument of `graph::add` is a declaration, or a slip for one that deserves a clear error.
 template <class T>
 inline constexpr bool suggests_declarations =
@@ -123,6 +128,7 @@ template <class Pieces>
 usize count_operands(const declared_pieces<Pieces>& declared) {
   return declared.pieces.size();
 }
+inline usize count_operands(const declared_list& declared) { return declared.size(); }
 template <class Other>
 usize count_operands(const Other& /*declared*/) {
   return 0;

@@ -237,6 +237,10 @@ class basic_graph {
     }
   }
 
+  void take(const declared_list& all, declared_task& task) const {
+    for (const auto& declared : all) take(declared, task);
+  }
+
   /// Without a loop, the compiler sees the form of each piece, and keeps only the check for that.
   template <class Declared, usize... I>
   [[gnu::always_inline]] void take_each([[maybe_unused]] const Declared& declared, [[maybe_unused]] u8 steps,
