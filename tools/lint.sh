@@ -19,7 +19,7 @@ common+=" -isystem .deps/fast_matrix_market/include -isystem /usr/include/stb"
 common+=" -isystem .deps/torch/include -isystem $(python -m nanobind --include_dir)"
 common+=" -isystem $(python -c 'import sysconfig; print(sysconfig.get_path("include"))')"
 gpu_only=(bench/main.cu examples/top_k/extension.cu python/native/module.cu python/interblock/signature.cuh
-  tests/support/gpu.cpp tools/probe/*.cu tools/probe/main.cpp tests/compile/*.cu tests/check/*.cu)
+  python/interblock/triton/functions.cuh tests/support/gpu.cpp tools/probe/*.cu tools/probe/main.cpp tests/compile/*.cu tests/check/*.cu)
 # The build joins the sources of each part of the simulator, and the headers take longer to parse than those.
 mapfile -t joined < <(find build/sim/sim -name 'unity_*.cxx')
 mapfile -t in_joined < <(sed -n "s|^#include \"$PWD/\(.*\)\"|:!\1|p" "${joined[@]}")

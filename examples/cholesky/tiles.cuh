@@ -1,7 +1,7 @@
 // The three routines of a tiled Cholesky factorisation, each for a whole block. They are written to be read, not tuned.
 #pragma once
 
-#include <cmath>
+#include <cuda/std/cmath>
 
 #include <interblock/interblock.cuh>
 
@@ -38,7 +38,7 @@ __device__ inline int factor(const ib::block_group& block, const ib::matrix_oper
     const double pivot = own.at[k][k];
     if (!(pivot > 0)) return k;
     for_each_element(block, tile, [&](int row, int column) {
-      if (column == k && row >= k) tile(row, k) = own.at[row][k] / sqrt(pivot);
+      if (column == k && row >= k) tile(row, k) = own.at[row][k] / cuda::std::sqrt(pivot);
       if (column > k && row >= column) own.at[row][column] -= own.at[row][k] * (own.at[column][k] / pivot);
     });
   }

@@ -1,4 +1,4 @@
-"""A chain of blocks and a barrier over all blocks, from CuPy, each with its workspace in a plain byte array."""
+"""A chain of blocks and a barrier over all blocks, from CuPy."""
 
 import cupy as cp
 import interblock as ib
@@ -37,14 +37,14 @@ __global__ void mix_rows(ib::workspace_ref ws, ib::barriers barriers, unsigned* 
 """
 
 
-def chain(stream: cp.cuda.Stream, blocks: int) -> None:
+def chain(blocks: int) -> None:
     relay = ib.Kernel(SOURCE, "relay")
     layout = ib.Layout()
-    links = layout.add(relay, 1, blocks, name="links")  # an object of the type of relay's parameter 1
-    workspace = ib.Workspace(layout, stream, cp.empty(layout.bytes, cp.uint8))
+    links = layout.add(relay, "chain", blocks)  # an object of the type of that parameter
+    workspace = ib.Workspace(layout)
     result = cp.zeros(5, cp.uint32)
-    relay.launch(blocks, 128, stream, workspace, links, result)
-    workspace.check(stream)  # waits; raises ib.LaunchError with the report
+    relay(blocks, 128, workspace, links, result)
+    workspace.check()  # waits; raises ib.LaunchError with the report
 
     expected = [0] * 5
     for n in reversed(range(blocks)):
@@ -54,16 +54,16 @@ def chain(stream: cp.cuda.Stream, blocks: int) -> None:
     print(f"a chain of {blocks} blocks: equal to Python's")
 
 
-def barrier(stream: cp.cuda.Stream, rounds: int) -> None:
+def barrier(rounds: int) -> None:
     mix_rows = ib.Kernel(SOURCE, "mix_rows")
-    blocks = mix_rows.resident_blocks(128, stream)
+    blocks = mix_rows.resident_blocks(128)
     layout = ib.Layout()
-    barriers = layout.add(mix_rows, 1, 1, blocks)  # one team, of all blocks
-    workspace = ib.Workspace(layout, stream, cp.empty(layout.bytes, cp.uint8))
+    barriers = layout.add(mix_rows, "barriers", 1, blocks)  # one team, of all blocks
+    workspace = ib.Workspace(layout, memory=cp.empty(layout.bytes, cp.uint8))
     expected = np.random.default_rng(1).integers(2**32, size=(blocks, 128), dtype=np.uint32)
     rows = cp.asarray(expected)
-    mix_rows.launch(blocks, 128, stream, workspace, barriers, rows, rounds)
-    workspace.check(stream)
+    mix_rows(blocks, 128, workspace, barriers, rows, rounds)
+    workspace.check()
 
     for _ in range(rounds):
         expected = expected + np.roll(expected, -1, axis=0)
@@ -73,6 +73,6 @@ def barrier(stream: cp.cuda.Stream, rounds: int) -> None:
 
 
 if __name__ == "__main__":
-    with cp.cuda.Stream() as own_stream:
-        chain(own_stream, 100_000)
-        barrier(own_stream, 25)
+    with cp.cuda.Stream():
+        chain(100_000)
+        barrier(25)

@@ -28,11 +28,9 @@ children = np.arange(tasks - 1)
 graph = ib.Graph(tasks, np.stack([children, leaves + children // 2], axis=1))
 inputs = np.random.default_rng(1).integers(2**32, size=(2 * leaves, 64), dtype=np.uint32)
 
-stream = cp.cuda.get_current_stream()
-flow = ib.Dataflow(ib.Kernel(SOURCE, "merge"), graph, stream)
-leaf_inputs = cp.asarray(inputs)
-flow.launch(64, stream, leaf_inputs)
-root = flow.result(tasks - 1, stream, np.dtype((np.uint32, 64)))
+with ib.Dataflow(ib.Kernel(SOURCE, "merge"), graph) as flow:
+    flow(64, cp.asarray(inputs))
+    root = flow.result(tasks - 1, dtype=np.dtype((np.uint32, 64)))
 
 level = inputs
 while len(level) > 1:

@@ -5,17 +5,22 @@ from importlib.metadata import version
 from ._device import USES_CHECKER
 
 # isort: split
+from ._channels import HostEnd, HostReceiver, HostSender
 from ._compiler import include_dir
-from ._dataflow import Dataflow
+from ._dataflow import Cancellation, Dataflow
 from ._errors import CompileError, Error, ErrorCode, Fault, FaultKind, LaunchError, Report
-from ._graph import Graph, Plan
+from ._graph import Graph
+from ._graph_arrays import Binding, GraphArray, Pieces
 from ._kernel import Kernel
 from ._layout import Handle, Layout, WhenFull
+from ._plan import Plan
 from ._workspace import Workspace
 
 __version__ = version("interblock")
 __all__ = [
     "USES_CHECKER",
+    "Binding",
+    "Cancellation",
     "CompileError",
     "Dataflow",
     "Error",
@@ -23,10 +28,15 @@ __all__ = [
     "Fault",
     "FaultKind",
     "Graph",
+    "GraphArray",
     "Handle",
+    "HostEnd",
+    "HostReceiver",
+    "HostSender",
     "Kernel",
     "LaunchError",
     "Layout",
+    "Pieces",
     "Plan",
     "Report",
     "WhenFull",

@@ -1,63 +1,32 @@
 """Checks a launch's arguments against the kernel's parameters, and packs them."""
 
-import math
-import numbers
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any
+from contextlib import AbstractContextManager
 
 import numpy as np
 
 from . import _native
-from ._arrays import Memory, memory_of, require_elements, require_writable
-from ._elements import Element, items_of, suits
+from ._arrays import Memory, memory_of, require_contiguous, require_elements, require_writable
+from ._channels import HostEnd
+from ._elements import suits
 from ._errors import Error, ErrorCode
-from ._interop import LARGEST, integer
+from ._graph_arrays import Binding, GraphArray
+from ._interop import LARGEST, LEGACY_STREAM, Stream, integer, stream_handle
 from ._layout import Handle
-from ._parameters import Flow, Object, Parameter, Pointer, Roles, Value, WorkspaceRef
+from ._parameters import (
+    ArrayHandle,
+    ChannelRef,
+    Object,
+    Pointer,
+    Roles,
+    Signature,
+    Value,
+    WorkspaceRef,
+)
+from ._plan import Plan
+from ._uses import using
+from ._values import bytes_of
 from ._workspace import Reporting, Workspace
-
-
-@dataclass(frozen=True)
-class Packed:
-    native: _native.Arguments
-    arrays: list[Memory]
-    workspaces: list[_native.Workspace]
-
-
-def _structure(given: object, wanted: Element, which: str) -> bytes:
-    """Also CUDA's small floats, which are classes."""
-    if isinstance(given, np.generic | np.ndarray):
-        if given.nbytes == wanted.size and not suits(items := items_of(given.dtype), wanted):
-            raise TypeError(f"{which} is {wanted}, but the value holds {items.name}; convert it, or give its bytes")
-        given = given.tobytes()
-    if not isinstance(given, bytes) or len(given) != wanted.size:
-        raise TypeError(f"{which} is {wanted}: give its {wanted.size} bytes, or a NumPy value of that size")
-    return given
-
-
-def _value(given: Any, wanted: Element, which: str) -> bytes:
-    if not wanted.is_builtin:
-        return _structure(given, wanted, which)
-    dtype = wanted.dtype
-    if dtype.kind in "iu":
-        given = integer(given, which, np.iinfo(dtype).min, np.iinfo(dtype).max)
-    elif not isinstance(given, (bool | np.bool_) if dtype.kind == "b" else numbers.Real):
-        raise TypeError(f"{which} must be a {dtype.name}, not {type(given).__name__}")
-    elif dtype.kind == "f" and float(np.finfo(dtype).max) < abs(given) < math.inf:
-        raise Error(ErrorCode.TOO_LARGE, f"{which} is {given}, which does not fit into a {dtype.name}")
-    return np.array(given, dtype).tobytes()
-
-
-def _pointer(given: object, wanted: Pointer, which: str, arrays: list[Memory]) -> bytes:
-    if given is None:
-        return np.uintp(0).tobytes()
-    memory = memory_of(given, which)
-    require_elements(memory, wanted.element)
-    if not wanted.to_const:
-        require_writable(memory, "the kernel may write to it: make the parameter a pointer to const, or give a copy")
-    arrays.append(memory)
-    return np.uintp(memory.address).tobytes()
 
 
 def add_roles(packed: _native.Arguments, given: object, wanted: Roles, which: str) -> None:
@@ -67,40 +36,110 @@ def add_roles(packed: _native.Arguments, given: object, wanted: Roles, which: st
     packed.add_roles(counts, wanted.shared_bytes, wanted.clustered)
 
 
-def pack(
-    kernel: str,
-    parameters: Sequence[Parameter],
-    flow: Reporting | None,
-    arguments: Sequence[object],
-    assume_resident: bool,
-) -> Packed:
-    """If a dataflow launches the kernel, `arguments` are for the parameters after its own."""
-    first = 0 if flow is None else 1
-    if len(arguments) != len(parameters) - first:
-        raise TypeError(f"a launch of {kernel} takes {len(parameters) - first} arguments, not {len(arguments)}")
-    packed = _native.Arguments()
-    arrays: list[Memory] = []
-    workspace = next((given for given in arguments if isinstance(given, Workspace)), flow)
-    for number, (wanted, given) in enumerate(zip(parameters[first:], arguments, strict=True), first):
-        which = f"parameter {number} of {kernel}"
-        match wanted:
-            case Value(element):
-                packed.add(_value(given, element, which), 0, 0)
-            case Pointer():
-                packed.add(_pointer(given, wanted, which, arrays), 0, 0)
-            case Roles():
-                add_roles(packed, given, wanted, which)
-            case WorkspaceRef():
-                if not isinstance(given, Workspace):
-                    raise TypeError(f"{which} must be a Workspace, not {type(given).__name__}")
-                packed.add_workspace(given._native, assume_resident)
-            case Object():
-                if not isinstance(given, Handle) or given._type != wanted:
-                    raise TypeError(f"{which} must be the Handle of an object of its type, from Layout.add")
-                if workspace is None:
-                    raise Error(ErrorCode.INVALID_ARGUMENT, f"{which} lives in a Workspace, but the kernel takes none")
-                workspace._require(given, which)
-                packed.add(given._bytes, given._cluster_flag_at, given._cluster_bytes)
-            case Flow():
-                raise TypeError(f"{which} is a dataflow_ref: make it the first, and use Dataflow.launch")
-    return Packed(packed, arrays, [given._native for given in arguments if isinstance(given, Workspace)])
+def array_named(plan: Plan, name: str, which: str) -> GraphArray:
+    for array in plan._arrays:
+        if array.name == name:
+            return array
+    names = ", ".join(f'"{array.name}"' for array in plan._arrays) or "none"
+    problem = f"{which} has the name of no array of the graph, which has {names}: give that array's bind(memory)"
+    raise Error(ErrorCode.INVALID_ARGUMENT, problem)
+
+
+class Packed:
+    """The arguments of one launch. If a dataflow makes it, they are for the parameters after its own."""
+
+    def __init__(
+        self,
+        signature: Signature,
+        stream: Stream,
+        arguments: Sequence[object],
+        flow: tuple[Reporting, Plan] | None = None,
+        assume_resident: bool = False,
+    ) -> None:
+        first = 0 if flow is None else 1
+        if len(arguments) != (count := len(signature.parameters) - first):
+            raise TypeError(f"a launch of {signature.kernel} takes {count} arguments, not {len(arguments)}")
+        self.native = _native.Arguments()
+        self.stream = stream_handle(stream, (one._memory if isinstance(one, Binding) else one for one in arguments))
+        self._arrays: list[Memory] = []
+        self._owners: list[Reporting] = [given for given in arguments if isinstance(given, Workspace)]
+        self._owners += [] if flow is None else [flow[0]]
+        self._has_channels = False
+        for number, given in enumerate(arguments, first):
+            which = signature.labels[number]
+            match wanted := signature.parameters[number]:
+                case Value(element):
+                    self.native.add(bytes_of(given, element, which), 0, 0)
+                case Pointer():
+                    self._add_pointer(given, wanted, which)
+                case Roles():
+                    add_roles(self.native, given, wanted, which)
+                case WorkspaceRef():
+                    if not isinstance(given, Workspace):
+                        raise TypeError(f"{which} must be a Workspace, not {type(given).__name__}")
+                    self.native.add_workspace(given._native, assume_resident)
+                case Object():
+                    self._add_object(given, wanted, which)
+                case ChannelRef():
+                    self._add_channel(given, wanted, which)
+                case ArrayHandle() if flow is not None:
+                    if not isinstance(given, Binding):
+                        given = array_named(flow[1], signature.names[number], which).bind(given)
+                    self._add_binding(given, wanted, flow[1], which)
+                case _:
+                    raise TypeError(f"{which} belongs to a dataflow: make its ref the first, and launch the Dataflow")
+
+    def in_use(self) -> AbstractContextManager[None]:
+        """For the launch itself."""
+        natives = [owner._native for owner in self._owners]
+        return using(self.stream, self._arrays, natives, has_channels=self._has_channels)
+
+    def _add_pointer(self, given: object, wanted: Pointer, which: str) -> None:
+        if given is None:
+            return self.native.add(np.uintp(0).tobytes(), 0, 0)
+        memory = memory_of(given, which, self.stream)
+        require_contiguous(memory)
+        require_elements(memory, wanted.element)
+        if not wanted.to_const:
+            require_writable(
+                memory, "the kernel may write to it: make the parameter a pointer to const, or give a copy"
+            )
+        self._arrays.append(memory)
+        self.native.add(np.uintp(memory.address).tobytes(), 0, 0)
+
+    def _add_object(self, given: object, wanted: Object, which: str) -> None:
+        if not isinstance(given, Handle) or given._type != wanted:
+            raise TypeError(f"{which} must be the Handle of an object of its type, from Layout.add")
+        if not self._owners:
+            raise Error(ErrorCode.INVALID_ARGUMENT, f"{which} lives in a Workspace, but the kernel takes none")
+        self._owners[0]._require(given, which)
+        self.native.add(given._bytes, given._cluster_flag_at, given._cluster_bytes)
+
+    def _add_channel(self, given: object, wanted: ChannelRef, which: str) -> None:
+        if not isinstance(given, HostEnd) or given._type != wanted:
+            raise TypeError(f"{which} must be a {'HostReceiver' if wanted.to_host else 'HostSender'} of its type")
+        if given._owner not in self._owners:
+            raise Error(ErrorCode.INVALID_ARGUMENT, f"{which} is a channel of another workspace or dataflow")
+        if (given._stream or LEGACY_STREAM) != (self.stream or LEGACY_STREAM):
+            raise Error(ErrorCode.INVALID_ARGUMENT, f"{which} is a channel for another stream than the launch's")
+        self._has_channels = True
+        self.native.add(given._native.ref(), 0, 0)
+
+    def _add_binding(self, given: Binding, wanted: ArrayHandle, plan: Plan, which: str) -> None:
+        array, element = given._array, wanted.element
+        if array not in plan._arrays:
+            raise Error(ErrorCode.INVALID_ARGUMENT, f'{which} gets "{array.name}", which is not in the planned graph')
+        if wanted.is_matrix != array._is_matrix:
+            raise TypeError(f'{which} is {"a matrix" if wanted.is_matrix else "an array"}, but "{array.name}" is not')
+        if element.size != array._items.size or not suits(array._items, element):
+            declared = f"{array._items.size} bytes of {array._items.name}"
+            raise TypeError(f'{which} has elements of {element}, but "{array.name}" has {declared}')
+        # The plan would place an element in shared memory with less alignment than the kernel counts on.
+        if element.alignment > 16:
+            raise Error(ErrorCode.UNSUPPORTED, f"{which} has elements that are aligned to more than 16 bytes")
+        memory = memory_of(given._memory, which, self.stream)
+        require_elements(memory, element)
+        if plan._written >> array._id[0] & 1:
+            require_writable(memory, f'a task writes "{array.name}"')
+        self.native.add_array(*array._id, memory.address, memory.read_only, *array._order_of(memory))
+        self._arrays.append(memory)

@@ -1,32 +1,40 @@
-"""Reads an array's interface, and refuses an array that a kernel would misread. Makes no CUDA call."""
+"""Finds an array's memory, and refuses one that a kernel would misread."""
 
+import math
 import sys
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 
+from . import _native
 from ._device import USES_CHECKER
-from ._elements import NOT_IN_NUMPY, Element, Items, items_of, suits
+from ._elements import NOT_IN_NUMPY, Element, Items, items_named, items_of, suits
 from ._errors import Error, ErrorCode
 from ._interop import LEGACY_STREAM, could_be_stream
 
-
-class DeviceArray(Protocol):
-    @property
-    def __cuda_array_interface__(self) -> dict[str, Any]: ...
+# By DLPack's DLDataTypeCode.
+_DLPACK_TYPES = ["int{}", "uint{}", "float{}", "handle{}", "bfloat{}", "complex{}", "bool"]
+_DLPACK_TYPES += ["float8_e3m4", "float8_e4m3", "float8_e4m3b11fnuz", "float8_e4m3fn", "float8_e4m3fnuz"]
+_DLPACK_TYPES += ["float8_e5m2", "float8_e5m2fnuz", "float8_e8m0fnu"]
+_DLPACK_DEVICES = (1,) if USES_CHECKER else (2, 3, 13)  # by DLDeviceType: the CPU; a GPU's, pinned and managed memory
 
 
 @dataclass(frozen=True)
 class Memory:
-    array: object
+    array: object  # which keeps it alive
     what: str  # its name in an error
     address: int
-    size: int
+    shape: Sequence[int]
+    strides: Sequence[int] | None  # in bytes; None for C order
     items: Items
     read_only: bool
     stream: int | None  # where its library may have work on it
+
+    @property
+    def size(self) -> int:
+        return self.items.size * math.prod(self.shape)
 
 
 def _items(array: object, interface: Mapping[str, Any]) -> Items:
@@ -55,54 +63,76 @@ def _stream(interface: Mapping[str, Any], what: str) -> int | None:
     return stream
 
 
-def _tensor_interface(tensor: Any, what: str) -> Mapping[str, Any] | None:
-    """PyTorch's own leaves out the stream, which is the current one, and changes that a view has yet to make."""
+def _from_interface(array: object, interface: Mapping[str, Any], what: str) -> Memory:
+    if interface.get("mask") is not None:
+        raise Error(ErrorCode.UNSUPPORTED, f"{what} has a mask, which a kernel would not see: fill the gaps first")
+    address, read_only = interface["data"]
+    shape, strides = interface["shape"], interface.get("strides")
+    return Memory(
+        array, what, address, shape, strides, _items(array, interface), bool(read_only), _stream(interface, what)
+    )
+
+
+def _from_tensor(tensor: Any, what: str) -> Memory:
+    """PyTorch exports neither a parameter nor the stream, which is the current one."""
     torch = sys.modules["torch"]
     if tensor.is_conj() or tensor.is_neg():
         problem = f"{what} is a view whose memory is not yet conjugated or negated: give resolve_conj().resolve_neg()"
         raise Error(ErrorCode.INVALID_ARGUMENT, problem)
-    if not (tensor.is_cpu if USES_CHECKER else tensor.is_cuda):
-        return None
+    if tensor.layout != torch.strided or not (tensor.is_cpu if USES_CHECKER else tensor.is_cuda):
+        raise _no_array(what, f"a tensor on {tensor.device} with the layout {tensor.layout}")
+    items = items_named(str(tensor.dtype).removeprefix("torch."), tensor.element_size())
+    strides = [items.size * stride for stride in tensor.stride()]
+    stream = None if USES_CHECKER else torch.cuda.current_stream(tensor.device).cuda_stream or LEGACY_STREAM
+    return Memory(tensor, what, tensor.data_ptr(), tuple(tensor.shape), strides, items, False, stream)
+
+
+def _from_dlpack(array: Any, what: str, stream: int) -> Memory:
+    """The array's library makes `stream` wait for its own work."""
+    if array.__dlpack_device__()[0] not in _DLPACK_DEVICES:
+        raise _no_array(what, f"{type(array)} on the device {array.__dlpack_device__()}")
     if USES_CHECKER:
-        name, size = str(tensor.dtype).removeprefix("torch."), tensor.element_size()
-        typestr = f"<V{size}" if name.startswith(NOT_IN_NUMPY) else np.dtype(name).str
-        strides = [size * stride for stride in tensor.stride()]
-        return {"typestr": typestr, "shape": tensor.shape, "strides": strides, "data": (tensor.data_ptr(), False)}
+        return memory_of(np.from_dlpack(array), what, stream)
     try:
-        interface: dict[str, Any] = tensor.__cuda_array_interface__
-    except KeyError as failure:  # its answer for an 8-bit float
-        raise TypeError(f"{what} holds {failure}, which its library cannot export: view it as uint8") from None
-    return interface | {"stream": torch.cuda.current_stream(tensor.device).cuda_stream or LEGACY_STREAM}
+        capsule = array.__dlpack__(stream=stream or LEGACY_STREAM, max_version=(1, 0))
+    except TypeError:  # as the standard says, for a library from before DLPack 1.0
+        capsule = array.__dlpack__(stream=stream or LEGACY_STREAM)
+    exported = _native.ExportedArray(capsule)
+    address, shape, strides, code, bits, read_only = exported.describe()
+    if code >= len(_DLPACK_TYPES) or bits % 8:
+        raise TypeError(f"{what} holds DLPack's type {code} of {bits} bits: view it as uint8")
+    items = items_named(_DLPACK_TYPES[code].format(bits), bits // 8)
+    return Memory(exported, what, address, shape, [items.size * one for one in strides], items, read_only, None)
 
 
-def _interface(array: object, what: str) -> Mapping[str, Any]:
-    if "torch" in sys.modules and isinstance(array, sys.modules["torch"].Tensor):
-        interface = _tensor_interface(array, what)
-    elif USES_CHECKER:
-        interface = array.__array_interface__ if isinstance(array, np.ndarray) else None
-    else:
-        interface = getattr(array, "__cuda_array_interface__", None)
-    if interface is not None:
-        return interface
+def _no_array(what: str, found: object) -> TypeError:
     if USES_CHECKER:
-        raise TypeError(f"{what} must be a NumPy array or a CPU tensor under the checker, not {type(array)}")
-    raise TypeError(f"{what} must be an array on the GPU, such as a CuPy array or a CUDA tensor, not {type(array)}")
+        return TypeError(f"{what} must be a NumPy array or a CPU tensor under the checker, not {found}")
+    return TypeError(f"{what} must be an array on the GPU, such as a CuPy array or a CUDA tensor, not {found}")
 
 
-def memory_of(array: object, what: str) -> Memory:
-    interface = _interface(array, what)
-    if interface.get("mask") is not None:
-        raise Error(ErrorCode.UNSUPPORTED, f"{what} has a mask, which a kernel would not see: fill the gaps first")
-    items = _items(array, interface)
-    size = items.size
-    shape = interface["shape"]
-    strides = None if 0 in shape else interface.get("strides")
-    for axis, length in reversed(list(enumerate(shape))):
-        if strides is not None and length > 1 and strides[axis] != size:
-            raise Error(ErrorCode.INVALID_ARGUMENT, f"{what} must be contiguous, in C order")
+def memory_of(array: Any, what: str, stream: int) -> Memory:
+    """`stream` is the one that will use it."""
+    if "torch" in sys.modules and isinstance(array, sys.modules["torch"].Tensor):
+        return _from_tensor(array, what)
+    if USES_CHECKER and isinstance(array, np.ndarray):
+        return _from_interface(array, array.__array_interface__, what)
+    # This interface comes first since it has records, and names the stream that is to wait for the launch.
+    if not USES_CHECKER and (interface := getattr(array, "__cuda_array_interface__", None)) is not None:
+        return _from_interface(array, interface, what)
+    if hasattr(array, "__dlpack__"):
+        return _from_dlpack(array, what, stream)
+    raise _no_array(what, type(array))
+
+
+def require_contiguous(memory: Memory) -> None:
+    if memory.strides is None or 0 in memory.shape:
+        return
+    size = memory.items.size
+    for length, stride in zip(reversed(memory.shape), reversed(memory.strides), strict=True):
+        if length > 1 and stride != size:
+            raise Error(ErrorCode.INVALID_ARGUMENT, f"{memory.what} must be contiguous, in C order")
         size *= length
-    address, read_only = interface["data"]
-    return Memory(array, what, address, size, items, bool(read_only), _stream(interface, what))
 
 
 def require_writable(memory: Memory, why: str) -> None:

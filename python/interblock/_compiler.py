@@ -9,6 +9,7 @@ from cuda.core import Program, ProgramOptions
 from cuda.pathfinder import find_nvidia_header_directory
 
 from . import _native
+from ._cache import Compiled, cached
 from ._device import USES_CHECKER
 from ._errors import CompileError, Error, ErrorCode
 
@@ -20,7 +21,7 @@ def include_dir() -> str:
     return str(PACKAGE / "include")
 
 
-def _architecture(arch: str | None) -> str:
+def architecture(arch: str | None) -> str:
     if arch is None:
         try:
             return f"{'compute' if USES_CHECKER else 'sm'}_{_native.compute_capability()}"
@@ -62,21 +63,27 @@ def _ptx(source: str, options: Any, names: Sequence[str]) -> tuple[bytes, list[b
 
 
 def compile_source(
-    source: str, names: Sequence[str], arch: str | None, macros: list[str], folders: list[str]
-) -> tuple[bytes, list[str]]:
-    """The code, and the symbol of each of `names`, of which the first is the user's kernel."""
+    source: str, names: Sequence[str], arch: str, macros: list[str], folders: list[str], *, to_link: bool = False
+) -> Compiled:
+    """An error is about the first of `names`. Code `to_link` is PTX, with the functions that no kernel calls."""
     toolkit = [find_nvidia_header_directory(part) for part in ("cccl", "cudart")]
     options = ProgramOptions(
         name="kernel.cu",
         std="c++17",
-        arch=_architecture(arch),
-        lineinfo=USES_CHECKER,
+        arch=arch,
+        lineinfo=USES_CHECKER and not to_link,
+        relocatable_device_code=to_link,
         device_as_default_execution_space=True,  # else NVRTC 13.0 takes a generic lambda for host code
         define_macro=macros or None,
         include_path=[include_dir(), *folders, *filter(None, toolkit)],
     )
-    try:
-        code, symbols = (_ptx if USES_CHECKER else _cubin)(source, options, names)
-    except Exception as failure:  # cuda.core does not export the class
-        raise CompileError(f"compiling {names[0]}: {failure}") from None
-    return code, [symbol.decode() for symbol in symbols]
+    target, run = ("ptx", _ptx) if USES_CHECKER or to_link else ("cubin", _cubin)
+
+    def make() -> Compiled:
+        try:
+            code, symbols = run(source, options, names)
+        except Exception as failure:  # cuda.core does not export the class
+            raise CompileError(f"compiling {names[0] if names else 'the library'}: {failure}") from None
+        return code, [symbol.decode() for symbol in symbols]
+
+    return cached(source, options, target, names, [include_dir(), *folders], make)

@@ -84,6 +84,11 @@ def items_of(dtype: np.dtype[Any]) -> Items:
     return Items(name, dtype.itemsize, frozenset([number]), is_swapped=not dtype.isnative)
 
 
+def items_named(name: str, size: int) -> Items:
+    """For the names of PyTorch and DLPack, which are NumPy's where it has the type."""
+    return items_of(np.dtype(name)) if name in np.sctypeDict else Items.named(name, size)
+
+
 def _bits_of(number: str) -> str:
     """The unsigned type that carries a number which NumPy lacks."""
     return ("uint16" if number == "bfloat16" else "uint8") if number.startswith(NOT_IN_NUMPY) else number

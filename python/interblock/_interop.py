@@ -2,6 +2,7 @@
 
 import math
 import operator
+import sys
 from collections.abc import Iterable, Mapping, Sequence, Set
 from typing import Protocol, SupportsIndex, TypeVar
 
@@ -13,10 +14,11 @@ class _HasStream(Protocol):
     def __cuda_stream__(self) -> tuple[int, int]: ...
 
 
-Stream = _HasStream | int
+Stream = _HasStream | int | None
 Shape = SupportsIndex | Sequence[SupportsIndex]
 LARGEST = 2**63 - 1
 LEGACY_STREAM = 1
+PER_THREAD_STREAM = 2
 _T = TypeVar("_T")
 
 
@@ -54,12 +56,26 @@ def could_be_stream(handle: int) -> bool:
     return 0 <= handle <= 2 or 2**22 <= handle <= LARGEST
 
 
-def stream_handle(stream: Stream) -> int:
+def _current_stream(arrays: Iterable[object]) -> int:
+    """That of the first array's framework. Without an array, it is whichever framework's is not the default stream."""
+    torch, cupy = sys.modules.get("torch"), sys.modules.get("cupy")
+    for array in arrays:
+        if torch and isinstance(array, torch.Tensor) and array.is_cuda:
+            return int(torch.cuda.current_stream(array.device).cuda_stream)
+        if cupy and isinstance(array, cupy.ndarray):
+            return int(cupy.cuda.get_current_stream().ptr)
+    of_torch = torch.cuda.current_stream().cuda_stream if torch and torch.cuda.is_initialized() else 0
+    return int(of_torch or (cupy.cuda.get_current_stream().ptr if cupy else 0))
+
+
+def stream_handle(stream: Stream, arrays: Iterable[object] = ()) -> int:
     """Under the checker each launch runs to its end, so one stream serves for all."""
+    if stream is None:
+        return 0 if USES_CHECKER else _current_stream(arrays)
     if hasattr(stream, "__cuda_stream__"):
         return 0 if USES_CHECKER else stream.__cuda_stream__()[1]
     if not isinstance(stream, int) or isinstance(stream, bool):
-        raise TypeError(f"a stream is an object with __cuda_stream__ or a handle, not {type(stream).__name__}")
+        raise TypeError(f"a stream is None, an object with __cuda_stream__ or a handle, not {type(stream).__name__}")
     if not could_be_stream(stream):
         raise Error(ErrorCode.INVALID_ARGUMENT, f"{stream} is not a stream's handle: are the arguments in order?")
     return 0 if USES_CHECKER else stream

@@ -2,23 +2,24 @@
 
 import os
 from collections.abc import Sequence
+from typing import Any
 
 from . import _native
-from ._arguments import add_roles, pack
-from ._compiler import PACKAGE, compile_source
+from ._arguments import Packed, add_roles
+from ._compiler import PACKAGE, architecture, compile_source
 from ._errors import Error, ErrorCode
 from ._interop import Shape, Stream, integer, listed, stream_handle, three_dimensions
-from ._parameters import Flow, Foreign, Parameter, Roles, parameters_of
+from ._parameters import Flow, Foreign, Roles, Signature
 from ._streams import state_of
-from ._uses import using
 
 
-def _require_launchable(name: str, parameters: Sequence[Parameter]) -> None:
+def _require_launchable(signature: Signature) -> None:
+    name, parameters = signature.kernel, signature.parameters
     if Foreign() in parameters:
         raise Error(
             ErrorCode.UNSUPPORTED,
-            f"parameter {parameters.index(Foreign())} of {name} is a standalone object, a streaming dataflow or a "
-            "host channel, which only a C++ program can own",
+            f"{signature.labels[parameters.index(Foreign())]} is a standalone object or a streaming dataflow of "
+            "messages, which only a C++ program can own",
         )
     tables = [one for one in parameters if isinstance(one, Roles)]
     if len(tables) > 1:
@@ -33,7 +34,7 @@ def _require_launchable(name: str, parameters: Sequence[Parameter]) -> None:
 
 
 class Kernel:
-    """A `__global__` function, compiled by NVRTC."""
+    """A `__global__` function, compiled by NVRTC. The code is kept on disk, for other processes too."""
 
     def __init__(
         self,
@@ -54,11 +55,17 @@ class Kernel:
         place = f"{ours}::place<decltype(&{name})>"
         describe = f"{ours}::describe<{ours}::signature<decltype(&{name})>::all_facts>"
         whole = f'{source}\n\n#include "{PACKAGE / "signature.cuh"}"\n'
-        code, (entry, placer, description) = compile_source(whole, (name, place, describe), arch, macros, folders)
+        code, (entry, placer, description) = compile_source(
+            whole, (name, place, describe), architecture(arch), macros, folders
+        )
         self.name = name
-        self._parameters = parameters_of(description)
-        _require_launchable(name, self._parameters)
+        self._signature = Signature(name, source, description)
+        _require_launchable(self._signature)
         self._cubin = _native.Cubin(code, entry, placer)
+
+    def __call__(self, grid: Shape, block: Shape, *arguments: object, stream: Stream = None, **options: Any) -> None:
+        """`launch`, by default in the current stream of the first array's framework."""
+        self.launch(grid, block, stream, *arguments, **options)
 
     def launch(
         self,
@@ -73,16 +80,16 @@ class Kernel:
         clusters: bool = True,
     ) -> None:
         """As `interblock::launch`: cooperative if the workspace needs it. Does not wait, and can be captured."""
-        packed = pack(self.name, self._parameters, None, arguments, bool(assume_resident))
-        handle = stream_handle(stream)
+        packed = Packed(self._signature, stream, arguments, assume_resident=bool(assume_resident))
         sizes = three_dimensions(grid, "grid"), three_dimensions(block, "block"), integer(shared_bytes, "shared_bytes")
-        with using(handle, packed.arrays, packed.workspaces):
-            self._cubin.launch(*sizes, bool(one_block_per_sm), bool(overlap), bool(clusters), handle, packed.native)
+        with packed.in_use():
+            options = bool(one_block_per_sm), bool(overlap), bool(clusters)
+            self._cubin.launch(*sizes, *options, packed.stream, packed.native)
 
     def resident_blocks(
         self,
         block: Shape,
-        stream: Stream,
+        stream: Stream = None,
         *,
         shared_bytes: int = 0,
         one_block_per_sm: bool = False,
@@ -90,7 +97,7 @@ class Kernel:
     ) -> int:
         """How many blocks fit at once. `roles` is the argument for a parameter `roles` or `cluster_shared`."""
         packed = _native.Arguments()
-        for wanted in self._parameters:
+        for wanted in self._signature.parameters:
             if isinstance(wanted, Roles):
                 add_roles(packed, roles, wanted, f"`roles` for {self.name}")
         return self._cubin.resident_blocks(

@@ -8,7 +8,7 @@ from enum import IntEnum
 from typing import TYPE_CHECKING, SupportsIndex
 
 from . import _native
-from ._interop import LARGEST, index, integer
+from ._interop import LARGEST, integer
 from ._parameters import Object
 
 if TYPE_CHECKING:
@@ -40,15 +40,14 @@ class Layout:
         self._handles: list[Handle] = []
         self._lock = threading.Lock()  # the native layout is read and changed without the GIL
 
-    def add(self, kernel: Kernel, parameter: int, *shape: SupportsIndex, name: str = "") -> Handle:
-        """Places an object of the type of the kernel's parameter with this number, from 0.
+    def add(self, kernel: Kernel, parameter: str | int, *shape: SupportsIndex, name: str = "") -> Handle:
+        """Places an object of the type of the kernel's parameter with this name, or with this number from 0.
 
-        `shape` is the numbers that `layout::add` takes in C++, and reports call the object `name`. It runs one thread
-        on the GPU and waits for the device, so it cannot be captured.
+        `shape` is the numbers that `layout::add` takes in C++. Reports call the object `name`, or by default as the
+        parameter is called. It runs one thread on the GPU and waits for the device, so it cannot be captured.
         """
-        parameter = index(parameter, f"the number of a parameter of {kernel.name}", len(kernel._parameters))
-        which = f"parameter {parameter} of {kernel.name}"
-        wanted = kernel._parameters[parameter]
+        parameter = kernel._signature.number_of(parameter)
+        wanted, which = kernel._signature.parameters[parameter], kernel._signature.labels[parameter]
         if not isinstance(wanted, Object):
             raise TypeError(f"{which} is not an object that lives in a workspace")
         if len(shape) not in wanted.counts:
@@ -56,7 +55,7 @@ class Layout:
                 f"the shape of {which} has {' or '.join(map(str, wanted.counts))} numbers, not {len(shape)}"
             )
         numbers = [integer(number, f"a number in the shape of {which}", -LARGEST) for number in shape]
-        name = name.replace("\0", "\\0") or which
+        name = name.replace("\0", "\\0") or kernel._signature.names[parameter] or which
         with self._lock:
             handle = Handle(wanted, *self._native.add(kernel._cubin, parameter, numbers, wanted.size, name))
             self._handles.append(handle)
@@ -67,3 +66,7 @@ class Layout:
         """The size of a workspace with this layout."""
         with self._lock:
             return self._native.bytes()
+
+    def _as_it_is(self) -> tuple[_native.Layout, tuple[Handle, ...]]:
+        with self._lock:
+            return self._native.copy(), tuple(self._handles)

@@ -1,5 +1,6 @@
 """Which streams may be used, and how a launch is ordered with the stream that an array names."""
 
+from collections.abc import Iterable
 from enum import Enum, auto
 from typing import NamedTuple
 
@@ -32,9 +33,9 @@ def state_of(handle: int, what: str = "the stream") -> StreamState:
     return state
 
 
-def uncaptured(stream: Stream, doing: str) -> int:
+def uncaptured(stream: Stream, doing: str, arrays: Iterable[object] = ()) -> int:
     """The handle of a stream for a call that a CUDA graph cannot hold."""
-    handle = stream_handle(stream)
+    handle = stream_handle(stream, arrays)
     if state_of(handle).capture is not None:
         raise Error(ErrorCode.INVALID_ARGUMENT, f"{doing} cannot be captured into a CUDA graph: do it outside")
     return handle

@@ -4,15 +4,13 @@ from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from enum import IntEnum
 
-import interblock_check
-
-from . import _keeper, _native
+from . import _checking, _keeper, _native
 from ._arrays import Memory
 from ._device import USES_CHECKER
-from ._errors import Error, ErrorCode, LaunchError
+from ._errors import Error, ErrorCode
 from ._streams import Order, StreamState, order_between, state_of
 
-Owner = _native.Workspace | _native.Dataflow
+Owner = _native.Reporter
 
 
 class Place(IntEnum):
@@ -43,23 +41,17 @@ def _require_reachable(memory: Memory, stream: StreamState, on_gpu_only: bool) -
 
 
 def using(
-    stream: int, arrays: Sequence[Memory], owners: Sequence[Owner], *, on_gpu_only: bool = False
+    stream: int,
+    arrays: Sequence[Memory],
+    owners: Sequence[Owner],
+    *,
+    on_gpu_only: bool = False,
+    has_channels: bool = False,
 ) -> AbstractContextManager[None]:
     """The body puts work into the stream that uses `arrays` and `owners`."""
-    return _under_checker(arrays, owners) if USES_CHECKER else _on_gpu(stream, arrays, owners, on_gpu_only)
-
-
-@contextmanager
-def _under_checker(arrays: Sequence[Memory], owners: Sequence[Owner]) -> Iterator[None]:
-    try:
-        with interblock_check._engine.running([memory.array for memory in arrays]):
-            yield
-    except interblock_check.Findings as found:
-        # The library's report says more than the trap that follows it.
-        reports = [report for owner in owners if (report := owner.poll()) and report.failed]
-        if reports and all(one["kind"] == "trap" for one in found.findings):
-            raise LaunchError(reports[0]) from None
-        raise
+    if USES_CHECKER:
+        return _checking.launching([memory.array for memory in arrays], owners, has_channels)
+    return _on_gpu(stream, arrays, owners, on_gpu_only)
 
 
 @contextmanager

@@ -7,14 +7,27 @@
 #include "elements.cuh"
 #include "placing.cuh"
 
-#if defined(INTERBLOCK_TRACE) && defined(__CUDACC_RTC__)
-#error "INTERBLOCK_TRACE is for C++ programs only: a Dataflow has no memory for a trace"
-#endif
-
 namespace interblock::detail::python {
 
 /// As `_Kind` in _parameters.py.
-enum kind : u64 { by_value, pointer, workspace, object, role_counts, flow, foreign };
+enum kind : u64 {
+  by_value,
+  pointer,
+  workspace,
+  object,
+  role_counts,
+  flow,
+  flow_with_arrays,
+  graph_array,
+  host_channel,
+  foreign
+};
+
+#if defined(INTERBLOCK_TRACE)
+inline constexpr bool writes_trace = true;
+#else
+inline constexpr bool writes_trace = false;
+#endif
 
 /// Python reads them from the mangled name of `describe`, and so needs no GPU for it.
 template <u64...>
@@ -109,17 +122,27 @@ __device__ auto facts(const Param*) {
 }
 
 template <class Value, class Ordering>
-__device__ with_element<Value, flow, message_traits<Value>::alignment, is_ordered<Ordering>::value> facts(
+__device__ with_element<Value, flow, writes_trace, message_traits<Value>::alignment, is_ordered<Ordering>::value> facts(
     const dataflow_ref<Value, Ordering>*);
+
+template <class Ordering>
+__device__ numbers<flow_with_arrays, writes_trace, false> facts(const dataflow_ref<declared, Ordering>*);
+template <class Ordering>
+__device__ numbers<flow_with_arrays, writes_trace, true> facts(const streaming_ref<declared, Ordering>*);
+template <class Value>
+__device__ with_element<Value, graph_array, false> facts(const interblock::array<Value>*);
+template <class Value>
+__device__ with_element<Value, graph_array, true> facts(const matrix<Value>*);
+
+template <class Value, class Ordering>
+__device__ with_element<Value, host_channel, false> facts(const from_host<Value, Ordering>*);
+template <class Value, class Ordering>
+__device__ with_element<Value, host_channel, true> facts(const to_host<Value, Ordering>*);
 
 template <class Object>
 __device__ numbers<foreign> facts(const standalone_ref<Object>*);
 template <class Value, class Ordering>
 __device__ numbers<foreign> facts(const streaming_ref<Value, Ordering>*);
-template <class Value, class Ordering>
-__device__ numbers<foreign> facts(const from_host<Value, Ordering>*);
-template <class Value, class Ordering>
-__device__ numbers<foreign> facts(const to_host<Value, Ordering>*);
 
 template <class Kernel>
 struct signature;

@@ -18,7 +18,7 @@ import numpy as np
 
 from ._files import ABSENT, LIBRARY
 
-_running = threading.Lock()
+_running = threading.RLock()
 
 
 class CannotCheck(RuntimeError):
@@ -72,6 +72,10 @@ def configure(*, seed: int = 1, blocks: int = 32, strict: bool = False) -> None:
     if not 0 <= seed < 2**31 or not 1 <= blocks <= 4096:
         raise ValueError(f"seed is {seed} and blocks is {blocks}, but they must be in [0, 2**31) and [1, 4096]")
     call("configure", json.dumps({"seed": seed, "blocks": blocks, "is_strict": strict}))
+
+
+def is_array(value: Any) -> bool:
+    return isinstance(value, np.ndarray) or hasattr(value, "untyped_storage")
 
 
 def _locate(array: Any) -> tuple[int, tuple[int, int]]:
@@ -142,7 +146,7 @@ def launch(
     for number, argument in enumerate(arguments):
         if isinstance(argument, np.ndarray) and not argument.flags.writeable:
             raise ValueError("an array is read-only, but a kernel could write it: pass a copy")
-        if isinstance(argument, np.ndarray) or hasattr(argument, "untyped_storage"):
+        if is_array(argument):
             arrays.append(argument)
             argument = np.uint64(_locate(argument)[0])
         if not isinstance(argument, np.generic | bytes):

@@ -12,7 +12,7 @@ import triton.testing
 from triton.backends.compiler import GPUTarget
 from triton.runtime.cache import get_cache_manager
 
-from ._engine import CannotCheck, call, launch
+from ._engine import CannotCheck, call, is_array, launch
 
 # Triton's parameters have no single bit, and its launcher takes a number for any real type.
 SCALARS = {
@@ -39,7 +39,8 @@ def _parameters(kinds: Any, values: Any) -> Iterator[Any]:
         if isinstance(kind, tuple):
             yield from _parameters(kind, value)
         elif kind.startswith("*"):
-            yield value.base if isinstance(value, Pointer | triton.TensorWrapper) else value
+            array = value.base if isinstance(value, Pointer | triton.TensorWrapper) else value
+            yield array if is_array(array) else np.uint64(array.data_ptr())  # the checker's own memory
         elif kind in SCALARS:
             yield np.dtype(SCALARS[kind]).type(value)
         elif kind != "constexpr":

@@ -1,4 +1,4 @@
-// `launch` and `dataflow`, with arguments that are bytes.
+// `launch`, with arguments that are bytes.
 #pragma once
 
 #include "objects.hpp"
@@ -26,6 +26,13 @@ class arguments {
     needs_.back() = needs_of_roles(counts.data(), counts.size(), shared_bytes, in_clusters);
   }
 
+  void add_array(array_id id, const bound_memory& memory) {
+    add(bytes_of(id));
+    bindings_.emplace_back(array<u8>{id}, memory);
+  }
+
+  [[nodiscard]] const std::vector<binding<array<u8>>>& bindings() const { return bindings_; }
+
   /// A dataflow's own argument comes before the others, and must outlive this object's use.
   void prepend(flow_arguments& flow) {
     needs_.insert(needs_.begin(), needs_of<workspace_ref>(flow));
@@ -46,6 +53,7 @@ class arguments {
  private:
   std::deque<std::string> bytes_;  // which keep their addresses, since `needs_` points into them
   std::vector<launch_needs> needs_;
+  std::vector<binding<array<u8>>> bindings_;  // the type plays no part
   void* first_ = nullptr;
 };
 
@@ -53,25 +61,5 @@ inline void launch(cubin& code, const launch_config& config, cudaStream_t stream
   const void* kernel = code.kernel();
   given.needs().launch(kernel, config, stream, given.enqueuer(kernel));
 }
-
-class untyped_flow : public planned_flow<> {
- public:
-  template <class GraphOrPlan>
-  untyped_flow(const GraphOrPlan& tasks, const message_shape& message, cudaStream_t stream,
-               const dataflow_options& options)
-      : planned_flow(tasks, message, stream, options) {}
-
-  using planned_flow::output_of;
-  using planned_flow::outputs;
-
-  /// `given` lacks the first argument, and serves only this launch.
-  void launch(cubin& code, const block_config& block, cudaStream_t stream, arguments& given) const {
-    const void* kernel = code.kernel();
-    flow_arguments own = portable_arguments();
-    static_assert(sizeof own == sizeof(dataflow_ref<int>));
-    given.prepend(own);
-    start(kernel, block, stream, given.needs(), own, given.enqueuer(kernel));
-  }
-};
 
 }  // namespace interblock::detail::python

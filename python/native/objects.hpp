@@ -60,7 +60,8 @@ class named_layout {
     require_valid(job->objects);
     objects_ = job->objects;
     object_list& list = access::view(objects_);
-    list.names[list.count - 1] = names_.emplace_back(name).c_str();  // the device could not have read it
+    list.names[list.count - 1] =
+        names_.emplace_back(std::make_shared<std::string>(name))->c_str();  // the device could not have read it
     return {{job->handle, handle_bytes}, job->cluster_flag_at, job->cluster_bytes};
   }
 
@@ -69,7 +70,7 @@ class named_layout {
 
  private:
   layout objects_;
-  std::deque<std::string> names_;
+  std::vector<std::shared_ptr<const std::string>> names_;  // which `objects_` points into, also in a copy
 };
 
 }  // namespace interblock::detail::python

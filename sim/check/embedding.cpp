@@ -128,7 +128,10 @@ extern "C" const char* interblock_check_inspect(const char* ptx) {
 
 /// Until `finish`, kernels may access these ranges, each an address and a size.
 extern "C" const char* interblock_check_lend(const char* ranges_text) {
-  return answer([&] { return lent().emplace(json::parse(ranges_text)), "{}"; });
+  return answer([&] {
+    if (lent()) throw std::logic_error("an earlier launch is still running: wait for it first");
+    return lent().emplace(json::parse(ranges_text)), "{}";
+  });
 }
 
 extern "C" const char* interblock_check_launch(const char* ptx, const char* launch_text) {

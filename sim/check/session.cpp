@@ -160,6 +160,7 @@ sim::ptx::launch_options note_launch(const sim::ptx::kernel& code) {
 void begin_embedded_call() {
   start_session();
   current().is_embedded = true;
+  if (current().chosen.log.empty()) current().last_progress = clock::now();
   scheduler::instance().checker->forget_reports();
 }
 

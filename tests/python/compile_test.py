@@ -62,7 +62,7 @@ def test_a_wrong_argument_is_named(plain, place, value, error, text):
         plain.launch(1, 1, 0, *arguments)
 
 
-@pytest.mark.parametrize(("stream", "error"), [(5, ib.Error), (49_152, ib.Error), (True, TypeError), (None, TypeError)])
+@pytest.mark.parametrize(("stream", "error"), [(5, ib.Error), (49_152, ib.Error), (True, TypeError)])
 def test_a_number_in_the_place_of_a_stream_is_refused(plain, stream, error):
     with pytest.raises(error, match="stream"):
         plain.resident_blocks(128, stream)
@@ -96,9 +96,42 @@ def test_without_a_gpu_an_arch_is_asked_for():
     assert 'give an arch such as "sm_90"' in done.stderr
 
 
-def test_a_trace_is_refused():
-    with pytest.raises(ib.CompileError, match="no memory for a trace"):
-        ib.Kernel(HEAD + "__global__ void k() {}", "k", arch="sm_90", defines=["INTERBLOCK_TRACE"])
+@pytest.mark.parametrize(
+    ("declared", "names"),
+    [
+        ("const float* __restrict__ in, // first, then\n unsigned int, pair<int, 2> both = {}", "in, both"),
+        ("/* a, */ int rows[4], pair<pair<int, 1>, (3 > 2)>, const size_t", "rows"),
+        ("long long, unsigned count, ::size_t", "count"),
+    ],
+)
+def test_parameters_are_known_by_their_names(declared, names):
+    source = (
+        f"template <class T, int> struct pair {{ T one; }};\n__global__ void __launch_bounds__(32) k({declared}) {{}}"
+    )
+    with pytest.raises(ib.Error, match=f'no parameter "other": it has {names}$'):
+        ib.Layout().add(ib.Kernel(source, "k", arch="sm_90"), "other", 1)
+
+
+def test_the_cache_serves_a_kernel_until_one_of_its_headers_changes(tmp_path, monkeypatch):
+    def size_of_value(source='#include "outer.h"'):
+        kernel = ib.Kernel(source + "\n__global__ void k(value) {}", "k", arch="sm_90", include_dirs=[early, late])
+        return kernel._signature.parameters[0].element.size
+
+    (early := tmp_path / "early").mkdir(), (late := tmp_path / "late").mkdir()
+    (late / "outer.h").write_text("#include <inner.h>")
+    (late / "inner.h").write_text("using value = char;")
+    assert size_of_value() == 1
+    with monkeypatch.context() as patch:
+        patch.setattr("interblock._compiler._cubin", None)
+        assert size_of_value() == 1
+    for folder, name, size in [(late, "short", 2), (early, "int", 4)]:
+        (folder / "inner.h").write_text(f"using value = {name};")
+        assert size_of_value() == size_of_value('#define NAME "outer.h"\n#include NAME') == size
+
+
+def test_a_cache_that_cannot_be_written_is_left_out(monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", os.devnull)
+    assert ib.Kernel("__global__ void k() {}", "k", arch="sm_90").name == "k"
 
 
 @pytest.mark.parametrize("limit", [1e308, -1e308, 0, float("nan")])

@@ -3,6 +3,13 @@ from interblock import USES_CHECKER, _keeper
 from stand_ins import Cuda
 
 
+@pytest.fixture(autouse=True, scope="session")
+def _own_cache(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("cache")))
+        yield
+
+
 @pytest.fixture
 def cuda(monkeypatch):
     monkeypatch.setattr(_keeper, "_keepers", {})

@@ -86,8 +86,8 @@ def test_small_floats_arrive_as_given_and_others_are_refused(kernels):
 def test_a_tensor_that_its_interface_does_not_describe_is_refused(copy):
     with pytest.raises(ib.Error, match="resolve_conj"):
         copy(0, torch.ones(1, dtype=torch.complex64, device="cuda").conj(), None)
-    with pytest.raises(TypeError, match="float8_e4m3fn"):
-        copy(0, torch.empty(4, dtype=torch.float8_e4m3fn, device="cuda"), None)
+    with pytest.raises(TypeError, match="sparse"):
+        copy(0, torch.ones(4, dtype=torch.int32, device="cuda").to_sparse(), None)
 
 
 def test_managed_and_pinned_memory_are_taken(copy):

@@ -1,5 +1,7 @@
 """Graphs and plans from NumPy arrays. They need no GPU."""
 
+from xml.etree import ElementTree
+
 import interblock as ib
 import numpy as np
 import pytest
@@ -84,3 +86,41 @@ def test_a_cycle_is_named():
 def test_bad_input_is_named(options, error, text):
     with pytest.raises(error, match=text):
         ib.Graph(3, **options)
+
+
+@pytest.mark.parametrize(
+    ("add", "error", "text"),
+    [
+        (lambda graph, a: graph.add(reads=a[np.arange(5)]), ib.Error, 'task 5 names piece 4 of "a"'),
+        (lambda graph, a: graph.add(reads=a[-1]), ib.Error, 'index into "a"'),
+        (lambda graph, a: graph.add(reads=a[0.5]), TypeError, "integers"),
+        (lambda graph, a: graph.add(reads=a[np.ones(4, bool)]), TypeError, "integers"),
+        (lambda graph, a: graph.add(reads=a[2:2]), ib.Error, "0 pieces"),
+        (lambda graph, a: graph.add(reads=a), TypeError, r"a\.all\(\)"),
+        (lambda graph, a: graph.add(reads=a[[0, 1]], writes=a[[0, 1, 2]]), ib.Error, "broadcast"),
+        (lambda graph, a: graph.add(writes=a[0].delayed()), ib.Error, "only a read has a delay"),
+        (lambda graph, a: graph.add(reads=[a[0]] * 65), ib.Error, "65 operands"),
+        (lambda graph, a: graph.add(after=[[0, 1, 3]]), ib.Error, "task 3 is to come after task 3"),
+        (lambda graph, a: graph.add(after=np.arange(1)), TypeError, "after must be a list"),
+        (lambda graph, a: graph.add(cost=[1, np.nan]), ib.Error, "cost"),
+        (lambda graph, a: graph.add(reads=ib.Graph().data("f4", 4, "a")[0]), ib.Error, "another graph"),
+        (lambda graph, a: graph.add_edges(0, [0, 1]), ib.Error, "targets has 1"),
+        (lambda graph, a: graph.data("f4", 1, "a"), ib.Error, 'already has an array "a"'),
+    ],
+)
+def test_a_wrong_declaration_is_named_and_adds_nothing(add, error, text):
+    graph = ib.Graph()
+    a = graph.data(np.float32, 4, "a")
+    graph.add(writes=a.all())
+    with pytest.raises(error, match=text):
+        add(graph, a)
+    assert ib.Plan(graph).tasks == 1
+
+
+def test_a_join_and_after_give_edges_and_a_notebook_draws_them():
+    graph = ib.Graph()
+    first = graph.add(word=[0, 1])
+    assert graph.add(after=[graph.join(first)]) == 2
+    picture = ElementTree.fromstring(ib.Plan(graph)._repr_svg_())
+    assert len(picture.findall(".//{*}g[@class='edge']")) == 3
+    assert ib.Plan(ib.Graph(501))._repr_svg_() is None

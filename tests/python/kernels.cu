@@ -64,6 +64,17 @@ __global__ void fold(ib::dataflow_ref<long long> flow, int abandoned) {
   }
 }
 
+__global__ void answer(ib::workspace_ref ws, ib::from_host<mixed> requests, ib::to_host<double> replies, int* count) {
+  auto block = ib::enter(ws);
+  auto in = requests.receiver(block);
+  auto out = replies.sender(block);
+  while (const auto request = in.receive()) {
+    if (!out.send(request.value.whole + request.value.part)) break;
+    if (block.thread_rank() == 0) ++*count;
+  }
+  out.close();
+}
+
 __global__ void count_tasks(ib::dataflow_ref<void> flow, ib::counters finished, ib::roles<small> roles, int tasks,
                             int* last) {
   auto block = ib::enter(flow.workspace());

@@ -98,3 +98,47 @@ def test_a_dataflow_has_roles_and_the_objects_of_a_layout(stream):
     assert out.item() == 3
     with pytest.raises(ib.Error, match="added too late"):
         flow.launch(32, stream, layout.add(count_tasks, 1, 1), (1,), 500, out)
+
+
+def test_host_channels_carry_messages_while_the_kernel_runs(stream):
+    answer, count = kernel("answer"), xp.zeros(1, xp.int32)
+    with ib.Workspace(ib.Layout()) as workspace:
+        requests, replies = (
+            ib.HostSender(answer, "requests", workspace, 2),
+            ib.HostReceiver(answer, "replies", workspace, 8),
+        )
+        with pytest.raises(ib.Error, match="another workspace"):
+            answer(1, 32, ib.Workspace(ib.Layout()), requests, replies, count)
+        with pytest.raises(TypeError, match=r'\("requests"\) must be a HostSender'):
+            answer(1, 32, workspace, replies, requests, count)
+        answer(1, 32, workspace, requests, replies, count)
+        with requests:
+            assert replies.try_receive() is None
+            requests.send(np.array((7, 0.5), "i4,f4"))
+            assert (replies.receive(), replies.ended) == (7.5, False)
+            for number in range(5):
+                requests.send(np.array((number, 0.25), "i4,f4"))
+        assert (list(replies), replies.ended) == ([0.25, 1.25, 2.25, 3.25, 4.25], True)
+    assert count.item() == 6
+
+
+def test_closing_reports_a_failure_and_later_calls_are_refused(stream):
+    workspace, cells = relay_on(stream, 9, wait_limit=0.05, trap=False)
+    with pytest.raises(ib.LaunchError, match="links"), workspace:
+        kernel("relay")(9, 32, workspace, cells, 4, xp.zeros(1, xp.int32))
+    workspace.close()
+    for call in (workspace.check, lambda: kernel("relay")(9, 32, workspace, cells, -1, None)):
+        with pytest.raises(ib.Error, match="the Workspace is closed"):
+            call()
+
+
+def test_any_array_with_dlpack_is_taken(stream):
+    class Foreign:
+        def __init__(self, array):
+            self.__dlpack__, self.__dlpack_device__ = array.__dlpack__, array.__dlpack_device__
+
+    out = xp.zeros(6)
+    kernel("echo")(1, 1, Foreign(out[1:]), 5, np.zeros(2, np.int32), False, 1)
+    assert out.tolist() == [0, 5, 0, 0, 1, 1]
+    with pytest.raises(TypeError, match=r'\("out"\) points to float64, but the array holds int64'):
+        kernel("echo")(1, 1, Foreign(xp.zeros(5, xp.int64)), 5, np.zeros(2, np.int32), False, 1)

@@ -15,5 +15,5 @@ def kernel(name):
 
 def relay_on(stream, blocks, memory=lambda size: None, **options):
     layout = ib.Layout()
-    cells = layout.add(kernel("relay"), 1, blocks, name="links")
+    cells = layout.add(kernel("relay"), "cells", blocks, name="links")
     return ib.Workspace(layout, stream, memory(layout.bytes), **options), cells

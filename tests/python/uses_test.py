@@ -8,6 +8,7 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import interblock as ib
+import numpy as np
 import pytest
 from stand_ins import Array, soon
 
@@ -131,24 +132,40 @@ def test_what_a_graph_cannot_hold_is_refused_in_a_capture(cuda, kernels):
             call()
 
 
-def test_a_tensor_is_in_pytorchs_current_stream_and_must_be_resolved(cuda, launch, monkeypatch):
-    class Tensor(Array):
-        device, negated = 0, False
+def test_a_tensor_is_in_pytorchs_current_stream_which_is_the_default(cuda, kernels, launch, monkeypatch):
+    class Tensor:
+        device, layout, dtype, shape, is_cuda, negated = 0, "strided", "torch.float32", (4,), True, False
+        is_conj, is_neg = (lambda self: False), (lambda self: self.negated)
+        element_size, stride, data_ptr = (lambda self: 4), (lambda self: (1,)), (lambda self: 256)
 
-        def is_conj(self):
-            return False
-
-        def is_neg(self):
-            return self.negated
-
-    streams = SimpleNamespace(current_stream=lambda device: SimpleNamespace(cuda_stream=0))
-    monkeypatch.setitem(sys.modules, "torch", SimpleNamespace(Tensor=Tensor, cuda=streams))
-    ours, tensor = cuda.stream(), Tensor("<f4", version=2)
+    ours, theirs, tensor = cuda.stream(), cuda.stream(), Tensor()
+    streams = SimpleNamespace(current_stream=lambda device: SimpleNamespace(cuda_stream=theirs))
+    monkeypatch.setitem(sys.modules, "torch", SimpleNamespace(Tensor=Tensor, cuda=streams, strided="strided"))
     launch(ours, tensor)
-    assert cuda.calls == [("waits", ours, 1), "launch", ("waits", 1, ours)]
+    kernels["pair"](1, 1, None, tensor)
+    assert cuda.calls == [("waits", ours, theirs), "launch", ("waits", theirs, ours), "launch"]
+    assert [use.stream for use in cuda.uses] == [ours, theirs]
     tensor.negated = True
     with pytest.raises(ib.Error, match="resolve_neg"):
         launch(ours, tensor)
+
+
+def test_an_array_with_only_dlpack_is_told_the_stream_and_is_checked(cuda, launch):
+    def foreign(array):
+        def export(stream, max_version):
+            cuda.calls.append(("exported for", stream))
+            return array.__dlpack__(max_version=max_version)
+
+        return SimpleNamespace(__dlpack__=export, __dlpack_device__=lambda: (2, 0))
+
+    launch(ours := cuda.stream(), foreign(np.zeros((2, 3), np.float32)))
+    assert cuda.calls == [("exported for", ours), "launch"]
+    with pytest.raises(TypeError, match="holds int32"):
+        launch(0, foreign(np.zeros(4, np.int32)))
+    with pytest.raises(ib.Error, match="contiguous"):
+        launch(0, foreign(np.zeros((2, 3), np.float32).T))
+    with pytest.raises(ib.Error, match="read-only"):
+        launch(0, foreign(np.frombuffer(bytes(8), np.float32)))
 
 
 def test_an_array_lives_until_its_work_has_run_and_goes_with_no_further_call(cuda, give):

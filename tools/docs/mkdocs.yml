@@ -56,6 +56,8 @@ nav:
       - docs/guides/roles.md
       - docs/guides/clusters.md
       - docs/guides/python.md
+      - docs/guides/pytorch.md
+      - docs/guides/triton.md
       - docs/guides/debugging.md
       - docs/guides/checking.md
   - docs/examples.md
