@@ -107,7 +107,7 @@ install_linters() {
   install_packages clang-22 clang-format-22 clang-tidy-22 python3-dev shellcheck unzip
   if [[ ! -x $deps/python/bin/ruff || ! -x $deps/python/bin/mypy ]]; then
     say "installing ruff, mypy and nanobind into $deps/python"
-    pip_install 'ruff==0.14.*' 'mypy==1.18.*' 'nanobind>=2.9'
+    pip_install 'ruff==0.14.*' 'mypy==1.18.*' 'nanobind>=2.10'
   fi
   install_torch_headers
   install_docs_tools

@@ -3,7 +3,7 @@
 import math
 import sys
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -35,6 +35,13 @@ class Memory:
     @property
     def size(self) -> int:
         return self.items.size * math.prod(self.shape)
+
+
+@dataclass(frozen=True)
+class Borrowed:
+    """A tensor that a launch must not hold, since PyTorch keeps track of its life and reuses it in CUDA graphs."""
+
+    tensor: object
 
 
 def _items(array: object, interface: Mapping[str, Any]) -> Items:
@@ -113,6 +120,9 @@ def _no_array(what: str, found: object) -> TypeError:
 
 def memory_of(array: Any, what: str, stream: int) -> Memory:
     """`stream` is the one that will use it."""
+    if isinstance(array, Borrowed):
+        memory = _from_tensor(array.tensor, what)
+        return memory if USES_CHECKER else replace(memory, array=None)
     if "torch" in sys.modules and isinstance(array, sys.modules["torch"].Tensor):
         return _from_tensor(array, what)
     if USES_CHECKER and isinstance(array, np.ndarray):

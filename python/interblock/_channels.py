@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+import atexit
+import weakref
+from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
 
 import numpy as np
 from numpy.typing import DTypeLike
 
-from . import _native
+from . import _checking, _native
+from ._errors import Error, ErrorCode
 from ._interop import LARGEST, Stream, integer
 from ._parameters import ChannelRef
 from ._streams import uncaptured
@@ -19,6 +22,25 @@ if TYPE_CHECKING:
     from ._kernel import Kernel
 
 _End = TypeVar("_End", bound="HostEnd")
+_ends: weakref.WeakSet[HostEnd] = weakref.WeakSet()
+
+
+@atexit.register
+def _close_all() -> None:
+    """A kernel that waits on an open channel would keep the process from ending."""
+    for end in list(_ends):
+        end.close()
+    _checking.end_open_launch()
+
+
+def _moving(call: Callable[..., Any], *arguments: object) -> Any:
+    """Under the checker, a launch that has failed ends here, so that its findings are not blamed on the next."""
+    try:
+        return call(*arguments)
+    except Error as failure:
+        if failure.code in (ErrorCode.CUDA, ErrorCode.FAULT):
+            _checking.end_open_launch()
+        raise
 
 
 class HostEnd:
@@ -47,6 +69,11 @@ class HostEnd:
             self._stream,
             kernel._signature.names[number] or label,
         )
+        _ends.add(self)
+
+    def __del__(self, drop: Callable[[list[object]], None] = _native.drop) -> None:
+        """As that of a workspace."""
+        drop([vars(self).pop("_native", None)])
 
     def close(self) -> None:
         """Ends the kernel's receives once it has taken all messages, or makes its sends fail. Never waits."""
@@ -70,11 +97,11 @@ class HostSender(HostEnd):
 
     def send(self, value: Any) -> None:
         """Waits for room, and sends a value, which is given as a kernel's argument is."""
-        self._native.send(bytes_of(value, self._type.message, "a message"), True)
+        _moving(self._native.send, bytes_of(value, self._type.message, "a message"), True)
 
     def try_send(self, value: Any) -> bool:
         """Looks once, and returns false if the channel is full."""
-        return bool(self._native.send(bytes_of(value, self._type.message, "a message"), False))
+        return bool(_moving(self._native.send, bytes_of(value, self._type.message, "a message"), False))
 
 
 class HostReceiver(HostEnd):
@@ -101,5 +128,5 @@ class HostReceiver(HostEnd):
 
     def _get(self, dtype: DTypeLike | None, waits: bool) -> Any:
         chosen = dtype_for(self._type.message, dtype)
-        message = self._native.receive(waits)
+        message = _moving(self._native.receive, waits)
         return None if message is None else np.frombuffer(message, chosen).copy()[0]

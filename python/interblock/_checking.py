@@ -6,7 +6,7 @@ from contextlib import ExitStack, contextmanager
 from interblock_check import Findings, _engine
 
 from . import _native
-from ._errors import LaunchError
+from ._errors import Error, ErrorCode, LaunchError
 
 _open_launch = ExitStack()
 _its_owners: list[_native.Reporter] = []
@@ -29,8 +29,9 @@ def end_open_launch() -> None:
     try:
         for owner in _its_owners:
             owner.check(0)
-    except LaunchError:
-        pass  # the workspace keeps it
+    except Error as failure:  # the workspace keeps a fault, and the checker a finding
+        if failure.code is ErrorCode.STALLED:
+            raise
     _its_owners.clear()
     _open_launch.close()
 

@@ -92,8 +92,8 @@ class Dataflow(Reporting):
         """
         if (steps is None) == self._has_steps:
             raise TypeError(f"a launch of {self._kernel.name} takes {'steps=' if self._has_steps else 'no steps'}")
-        packed = Packed(self._kernel._signature, stream, arguments, (self, self.plan))
         sizes = three_dimensions(block, "block"), integer(shared_bytes, "shared_bytes")
+        packed = Packed(self._kernel._signature, stream, arguments, (self, self.plan))
         count = 1 if steps is None else integer(steps, "steps", 1)
         with packed.in_use():
             self._native.launch(self._kernel._cubin, *sizes, count, packed.stream, packed.native)

@@ -168,6 +168,8 @@ class Graph:
 
     def join(self, members: ArrayLike) -> int:
         """Adds a point that is reached when all these tasks and joins have finished, and returns its id."""
+        if isinstance(members, list | tuple) and members:
+            members = np.concatenate([np.ravel(part) for part in members])
         with self._lock:
             return self._native.join(self._nodes(members, "members").ravel().tolist())
 

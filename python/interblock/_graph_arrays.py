@@ -90,19 +90,21 @@ class GraphArray:
     def _order_of(self, memory: Memory) -> tuple[bool, int]:
         """Checks the shape. Returns whether a matrix is row-major, and its leading dimension."""
         size = self._items.size
-        if not self._is_matrix:
-            require_contiguous(memory)
-            if memory.size != size * (count := math.prod(self._shape)):
-                problem = f'has {memory.size / size:.15g} elements, but "{self.name}" has {count}'
-                raise Error(ErrorCode.INVALID_ARGUMENT, f"{memory.what} {problem}")
-            return False, 0
-        rows, columns = self._shape
-        # An element may itself be several items, in further dimensions.
-        if tuple(memory.shape[:2]) != self._shape or memory.size != size * rows * columns:
+        if memory.items.is_record and self._items.is_record and memory.items.name != self._items.name:
+            raise TypeError(f'{memory.what} holds {memory.items.name}, but "{self.name}" has {self._items.name}')
+        if len(self._shape) == 2 and tuple(memory.shape[:2]) != self._shape:
             problem = f'has the shape {tuple(memory.shape)}, but "{self.name}" has {self._shape}'
             raise Error(ErrorCode.INVALID_ARGUMENT, f"{memory.what} {problem}")
+        if memory.size != size * (count := math.prod(self._shape)):
+            problem = f'has {memory.size / size:.15g} elements, but "{self.name}" has {count}'
+            raise Error(ErrorCode.INVALID_ARGUMENT, f"{memory.what} {problem}")
+        if not self._is_matrix:
+            require_contiguous(memory)
+            return False, 0
+        rows, columns = self._shape
         if memory.strides is None:
             return True, columns
+        # An element may itself be several items, in further dimensions.
         require_contiguous(dataclasses.replace(memory, shape=memory.shape[2:], strides=memory.strides[2:]))
         down, across = memory.strides[:2]
         if (across == size or columns == 1) and (rows == 1 or (down % size == 0 and down >= size * columns)):

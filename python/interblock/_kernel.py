@@ -80,8 +80,8 @@ class Kernel:
         clusters: bool = True,
     ) -> None:
         """As `interblock::launch`: cooperative if the workspace needs it. Does not wait, and can be captured."""
-        packed = Packed(self._signature, stream, arguments, assume_resident=bool(assume_resident))
         sizes = three_dimensions(grid, "grid"), three_dimensions(block, "block"), integer(shared_bytes, "shared_bytes")
+        packed = Packed(self._signature, stream, arguments, assume_resident=bool(assume_resident))
         with packed.in_use():
             options = bool(one_block_per_sm), bool(overlap), bool(clusters)
             self._cubin.launch(*sizes, *options, packed.stream, packed.native)

@@ -46,6 +46,8 @@ class Layout:
         `shape` is the numbers that `layout::add` takes in C++. Reports call the object `name`, or by default as the
         parameter is called. It runs one thread on the GPU and waits for the device, so it cannot be captured.
         """
+        if not hasattr(kernel, "_signature"):
+            raise TypeError(f"a layout adds the parameter of a Kernel, which comes first, not {type(kernel).__name__}")
         parameter = kernel._signature.number_of(parameter)
         wanted, which = kernel._signature.parameters[parameter], kernel._signature.labels[parameter]
         if not isinstance(wanted, Object):

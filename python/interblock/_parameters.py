@@ -47,6 +47,7 @@ class Object:
     size: int
     counts: tuple[int, ...]  # how many numbers its shape may have
     fingerprint: int
+    outlasts_launch: bool  # its values do
 
 
 @dataclass(frozen=True)
@@ -109,8 +110,13 @@ def _parameter(kind: int, numbers: Iterator[int]) -> Parameter:
         case _Kind.WORKSPACE:
             return WorkspaceRef()
         case _Kind.OBJECT:
-            size, fingerprint, *takes = islice(numbers, 5)
-            return Object(size, tuple(count for count, is_taken in enumerate(takes, 1) if is_taken), fingerprint)
+            size, fingerprint, outlasts_launch, *takes = islice(numbers, 6)
+            return Object(
+                size,
+                tuple(count for count, is_taken in enumerate(takes, 1) if is_taken),
+                fingerprint,
+                bool(outlasts_launch),
+            )
         case _Kind.ROLES:
             roles, shared_bytes, clustered = islice(numbers, 3)
             return Roles(roles, shared_bytes, bool(clustered))

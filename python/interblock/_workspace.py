@@ -88,6 +88,7 @@ class Reporting:
     def _require(self, handle: Handle, which: str) -> None:
         if handle not in self._handles:
             problem = f"{which} is not in this workspace: it belongs to another layout, or was added too late"
+            problem += "" if isinstance(self, Workspace) else ". A dataflow takes its layout as `objects`"
             raise Error(ErrorCode.INVALID_ARGUMENT, problem)
 
     def _twin(self: _Self) -> _Self:

@@ -51,6 +51,11 @@ inline constexpr bool is_object = has_shape<Param> || standard::is_base_of_v<det
 template <class Object>
 inline constexpr bool is_object<standalone_ref<Object>> = false;
 
+template <class Object>
+inline constexpr bool outlasts_launch = false;
+template <class Value, class Ordering>
+inline constexpr bool outlasts_launch<snapshots<Value, Ordering>> = true;
+
 /// One number of a shape, which converts to whatever integer or enumeration the shape takes in its place.
 struct any_number {
   long long given;
@@ -109,8 +114,8 @@ __device__ auto facts(const Param*) {
   if constexpr (standard::is_same_v<Param, workspace_ref>) {
     return numbers<workspace>{};
   } else if constexpr (is_object<Param>) {
-    return numbers<object, sizeof(Param), fingerprint<Param>(), takes<Param, int>(), takes<Param, int, int>(),
-                   takes<Param, int, int, any_number>()>{};
+    return numbers<object, sizeof(Param), fingerprint<Param>(), outlasts_launch<Param>, takes<Param, int>(),
+                   takes<Param, int, int>(), takes<Param, int, int, any_number>()>{};
   } else if constexpr (has_grid_multiple<Param>()) {
     return numbers<role_counts, sizeof(Param) / sizeof(long long), Param::shared_bytes, needs_clusters<Param>()>{};
   } else if constexpr (standard::is_pointer_v<Param>) {

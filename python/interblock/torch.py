@@ -8,7 +8,9 @@ from typing import Any
 import torch
 
 from ._arguments import array_named
+from ._arrays import Borrowed
 from ._dataflow import Dataflow
+from ._errors import Error, ErrorCode
 from ._interop import Shape, stream_handle
 from ._kernel import Kernel
 from ._parameters import ArrayHandle, Parameter, Pointer, Value
@@ -33,6 +35,8 @@ class _Twins:
 
         def choose(given: Any) -> Any:
             if capture is None or not isinstance(given, Reporting):
+                return given
+            if any(handle._type.outlasts_launch for handle in given._handles):
                 return given
             if given not in self._latest.made:
                 self._latest.made[given] = given._twin()
@@ -71,6 +75,12 @@ def custom_op(
     """
     if not isinstance(launched, Kernel | Dataflow) or (grid is None) != isinstance(launched, Dataflow):
         raise TypeError("an operator launches either a Kernel on a grid, or a Dataflow, which chooses its own")
+    if name.count("::") != 1:
+        raise Error(ErrorCode.INVALID_ARGUMENT, f'an operator\'s name is like "mine::scan", not "{name}"')
+    if not isinstance(fixed, Mapping | None):
+        raise TypeError(f"`fixed` is a dict from the parameters' names to their arguments, not {type(fixed).__name__}")
+    if unknown := options.keys() - (launched.launch.__kwdefaults__ or {}).keys() | options.keys() & {"steps"}:
+        raise TypeError(f"an operator has no option {min(unknown)}")
     signature = (launched._kernel if isinstance(launched, Dataflow) else launched)._signature
     constants = {signature.number_of(parameter): given for parameter, given in (fixed or {}).items()}
     numbers = range(1 if grid is None else 0, len(signature.parameters))
@@ -87,7 +97,8 @@ def custom_op(
         def settled(value: Any) -> Any:
             return value(*given) if callable(value) else value
 
-        stream, rest = stream_handle(None, given), iter(given)
+        stream = stream_handle(None, given)
+        rest = (Borrowed(one) if isinstance(one, torch.Tensor) else one for one in given)
         choose = twins.for_stream(stream)
         arguments = [choose(constants[number]) if number in constants else next(rest) for number in numbers]
         settings = {key: settled(value) for key, value in options.items()} | (

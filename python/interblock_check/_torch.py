@@ -36,12 +36,19 @@ def _properties(device: Any = None) -> SimpleNamespace:
     return SimpleNamespace(name="interblock-check", major=8, minor=0, multi_processor_count=call("device")["blocks"])
 
 
+def _uncompiled(model: Any = None, **_: Any) -> Any:
+    """The compiler would ask a real GPU, and its kernels for the CPU would not be checked."""
+    return _uncompiled if model is None else model
+
+
 def install() -> None:
     OnCpu().__enter__()
+    torch.compile = _uncompiled
     torch.cuda.is_available = lambda: True
     torch.cuda.device = nullcontext
     torch.cuda.device_count = lambda: 1
     torch.cuda.current_device = lambda: 0
     torch.cuda.current_stream = lambda device=None: _STREAM
     torch.cuda.get_device_properties = _properties
-    torch.cuda.synchronize = torch.cuda.set_device = lambda device=None: None
+    torch.cuda.synchronize = lambda device=None: None
+    torch.cuda.set_device = lambda device: None  # PyTorch refuses one function under two names

@@ -43,8 +43,8 @@ nb::class_<End> bind_end(nb::module_& module, const char* name) {
 }
 
 inline void bind_channels(nb::module_& module) {
-  using sender = sized_end<host_sending_end<>>;
-  using receiver = sized_end<host_receiving_end<>>;
+  using sender = destroyed_without_gil<sized_end<host_sending_end<>>>;
+  using receiver = destroyed_without_gil<sized_end<host_receiving_end<>>>;
   bind_end<sender>(module, "Sender").def("send", &sender::send);
   bind_end<receiver>(module, "Receiver").def("receive", &receiver::receive).def("ended", [](const receiver& self) {
     return self.ended();

@@ -20,4 +20,16 @@ class released_gil {
   std::optional<nanobind::gil_scoped_release> released_;
 };
 
+struct gil_until_destroyed {
+  std::optional<released_gil> released;
+};
+
+/// For a class whose destructor may wait for the device, which may itself wait for a callback in Python.
+template <class Base>
+class destroyed_without_gil : gil_until_destroyed, public Base {
+ public:
+  using Base::Base;
+  ~destroyed_without_gil() { released.emplace(); }
+};
+
 }  // namespace interblock::detail::python

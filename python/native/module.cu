@@ -65,22 +65,23 @@ struct exported_array {
 };
 
 void bind_memory(nb::module_& module) {
+  using bytes_on_device = destroyed_without_gil<buffer<u8>>;
   nb::class_<exported_array>(module, "ExportedArray")
       .def("__init__", [](exported_array* self,
                           const nb::ndarray<>& given) { new (self) exported_array{nb::ndarray<nb::ro>{given}, false}; })
       .def("__init__",
            [](exported_array* self, const nb::ndarray<nb::ro>& given) { new (self) exported_array{given, true}; })
       .def("describe", &exported_array::describe);
-  nb::class_<buffer<u8>>(module, "Buffer")
+  nb::class_<bytes_on_device>(module, "Buffer")
       .def(
           "__init__",
-          [](buffer<u8>* self, const std::vector<u8>& bytes) {
+          [](bytes_on_device* self, const std::vector<u8>& bytes) {
             const beside_captures guard;
-            new (self) buffer<u8>{bytes, cudaStreamPerThread};
+            new (self) bytes_on_device{bytes, cudaStreamPerThread};
             check_cuda(cudaStreamSynchronize(cudaStreamPerThread), "copying to the device");
           },
           without_gil{})
-      .def("address", [](const buffer<u8>& self) { return reinterpret_cast<std::uintptr_t>(self.data()); });
+      .def("address", [](const bytes_on_device& self) { return reinterpret_cast<std::uintptr_t>(self.data()); });
 }
 
 void bind_kernels(nb::module_& module) {
@@ -98,9 +99,8 @@ void bind_kernels(nb::module_& module) {
       .def("add_roles", &arguments::add_roles)
       .def("add_array", [](arguments& self, u32 index, u32 hash, std::uintptr_t address, bool is_const,
                            bool is_row_major, long long leading_dimension) {
-        // NOLINTNEXTLINE(performance-no-int-to-ptr): Python holds addresses as numbers
-        self.add_array({index, hash},
-                       {reinterpret_cast<void*>(address), is_const, is_row_major, leading_dimension, -1});
+        const void* start = reinterpret_cast<void*>(address);  // NOLINT(performance-no-int-to-ptr): from Python
+        self.add_array({index, hash}, {start, is_const, is_row_major, leading_dimension, -1});
       });
 
   nb::class_<cubin>(module, "Cubin")

@@ -38,12 +38,12 @@ void run(const routine& code, frame* caller, thread_state& thread, const std::fu
     const instruction& now = *own.next++;
     const bool runs = own.holds(now.guard);
     if (!thread.loads.empty() && (runs ? now.source->has_effect : now.source->has_effect_if_skipped))
-      note_deferred_loads(own);
+      note_deferred_loads(own, now.source);
     if (!runs) continue;
     thread.self.instruction = now.source;
     now.run(own);
   }
-  if (caller != nullptr) note_deferred_loads(own);
+  if (caller != nullptr) note_deferred_loads(own, nullptr);
   if (leave) leave(own);
   thread.stack_bytes -= bytes + own_bytes;
 }

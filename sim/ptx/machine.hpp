@@ -65,7 +65,7 @@ struct launch_state {
 
 struct deferred_load {
   const void* memory;
-  const void* instruction;
+  const statement* source;
   u32 bytes;
   bool is_read_only;
 };

@@ -74,3 +74,29 @@ def test_the_checker_is_the_default_just_where_there_is_no_driver():
     script = "import interblock; print(interblock.USES_CHECKER)"
     settings = os.environ | {"INTERBLOCK_ON": ""}
     assert subprocess.check_output([sys.executable, "-c", script], env=settings, text=True) == f"{not has_driver}\n"
+
+
+SERVER = """
+import interblock as ib, numpy as np
+serve = ib.Kernel('''#include <interblock/interblock.cuh>
+__global__ void serve(interblock::workspace_ref ws, interblock::from_host<int> places, int* out) {
+  auto block = interblock::enter(ws);
+  auto in = places.receiver(block);
+  while (const auto place = in.receive()) out[place.value] = 1;
+}''', "serve")
+workspace = ib.Workspace(ib.Layout())
+places = ib.HostSender(serve, "places", workspace, 1)
+serve(1, 1, workspace, places, np.zeros(4, "i4"))
+"""
+
+
+def test_a_program_may_end_with_a_channel_open():
+    subprocess.run([sys.executable, "-c", SERVER], check=True, timeout=100)
+
+
+def test_a_finding_in_a_launch_with_channels_is_raised_by_their_call():
+    exec(SERVER, scope := {})
+    with pytest.raises(interblock_check.Findings, match="byte 16"):
+        for _ in range(9):
+            scope["places"].send(4)
+    kernel("add")(1, 1, *np.zeros((2, 1), np.float32))

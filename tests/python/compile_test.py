@@ -118,7 +118,10 @@ def test_the_cache_serves_a_kernel_until_one_of_its_headers_changes(tmp_path, mo
         return kernel._signature.parameters[0].element.size
 
     (early := tmp_path / "early").mkdir(), (late := tmp_path / "late").mkdir()
-    (late / "outer.h").write_text("#include <inner.h>")
+    (tmp_path / "linked.h").write_text('#include "beside.h"')
+    (late / "outer.h").write_text('#include "in/link.h"')
+    (late / "in").mkdir(), (late / "in/link.h").symlink_to(tmp_path / "linked.h")
+    (late / "in/beside.h").write_text("#include <inner.h>")
     (late / "inner.h").write_text("using value = char;")
     assert size_of_value() == 1
     with monkeypatch.context() as patch:
@@ -127,6 +130,15 @@ def test_the_cache_serves_a_kernel_until_one_of_its_headers_changes(tmp_path, mo
     for folder, name, size in [(late, "short", 2), (early, "int", 4)]:
         (folder / "inner.h").write_text(f"using value = {name};")
         assert size_of_value() == size_of_value('#define NAME "outer.h"\n#include NAME') == size
+
+
+def test_an_entry_that_is_cut_off_is_made_anew(tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    ib.Kernel("__global__ void k() {}", "k", arch="sm_90")
+    entry = max(filter(Path.is_file, tmp_path.rglob("*")), key=os.path.getsize)
+    entry.write_bytes(entry.read_bytes()[:1000])
+    ib.Kernel("__global__ void k() {}", "k", arch="sm_90")
+    assert entry.stat().st_size > 1000
 
 
 def test_a_cache_that_cannot_be_written_is_left_out(monkeypatch):

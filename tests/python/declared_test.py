@@ -10,6 +10,7 @@ from pathlib import Path
 import interblock as ib
 import numpy as np
 import pytest
+from interblock import _arrays
 
 xp = np if ib.USES_CHECKER else pytest.importorskip("cupy")
 
@@ -108,6 +109,14 @@ def test_the_graphs_types_and_names_must_be_the_kernels():
         flow(32, values, None)
     with pytest.raises(TypeError, match=r'elements of int64, but "w" has .* float64'):
         flow(32, other.bind(values), None)
+
+
+def test_records_and_rows_must_be_as_declared():
+    graph, pair = ib.Graph(), np.dtype([("id", "i4"), ("value", "f4")])
+    records = graph.data(pair, (2, 3))
+    for given, text in [(np.zeros((3, 2), pair), "shape"), (np.zeros((2, 3), pair.descr[::-1]), "holds records")]:
+        with pytest.raises((ib.Error, TypeError), match=text):
+            records._order_of(_arrays._from_interface(given, given.__array_interface__, "it"))
 
 
 def test_the_cholesky_example():

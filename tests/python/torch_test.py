@@ -86,6 +86,8 @@ def test_graphs_and_eager_calls_of_one_operator_run_side_by_side():
     assert totals[:, 0].tolist() == [50 * sum(range(500))] * 4
 
 
-def test_the_example():
+@pytest.mark.parametrize("start", [[], ["interblock-check"]] if ib.USES_CHECKER else [[]])
+def test_the_example(start):
     example = Path(__file__).parents[2] / "examples/python/compiled_operator.py"
-    assert subprocess.check_output([sys.executable, example], text=True).count("equal") == 2
+    command = [*start, sys.executable, example]
+    assert subprocess.check_output(command, text=True).count("equal") == 2

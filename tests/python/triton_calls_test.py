@@ -161,6 +161,34 @@ def test_a_stall_has_the_librarys_report_until_reset():
     workspace.check()
 
 
+@ibt.kernel
+@triton.jit
+def hand_on_tiles(block, counters, turns, tiles, out, count):
+    at = tl.arange(0, 32)[:, None] * 32 + tl.arange(0, 32)[None, :]
+    total = tl.zeros((32, 32), tl.float32)
+    if ibt.rank(block) == 0:
+        for i in range(count):
+            tl.store(tiles + 1024 * i + at, 1)
+            ibt.add(block, counters, 0)
+    for i in range(count):
+        ibt.wait(block, counters, 0, i + 1)
+        total = tl.dot(tl.load(tiles + 1024 * i + at), tl.load(tiles + 1024 * i + at), total)
+    for i in range(count):
+        total = tl.dot(tl.load(tiles + 1024 * ibt.rank(block) + at), tl.load(tiles + 1024 * i + at), total)
+    whole = tl.max(total)
+    ibt.wait_for_turn(block, turns, 0, ibt.rank(block))
+    tl.store(out, tl.load(out) + whole)
+    ibt.pass_turn(block, turns, 0, ibt.rank(block))
+
+
+def test_no_load_of_a_product_starts_before_its_wait_and_a_scalar_may_be_updated():
+    layout, out = ib.Layout(), zeros(1, "float32")
+    handles = ibt.add_counters(layout), ibt.add_turns(layout)
+    with ib.Workspace(layout) as workspace:
+        hand_on_tiles[(3,)](workspace, *handles, zeros(5 * 1024, "float16"), out, 5)
+    assert out.item() == 3 * 10 * 32
+
+
 def test_wrong_arguments_are_named():
     workspace, turns = workspace_with(ibt.add_turns)
     with pytest.raises(TypeError, match="first argument of relay"):

@@ -23,13 +23,15 @@ def _is(value: Any, *kinds: Kind) -> bool:
     return is_pointer and str(value.type.element_ty) in [kind.value for kind in kinds]
 
 
-def _run(semantic: Any, name: str, *given: Any) -> Any:
+def _run(semantic: Any, name: str, *given: Any, is_pure: bool = False) -> Any:
     values = [semantic.to_tensor(value) for value in (*given, 0, 0, 0, 0)[:4]]
     if any(value.type.is_block() or value.type.is_floating() for value in values):
         raise TypeError(f"the numbers for {name} must be single integers")
     numbers = [semantic.cast(value, tl.int64) for value in values]
+    if not is_pure and name not in ("state", "enter", "enter_flow"):
+        semantic.debug_barrier()  # Triton would start a loop's loads ahead of the call, but not ahead of a barrier
     symbols = {(tl.int64,) * 4: (f"interblock_{name}", tl.int64)}
-    return core.extern_elementwise("", "", numbers, symbols, is_pure=False, _semantic=semantic)
+    return core.extern_elementwise("", "", numbers, symbols, is_pure=is_pure, _semantic=semantic)
 
 
 def _on_object(semantic: Any, name: str, block: Any, handle: Any, kind: Kind, *numbers: Any) -> Any:
@@ -46,8 +48,8 @@ def _on_task(semantic: Any, name: str, block: Any, result: Any) -> Any:
 
 @core.extern
 def enter(owner: Any, _semantic: Any = None) -> Any:
-    state = _run(_semantic, "state")
-    _run(_semantic, "enter_flow" if _is(owner, Kind.DATAFLOW) else "enter", state, owner)
+    # The state comes back from the second call, so that `rank` depends on that.
+    state = _run(_semantic, "enter_flow" if _is(owner, Kind.DATAFLOW) else "enter", _run(_semantic, "state"), owner)
     return _semantic.cast(state, owner.type)
 
 
@@ -61,7 +63,7 @@ def rank(block: Any, _semantic: Any = None) -> Any:
     """The block's place in the order of starting. It is safe to wait for a lower one, unlike with `program_id`."""
     if not _is(block, Kind.WORKSPACE, Kind.DATAFLOW):
         raise TypeError("rank takes the kernel's first parameter")
-    return _semantic.cast(_run(_semantic, "rank", block), tl.int32)
+    return _semantic.cast(_run(_semantic, "rank", block, is_pure=True), tl.int32)
 
 
 @core.extern

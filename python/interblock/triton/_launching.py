@@ -100,15 +100,22 @@ class _Kernel(triton.KernelInterface):  # type: ignore[misc]
         options["extern_libs"] = dict(options.get("extern_libs") or {}, interblock=library)
         options["launch_cooperative_grid"] = copy.needs_residency or options.get("launch_cooperative_grid", False)
         if warmup or math.prod(sides) == 0:
-            return self.fn.run(grid=sides, warmup=True, **options)
+            return self._run(sides, True, options)
 
         compiled, stream = [], active.get_current_stream(active.get_current_device())
         with _in_use(stream, native, copy):
             blocks = math.prod(sides) if copy.needs_residency else 0
-            native.launch_foreign(
-                blocks, stream, lambda: compiled.append(self.fn.run(grid=sides, warmup=False, **options))
-            )
+            native.launch_foreign(blocks, stream, lambda: compiled.append(self._run(sides, False, options)))
         return compiled[0]
+
+    def _run(self, grid: Any, warmup: bool, options: dict[str, Any]) -> Any:
+        try:
+            return self.fn.run(grid=grid, warmup=warmup, **options)
+        except triton.CompilationError as failure:
+            inner = failure.__cause__  # the user's line, where the outer error has one of `_entering`
+            if not isinstance(inner, triton.CompilationError):
+                raise
+        raise inner
 
 
 def _in_use(stream: int, native: Any, copy: OnDevice) -> AbstractContextManager[None]:

@@ -53,6 +53,8 @@ def add_barrier(layout: Layout, most_blocks: int, *, name: str = "") -> Handle:
 
 def dataflow(tasks: Graph | Plan, stream: Stream = None, **options: Any) -> Dataflow:
     """Plans a graph that has edges and no arrays, for `next_task`. The options are those of `Dataflow`."""
+    if not isinstance(tasks, Graph | Plan):
+        raise TypeError("a dataflow for Triton takes a Graph or a Plan, and no kernel: any kernel can launch it")
     made = Dataflow(_types(), tasks, stream, **options | {"clusters": False, "overlap": False})
     if (needed := made._native.shared_bytes()) > FLOW_SHARED_BYTES:
         problem = f"the graph needs {needed} bytes of shared memory, but the limit in Triton is {FLOW_SHARED_BYTES}"

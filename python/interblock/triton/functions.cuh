@@ -54,6 +54,16 @@ struct state {
 
 static_assert(sizeof(state) <= 1536 && alignof(state) <= 16, "see STATE_BYTES in _library.py");
 
+/// A tensor descriptor's loads and stores are bulk copies. Triton neither fences them nor waits for a store to land.
+/// So a call that publishes or sees data has one of these at its start, and the other at its end.
+INTERBLOCK_DEVICE void finish_bulk_stores() {
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 900
+  asm volatile("cp.async.bulk.wait_group 0;" ::: "memory");
+#endif
+  platform::fence_acquire_for_bulk_copies();
+}
+INTERBLOCK_DEVICE u64 before_bulk_loads(u64 result = 0) { return platform::fence_acquire_for_bulk_copies(), result; }
+
 // All have the same signature: the state, a handle and two numbers.
 #define INTERBLOCK_FOR_TRITON(name, Handle)                                                                           \
   extern "C" __device__ u64 interblock_ptx_##name([[maybe_unused]] state& own, [[maybe_unused]] const Handle& handle, \
@@ -62,23 +72,27 @@ static_assert(sizeof(state) <= 1536 && alignof(state) <= 16, "see STATE_BYTES in
 INTERBLOCK_FOR_TRITON(enter, workspace_ref) {
   room_for<block_group> entered;  // whose hold on the block lasts until `leave`
   entered.fill([copy = handle] { return enter(copy); });
-  return own.start(*entered), 0;
+  return own.start(*entered), reinterpret_cast<u64>(&own);
 }
 INTERBLOCK_FOR_TRITON(leave, int) { return own.leave_team(), let_block_go(own.launch.workspace), 0; }
 INTERBLOCK_FOR_TRITON(rank, int) { return own.launch.rank; }
 
 INTERBLOCK_FOR_TRITON(draw, tickets) { return handle.draw(own.block(), i, n); }
-INTERBLOCK_FOR_TRITON(add, counters) { return handle.add(own.block(), i, n), 0; }
-INTERBLOCK_FOR_TRITON(wait, counters) { return handle.wait(own.block(), i, n), 0; }
-INTERBLOCK_FOR_TRITON(arrive, counters) { return handle.arrive(own.block(), i, n) ? 1 : 0; }
-INTERBLOCK_FOR_TRITON(wait_for_turn, turns) { return handle.wait(own.block(), i, n), 0; }
-INTERBLOCK_FOR_TRITON(pass_turn, turns) { return handle.pass(own.block(), i, n), 0; }
+INTERBLOCK_FOR_TRITON(add, counters) { return finish_bulk_stores(), handle.add(own.block(), i, n), 0; }
+INTERBLOCK_FOR_TRITON(wait, counters) { return handle.wait(own.block(), i, n), before_bulk_loads(); }
+INTERBLOCK_FOR_TRITON(arrive, counters) {
+  finish_bulk_stores();
+  return before_bulk_loads(handle.arrive(own.block(), i, n) ? 1 : 0);
+}
+INTERBLOCK_FOR_TRITON(wait_for_turn, turns) { return handle.wait(own.block(), i, n), before_bulk_loads(); }
+INTERBLOCK_FOR_TRITON(pass_turn, turns) { return finish_bulk_stores(), handle.pass(own.block(), i, n), 0; }
 INTERBLOCK_FOR_TRITON(skip_turn, turns) { return handle.skip(own.block(), i, n), 0; }
 
 INTERBLOCK_FOR_TRITON(sync, barriers) {
   if (!own.has_team) own.all_blocks.fill([&] { return handle.join(own.block()); });
   own.has_team = true;
-  return (*own.all_blocks).sync(), 0;
+  finish_bulk_stores();
+  return (*own.all_blocks).sync(), before_bulk_loads();
 }
 
 INTERBLOCK_FOR_TRITON(enter_flow, flow_ref) {
@@ -86,7 +100,7 @@ INTERBLOCK_FOR_TRITON(enter_flow, flow_ref) {
   own.in_flow.fill([&] { return enter(*own.flow); });
   own.start(*own.in_flow);
   own.tasks.fill([&] { return (*own.flow).tasks(*own.in_flow); });
-  return 0;
+  return reinterpret_cast<u64>(&own);
 }
 
 /// One round of the loop of tasks, from the middle of one task to the middle of the next.
@@ -94,7 +108,7 @@ INTERBLOCK_FOR_TRITON(next_task, int) {
   constexpr u64 none = ~u64{0};
   if (own.has_ended_tasks) return none;
   auto at = (*own.tasks).begin();
-  if (own.has_task) at.loop.finish(), ++at;
+  if (own.has_task) finish_bulk_stores(), at.loop.finish(), ++at;
   own.has_task = at != (*own.tasks).end();
   own.has_ended_tasks = !own.has_task;
   if (!own.has_task) return none;
@@ -102,7 +116,7 @@ INTERBLOCK_FOR_TRITON(next_task, int) {
   task.wait(*own.in_flow);
   own.kind = task.kind();
   own.word = task.word();
-  return task.id();
+  return before_bulk_loads(task.id());
 }
 INTERBLOCK_FOR_TRITON(task_kind, int) { return own.kind; }
 INTERBLOCK_FOR_TRITON(task_word, int) { return own.word; }

@@ -59,7 +59,7 @@ using access_buffer = std::array<char, 32 + sizeof(u64)>;
 void note_load(const frame& f, space where, const deferred_load& made) {
   constexpr std::size_t most_deferred = 256;
   f.thread.loads.push_back(made);
-  if (where != space::global || f.thread.loads.size() == most_deferred) note_deferred_loads(f);
+  if (where != space::global || f.thread.loads.size() == most_deferred) note_deferred_loads(f, made.source);
 }
 
 action load(decoder& d) {
@@ -67,7 +67,7 @@ action load(decoder& d) {
   const access_form form{d};
   const std::vector<u32> results = d.outs(0);
   require(results.size() == form.parts());
-  return [=, address = d.address(1)](frame& f) {
+  return [=, address = d.address(1), source = &d.source](frame& f) {
     const char* memory = reach(f, form.where, f[address], form.bytes(), form.bytes());
     access_buffer read{};
     for (int i = 0; form.ordering && i < form.elements; ++i) {
@@ -77,7 +77,7 @@ action load(decoder& d) {
       acquire_if_from_host(access);
     }
     if (!form.ordering && !form.is_private)
-      note_load(f, form.where, {memory, f.thread.self.instruction, static_cast<u32>(form.bytes()), is_read_only});
+      note_load(f, form.where, {memory, source, static_cast<u32>(form.bytes()), is_read_only});
     if (!form.ordering) std::memcpy(read.data(), memory, form.bytes());
     for (std::size_t i = 0; i < results.size(); ++i) {
       u64 bits = 0;
@@ -141,9 +141,11 @@ void note_access(const frame& f, const void* memory, u64 bytes, bool writes, acc
     device.checker->plain_access(call.caller, memory, bytes, writes, nullptr, path);
 }
 
-void note_deferred_loads(const frame& f) {
+void note_deferred_loads(const frame& f, const statement* effect) {
   for (const deferred_load& made : f.thread.loads) {
-    f.thread.self.instruction = made.instruction;
+    const statement* end = made.source->end_of_uses;
+    if (end != nullptr && (effect == nullptr || effect < made.source || effect >= end)) continue;
+    f.thread.self.instruction = made.source;
     note_access(f, made.memory, made.bytes, false, made.is_read_only ? access_path::read_only : access_path::ordinary);
   }
   f.thread.loads.clear();

@@ -12,8 +12,9 @@ namespace interblock::sim::ptx {
 void note_access(const frame& f, const void* memory, u64 bytes, bool writes,
                  detail::access_path path = detail::access_path::ordinary);
 
-/// Tells it of the thread's loads since its last effect.
-void note_deferred_loads(const frame& f);
+/// Tells it of the thread's loads since its last effect, but for those that this `effect` is too far away to
+/// show. It is null for the end of a function.
+void note_deferred_loads(const frame& f, const statement* effect);
 
 /// The checker does not see the host's accesses. So an atomic access of the system's scope to the host's memory passes
 /// on to the host, and receives from it. Call the first before a write, and the second after a read.

@@ -13,6 +13,8 @@
 namespace interblock::sim::ptx {
 namespace {
 
+bool is_register(const term& used) { return used.kind == term::form::slot || used.kind == term::form::wide_slot; }
+
 bool has_word(const statement& line, std::initializer_list<std::string_view> words) {
   return std::find_first_of(line.words.begin(), line.words.end(), words.begin(), words.end()) != line.words.end();
 }
@@ -50,10 +52,6 @@ class loaded_registers {
   }
 
  private:
-  static bool is_register(const term& used) {
-    return used.kind == term::form::slot || used.kind == term::form::wide_slot;
-  }
-
   [[nodiscard]] bool reads_one(const statement& line) const {
     const auto has_one = [&](const argument& given) {
       return std::any_of(given.terms.begin(), given.terms.end(), [&](const term& used) { return has(used); });
@@ -71,6 +69,56 @@ class loaded_registers {
   std::vector<bool> are_loaded_;
 };
 
+/// Finds the loads whose values die in the straight code behind them, with no use but in stores that may be skipped.
+class near_uses {
+ public:
+  explicit near_uses(const function_body& body) : lines_(body.statements), is_target_(lines_.size() + 1) {
+    for (std::size_t i = 0; i < lines_.size(); ++i) {
+      for (const u32 target : lines_[i].targets) is_target_[target] = true;
+      for_each_read(lines_[i], [&](u32 slot) { reads_.try_emplace(slot, i, i).first->second.second = i; });
+    }
+  }
+
+  /// The end of that code for this load, or null if the value may live on.
+  [[nodiscard]] const statement* end_for(std::size_t load) const {
+    constexpr std::size_t farthest = 256;
+    std::set<u32> holding;
+    std::size_t last_read = load;
+    for (std::size_t i = load; i < std::min(lines_.size(), load + farthest); ++i) {
+      const statement& line = lines_[i];
+      const bool is_store = line.words[0] == "st" && is_register(line.guard) && !line.has_effect_if_skipped;
+      if (i != load && (is_target_[i] || (!is_store && !only_computes(line) && !is_ordinary_load(line))))
+        return nullptr;
+      bool depends = i == load;
+      for_each_read(line, [&](u32 slot) { depends = depends || holding.count(slot) != 0; });
+      for (const term& result :
+           depends && !is_store && !line.arguments.empty() ? line.arguments[0].terms : std::vector<term>{}) {
+        const auto read = is_register(result) ? reads_.find(result.slot) : reads_.end();
+        if (read == reads_.end() || !holding.insert(result.slot).second) continue;
+        if (read->second.first <= i) return nullptr;  // in a loop's next round
+        last_read = std::max(last_read, read->second.second);
+      }
+      if (i == last_read) return &line + 1;
+    }
+    return nullptr;
+  }
+
+ private:
+  template <class Visit>
+  static void for_each_read(const statement& line, Visit visit) {
+    if (is_register(line.guard)) visit(line.guard.slot);
+    for (std::size_t i = only_computes(line) || is_ordinary_load(line) ? 1 : 0; i < line.arguments.size(); ++i) {
+      for (const term& used : line.arguments[i].terms) {
+        if (is_register(used)) visit(used.slot);
+      }
+    }
+  }
+
+  const std::vector<statement>& lines_;
+  std::vector<bool> is_target_;
+  std::map<u32, std::pair<std::size_t, std::size_t>> reads_;  // by register: the first statement and the last
+};
+
 }  // namespace
 
 void mark_effects(function_body& body) {
@@ -80,6 +128,11 @@ void mark_effects(function_body& body) {
     const bool only_moves_on = line.words[0] == "bra" || line.words[0] == "ret";
     line.has_effect_if_skipped = loaded.has(line.guard);
     line.has_effect = line.has_effect_if_skipped || !only_moves_on;
+  }
+  const near_uses near{body};
+  for (std::size_t i = 0; i < body.statements.size(); ++i) {
+    statement& line = body.statements[i];
+    if (is_ordinary_load(line) && !line.arguments.empty()) line.end_of_uses = near.end_for(i);
   }
 }
 

@@ -73,6 +73,7 @@ struct statement {
   const function* owner = nullptr;
   bool has_effect = false;  // see effects.cpp
   bool has_effect_if_skipped = false;
+  const statement* end_of_uses = nullptr;  // of a load, if nothing from there on can show its value
 };
 
 /// The first slots of each frame.
