@@ -69,3 +69,6 @@ interblock_program(questions SOURCES questions/main.cu LIBRARIES example_argumen
 foreach(program ${guides} first_hand_off first_graph hierarchy_traced chain split_k top_k busy_gpu server questions)
   target_compile_options(${program} PRIVATE $<$<COMPILE_LANGUAGE:CXX>:-O0>)
 endforeach()
+foreach(program scan compact triangular_solve conjugate_gradient heat bfs on_chip matmul_roles)
+  target_compile_options(${program} PRIVATE $<$<COMPILE_LANGUAGE:CXX>:-Og>)
+endforeach()

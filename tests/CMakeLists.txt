@@ -61,7 +61,8 @@ target_compile_definitions(chaos-tests PRIVATE INTERBLOCK_CHAOS=1 INTERBLOCK_TRA
 target_compile_options(device-tests PRIVATE $<$<COMPILE_LANGUAGE:CXX>:-Og>)
 target_compile_options(chaos-tests PRIVATE $<$<COMPILE_LANGUAGE:CXX>:-O0>)
 if(NOT INTERBLOCK_QUICK)
-  add_run(chaos chaos chaos-tests)
+  # Unoptimised on the simulator these take a third of the time, for sizes that `device` covers.
+  add_run(chaos chaos chaos-tests --gtest_filter=-$<$<STREQUAL:${INTERBLOCK_DEVELOP},sim>:Dataflow.RefusesWhat*:*.HoldAtEverySize*>)
   add_run(examples examples Python3::Interpreter "${CMAKE_CURRENT_SOURCE_DIR}/examples_test.py"
           ENVIRONMENT "BIN=${CMAKE_RUNTIME_OUTPUT_DIRECTORY}" "DATA=${INTERBLOCK_DATA}")
   add_run(decode examples Python3::Interpreter "${CMAKE_CURRENT_SOURCE_DIR}/decode_test.py"

@@ -8,7 +8,14 @@ from pathlib import Path
 
 PARTS = ["checker", "engine", "cuda", "ptx", "check", "adapter"]
 # Headers from outside the simulator, each with the first part that may include them. The engine may use `dim3`.
-OUTSIDE = {"boost/": "engine", "vector_": "engine", "cuda": "cuda", "driver_": "cuda", "interblock/": "adapter"}
+OUTSIDE = {
+    "boost/container/": "checker",
+    "boost/": "engine",
+    "vector_": "engine",
+    "cuda": "cuda",
+    "driver_": "cuda",
+    "interblock/": "adapter",
+}
 INCLUDE = re.compile(r'\s*#\s*include\s*([<"])(.*?)[>"]')
 LIBRARY_NAME = re.compile(r"\b(?:interblock::(?!sim\b|check\b)|ib::|platform::)\w+")
 
