@@ -11,7 +11,7 @@ SOURCE = Path(__file__).parents[1] / "tests" / "check" / "cub.cu"
 with tempfile.TemporaryDirectory() as folder:
     program = Path(folder, "cub")
     subprocess.run(["nvcc", "-arch=compute_90", "-cudart", "shared", "-lineinfo", SOURCE, "-o", program], check=True)
-    for count in (250_000, 500_000, 1_000_000, 2_000_000, 4_000_000):
+    for count in (500_000, 1_000_000, 2_000_000, 4_000_000, 8_000_000):
         start = time.perf_counter()
         process = subprocess.Popen(["interblock-check", program, str(count), "scan"])
         _, status, usage = os.wait4(process.pid, 0)

@@ -4,6 +4,7 @@ import ctypes
 import functools
 import gc
 import importlib
+import importlib.util
 import json
 import operator
 import os
@@ -57,6 +58,8 @@ def call(name: str, *texts: str) -> Any:
 def load_native() -> ModuleType:
     """The build of interblock's native module that calls the checker in place of CUDA's runtime."""
     call("device")
+    if importlib.util.find_spec("interblock_check._native") is None:
+        raise CannotCheck("the Python package runs only under the interblock-check that pip has installed with it")
     flags = sys.getdlopenflags()
     sys.setdlopenflags(flags | os.RTLD_DEEPBIND)  # PyTorch may have loaded the real runtime for all to see
     try:

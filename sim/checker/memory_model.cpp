@@ -23,7 +23,7 @@ void memory_model::end_block(u32 block, bool exited) {
       exited && (has_bulk_reads || causality_.info(block).cluster_blocks > 1))
     check_exit(block);
   causality_.end_block(block);
-  shared_[block] = {};
+  shared_[block].clear();
 }
 
 /// A block's shared memory is gone once the block exits. So every access that another block has made to that memory

@@ -4,6 +4,7 @@
 // The model runs no code and has no global state, so any way of executing a kernel can drive it.
 #pragma once
 
+#include <deque>
 #include <functional>
 #include <set>
 
@@ -98,8 +99,8 @@ class memory_model {
   std::function<void(const violation&)> report_;
   causality_order causality_;
   shadow_memory global_;
-  std::vector<shadow_memory> shared_;  // by block id, since the shared memory of two blocks may have the same addresses
-  std::set<u32> bulk_sources_;         // the blocks whose shared memory a bulk copy has read
+  std::deque<shadow_memory> shared_;  // by block id, since the shared memory of two blocks may have the same addresses
+  std::set<u32> bulk_sources_;        // the blocks whose shared memory a bulk copy has read
   std::set<std::pair<u32, u32>> reported_sites_;
 };
 

@@ -123,7 +123,22 @@ void shadow_cell::forget(std::uint8_t bytes) {
 }
 
 shadow_cell& shadow_memory::at(std::uintptr_t address) {
-  return pages_[address / page_bytes][address % page_bytes / cell_bytes];
+  auto found = pages_.find(address / page_bytes);
+  if (found == pages_.end() && spare_pages_.empty()) {
+    found = pages_.try_emplace(address / page_bytes).first;
+  } else if (found == pages_.end()) {
+    spare_pages_.back().key() = address / page_bytes;
+    found = pages_.insert(std::move(spare_pages_.back())).position;
+    spare_pages_.pop_back();
+  }
+  return found->second[address % page_bytes / cell_bytes];
+}
+
+void shadow_memory::clear() {
+  while (!pages_.empty()) {
+    for (shadow_cell& cell : spare_pages_.emplace_back(pages_.extract(pages_.begin())).mapped()) cell.clear();
+  }
+  copied_ = {{0, {}}};
 }
 
 write_history& shadow_memory::history_at(std::uintptr_t address, std::size_t bytes) {

@@ -71,6 +71,7 @@ class shadow_cell {
   void forget_histories(std::uint8_t bytes, const write_history* except = nullptr);
   /// Drops the accesses and the histories of the bytes in this mask, and keeps those of the other bytes.
   void forget(std::uint8_t bytes);
+  void clear() { groups_.clear(), histories_.clear(); }
 
  private:
   /// Thousands of blocks may read or add to one word, and comparing each access with all earlier accesses would be
@@ -98,6 +99,9 @@ class shadow_memory {
   /// from the bytes happens after that too.
   void overwrite(std::uintptr_t first, std::size_t bytes, const vector_clock& released);
   write_history& history_at(std::uintptr_t address, std::size_t bytes);
+  /// Forgets all, but keeps the cells' memory for the next block. Memory that is freed between the lasting records of
+  /// global memory scatters the heap, and a long launch would then grow ever slower.
+  void clear();
 
   template <class Visit>
   void for_each_record(Visit visit) const {
@@ -115,6 +119,7 @@ class shadow_memory {
   using page = std::array<shadow_cell, page_bytes / cell_bytes>;
 
   std::unordered_map<std::uintptr_t, page> pages_;
+  std::vector<decltype(pages_)::node_type> spare_pages_;
   /// What the last copy or fill released. Each entry holds from its address up to the address of the next entry.
   std::map<std::uintptr_t, vector_clock> copied_{{0, {}}};
 };

@@ -24,7 +24,7 @@ class Nvcc:
 
     def compile(self, architectures):
         codes = [f"-gencode=arch=compute_{number},code=sm_{number}" for number in architectures]
-        return [self.program, "-Werror=all-warnings", "-Xcompiler=-Wall,-Wextra,-Werror", *codes]
+        return [self.program, "-Werror=all-warnings", "-Xcompiler=-Wall,-Wextra,-Werror", "-Xptxas=-O0", *codes]
 
     def link(self, architectures):
         return self.compile(architectures)
@@ -45,7 +45,7 @@ class Clang:
         cuda = ["-xcuda", f"--cuda-path={self.toolkit}", f"-isystem{self.toolkit}/include/cccl"]
         warnings = ["-Wall", "-Wextra", "-Werror", "-Wno-unknown-cuda-version"]
         codes = [f"--cuda-gpu-arch=sm_{number}" for number in architectures]
-        return [self.program, *cuda, *warnings, *codes, "-Xarch_device", "-O2"]
+        return [self.program, *cuda, *warnings, *codes, "-Xarch_device", "-O2", "-Xcuda-ptxas", "-O0"]
 
     def link(self, _):
         return [self.program, f"-L{self.toolkit}/lib64", "-lcudart"]

@@ -13,6 +13,7 @@ __global__ void add_up(Flow flow, ib::array<long long> v, ib::matrix<int> m) {
     for (int i = 0; i < task.count_reads(v); ++i) {
       for (const long long value : task.reads(v, i)) sum += value;
     }
+    block.sync();  // a task may write what it has read
     if (block.thread_rank() == 0 && task.count_writes(v) != 0) {
       for (long long& value : task.writes(v)) value = sum;
     }

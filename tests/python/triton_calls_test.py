@@ -13,6 +13,7 @@ triton = pytest.importorskip("triton")
 
 import interblock.triton as ibt  # noqa: E402
 import triton.language as tl  # noqa: E402
+from triton.backends.nvidia.compiler import get_ptxas  # noqa: E402
 
 MANY = 50 if ib.USES_CHECKER else 20_000  # more blocks than fit
 
@@ -231,7 +232,7 @@ def test_on_hopper_tritons_memory_stays_aligned_and_its_products_overlap(monkeyp
     arguments = ibt.add_barrier(layout, 1), zeros(4096, "float16"), zeros(4096, "float32"), 5
     flow = ibt.dataflow(ib.Graph(1), objects=layout)
     ptx = products_with_every_call.run(flow, *arguments, grid=(1,), warmup=True).asm["ptx"]
-    command = [triton.knobs.nvidia.ptxas.path, "-v", "--gpu-name=sm_90a", "-o", tmp_path / "out", tmp_path / "in.ptx"]
+    command = [get_ptxas(90).path, "-v", "--gpu-name=sm_90a", "-o", tmp_path / "out", tmp_path / "in.ptx"]
     command[-1].write_text(ptx)
     log = subprocess.check_output(command, stderr=subprocess.STDOUT, text=True)
     assert "wgmma" in ptx
