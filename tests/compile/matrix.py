@@ -19,18 +19,22 @@ RELEASE = ["-DNDEBUG"]
 
 
 class Nvcc:
+    quick_ptxas = ("-Xptxas=-O0",)
+
     def __init__(self, program):
         self.program = program
 
     def compile(self, architectures):
         codes = [f"-gencode=arch=compute_{number},code=sm_{number}" for number in architectures]
-        return [self.program, "-Werror=all-warnings", "-Xcompiler=-Wall,-Wextra,-Werror", "-Xptxas=-O0", *codes]
+        return [self.program, "-Werror=all-warnings", "-Xcompiler=-Wall,-Wextra,-Werror", *codes]
 
     def link(self, architectures):
         return self.compile(architectures)
 
 
 class Clang:
+    quick_ptxas = ("-Xcuda-ptxas", "-O0")
+
     def __init__(self, program, toolkit, folder):
         self.program, self.toolkit, self.folder = program, toolkit, folder
 
@@ -45,7 +49,7 @@ class Clang:
         cuda = ["-xcuda", f"--cuda-path={self.toolkit}", f"-isystem{self.toolkit}/include/cccl"]
         warnings = ["-Wall", "-Wextra", "-Werror", "-Wno-unknown-cuda-version"]
         codes = [f"--cuda-gpu-arch=sm_{number}" for number in architectures]
-        return [self.program, *cuda, *warnings, *codes, "-Xarch_device", "-O2", "-Xcuda-ptxas", "-O0"]
+        return [self.program, *cuda, *warnings, *codes, "-Xarch_device", "-O2"]
 
     def link(self, _):
         return [self.program, f"-L{self.toolkit}/lib64", "-lcudart"]
@@ -59,10 +63,13 @@ def unit(path, includes):
 def program(folder, compiler, standard, architectures, options):
     """The commands for two units with all headers: one has kernels of every kind, the other the host's side."""
     first = unit(folder / "first.cu", [*HEADERS, ROOT / "tests/compile/architectures.cu"])
-    second = unit(folder / "second.cu", [*reversed(HEADERS), ROOT / "examples/first_graph.cu"])
+    (main := folder / "main.cu").write_text("int main() {}\n")
+    second = unit(
+        folder / "second.cu", [*reversed(HEADERS), ROOT / "examples/first_graph.cu" if standard == 20 else main]
+    )
     common = [f"-std=c++{standard}", f"-I{ROOT}/include", *options, "-c"]
     return [
-        [*compiler.compile(architectures), *common, first, "-o", f"{first}.o"],
+        [*compiler.compile(architectures), *compiler.quick_ptxas, *common, first, "-o", f"{first}.o"],
         [*compiler.compile(architectures[:1]), *common, second, "-o", f"{second}.o"],
         [*compiler.link(architectures[:1]), f"{first}.o", f"{second}.o", "-o", folder / "program"],
     ]
