@@ -17,6 +17,7 @@ from ._parameters import (
     ArrayHandle,
     ChannelRef,
     Object,
+    Parameter,
     Pointer,
     Roles,
     Signature,
@@ -36,6 +37,24 @@ def add_roles(packed: _native.Arguments, given: object, wanted: Roles, which: st
     packed.add_roles(counts, wanted.shared_bytes, wanted.clustered)
 
 
+def add_value(packed: _native.Arguments, given: object, wanted: Parameter, which: str) -> None:
+    """For an argument that has no memory of its own."""
+    if isinstance(wanted, Roles):
+        return add_roles(packed, given, wanted, which)
+    if not isinstance(wanted, Value):
+        raise TypeError(f"{which} belongs to a dataflow: make its ref the first, and launch the Dataflow")
+    packed.add(bytes_of(given, wanted.element, which), 0, 0)
+
+
+def pointer_memory(given: object, wanted: Pointer, which: str, stream: int) -> Memory:
+    memory = memory_of(given, which, stream)
+    require_contiguous(memory)
+    require_elements(memory, wanted.element)
+    if not wanted.to_const:
+        require_writable(memory, "the kernel may write to it: make the parameter a pointer to const, or give a copy")
+    return memory
+
+
 def array_named(plan: Plan, name: str, which: str) -> GraphArray:
     for array in plan._arrays:
         if array.name == name:
@@ -43,6 +62,30 @@ def array_named(plan: Plan, name: str, which: str) -> GraphArray:
     names = ", ".join(f'"{array.name}"' for array in plan._arrays) or "none"
     problem = f"{which} has the name of no array of the graph, which has {names}: give that array's bind(memory)"
     raise Error(ErrorCode.INVALID_ARGUMENT, problem)
+
+
+def binding_for(
+    given: object, wanted: ArrayHandle, plan: Plan, name: str, which: str, stream: int
+) -> tuple[Memory, tuple[int, int, bool, int]]:
+    """Returns the memory, and then the id of the graph's array and its order. `name` is the parameter's."""
+    if not isinstance(given, Binding):
+        given = array_named(plan, name, which).bind(given)
+    array, element = given._array, wanted.element
+    if array not in plan._arrays:
+        raise Error(ErrorCode.INVALID_ARGUMENT, f'{which} gets "{array.name}", which is not in the planned graph')
+    if wanted.is_matrix != array._is_matrix:
+        raise TypeError(f'{which} is {"a matrix" if wanted.is_matrix else "an array"}, but "{array.name}" is not')
+    if element.size != array._items.size or not suits(array._items, element):
+        declared = f"{array._items.size} bytes of {array._items.name}"
+        raise TypeError(f'{which} has elements of {element}, but "{array.name}" has {declared}')
+    # The plan would place an element in shared memory with less alignment than the kernel counts on.
+    if element.alignment > 16:
+        raise Error(ErrorCode.UNSUPPORTED, f"{which} has elements that are aligned to more than 16 bytes")
+    memory = memory_of(given._memory, which, stream)
+    require_elements(memory, element)
+    if plan._written >> array._id[0] & 1:
+        require_writable(memory, f'a task writes "{array.name}"')
+    return memory, (*array._id, *array._order_of(memory))
 
 
 class Packed:
@@ -68,12 +111,8 @@ class Packed:
         for number, given in enumerate(arguments, first):
             which = signature.labels[number]
             match wanted := signature.parameters[number]:
-                case Value(element):
-                    self.native.add(bytes_of(given, element, which), 0, 0)
                 case Pointer():
                     self._add_pointer(given, wanted, which)
-                case Roles():
-                    add_roles(self.native, given, wanted, which)
                 case WorkspaceRef():
                     if not isinstance(given, Workspace):
                         raise TypeError(f"{which} must be a Workspace, not {type(given).__name__}")
@@ -83,11 +122,11 @@ class Packed:
                 case ChannelRef():
                     self._add_channel(given, wanted, which)
                 case ArrayHandle() if flow is not None:
-                    if not isinstance(given, Binding):
-                        given = array_named(flow[1], signature.names[number], which).bind(given)
-                    self._add_binding(given, wanted, flow[1], which)
+                    memory, binding = binding_for(given, wanted, flow[1], signature.names[number], which, self.stream)
+                    self.native.add_array(*binding, memory.address, memory.read_only)
+                    self._arrays.append(memory)
                 case _:
-                    raise TypeError(f"{which} belongs to a dataflow: make its ref the first, and launch the Dataflow")
+                    add_value(self.native, given, wanted, which)
 
     def in_use(self) -> AbstractContextManager[None]:
         """For the launch itself."""
@@ -97,13 +136,7 @@ class Packed:
     def _add_pointer(self, given: object, wanted: Pointer, which: str) -> None:
         if given is None:
             return self.native.add(np.uintp(0).tobytes(), 0, 0)
-        memory = memory_of(given, which, self.stream)
-        require_contiguous(memory)
-        require_elements(memory, wanted.element)
-        if not wanted.to_const:
-            require_writable(
-                memory, "the kernel may write to it: make the parameter a pointer to const, or give a copy"
-            )
+        memory = pointer_memory(given, wanted, which, self.stream)
         self._arrays.append(memory)
         self.native.add(np.uintp(memory.address).tobytes(), 0, 0)
 
@@ -113,7 +146,7 @@ class Packed:
         if not self._owners:
             raise Error(ErrorCode.INVALID_ARGUMENT, f"{which} lives in a Workspace, but the kernel takes none")
         self._owners[0]._require(given, which)
-        self.native.add(given._bytes, given._cluster_flag_at, given._cluster_bytes)
+        self.native.add(*given._placed)
 
     def _add_channel(self, given: object, wanted: ChannelRef, which: str) -> None:
         if not isinstance(given, HostEnd) or given._type != wanted:
@@ -124,22 +157,3 @@ class Packed:
             raise Error(ErrorCode.INVALID_ARGUMENT, f"{which} is a channel for another stream than the launch's")
         self._has_channels = True
         self.native.add(given._native.ref(), 0, 0)
-
-    def _add_binding(self, given: Binding, wanted: ArrayHandle, plan: Plan, which: str) -> None:
-        array, element = given._array, wanted.element
-        if array not in plan._arrays:
-            raise Error(ErrorCode.INVALID_ARGUMENT, f'{which} gets "{array.name}", which is not in the planned graph')
-        if wanted.is_matrix != array._is_matrix:
-            raise TypeError(f'{which} is {"a matrix" if wanted.is_matrix else "an array"}, but "{array.name}" is not')
-        if element.size != array._items.size or not suits(array._items, element):
-            declared = f"{array._items.size} bytes of {array._items.name}"
-            raise TypeError(f'{which} has elements of {element}, but "{array.name}" has {declared}')
-        # The plan would place an element in shared memory with less alignment than the kernel counts on.
-        if element.alignment > 16:
-            raise Error(ErrorCode.UNSUPPORTED, f"{which} has elements that are aligned to more than 16 bytes")
-        memory = memory_of(given._memory, which, self.stream)
-        require_elements(memory, element)
-        if plan._written >> array._id[0] & 1:
-            require_writable(memory, f'a task writes "{array.name}"')
-        self.native.add_array(*array._id, memory.address, memory.read_only, *array._order_of(memory))
-        self._arrays.append(memory)

@@ -12,7 +12,7 @@ from . import _native
 from ._device import USES_CHECKER
 from ._elements import NOT_IN_NUMPY, Element, Items, items_named, items_of, suits
 from ._errors import Error, ErrorCode
-from ._interop import LEGACY_STREAM, could_be_stream
+from ._interop import LEGACY_STREAM, could_be_stream, torch_stream_getter
 
 # By DLPack's DLDataTypeCode.
 _DLPACK_TYPES = ["int{}", "uint{}", "float{}", "handle{}", "bfloat{}", "complex{}", "bool"]
@@ -90,7 +90,7 @@ def _from_tensor(tensor: Any, what: str) -> Memory:
         raise _no_array(what, f"a tensor on {tensor.device} with the layout {tensor.layout}")
     items = items_named(str(tensor.dtype).removeprefix("torch."), tensor.element_size())
     strides = [items.size * stride for stride in tensor.stride()]
-    stream = None if USES_CHECKER else torch.cuda.current_stream(tensor.device).cuda_stream or LEGACY_STREAM
+    stream = None if USES_CHECKER else torch_stream_getter()(tensor.get_device()) or LEGACY_STREAM
     return Memory(tensor, what, tensor.data_ptr(), tuple(tensor.shape), strides, items, False, stream)
 
 

@@ -9,6 +9,7 @@ from numpy.typing import DTypeLike, NDArray
 
 from . import _keeper, _native
 from ._arguments import Packed
+from ._device import USES_CHECKER
 from ._errors import Error, ErrorCode
 from ._graph import Graph
 from ._interop import Shape, Stream, index, integer, three_dimensions
@@ -16,6 +17,7 @@ from ._kernel import Kernel
 from ._layout import Layout
 from ._parameters import ArrayFlow, Flow, MessageFlow
 from ._plan import Plan
+from ._quick import quick_launcher
 from ._streams import uncaptured
 from ._values import dtype_for
 from ._workspace import Reporting, options_of
@@ -77,6 +79,7 @@ class Dataflow(Reporting):
             self.plan = Plan._of(self._held.plan(), tasks)
             source = tasks._native.copy() if isinstance(tasks, Graph) and self._has_steps else self.plan._native
         self._make = lambda stream: make(source, stream)
+        self._quick = quick_launcher(kernel._signature, self.plan)
 
     def __call__(self, block: Shape, *arguments: object, stream: Stream = None, **options: Any) -> None:
         """`launch`, by default in the current stream of the first array's framework."""
@@ -92,11 +95,15 @@ class Dataflow(Reporting):
         """
         if (steps is None) == self._has_steps:
             raise TypeError(f"a launch of {self._kernel.name} takes {'steps=' if self._has_steps else 'no steps'}")
+        count, native, code = 1 if steps is None else integer(steps, "steps", 1), self._native, self._kernel._cubin
+        if not USES_CHECKER and native.launch_quickly(
+            self, code, self._quick, block, stream, arguments, shared_bytes, count
+        ):
+            return
         sizes = three_dimensions(block, "block"), integer(shared_bytes, "shared_bytes")
         packed = Packed(self._kernel._signature, stream, arguments, (self, self.plan))
-        count = 1 if steps is None else integer(steps, "steps", 1)
         with packed.in_use():
-            self._native.launch(self._kernel._cubin, *sizes, count, packed.stream, packed.native)
+            native.launch(code, *sizes, count, packed.stream, packed.native)
 
     def cancelled(self, stream: Stream = None) -> Cancellation | None:
         """Calls `check`, and tells which task has cancelled the latest launch, if one has."""

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from enum import Enum, auto
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
@@ -33,12 +33,12 @@ class Element:
     def of(cls, form: int, family: int, number_bytes: int, size: int, alignment: int) -> "Element":
         return cls(Form(form), _FAMILIES[family].format(8 * number_bytes), size, alignment)
 
-    @property
+    @cached_property
     def is_builtin(self) -> bool:
         """Whether it is a number of C++ itself, and not one of CUDA's classes."""
         return self.form is Form.NUMBER and not self.number.startswith(("float16", *NOT_IN_NUMPY))
 
-    @property
+    @cached_property
     def dtype(self) -> np.dtype[Any]:
         """Plain bytes, if NumPy has no such type."""
         known = self.form is Form.NUMBER and not self.number.startswith(NOT_IN_NUMPY)
@@ -94,6 +94,7 @@ def _bits_of(number: str) -> str:
     return ("uint16" if number == "bfloat16" else "uint8") if number.startswith(NOT_IN_NUMPY) else number
 
 
+@lru_cache(maxsize=256)
 def suits(items: Items, wanted: Element) -> bool:
     """Whether such items mean in C++ what they mean in Python, or are plain bytes, which mean nothing there."""
     if items.is_swapped or "object" in items.numbers:

@@ -3,7 +3,7 @@
 import math
 import operator
 import sys
-from collections.abc import Iterable, Mapping, Sequence, Set
+from collections.abc import Callable, Iterable, Mapping, Sequence, Set
 from typing import Protocol, SupportsIndex, TypeVar
 
 from ._device import USES_CHECKER
@@ -25,7 +25,7 @@ _T = TypeVar("_T")
 def integer(
     value: SupportsIndex, what: str, least: int = 0, most: int = LARGEST, above: ErrorCode = ErrorCode.TOO_LARGE
 ) -> int:
-    if not isinstance(value, SupportsIndex):
+    if not hasattr(value, "__index__"):
         raise TypeError(f"{what} must be an integer, not {type(value).__name__}")
     number = operator.index(value)
     if not least <= number <= most:
@@ -56,15 +56,21 @@ def could_be_stream(handle: int) -> bool:
     return 0 <= handle <= 2 or 2**22 <= handle <= LARGEST
 
 
+def torch_stream_getter() -> Callable[[int], int]:
+    """Gives the handle of a GPU's current stream, in a twentieth of the public call's time. Triton uses it too."""
+    getter: Callable[[int], int] = sys.modules["torch"]._C._cuda_getCurrentRawStream
+    return getter
+
+
 def _current_stream(arrays: Iterable[object]) -> int:
     """That of the first array's framework. Without an array, it is whichever framework's is not the default stream."""
     torch, cupy = sys.modules.get("torch"), sys.modules.get("cupy")
     for array in arrays:
         if torch and isinstance(array, torch.Tensor) and array.is_cuda:
-            return int(torch.cuda.current_stream(array.device).cuda_stream)
+            return torch_stream_getter()(array.get_device())
         if cupy and isinstance(array, cupy.ndarray):
             return int(cupy.cuda.get_current_stream().ptr)
-    of_torch = torch.cuda.current_stream().cuda_stream if torch and torch.cuda.is_initialized() else 0
+    of_torch = torch_stream_getter()(-1) if torch and torch.cuda.is_initialized() else 0
     return int(of_torch or (cupy.cuda.get_current_stream().ptr if cupy else 0))
 
 

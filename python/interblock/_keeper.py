@@ -2,7 +2,6 @@
 
 import atexit
 import threading
-from collections import deque
 
 from . import _native
 
@@ -17,30 +16,17 @@ class Keeper:
     """
 
     def __init__(self, gpu: int) -> None:
-        self._new: deque[tuple[_native.Use, object]] = deque()  # needs no lock, so a launch never waits for a sweep
-        self._held: list[tuple[_native.Use, object]] = []
         self._sweeping = threading.RLock()  # a finalizer may call `check`
         self._news = threading.Event()
         self._stopping = threading.Event()
+        self.native = _native.Keeper(self._news.set)
         self._thread = threading.Thread(target=self._run, args=(gpu,), name=f"interblock GPU {gpu}", daemon=True)
         self._thread.start()
 
-    def hold(self, use: _native.Use, objects: object) -> None:
-        self._new.append((use, objects))
-        if not self._news.is_set():
-            self._news.set()
-
-    def sweep(self) -> None:
-        """Lets go of the objects of each use that is over."""
+    def sweep(self) -> bool:
+        """Lets go of the objects whose work is over. Returns whether others are left."""
         with self._sweeping:
-            while self._new:
-                self._held.append(self._new.popleft())
-            if not self._held:
-                return
-            before = self._held
-            over = _native.are_over([use for use, _ in before])
-            self._held = [entry for entry, is_over in zip(before, over, strict=True) if not is_over]
-            _native.drop(before)
+            return self.native.sweep()
 
     def stop(self) -> None:
         self._stopping.set()
@@ -49,26 +35,26 @@ class Keeper:
 
     def _run(self, gpu: int) -> None:
         _native.set_gpu(gpu)  # else the thread's first call would make a context on GPU 0
-        pause = _SHORTEST_PAUSE
+        pause, holds_some = _SHORTEST_PAUSE, False
         while not self._stopping.is_set():
-            has_news = self._news.wait(pause if self._held else None)
+            has_news = self._news.wait(pause if holds_some else None)
             pause = _SHORTEST_PAUSE if has_news else min(2 * pause, _LONGEST_PAUSE)
             if has_news:
                 self._stopping.wait(_SHORTEST_PAUSE)  # so that a run of launches shares one sweep
                 self._news.clear()
-            self.sweep()
+            holds_some = self.sweep()
 
 
 _keepers: dict[int, Keeper] = {}
 _making = threading.Lock()
 
 
-def hold(gpu: int, use: _native.Use, objects: object) -> None:
+def of_gpu(gpu: int) -> _native.Keeper:
     if gpu not in _keepers:
         with _making:
             if gpu not in _keepers:
                 _keepers[gpu] = Keeper(gpu)
-    _keepers[gpu].hold(use, objects)
+    return _keepers[gpu].native
 
 
 def sweep() -> None:

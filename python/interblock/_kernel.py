@@ -7,9 +7,11 @@ from typing import Any
 from . import _native
 from ._arguments import Packed, add_roles
 from ._compiler import PACKAGE, architecture, compile_source
+from ._device import USES_CHECKER
 from ._errors import Error, ErrorCode
 from ._interop import Shape, Stream, integer, listed, stream_handle, three_dimensions
 from ._parameters import Flow, Foreign, Roles, Signature
+from ._quick import quick_launcher
 from ._streams import state_of
 
 
@@ -62,10 +64,16 @@ class Kernel:
         self._signature = Signature(name, source, description)
         _require_launchable(self._signature)
         self._cubin = _native.Cubin(code, entry, placer)
+        self._quick = quick_launcher(self._signature)
 
     def __call__(self, grid: Shape, block: Shape, *arguments: object, stream: Stream = None, **options: Any) -> None:
         """`launch`, by default in the current stream of the first array's framework."""
-        self.launch(grid, block, stream, *arguments, **options)
+        if (
+            options
+            or USES_CHECKER
+            or not self._cubin.launch_quickly(self._quick, grid, block, stream, arguments, 0, False, False, False, True)
+        ):
+            self.launch(grid, block, stream, *arguments, **options)
 
     def launch(
         self,
@@ -80,11 +88,20 @@ class Kernel:
         clusters: bool = True,
     ) -> None:
         """As `interblock::launch`: cooperative if the workspace needs it. Does not wait, and can be captured."""
+        alone, overlap, resident, clusters = (
+            bool(one_block_per_sm),
+            bool(overlap),
+            bool(assume_resident),
+            bool(clusters),
+        )
+        if not USES_CHECKER and self._cubin.launch_quickly(
+            self._quick, grid, block, stream, arguments, shared_bytes, alone, overlap, resident, clusters
+        ):
+            return
         sizes = three_dimensions(grid, "grid"), three_dimensions(block, "block"), integer(shared_bytes, "shared_bytes")
-        packed = Packed(self._signature, stream, arguments, assume_resident=bool(assume_resident))
+        packed = Packed(self._signature, stream, arguments, assume_resident=resident)
         with packed.in_use():
-            options = bool(one_block_per_sm), bool(overlap), bool(clusters)
-            self._cubin.launch(*sizes, *options, packed.stream, packed.native)
+            self._cubin.launch(*sizes, alone, overlap, clusters, packed.stream, packed.native)
 
     def resident_blocks(
         self,

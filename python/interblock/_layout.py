@@ -27,9 +27,7 @@ class Handle:
     """An object in a layout, to pass to a kernel. `Layout.add` makes it."""
 
     _type: Object
-    _bytes: bytes
-    _cluster_flag_at: int  # as in placing.cuh, as is the next
-    _cluster_bytes: int
+    _placed: tuple[bytes, int, int]  # its bytes, and the two numbers about clusters that placing.cuh has
 
 
 class Layout:
@@ -59,7 +57,7 @@ class Layout:
         numbers = [integer(number, f"a number in the shape of {which}", -LARGEST) for number in shape]
         name = name.replace("\0", "\\0") or kernel._signature.names[parameter] or which
         with self._lock:
-            handle = Handle(wanted, *self._native.add(kernel._cubin, parameter, numbers, wanted.size, name))
+            handle = Handle(wanted, self._native.add(kernel._cubin, parameter, numbers, wanted.size, name))
             self._handles.append(handle)
         return handle
 

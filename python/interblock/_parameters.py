@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from enum import Enum, auto
+from functools import cache
 from itertools import islice
 
 from ._elements import Element
@@ -100,6 +101,13 @@ def _element(numbers: Iterator[int]) -> Element:
     return Element.of(*islice(numbers, 5))
 
 
+@cache
+def _object(size: int, fingerprint: int, outlasts_launch: int, *takes: int) -> Object:
+    """There is one for each type, so that a quick launch can compare them by identity."""
+    counts = tuple(count for count, is_taken in enumerate(takes, 1) if is_taken)
+    return Object(size, counts, fingerprint, bool(outlasts_launch))
+
+
 def _parameter(kind: int, numbers: Iterator[int]) -> Parameter:
     match _Kind(kind):
         case _Kind.BY_VALUE:
@@ -110,13 +118,7 @@ def _parameter(kind: int, numbers: Iterator[int]) -> Parameter:
         case _Kind.WORKSPACE:
             return WorkspaceRef()
         case _Kind.OBJECT:
-            size, fingerprint, outlasts_launch, *takes = islice(numbers, 6)
-            return Object(
-                size,
-                tuple(count for count, is_taken in enumerate(takes, 1) if is_taken),
-                fingerprint,
-                bool(outlasts_launch),
-            )
+            return _object(*islice(numbers, 6))
         case _Kind.ROLES:
             roles, shared_bytes, clustered = islice(numbers, 3)
             return Roles(roles, shared_bytes, bool(clustered))

@@ -63,23 +63,22 @@ def _on_gpu(stream: int, arrays: Sequence[Memory], owners: Sequence[Owner], on_g
         if memory.stream is not None and memory.stream != state.handle and memory.stream not in orders:
             theirs = state_of(memory.stream, f"the stream of {memory.what}")
             orders[memory.stream] = order_between(state, theirs, memory.what)
-    use = _native.Use(state.handle)
+    held: list[object] = [*(memory.array for memory in arrays), *owners]
     has_work = True
     try:
         for other, order in orders.items():
             if order is Order.EVENTS:
                 _native.wait_for(state.handle, other)
             elif order is Order.GRAPH_WAITS:
-                use.wait_outside(other)
+                held.append(_native.WaitInGraph(state.handle, other))
         yield
     except Error:
-        # A refused call has queued nothing, but a graph may already wait for an event that `use` owns.
+        # A refused call has queued nothing, but a graph may already wait for an event in `held`.
         has_work = state.capture is not None
         raise
     finally:
-        if has_work and (arrays or owners):
-            use.mark_end()
-            _keeper.hold(state.gpu, use, ([memory.array for memory in arrays], owners))
+        if has_work and held:
+            _keeper.of_gpu(state.gpu).hold(state.handle, held)
     for other, order in orders.items():
         if order is Order.EVENTS:
             _native.wait_for(other, state.handle)

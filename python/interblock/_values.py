@@ -27,11 +27,12 @@ def bytes_of(given: Any, wanted: Element, which: str) -> bytes:
     if not wanted.is_builtin:
         return _structure(given, wanted, which)
     dtype = wanted.dtype
+    size = abs(given.item() if isinstance(given, np.generic) else given) if isinstance(given, numbers.Real) else 0
     if dtype.kind in "iu":
         given = integer(given, which, np.iinfo(dtype).min, np.iinfo(dtype).max)
     elif not isinstance(given, (bool | np.bool_) if dtype.kind == "b" else numbers.Real):
         raise TypeError(f"{which} must be a {dtype.name}, not {type(given).__name__}")
-    elif dtype.kind == "f" and float(np.finfo(dtype).max) < abs(given) < math.inf:
+    elif dtype.kind == "f" and float(np.finfo(dtype).max) < size < math.inf:
         raise Error(ErrorCode.TOO_LARGE, f"{which} is {given}, which does not fit into a {dtype.name}")
     return np.array(given, dtype).tobytes()
 

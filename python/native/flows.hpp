@@ -2,7 +2,7 @@
 #pragma once
 
 #include "graphs.hpp"
-#include "launches.hpp"
+#include "quick_launch.hpp"
 
 namespace interblock::detail::python {
 
@@ -86,6 +86,18 @@ nb::class_<owner<Flow>, reporter> bind_flow(nb::module_& module, const char* nam
         self.on_its_gpu().launch(code.kernel(), {extent_of(block), shared_bytes}, steps, stream_at(stream), given);
       },
       without_gil{});
+  bound.def(
+      "launch_quickly",
+      [](owner<Flow>& self, nb::handle in_python, cubin& code, quick_launcher& launcher, nb::handle block,
+         nb::handle stream, const nb::tuple& given, nb::handle shared, long long steps) {
+        const std::optional<extent> threads = plain_extent(block);
+        usize shared_bytes = 0;
+        if (!threads || !nb::try_cast(shared, shared_bytes, /*convert=*/false)) return false;
+        return launcher.launch(in_python, stream, given, false, [&](cudaStream_t in, arguments& packed) {
+          self.on_its_gpu().launch(code.kernel(), {*threads, shared_bytes}, steps, in, packed);
+        });
+      },
+      nb::arg(), nb::arg(), nb::arg(), nb::arg().none(), nb::arg().none(), nb::arg(), nb::arg().none(), nb::arg());
   bound.def(
       "trace",
       [](owner<Flow>& self, const std::optional<std::vector<std::string>>& names, std::uintptr_t stream) {

@@ -8,6 +8,8 @@ namespace interblock::detail::python {
 /// A kernel's arguments, and what each needs of the launch.
 class arguments {
  public:
+  arguments() { needs_.reserve(8); }
+
   /// For a handle that `place` has made, `cluster_flag_at` and `cluster_bytes` are as in `placing`.
   void add(std::string bytes, usize cluster_flag_at = 0, usize cluster_bytes = 0) {
     char* stored = bytes_.emplace_back(std::move(bytes)).data();
@@ -44,7 +46,9 @@ class arguments {
   /// The `enqueue` that `launch_arguments` takes.
   auto enqueuer(const void* kernel) {
     return [this, kernel](const cudaLaunchConfig_t& config) {
-      std::vector<void*> addresses(first_ != nullptr ? 1 : 0, first_);
+      std::vector<void*> addresses;
+      addresses.reserve(needs_.size());
+      if (first_ != nullptr) addresses.push_back(first_);
       for (std::string& bytes : bytes_) addresses.push_back(bytes.data());
       return cudaLaunchKernelExC(&config, kernel, addresses.data());
     };

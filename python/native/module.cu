@@ -1,7 +1,7 @@
 // interblock._native. The package's Python files check the arguments, and _native.pyi has the signatures.
 #include "channels.hpp"
 #include "flows.hpp"
-#include "uses.hpp"
+#include "quick_launch.hpp"
 
 namespace interblock::detail::python {
 namespace {
@@ -84,6 +84,18 @@ void bind_memory(nb::module_& module) {
       .def("address", [](const bytes_on_device& self) { return reinterpret_cast<std::uintptr_t>(self.data()); });
 }
 
+bool launch_quickly(cubin& self, quick_launcher& launcher, nb::handle grid, nb::handle block, nb::handle stream,
+                    const nb::tuple& given, nb::handle shared, bool one_per_sm, bool overlaps, bool is_resident,
+                    bool clusters) {
+  const std::optional<extent> blocks = plain_extent(grid), threads = plain_extent(block);
+  usize shared_bytes = 0;
+  if (!blocks || !threads || !nb::try_cast(shared, shared_bytes, /*convert=*/false)) return false;
+  const launch_config config{
+      *blocks, *threads, shared_bytes, packing_if(one_per_sm), overlap_if(overlaps), clustering_if(clusters)};
+  return launcher.launch({}, stream, given, is_resident,
+                         [&](cudaStream_t in, arguments& packed) { python::launch(self, config, in, packed); });
+}
+
 void bind_kernels(nb::module_& module) {
   module.def("compute_capability", [] {
     return 10 * device_attribute(cudaDevAttrComputeCapabilityMajor) +
@@ -97,13 +109,17 @@ void bind_kernels(nb::module_& module) {
       .def("add_workspace", [](arguments& self, owner<workspace>& given,
                                bool is_resident) { self.add_workspace(given.on_its_gpu(), is_resident); })
       .def("add_roles", &arguments::add_roles)
-      .def("add_array", [](arguments& self, u32 index, u32 hash, std::uintptr_t address, bool is_const,
-                           bool is_row_major, long long leading_dimension) {
+      .def("add_array", [](arguments& self, u32 index, u32 hash, bool is_row_major, long long leading_dimension,
+                           std::uintptr_t address, bool is_const) {
         const void* start = reinterpret_cast<void*>(address);  // NOLINT(performance-no-int-to-ptr): from Python
         self.add_array({index, hash}, {start, is_const, is_row_major, leading_dimension, -1});
       });
 
+  nb::class_<quick_launcher>(module, "QuickLauncher").def(nb::init<nb::object, const quick_launcher::rules&>());
+
   nb::class_<cubin>(module, "Cubin")
+      .def("launch_quickly", launch_quickly, nb::arg(), nb::arg().none(), nb::arg().none(), nb::arg().none(), nb::arg(),
+           nb::arg().none(), nb::arg(), nb::arg(), nb::arg(), nb::arg())
       .def("__init__", [](cubin* self, const nb::bytes& code, const std::string& kernel,
                           const std::string& place) { new (self) cubin{text_of(code), kernel, place}; })
       .def(
@@ -138,7 +154,6 @@ void bind_uses(nb::module_& module) {
   module.def("stream_state", [](handle stream) { return state_of(stream_at(stream)); }, without_gil{});
   module.def(
       "wait_for", [](handle waiter, handle stream) { wait_for(stream_at(waiter), stream_at(stream)); }, without_gil{});
-  module.def("are_over", use::are_over, without_gil{});
   module.def("beside_captures", [](const nb::callable& work) {
     const beside_captures guard;
     return work();
@@ -148,11 +163,20 @@ void bind_uses(nb::module_& module) {
     objects.clear();
   });
 
-  nb::class_<use>(module, "Use")
-      .def("__init__", [](use* self, handle stream) { new (self) use{stream_at(stream)}; })
+  nb::class_<wait_in_graph>(module, "WaitInGraph")
       .def(
-          "wait_outside", [](use& self, handle stream) { self.wait_outside(stream_at(stream)); }, without_gil{})
-      .def("mark_end", &use::mark_end, without_gil{});
+          "__init__",
+          [](wait_in_graph* self, handle waiter, handle outside) {
+            new (self) wait_in_graph{stream_at(waiter), stream_at(outside)};
+          },
+          without_gil{});
+  nb::class_<keeper>(module, "Keeper")
+      .def(nb::init<nb::callable>())
+      .def("hold",
+           [](keeper& self, handle stream, nb::object objects) {
+             self.hold_after(stream_at(stream), {std::move(objects)}, [] { return true; });
+           })
+      .def("sweep", &keeper::sweep);
 }
 
 void bind_workspaces(nb::module_& module) {

@@ -1,6 +1,7 @@
 // Compiled kernels, layouts and workspaces, for a host that does not know the kernel's types.
 #pragma once
 
+#include <atomic>
 #include <deque>
 #include <mutex>
 #include <tuple>
@@ -23,7 +24,10 @@ class cubin {
   cubin(std::string code, std::string kernel, std::string place)
       : code_(std::move(code)), kernel_(std::move(kernel)), place_(std::move(place)) {}
 
-  const void* kernel() { return entry(kernel_); }
+  const void* kernel() {
+    if (loaded_kernel_ == nullptr) loaded_kernel_ = entry(kernel_);
+    return loaded_kernel_;
+  }
   const void* place() { return entry(place_); }
 
  private:
@@ -41,6 +45,7 @@ class cubin {
   std::string code_, kernel_, place_;
   std::mutex loading_;
   cudaLibrary_t library_ = nullptr;
+  std::atomic<const void*> loaded_kernel_{nullptr};
 };
 
 class named_layout {

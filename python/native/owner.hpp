@@ -38,28 +38,22 @@ template <class Held>
 class owner final : public reporter {
  public:
   template <class... Arguments>
-  explicit owner(const Arguments&... arguments) : held_(std::in_place, arguments...) {}
+  explicit owner(const Arguments&... arguments) : held_(arguments...) {}
 
-  /// Freeing waits for the device, which may itself wait for a callback in Python.
-  ~owner() override {
-    const released_gil released;
-    held_.reset();
-  }
-
-  Held& on_its_gpu() { return require_own_gpu(), *held_; }
-  [[nodiscard]] const Held& on_any_gpu() const { return *held_; }
+  Held& on_its_gpu() { return require_own_gpu(), held_; }
+  [[nodiscard]] const Held& on_any_gpu() const { return held_; }
 
   [[nodiscard]] const workspace& own_workspace() const override {
     if constexpr (std::is_same_v<Held, workspace>) {
-      return *held_;
+      return held_;
     } else {
-      return held_->workspace();
+      return held_.workspace();
     }
   }
   void reset(cudaStream_t stream) override { on_its_gpu().reset(stream); }
 
  private:
-  std::optional<Held> held_;
+  destroyed_without_gil<Held> held_;
 };
 
 }  // namespace interblock::detail::python

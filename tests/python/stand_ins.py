@@ -1,6 +1,7 @@
 """Arrays and a CUDA that exist only on paper, so that what the package asks of them can be tested without a GPU."""
 
 import time
+from types import SimpleNamespace
 
 from interblock import _native
 
@@ -18,15 +19,19 @@ class Array:
             self.dtype = dtype
 
 
-class Use:
-    def __init__(self, cuda, stream):
-        self.cuda, self.stream, self.is_over = cuda, stream, False
+class Keeper:
+    def __init__(self, cuda, wake):
+        self.cuda, self.wake, self.held = cuda, wake, []
 
-    def wait_outside(self, other):
-        self.cuda.calls.append(("graph waits", self.stream, other))
+    def hold(self, stream, objects):
+        self.cuda.uses.append(use := SimpleNamespace(stream=stream, is_over=False))
+        self.held.append((use, objects))
+        self.wake()
 
-    def mark_end(self):
-        self.cuda.uses.append(self)
+    def sweep(self):
+        for entry in [entry for entry in self.held if entry[0].is_over]:
+            self.held.remove(entry)
+        return bool(self.held)
 
 
 class Owner:
@@ -37,6 +42,9 @@ class Owner:
 
     def launch(self, *arguments):
         self.cuda.calls.append("launch")
+
+    def launch_quickly(self, *arguments):
+        return False
 
     def reset(self, stream):
         self.cuda.calls.append("reset")
@@ -59,7 +67,6 @@ class Cuda:
         self.place = (2, GPU)  # device memory
         self.streams = {}
         self.monkeypatch = monkeypatch
-        really_over = _native.are_over  # the launches of an earlier test may still be held
         calls = {
             "current_gpu": lambda: GPU,
             "set_gpu": lambda gpu: None,
@@ -67,8 +74,8 @@ class Cuda:
             "place_of": lambda address: self.place,
             "stream_state": lambda handle: self.streams.get(handle, (GPU, None, True, False)),
             "wait_for": lambda waiter, other: self.calls.append(("waits", waiter, other)),
-            "are_over": lambda uses: [use.is_over if isinstance(use, Use) else really_over([use])[0] for use in uses],
-            "Use": lambda stream: Use(self, stream),
+            "WaitInGraph": lambda waiter, other: self.calls.append(("graph waits", waiter, other)),
+            "Keeper": lambda wake: Keeper(self, wake),
             "Workspace": lambda *arguments: self.calls.append("zero") or Owner(self),
             "Dataflow": lambda *arguments: Owner(self),
         }

@@ -224,10 +224,42 @@ def products_with_every_call(block, barrier, a, out, count):
         ibt.sync(block, barrier)
 
 
-def test_on_hopper_tritons_memory_stays_aligned_and_its_products_overlap(monkeypatch, tmp_path):
-    monkeypatch.setattr(
-        triton.runtime.driver.active, "get_current_target", lambda: triton.backends.compiler.GPUTarget("cuda", 90, 32)
-    )
+@ibt.kernel
+@triton.jit
+def draw_twice(block, first, second, out):
+    ibt.draw(block, first)
+    tl.store(out, ibt.draw(block, second).to(tl.int32))
+
+
+def test_a_layout_has_up_to_16_objects_for_triton():
+    layout, out = ib.Layout(), zeros(1, "int32")
+    handles = [ibt.add_tickets(layout) for _ in range(16)]
+    with ib.Workspace(layout) as workspace:
+        for handle in handles:
+            draw_twice[(1,)](workspace, handles[-1], handle, out)
+            assert out.item() == (handle is handles[-1])
+    ibt.add_tickets(layout)
+    with pytest.raises(ib.Error, match="17 objects, but the limit in Triton is 16"):
+        draw_twice[(1,)](ib.Workspace(layout), handles[0], handles[0], out)
+
+
+@pytest.fixture
+def hopper(monkeypatch):
+    target = triton.backends.compiler.GPUTarget("cuda", 90, 32)
+    monkeypatch.setattr(triton.runtime.driver.active, "get_current_target", lambda: target)
+
+
+@pytest.mark.usefixtures("hopper")
+def test_on_hopper_the_examples_product_keeps_its_descriptors_in_uniform_registers():
+    example = runpy.run_path(Path(__file__).parents[2] / "examples/python/stream_k.py")
+    product, half = example["Product"](1, lambda size: zeros(size, "float32")), zeros(4096, "float16")
+    arguments = product.workspace, product.turns, half, half, half, product.sums, 4096, 4096, 4096, 128, 64
+    code = example["multiply"].run(*arguments, num_warps=8, grid=(1,), warmup=True).asm["sass"]
+    assert "R2UR" not in code[code.index("HGMMA") : code.rindex("HGMMA")]
+
+
+@pytest.mark.usefixtures("hopper")
+def test_on_hopper_tritons_memory_stays_aligned_and_its_products_overlap(tmp_path):
     layout = ib.Layout()
     arguments = ibt.add_barrier(layout, 1), zeros(4096, "float16"), zeros(4096, "float32"), 5
     flow = ibt.dataflow(ib.Graph(1), objects=layout)

@@ -135,12 +135,12 @@ def test_what_a_graph_cannot_hold_is_refused_in_a_capture(cuda, kernels):
 def test_a_tensor_is_in_pytorchs_current_stream_which_is_the_default(cuda, kernels, launch, monkeypatch):
     class Tensor:
         device, layout, dtype, shape, is_cuda, negated = 0, "strided", "torch.float32", (4,), True, False
-        is_conj, is_neg = (lambda self: False), (lambda self: self.negated)
+        is_conj, is_neg, get_device = (lambda self: False), (lambda self: self.negated), (lambda self: 0)
         element_size, stride, data_ptr = (lambda self: 4), (lambda self: (1,)), (lambda self: 256)
 
     ours, theirs, tensor = cuda.stream(), cuda.stream(), Tensor()
-    streams = SimpleNamespace(current_stream=lambda device: SimpleNamespace(cuda_stream=theirs))
-    monkeypatch.setitem(sys.modules, "torch", SimpleNamespace(Tensor=Tensor, cuda=streams, strided="strided"))
+    streams = SimpleNamespace(_cuda_getCurrentRawStream=lambda device: theirs)
+    monkeypatch.setitem(sys.modules, "torch", SimpleNamespace(Tensor=Tensor, _C=streams, strided="strided"))
     launch(ours, tensor)
     kernels["pair"](1, 1, None, tensor)
     assert cuda.calls == [("waits", ours, theirs), "launch", ("waits", theirs, ours), "launch"]
@@ -194,7 +194,7 @@ def test_a_refused_launch_holds_nothing(cuda, kernels, monkeypatch):
     def refuse(*arguments):
         raise ib.Error(ib.ErrorCode.TOO_LARGE, "too many threads")
 
-    monkeypatch.setattr(kernels["pair"], "_cubin", SimpleNamespace(launch=refuse))
+    monkeypatch.setattr(cuda.adopt(kernels["pair"])._cubin, "launch", refuse)
     with pytest.raises(ib.Error, match="too many threads"):
         kernels["pair"].launch(1, 2000, 0, Array("<f4"), None)
     assert cuda.uses == []

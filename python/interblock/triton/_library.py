@@ -38,8 +38,10 @@ def _stub(name: str, body: str) -> str:
 
 
 def _call(name: str) -> str:
+    """Without the warp's barrier ptxas would use no uniform registers, which costs a matrix product 10%."""
     passing = "".join(f".param .b64 p{i}; st.param.b64 [p{i}], ${i + 1}; " for i in range(4))
-    return f"{{ {passing}.param .b64 r; call.uni (r), interblock_ptx_{name}, (p0, p1, p2, p3); ld.param.b64 $0, [r]; }}"
+    calling = f".param .b64 r; call.uni (r), interblock_ptx_{name}, (p0, p1, p2, p3); ld.param.b64 $0, [r];"
+    return f"{{ {passing}{calling} bar.warp.sync -1; }}"
 
 
 @cache

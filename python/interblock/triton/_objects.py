@@ -23,7 +23,7 @@ _SOURCE = """#include <interblock/interblock.cuh>
 namespace ib = interblock;
 __global__ void objects(ib::dataflow_ref<void> dataflow, ib::tickets tickets, ib::counters counters, ib::turns turns,
                         ib::barriers barrier) {}"""
-_HANDLE_BYTES = 128  # as in placing.cuh
+_MOST_OBJECTS, _HANDLE_BYTES = 16, 128  # as in functions.cuh
 
 
 @cache
@@ -83,18 +83,22 @@ class OnDevice:
         own = owner._native.resident_ref()
         if is_flow:
             own += owner._native.flow_ref()[len(own) :]
-        parts = [*(handle._bytes.ljust(_HANDLE_BYTES, b"\0") for handle in owner._handles), own]
-        self.memory = _native.Buffer(list(b"".join(parts)))
-        self.needs_residency = owner._native.needs_residency()
-        signature, start = _types()._signature, self.memory.address()
+        signature = _types()._signature
         kinds = {wanted: Kind[name.upper()] for name, wanted in zip(signature.names, signature.parameters, strict=True)}
+        usable = [handle for handle in owner._handles if handle._type in kinds]
+        if len(usable) > _MOST_OBJECTS:
+            problem = f"a layout of {len(usable)} objects, but the limit in Triton is {_MOST_OBJECTS}"
+            raise Error(ErrorCode.TOO_LARGE, f"{problem}; every object is an array, so merge those of one type")
+        objects = b"".join(handle._placed[0].ljust(_HANDLE_BYTES, b"\0") for handle in usable)
+        objects = objects.ljust(_MOST_OBJECTS * _HANDLE_BYTES, b"\0")
+        self.memory = _native.Buffer(list(objects + own))
+        self.needs_residency = owner._native.needs_residency()
+        start = self.memory.address()
         self.handles = {
             handle: Pointer(start + i * _HANDLE_BYTES, np.dtype(kinds[handle._type].value))
-            for i, handle in enumerate(owner._handles)
-            if handle._type in kinds
+            for i, handle in enumerate(usable)
         }
-        kind = Kind.DATAFLOW if is_flow else Kind.WORKSPACE
-        self.owner = Pointer(start + len(owner._handles) * _HANDLE_BYTES, np.dtype(kind.value))
+        self.owner = Pointer(start + len(objects), np.dtype((Kind.DATAFLOW if is_flow else Kind.WORKSPACE).value))
 
 
 def on_device(owner: Reporting) -> OnDevice:

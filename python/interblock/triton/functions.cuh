@@ -1,8 +1,14 @@
 // The library's calls as plain functions, which _library.py compiles to PTX and links into Triton's kernels.
 //
-// Triton holds a scalar in every thread, so all threads of the block make each call. What a C++ kernel keeps in its
-// variables lies in each thread's `state`, in local memory. Handles lie in device memory.
+// Triton holds a scalar in every thread, so all threads of the block make each call. What a C++ kernel has in its
+// parameters lies in shared memory, and what it keeps in its variables in each thread's `state`, in local memory.
 #pragma once
+
+#include <interblock/platform/device.cuh>
+
+// If these functions made calls in divergent code, ptxas would use no uniform registers in the whole kernel.
+#undef INTERBLOCK_COLD
+#define INTERBLOCK_COLD INTERBLOCK_DEVICE
 
 #include <interblock/interblock.cuh>
 
@@ -26,9 +32,50 @@ class room_for {
   alignas(T) u8 bytes_[sizeof(T)];
 };
 
-struct state {
-  launch_view launch;
+// As in _objects.py. In device memory the room for so many handles comes before that of the workspace or dataflow.
+inline constexpr u32 most_handles = 16;
+inline constexpr u32 handle_bytes = 128;
+
+/// Each acquire fence empties L1, so from device or local memory each call would need two more trips to L2.
+struct block_copy {
+  placement objects[most_handles];  // with which each handle starts
+  workspace_view workspace;
+  const u8* source;
   usize start_of_tritons_memory;
+};
+
+INTERBLOCK_DEVICE block_copy& own_copy() {
+  __shared__ block_copy copy;
+  return copy;
+}
+
+/// Comes before the barrier of `enter`.
+INTERBLOCK_DEVICE void copy_handles(const workspace_ref& owner) {
+  const u8* source = reinterpret_cast<const u8*>(&owner) - most_handles * handle_bytes;
+  if (threadIdx.x < most_handles)
+    own_copy().objects[threadIdx.x] = *reinterpret_cast<const placement*>(source + threadIdx.x * handle_bytes);
+  if (threadIdx.x != 0) return;
+  own_copy().workspace = access::view(owner);
+  own_copy().source = source;
+  // Triton counts on an alignment of 1,024 for its shared memory, which comes after the library's own.
+  extern __shared__ __align__(1024) u8 interblock_aligns_triton[];
+  own_copy().start_of_tritons_memory = reinterpret_cast<usize>(interblock_aligns_triton);
+}
+
+template <class Handle>
+INTERBLOCK_DEVICE Handle copy_of(const Handle& in_device_memory) {
+  static_assert(sizeof(Handle) == sizeof(placement));
+  const auto offset = static_cast<u32>(reinterpret_cast<const u8*>(&in_device_memory) - own_copy().source);
+  return reinterpret_cast<const Handle&>(own_copy().objects[offset / handle_bytes]);
+}
+
+INTERBLOCK_DEVICE block_group block() {
+  const block_state& entered = this_block();
+  return block_group{
+      launch_view{{}, own_copy().workspace, entered.epoch, entered.rank, entered.scratch_copy, threadIdx.x}};
+}
+
+struct state {
   bool has_team, has_task, has_ended_tasks;
   int kind;
   u32 word;
@@ -37,15 +84,7 @@ struct state {
   room_for<flow_block> in_flow;
   room_for<flow_tasks> tasks;
 
-  [[nodiscard]] INTERBLOCK_DEVICE block_group block() const { return block_group{launch}; }
-
-  /// Triton counts on an alignment of 1,024 for its shared memory, which comes after the library's own.
-  INTERBLOCK_DEVICE void start(const block_group& entered) {
-    extern __shared__ __align__(1024) u8 interblock_aligns_triton[];
-    start_of_tritons_memory = reinterpret_cast<usize>(interblock_aligns_triton);
-    launch = access::view(entered);
-    has_team = has_task = has_ended_tasks = false;
-  }
+  INTERBLOCK_DEVICE u64 start() { return has_team = has_task = has_ended_tasks = false, reinterpret_cast<u64>(this); }
 
   INTERBLOCK_DEVICE void leave_team() {
     if (has_team) (*all_blocks).~team();
@@ -70,26 +109,28 @@ INTERBLOCK_DEVICE u64 before_bulk_loads(u64 result = 0) { return platform::fence
                                                   [[maybe_unused]] u64 i, [[maybe_unused]] u64 n)
 
 INTERBLOCK_FOR_TRITON(enter, workspace_ref) {
+  const workspace_ref workspace = handle;
+  copy_handles(handle);
   room_for<block_group> entered;  // whose hold on the block lasts until `leave`
-  entered.fill([copy = handle] { return enter(copy); });
-  return own.start(*entered), reinterpret_cast<u64>(&own);
+  entered.fill([&] { return enter(workspace); });
+  return own.start();
 }
-INTERBLOCK_FOR_TRITON(leave, int) { return own.leave_team(), let_block_go(own.launch.workspace), 0; }
-INTERBLOCK_FOR_TRITON(rank, int) { return own.launch.rank; }
+INTERBLOCK_FOR_TRITON(leave, int) { return own.leave_team(), let_block_go(own_copy().workspace), 0; }
+INTERBLOCK_FOR_TRITON(rank, int) { return this_block().rank; }
 
-INTERBLOCK_FOR_TRITON(draw, tickets) { return handle.draw(own.block(), i, n); }
-INTERBLOCK_FOR_TRITON(add, counters) { return finish_bulk_stores(), handle.add(own.block(), i, n), 0; }
-INTERBLOCK_FOR_TRITON(wait, counters) { return handle.wait(own.block(), i, n), before_bulk_loads(); }
+INTERBLOCK_FOR_TRITON(draw, tickets) { return copy_of(handle).draw(block(), i, n); }
+INTERBLOCK_FOR_TRITON(add, counters) { return finish_bulk_stores(), copy_of(handle).add(block(), i, n), 0; }
+INTERBLOCK_FOR_TRITON(wait, counters) { return copy_of(handle).wait(block(), i, n), before_bulk_loads(); }
 INTERBLOCK_FOR_TRITON(arrive, counters) {
   finish_bulk_stores();
-  return before_bulk_loads(handle.arrive(own.block(), i, n) ? 1 : 0);
+  return before_bulk_loads(copy_of(handle).arrive(block(), i, n) ? 1 : 0);
 }
-INTERBLOCK_FOR_TRITON(wait_for_turn, turns) { return handle.wait(own.block(), i, n), before_bulk_loads(); }
-INTERBLOCK_FOR_TRITON(pass_turn, turns) { return finish_bulk_stores(), handle.pass(own.block(), i, n), 0; }
-INTERBLOCK_FOR_TRITON(skip_turn, turns) { return handle.skip(own.block(), i, n), 0; }
+INTERBLOCK_FOR_TRITON(wait_for_turn, turns) { return copy_of(handle).wait(block(), i, n), before_bulk_loads(); }
+INTERBLOCK_FOR_TRITON(pass_turn, turns) { return finish_bulk_stores(), copy_of(handle).pass(block(), i, n), 0; }
+INTERBLOCK_FOR_TRITON(skip_turn, turns) { return copy_of(handle).skip(block(), i, n), 0; }
 
 INTERBLOCK_FOR_TRITON(sync, barriers) {
-  if (!own.has_team) own.all_blocks.fill([&] { return handle.join(own.block()); });
+  if (!own.has_team) own.all_blocks.fill([&] { return handle.join(block()); });
   own.has_team = true;
   finish_bulk_stores();
   return (*own.all_blocks).sync(), before_bulk_loads();
@@ -97,10 +138,10 @@ INTERBLOCK_FOR_TRITON(sync, barriers) {
 
 INTERBLOCK_FOR_TRITON(enter_flow, flow_ref) {
   own.flow.fill([&] { return handle; });
+  copy_handles(handle.workspace());
   own.in_flow.fill([&] { return enter(*own.flow); });
-  own.start(*own.in_flow);
   own.tasks.fill([&] { return (*own.flow).tasks(*own.in_flow); });
-  return reinterpret_cast<u64>(&own);
+  return own.start();
 }
 
 /// One round of the loop of tasks, from the middle of one task to the middle of the next.
