@@ -1,5 +1,6 @@
 """Times the example's stream-K product beside the same with hand-written spin locks. Needs a GPU and PyTorch."""
 
+import statistics
 import sys
 from functools import partial
 from pathlib import Path
@@ -59,7 +60,9 @@ def main() -> None:
         peer = partial(
             with_spin_locks[(blocks,)], locks, a, b, theirs, product.sums, m, n, k, TILE, DEPTH, num_warps=TILE // 16
         )
-        times = microseconds(partial(product, a, b, ours)), microseconds(peer)
+        # They take turns, since the card's clock drifts under this load.
+        rounds = [(microseconds(partial(product, a, b, ours)), microseconds(peer)) for _ in range(5)]
+        times = [statistics.median(taken) for taken in zip(*rounds, strict=True)]
         if not torch.equal(ours, theirs):
             raise SystemExit("the two products differ")
         print(f"{m} x {n} x {k}: {times[0]:.1f} us, with spin locks {times[1]:.1f} us, ratio {times[1] / times[0]:.2f}")

@@ -83,7 +83,8 @@ class Dataflow(Reporting):
 
     def __call__(self, block: Shape, *arguments: object, stream: Stream = None, **options: Any) -> None:
         """`launch`, by default in the current stream of the first array's framework."""
-        self.launch(block, stream, *arguments, **options)
+        if options or self._has_steps or not self._launch_quickly(block, stream, arguments, 0, 1):
+            self.launch(block, stream, *arguments, **options)
 
     def launch(
         self, block: Shape, stream: Stream, *arguments: object, steps: int | None = None, shared_bytes: int = 0
@@ -95,15 +96,17 @@ class Dataflow(Reporting):
         """
         if (steps is None) == self._has_steps:
             raise TypeError(f"a launch of {self._kernel.name} takes {'steps=' if self._has_steps else 'no steps'}")
-        count, native, code = 1 if steps is None else integer(steps, "steps", 1), self._native, self._kernel._cubin
-        if not USES_CHECKER and native.launch_quickly(
-            self, code, self._quick, block, stream, arguments, shared_bytes, count
-        ):
+        count = 1 if steps is None else integer(steps, "steps", 1)
+        if self._launch_quickly(block, stream, arguments, shared_bytes, count):
             return
         sizes = three_dimensions(block, "block"), integer(shared_bytes, "shared_bytes")
         packed = Packed(self._kernel._signature, stream, arguments, (self, self.plan))
         with packed.in_use():
-            native.launch(code, *sizes, count, packed.stream, packed.native)
+            self._native.launch(self._kernel._cubin, *sizes, count, packed.stream, packed.native)
+
+    def _launch_quickly(self, block: Shape, stream: Stream, given: tuple[object, ...], shared: int, steps: int) -> bool:
+        native, code = self._native, self._kernel._cubin
+        return not USES_CHECKER and native.launch_quickly(self, code, self._quick, block, stream, given, shared, steps)
 
     def cancelled(self, stream: Stream = None) -> Cancellation | None:
         """Calls `check`, and tells which task has cancelled the latest launch, if one has."""

@@ -24,7 +24,7 @@ class Keeper:
         self._thread.start()
 
     def sweep(self) -> bool:
-        """Lets go of the objects whose work is over. Returns whether others are left."""
+        """Lets go of the objects whose work is over. Returns whether it held any before."""
         with self._sweeping:
             return self.native.sweep()
 

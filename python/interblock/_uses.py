@@ -63,7 +63,7 @@ def _on_gpu(stream: int, arrays: Sequence[Memory], owners: Sequence[Owner], on_g
         if memory.stream is not None and memory.stream != state.handle and memory.stream not in orders:
             theirs = state_of(memory.stream, f"the stream of {memory.what}")
             orders[memory.stream] = order_between(state, theirs, memory.what)
-    held: list[object] = [*(memory.array for memory in arrays), *owners]
+    held: list[object] = [*(memory.array for memory in arrays if memory.array is not None), *owners]
     has_work = True
     try:
         for other, order in orders.items():
@@ -78,7 +78,7 @@ def _on_gpu(stream: int, arrays: Sequence[Memory], owners: Sequence[Owner], on_g
         raise
     finally:
         if has_work and held:
-            _keeper.of_gpu(state.gpu).hold(state.handle, held)
+            _keeper.of_gpu(state.gpu).hold(state.handle, held, sum(memory.size for memory in arrays))
     for other, order in orders.items():
         if order is Order.EVENTS:
             _native.wait_for(other, state.handle)

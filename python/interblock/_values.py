@@ -27,7 +27,7 @@ def bytes_of(given: Any, wanted: Element, which: str) -> bytes:
     if not wanted.is_builtin:
         return _structure(given, wanted, which)
     dtype = wanted.dtype
-    size = abs(given.item() if isinstance(given, np.generic) else given) if isinstance(given, numbers.Real) else 0
+    size: Any = abs(given.item() if isinstance(given, np.generic) else given) if isinstance(given, numbers.Real) else 0
     if dtype.kind in "iu":
         given = integer(given, which, np.iinfo(dtype).min, np.iinfo(dtype).max)
     elif not isinstance(given, (bool | np.bool_) if dtype.kind == "b" else numbers.Real):

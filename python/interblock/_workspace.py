@@ -41,9 +41,10 @@ class Reporting:
 
     @property
     def _native(self) -> Any:
-        if "_held" not in vars(self):
-            raise Error(ErrorCode.INVALID_ARGUMENT, f"the {type(self).__name__} is closed")
-        return self._held
+        try:
+            return self._held
+        except AttributeError:
+            raise Error(ErrorCode.INVALID_ARGUMENT, f"the {type(self).__name__} is closed") from None
 
     def __del__(self, drop: Callable[[list[object]], None] = drop) -> None:
         """The garbage collector may run during a capture, which freeing memory in the usual way would ruin."""

@@ -12,7 +12,7 @@ class sized_end : public End {
   sized_end(const reporter& owner, long long capacity, usize bytes, std::uintptr_t stream, const std::string& name)
       : End(owner.workspace_on_its_gpu(), capacity, words_for(bytes), stream_at(stream), name), bytes_(bytes) {}
 
-  [[nodiscard]] nb::bytes ref() const { return bytes_from(bytes_of(this->ring_)); }
+  [[nodiscard]] nb::bytes ref() const { return bytes_from(view_of(this->ring_)); }
 
   bool send(const nb::bytes& message, bool waits) {
     std::vector<u64> pieces(this->words_);

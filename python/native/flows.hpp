@@ -121,7 +121,7 @@ inline void bind_flows(nb::module_& module) {
       .def("__init__", make_message_flow<graph>, without_gil{})
       .def("__init__", make_message_flow<plan>, without_gil{})
       .def("flow_ref",
-           [](owner<message_flow>& self) { return bytes_from(bytes_of(self.on_its_gpu().portable_arguments())); })
+           [](owner<message_flow>& self) { return bytes_from(view_of(self.on_its_gpu().portable_arguments())); })
       .def("shared_bytes", [](const owner<message_flow>& self) { return self.on_any_gpu().shared_bytes(); })
       .def("outputs", [](owner<message_flow>& self, std::optional<int> task, std::uintptr_t stream) {
         const std::vector<u8> bytes = [&] {

@@ -92,6 +92,7 @@ inline void bind_graphs(nb::module_& module) {
       .def("add_tasks", add_tasks)
       .def("join", [](graph& self, const std::vector<task_id>& members) { return self.join(members); })
       .def("add_edges", [](graph& self, const column<int>& from, const column<int>& to, int steps) {
+        require_within("a graph of", {"edges", access::view(self).edges.size() + from.size(), 0, graph::max_edges});
         for (usize i = 0; i < from.size(); ++i) self.add_edge(from(i), to(i), delay{steps});
       });
 

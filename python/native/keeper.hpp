@@ -1,6 +1,7 @@
 // Holds Python's objects until the work that uses them can no longer run.
 #pragma once
 
+#include <algorithm>
 #include <atomic>
 #include <deque>
 #include <mutex>
@@ -16,50 +17,64 @@ using python_objects = std::vector<nanobind::object>;
 /// One for each GPU. No thread has both the GIL and the mutex, or has the GIL in a call of CUDA that may wait.
 class keeper {
  public:
-  /// `wake` is called for the first new work after each sweep.
+  /// `wake` is called for the first work after a sweep that found none, and whenever much has come to be held. A sweep
+  /// in another thread takes the GIL, which holds up many launches.
   explicit keeper(nanobind::callable wake) : wake_(std::move(wake)) {}
 
-  /// Calls `work` without the GIL, and then holds the `objects` until all that is in the stream has run.
+  /// Calls `work` without the GIL. If that returns true, it takes the `objects`, which have so many `bytes`, and holds
+  /// them until all that is in the stream has run.
   template <class Work>
-  void hold_after(cudaStream_t stream, python_objects objects, Work work) {
-    {
-      const released_gil released;
-      if (!work() || objects.empty()) return;
+  void hold_after(cudaStream_t stream, python_objects& objects, usize bytes, Work work) {
+    bool wakes = false;
+    if (const released_gil released; work() && !objects.empty()) {
+      const std::lock_guard lock{mutex_};
       hold(stream, objects);
+      new_bytes_ += std::max(bytes, least_bytes);
+      wakes = std::exchange(is_asleep_, false) || new_bytes_ >= many_bytes;
+      if (wakes) new_bytes_ = 0;
     }
-    if (!has_news_.exchange(true)) wake_();
+    if (wakes) wake_();
   }
 
-  /// Lets go of the objects whose work is over. Returns whether others are left.
+  /// Lets go of the objects whose work is over. Returns whether it held any before.
   bool sweep() {
     const beside_captures guard;
-    std::vector<python_objects> over;  // goes last, with the GIL
+    python_objects over;  // goes last, with the GIL
     const released_gil released;
     const std::lock_guard lock{mutex_};
-    has_news_ = false;
+    is_asleep_ = in_streams_.empty() && in_graphs_.empty();
     for (auto stream = in_streams_.begin(); stream != in_streams_.end();) {
-      std::deque<in_stream>& all = stream->second;
-      const auto pending = std::partition_point(all.begin(), all.end(), has_run);
-      for (auto one = all.begin(); one != pending; ++one) {
-        over.push_back(std::move(one->objects));
-        spare_events_.push_back(std::move(one->end));
+      auto& [ends, objects] = stream->second;
+      for (auto count = std::partition_point(ends.begin(), ends.end(), has_run) - ends.begin(); count != 0; --count) {
+        for (usize i = 0; i < ends.front().objects; ++i)
+          over.push_back(std::move(objects.front())), objects.pop_front();
+        spare_events_.push_back(std::move(ends.front().event));
+        ends.pop_front();
       }
-      all.erase(all.begin(), pending);
-      stream = all.empty() ? in_streams_.erase(stream) : std::next(stream);
+      stream = ends.empty() ? in_streams_.erase(stream) : std::next(stream);
     }
-    const auto gone =
-        std::partition(in_graphs_.begin(), in_graphs_.end(), [](const in_graph& one) -> bool { return *one.exists; });
-    for (auto one = gone; one != in_graphs_.end(); ++one) over.push_back(std::move(one->objects));
+    const auto exists = [](const in_graph& one) -> bool { return *one.exists; };
+    const auto gone = std::partition(in_graphs_.begin(), in_graphs_.end(), exists);
+    for (auto one = gone; one != in_graphs_.end(); ++one)
+      std::move(one->objects.begin(), one->objects.end(), std::back_inserter(over));
     in_graphs_.erase(gone, in_graphs_.end());
-    return !in_streams_.empty() || !in_graphs_.empty();
+    return !is_asleep_;
   }
 
  private:
   using flag = std::shared_ptr<std::atomic<bool>>;
 
+  static constexpr usize many_bytes = 64 << 20;
+  static constexpr usize least_bytes = many_bytes / 2048;  // that any work counts for
+
+  struct end_of_work {
+    owned_event event;
+    usize objects;
+  };
+
   struct in_stream {
-    owned_event end;
-    python_objects objects;
+    std::deque<end_of_work> ends;
+    std::deque<nanobind::object> objects;
   };
 
   struct in_graph {
@@ -72,7 +87,6 @@ class keeper {
     cudaStreamCaptureStatus status = cudaStreamCaptureStatusNone;
     cudaGraph_t graph = nullptr;
     if (!succeeded(cudaStreamGetCaptureInfo(stream, &status, nullptr, &graph), "asking about a stream")) return;
-    const std::lock_guard lock{mutex_};
     if (status == cudaStreamCaptureStatusActive) in_graphs_.push_back({tied_to(graph), std::move(objects)});
     if (status != cudaStreamCaptureStatusNone) return;
 
@@ -81,12 +95,15 @@ class keeper {
     if (spare_events_.empty()) spare_events_.emplace_back();
     owned_event end = recorded_in(stream, std::move(spare_events_.back()));
     spare_events_.pop_back();
-    if (end) in_streams_[id].push_back({std::move(end), std::move(objects)});
+    if (!end) return;
+    in_stream& held = in_streams_[id];
+    held.ends.push_back({std::move(end), objects.size()});
+    std::move(objects.begin(), objects.end(), std::back_inserter(held.objects));
   }
 
   /// Any other error means that the context is lost, and with it the work.
-  static bool has_run(const in_stream& work) {
-    const cudaError_t status = forgiven(cudaEventQuery(work.end.get()));
+  static bool has_run(const end_of_work& work) {
+    const cudaError_t status = forgiven(cudaEventQuery(work.event.get()));
     return status != cudaErrorNotReady && status != cudaErrorStreamCaptureUnsupported &&
            status != cudaErrorStreamCaptureImplicit && status != cudaErrorCapturedEvent;
   }
@@ -112,11 +129,12 @@ class keeper {
   }
 
   nanobind::callable wake_;
-  std::atomic<bool> has_news_{false};
   std::mutex mutex_;  // for the rest
-  std::unordered_map<unsigned long long, std::deque<in_stream>> in_streams_;
+  std::unordered_map<unsigned long long, in_stream> in_streams_;
   std::vector<in_graph> in_graphs_;
   std::vector<owned_event> spare_events_;
+  usize new_bytes_ = 0;
+  bool is_asleep_ = true;
 };
 
 }  // namespace interblock::detail::python

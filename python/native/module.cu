@@ -44,7 +44,7 @@ void bind_reports(nb::module_& module) {
       .def("needs_residency",
            [](const reporter& self) { return access::view(self.own_workspace())->view().needs_residency; })
       .def("resident_ref",
-           [](const reporter& self) { return bytes_from(bytes_of(self.own_workspace().ref(assume_resident))); })
+           [](const reporter& self) { return bytes_from(view_of(self.own_workspace().ref(assume_resident))); })
       .def("launch_foreign", launch_foreign);
 }
 
@@ -172,10 +172,8 @@ void bind_uses(nb::module_& module) {
           without_gil{});
   nb::class_<keeper>(module, "Keeper")
       .def(nb::init<nb::callable>())
-      .def("hold",
-           [](keeper& self, handle stream, nb::object objects) {
-             self.hold_after(stream_at(stream), {std::move(objects)}, [] { return true; });
-           })
+      .def("hold", [](keeper& self, handle stream, python_objects objects,
+                      usize bytes) { self.hold_after(stream_at(stream), objects, bytes, [] { return true; }); })
       .def("sweep", &keeper::sweep);
 }
 

@@ -13,7 +13,7 @@
 namespace interblock::detail::python {
 
 template <class T>
-std::string bytes_of(const T& value) {
+std::string_view view_of(const T& value) {
   return {reinterpret_cast<const char*>(&value), sizeof value};
 }
 

@@ -45,21 +45,22 @@ class quick_launcher {
   bool launch(nb::handle flow, nb::handle stream, const nb::tuple& given, bool is_resident, Start start) {
     const int gpu = current_gpu();
     if (gpu < 0 || given.size() != parameters_.size()) return false;
-    call made{gpu, is_resident};
-    made.held.reserve(given.size() + 1);
+    const call_in_use in_use{*this, gpu};
+    call& made = *in_use.own;
+    made.is_resident = is_resident;
     if (flow.is_valid()) add_owner(made, flow);
     if (!stream.is_none()) made.stream = legacy_as_zero(advisor_.attr(names().stream_handle)(stream));
     for (usize i = 0; i < given.size(); ++i) {
       if (!add(made, i, PyTuple_GET_ITEM(given.ptr(), i))) return false;
     }
     if (!made.stream) made.stream = legacy_as_zero(advisor_.attr(names().stream_handle)(stream));
-    if (gpu != keeper_gpu_) keeper_ = advisor_.attr("keeper_of")(gpu), keeper_gpu_ = gpu;
 
     cudaStream_t handle = stream_at(*made.stream);
     bool is_usual = false;
-    nb::cast<keeper&>(keeper_).hold_after(handle, std::move(made.held), [&] {
+    made.keeps->hold_after(handle, made.held, made.bytes, [&] {
       const auto is_near = [&](std::uintptr_t address) { return is_on_gpu(address, gpu); };
-      is_usual = gpu_of(handle) == gpu && std::all_of(made.addresses.begin(), made.addresses.end(), is_near);
+      is_usual = (handle == nullptr || gpu_of(handle) == gpu) &&
+                 std::all_of(made.addresses.begin(), made.addresses.end(), is_near);
       if (is_usual) start(handle, made.packed);
       return is_usual;
     });
@@ -82,16 +83,48 @@ class quick_launcher {
     accepted latest{};
   };
 
-  struct call {
-    int gpu;
-    bool is_resident;
-    arguments packed{};
-    python_objects held{};
-    std::vector<std::uintptr_t> addresses{};
-    std::optional<std::uintptr_t> stream{};
+  /// What a launch knows only for itself.
+  struct call_state {
+    bool is_resident = false;
+    usize bytes = 0;  // of the arrays
+    std::optional<std::uintptr_t> stream;
     const framework* asked = nullptr;  // the latest whose current stream is known to be `stream`
-    nb::handle owner{};
+    nb::handle owner;
     int owners = 0;
+  };
+
+  /// The next launch on the same GPU reuses it, and so need neither allocate nor ask about the kernel.
+  struct call : call_state {
+    int gpu = 0;
+    nb::object python_keeper;
+    keeper* keeps = nullptr;
+    arguments packed;
+    python_objects held;
+    std::vector<std::uintptr_t> addresses;
+  };
+
+  /// Another thread may launch meanwhile, and then makes a `call` of its own.
+  struct call_in_use {
+    quick_launcher& from;
+    std::unique_ptr<call> own;
+
+    call_in_use(quick_launcher& launcher, int gpu) : from(launcher), own(std::move(launcher.spare_)) {
+      if (own && own->gpu == gpu) return;
+      own = std::make_unique<call>();
+      own->gpu = gpu;
+      own->python_keeper = from.advisor_.attr("keeper_of")(gpu);
+      own->keeps = nb::cast<keeper*>(own->python_keeper);
+    }
+    call_in_use(const call_in_use&) = delete;
+    call_in_use& operator=(const call_in_use&) = delete;
+
+    ~call_in_use() {
+      static_cast<call_state&>(*own) = {};
+      own->packed.clear();
+      own->held.clear();
+      own->addresses.clear();
+      from.spare_ = std::move(own);
+    }
   };
 
   static std::uintptr_t legacy_as_zero(nb::handle stream) {
@@ -109,14 +142,14 @@ class quick_launcher {
     parameter& wanted = parameters_[number];
     switch (wanted.kind) {
       case rule::pointer:
-        if (given.is_none()) return made.packed.add(bytes_of(u64{0})), true;
+        if (given.is_none()) return made.packed.add(view_of(u64{0})), true;
         [[fallthrough]];
       case rule::graph_array:
         return add_array(made, number, given);
       case rule::workspace: {
         owner<workspace>* native = nullptr;
         if (!nb::try_cast(add_owner(made, given), native) || native == nullptr) return false;
-        return made.packed.add_workspace(native->on_its_gpu(), made.is_resident), true;
+        return made.packed.add_workspace(native->on_any_gpu(), made.is_resident), true;
       }
       case rule::object:
         return add_object(made, wanted, given);
@@ -143,7 +176,7 @@ class quick_launcher {
     if (!is_among || !nb::getattr(given, names().type).is(wanted.type)) return false;
     const auto [bytes, flag_at, cluster_bytes] =
         nb::cast<std::tuple<nb::bytes, usize, usize>>(nb::getattr(given, names().placed));
-    return made.packed.add(text_of(bytes), flag_at, cluster_bytes), true;
+    return made.packed.add({bytes.c_str(), bytes.size()}, flag_at, cluster_bytes), true;
   }
 
   static bool add_number(call& made, const parameter& wanted, nb::handle given) {
@@ -151,7 +184,7 @@ class quick_launcher {
       double value = 0;
       if (!given.type().is(wanted.latest.dtype) || !nb::try_cast(given, value) || std::abs(value) > FLT_MAX)
         return false;
-      return made.packed.add(wanted.size == sizeof value ? bytes_of(value) : bytes_of(static_cast<float>(value))), true;
+      return made.packed.add(wanted.size == sizeof value ? view_of(value) : view_of(static_cast<float>(value))), true;
     }
     if (wanted.kind == rule::other) return false;
     const nb::object whole = nb::steal(PyNumber_Index(given.ptr()));
@@ -160,7 +193,7 @@ class quick_launcher {
     const bool is_signed = wanted.kind == rule::signed_integer;
     const long long above = value >> std::min<usize>(8 * wanted.size - (is_signed ? 1 : 0), 63);
     if (above != 0 && !(is_signed && above == -1)) return false;
-    return made.packed.add(bytes_of(value).substr(0, wanted.size)), true;
+    return made.packed.add(view_of(value).substr(0, wanted.size)), true;
   }
 
   bool add_array(call& made, usize number, nb::handle given) {
@@ -184,19 +217,21 @@ class quick_launcher {
     if (!array || array->address % wanted.alignment != 0) return false;
     if (is_pointer && (!array->is_contiguous || array->bytes == 0 || array->bytes % wanted.size != 0)) return false;
     const accepted& latest = wanted.latest;
-    if (!array->dtype.is(latest.dtype) || !array->shape.equal(latest.shape) || !array->strides.equal(latest.strides)) {
+    const auto has_layout = [&] { return array->shape.equal(latest.shape) && array->strides.equal(latest.strides); };
+    if (!array->dtype.is(latest.dtype) || !(is_pointer || has_layout())) {
       decltype(accepted::binding) binding;
       if (!nb::try_cast(advisor_.attr("accept")(number, given), binding)) return false;
       wanted.latest = {array->dtype, array->shape, array->strides, binding};
     }
 
     if (is_pointer) {
-      made.packed.add(bytes_of(array->address));
+      made.packed.add(view_of(array->address));
     } else {
       const auto [index, hash, is_row_major, leading_dimension] = latest.binding;
       const void* start = reinterpret_cast<void*>(array->address);  // NOLINT(performance-no-int-to-ptr): from Python
       made.packed.add_array({index, hash}, {start, /*is_const=*/false, is_row_major, leading_dimension, -1});
     }
+    made.bytes += array->bytes;
     made.addresses.push_back(array->address);
     if (!lent.is_valid()) made.held.push_back(nb::borrow(given));
     return true;
@@ -205,8 +240,7 @@ class quick_launcher {
   nb::object advisor_;
   std::vector<parameter> parameters_;
   known_frameworks frameworks_;
-  nb::object keeper_;
-  int keeper_gpu_ = -1;
+  std::unique_ptr<call> spare_;
 };
 
 }  // namespace interblock::detail::python

@@ -123,8 +123,8 @@ def test_a_launch_holds_its_arrays_until_a_sweep_behind_it(device):
     assert arrays[-1].tolist() == [1]
     del arrays
     assert len(device.arrays) == 5
-    assert not device.keeper.sweep()
-    assert len(device.arrays) == 0
+    assert device.keeper.sweep()
+    assert (len(device.arrays), device.keeper.sweep()) == (0, False)
 
 
 def test_a_matrix_gets_its_own_order_in_each_launch(device):

@@ -38,21 +38,31 @@ dim3 checked_shape(extent shape, extent most, long long most_in_all, const char*
   return {static_cast<unsigned>(shape.x), static_cast<unsigned>(shape.y), static_cast<unsigned>(shape.z)};
 }
 
+/// What CUDA has said of a kernel on one GPU, for a caller that knows that nothing else changes the kernel's
+/// attributes.
+using known_traits = std::optional<cudaFuncAttributes>;
+
 /// A kernel with a block shape, shared memory and clusters that the device can run on a stream.
 template <class = on_use>
 class basic_checked_kernel {
  public:
   /// `asked` is the sum of what the kernel's arguments need, and `dynamic_bytes` is the shared memory beside that.
   basic_checked_kernel(const void* kernel, extent threads, usize dynamic_bytes, const launch_needs& asked, packing sms,
-                       cudaStream_t stream)
+                       cudaStream_t stream, known_traits* known)
       : address_(kernel),
+        known_(known),
         asked_(asked),
         run_(std::max(asked.grid_multiple, u64{1})),
         sms_(sms),
         stream_(stream),
-        is_new_(is_first_use(kernel)) {
+        is_new_(!(known != nullptr && *known) && is_first_use(kernel)) {
     const host_call<> call{loading_a_kernel};
-    check_cuda(cudaFuncGetAttributes(&traits_, kernel), "loading a kernel");
+    if (known != nullptr && *known) {
+      traits_ = **known;
+    } else {
+      check_cuda(cudaFuncGetAttributes(&traits_, kernel), "loading a kernel");
+      if (known != nullptr) *known = traits_;
+    }
     block_ = checked_shape(threads, dim3{1024, 1024, 64}, traits_.maxThreadsPerBlock, "block", "threads");
     if (asked.in_clusters) require_clusters();
     provide_shared(dynamic_bytes);
@@ -153,15 +163,18 @@ class basic_checked_kernel {
            asked_.shared_bytes != 0 ? concat("; its largest role takes ", asked_.shared_bytes) : "");
     }
     // To the most that is possible, so that launches from several host threads cannot lower it for each other.
-    check_cuda(cudaFuncSetAttribute(address_, cudaFuncAttributeMaxDynamicSharedMemorySize,
-                                    static_cast<int>(most - traits_.sharedSizeBytes)),
-               "raising a kernel's shared memory");
+    set(cudaFuncAttributeMaxDynamicSharedMemorySize, static_cast<int>(most - traits_.sharedSizeBytes),
+        "raising a kernel's shared memory");
   }
 
   void allow_large_clusters() const {
-    if (traits_.nonPortableClusterSizeAllowed != 0) return;
-    check_cuda(cudaFuncSetAttribute(address_, cudaFuncAttributeNonPortableClusterSizeAllowed, 1),
-               "allowing large clusters");
+    if (traits_.nonPortableClusterSizeAllowed == 0)
+      set(cudaFuncAttributeNonPortableClusterSizeAllowed, 1, "allowing large clusters");
+  }
+
+  void set(cudaFuncAttribute attribute, int value, const char* doing) const {
+    check_cuda(cudaFuncSetAttribute(address_, attribute, value), doing);
+    if (known_ != nullptr) known_->reset();
   }
 
   [[nodiscard]] u32 largest_cluster() const {
@@ -190,6 +203,7 @@ class basic_checked_kernel {
   }
 
   const void* address_;
+  known_traits* known_;  // or null
   launch_needs asked_;
   u64 run_;  // the grid is a multiple of so many blocks
   packing sms_;

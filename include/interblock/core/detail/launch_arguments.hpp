@@ -10,7 +10,8 @@ namespace interblock::detail {
 template <class = on_use>
 class basic_launch_arguments {
  public:
-  explicit basic_launch_arguments(std::vector<launch_needs> each) : each_(std::move(each)) {
+  explicit basic_launch_arguments(std::vector<launch_needs> each, known_traits* known = nullptr)
+      : each_(std::move(each)), known_(known) {
     for (const launch_needs& one : each_) {
       require_within("a launch with", one.broken);
       if (one.grid_multiple != 0 && sum_.grid_multiple != 0) {
@@ -29,7 +30,7 @@ class basic_launch_arguments {
 
   [[nodiscard]] checked_kernel check(const void* kernel, extent block, usize shared_bytes, packing sms,
                                      cudaStream_t stream) const {
-    return {kernel, block, shared_bytes, sum_, sms, stream};
+    return {kernel, block, shared_bytes, sum_, sms, stream, known_};
   }
 
   /// `enqueue(cudaLaunchConfig_t)` puts the kernel into the stream with its arguments, and returns CUDA's status.
@@ -129,6 +130,7 @@ class basic_launch_arguments {
   }
 
   std::vector<launch_needs> each_;
+  known_traits* known_;
   launch_needs sum_;
   bool needs_residency_ = false;
   std::vector<workspace_state*> states_;  // as a rule there is one

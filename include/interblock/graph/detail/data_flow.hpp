@@ -114,7 +114,7 @@ class data_flow : public arrays_owner<> {
         plan_(encoded->whole),
         overlaps_(options.overlaps) {
     const planned& source = *encoded->source;
-    view_ = prepare(source.shape.tasks(), overlaps_, stream);
+    view_ = prepare(source.shape.tasks(), options.has_trace, overlaps_, stream);
     list_ = upload_program(encoded->list, source.cut.strands.size(), view_, overlaps_, stream);
     if (encoded->paths)
       paths_ = upload_program(*encoded->paths, source.paths->strands.size(), view_, overlaps_, stream);

@@ -59,8 +59,7 @@ class flow_owner {
   flow_owner(flow_needs needs, cudaStream_t stream, dataflow_options options)
       : needs_(std::move(needs)),
         where_(access::view(options.objects).place(footprint_of(), 1, options.name.c_str())),
-        workspace_(options.objects, stream, options),
-        has_trace_(options.has_trace) {}
+        workspace_(options.objects, stream, options) {}
 
   /// Copies a table to device memory that lives as long as the flow. An empty table has a null address.
   template <class Row, class Allocator>
@@ -71,12 +70,12 @@ class flow_owner {
   }
 
   /// Readies a flow of instructions. Returns the device memory for the `records` of its trace, if it has one.
-  trace_record* prepare(usize records, overlap overlaps, cudaStream_t stream) {
+  trace_record* prepare(usize records, bool has_trace, overlap overlaps, cudaStream_t stream) {
     access::view(workspace_)->view().admits_early = overlaps != overlap::none;
 #if defined(INTERBLOCK_TRACE)
-    has_trace_ = true;
+    has_trace = true;
 #endif
-    return has_trace_ ? upload(std::vector<trace_record>(records), stream) : nullptr;
+    return has_trace ? upload(std::vector<trace_record>(records), stream) : nullptr;
   }
 
   /// Moves a program's instructions and pending sends to the device, and returns the launch arguments that run it.
@@ -165,7 +164,6 @@ class flow_owner {
   flow_needs needs_;
   placement where_;
   interblock::workspace workspace_;
-  bool has_trace_;
   std::vector<buffer<u8>> tables_;
 };
 

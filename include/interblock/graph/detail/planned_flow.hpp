@@ -90,7 +90,7 @@ class planned_flow : public flow_owner<> {
                const dataflow_options& options)
       : flow_owner(encoded->portable.needs, stream, options), plan_(chosen), overlaps_(options.overlaps) {
     const auto strands = static_cast<u32>(chosen.strands());
-    view_ = prepare(encoded->source->shape.tasks(), overlaps_, stream);
+    view_ = prepare(encoded->source->shape.tasks(), options.has_trace, overlaps_, stream);
     portable_ = upload_program(encoded->portable, strands, view_, overlaps_, stream);
     if (encoded->clustered) clustered_ = upload_program(*encoded->clustered, strands, view_, overlaps_, stream);
     access::view(workspace())->log().interpret_with(where().object, encoded);

@@ -64,7 +64,7 @@ class step_flow : public arrays_owner<> {
       : arrays_owner(access::view(encoded->whole)->data, encoded->made.needs, stream, options),
         plan_(encoded->whole),
         steps_(encoded->made.view) {
-    view_ = prepare(usize{steps_.tasks} * traced_steps, overlap::none, stream);
+    view_ = prepare(usize{steps_.tasks} * traced_steps, options.has_trace, overlap::none, stream);
     arguments_ = upload_program(encoded->made, plan_.strands(), view_, overlap::none, stream);
     steps_.initial = upload(std::exchange(encoded->made.initial, {}), stream);
     access::view(workspace())->log().interpret_with(where().object, encoded);
