@@ -52,7 +52,11 @@ def launches() -> None:
     raw, plain = cp.RawKernel(PLAIN, "add"), ib.Kernel(PLAIN, "add")
     entering, tasks = ib.Kernel(WITH_LIBRARY, "add"), ib.Kernel(WITH_LIBRARY, "tasks")
     workspace, to, source = ib.Workspace(ib.Layout()), cp.zeros(1, "f4"), cp.zeros(1, "f4")
-    first, second, other = torch.zeros(1, device="cuda"), torch.zeros(1, device="cuda"), cp.cuda.Stream()
+    first, second, other = (
+        torch.zeros(1, device="cuda"),
+        torch.zeros(1, device="cuda"),
+        cp.cuda.Stream(non_blocking=True),
+    )
     graph = ib.Graph()
     graph.add(writes=graph.data(np.float32, 1, "to")[0], reads=graph.data(np.float32, 1, "from")[0])
     flow = ib.Dataflow(tasks, graph)

@@ -3,8 +3,6 @@
 from collections.abc import Sequence
 from typing import Any
 
-import graphviz
-
 from . import _native
 from ._errors import Error, ErrorCode
 from ._graph import Graph
@@ -73,6 +71,8 @@ class Plan:
         return f"<Plan of {self.tasks} tasks in {self.strands} strands, for {self.blocks} blocks>"
 
     def _repr_svg_(self) -> Any:
+        import graphviz
+
         return graphviz.Source(self.to_dot()).pipe("svg", encoding="utf-8") if self.tasks <= _MOST_DRAWN else None
 
     def _labels(self, names: Sequence[str] | None) -> list[str] | None:

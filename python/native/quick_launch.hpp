@@ -58,11 +58,13 @@ class quick_launcher {
     cudaStream_t handle = stream_at(*made.stream);
     bool is_usual = false;
     made.keeps->hold_after(handle, made.held, made.bytes, [&] {
-      const auto is_near = [&](std::uintptr_t address) { return is_on_gpu(address, gpu); };
-      is_usual = (handle == nullptr || gpu_of(handle) == gpu) &&
-                 std::all_of(made.addresses.begin(), made.addresses.end(), is_near);
-      if (is_usual) start(handle, made.packed);
-      return is_usual;
+      is_usual = has_usual_places(made);
+      if (!is_usual) return false;
+      const bool needs_events = made.other_stream && !take_turns(handle, stream_at(*made.other_stream));
+      if (needs_events) wait_for(handle, stream_at(*made.other_stream));
+      start(handle, made.packed);
+      if (needs_events) wait_for(stream_at(*made.other_stream), handle);
+      return true;
     });
     return is_usual;
   }
@@ -88,7 +90,8 @@ class quick_launcher {
     bool is_resident = false;
     usize bytes = 0;  // of the arrays
     std::optional<std::uintptr_t> stream;
-    const framework* asked = nullptr;  // the latest whose current stream is known to be `stream`
+    std::optional<std::uintptr_t> other_stream;  // the arrays' current one, if that differs
+    const framework* asked = nullptr;            // the latest whose current stream is one of those
     nb::handle owner;
     int owners = 0;
   };
@@ -132,10 +135,20 @@ class quick_launcher {
     return stream_at(handle) == cudaStreamLegacy ? 0 : handle;
   }
 
-  static bool is_on_gpu(std::uintptr_t address, int gpu) {
-    // NOLINTNEXTLINE(performance-no-int-to-ptr): from Python
-    const auto [type, device] = place_of(reinterpret_cast<void*>(address));
-    return (type == cudaMemoryTypeDevice || type == cudaMemoryTypeManaged) && device == gpu;
+  /// Whether the streams and the arrays are of the current GPU, and no capture has a part in ordering two streams.
+  static bool has_usual_places(const call& made) {
+    const auto is_near = [&](std::uintptr_t address) {
+      // NOLINTNEXTLINE(performance-no-int-to-ptr): from Python
+      const auto [type, gpu] = place_of(reinterpret_cast<void*>(address));
+      return (type == cudaMemoryTypeDevice || type == cudaMemoryTypeManaged) && gpu == made.gpu;
+    };
+    const auto takes_events = [&](std::uintptr_t stream) {
+      const auto [gpu, capture, is_blocking, is_barred] = state_of(stream_at(stream));
+      return gpu == made.gpu && !capture && !is_barred;
+    };
+    if (!std::all_of(made.addresses.begin(), made.addresses.end(), is_near)) return false;
+    if (made.other_stream) return takes_events(*made.stream) && takes_events(*made.other_stream);
+    return *made.stream == 0 || gpu_of(stream_at(*made.stream)) == made.gpu;
   }
 
   bool add(call& made, usize number, nb::handle given) {
@@ -206,8 +219,9 @@ class quick_launcher {
     if (from == nullptr) return false;
     if (from != made.asked) {
       const std::uintptr_t current = legacy_as_zero(from->current_stream(made.gpu));
-      if (made.stream.value_or(current) != current) return false;
-      made.stream = current;
+      auto& place = made.stream.value_or(current) == current ? made.stream : made.other_stream;
+      if (place.value_or(current) != current) return false;
+      place = current;
       made.asked = from;
     }
 

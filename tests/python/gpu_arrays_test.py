@@ -10,6 +10,7 @@ from pathlib import Path
 import interblock as ib
 import numpy as np
 import pytest
+from interblock import _arguments
 from stand_ins import Array, soon
 
 cp = pytest.importorskip("cupy")
@@ -131,6 +132,17 @@ def test_the_arrays_stream_waits_for_the_launch(copy, ours):
     with theirs:
         copy(ours, quiet(seven), middle, PAUSE)
     copy(theirs, quiet(middle), quiet(out))
+    assert read(out) == 7
+
+
+def test_a_quick_launch_waits_for_the_arrays_stream_which_then_waits_for_it(copy, ours, monkeypatch):
+    theirs, seven, first, second, out = cp.cuda.Stream(non_blocking=True), number(7), number(0), number(0), number(0)
+    monkeypatch.delattr(_arguments.Packed, "__init__")
+    with theirs:
+        copy(theirs, seven, first, PAUSE)
+        copy(ours, first, second, PAUSE)
+        copy(theirs, second, out)
+    assert not theirs.done
     assert read(out) == 7
 
 
