@@ -28,8 +28,9 @@ class keeper {
     bool wakes = false;
     if (const released_gil released; work() && !objects.empty()) {
       const std::lock_guard lock{mutex_};
-      hold(stream, objects);
-      new_bytes_ += std::max(bytes, least_bytes);
+      bytes = std::max(bytes, least_bytes);
+      hold(stream, objects, bytes);
+      new_bytes_ += bytes;
       wakes = std::exchange(is_asleep_, false) || new_bytes_ >= many_bytes;
       if (wakes) new_bytes_ = 0;
     }
@@ -44,14 +45,14 @@ class keeper {
     const std::lock_guard lock{mutex_};
     is_asleep_ = in_streams_.empty() && in_graphs_.empty();
     for (auto stream = in_streams_.begin(); stream != in_streams_.end();) {
-      auto& [ends, objects] = stream->second;
-      for (auto count = std::partition_point(ends.begin(), ends.end(), has_run) - ends.begin(); count != 0; --count) {
-        for (usize i = 0; i < ends.front().objects; ++i)
-          over.push_back(std::move(objects.front())), objects.pop_front();
-        spare_events_.push_back(std::move(ends.front().event));
-        ends.pop_front();
+      auto& [batches, objects] = stream->second;
+      const auto pending = std::partition_point(batches.begin(), batches.end(), has_run);
+      for (auto one = batches.begin(); one != pending; ++one) {
+        for (usize i = 0; i < one->objects; ++i) over.push_back(std::move(objects.front())), objects.pop_front();
+        spare_events_.push_back(std::move(one->end));
       }
-      stream = ends.empty() ? in_streams_.erase(stream) : std::next(stream);
+      batches.erase(batches.begin(), pending);
+      stream = batches.empty() ? in_streams_.erase(stream) : std::next(stream);
     }
     const auto exists = [](const in_graph& one) -> bool { return *one.exists; };
     const auto gone = std::partition(in_graphs_.begin(), in_graphs_.end(), exists);
@@ -66,14 +67,17 @@ class keeper {
 
   static constexpr usize many_bytes = 64 << 20;
   static constexpr usize least_bytes = many_bytes / 2048;  // that any work counts for
+  static constexpr usize batch_bytes = 32 * least_bytes;
 
-  struct end_of_work {
-    owned_event event;
-    usize objects;
+  /// Small launches share an event, which is cheaper to record again than one that has lain idle.
+  struct batch {
+    owned_event end;
+    usize objects = 0;
+    usize bytes = 0;
   };
 
   struct in_stream {
-    std::deque<end_of_work> ends;
+    std::deque<batch> batches;
     std::deque<nanobind::object> objects;
   };
 
@@ -83,27 +87,38 @@ class keeper {
   };
 
   /// Leaves the `objects` with the caller if a kernel has failed, since nothing runs after that.
-  void hold(cudaStream_t stream, python_objects& objects) {
-    cudaStreamCaptureStatus status = cudaStreamCaptureStatusNone;
-    cudaGraph_t graph = nullptr;
-    if (!succeeded(cudaStreamGetCaptureInfo(stream, &status, nullptr, &graph), "asking about a stream")) return;
-    if (status == cudaStreamCaptureStatusActive) in_graphs_.push_back({tied_to(graph), std::move(objects)});
-    if (status != cudaStreamCaptureStatusNone) return;
-
-    unsigned long long id = 0;  // one handle can name several streams
-    if (!succeeded(cudaStreamGetId(stream, &id), "asking about a stream")) return;
-    if (spare_events_.empty()) spare_events_.emplace_back();
-    owned_event end = recorded_in(stream, std::move(spare_events_.back()));
-    spare_events_.pop_back();
-    if (!end) return;
+  void hold(cudaStream_t stream, python_objects& objects, usize bytes) {
+    unsigned long long id = ~0ULL;  // for the legacy stream, which cannot be captured
+    if (stream != nullptr && stream != cudaStreamLegacy) {
+      cudaStreamCaptureStatus status = cudaStreamCaptureStatusNone;
+      cudaGraph_t graph = nullptr;
+      if (!succeeded(cudaStreamGetCaptureInfo(stream, &status, nullptr, &graph), "asking about a stream")) return;
+      if (status == cudaStreamCaptureStatusActive) in_graphs_.push_back({tied_to(graph), std::move(objects)});
+      // One handle can name several streams.
+      if (status != cudaStreamCaptureStatusNone || !succeeded(cudaStreamGetId(stream, &id), "asking about a stream"))
+        return;
+    }
     in_stream& held = in_streams_[id];
-    held.ends.push_back({std::move(end), objects.size()});
+    if (held.batches.empty() || held.batches.back().bytes + bytes > batch_bytes)
+      held.batches.push_back({spare_event()});
+    batch& latest = held.batches.back();
+    if (!record(latest.end, stream)) return;
+    latest.objects += objects.size();
+    latest.bytes += bytes;
     std::move(objects.begin(), objects.end(), std::back_inserter(held.objects));
   }
 
+  /// Null if there is none.
+  owned_event spare_event() {
+    if (spare_events_.empty()) return nullptr;
+    owned_event event = std::move(spare_events_.back());
+    spare_events_.pop_back();
+    return event;
+  }
+
   /// Any other error means that the context is lost, and with it the work.
-  static bool has_run(const end_of_work& work) {
-    const cudaError_t status = forgiven(cudaEventQuery(work.event.get()));
+  static bool has_run(const batch& work) {
+    const cudaError_t status = work.end ? forgiven(cudaEventQuery(work.end.get())) : cudaSuccess;
     return status != cudaErrorNotReady && status != cudaErrorStreamCaptureUnsupported &&
            status != cudaErrorStreamCaptureImplicit && status != cudaErrorCapturedEvent;
   }
