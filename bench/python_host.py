@@ -2,6 +2,7 @@
 
 import importlib
 import importlib.util
+import itertools
 import statistics
 import subprocess
 import sys
@@ -60,10 +61,12 @@ def launches() -> None:
     graph = ib.Graph()
     graph.add(writes=graph.data(np.float32, 1, "to")[0], reads=graph.data(np.float32, 1, "from")[0])
     flow = ib.Dataflow(tasks, graph)
+    in_turn = itertools.cycle([to, source])
     calls = {
         "cupy.RawKernel": lambda: raw((1,), (32,), (to, source, 1)),
         "Kernel": lambda: plain(1, 32, to, source, 1),
         "Kernel with a workspace": lambda: entering(1, 32, workspace, to, source, 1),
+        "Kernel, with another array each time": lambda: plain(1, 32, next(in_turn), source, 1),
         "Dataflow": lambda: flow(32, to, source),
         "cupy.RawKernel on tensors": lambda: raw((1,), (32,), (first.data_ptr(), second.data_ptr(), 1)),
         "Kernel on tensors": lambda: plain(1, 32, first, second, 1),

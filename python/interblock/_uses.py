@@ -78,7 +78,7 @@ def _on_gpu(stream: int, arrays: Sequence[Memory], owners: Sequence[Owner], on_g
         raise
     finally:
         if has_work and held:
-            _keeper.of_gpu(state.gpu).hold(state.handle, held, sum(memory.size for memory in arrays))
+            _keeper.of_gpu(state.gpu).hold(state.handle, held)
     for other, order in orders.items():
         if order is Order.EVENTS:
             _native.wait_for(other, state.handle)

@@ -14,19 +14,19 @@ inline bool succeeded(cudaError_t status, std::string_view doing) {
   return forgiven(status) == cudaSuccess;
 }
 
-/// Makes the `event` if it is null. Returns false if a kernel has failed.
-inline bool record(owned_event& event, cudaStream_t stream) {
-  if (cudaEvent_t made = nullptr; !event) {
-    if (!succeeded(cudaEventCreateWithFlags(&made, cudaEventDisableTiming), "making an event")) return false;
-    event.reset(made);
-  }
-  return succeeded(cudaEventRecord(event.get(), stream), "recording an event");
+/// Null if a kernel has failed.
+inline owned_event recorded_in(cudaStream_t stream) {
+  cudaEvent_t made = nullptr;
+  if (!succeeded(cudaEventCreateWithFlags(&made, cudaEventDisableTiming), "making an event")) return nullptr;
+  owned_event event{made};
+  if (!succeeded(cudaEventRecord(made, stream), "recording an event")) return nullptr;
+  return event;
 }
 
 /// Later work in `waiter` starts after the work that is in `stream` now. The host does not wait.
 inline owned_event wait_for(cudaStream_t waiter, cudaStream_t stream, unsigned flags = cudaEventWaitDefault) {
-  owned_event event;
-  if (record(event, stream)) succeeded(cudaStreamWaitEvent(waiter, event.get(), flags), "ordering two streams");
+  owned_event event = recorded_in(stream);
+  if (event) succeeded(cudaStreamWaitEvent(waiter, event.get(), flags), "ordering two streams");
   return event;
 }
 

@@ -4,8 +4,9 @@
 #include <algorithm>
 #include <atomic>
 #include <deque>
+#include <map>
 #include <mutex>
-#include <unordered_map>
+#include <thread>
 
 #include "events.hpp"
 #include "gil.hpp"
@@ -14,45 +15,47 @@ namespace interblock::detail::python {
 
 using python_objects = std::vector<nanobind::object>;
 
-/// One for each GPU. No thread has both the GIL and the mutex, or has the GIL in a call of CUDA that may wait.
+/// One for each GPU. No thread has the mutex together with the GIL, or either in a call of CUDA that may wait.
 class keeper {
  public:
-  /// `wake` is called for the first work after a sweep that found none, and whenever much has come to be held. A sweep
-  /// in another thread takes the GIL, which holds up many launches.
+  /// `wake` asks for a sweep soon. One in another thread takes the GIL, which holds up many launches. So it is not
+  /// called for each launch that only holds the same objects again.
   explicit keeper(nanobind::callable wake) : wake_(std::move(wake)) {}
 
-  /// Calls `work` without the GIL. If that returns true, it takes the `objects`, which have so many `bytes`, and holds
-  /// them until all that is in the stream has run.
+  /// Calls `work` without the GIL. If that returns true, it takes the `objects`, and holds them until all that is in
+  /// the stream has run.
   template <class Work>
-  void hold_after(cudaStream_t stream, python_objects& objects, usize bytes, Work work) {
-    bool wakes = false;
-    if (const released_gil released; work() && !objects.empty()) {
-      const std::lock_guard lock{mutex_};
-      bytes = std::max(bytes, least_bytes);
-      hold(stream, objects, bytes);
-      new_bytes_ += bytes;
-      wakes = std::exchange(is_asleep_, false) || new_bytes_ >= many_bytes;
-      if (wakes) new_bytes_ = 0;
+  void hold_after(cudaStream_t stream, python_objects& objects, bool are_new, Work work) {
+    constexpr usize most_unswept = 2048;
+    if (const released_gil released; !work() || objects.empty() || !hold(stream, objects)) return;
+    if (has_woken_ || !(are_new || is_asleep_ || ++unswept_ > most_unswept)) return;
+    has_woken_ = true;
+    try {
+      wake_();
+    } catch (...) {  // as at Ctrl-C
+      has_woken_ = false;
+      throw;
     }
-    if (wakes) wake_();
   }
 
   /// Lets go of the objects whose work is over. Returns whether it held any before.
   bool sweep() {
     const beside_captures guard;
     python_objects over;  // goes last, with the GIL
+    has_woken_ = false;
+    unswept_ = 0;
     const released_gil released;
     const std::lock_guard lock{mutex_};
     is_asleep_ = in_streams_.empty() && in_graphs_.empty();
     for (auto stream = in_streams_.begin(); stream != in_streams_.end();) {
-      auto& [batches, objects] = stream->second;
-      const auto pending = std::partition_point(batches.begin(), batches.end(), has_run);
-      for (auto one = batches.begin(); one != pending; ++one) {
-        for (usize i = 0; i < one->objects; ++i) over.push_back(std::move(objects.front())), objects.pop_front();
-        spare_events_.push_back(std::move(one->end));
+      auto& [ends, objects] = stream->second;
+      for (auto count = std::partition_point(ends.begin(), ends.end(), has_run) - ends.begin(); count != 0; --count) {
+        for (usize i = 0; i < ends.front().objects; ++i)
+          over.push_back(std::move(objects.front())), objects.pop_front();
+        spare_events_.push_back(std::move(ends.front().event));
+        ends.pop_front();
       }
-      batches.erase(batches.begin(), pending);
-      stream = batches.empty() ? in_streams_.erase(stream) : std::next(stream);
+      stream = ends.empty() ? in_streams_.erase(stream) : std::next(stream);
     }
     const auto exists = [](const in_graph& one) -> bool { return *one.exists; };
     const auto gone = std::partition(in_graphs_.begin(), in_graphs_.end(), exists);
@@ -65,19 +68,13 @@ class keeper {
  private:
   using flag = std::shared_ptr<std::atomic<bool>>;
 
-  static constexpr usize many_bytes = 64 << 20;
-  static constexpr usize least_bytes = many_bytes / 2048;  // that any work counts for
-  static constexpr usize batch_bytes = 32 * least_bytes;
-
-  /// Small launches share an event, which is cheaper to record again than one that has lain idle.
-  struct batch {
-    owned_event end;
-    usize objects = 0;
-    usize bytes = 0;
+  struct end_of_work {
+    owned_event event;
+    usize objects;
   };
 
   struct in_stream {
-    std::deque<batch> batches;
+    std::deque<end_of_work> ends;
     std::deque<nanobind::object> objects;
   };
 
@@ -86,30 +83,32 @@ class keeper {
     python_objects objects;
   };
 
-  /// Leaves the `objects` with the caller if a kernel has failed, since nothing runs after that.
-  void hold(cudaStream_t stream, python_objects& objects, usize bytes) {
-    unsigned long long id = ~0ULL;  // for the legacy stream, which cannot be captured
-    if (stream != nullptr && stream != cudaStreamLegacy) {
-      cudaStreamCaptureStatus status = cudaStreamCaptureStatusNone;
-      cudaGraph_t graph = nullptr;
-      if (!succeeded(cudaStreamGetCaptureInfo(stream, &status, nullptr, &graph), "asking about a stream")) return;
-      if (status == cudaStreamCaptureStatusActive) in_graphs_.push_back({tied_to(graph), std::move(objects)});
-      // One handle can name several streams.
-      if (status != cudaStreamCaptureStatusNone || !succeeded(cudaStreamGetId(stream, &id), "asking about a stream"))
-        return;
+  /// Returns false and leaves the `objects` if a kernel has failed, since nothing runs after that.
+  bool hold(cudaStream_t stream, python_objects& objects) {
+    cudaStreamCaptureStatus status = cudaStreamCaptureStatusNone;
+    cudaGraph_t graph = nullptr;
+    if (!succeeded(cudaStreamGetCaptureInfo(stream, &status, nullptr, &graph), "asking about a stream")) return false;
+    if (status == cudaStreamCaptureStatusActive) {
+      flag exists = tied_to(graph);
+      const std::lock_guard lock{mutex_};
+      return in_graphs_.push_back({std::move(exists), std::move(objects)}), true;
     }
-    in_stream& held = in_streams_[id];
-    if (held.batches.empty() || held.batches.back().bytes + bytes > batch_bytes)
-      held.batches.push_back({spare_event()});
-    batch& latest = held.batches.back();
-    if (!record(latest.end, stream)) return;
-    latest.objects += objects.size();
-    latest.bytes += bytes;
-    std::move(objects.begin(), objects.end(), std::back_inserter(held.objects));
+    unsigned long long id = 0;  // one handle can name several streams
+    if (status != cudaStreamCaptureStatusNone || !succeeded(cudaStreamGetId(stream, &id), "asking about a stream"))
+      return false;
+    owned_event end = spare_event();
+    // It may be of another context.
+    if (!end || forgiven(cudaEventRecord(end.get(), stream)) != cudaSuccess) end = recorded_in(stream);
+    if (!end) return false;
+    const std::lock_guard lock{mutex_};
+    in_stream& held = in_streams_[{id, std::this_thread::get_id()}];
+    held.ends.push_back({std::move(end), objects.size()});
+    return std::move(objects.begin(), objects.end(), std::back_inserter(held.objects)), true;
   }
 
   /// Null if there is none.
   owned_event spare_event() {
+    const std::lock_guard lock{mutex_};
     if (spare_events_.empty()) return nullptr;
     owned_event event = std::move(spare_events_.back());
     spare_events_.pop_back();
@@ -117,8 +116,8 @@ class keeper {
   }
 
   /// Any other error means that the context is lost, and with it the work.
-  static bool has_run(const batch& work) {
-    const cudaError_t status = work.end ? forgiven(cudaEventQuery(work.end.get())) : cudaSuccess;
+  static bool has_run(const end_of_work& work) {
+    const cudaError_t status = forgiven(cudaEventQuery(work.event.get()));
     return status != cudaErrorNotReady && status != cudaErrorStreamCaptureUnsupported &&
            status != cudaErrorStreamCaptureImplicit && status != cudaErrorCapturedEvent;
   }
@@ -144,12 +143,14 @@ class keeper {
   }
 
   nanobind::callable wake_;
-  std::mutex mutex_;  // for the rest
-  std::unordered_map<unsigned long long, in_stream> in_streams_;
+  bool has_woken_ = false;  // since the latest sweep. The GIL guards this and the next.
+  usize unswept_ = 0;
+  std::atomic<bool> is_asleep_{true};  // the latest sweep has found nothing, so no other is due
+  std::mutex mutex_;                   // for the rest
+  // One thread's work in one stream ends in the order in which it was added.
+  std::map<std::pair<unsigned long long, std::thread::id>, in_stream> in_streams_;
   std::vector<in_graph> in_graphs_;
   std::vector<owned_event> spare_events_;
-  usize new_bytes_ = 0;
-  bool is_asleep_ = true;
 };
 
 }  // namespace interblock::detail::python

@@ -172,8 +172,10 @@ void bind_uses(nb::module_& module) {
           without_gil{});
   nb::class_<keeper>(module, "Keeper")
       .def(nb::init<nb::callable>())
-      .def("hold", [](keeper& self, handle stream, python_objects objects,
-                      usize bytes) { self.hold_after(stream_at(stream), objects, bytes, [] { return true; }); })
+      .def("hold",
+           [](keeper& self, handle stream, python_objects objects) {
+             self.hold_after(stream_at(stream), objects, /*are_new=*/true, [] { return true; });
+           })
       .def("sweep", &keeper::sweep);
 }
 

@@ -27,8 +27,8 @@ inline const attribute_names& names() {
 struct python_array {
   std::uintptr_t address;
   nb::object dtype;
-  usize bytes;
-  bool is_contiguous = false;  // this, or the next two
+  usize bytes = 0;  // these two, or the next two
+  bool is_contiguous = false;
   nb::object shape = nb::none(), strides = nb::none();
 };
 
@@ -48,11 +48,12 @@ struct framework {
     try {
       if (is_torch && nb::cast<bool>(call(name.is_neg))) return std::nullopt;
       const nb::object address = is_torch ? call(name.data_ptr) : nb::getattr(get(name.data), name.ptr);
-      python_array found{nb::cast<std::uintptr_t>(address), get(name.dtype), nb::cast<usize>(get(name.nbytes))};
+      python_array found{nb::cast<std::uintptr_t>(address), get(name.dtype)};
       if (with_shape) {
         found.shape = get(name.shape);
         found.strides = is_torch ? call(name.stride) : get(name.strides);
       } else {
+        found.bytes = nb::cast<usize>(get(name.nbytes));
         found.is_contiguous = nb::cast<bool>(is_torch ? call(name.is_contiguous) : get(name.c_contiguous));
       }
       return found;

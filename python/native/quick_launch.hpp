@@ -56,16 +56,18 @@ class quick_launcher {
     if (!made.stream) made.stream = legacy_as_zero(advisor_.attr(names().stream_handle)(stream));
 
     cudaStream_t handle = stream_at(*made.stream);
-    bool is_usual = false;
-    made.keeps->hold_after(handle, made.held, made.bytes, [&] {
+    bool is_usual = false, needs_events = false;
+    made.keeps->hold_after(handle, made.held, made.holds_others(), [&] {
       is_usual = has_usual_places(made);
       if (!is_usual) return false;
-      const bool needs_events = made.other_stream && !take_turns(handle, stream_at(*made.other_stream));
+      needs_events = made.other_stream && !take_turns(handle, stream_at(*made.other_stream));
       if (needs_events) wait_for(handle, stream_at(*made.other_stream));
-      start(handle, made.packed);
-      if (needs_events) wait_for(stream_at(*made.other_stream), handle);
-      return true;
+      return start(handle, made.packed), true;
     });
+    if (needs_events) {
+      const released_gil released;
+      wait_for(stream_at(*made.other_stream), handle);
+    }
     return is_usual;
   }
 
@@ -88,7 +90,6 @@ class quick_launcher {
   /// What a launch knows only for itself.
   struct call_state {
     bool is_resident = false;
-    usize bytes = 0;  // of the arrays
     std::optional<std::uintptr_t> stream;
     std::optional<std::uintptr_t> other_stream;  // the arrays' current one, if that differs
     const framework* asked = nullptr;            // the latest whose current stream is one of those
@@ -103,7 +104,15 @@ class quick_launcher {
     keeper* keeps = nullptr;
     arguments packed;
     python_objects held;
+    std::vector<nb::handle> held_before;  // which may be gone
     std::vector<std::uintptr_t> addresses;
+
+    /// Than at the call before.
+    bool holds_others() {
+      const auto is_same = [](nb::handle one, nb::handle other) { return one.is(other); };
+      if (std::equal(held.begin(), held.end(), held_before.begin(), held_before.end(), is_same)) return false;
+      return held_before.assign(held.begin(), held.end()), true;
+    }
   };
 
   /// Another thread may launch meanwhile, and then makes a `call` of its own.
@@ -245,7 +254,6 @@ class quick_launcher {
       const void* start = reinterpret_cast<void*>(array->address);  // NOLINT(performance-no-int-to-ptr): from Python
       made.packed.add_array({index, hash}, {start, /*is_const=*/false, is_row_major, leading_dimension, -1});
     }
-    made.bytes += array->bytes;
     made.addresses.push_back(array->address);
     if (!lent.is_valid()) made.held.push_back(nb::borrow(given));
     return true;

@@ -25,7 +25,8 @@ class Device:
     """Makes arrays, and tries quick launches."""
 
     def __init__(self, monkeypatch):
-        self.arrays, self.keeper, self.stream = weakref.WeakValueDictionary(), _native.Keeper(lambda: None), 0
+        self.arrays, self.wakes = weakref.WeakValueDictionary(), []
+        self.keeper = _native.Keeper(lambda: self.wakes.append(1))
         monkeypatch.setattr(_keeper, "_keepers", {0: SimpleNamespace(native=self.keeper, sweep=self.keeper.sweep)})
         if ib.USES_CHECKER:
             streams = SimpleNamespace(get_current_stream=lambda gpu: SimpleNamespace(ptr=0))
@@ -125,6 +126,16 @@ def test_a_launch_holds_its_arrays_until_a_sweep_behind_it(device):
     assert len(device.arrays) == 5
     assert device.keeper.sweep()
     assert (len(device.arrays), device.keeper.sweep()) == (0, False)
+
+
+def test_a_sweep_is_asked_for_unless_one_is_due_and_the_arrays_are_the_same(device):
+    store, first, second = ib.Kernel(NUMBERS, "store<short>"), device.array([0], "i2"), device.array([0], "i2")
+    for array, sweeps, wakes in [(first, 0, 1), (second, 0, 1), (second, 1, 1), (first, 0, 2), (first, 2, 3)]:
+        assert array.tolist() in ([0], [1])  # which waits for the launches
+        for _ in range(sweeps):
+            device.keeper.sweep()
+        assert device.launch(store, array, 1)
+        assert len(device.wakes) == wakes
 
 
 def test_a_matrix_gets_its_own_order_in_each_launch(device):

@@ -23,7 +23,7 @@ class Keeper:
     def __init__(self, cuda, wake):
         self.cuda, self.wake, self.held = cuda, wake, []
 
-    def hold(self, stream, objects, size):
+    def hold(self, stream, objects):
         self.cuda.uses.append(use := SimpleNamespace(stream=stream, is_over=False))
         self.held.append((use, objects))
         self.wake()

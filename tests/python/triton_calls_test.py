@@ -231,6 +231,15 @@ def draw_twice(block, first, second, out):
     tl.store(out, ibt.draw(block, second).to(tl.int32))
 
 
+def test_an_array_in_the_place_of_a_handle_is_reported():
+    layout = ib.Layout()
+    tickets, workspace = ibt.add_tickets(layout), ib.Workspace(layout, trap=False)
+    draw_twice[(1,)](workspace, tickets, zeros(32, "int8"), zeros(1, "int32"))
+    with pytest.raises(ib.LaunchError) as caught:
+        workspace.check()
+    assert caught.value.report.causes[0].kind is ib.FaultKind.FOREIGN_WORKSPACE
+
+
 def test_a_layout_has_up_to_16_objects_for_triton():
     layout, out = ib.Layout(), zeros(1, "int32")
     handles = [ibt.add_tickets(layout) for _ in range(16)]

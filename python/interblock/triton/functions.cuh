@@ -65,8 +65,11 @@ INTERBLOCK_DEVICE void copy_handles(const workspace_ref& owner) {
 template <class Handle>
 INTERBLOCK_DEVICE Handle copy_of(const Handle& in_device_memory) {
   static_assert(sizeof(Handle) == sizeof(placement));
-  const auto offset = static_cast<u32>(reinterpret_cast<const u8*>(&in_device_memory) - own_copy().source);
-  return reinterpret_cast<const Handle&>(own_copy().objects[offset / handle_bytes]);
+  const usize number =
+      (reinterpret_cast<usize>(&in_device_memory) - reinterpret_cast<usize>(own_copy().source)) / handle_bytes;
+  // A tensor in a handle's place is reported as an object of another workspace.
+  const placement found = number < most_handles ? own_copy().objects[number] : placement{0, 0, 0, no_object, 0};
+  return reinterpret_cast<const Handle&>(found);
 }
 
 INTERBLOCK_DEVICE block_group block() {
