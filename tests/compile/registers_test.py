@@ -1,4 +1,4 @@
-"""Checks that the benchmark's task kernel fits into 32 registers without spills, so that 32 blocks share an SM.
+"""Checks that the benchmark's task kernels fit without spills into the registers that their launch bounds leave.
 
 Small changes to the task loop can tip it into spills, which cost 10 to 15%.
 """
@@ -15,9 +15,7 @@ with tempfile.TemporaryDirectory() as folder:
     command = [nvcc, *options, "-o", f"{folder}/kernels.cubin", Path(__file__).with_name("registers.cu")]
     log = subprocess.run(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, check=False).stdout
 
-KERNEL = r"Compiling entry function '(\w+)'.*?(\d+) bytes spill stores, (\d+) bytes spill loads.*?Used (\d+) registers"
-fits = {
-    name: int(used) <= 32 and stores == loads == "0" for name, stores, loads, used in re.findall(KERNEL, log, re.DOTALL)
-}
-assert [fit for name, fit in fits.items() if "run_nodes" in name] == [True, True], log
+KERNEL = r"Compiling entry function '(\w+)'.*?(\d+) bytes spill stores, (\d+) bytes spill loads"
+fits = {name: stores == loads == "0" for name, stores, loads in re.findall(KERNEL, log, re.DOTALL)}
+assert [fit for name, fit in fits.items() if "run_" in name] == [True, True, True], log
 assert [fit for name, fit in fits.items() if "too_large" in name] == [False], log

@@ -97,18 +97,6 @@ INTERBLOCK_DEVICE u32 dynamic_shared_bytes() {
 /// `zero` is a 0 that the compiler cannot see through.
 INTERBLOCK_DEVICE u32 in_register(u32 value, u32 zero) { return value ^ zero; }
 
-/// Keeps nvcc from putting off the work on a `value` until its first use.
-INTERBLOCK_DEVICE u32 made_here(u32 value) {
-  asm volatile("" : "+r"(value));
-  return value;
-}
-
-template <class T>
-INTERBLOCK_DEVICE T* made_here(T* address) {
-  asm volatile("" : "+l"(address));
-  return address;
-}
-
 template <class T>
 INTERBLOCK_DEVICE T* shared_in_register(T* address, u32 zero) {
   return static_cast<T*>(

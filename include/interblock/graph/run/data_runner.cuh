@@ -88,7 +88,7 @@ class data_runner {
 
   INTERBLOCK_DEVICE void start_task() {
     first_receive_ = receiver().receives_quickly(share_) ? receiver().start_quickly(share_) : word_poll<true>{};
-    first_send_ = sender().first_send(share_);
+    first_send_ = sender().quick_send(share_);
     lookups_ = {};
     trace(block_, &trace_record::started);
     platform::for_checker([&](auto checker) { operands().describe(checker); });
@@ -100,7 +100,7 @@ class data_runner {
       if (INTERBLOCK_UNLIKELY(!has_gathered)) {
         require_operands();
         gather(block_);
-        first_send_ = sender().first_send(share_);  // again, which lets the code above have those registers
+        first_send_ = sender().quick_send(share_);  // again, which lets the code above have those registers
       }
       wait_for_remote_inputs();
     }
@@ -132,11 +132,10 @@ class data_runner {
   }
 
   INTERBLOCK_DEVICE void publish() {
-    platform::for_checker([](auto checker) { checker.end_task(); });
-    sender().send_at_once(first_send_);
     next_at_ = at_ + walk_.bytes_to_next(head_);
     next_ = *platform::pointer_to<instruction>(next_at_);
-    sender().publish(share_, first_send_.one, own_inbox(), walk_, table());
+    platform::for_checker([](auto checker) { checker.end_task(); });
+    sender().publish(share_, first_send_, own_inbox(), walk_, table());
     trace(block_, &trace_record::finished);
   }
 
@@ -295,7 +294,7 @@ class data_runner {
   platform::shared_address next_at_{};
   instruction head_{}, next_{};  // copies of the instructions at `at_` and `next_at_`
   word_poll<true> first_receive_{};
-  quick_send first_send_{};
+  move first_send_{};
   operand_lookups lookups_;
 };
 

@@ -5,40 +5,17 @@
 
 namespace interblock::detail {
 
-/// A thread's first word to send, which it works out before the task's wait.
-struct quick_send {
-  move one;  // empty unless the word is to take the fast path of `publish`
-  // In a flow that streams, a word for a mailbox has these two in place of its move, and is sent with no branch.
-  u128* mailbox;
-  platform::shared_address slot;  // or 0
-};
-
 template <class Clock>
 class data_sender {
  public:
   INTERBLOCK_DEVICE explicit data_sender(const data_links<Clock, block_group>& links) : links_(links) {}
 
-  [[nodiscard]] INTERBLOCK_DEVICE quick_send first_send(const quick_share& mine) const {
+  /// The move of the thread's first word to send, which it reads before the task's wait. It is empty unless that word
+  /// is to take the fast path of `publish`.
+  [[nodiscard]] INTERBLOCK_DEVICE move quick_send(const quick_share& mine) const {
     const bool exists = mine.warp < links_.sends();
     const bool has_one = !links_.control.has(data_flag::slow_sends) & exists;
-    const move one = has_one ? links_.last_move(mine.warp) : move{};
-    if constexpr (Clock::sends_directly) return {one, nullptr, {}};
-    const bool has_mailbox = one.to() == move::mailbox;
-    const platform::shared_address slot = platform::block_address_of(links_.slots) + (one.slot() + 8 * mine.lane);
-    return {has_mailbox ? move{} : one,
-            platform::made_here(links_.flow.mailboxes + (links_.clock.target(one.far) + mine.lane)),
-            platform::made_here((has_mailbox & (mine.lane < one.words())) ? slot : platform::shared_address{})};
-  }
-
-  /// Comes before `publish`, and behind the same barrier.
-  INTERBLOCK_DEVICE void send_at_once(const quick_send& quick) const {
-    const unchecked_scope unchecked;
-    chaos_delay(links_.epoch(), ~u64{links_.at->id});
-    if constexpr (!Clock::sends_directly) {
-      const bool exists = quick.slot != platform::shared_address{};
-      const u64 bits = exists ? read_payload(platform::pointer_to<u8>(quick.slot), true) : 0;
-      tagged::write_if(exists, quick.mailbox, bits, links_.clock.target_tag(links_.epoch()));
-    }
+    return has_one ? links_.last_move(mine.warp) : move{};
   }
 
   /// Carries out the sends, and signals the counters. The block has passed a barrier since the task's last access.
@@ -47,6 +24,7 @@ class data_sender {
   INTERBLOCK_DEVICE void publish(const quick_share& mine, move quick, inbox own, const Walk& walk,
                                  const operand_table& operands) const {
     const unchecked_scope unchecked;
+    chaos_delay(links_.epoch(), ~u64{links_.at->id});
     if (mine.lane < quick.words()) send</*Quick=*/true>(quick, mine.lane, own);
     // The flags lie above the count, so one comparison tests both.
     const auto has_more_than_quick_sends = [&](u32 flags) {

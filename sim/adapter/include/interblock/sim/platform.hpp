@@ -174,11 +174,6 @@ T* pointer_in_register(T* address, u32 /*zero*/) {
 }
 
 template <class T>
-T made_here(T value) {
-  return value;
-}
-
-template <class T>
 T same_in_warp(T value) {
   return value;
 }
