@@ -1,4 +1,4 @@
-"""Compares the results of instructions with those of an H200 (the H100's chip), on edge and random operands.
+"""Compares the results of instructions with those of an H100, on edge and random operands.
 
 hopper_results.json has a checksum for each form. `python arithmetic_test.py` writes it again, with CuPy on that card.
 """
