@@ -28,7 +28,7 @@ class keeper {
   void hold_after(cudaStream_t stream, python_objects& objects, bool are_new, Work work) {
     constexpr usize most_unswept = 2048;
     if (const released_gil released; !work() || objects.empty() || !hold(stream, objects)) return;
-    if (has_woken_ || !(are_new || is_asleep_ || ++unswept_ > most_unswept)) return;
+    if (has_woken_ || (!are_new && !is_asleep_ && ++unswept_ <= most_unswept)) return;
     has_woken_ = true;
     try {
       wake_();

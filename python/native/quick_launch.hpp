@@ -214,7 +214,7 @@ class quick_launcher {
     if (!whole.is_valid() || !nb::try_cast(whole, value)) return PyErr_Clear(), false;
     const bool is_signed = wanted.kind == rule::signed_integer;
     const long long above = value >> std::min<usize>(8 * wanted.size - (is_signed ? 1 : 0), 63);
-    if (above != 0 && !(is_signed && above == -1)) return false;
+    if (above != 0 && (!is_signed || above != -1)) return false;
     return made.packed.add(view_of(value).substr(0, wanted.size)), true;
   }
 

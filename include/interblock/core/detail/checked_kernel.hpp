@@ -55,7 +55,7 @@ class basic_checked_kernel {
         run_(std::max(asked.grid_multiple, u64{1})),
         sms_(sms),
         stream_(stream),
-        is_new_(!(known != nullptr && *known) && is_first_use(kernel)) {
+        is_new_((known == nullptr || !*known) && is_first_use(kernel)) {
     const host_call<> call{loading_a_kernel};
     if (known != nullptr && *known) {
       traits_ = **known;
