@@ -45,6 +45,12 @@ unsigned blocks_in_cluster() {
   return scheduler::instance().settings().clusters ? call.caller.owner.own_cluster->members.size() : 0;
 }
 
+bool is_own_shared(const void* address) {
+  const engine_call call;
+  const block& own = call.caller.owner;
+  return own.grid->static_shared.holds(address) || own.own_cluster->rank_holding(address) == own.cluster_rank;
+}
+
 unsigned block_in_cluster() { return engine_call{}.caller.owner.cluster_rank; }
 unsigned block_holding(const void* shared) { return rank_holding_or_trap(engine_call{}.caller, shared); }
 

@@ -51,14 +51,14 @@ void wait_for_copies(thread& self, bool are_bulk, std::size_t pending, bool only
   if (!only_reads) groups.committed.erase(groups.committed.begin(), end);
 }
 
-void start_copy_for(thread& self, const copy& wanted, void* mbarrier) {
+void start_copy_for(thread& self, const copy& wanted, void* mbarrier, const void* code) {
   scheduler& device = scheduler::instance();
   if (rank_holding_or_trap(self, wanted.to) != rank_holding_or_trap(self, mbarrier))
     device.trap(self, "made a bulk copy to one block, with an mbarrier of another");
   const block& target = *shared_memory_owner(self, mbarrier, nullptr);
   if (device.checker != nullptr) {
     const u32 component = device.checker->model.component_of(target.slot, reinterpret_cast<std::uintptr_t>(mbarrier));
-    check(*device.checker, self, wanted, component, component, nullptr);
+    check(*device.checker, self, wanted, component, component, code);
   }
   move_data(wanted);
   count_bytes(self, mbarrier, wanted.bytes);
@@ -69,6 +69,20 @@ void await_copies_at(thread& self, void* mbarrier) {
   if (checker == nullptr) return;
   for (const u32 component : {self.copies.reads, self.copies.writes})
     checker->model.await_at(self.owner.slot, reinterpret_cast<std::uintptr_t>(mbarrier), component, self.copies.latest);
+}
+
+void start_copy_group(void* to, const void* from, std::size_t bytes, bool is_bulk) {
+  const engine_call call;
+  start_copy(call.caller, {to, from, bytes, 0, is_bulk}, __builtin_return_address(0));
+  commit_copies(call.caller, is_bulk);
+}
+
+void complete_copy_groups(bool are_bulk, std::size_t pending) {
+  wait_for_copies(engine_call{}.caller, are_bulk, pending, false);
+}
+
+void start_bulk_load(void* to, const void* from, std::size_t bytes, void* mbarrier) {
+  start_copy_for(engine_call{}.caller, {to, from, bytes, 0, /*is_bulk=*/true}, mbarrier, __builtin_return_address(0));
 }
 
 void bulk_copy(void* to, const void* from, std::size_t bytes) {

@@ -23,7 +23,7 @@ void commit_copies(thread& self, bool are_bulk);
 void wait_for_copies(thread& self, bool are_bulk, std::size_t pending, bool only_reads);
 
 /// A bulk copy that counts its bytes at an mbarrier of the block that it writes to.
-void start_copy_for(thread& self, const copy& wanted, void* mbarrier);
+void start_copy_for(thread& self, const copy& wanted, void* mbarrier, const void* code = nullptr);
 /// The present phase of an mbarrier of the thread's block also covers all of the thread's `cp.async` so far.
 void await_copies_at(thread& self, void* mbarrier);
 

@@ -138,8 +138,8 @@ void expect_bytes(void* own, int bytes) {
   change_mbarrier(engine_call{}.caller, own, {0, bytes}, __builtin_return_address(0));
 }
 
-bool test_phase(void* own, unsigned parity) {
-  return has_ended(engine_call{}.caller, own, parity, order::relaxed, access_to(own, __builtin_return_address(0)));
+bool test_phase(void* own, unsigned parity, order ordering) {
+  return has_ended(engine_call{}.caller, own, parity, ordering, access_to(own, __builtin_return_address(0)));
 }
 
 bool poll_phase(thread& self, void* own, u32 parity, order ordering) {

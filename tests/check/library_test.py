@@ -9,6 +9,7 @@ PROGRAM = Path(__file__).parents[2] / "build" / "gpu-quick" / "bin" / "device-te
 # The others take long, or count on a GPU's clock.
 SUITES = "*Of/* DeclaredDocs Objects GroupBarrier Enter SecondLoop ForeignHandle WrittenTwice TaskSlip"
 SUITES += " TwoStreams* Channels BlockChannel HostChannels Roles WarpRoles Residency Launch State Joins Warps Streaming"
+SUITES += " SendAsync FillAsync"
 LEFT_OUT = "*DeathTest*:Streaming.AReportNamesTheTaskAndItsStep"
 
 

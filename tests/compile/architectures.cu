@@ -46,7 +46,8 @@ __global__ void use_streams(ib::streaming_ref<int> flow, ib::channels<large> cha
     task.output() = task.inputs().front();
     task.finish(block);
   }
-  channels.sender(block, 0).send_from(channels.receiver(block, 1).peek());
+  if (channels.receiver(block, 1).receive_into(ib::dynamic_shared<large>()))
+    channels.sender(block, 0).send_async(ib::dynamic_shared<large>());
   for (auto batch : queue.batches(block)) batch.push(1, up.sender(block).send(down.receiver(block).receive().value));
 }
 
@@ -56,7 +57,8 @@ struct on_chip {
   ib::block_channel<int, 2> within;
 };
 
-__global__ void use_cluster(ib::workspace_ref ws, ib::cluster_shared<on_chip> shared, ib::sm_roster roster) {
+__global__ void use_cluster(ib::workspace_ref ws, ib::cluster_shared<on_chip> shared, ib::sm_roster roster,
+                            const int* in) {
   auto cluster = ib::enter(ws, shared);
   const auto block = cluster.block();
   const int sum = cluster.sum(roster.join(block).mates(block).count);
@@ -67,7 +69,9 @@ __global__ void use_cluster(ib::workspace_ref ws, ib::cluster_shared<on_chip> sh
       },
       [&](const auto& group) {
         const int value = cluster.mine().back.receiver(block.thread()).receive().value;
-        static_cast<void>(cluster.mine().within.sender(group).send(value));
+        auto out = cluster.mine().within.sender(group);
+        out.fill_async(out.claim(), 0, in, 0, value, 1);
+        static_cast<void>(cluster.mine().within.receiver(group).receive());
       });
 }
 

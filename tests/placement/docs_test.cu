@@ -70,4 +70,38 @@ TEST(Docs, Clusters) {
             8);
 }
 
+namespace sending_tiles {
+
+struct tile {
+  static constexpr int size = 512;
+  float values[size];
+};
+
+__global__ void stream_tiles(ib::standalone_ref<ib::channels<tile>> pipe, int count, float* total) {
+  __shared__ __align__(128) tile tiles[2];
+  auto block = ib::enter(pipe);
+  if (block.rank() == 0) {
+    auto out = pipe.sender(block, 0);
+    for (int n = 0; n < count; ++n) {
+      for (int i = block.thread_rank(); i < tile::size; i += block.size()) tiles[n % 2].values[i] = 1;
+      out.send_async(&tiles[n % 2]);  // returns once the other tile is free
+    }
+    out.close();
+  } else {
+    auto in = pipe.receiver(block, 0);
+    while (in.receive_into(&tiles[0])) atomicAdd(total, tiles[0].values[block.thread_rank()]);
+  }
+}
+
+TEST(Docs, SendsARunOfTiles) {
+  cudaStream_t stream = nullptr;
+  const ib::standalone<ib::channels<tile>> pipe{{1, 4}, stream};
+  const ib::buffer<float> total(1, stream);
+  pipe.launch(stream_tiles, {2, 8}, stream, 9, total.data());
+  pipe.check(stream);
+  EXPECT_EQ(total.read(stream)[0], 9 * 8);
+}
+
+}  // namespace sending_tiles
+
 }  // namespace chip_docs

@@ -11,7 +11,15 @@
 //     send_place()              sends that memory, after a barrier
 //     write_close()             ends the stream, after a barrier
 //
-// Its receiver has these:
+// A sender that `holds_back` messages also has the first three of these, and one that `has_bulk_loads` the others:
+//
+//     before_copy(source, ...)  precedes the barrier before either copy
+//     copy_async(source)        as `copy_from`, but it may leave the copy running, and hold the message back
+//     flush()                   completes and sends the messages that are held back
+//     load_in_bulk(tile)        starts bulk copies into the claimed place, for which the receiver waits
+//     finish_loads()            waits for all those copies
+//
+// The receiver has these:
 //
 //     read<Form>()              returns the next message in registers
 //     copy_to<Form>(target)     copies the next message to memory
@@ -19,6 +27,7 @@
 //     free_place()              gives that memory back
 #pragma once
 
+#include <interblock/channel/detail/copies.cuh>
 #include <interblock/channel/detail/ends.cuh>
 
 namespace interblock {
@@ -56,10 +65,27 @@ class channel_sender : protected Protocol::template sender<Group> {
   /// As `send`, but it looks once, and returns false if the channel is full.
   [[nodiscard]] INTERBLOCK_DEVICE bool try_send(const T& value) { return put<form::trying>(value); }
 
-  /// As `send`, for a value in shared or global memory, which all threads of the group copy together.
+  /// As `send`, for a value in shared or global memory, which all threads of the group copy together. A large message
+  /// of `channels` may leave shared memory by a bulk copy, whose fences and wait are part of the call. The source may
+  /// change as soon as the call returns.
   INTERBLOCK_DEVICE Result send_from(const T* source) { return Result(outcome<void>{put_from<form::waiting>(source)}); }
   /// As `send_from`, but it looks once, and returns false if the channel is full.
   [[nodiscard]] INTERBLOCK_DEVICE bool try_send_from(const T* source) { return put_from<form::trying>(source); }
+
+  /// As `send_from`, but faster for a run of large messages of `channels`. The copy may go on after the call, so leave
+  /// the source alone until the next `send_async`, `flush` or `close` has returned. The end may also hold the message
+  /// back, until `flush`, `close`, another kind of send, a wait for room, or its own destruction.
+  INTERBLOCK_DEVICE Result send_async(const T* source) {
+    return Result(outcome<void>{put_from<form::waiting, /*Async=*/true>(source)});
+  }
+
+  /// Lets the receiver have all messages of `send_async`, and frees their sources. Call it before a wait for the
+  /// receiver's answer. Waits for no other group.
+  INTERBLOCK_DEVICE void flush() {
+    detail::note_call(group_, "flush");
+    if constexpr (end::holds_back) end::flush();
+    group_.sync();
+  }
 
   /// Waits for room, and returns the place of the next message, or null if the wait gave up. Any threads of the group
   /// fill that place, by ordinary writes or by bulk copies that are complete before `commit`. A channel to the host has
@@ -68,6 +94,30 @@ class channel_sender : protected Protocol::template sender<Group> {
   /// As `claim`, but it looks once, and returns null if the channel is full.
   [[nodiscard]] INTERBLOCK_DEVICE T* try_claim() {
     return has_room<form::trying>("claim") ? end::hold_place() : nullptr;
+  }
+
+  /// For a `block_channel`, between `claim` and `commit`: copies a tile from global memory into the claimed place. The
+  /// arguments are those of `cudaMemcpy2D`, in bytes. If all are multiples of 16, then from sm_90 on the copy runs on
+  /// behind `commit`, and the receivers wait for it. The source must not change until they have the message.
+  INTERBLOCK_DEVICE void fill_async(void* to, detail::usize to_pitch, const void* from, detail::usize from_pitch,
+                                    detail::u32 row_bytes, detail::u32 rows) {
+    static_assert(decltype(end::transport_)::reach == detail::scope::block, "only a block_channel has fill_async");
+    detail::note_call(group_, "fill_async");
+    const detail::tile_copy tile{
+        static_cast<detail::u8*>(to), to_pitch, static_cast<const detail::u8*>(from), from_pitch, row_bytes, rows};
+    if (!end::change_state(state::holding, state::holding) || rows == 0 || row_bytes == 0) return;
+    detail::require_whole(group_);  // its writes to the source are over
+    if (INTERBLOCK_UNLIKELY(!tile.lies_in(end::transport_.place(group_, end::at_.slot), sizeof(T)))) {
+      if (end::leads()) end::transport_.refuse(group_, detail::channel_fault::outside_place);
+      if constexpr (end::has_bulk_loads) end::finish_loads();  // a whole block ends in the next line
+      end::template fail<form::waiting>(call_status::failed);
+      return;
+    }
+    if (!tile.has_units<detail::u128>()) return tile.copy_in_units<detail::u8>(group_);
+    if constexpr (end::has_bulk_loads) {
+      if (detail::platform::is_global(from)) return end::load_in_bulk(tile);
+    }
+    tile.copy_in_units<detail::u128>(group_);
   }
 
   /// Sends the claimed message. Waits for no other group, and publishes as `send` does.
@@ -84,6 +134,7 @@ class channel_sender : protected Protocol::template sender<Group> {
     detail::note_call(group_, "close");
     if (end::state_ == state::closed) return group_.sync();
     if (!end::change_state(state::ready, state::closed)) return;
+    if constexpr (end::holds_back) end::flush();
     group_.sync();
     end::write_close();
   }
@@ -93,6 +144,7 @@ class channel_sender : protected Protocol::template sender<Group> {
   template <form Form>
   INTERBLOCK_DEVICE call_status find_room() {
     if (INTERBLOCK_LIKELY(end::has_credit())) return call_status::done;
+    if constexpr (end::holds_back) end::flush();
     const call_status mine = end::template wait_for_credit<Form>();
     if (mine == call_status::done) end::acquire_slots();
     return mine;
@@ -129,10 +181,15 @@ class channel_sender : protected Protocol::template sender<Group> {
     return true;
   }
 
-  template <form Form>
+  template <form Form, bool Async = false>
   INTERBLOCK_DEVICE bool put_from(const T* source) {
-    if (!has_room<Form>("send_from")) return false;
-    end::copy_from(source);
+    if constexpr (end::holds_back) end::before_copy(source, Async);
+    if (!has_room<Form>(Async ? "send_async" : "send_from")) return false;
+    if constexpr (Async && end::holds_back) {
+      end::copy_async(source);
+    } else {
+      end::copy_from(source);
+    }
     return true;
   }
 };

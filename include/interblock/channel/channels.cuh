@@ -2,8 +2,8 @@
 #pragma once
 
 #include <interblock/channel/channel_ends.cuh>
+#include <interblock/channel/detail/bulk_protocol.cuh>
 #include <interblock/channel/detail/device_transport.cuh>
-#include <interblock/channel/detail/in_place_protocol.cuh>
 #include <interblock/channel/detail/tagged_protocol.cuh>
 
 namespace interblock {
@@ -17,7 +17,7 @@ namespace interblock {
 template <class T, class Ordering = ordered>
 class channels : public detail::object {
   using transport = detail::device_transport<T>;
-  using protocol = detail::standard::conditional_t<transport::is_large, detail::in_place_protocol<T, transport>,
+  using protocol = detail::standard::conditional_t<transport::is_large, detail::bulk_protocol<T, transport>,
                                                    detail::tagged_protocol<T, Ordering, transport>>;
 
  public:

@@ -4,6 +4,7 @@
 #include <interblock/core/detail/group_scope.cuh>
 #include <interblock/core/enter.cuh>
 #include <interblock/placement/detail/role_table.cuh>
+#include <interblock/transport/block_mbarriers.cuh>
 
 namespace interblock {
 namespace detail {
@@ -37,7 +38,10 @@ class roles : public detail::role_table<0, Ts...> {
     detail::require_shared(block, launch.shared_taken + table::shared_bytes, detail::role_fault::no_shared_memory);
     const detail::u32 place = launch.rank % static_cast<detail::u32>(run);
     detail::require_whole(block);  // an earlier play is over
-    if (block.thread_rank() == 0) this->construct(launch.shared_taken, place);
+    if (block.thread_rank() == 0) {
+      detail::invalidate_block_mbarriers();
+      this->construct(launch.shared_taken, place);
+    }
     block.sync();
     this->dispatch(launch.shared_taken, launch.rank / static_cast<detail::u32>(run), place, bodies...);
   }

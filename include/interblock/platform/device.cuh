@@ -7,8 +7,10 @@
 #if defined(INTERBLOCK_SIMULATOR)
 #include <interblock/sim/platform.hpp>
 #include <interblock/sim/platform_cluster.hpp>
+#include <interblock/sim/platform_copies.hpp>
 #else
 #include <interblock/platform/ptx_cluster.cuh>
 #include <interblock/platform/ptx_control.cuh>
+#include <interblock/platform/ptx_copies.cuh>
 #include <interblock/platform/ptx_memory.cuh>
 #endif

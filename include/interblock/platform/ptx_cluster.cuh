@@ -112,6 +112,10 @@ INTERBLOCK_DEVICE void init_mbarrier(shared_address own, u32 arrivals) {
   INTERBLOCK_CLUSTER_ASM("mbarrier.init.shared::cta.b64 [%0], %1;" ::"r"(own), "r"(arrivals) : "memory");
 }
 
+INTERBLOCK_DEVICE void invalidate_mbarrier(shared_address own) {
+  INTERBLOCK_CLUSTER_ASM("mbarrier.inval.shared::cta.b64 [%0];" ::"r"(own) : "memory");
+}
+
 /// Arrives at an mbarrier in any block, with relaxed ordering. The phase then also waits for `bytes` of asynchronous
 /// stores, which may have come before.
 INTERBLOCK_DEVICE void arrive_at(shared_address mbarrier, u32 bytes) {

@@ -168,11 +168,6 @@ INTERBLOCK_DEVICE void fence_acquire() {
   INTERBLOCK_AT_SCOPE(INTERBLOCK_SINCE_SM_90("fence.acquire", "fence.acq_rel"), ";" :: : "memory");
 }
 
-/// Orders the ordinary accesses that the thread has seen before its later bulk copies, which use the async proxy.
-INTERBLOCK_DEVICE void fence_acquire_for_bulk_copies() {
-  asm volatile(INTERBLOCK_SINCE_SM_90("fence.proxy.async.global;", "")::: "memory");
-}
-
 }  // namespace interblock::detail::platform
 
 #undef INTERBLOCK_AT_SCOPE

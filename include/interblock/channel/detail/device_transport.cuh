@@ -63,11 +63,16 @@ class device_transport : public object {
   }
   INTERBLOCK_DEVICE void write_count(side of, u64 count) const { platform::store_relaxed(&line_of(of).count, count); }
 
+  /// Tells a report that the sender has more messages than its `count`, which stays as it is.
+  INTERBLOCK_DEVICE void mark_held_back(u32 count) const { write_count(side::sender, holds_back | count); }
+
   template <form Form, class Group, class Ready>
   INTERBLOCK_DEVICE bool wait_for(const Group& group, side other, u32 wanted, Ready ready) const {
     return wait_in_thread<Form>(group, ready, [&] {
       const u64 opener = platform::load_relaxed(&line_of(other).opener);
-      return stall(waiting_for(other), i_, wanted, opener, static_cast<u32>(opener - 1));
+      const bool is_held_back = is_large && platform::load_relaxed(&line_of(other).count) >= holds_back;
+      return stall(is_held_back ? channel_fault::held_back : waiting_for(other), i_, wanted, opener,
+                   static_cast<u32>(opener - 1));
     });
   }
 
@@ -83,6 +88,7 @@ class device_transport : public object {
     u64 opener;  // 1 more than the rank of the block that has opened this end, or 0
   };
 
+  static constexpr u64 holds_back = u64{1} << 32;  // in the sender's count
   static constexpr usize place_bytes = round_up(sizeof(T), is_large ? cache_line : 2 * sizeof(u128));
 
   /// A ring of tagged words has a slot to spare.

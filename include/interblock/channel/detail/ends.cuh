@@ -130,6 +130,10 @@ struct sending_end : channel_end<Group, Transport, side::sender> {
   using end::at_, end::group_, end::leads, end::state_, end::theirs_, end::transport_, end::window;
   using end::end;
 
+  // Few protocols have these. channel/channel_ends.cuh says what each brings.
+  static constexpr bool holds_back = false;
+  static constexpr bool has_bulk_loads = false;
+
   /// Whether the thread may go on with a send, without a look at the receiver's count. The state is tested by a single
   /// comparison, which the compiler drops from a loop that neither claims nor closes.
   [[nodiscard]] INTERBLOCK_DEVICE bool has_credit() const {

@@ -50,7 +50,7 @@ struct in_place_protocol {
 
     INTERBLOCK_DEVICE void write_close() const { publish(position::closed); }
 
-   private:
+   protected:
     /// The group's first thread tells the receiver of a message, or of the end of the stream.
     INTERBLOCK_DEVICE void publish(u32 added) const {
       if (!leads()) return;

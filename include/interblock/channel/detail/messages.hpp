@@ -21,6 +21,9 @@ inline void explain_channel(channel_fault code, fault_record& record) {
     case channel_fault::no_message:
       return record.say("waits for message ", f.wanted, " of ", channel,
                         f.seen == 0 ? ", which has no sender yet" : ", or for close");
+    case channel_fault::held_back:
+      return record.say("waits for message ", f.wanted, " of ", channel,
+                        ", which its sender has held back since send_async, and must flush");
     case channel_fault::no_room:
       return record.say("waits for room in ", channel, ", which is full at its capacity of ", f.wanted,
                         f.seen == 0 ? " and has no receiver yet" : "");
@@ -34,13 +37,21 @@ inline void explain_channel(channel_fault code, fault_record& record) {
     case channel_fault::slot_is_held:
       return record.say("made another call", at, " between claim and commit, or between peek and pop");
     case channel_fault::no_slot_is_held:
-      return record.say("called commit without claim, or pop without peek,", at);
+      return record.say("called commit or fill_async without claim, or pop without peek,", at);
     case channel_fault::not_the_holder:
       return record.say("opened an end", at, " that only the block that holds the channel can open");
     case channel_fault::sends_to_itself:
       return record.say("opened a sender", at, " in its own block; use a block_channel");
     case channel_fault::needs_cluster:
       return record.say("opened an end", at, " outside cluster_shared; use a block_channel, or interblock::channels");
+    case channel_fault::no_such_receiver:
+      return record.say("opened receiver ", static_cast<int>(f.seen), at, ", which has ", f.wanted);
+    case channel_fault::outside_place:
+      return record.say("called fill_async", at, " for rows that overlap, or that lie outside the claimed message");
+    case channel_fault::never_committed:
+      return record.say("called fill_async", at, ", and did not commit that message");
+    case channel_fault::missing_rows:
+      return record.say("waits for the rows of fill_async", at, ", which all threads of the group must call alike");
     default:
       return record.say("opened a channel that is not a member of a struct in roles or cluster_shared");
   }

@@ -27,7 +27,7 @@ struct cluster_ring {
 
   INTERBLOCK_DEVICE cluster_ring() { list.enlist(mbarriers, slot_count, 1); }
 
-  shared_counts counts;
+  shared_counts<> counts;
   mbarrier_list list;
   counted_mbarrier mbarriers[slot_count];
   shared_slot<T> slots[slot_count];

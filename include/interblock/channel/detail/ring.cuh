@@ -8,10 +8,11 @@
 //
 //     channel                     protocol                transport
 //     channels, up to 1,024 B     tagged_protocol         device_transport
-//     channels, larger messages   in_place_protocol       device_transport
+//     channels, larger messages   bulk_protocol           device_transport
 //     from_host, to_host          tagged_protocol         host_transport
-//     block_channel               in_place_protocol       shared_transport
-//     cluster_channel             remote_store_protocol   cluster_transport, which extends shared_transport
+//     block_channel               mbarrier_protocol       block_transport, which extends shared_transport
+//     the same before sm_90       in_place_protocol       block_transport
+//     cluster_channel             remote_store_protocol   cluster_transport, which extends it too
 #pragma once
 
 #include <interblock/core/detail/object.cuh>
@@ -21,6 +22,7 @@ namespace interblock::detail {
 /// channel/detail/messages.hpp says what `wanted` and `seen` mean for each.
 enum class channel_fault : u32 {
   no_message = first_code("channels"),
+  held_back,
   no_room,
   second_sender,
   second_receiver,
@@ -30,6 +32,10 @@ enum class channel_fault : u32 {
   not_the_holder,
   sends_to_itself,
   needs_cluster,
+  no_such_receiver,
+  outside_place,
+  never_committed,
+  missing_rows,
   outside_role,
   // A channel in shared memory is in no layout. It adds one of these to its codes, so that a report can name its kind.
   in_block = 0x40,

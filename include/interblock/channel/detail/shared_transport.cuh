@@ -9,10 +9,11 @@
 
 namespace interblock::detail {
 
-/// The first member of such a channel. Both arrays are indexed by `side`.
+/// The first member of such a channel. Both arrays have a word for the sender, and then one for each receiver.
+template <int Receivers = 1>
 struct shared_counts {
-  u32 counts[2] = {};
-  u32 openers[2] = {};  // 1 more than the rank of the block that has opened the end, or 0
+  u32 counts[1 + Receivers] = {};
+  u32 openers[1 + Receivers] = {};  // 1 more than the rank of the block that has opened the end, or 0
 };
 
 /// Storage for a message, which is never constructed. A large message moves faster if it starts at a cache line.
@@ -23,14 +24,18 @@ struct alignas(alignof(T) > Least ? alignof(T) : Least) shared_slot {
 };
 
 /// `Reach` is the block for a `block_channel`, and the cluster for a `cluster_channel`.
-template <class T, int Capacity, scope Reach>
+template <class T, int Capacity, scope Reach, int Receivers = 1>
 class shared_transport {
   static_assert(Capacity >= 1, "a channel has room for at least one message");
+  static_assert(Receivers >= 1 && Receivers <= 32, "a channel has from 1 to 32 receivers");
+  using counts = shared_counts<Receivers>;
 
  public:
   static constexpr scope reach = Reach;
 
-  INTERBLOCK_DEVICE shared_transport(shared_counts& counts, shared_slot<T>* slots) : counts_(&counts), slots_(slots) {}
+  /// `receiver` says which of them a receiving end is.
+  INTERBLOCK_DEVICE shared_transport(counts& shared, shared_slot<T>* slots, u32 receiver = 0)
+      : counts_(&shared), slots_(slots), receiver_(receiver) {}
 
   /// The sender of a cluster channel must be in another block, since PTX has no remote store to the block's own memory.
   /// Every other end must be in the block that holds the channel. Relaxed: the opener's rank carries no data.
@@ -43,7 +48,9 @@ class shared_transport {
     const bool must_be_remote = Reach == scope::cluster && which == side::sender;
     if (is_remote != must_be_remote)
       return refuse(group, must_be_remote ? channel_fault::sends_to_itself : channel_fault::not_the_holder);
-    const u32 first = platform::compare_exchange_relaxed(word(counts_->openers, which), 0, group.rank() + 1U);
+    if (receiver_ >= Receivers) return refuse(group, channel_fault::no_such_receiver, receiver_, Receivers);
+    const u32 first =
+        platform::compare_exchange_relaxed(platform::shared_word{counts_->openers + own(which)}, 0, group.rank() + 1U);
     return first == 0 || refuse(group, opened_twice(which), first - 1);
   }
 
@@ -54,25 +61,42 @@ class shared_transport {
     return reinterpret_cast<T*>(slots_ + slot);
   }
 
+  /// The receivers' count is that of the one that is furthest behind. Counts wrap, but lie close to each other.
   [[nodiscard]] INTERBLOCK_DEVICE u32 read_count(side of) const {
-    return platform::load_relaxed(word(counts_->counts, of));
+    u32 least = read(counts_->counts, static_cast<u32>(of));
+    INTERBLOCK_UNROLL
+    for (u32 end = 2; end <= last_on(of); ++end) {
+      const u32 count = read(counts_->counts, end);
+      least = static_cast<int>(count - least) < 0 ? count : least;
+    }
+    return least;
   }
   INTERBLOCK_DEVICE void write_count(side of, u32 count) const {
-    platform::store_relaxed(word(counts_->counts, of), count);
+    platform::store_relaxed(platform::shared_word{counts_->counts + own(of)}, count);
   }
 
   template <form Form, class Group, class Ready>
   INTERBLOCK_DEVICE bool wait_for(const Group& group, side other, u32 wanted, Ready ready) const {
     return wait_in_thread<Form, Reach>(group, ready, [&] {
-      const u32 opener = platform::load_relaxed(word(counts_->openers, other));
+      u32 opener = nobody;  // 0 if any end on that side is not open yet
+      for (u32 end = static_cast<u32>(other); opener != 0 && end <= last_on(other); ++end)
+        opener = read(counts_->openers, end);
       return fault_site{fault_kind::stalled, code(waiting_for(other)), no_object, offset(group), wanted, opener,
                         opener - 1};
     });
   }
 
+  /// One thread's wait for the bulk copies that its own group has started.
+  template <class Group, class Ready>
+  INTERBLOCK_DEVICE void wait_for_copies(const Group& group, Ready ready) const {
+    wait_in_thread<form::waiting, Reach>(group, ready, [&] {
+      return fault_site{fault_kind::stalled, code(channel_fault::missing_rows), no_object, offset(group)};
+    });
+  }
+
   template <class Group>
-  INTERBLOCK_DEVICE bool refuse(const Group& group, channel_fault reason, u64 seen = 0) const {
-    return raise(group, {fault_kind::bad_channel, code(reason), no_object, offset(group), 0, seen}), false;
+  INTERBLOCK_DEVICE bool refuse(const Group& group, channel_fault reason, u64 seen = 0, u64 wanted = 0) const {
+    return raise(group, {fault_kind::bad_channel, code(reason), no_object, offset(group), wanted, seen}), false;
   }
 
  private:
@@ -81,13 +105,19 @@ class shared_transport {
     return channel_fault{static_cast<u32>(reason) | static_cast<u32>(kind)};
   }
 
-  static INTERBLOCK_DEVICE platform::shared_word word(u32* pair, side of) { return {pair + static_cast<u32>(of)}; }
+  /// The index of this end's words, if it is on that side.
+  [[nodiscard]] INTERBLOCK_DEVICE u32 own(side which) const { return which == side::sender ? 0 : 1 + receiver_; }
+
+  static INTERBLOCK_DEVICE u32 last_on(side which) { return which == side::sender ? 0 : Receivers; }
+  static INTERBLOCK_DEVICE u32 read(u32* words, u32 end) {
+    return platform::load_relaxed(platform::shared_word{words + end});
+  }
 
   /// Where the channel starts in the dynamic shared memory of the block that holds it.
   [[nodiscard]] INTERBLOCK_DEVICE usize offset_in_shared(const group_base& group) const {
     const bool in_cluster = access::view(group).reaches_cluster;
-    shared_counts* own = in_cluster ? platform::map_to_block(counts_, platform::block_in_cluster()) : counts_;
-    return reinterpret_cast<usize>(own) - reinterpret_cast<usize>(platform::dynamic_shared());
+    counts* local = in_cluster ? platform::map_to_block(counts_, platform::block_in_cluster()) : counts_;
+    return reinterpret_cast<usize>(local) - reinterpret_cast<usize>(platform::dynamic_shared());
   }
 
   /// Where the channel starts in its struct.
@@ -98,8 +128,9 @@ class shared_transport {
     return static_cast<u32>(offset_in_shared(group)) - start;
   }
 
-  shared_counts* counts_;
+  counts* counts_;
   shared_slot<T>* slots_;
+  u32 receiver_;
 };
 
 }  // namespace interblock::detail

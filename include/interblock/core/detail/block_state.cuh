@@ -32,9 +32,10 @@ struct alignas(16) block_state {
   u32 looping_threads[warp_threads / sizeof(u32)];  // a byte for each warp
   u32 ended_loop;                                   // names the loop that the whole block has ended last
   u32 claimed, completed, given_up;  // the latest wait that several groups of the block share, and how it ended
+  u32 mbarriers;  // 1 more than the offset of the first `block_mbarriers` in dynamic shared memory, or 0
 
   static INTERBLOCK_DEVICE block_state initial(u64 epoch, u32 rank, u32 scratch_copy) {
-    return {epoch, rank, scratch_copy, 0, 0, 0, holds_before_counting, 0, 0, 0, 0, 0, 0, {}, 0, 0, 0, 0};
+    return {epoch, rank, scratch_copy, 0, 0, 0, holds_before_counting, 0, 0, 0, 0, 0, 0, {}, 0, 0, 0, 0, 0};
   }
 };
 

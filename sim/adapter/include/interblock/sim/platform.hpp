@@ -121,10 +121,6 @@ void fence_acquire(const char* file = __builtin_FILE(), int line = __builtin_LIN
   if (!simulator::is_fence_removed(file, line)) simulator::fence(order::acquire, simulated_scope(Scope));
 }
 
-inline void fence_acquire_for_bulk_copies(const char* file = __builtin_FILE(), int line = __builtin_LINE()) {
-  if (!simulator::is_fence_removed(file, line)) simulator::proxy_fence();
-}
-
 template <int Barrier, int Threads>
 void sync_named() {
   simulator::barrier(Barrier, Threads, false);

@@ -51,6 +51,7 @@ inline void count_round(shared_word word, u32 last) { atomicInc(word.at, last); 
 inline void add_in_block(shared_address word, u32 value) { add_relaxed(pointer_to<u32>(word), value); }
 inline void store_to_block(shared_address word, u32 value) { *pointer_to<u32>(word) = value; }
 
+inline void invalidate_mbarrier(shared_address own) { *pointer_to<u64>(own) = 0; }
 inline void hold_phase(shared_address own) { simulator::expect_bytes(own, 1); }
 inline void let_phase_go(shared_address own) { simulator::expect_bytes(own, -1); }
 

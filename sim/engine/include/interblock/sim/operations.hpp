@@ -59,6 +59,13 @@ void order_puts();
 /// Lets the caller's next acquire fence at system scope receive the puts that the word has signalled.
 void test_signal(const std::uint64_t* signal);
 
+/// Whether an address lies in the shared memory of the caller's block.
+bool is_own_shared(const void* address);
+/// Starts a `cp.async` or a bulk copy, as a group of its own, and waits for all such groups but the `pending` latest.
+void start_copy_group(void* to, const void* from, std::size_t bytes, bool is_bulk);
+void complete_copy_groups(bool are_bulk, std::size_t pending);
+/// Starts a bulk copy that counts its bytes at an mbarrier of the caller's block.
+void start_bulk_load(void* to, const void* from, std::size_t bytes, void* mbarrier);
 /// A copy between global and shared memory through the async proxy. The copy is complete when the call returns.
 void bulk_copy(void* to, const void* from, std::size_t bytes);
 /// For global memory, or else for shared memory.
@@ -104,8 +111,8 @@ void init_mbarrier(void* own, unsigned arrivals);
 void arrive_at(void* word, unsigned bytes);
 /// Changes the number of bytes that the phase waits for, without an arrival.
 void expect_bytes(void* own, int bytes);
-/// Whether the phase of this parity is complete. Relaxed.
-bool test_phase(void* own, unsigned parity);
+/// Whether the phase of this parity is complete. An `ordering` that acquires receives its copies.
+bool test_phase(void* own, unsigned parity, order ordering = order::relaxed);
 /// `st.async`: the value arrives at some later time, and its bytes are then counted at the mbarrier.
 void store_async(void* to, bits value, std::size_t bytes, void* word);
 

@@ -1,0 +1,221 @@
+// Large messages that travel by asynchronous copies: `send_async` between blocks, and `fill_async` within one.
+#include "../support/messages.cuh"
+
+namespace {
+
+using test::mentions;
+using test::scaled;
+using test::stream;
+
+using wide_tile = test::numbered<unsigned, scaled(2048, 260)>;
+
+/// The sender has runs of `send_async` from two sources in turn, and ends each in another way. `skew` moves the
+/// sources off the start of a sector, or off any alignment. The receiver answers after each `flush`.
+template <class Kind>
+__global__ void send_tiles(ib::workspace_ref ws, test::checks expect, ib::channels<wide_tile> tiles,
+                           ib::channels<int> answers, int count, int skew) {
+  __shared__ __align__(32) unsigned memory[3 * sizeof(wide_tile) / sizeof(unsigned) + 8];
+  auto* own = reinterpret_cast<wide_tile*>(memory + skew);
+  Kind::run(ib::enter(ws), [&](const auto& group, int me) {
+    if (me == Kind::per_block) {
+      auto in = tiles.receiver(group, 0);
+      auto out = answers.sender(group, 0);
+      int n = 0;
+      for (; in.receive_into(own); ++n) {
+        expect(own->is(group, n));
+        if (n % 11 == 5) expect(test::succeeds([&] { return out.send(n); }));
+        if (n + 1 == count) return;
+      }
+      return expect(false);
+    }
+    if (me != 0) return;
+    auto out = tiles.sender(group, 0);
+    auto in = answers.receiver(group, 0);
+    for (int n = 0, turn = 0; n < count; ++n) {  // the last message is left to the end's destructor
+      wide_tile* source = n % 11 == 8 ? out.claim() : n % 11 == 10 ? own + 2 : own + turn++ % 2;
+      source->fill(group, n);
+      if (n % 11 == 8) {
+        out.commit();
+      } else {
+        expect(test::succeeds([&] { return n % 11 == 10 ? out.send_from(source) : out.send_async(source); }));
+      }
+      if (n % 11 != 5) continue;
+      out.flush();
+      own[0].fill(group, -1), own[1].fill(group, -1);
+      expect(in.receive().value == n);
+    }
+  });
+}
+
+struct three_warps : test::blocks {
+  static constexpr int threads = 96;
+};
+
+template <class Kind>
+void check_send_async(std::initializer_list<std::pair<int, int>> capacities_and_skews) {
+  for (const auto& [capacity, skew] : capacities_and_skews) {
+    test::rig rig;
+    const auto tiles = rig.add<ib::channels<wide_tile>>({1, capacity});
+    const auto answers = rig.add<ib::channels<int>>({1, 1});
+    rig.run(send_tiles<Kind>, {2, Kind::threads}, tiles, answers, 11 * scaled(500, 1) + 3, skew);
+    rig.expect_success();
+  }
+}
+
+TEST(SendAsync, CarriesTilesInOrderAtAnyCapacityAndAlignment) {
+  const auto body = [] {
+    check_send_async<three_warps>({{1, 0}, {4, 0}, {3, 4}, {16, 1}});
+    check_send_async<test::warps>({{2, 4}, {5, 0}});
+  };
+  test::on_each_schedule(body, 1, 3);
+}
+
+__global__ void forget_to_flush(ib::workspace_ref ws, test::checks expect, ib::channels<wide_tile> tiles) {
+  __shared__ wide_tile mine;
+  auto block = ib::enter(ws);
+  auto out = tiles.sender(block, block.rank());
+  mine.fill(block, 0);
+  if (block.rank() == 0) out.send_async(&mine);
+  expect(tiles.receiver(block, 1 - block.rank()).peek() == nullptr);
+}
+
+TEST(SendAsync, AReportNamesTheMissingFlush) {
+  test::rig rig;
+  const auto tiles = rig.add<ib::channels<wide_tile>>({2, 4});
+  EXPECT_TRUE(mentions(rig.failure_of(forget_to_flush, {2, 32}, tiles).text(),
+                       {"message 0 of element 0, which its sender has held back since send_async, and must flush"}));
+}
+
+constexpr int tile_rows = 5;
+constexpr int tile_columns = 8;
+constexpr int matrix_columns = 3 * tile_columns;
+
+struct alignas(16) padded_tile {
+  int rows[tile_rows][tile_columns + 4];
+};
+
+template <int Receivers>
+struct loaded_tiles {
+  ib::block_channel<padded_tile, 2, Receivers> channel;
+};
+
+/// The loaders write each tile to the matrix just before they load it, in two parts, from a column that changes the
+/// alignment. Two warps and a thread each read the first `wanted` tiles.
+__global__ void load_tiles(ib::workspace_ref ws, test::checks expect, ib::roles<loaded_tiles<3>> roles, int* matrix,
+                           int count, int wanted) {
+  const auto block = ib::enter(ws);
+  matrix += block.rank() * count * tile_rows * matrix_columns;
+  roles.play(block, [&](loaded_tiles<3>& mine, int /*index*/) {
+    const auto load = [&](const auto& group) {
+      auto out = mine.channel.sender(group);
+      for (int n = 0; n < count; ++n) {
+        int* corner = matrix + n * tile_rows * matrix_columns + (n % 4 == 3 ? 1 : n % 4 * 4);
+        padded_tile* place = out.claim();
+        for (int i = group.size() - 1 - group.thread_rank(); i < tile_rows * tile_columns; i += group.size()) {
+          corner[i / tile_columns * matrix_columns + i % tile_columns] = n + i;
+        }
+        for (const int top : {0, 4}) {
+          out.fill_async(place->rows[top], sizeof place->rows[0], corner + top * matrix_columns,
+                         matrix_columns * sizeof(int), tile_columns * sizeof(int), top == 0 ? 4 : 1);
+        }
+        if (test::is_last(group)) place->rows[0][tile_columns] = n;
+        out.commit();
+      }
+      out.close();
+    };
+    const auto read = [&](const auto& group, int receiver) {
+      auto in = mine.channel.receiver(group, receiver);
+      for (int n = 0; n < wanted; ++n, in.pop()) {
+        const padded_tile* tile = in.peek();
+        expect(tile->rows[0][tile_columns] == n);
+        for (int i = group.thread_rank(); i < tile_rows * tile_columns; i += group.size()) {
+          expect(tile->rows[i / tile_columns][i % tile_columns] == n + i);
+        }
+      }
+      expect(wanted < count || (in.peek() == nullptr && in.ended()));
+    };
+    ib::warp_roles<64, 64, 32>::play(
+        block, load, [&](const auto& group) { read(block.warp(), group.thread_rank() / 32); },
+        [&](const auto& group) {
+          if (test::is_last(group)) read(block.thread(), 2);
+        });
+  });
+}
+
+TEST(FillAsync, BringsEveryTileToEachReceiver) {
+  const auto body = [] {
+    const int count = scaled(1'000, 7);
+    const int grid = scaled(300, 1);
+    test::rig rig;
+    for (const int unread : {0, 2}) {  // the block must outlast the copies of unread tiles
+      const ib::buffer<int> matrix(std::size_t{tile_rows} * matrix_columns * grid * count, stream());
+      rig.run(load_tiles, {grid, 160}, ib::roles<loaded_tiles<3>>{}, matrix.data(), count, count - unread);
+      rig.expect_success();
+    }
+  };
+  test::on_each_schedule(body, 2, 4);
+}
+
+enum class fill_misdeed : std::uint8_t {
+  no_claim,
+  too_many_rows,
+  rows_overlap,
+  no_commit,
+  third_receiver,
+  idle_receiver
+};
+
+__global__ void misuse_fill(ib::workspace_ref ws, test::checks expect, ib::roles<loaded_tiles<2>> roles,
+                            const int* matrix, fill_misdeed what) {
+  const auto block = ib::enter(ws);
+  roles.play(block, [&](loaded_tiles<2>& mine, int /*index*/) {
+    auto in = mine.channel.receiver(block.warp(), what == fill_misdeed::third_receiver ? 2 : 0);
+    auto out = mine.channel.sender(block.warp());
+    for (int n = 0; n < 3; ++n) {
+      padded_tile* place = what == fill_misdeed::no_claim ? nullptr : out.claim();
+      out.fill_async(place, what == fill_misdeed::rows_overlap ? 16 : sizeof place->rows[0], matrix, 32, 32,
+                     what == fill_misdeed::too_many_rows ? tile_rows + 1 : tile_rows);
+      if (what == fill_misdeed::no_commit && ib::detail::uses_mbarriers) return;
+      if (what != fill_misdeed::no_commit) out.commit();
+      if (what != fill_misdeed::idle_receiver || n == 2) continue;
+      expect(in.peek() != nullptr);
+      in.pop();
+    }
+  });
+}
+
+TEST(FillAsync, EachMisuseIsNamed) {
+  test::rig rig;
+  const ib::buffer<int> matrix(64, stream());
+  const auto says = [&](fill_misdeed what, const char* part) {
+    return mentions(rig.failure_of(misuse_fill, {1, 32}, ib::roles<loaded_tiles<2>>{}, matrix.data(), what).text(),
+                    {part});
+  };
+  EXPECT_TRUE(says(fill_misdeed::no_claim, "fill_async without claim"));
+  EXPECT_TRUE(says(fill_misdeed::too_many_rows, "outside the claimed message"));
+  EXPECT_TRUE(says(fill_misdeed::rows_overlap, "rows that overlap"));
+  EXPECT_TRUE(says(fill_misdeed::no_commit, "commit"));
+  EXPECT_TRUE(says(fill_misdeed::third_receiver, "opened receiver 2 at the member at byte 0, which has 2"));
+  EXPECT_TRUE(says(fill_misdeed::idle_receiver, "full at its capacity of 2 and has no receiver yet"));
+}
+
+__global__ void disagree_on_rows(ib::workspace_ref ws, test::checks /*expect*/, ib::roles<loaded_tiles<1>> roles,
+                                 const int* matrix) {
+  const auto block = ib::enter(ws);
+  roles.play(block, [&](loaded_tiles<1>& mine, int /*index*/) {
+    auto out = mine.channel.sender(block);
+    out.fill_async(out.claim(), 32, matrix, 32, 32, block.thread_rank() < 32 ? 4 : 2);
+    out.commit();
+  });
+}
+
+TEST(FillAsync, RowsThatNeverComeAreReported) {
+  if (!ib::detail::uses_mbarriers)
+    GTEST_SKIP() << "only the simulator's host code knows that the copies are bulk copies";
+  const ib::buffer<int> matrix(32, stream());
+  test::rig rig;
+  EXPECT_TRUE(mentions(rig.failure_of(disagree_on_rows, {1, 64}, ib::roles<loaded_tiles<1>>{}, matrix.data()).text(),
+                       {"waits for the rows of fill_async"}));
+}
+
+}  // namespace
