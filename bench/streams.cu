@@ -105,13 +105,13 @@ __global__ void __launch_bounds__(record_words, 8)
   auto block = ib::enter(flow.workspace());
   const unsigned i = block.thread_rank();
   const thread_share mine{job.leaf_inputs, i};
-  for (auto task : flow.tasks(block)) {
+  flow.tasks(block).for_each([&](auto task) {
     task.wait(block);
     const std::uint32_t word = mine.word(task.inputs(), task.id(), example::salt(task.id(), task.step()));
     task.output().words[i] = word;
     task.finish(block);
     job.output(task.step(), task.id(), i) = word;
-  }
+  });
 }
 
 template <class Ordering>

@@ -7,11 +7,11 @@ namespace ib = interblock;
 
 __global__ void fibonacci(ib::streaming_ref<int> flow) {
   auto block = ib::enter(flow);
-  for (auto task : flow.tasks(block)) {  // has each task once for every step
+  flow.tasks(block).for_each([&](auto task) {  // has each task once for every step
     task.wait(block);
     if (block.thread_rank() == 0) task.output() = task.inputs()[0] + task.inputs()[1];
     task.finish(block);
-  }
+  });
 }
 
 int main() {

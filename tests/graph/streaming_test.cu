@@ -51,7 +51,7 @@ __host__ __device__ unsigned blend(int task, int step, int i, const reading* inp
 template <class Ordering>
 __global__ void blend_steps(ib::streaming_ref<reading, Ordering> flow, unsigned* totals) {
   auto block = ib::enter(flow.workspace());
-  for (auto task : flow.tasks(block)) {
+  const auto run = [&](auto task) {
     task.wait(block);
     const auto inputs = task.inputs();
     for (int i = block.thread_rank(); i < 3; i += block.size()) {
@@ -61,6 +61,11 @@ __global__ void blend_steps(ib::streaming_ref<reading, Ordering> flow, unsigned*
       if (i == task.step() % 3) totals[task.id()] += word;
     }
     task.finish(block);
+  };
+  if constexpr (std::is_same_v<Ordering, ib::ordered>) {
+    flow.tasks(block).for_each(run);
+  } else {
+    for (auto task : flow.tasks(block)) run(task);
   }
 }
 
@@ -201,6 +206,13 @@ TEST(Streaming, ATreeWiderThanTheGpuKeepsSubtreesOnChip) {
   int local = 0;
   for (unsigned edge = 0; edge < plan.edges.size(); ++edge) local += plan.is_local(edge) ? 1 : 0;
   EXPECT_GE(local, 128);
+}
+
+TEST(Streaming, TheTopOfAWideTreeFillsTheGapsBetweenItsSubtrees) {
+  const timed_graph timed = timed_tree(1023, 1, 0);
+  const ib::detail::stream_plan<> plan{timed.graph, 66};
+  for (unsigned strand = 0; strand < plan.cut.strands.size(); ++strand) EXPECT_LE(plan.cut.strands[strand].size(), 16U);
+  for (const auto& edge : plan.edges) EXPECT_LE(plan.cut.strand_of[edge.from], plan.cut.strand_of[edge.to]);
 }
 
 TEST(Streaming, AParentFeedsBackToItsChildren) {

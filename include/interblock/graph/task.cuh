@@ -211,6 +211,18 @@ class task_range {
   /// For the loop.
   [[nodiscard]] INTERBLOCK_DEVICE sentinel end() const { return {}; }
 
+  /// In place of that loop: calls `body(task)` for each task. In a streaming dataflow of messages that is faster, since
+  /// the steps of a burst then make an inner loop, which the compiler can unroll.
+  template <class Body>
+  INTERBLOCK_DEVICE void for_each(Body body) {
+    for (iterator at = begin(); at != end();) {
+      do {
+        body(*at);
+        ++at;
+      } while (loop_.repeats_task());
+    }
+  }
+
  private:
   detail::task_loop<Runner> loop_;
 };

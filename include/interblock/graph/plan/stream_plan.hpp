@@ -10,6 +10,7 @@
 
 #include <interblock/graph/model/delayed_graph.hpp>
 #include <interblock/graph/plan/cost_model.hpp>
+#include <interblock/graph/plan/strand_packing.hpp>
 
 namespace interblock::detail {
 
@@ -37,7 +38,10 @@ class stream_plan {
     const large_vector<u32> deep = walk_depth_first(shape, "; in a streaming dataflow, give one of its edges a delay");
     const auto share = static_cast<float>(std::max(quickest_pass(), shape.total_cost() / most_strands));
     for (const float most : {share / 2, share, 2 * share})
-      consider(group_tasks(shape, deep, {most, most / 2}), most_strands);
+      consider(group_tasks(shape, deep, {most, most / 2}), most_strands, /*fills_gaps=*/false);
+    // The groups at the bottom of a tree are alike, and may leave a gap in every strand. Single tasks from above fill
+    // it.
+    if (longest_burst > 1) consider(group_tasks(shape, deep, {share, 0}), most_strands, /*fills_gaps=*/true);
     // Comparing progress takes time, and doing so less often needs longer rings.
     constexpr u32 few_strands = 512;  // whose rings stay in L2 at twice the length
     period = pass_time_ >= 4 * cost_model::hop ? 2 : cut.strands.size() > few_strands ? 4 : 8;
@@ -89,7 +93,7 @@ class stream_plan {
 
   /// Packs task groups into at most `most_strands` strands, and keeps the result if its slowest strand is the quickest
   /// so far. The groups are packed level by level, so that no strand waits for the end of its neighbour.
-  void consider(task_groups groups, u32 most_strands) {
+  void consider(task_groups groups, u32 most_strands, bool fills_gaps) {
     const u32 count = groups.members.size();
     large_vector<u32> level(count, 0);
     std::vector<double> times(count);  // by group: the time of one step
@@ -117,31 +121,18 @@ class stream_plan {
     // The time that each strand has room for grows until the strands are few enough.
     constexpr double growth = 1.05;
     double room = std::max(quickest_pass(), work / most_strands);
-    large_vector<u32> strand_of(count);  // by group
-    u32 strands = 0;
-    while ((strands = pack(by_level, times, room, strand_of)) > most_strands) room *= growth;
-    if (std::max(slowest, room) >= pass_time_) return;
+    const auto pack = [&] { return strand_packing<>{shape, groups, by_level, times, room, fills_gaps}; };
+    strand_packing<> packed = pack();
+    while (packed.strands > most_strands) room *= growth, packed = pack();
+    constexpr double least_gain = 1.1;  // that is worth the messages of the tasks in the gaps
+    if (std::max(slowest, room) * (fills_gaps ? least_gain : 1) >= pass_time_) return;
     pass_time_ = std::max(slowest, room);
     path_time = longest_path;
     large_vector<u32> order;
-    for (const u32 i : by_level) order.insert(order.end(), groups.members[i].begin(), groups.members[i].end());
+    for (const u32 i : packed.order) order.insert(order.end(), groups.members[i].begin(), groups.members[i].end());
     cut.strand_of = std::move(groups.group_of);
-    for (u32& entry : cut.strand_of) entry = strand_of[entry];
-    cut.strands = sort_nodes(strands, order, cut.strand_of);
-  }
-
-  /// Fills one strand after the other with the groups of `order`, up to the time `room`. A longer group gets a strand
-  /// to itself. Sets each group's strand in `to`, and returns the number of strands.
-  static u32 pack(const large_vector<u32>& order, const std::vector<double>& times, double room,
-                  large_vector<u32>& to) {
-    u32 strands = 0;
-    double packed = 0;
-    for (const u32 i : order) {
-      packed += times[i];
-      if (strands == 0 || packed > room) ++strands, packed = times[i];
-      to[i] = strands - 1;
-    }
-    return strands;
+    for (u32& entry : cut.strand_of) entry = packed.strand_of[entry];
+    cut.strands = sort_nodes(packed.strands, order, cut.strand_of);
   }
 
   /// Makes an edge between strands at least `slack` passes old, so that its reader seldom waits. Makes an edge within a

@@ -65,8 +65,10 @@ class stream_runner {
   [[nodiscard]] INTERBLOCK_DEVICE u32 input_count() const { return head_.inputs(); }
 
   /// Stays with the same task for as long as that task has steps left in the burst.
+  [[nodiscard]] INTERBLOCK_DEVICE bool repeats_task() const { return step_ != steps_.end_step; }
+
   INTERBLOCK_DEVICE bool find_task() {
-    if (INTERBLOCK_LIKELY(step_ != steps_.end_step)) return true;
+    if (INTERBLOCK_LIKELY(repeats_task())) return true;
     if (step_ != 0) send_outputs();
     return start_next_task();
   }
@@ -245,5 +247,8 @@ class stream_runner {
   u8* inputs_ = exchange_.slots();
   u8* output_ = exchange_.slots();
 };
+
+template <usize Bytes, usize Alignment, bool Ordered>
+inline constexpr bool repeats_tasks<stream_runner<Bytes, Alignment, Ordered>> = true;
 
 }  // namespace interblock::detail

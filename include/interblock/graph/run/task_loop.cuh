@@ -90,6 +90,10 @@ class group_waits {
   u32 number_ = 1;  // odd, and so never the 0 that the words start with
 };
 
+/// Whether a runner has `repeats_task()`, which says that `find_task` would have nothing to do.
+template <class Runner>
+inline constexpr bool repeats_tasks = false;
+
 template <class Runner>
 class task_loop {
  public:
@@ -105,6 +109,14 @@ class task_loop {
     if (runner.find_task()) return true;
     phase_ = phase::done;
     return false;
+  }
+
+  [[nodiscard]] INTERBLOCK_DEVICE bool repeats_task() const {
+    if constexpr (repeats_tasks<Runner>) {
+      return runner.repeats_task();
+    } else {
+      return false;
+    }
   }
 
   INTERBLOCK_DEVICE void start_task() {
