@@ -5,7 +5,7 @@
 #include <filesystem>
 
 #include "harness.hpp"
-#include "triangular_solve/solve.cuh"
+#include "triangular_solve/solver.cuh"
 
 namespace bench::solve_cases {
 namespace {
@@ -55,6 +55,7 @@ struct solve_workload : workload {
   sparse_matrix matrix;
   std::vector<double> sides[2] = {std::vector<double>(matrix.rows(), 1.0), std::vector<double>(matrix.rows(), 3.0)};
   std::vector<double> expected;
+  example::device_triangle triangle{matrix, stream};
   ib::buffer<double> b{sides[0], stream};
   ib::buffer<double> x{b.size(), stream};
 };
@@ -73,13 +74,33 @@ double analysis_microseconds(cudaStream_t stream, Analyse analyse) {
   return least;
 }
 
-std::vector<setting> with_cells(solve_workload& data) {
-  const auto analyse = [&] { return std::make_shared<example::triangular_solver<>>(data.matrix, data.stream); };
-  const auto solve = analyse();
-  setting only{"", [solve, &data] { (*solve)(data.b.data(), data.x.data(), data.stream); },
-               [solve, &data] { solve->check(data.stream); }};
+/// The case solve, which times the analysis apart. `analyse` returns a pointer to something that has the two calls of
+/// `triangular_solver`.
+template <class Analyse>
+std::vector<setting> one_solve(solve_workload& data, Analyse analyse) {
+  const auto solver = analyse();
+  setting only{"", [solver, &data] { (*solver)(data.b.data(), data.x.data(), data.stream); },
+               [solver, &data] { solver->check(data.stream); }};
   only.counters["analysis_us"] = analysis_microseconds(data.stream, analyse);
   return {only};
+}
+
+constexpr int few_solves = 10;
+
+/// The case solve10, which includes allocating and freeing the analysis.
+template <class Analyse>
+std::vector<setting> ten_solves(solve_workload& data, Analyse analyse) {
+  setting only{"", [analyse, &data] {
+                 const auto solver = analyse();
+                 for (int i = 0; i < few_solves; ++i) (*solver)(data.b.data(), data.x.data(), data.stream);
+                 solver->check(data.stream);
+               }};
+  only.captured = false;
+  return {only};
+}
+
+auto with_cells(solve_workload& data, double solves) {
+  return [&data, solves] { return std::make_shared<example::triangular_solver>(data.triangle, solves, data.stream); };
 }
 
 void must(cusparseStatus_t status) {
@@ -93,38 +114,24 @@ std::shared_ptr<std::remove_pointer_t<Handle>> owned(Create create, Destroy dest
   return {handle, destroy};
 }
 
-/// The system in cuSPARSE's terms: compressed rows with the diagonal, already on the device.
+/// The system in cuSPARSE's terms.
 struct sparse_system {
   explicit sparse_system(solve_workload& data) {
-    const sparse_matrix& from = data.matrix;
-    std::vector<int> host_starts{0};
-    std::vector<int> host_columns;
-    std::vector<double> host_values;
-    for (int row = 0; row < from.rows(); ++row) {
-      std::map<int, double> sorted{{row, from.diagonal[row]}};
-      for (std::size_t i = from.row_starts[row]; i < from.row_starts[row + 1]; ++i)
-        sorted[from.columns[i]] += from.values[i];
-      for (const auto& [column, value] : sorted) host_columns.push_back(column), host_values.push_back(value);
-      host_starts.push_back(static_cast<int>(host_columns.size()));
-    }
-    starts = {host_starts, data.stream};
-    columns = {host_columns, data.stream};
-    values = {host_values, data.stream};
-
+    const example::triangle_ref from = data.triangle.ref();
     must(cusparseSetStream(library.get(), data.stream));
     matrix = owned<cusparseSpMatDescr_t>(
         [&](auto* made) {
-          return cusparseCreateCsr(made, from.rows(), from.rows(), host_starts.back(), starts.data(), columns.data(),
-                                   values.data(), CUSPARSE_INDEX_32I, CUSPARSE_INDEX_32I, CUSPARSE_INDEX_BASE_ZERO,
-                                   CUDA_R_64F);
+          return cusparseCreateCsr(made, from.rows, from.rows, static_cast<std::int64_t>(data.triangle.entries()),
+                                   const_cast<int*>(from.row_starts), const_cast<int*>(from.columns),
+                                   const_cast<double*>(from.values), CUSPARSE_INDEX_32I, CUSPARSE_INDEX_32I,
+                                   CUSPARSE_INDEX_BASE_ZERO, CUDA_R_64F);
         },
         cusparseDestroySpMat);
     cusparseFillMode_t lower = CUSPARSE_FILL_MODE_LOWER;
     must(cusparseSpMatSetAttribute(matrix.get(), CUSPARSE_SPMAT_FILL_MODE, &lower, sizeof lower));
     const auto vector = [&](double* elements) {
       return owned<cusparseDnVecDescr_t>(
-          [&](auto* made) { return cusparseCreateDnVec(made, from.rows(), elements, CUDA_R_64F); },
-          cusparseDestroyDnVec);
+          [&](auto* made) { return cusparseCreateDnVec(made, from.rows, elements, CUDA_R_64F); }, cusparseDestroyDnVec);
     };
     b = vector(data.b.data());
     x = vector(data.x.data());
@@ -138,40 +145,49 @@ struct sparse_system {
               CUSPARSE_SPSV_ALG_DEFAULT, rest...));
   }
 
-  ib::buffer<int> starts;
-  ib::buffer<int> columns;
-  ib::buffer<double> values;
   std::shared_ptr<cusparseContext> library = owned<cusparseHandle_t>(cusparseCreate, cusparseDestroy);
   std::shared_ptr<cusparseSpMatDescr> matrix;
   std::shared_ptr<cusparseDnVecDescr> b;
   std::shared_ptr<cusparseDnVecDescr> x;
 };
 
-struct sparse_analysis {
-  sparse_analysis(const sparse_system& system, cudaStream_t stream) {
+/// Solves for the system's own vectors.
+class sparse_solver {
+ public:
+  sparse_solver(std::shared_ptr<const sparse_system> system, cudaStream_t stream) : system_(std::move(system)) {
     std::size_t bytes = 0;
-    system.call(cusparseSpSV_bufferSize, found.get(), &bytes);
-    storage = {bytes, stream};
-    system.call(cusparseSpSV_analysis, found.get(), storage.data());
+    system_->call(cusparseSpSV_bufferSize, found_.get(), &bytes);
+    storage_ = {bytes, stream};
+    system_->call(cusparseSpSV_analysis, found_.get(), storage_.data());
   }
 
-  ib::buffer<char> storage;
-  std::shared_ptr<cusparseSpSVDescr> found =
+  void operator()(const double* /*b*/, double* /*x*/, cudaStream_t /*stream*/) const {
+    system_->call(cusparseSpSV_solve, found_.get());
+  }
+  static void check(cudaStream_t stream) { example::must(cudaStreamSynchronize(stream)); }
+
+ private:
+  std::shared_ptr<const sparse_system> system_;
+  ib::buffer<char> storage_;
+  std::shared_ptr<cusparseSpSVDescr> found_ =
       owned<cusparseSpSVDescr_t>(cusparseSpSV_createDescr, cusparseSpSV_destroyDescr);
 };
 
-std::vector<setting> with_cusparse(solve_workload& data) {
-  const auto system = std::make_shared<sparse_system>(data);
-  const auto analyse = [&] { return std::make_shared<sparse_analysis>(*system, data.stream); };
-  setting only{"", [system, analysis = analyse()] { system->call(cusparseSpSV_solve, analysis->found.get()); }};
-  only.counters["analysis_us"] = analysis_microseconds(data.stream, analyse);
-  return {only};
+auto with_cusparse(solve_workload& data) {
+  return [&data, system = std::make_shared<sparse_system>(data)] {
+    return std::make_shared<sparse_solver>(system, data.stream);
+  };
 }
 
 void register_solve(const std::string& name, const std::function<sparse_matrix()>& make) {
+  constexpr double many_solves = 1e9;
   bench_case<solve_workload>{"solve/" + name, make}
-      .variant("interblock", with_cells)
-      .variant("cusparse", with_cusparse);
+      .variant("interblock", [](solve_workload& data) { return one_solve(data, with_cells(data, many_solves)); })
+      .variant("interblock_quick", [](solve_workload& data) { return one_solve(data, with_cells(data, 0)); })
+      .variant("cusparse", [](solve_workload& data) { return one_solve(data, with_cusparse(data)); });
+  bench_case<solve_workload>{"solve10/" + name, make}
+      .variant("interblock", [](solve_workload& data) { return ten_solves(data, with_cells(data, few_solves)); })
+      .variant("cusparse", [](solve_workload& data) { return ten_solves(data, with_cusparse(data)); });
 }
 
 }  // namespace

@@ -1,4 +1,4 @@
-// The first step of the analysis: turns the rows of a triangle into equations of a bounded length.
+// The first step of the thorough analysis: turns the rows of a triangle into equations of a bounded length.
 #pragma once
 
 #include <algorithm>

@@ -1,4 +1,4 @@
-// The second step of the analysis: shares the equations out among parts, each of which fits into a block.
+// The second step of the thorough analysis: shares the equations out among parts that each fit into a block.
 #pragma once
 
 #include "equations.hpp"

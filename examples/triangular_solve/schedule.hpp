@@ -1,4 +1,4 @@
-// The analysis: cuts a triangle into parts, and lays each out for a block.
+// The thorough analysis, on the CPU: cuts a triangle into parts, and lays each out for a block.
 #pragma once
 
 #include <cstdint>

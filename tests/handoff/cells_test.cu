@@ -226,4 +226,52 @@ TEST(Cells, ReportARoundThatIsGoneOrComesAgain) {
   EXPECT_EQ(rig.failure_of(miss_a_round, {1, 2}, cells, 3).causes.at(0).kind, ib::fault_kind::written_twice);
 }
 
+/// Each thread adds up the cells of three threads of the block before, but the second only in even lanes. Behind each
+/// cell is a plain note. In the last block, `absent` takes the place of the third.
+template <class Ordering>
+__global__ void gather_cells(ib::workspace_ref ws, test::checks expect, ib::cells<short, Ordering> cells, int* notes,
+                             int absent) {
+  auto block = ib::enter(ws);
+  const int me = block.rank() * block.size() + block.thread_rank();
+  const auto before = [&](int k) {
+    return (block.rank() - 1) * block.size() + (block.thread_rank() + 7 * k) % block.size();
+  };
+  const bool misses = absent != 0 && block.rank() + 1 == static_cast<int>(gridDim.x);
+  const int keys[] = {before(0), me % 2 == 0 ? before(1) : -1, misses ? absent : before(2)};
+  const unsigned wanted = block.rank() == 0 ? 0 : me % 2 == 0 ? 7 : 5;
+  short values[3];
+  expect(cells.get_each(block.warp(), keys, values, wanted) != misses);
+  for (int k = 0; k < 3 && !misses; ++k) {
+    const bool got = (wanted >> k & 1) != 0;
+    expect(values[k] == (got ? static_cast<short>(keys[k] + 1) : 0));
+    expect(!got || !std::is_same_v<Ordering, ib::ordered> || notes[keys[k]] == 1);
+  }
+  notes[me] = 1;
+  cells.put(block.thread(), me, static_cast<short>(me + 1));
+}
+
+TEST(Cells, GiveEachLaneSeveralOfItsOwn) {
+  const auto body = [] {
+    constexpr int threads = 37;
+    constexpr int blocks = scaled(5'000, 3);
+    test::rig rig;
+    const auto cells = rig.add<ib::cells<short>>(std::size_t{blocks} * threads);
+    const ib::buffer<int> notes(std::size_t{blocks} * threads, stream());
+    rig.run(gather_cells<ib::ordered>, {blocks, threads}, cells, notes.data(), 0);
+    rig.expect_success();
+  };
+  test::on_each_schedule(body, 2);
+}
+
+TEST(Cells, NameTheOneThatALaneMisses) {
+  test::rig rig;
+  const auto cells = rig.add<ib::cells<short, ib::message_only>>(100);
+  const ib::buffer<int> notes(100, stream());
+  const auto report = [&](int absent) {
+    return rig.failure_of(gather_cells<ib::message_only>, {2, 32}, cells, notes.data(), absent).text();
+  };
+  EXPECT_TRUE(test::mentions(report(99), {"element 99"}));
+  EXPECT_TRUE(test::mentions(report(100), {"there are only 100"}));
+}
+
 }  // namespace

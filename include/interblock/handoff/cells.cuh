@@ -100,6 +100,31 @@ class basic_cells : public detail::object {
     return collect<form::trying>(group, find(group, key, "cells::try_get_into"), target, {-1});
   }
 
+  /// Each lane of a `warp` waits for cells of its own, and gets their `values`, which have at most 8 bytes. Where bit k
+  /// of `wanted` is 0, the lane ignores `keys[k]`, and the value is zero bytes. All these cells take one trip together,
+  /// where a `get` for each would take a trip each. Returns false to all lanes if a wait gave up.
+  /// Progress: as for `get`, but no writer is a lane of this warp that puts only after the call. Sees as `get` does.
+  template <class Index, detail::usize Count>
+  [[nodiscard]] INTERBLOCK_DEVICE bool get_each(const warp_group& warp, const Index (&keys)[Count], T (&values)[Count],
+                                                u32 wanted = ~0U) const {
+    static_assert(words == 1 && Count <= 32, "get_each takes up to 32 values of up to 8 bytes");
+    detail::note_call(warp, "cells::get_each");
+    detail::show_progress(warp);
+    cell at[Count];
+    detail::u128 found[Count];
+    bool ok = true;
+    INTERBLOCK_UNROLL
+    for (u32 k = 0; k < Count; ++k) {
+      at[k] = find(thread_group{detail::access::view(warp)}, keys[k], "");
+      const bool waits = (wanted >> k & 1) != 0 && (ok = ok && exists(warp, at[k]));
+      found[k] = {0, waits ? ~at[k].tag : at[k].tag};
+    }
+    ok = take_each(warp, at, found) && ok;
+    INTERBLOCK_UNROLL
+    for (u32 k = 0; k < Count; ++k) detail::pieces_of<T>::write(values + k, 0, tagged::piece(found[k]));
+    return detail::conclude(warp, ok);
+  }
+
  protected:
   friend class layout;
   using object::object;
@@ -177,14 +202,43 @@ class basic_cells : public detail::object {
       keep(part);
       return difference == 0;
     };
-    const auto describe = [&] {
-      const u64 seen = tagged::tag(tagged::load(at.words + first));
-      return stall(in_rounds ? detail::cell_fault::empty_round : detail::cell_fault::empty, at.index, at.tag, seen,
-                   writer.rank);
-    };
-    if (!detail::wait_in_thread<Form>(group, ready, describe)) return false;
+    if (!detail::wait_in_thread<Form>(group, ready, [&] { return stall_at(at, first, writer); })) return false;
     if constexpr (publishes) detail::platform::fence_acquire();  // edge "put": receives from fill()
     return true;
+  }
+
+  /// A lane polls those of its cells whose words in `found` do not have the tag yet.
+  template <detail::usize Count>
+  INTERBLOCK_DEVICE bool take_each(const warp_group& warp, const cell (&at)[Count],
+                                   detail::u128 (&found)[Count]) const {
+    detail::chaos_delay(at[0].tag, ~at[0].index);
+    const auto is_late = [&](u32 k) { return tagged::tag(found[k]) != at[k].tag; };
+    const auto ready = [&] {
+      bool any_late = false;
+      INTERBLOCK_UNROLL
+      for (u32 k = 0; k < Count; ++k) detail::platform::load_relaxed_if(is_late(k), at[k].words, found[k]);
+      INTERBLOCK_UNROLL
+      for (u32 k = 0; k < Count; ++k) any_late |= is_late(k);
+      return !any_late;
+    };
+    const auto describe = [&] {
+      cell late = at[0];
+      INTERBLOCK_UNROLL
+      for (u32 k = 1; k < Count; ++k) late = is_late(k) ? at[k] : late;
+      return stall_at(late, 0, {-1});
+    };
+    if (!detail::wait_in_warp<form::waiting>(warp, ready,
+                                             [&] { return detail::wait_in_thread(warp, ready, describe); }))
+      return false;
+    if constexpr (publishes) detail::platform::fence_acquire();  // edge "put": receives from fill()
+    return true;
+  }
+
+  /// Describes a wait for word `first` of a cell.
+  [[nodiscard]] INTERBLOCK_DEVICE detail::fault_site stall_at(const cell& at, u32 first, from_rank writer) const {
+    const u64 seen = tagged::tag(tagged::load(at.words + first));
+    return stall(in_rounds ? detail::cell_fault::empty_round : detail::cell_fault::empty, at.index, at.tag, seen,
+                 writer.rank);
   }
 
   template <form Form, class Group>

@@ -1,18 +1,14 @@
-// A sparse triangular solve in one launch: a block solves a part of the rows on chip, and waits for just the values of
-// other parts that those refer to.
+// The solve after the thorough analysis, in one launch: a block solves a part of the rows on chip, and waits for just
+// the values of other parts that those refer to.
 #pragma once
 
 #include <algorithm>
-#include <cfloat>
-
-#include <interblock/interblock.cuh>
 
 #include "common/runtime.hpp"
 #include "schedule.hpp"
+#include "unknowns.cuh"
 
 namespace example {
-
-namespace ib = interblock;
 
 /// The arrays of a `schedule`, on the device.
 struct schedule_ref {
@@ -24,31 +20,23 @@ struct schedule_ref {
   const int* imports;
 };
 
-/// A cell can hold any double, so NaN and infinity need no special case.
-using unknowns = ib::cells<double, ib::message_only>;
-
 /// A thread's node, in registers.
 class loaded_node {
  public:
-  __device__ loaded_node(const schedule_ref& plan, const job& part, int thread, const double* b) {
-    double diagonal = 1;
+  __device__ loaded_node(const schedule_ref& plan, const job& part, int thread, const double* b)
+      : diagonal_(thread < part.nodes ? plan.diagonal[part.first_node + thread] : 1) {
     if (thread < part.nodes) {
       shape = plan.nodes[part.first_node + thread];
-      diagonal = plan.diagonal[part.first_node + thread];
       const double* factors = plan.factors + part.first_node * node::terms + thread;
       for (std::size_t k = 0; k < node::terms; ++k) factors_[k] = factors[k * part.nodes];
     }
     if (shape.row != partial_sum) side_ = b[shape.row];
-    // No division is left between one level and the next. The scale keeps the reciprocal a normal number.
-    if (fabs(diagonal) < DBL_MIN) scale_ = 0x1p64;
-    if (fabs(diagonal) > 1 / DBL_MIN) scale_ = 0x1p-64;
-    inverse_ = 1 / (diagonal * scale_);
   }
 
   [[nodiscard]] __device__ double solve(const double* slots) const {
     double rest = side_;
     for (std::size_t k = 0; k < node::terms; ++k) rest -= factors_[k] * slots[shape.sources[k]];
-    return rest * inverse_ * scale_;
+    return rest / diagonal_;
   }
 
   node shape;
@@ -56,8 +44,7 @@ class loaded_node {
  private:
   double factors_[node::terms] = {};
   double side_ = 0;
-  double scale_ = 1;
-  double inverse_;
+  divisor diagonal_;
 };
 
 /// A ticket stands for a job, which imports only from lower tickets.
@@ -98,12 +85,12 @@ __global__ void __launch_bounds__(Threads, 1) solve_parts(ib::workspace_ref ws, 
 
 /// A triangle on the device, ready for any number of right-hand sides. It has nothing above its diagonal.
 template <int Threads = 1024>
-class triangular_solver {
+class solver_by_parts {
   static_assert(Threads >= sums_for(equations::most_terms, node::terms), "any equation must fit into a block");
 
  public:
-  triangular_solver(const sparse_matrix& triangle, cudaStream_t stream)
-      : triangular_solver(schedule{triangle, Threads}, stream) {}
+  solver_by_parts(const sparse_matrix& triangle, cudaStream_t stream)
+      : solver_by_parts(schedule{triangle, Threads}, stream) {}
 
   void operator()(const double* b, double* x, cudaStream_t stream) const {
     const schedule_ref plan{jobs_.data(),     jobs_.size(),    nodes_.data(),
@@ -117,7 +104,7 @@ class triangular_solver {
   [[nodiscard]] int stages() const { return stages_; }
 
  private:
-  triangular_solver(const schedule& plan, cudaStream_t stream)
+  solver_by_parts(const schedule& plan, cudaStream_t stream)
       : jobs_(plan.jobs, stream),
         nodes_(plan.nodes, stream),
         diagonal_(plan.diagonal, stream),
