@@ -324,9 +324,18 @@ class Bfs(Example):
 
 
 class TriangularSolve(Example):
+    def solve_file(self, path):
+        """Solves after both analyses, which must agree. Returns the result of the thorough one."""
+        quick, thorough = (run("triangular_solve", path, "--solves", solves) for solves in (0, 2**31 - 1))
+        self.assertEqual(quick.returncode, thorough.returncode, quick.stderr)
+        if quick.stdout != thorough.stdout:
+            self.assertAlmostEqual(self.norm(quick) / self.norm(thorough), 1, 11)
+        self.quick_summary = quick.stderr
+        return thorough
+
     def solve(self, text):
         (self.folder / "a.mtx").write_bytes(text.encode())
-        return run("triangular_solve", self.folder / "a.mtx")
+        return self.solve_file(self.folder / "a.mtx")
 
     def norm(self, result):
         self.assertRegex(result.stdout, r"^norm: \S+\n$", result.stderr)
@@ -335,14 +344,16 @@ class TriangularSolve(Example):
     def assert_solves(self, sources):
         """`sources` has the columns of each row. Returns the numbers of parts and stages."""
         generator = random.Random(3)
-        entries, x = [], []
+        entries, x, levels = [], [], []
         for row, columns in enumerate(sources):
+            levels.append(1 + max((levels[column] for column in columns), default=0))
             factors = {column: generator.uniform(-2, 1) / len(columns) for column in columns}
             diagonal = generator.uniform(1, 3)
             x.append((1 - sum(factor * x[column] for column, factor in factors.items())) / diagonal)
             entries += [(row + 1, column + 1, factor) for column, factor in {**factors, row: diagonal}.items()]
         result = self.solve(matrix_market(len(x), entries))
         self.assertAlmostEqual(self.norm(result) / math.hypot(*x), 1, 11)
+        self.assertIn(f" in {max(levels)} levels", self.quick_summary)
         return tuple(map(int, re.search(r"(\d+) parts and (\d+) stages", result.stderr).groups()))
 
     def test_a_mesh_is_cut_into_tiles(self):
@@ -363,6 +374,11 @@ class TriangularSolve(Example):
 
     def test_a_row_is_longer_than_a_part(self):
         self.assert_solves([[]] * 4500 + [range(4500), [0, 4500]])
+
+    def test_few_solves_get_the_quick_analysis(self):
+        self.assert_solves([[row - 1] if row % 50 else [] for row in range(2000)])
+        for solves, unit in ((1, "50 levels"), (100, "stages")):
+            self.assertIn(unit, run("triangular_solve", self.folder / "a.mtx", "--solves", solves).stderr)
 
     def test_no_rows(self):
         self.assertEqual(self.norm(self.solve(matrix_market(0, []))), 0)
@@ -424,7 +440,7 @@ class TriangularSolve(Example):
             ("ani4", 1.076039440008e02),
             ("jagmesh7", 2.570992026436e01),
         ):
-            result = run("triangular_solve", DATA / f"{name}.mtx")
+            result = self.solve_file(DATA / f"{name}.mtx")
             self.assertAlmostEqual(self.norm(result) / norm, 1, 11)
             print(name, result.stdout, end="")
 
@@ -491,12 +507,12 @@ class OnChip(Example):
             self.skipTest("needs an H100")
         self.assertGreaterEqual(int(words[words.index("held") + 1]), 3.5 * 2**20)
 
-    def test_multiplies_three_ways(self):
-        for size in (256, 512):
+    def test_multiplies_both_ways(self):
+        for size in (128, 384):
             result = run("matmul_roles", "--size", size)
             self.assertEqual(result.returncode, 0, result.stderr)
-            self.assertGreaterEqual(result.stdout.count("matches the CPU's"), 3)
-        self.assert_refused(run("matmul_roles", "--size", 300), "a multiple of 256")
+            self.assertGreaterEqual(result.stdout.count("matches the CPU's"), 2)
+        self.assert_refused(run("matmul_roles", "--size", 300), "a multiple of 128")
 
 
 class Questions(Example):

@@ -95,33 +95,24 @@ void enter_cublas(contest& all) {
 #endif
 
 void run(int size) {
-  if (size % (2 * side) != 0) throw std::runtime_error("--size must be a multiple of " + std::to_string(2 * side));
+  if (size % side != 0) throw std::runtime_error("--size must be a multiple of " + std::to_string(side));
   contest all{size};
-  const auto across = static_cast<unsigned>(size / side);
-  const ib::launch_config whole_sms{dim3{across, across / 2}, crew::threads, 0, ib::packing::one_block_per_sm};
   std::printf("%d x %d x %d floats on %s\n", size, size, size, device_name().c_str());
-  all.enter("two ordinary blocks on each SM", [&](const product& job) {
-    ib::launch(by_two_blocks, {dim3{across, across}, tile_threads}, all.stream, job);
-  });
-  all.enter("one block, with loader and compute warps", [&](const product& job) {
-    ib::launch(by_warp_roles, whole_sms, all.stream, all.ws.ref(), ib::roles<one_sm>{}, job);
-  });
+  all.enter("two ordinary blocks on each SM", [&](const product& job) { enqueue_two_blocks(job, all.stream); });
+  all.enter("one block, with loader and compute warps",
+            [&](const product& job) { enqueue_warp_roles(job, all.ws, all.stream); });
 #if !defined(INTERBLOCK_SIMULATOR)
   enter_cublas(all);
 #endif
-  // Last, since a GPU without clusters refuses it.
-  all.enter("a cluster of two that share their slabs", [&](const product& job) {
-    ib::launch(by_cluster, whole_sms, all.stream, all.ws.ref(), ib::cluster_shared<half_of_pair>{2}, job);
-  });
 }
 
 }  // namespace
 }  // namespace example
 
 int main(int argc, char** argv) {
-  example::program program{
-      "Multiplies matrices with ordinary blocks, with warp roles and with a cluster, beside cuBLAS."};
+  constexpr int side = example::side;
+  example::program program{"Multiplies matrices with ordinary blocks and with warp roles, beside cuBLAS."};
   int size = example::on_simulator ? 256 : 4096;
-  program.option("--size", size, 256, 16'384, "Rows and columns of each matrix, a multiple of 256");
+  program.option("--size", size, side, 16'384, "Rows and columns of each matrix, a multiple of 128");
   return program.run(argc, argv, [&] { example::run(size); });
 }

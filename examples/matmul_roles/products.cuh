@@ -1,114 +1,124 @@
-// One tiled product three ways. In each, an SM works on two tiles of C at a time, with 512 threads.
+// One tiled product two ways, each in the shape that suits it best. In both, an SM has 256 threads that compute.
 #pragma once
 
-#include <interblock/interblock.cuh>
+#if !defined(INTERBLOCK_SIMULATOR)
+#include <cuda_pipeline_primitives.h>
+#endif
 
+#include "common/runtime.hpp"
 #include "tiles.cuh"
 
 namespace example {
 
 namespace ib = interblock;
 
-/// Two ordinary blocks on each SM. Every thread loads, and then computes. They share nothing but what L1 happens to
-/// keep.
-__global__ void __launch_bounds__(tile_threads, 2) by_two_blocks(product job) {
-  __shared__ slab a[2];
-  __shared__ slab b[2];
-  const int me = static_cast<int>(threadIdx.x);
+// With 255 registers a thread has room for 16 x 8 results. Beside loader warps it has 168, and room for half as many.
+using ordinary_sums = accumulator<4>;
+using ordinary_slabs = slabs<32>;
+using role_sums = accumulator<2>;
+
+/// A thread starts its share of the copy of a slab.
+__device__ inline void start_loading(float4 (&to)[ordinary_slabs::depth][side / 4], const float* from, int size) {
+  constexpr int rows_at_once = ordinary_sums::threads / (side / 4);
+  const int column = static_cast<int>(threadIdx.x) % (side / 4);
+#pragma unroll
+  for (int i = 0; i < ordinary_slabs::depth; i += rows_at_once) {
+    const int row = i + static_cast<int>(threadIdx.x) / (side / 4);
+    const auto* source = reinterpret_cast<const float4*>(from + row * size) + column;
+#if defined(INTERBLOCK_SIMULATOR)
+    to[row][column] = *source;
+#else
+    __pipeline_memcpy_async(&to[row][column], source, sizeof(float4));
+#endif
+  }
+}
+
+__device__ inline void finish_loading() {
+#if !defined(INTERBLOCK_SIMULATOR)
+  __pipeline_commit();
+  __pipeline_wait_prior(0);
+#endif
+  __syncthreads();
+}
+
+/// Two ordinary blocks on each SM. Every thread starts to load the next slabs, and then computes.
+__global__ void __launch_bounds__(ordinary_sums::threads, 2) by_two_blocks(product job) {
+  constexpr int depth = ordinary_slabs::depth;
+  auto* turns = ib::dynamic_shared<ordinary_slabs>();
   const int top = static_cast<int>(blockIdx.y) * side;
   const int left = static_cast<int>(blockIdx.x) * side;
-  accumulator sums{me};
-  slab_share<tile_threads> next_a;
-  slab_share<tile_threads> next_b;
-  const auto load = [&](int k) { next_a.load(job.a, job.size, k, top, me), next_b.load(job.b, job.size, k, left, me); };
+  const auto load = [&](int k) {
+    start_loading(turns[k / depth % 2].a, job.a + k * job.size + top, job.size);
+    start_loading(turns[k / depth % 2].b, job.b + k * job.size + left, job.size);
+  };
+  ordinary_sums sums{static_cast<int>(threadIdx.x)};
   load(0);
   for (int k = 0; k < job.size; k += depth) {
-    const int turn = k / depth % 2;
-    next_a.store(a[turn], me);
-    next_b.store(b[turn], me);
-    __syncthreads();
+    finish_loading();
     if (k + depth < job.size) load(k + depth);
-    sums.add(a[turn], b[turn]);
+    sums.add(turns[k / depth % 2]);
   }
   sums.store(job, top, left);
 }
 
-constexpr int loader_threads = 128;
-constexpr int stages = 4;
-using crew = ib::warp_roles<2 * tile_threads, loader_threads>;
-
-/// The slabs for two tiles of C, one above the other: they share that of B.
-struct stage {
-  slab a[2];
-  slab b;
-};
-
-using pipeline = ib::block_channel<stage, stages>;
-
-/// The loader warps run ahead of the compute warps, through a channel. They load `Slabs` slabs of A from number
-/// `first` on; `complete(loaders)` returns what they then call to fill the rest of each stage.
-template <int Slabs, class Complete>
-__device__ void multiply(const ib::block_group& block, pipeline& loaded, const product& job, int first,
-                         Complete complete) {
-  const int top = static_cast<int>(blockIdx.y) * 2 * side;
-  const int left = static_cast<int>(blockIdx.x) * side;
-  crew::play(
-      block,
-      [&](const auto& computers) {
-        const int tile = computers.thread_rank() / tile_threads;
-        accumulator sums{computers.thread_rank() % tile_threads};
-        auto in = loaded.receiver(computers);
-        for (; const stage* next = in.peek(); in.pop()) sums.add(next->a[tile], next->b);
-        sums.store(job, top + tile * side, left);
-      },
-      [&](const auto& loaders) {
-        const int me = loaders.thread_rank();
-        auto out = loaded.sender(loaders);
-        auto rest = complete(loaders);
-        for (int k = 0; k < job.size; k += depth) {
-          slab_share<loader_threads> a[Slabs];
-          slab_share<loader_threads> b;
-          for (int i = 0; i < Slabs; ++i) a[i].load(job.a, job.size, k, top + (first + i) * side, me);
-          b.load(job.b, job.size, k, left, me);
-          stage* next = out.claim();
-          if (next == nullptr) return;
-          for (int i = 0; i < Slabs; ++i) a[i].store(next->a[first + i], me);
-          b.store(next->b, me);
-          if (!rest(*next)) return;
-          out.commit();
-        }
-        out.close();
-      });
+inline void enqueue_two_blocks(const product& job, cudaStream_t stream) {
+  const auto across = static_cast<unsigned>(job.size / side);
+  ib::launch(by_two_blocks, {dim3{across, across}, ordinary_sums::threads, 2 * sizeof(ordinary_slabs)}, stream, job);
 }
 
-struct one_sm {
-  pipeline loaded;
+/// A loader warp for each of the SM's four schedulers, so that none has more to do than the others.
+using crew = ib::warp_roles<role_sums::threads, 128>;
+
+/// Each compute warp is a receiver of its own, so none waits for another.
+template <class Slabs>
+struct pipeline {
+  ib::block_channel<Slabs, 3, role_sums::threads / 32> loaded;
 };
 
-/// One block fills the SM, and loads all that it needs.
-__global__ void __launch_bounds__(crew::threads)
-    by_warp_roles(ib::workspace_ref ws, ib::roles<one_sm> roles, product job) {
+/// One block fills the SM. Its loader warps run ahead of its compute warps, and do not even wait for their own copies.
+template <class Slabs>
+__global__ void __launch_bounds__(crew::threads, 1)
+    by_warp_roles(ib::workspace_ref ws, ib::roles<pipeline<Slabs>> roles, product job) {
+  constexpr int depth = Slabs::depth;
   const auto block = ib::enter(ws);
-  roles.play(block, [&](one_sm& mine, int /*index*/) {
-    multiply<2>(block, mine.loaded, job, 0,
-                [](const auto& /*loaders*/) { return [](stage& /*next*/) { return true; }; });
+  const int top = static_cast<int>(blockIdx.y) * side;
+  const int left = static_cast<int>(blockIdx.x) * side;
+  roles.play(block, [&](pipeline<Slabs>& mine, int /*index*/) {
+    const auto compute = [&](const auto& computers) {
+      auto in = mine.loaded.receiver(block.warp(), computers.thread_rank() / 32);
+      role_sums sums{computers.thread_rank()};
+      for (int k = 0; k < job.size; k += depth) {
+        const Slabs* next = in.peek();
+        if (next == nullptr) return;
+        sums.add(*next);
+        in.pop();
+      }
+      sums.store(job, top, left);
+    };
+    const auto load = [&](const auto& loaders) {
+      auto out = mine.loaded.sender(loaders);
+      const std::size_t pitch = job.size * sizeof(float);
+      for (int k = 0; k < job.size; k += depth) {
+        Slabs* next = out.claim();
+        if (next == nullptr) return;
+        out.fill_async(next->a, sizeof next->a[0], job.a + k * job.size + top, pitch, sizeof next->a[0], depth);
+        out.fill_async(next->b, sizeof next->b[0], job.b + k * job.size + left, pitch, sizeof next->b[0], depth);
+        out.commit();
+      }
+    };
+    crew::play(block, compute, load);
   });
 }
 
-struct half_of_pair {
-  pipeline loaded;
-  ib::cluster_channel<slab, 2, ib::message_only> borrowed;
-};
-
-/// Two such blocks side by side need the same two slabs of A. Each loads one, and sends it to the other.
-__global__ void __launch_bounds__(crew::threads)
-    by_cluster(ib::workspace_ref ws, ib::cluster_shared<half_of_pair> pair, product job) {
-  const auto cluster = ib::enter(ws, pair);
-  const int own = cluster.block_rank();
-  multiply<1>(cluster.block(), cluster.mine().loaded, job, own, [&](const auto& loaders) {
-    return [own, out = cluster.of(1 - own).borrowed.sender(loaders), in = cluster.mine().borrowed.receiver(loaders)](
-               stage& next) mutable { return out.send_from(&next.a[own]) && in.receive_into(&next.a[1 - own]); };
-  });
+/// Deeper slabs take fewer hand-offs, but not every GPU has room for them.
+template <int Depth = 64>
+void enqueue_warp_roles(const product& job, const ib::workspace& ws, cudaStream_t stream) {
+  const ib::roles<pipeline<slabs<Depth>>> roles;
+  if constexpr (Depth > 16) {
+    if (roles.shared_bytes > most_shared_bytes()) return enqueue_warp_roles<16>(job, ws, stream);
+  }
+  const auto across = static_cast<unsigned>(job.size / side);
+  ib::launch(by_warp_roles<slabs<Depth>>, {dim3{across, across}, crew::threads}, stream, ws.ref(), roles, job);
 }
 
 }  // namespace example

@@ -1,4 +1,4 @@
-// What the three products have in common: slabs of A and B in shared memory, and 8 x 8 results for each thread.
+// What both products have in common: slabs of A and B in shared memory, and the results of each thread.
 #pragma once
 
 #include <interblock/interblock.cuh>
@@ -6,8 +6,6 @@
 namespace example {
 
 constexpr int side = 128;  // of a tile of C
-constexpr int depth = 16;  // of a slab
-constexpr int tile_threads = 256;
 
 /// C = A B, all square. A is stored by columns, and B and C by rows, so both slabs are rows of memory.
 struct product {
@@ -17,71 +15,66 @@ struct product {
   int size;
 };
 
-struct slab {
-  float4 values[depth][side / 4];
+template <int Depth>
+struct slabs {
+  static constexpr int depth = Depth;
+
+  float4 a[Depth][side / 4];
+  float4 b[Depth][side / 4];
 };
 
-/// One thread's share of a slab, on its way from global to shared memory.
-template <int Threads>
-struct slab_share {
-  static constexpr int count = depth * side / 4 / Threads;
-
-  __device__ void load(const float* matrix, int size, int k, int start, int thread) {
-#pragma unroll
-    for (int i = 0; i < count; ++i) {
-      const int at = i * Threads + thread;
-      values[i] = *reinterpret_cast<const float4*>(matrix + (k + at / (side / 4)) * size + start + at % (side / 4) * 4);
-    }
-  }
-
-  __device__ void store(slab& to, int thread) const {
-#pragma unroll
-    for (int i = 0; i < count; ++i) to.values[(i * Threads + thread) / (side / 4)][thread % (side / 4)] = values[i];
-  }
-
-  float4 values[count];
-};
-
-/// Two runs of four rows, half a tile apart, by two such runs of columns.
+/// A thread has so many `Runs` of four rows by two runs of four columns. A warp's threads lie 4 by 8, so that it reads
+/// few different words.
+template <int Runs>
 class accumulator {
  public:
-  /// A warp takes 4 by 8 neighbours, so that it reads few different words.
-  __device__ explicit accumulator(int thread)
-      : row_(thread / 64 * 4 + thread % 32 / 8), column_(thread / 32 % 2 * 8 + thread % 8) {}
+  static constexpr int threads = side * side / (32 * Runs);  // for a tile
 
-  __device__ void add(const slab& a, const slab& b) {
+  __device__ explicit accumulator(int thread)
+      : row_(thread / 64 * 4 * Runs + thread % 32 / 8), column_(thread / 32 % 2 * 16 + thread % 8) {}
+
+  template <int Depth>
+  __device__ void add(const slabs<Depth>& from) {
+    constexpr int unrolled = 32 / Runs;  // a longer loop would outgrow the instruction cache
+#pragma unroll 1
+    for (int first = 0; first < Depth; first += unrolled) {
 #pragma unroll
-    for (int k = 0; k < depth; ++k) {
-      const eight left = gather(a, k, row_);
-      const eight right = gather(b, k, column_);
-#pragma unroll
-      for (int i = 0; i < 64; ++i) sums_[i / 8][i % 8] = fmaf(left.v[i / 8], right.v[i % 8], sums_[i / 8][i % 8]);
+      for (int k = 0; k < unrolled; ++k) add(from.a[first + k], from.b[first + k]);
     }
   }
 
+  /// Word by word. Wider stores would tie the sums to neighbouring registers, whose banks then clash in `add`.
   __device__ void store(const product& job, int top, int left) const {
 #pragma unroll
-    for (int i = 0; i < 16; ++i) {
-      const float* four = &sums_[i / 2][i % 2 * 4];
-      float* to = job.c + (top + i / 8 * (side / 2) + row_ * 4 + i / 2 % 4) * job.size + left + i % 2 * (side / 2) +
-                  column_ * 4;
-      *reinterpret_cast<float4*>(to) = {four[0], four[1], four[2], four[3]};
+    for (int n = 0; n < 32 * Runs; ++n) {
+      const int i = n / 8;
+      const int j = n % 8;
+      job.c[(top + (row_ + i / 4 * 4) * 4 + i % 4) * job.size + left + (column_ + j / 4 * 8) * 4 + j % 4] = sums_[i][j];
     }
   }
 
  private:
-  struct eight {
-    float v[8];
-  };
-
-  static __device__ eight gather(const slab& from, int k, int run) {
-    const float4 low = from.values[k][run];
-    const float4 high = from.values[k][run + side / 8];
-    return {{low.x, low.y, low.z, low.w, high.x, high.y, high.z, high.w}};
+  static __device__ void unpack(float4 four, float* to) {
+    to[0] = four.x, to[1] = four.y, to[2] = four.z, to[3] = four.w;
   }
 
-  int row_, column_;
-  float sums_[8][8] = {};
+  __device__ void add(const float4* a, const float4* b) {
+    float left[4 * Runs];
+    float right[8];
+#pragma unroll
+    for (int i = 0; i < Runs; ++i) unpack(a[row_ + 4 * i], left + 4 * i);
+#pragma unroll
+    for (int j = 0; j < 2; ++j) unpack(b[column_ + 8 * j], right + 4 * j);
+#pragma unroll
+    for (int n = 0; n < 32 * Runs; ++n) {
+      const int i = n / 8;
+      const int j = i % 2 == 0 ? n % 8 : 7 - n % 8;  // to and fro, so that neighbours always share an operand
+      sums_[i][j] = fmaf(left[i], right[j], sums_[i][j]);
+    }
+  }
+
+  int row_, column_;  // in runs of four
+  float sums_[4 * Runs][8] = {};
 };
 
 }  // namespace example
