@@ -47,6 +47,7 @@ set_target_properties(decode_traced PROPERTIES EXCLUDE_FROM_ALL ON)
 if(INTERBLOCK_DEVELOP STREQUAL "sim")
   interblock_program(decode_checked SOURCES decode/main.cu LIBRARIES example_arguments example_models CHECKED)
   target_compile_options(decode_checked PRIVATE -Og)
+  set_target_properties(decode PROPERTIES EXCLUDE_FROM_ALL ON)  # the tests run the checked one
   target_compile_definitions(decode_checked PRIVATE INTERBLOCK_TRACE)
 endif()
 interblock_program(edit_distance SOURCES edit_distance/main.cu LIBRARIES example_arguments example_fasta ${EDLIB_LIBRARY})

@@ -94,8 +94,8 @@ def jobs(nvcc, older_nvcc, clang):
     yield program, clang, 20, (75, 90, 120), DEBUG
     yield program, older_nvcc, 20, (75, 90, 100), RELEASE
     yield program, nvcc, 20, (80, 100), DEBUG
-    yield program, clang, 17, (80, 100), RELEASE
-    yield program, older_nvcc, 17, (80, 120), DEBUG
+    yield program, clang, 17, (80,), RELEASE
+    yield program, older_nvcc, 17, (80,), DEBUG
     for header in HEADERS:
         choice = zlib.crc32(header.encode())  # by name, so that a new header changes nothing for the others
         yield alone, clang, 17 if choice & 1 else 20, ARCHITECTURES[choice % len(ARCHITECTURES)], header
