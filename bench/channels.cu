@@ -1,4 +1,4 @@
-// Hop and bandwidth through global memory.
+// Hop through global memory.
 #include "flag_peers.cuh"
 #include "one_object.hpp"
 #include "pair_cases.cuh"
@@ -38,29 +38,6 @@ std::vector<setting> with_flags(hop_workload& data) {
   return {with("acquiring polls", hop_by_flags<false>), with("relaxed polls", hop_by_flags<true>)};
 }
 
-/// From one block's shared memory to another's.
-template <class T>
-__global__ void __launch_bounds__(copy_threads)
-    copy_through(ib::workspace_ref ws, ib::channels<T, ib::message_only> channels, const unsigned* seed,
-                 unsigned* sum) {
-  auto block = ib::enter(ws);
-  T* message = ib::dynamic_shared<T>();
-  if (block.rank() == 0) return send_all(channels.sender(block, 0), message, seed);
-  receive_all(channels.receiver(block, 0), message, sum);
-}
-
-template <int Bytes>
-void register_bandwidth() {
-  using channels = ib::channels<payload<Bytes>, ib::message_only>;
-  bench_case<bandwidth_workload>{"bandwidth/" + std::to_string(Bytes)}.variant(
-      "interblock", [](bandwidth_workload& data) {
-        return on_one_object<channels>(
-            typename channels::shape{1, channel_capacity}, data.stream, copy_through<payload<Bytes>>,
-            {2, copy_threads, example::most_shared_bytes() * 3 / 5}, data.seed.data(), data.sum.data());
-      });
-  if constexpr (Bytes < 65536) register_bandwidth<4 * Bytes>();
-}
-
 }  // namespace
 
 void register_all() {
@@ -68,7 +45,6 @@ void register_all() {
       .variant("interblock", with_channels<ib::message_only>)
       .variant("interblock_ordered", with_channels<ib::ordered>)
       .variant("release_acquire", with_flags);
-  register_bandwidth<64>();
 }
 
 }  // namespace bench::channel_cases

@@ -1,35 +1,11 @@
-// Inside a cluster: hop, bandwidth, and a sum.
+// Inside a cluster: hop, and a sum.
 #include <cooperative_groups.h>
 
+#include "cluster_launch.cuh"
 #include "pair_cases.cuh"
 
 namespace bench::cluster_cases {
 namespace {
-
-/// Launches `kernel(workspace, shared, args...)`.
-template <class Kernel, class Shared, class... Args>
-std::vector<setting> in_clusters(cudaStream_t stream, Kernel kernel, const ib::launch_config& config, Shared shared,
-                                 Args... args) {
-  const auto ws = std::make_shared<ib::workspace>(ib::layout{}, stream);
-  return {{"", [=] { ib::launch(kernel, config, stream, ws->ref(), shared, args...); }, [=] { ws->check(stream); }}};
-}
-
-template <class... Params, class... Args>
-setting peer_in_clusters(const char* label, cudaStream_t stream, void (*kernel)(Params...), int blocks, int threads,
-                         unsigned cluster, Args... args) {
-  const std::size_t bytes = hop_workload::grid().shared_bytes;
-  example::must(cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, static_cast<int>(bytes)));
-  example::must(cudaFuncSetAttribute(kernel, cudaFuncAttributeNonPortableClusterSizeAllowed, 1));
-  return {label, [=] {
-            cudaLaunchAttribute shape{};
-            shape.id = cudaLaunchAttributeClusterDimension;
-            shape.val.clusterDim = {cluster, 1, 1};
-            const cudaLaunchConfig_t config{dim3(blocks), dim3(threads), bytes, stream, &shape, 1};
-            example::must(cudaLaunchKernelEx(&config, kernel, args...));
-          }};
-}
-
-constexpr auto apart = ib::packing::one_block_per_sm;
 
 int paired_blocks() { return sm_count() / 2 * 2; }
 
@@ -83,33 +59,6 @@ __global__ void hop_by_cluster_sync([[maybe_unused]] rally job) {
 std::vector<setting> with_cluster_sync(hop_workload& data) {
   return {peer_in_clusters("pushed", data.stream, hop_by_cluster_sync<true>, paired_blocks(), 1, 2, data.job()),
           peer_in_clusters("pulled", data.stream, hop_by_cluster_sync<false>, paired_blocks(), 1, 2, data.job())};
-}
-
-template <class T>
-struct copy_ends {
-  static constexpr int fitting = 128 * 1024 / sizeof(T);
-
-  ib::cluster_channel<T, (fitting < channel_capacity ? fitting : channel_capacity), ib::message_only> inbox;
-  T message;
-};
-
-template <class T>
-__global__ void __launch_bounds__(copy_threads)
-    copy_across(ib::workspace_ref ws, ib::cluster_shared<copy_ends<T>> shared, const unsigned* seed, unsigned* sum) {
-  const auto cluster = ib::enter(ws, shared);
-  auto& mine = cluster.mine();
-  if (cluster.block_rank() == 0) return send_all(cluster.of(1).inbox.sender(cluster.block()), &mine.message, seed);
-  receive_all(mine.inbox.receiver(cluster.block()), &mine.message, sum);
-}
-
-template <int Bytes>
-void register_bandwidth() {
-  bench_case<bandwidth_workload>{"bandwidth/" + std::to_string(Bytes)}.variant(
-      "interblock_cluster", [](bandwidth_workload& data) {
-        return in_clusters(data.stream, copy_across<payload<Bytes>>, {2, copy_threads, 0, apart},
-                           ib::cluster_shared<copy_ends<payload<Bytes>>>{2}, data.seed.data(), data.sum.data());
-      });
-  if constexpr (Bytes < 65536) register_bandwidth<4 * Bytes>();
 }
 
 constexpr int sum_rounds = 1000;
@@ -180,7 +129,6 @@ void register_all() {
       .variant("interblock_cluster", with_cluster_channels<ib::message_only>)
       .variant("interblock_cluster_ordered", with_cluster_channels<ib::ordered>)
       .variant("cluster_sync", with_cluster_sync);
-  register_bandwidth<64>();
   for (const int blocks : {2, 8, 16}) {
     bench_case<cluster_workload>{"cluster_sum/" + std::to_string(blocks), blocks}
         .variant("interblock", with_cluster_sum<ib::message_only>)

@@ -5,6 +5,7 @@
 
 // One unit, since the headers take longer to compile than any of the cases.
 // NOLINTBEGIN(bugprone-suspicious-include)
+#include "bandwidth.cu"
 #include "barriers.cu"
 #include "chain.cu"
 #include "channels.cu"
@@ -15,6 +16,7 @@
 #include "edit_distance.cu"
 #include "gather.cu"
 #include "hierarchy.cu"
+#include "matmul.cu"
 #include "node_graphs.cu"
 #include "other_graphs.cu"
 #include "queues.cu"
@@ -33,6 +35,7 @@ int main(int argc, char** argv) {
       if (!std::filesystem::is_regular_file(path)) throw std::runtime_error(path + " is neither an option nor a file");
     }
     benchmark::AddCustomContext("device", example::device_name());
+    benchmark::AddCustomContext("cub", std::to_string(CUB_VERSION));
   } catch (const std::exception& error) {
     std::fprintf(stderr, "error: %s\n", error.what());
     return 1;
@@ -51,8 +54,10 @@ int main(int argc, char** argv) {
   bench::barrier_cases::register_all();
   bench::conjugate_gradient_cases::register_all();
   bench::channel_cases::register_all();
+  bench::bandwidth_cases::register_all();
   bench::system_hop_cases::register_all();
   bench::cluster_cases::register_all();
+  bench::matmul_cases::register_all();
   bench::stream_cases::register_all();
   bench::queue_cases::register_all();
   benchmark::RunSpecifiedBenchmarks();

@@ -1,4 +1,4 @@
-// The work of one pair of blocks, hop and bandwidth, for channels of any kind.
+// The case hop, for channels of any kind.
 #pragma once
 
 #include "common/five.cuh"
@@ -96,46 +96,6 @@ __device__ void play_by_flags(const rally& job, int side, flagged* boxes) {
 #pragma unroll 1
   for (int left = round_trips - 1 + side; left != 0; --left) send(receive());
   if (side == 0) *job.result = receive();
-}
-
-inline constexpr int messages = 500;
-inline constexpr int copy_threads = 256;
-
-template <int Bytes>
-struct alignas(16) payload {
-  unsigned words[Bytes / 4];
-};
-
-struct bandwidth_workload : workload {
-  bandwidth_workload() { steps = messages; }
-
-  void load_inputs(bool second_set) override { seed.write({second_set ? 7U : 1U}, stream); }
-  bool is_right() override { return sum.read(stream).front() == 7 * messages + messages * (messages - 1) / 2; }
-
-  ib::buffer<unsigned> seed{1, stream};
-  ib::buffer<unsigned> sum{1, stream};
-};
-
-/// Each message differs in its last word.
-template <class T>
-__device__ unsigned& mark_of(T* message) {
-  return message->words[sizeof(T) / 4 - 1];
-}
-
-template <class T, class Sender>
-__device__ void send_all(Sender&& out, T* message, const unsigned* seed) {
-  for (unsigned n = *seed, end = n + messages; n != end; ++n) {
-    if (threadIdx.x == 0) mark_of(message) = n;
-    out.send_from(message);
-  }
-  out.close();
-}
-
-template <class T, class Receiver>
-__device__ void receive_all(Receiver&& in, T* message, unsigned* sum) {
-  unsigned total = 0;
-  while (in.receive_into(message)) total += mark_of(message);
-  if (threadIdx.x == 0) *sum = total;
 }
 
 }  // namespace bench

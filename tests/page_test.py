@@ -17,6 +17,7 @@ TIMES = {
     **{f"bandwidth/{size}/interblock{form}": 2 for size in MESSAGE_BYTES for form in ("", "_cluster")},
     **{f"{row.case}/{peer}": 6 for rows in TABLES.values() for row in rows for peer in row.peers},
     **{f"{row.case}/{row.variant}": 2 for rows in TABLES.values() for row in rows},
+    **{f"{row.case}/interblock_quick": 3 for row in TABLES["solves"]},
     "tree/8/grid_sync": 5,
     "tree/8/interblock_ordered": 1234.5,
     "cg/interblock": 8,

@@ -75,6 +75,13 @@ install_nvshmem() {
   pip_install --no-deps --target "$deps/nvshmem" "nvidia-nvshmem-cu$(nvcc --version | sed -n 's/.*release \([0-9]*\).*/\1/p')==3.4.5"
 }
 
+# The benchmark's peers use this CUB and libcu++, which are newer than the toolkit's.
+install_newest_cccl() {
+  [[ ! -d $deps/cccl ]] || return 0
+  say "installing CCCL 3.5 into $deps/cccl"
+  pip_install --no-deps --target "$deps/cccl" 'nvidia-cuda-cccl==13.3.5.*'
+}
+
 install_build_tools() {
   install_packages binutils cmake g++ git libbenchmark-dev libboost-context-dev libcli11-dev libedlib-dev libgtest-dev \
     libhts-dev liblz4-dev libstb-dev libtinyxml2-dev libzstd-dev ninja-build nlohmann-json3-dev python3 python3-venv zlib1g-dev
@@ -87,6 +94,7 @@ install_build_tools() {
   install_cuda
   install_matrix_reader
   install_nvshmem
+  install_newest_cccl
 }
 
 install_plotter() {

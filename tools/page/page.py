@@ -11,7 +11,7 @@ from typing import Any
 
 from matplotlib import rc_context
 from matplotlib.figure import Figure
-from tables import FORMS, MESSAGE_BYTES, NAMES, TABLES, Row
+from tables import FORMS, MATRICES, MESSAGE_BYTES, NAMES, TABLES, Row
 
 MARKED = re.compile(r"(<!-- generated: (\S+) -->\n).*?(<!-- end -->)", re.DOTALL)
 
@@ -75,11 +75,12 @@ def comparison(results: list[Result]) -> str:
 
 
 def analyses(run: Run) -> str:
+    variants = {"interblock_quick": "quick", "interblock": "thorough", "cusparse": "cuSPARSE"}
     rows = [
-        [row.label, *(number(run.figure(f"{row.case}/{who}", "analysis_us")) for who in (row.variant, *row.peers))]
-        for row in TABLES["solves"]
+        [label, *(number(run.figure(f"solve/{case}/{variant}", "analysis_us")) for variant in variants)]
+        for case, label in MATRICES.items()
     ]
-    return table(["analysis for", "library", "cuSPARSE"], rows)
+    return table(["analysis of", *variants.values()], rows)
 
 
 def bandwidths(run: Run) -> str:

@@ -22,6 +22,9 @@ NAMES = {
     "declared": "a `dataflow<>`",
     "cub": "CUB",
     "cusparse": "cuSPARSE",
+    "unsynchronised": "the same copies with no protocol",
+    "unsynchronised_cluster": "the same copies with no protocol",
+    "ordinary_blocks": "two ordinary blocks on each SM",
 }
 
 
@@ -41,10 +44,19 @@ BARRIERS = ("grid_sync", "cuda_barrier")
 FLAG = ("release_acquire",)
 SYNC = ("cluster_sync",)
 GRIDS = ("256x256", "1024x1024", "64x64x64", "128x128x128")
+MATRICES = {
+    **{grid: f"Laplacian on {grid}" for grid in GRIDS},
+    **{name: f"`{name}`" for name in ("bcsstk13", "cryg2500", "jagmesh7", "ani4")},
+}
 MESSAGE_BYTES = (64, 256, 1024, 4096, 16384, 65536)
 
 # The variant with one of these added to its name has a column of its own, where the benchmark has one.
-FORMS = {"_ordered": "library, ordered", "_unclustered": "library, without clusters"}
+FORMS = {
+    "_ordered": "library, ordered",
+    "_unclustered": "library, without clusters",
+    "_quick": "library, after the quick analysis",
+    "_send_from": "library, by `send_from`",
+}
 
 TABLES = {
     "work": [
@@ -102,13 +114,10 @@ TABLES = {
         *(Row(f"inclusive sum of 2^{size} `uint32`", f"scan/{size}", ("cub",)) for size in (20, 28)),
         *(Row(f"keeping half of 2^{size} in place", f"compact/{size}", ("cub",)) for size in (20, 28)),
     ],
-    "solves": [
-        *(Row(f"solve, Laplacian on {grid}", f"solve/{grid}", ("cusparse",)) for grid in GRIDS),
-        *(
-            Row(f"solve, `{name}`", f"solve/{name}", ("cusparse",))
-            for name in ("bcsstk13", "cryg2500", "jagmesh7", "ani4")
-        ),
+    "few-solves": [
+        Row(f"analysis and ten solves, {label}", f"solve10/{case}", ("cusparse",)) for case, label in MATRICES.items()
     ],
+    "solves": [Row(f"solve, {label}", f"solve/{case}", ("cusparse",)) for case, label in MATRICES.items()],
     "steps": [
         *(Row(f"a barrier of {blocks:,} blocks", f"barrier/{blocks}", BARRIERS) for blocks in (132, 528, 2112)),
         Row("a phase of 132 items", "phases/132", ("grid_sync",)),
@@ -122,6 +131,11 @@ TABLES = {
         Row("breadth-first search of a 2,048² grid", "bfs", STEPS),
         Row("4,194,303 empty items through the queue", "queue", ("locked_ring",)),
     ],
+    "tiles": [
+        Row("64 KB through `channels`", "bandwidth/65536", ("unsynchronised",)),
+        Row("64 KB through a `cluster_channel`", "bandwidth/65536", ("unsynchronised_cluster",), "interblock_cluster"),
+    ],
+    "roles": [Row("a product of 4,096² floats, with warp roles", "matmul", ("ordinary_blocks",))],
     "pes": [
         Row("five ints between two kernels, as PEs", "system_hop", FLAG),
         *(
