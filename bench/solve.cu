@@ -62,7 +62,7 @@ struct solve_workload : workload {
 
 /// The least of three, so that loading code does not count.
 template <class Analyse>
-double analysis_microseconds(cudaStream_t stream, Analyse analyse) {
+double analysis_microseconds(cudaStream_t stream, const Analyse& analyse) {
   double least = std::numeric_limits<double>::infinity();
   for (int run = 0; run < 3; ++run) {
     const auto start = std::chrono::steady_clock::now();
@@ -77,7 +77,7 @@ double analysis_microseconds(cudaStream_t stream, Analyse analyse) {
 /// The case solve, which times the analysis apart. `analyse` returns a pointer to something that has the two calls of
 /// `triangular_solver`.
 template <class Analyse>
-std::vector<setting> one_solve(solve_workload& data, Analyse analyse) {
+std::vector<setting> one_solve(solve_workload& data, const Analyse& analyse) {
   const auto solver = analyse();
   setting only{"", [solver, &data] { (*solver)(data.b.data(), data.x.data(), data.stream); },
                [solver, &data] { solver->check(data.stream); }};
@@ -89,7 +89,7 @@ constexpr int few_solves = 10;
 
 /// The case solve10, which includes allocating and freeing the analysis.
 template <class Analyse>
-std::vector<setting> ten_solves(solve_workload& data, Analyse analyse) {
+std::vector<setting> ten_solves(solve_workload& data, const Analyse& analyse) {
   setting only{"", [analyse, &data] {
                  const auto solver = analyse();
                  for (int i = 0; i < few_solves; ++i) (*solver)(data.b.data(), data.x.data(), data.stream);

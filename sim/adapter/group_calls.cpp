@@ -33,6 +33,14 @@ class group_calls final : public barrier_observer {
     own = {(own.hash ^ call) * 0x9E3779B97F4A7C15ULL + 1, own.calls + 1, name, index};
   }
 
+  void note_arguments(u32 caller, group members, u64 hash) {
+    group_log& all = groups_[members];
+    all.of_thread.resize(members.second);
+    thread_log& own = all.of_thread[caller - members.first];
+    own.hash += hash;
+    own.arguments += hash;
+  }
+
   void stop() { stopped_ = true; }
 
   void threads_met(const block& owner, u32 first, u32 count) override;
@@ -45,8 +53,9 @@ class group_calls final : public barrier_observer {
   struct thread_log {
     u64 hash = 0;
     u64 calls = 0;
-    const char* name = nullptr;  // of the latest call, as is the index
+    const char* name = "a call";  // of the latest call, as are the rest
     u64 index = 0;
+    u64 arguments = 0;  // a hash
   };
 
   struct group_log {
@@ -80,7 +89,8 @@ void group_calls::threads_met(const block& owner, u32 first, u32 count) {
   } else {
     text += other->index != most->index
                 ? " gave the index " + std::to_string(other->index) + " in place of " + std::to_string(most->index)
-                : " made another call before that";
+            : other->arguments != most->arguments ? " gave other arguments"
+                                                  : " made another call before that";
   }
   text += ". All threads of a group make each call together; a thread on its own passes block.thread()";
   if (owner.threads[number(other)].state == thread::status::exited && owner.alive != 0)
@@ -97,6 +107,12 @@ void note_group_call(unsigned first, unsigned threads, const char* name, std::ui
     scheduler::instance().trap(self, std::string{"came to "} + name + " for a group of warps that it is not in");
   }
   group_calls::of(self.owner).note(self.number, {first, threads}, name, index);
+}
+
+void note_group_arguments(unsigned first, unsigned threads, std::uint64_t hash) {
+  const engine_call call;
+  if (call.caller.number - first < threads)  // or else the call itself has been refused
+    group_calls::of(call.caller.owner).note_arguments(call.caller.number, {first, threads}, hash);
 }
 
 void stop_checking_group_calls() {

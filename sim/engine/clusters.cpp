@@ -51,6 +51,8 @@ bool is_own_shared(const void* address) {
   return own.grid->static_shared.holds(address) || own.own_cluster->rank_holding(address) == own.cluster_rank;
 }
 
+bool is_local(const void* address) { return engine_call{}.caller.context.owns(address); }
+
 unsigned block_in_cluster() { return engine_call{}.caller.owner.cluster_rank; }
 unsigned block_holding(const void* shared) { return rank_holding_or_trap(engine_call{}.caller, shared); }
 

@@ -73,17 +73,19 @@ TEST(SendAsync, CarriesTilesInOrderAtAnyCapacityAndAlignment) {
 __global__ void forget_to_flush(ib::workspace_ref ws, test::checks expect, ib::channels<wide_tile> tiles) {
   __shared__ wide_tile mine;
   auto block = ib::enter(ws);
-  auto out = tiles.sender(block, block.rank());
+  if (block.rank() == 1) return expect(tiles.receiver(block, 0).peek() == nullptr);
+  auto out = tiles.sender(block, 0);
   mine.fill(block, 0);
-  if (block.rank() == 0) out.send_async(&mine);
-  expect(tiles.receiver(block, 1 - block.rank()).peek() == nullptr);
+  out.send_async(&mine);
+  expect(tiles.receiver(block, 1).peek() == nullptr);
 }
 
 TEST(SendAsync, AReportNamesTheMissingFlush) {
   test::rig rig;
   const auto tiles = rig.add<ib::channels<wide_tile>>({2, 4});
-  EXPECT_TRUE(mentions(rig.failure_of(forget_to_flush, {2, 32}, tiles).text(),
-                       {"message 0 of element 0, which its sender has held back since send_async, and must flush"}));
+  EXPECT_TRUE(
+      mentions(rig.failure_of(forget_to_flush, {2, 32}, tiles).text(),
+               {"message 0 of element 0, which its sender at rank 0 has held back since send_async, and must flush"}));
 }
 
 constexpr int tile_rows = 5;
@@ -162,6 +164,8 @@ enum class fill_misdeed : std::uint8_t {
   rows_overlap,
   no_commit,
   third_receiver,
+  same_receiver,
+  short_pitch,
   idle_receiver
 };
 
@@ -170,10 +174,12 @@ __global__ void misuse_fill(ib::workspace_ref ws, test::checks expect, ib::roles
   const auto block = ib::enter(ws);
   roles.play(block, [&](loaded_tiles<2>& mine, int /*index*/) {
     auto in = mine.channel.receiver(block.warp(), what == fill_misdeed::third_receiver ? 2 : 0);
+    if (what == fill_misdeed::same_receiver) return expect(mine.channel.receiver(block.warp()).peek() == nullptr);
     auto out = mine.channel.sender(block.warp());
     for (int n = 0; n < 3; ++n) {
       padded_tile* place = what == fill_misdeed::no_claim ? nullptr : out.claim();
-      out.fill_async(place, what == fill_misdeed::rows_overlap ? 16 : sizeof place->rows[0], matrix, 32, 32,
+      out.fill_async(place, what == fill_misdeed::rows_overlap ? 16 : sizeof place->rows[0], matrix,
+                     what == fill_misdeed::short_pitch ? 16 : 32, 32,
                      what == fill_misdeed::too_many_rows ? tile_rows + 1 : tile_rows);
       if (what == fill_misdeed::no_commit && ib::detail::uses_mbarriers) return;
       if (what != fill_misdeed::no_commit) out.commit();
@@ -194,28 +200,11 @@ TEST(FillAsync, EachMisuseIsNamed) {
   EXPECT_TRUE(says(fill_misdeed::no_claim, "fill_async without claim"));
   EXPECT_TRUE(says(fill_misdeed::too_many_rows, "outside the claimed message"));
   EXPECT_TRUE(says(fill_misdeed::rows_overlap, "rows that overlap"));
+  EXPECT_TRUE(says(fill_misdeed::short_pitch, "its pitches are in bytes"));
+  EXPECT_TRUE(says(fill_misdeed::same_receiver, "give each receiver its own number"));
   EXPECT_TRUE(says(fill_misdeed::no_commit, "commit"));
   EXPECT_TRUE(says(fill_misdeed::third_receiver, "opened receiver 2 at the member at byte 0, which has 2"));
-  EXPECT_TRUE(says(fill_misdeed::idle_receiver, "full at its capacity of 2 and has no receiver yet"));
-}
-
-__global__ void disagree_on_rows(ib::workspace_ref ws, test::checks /*expect*/, ib::roles<loaded_tiles<1>> roles,
-                                 const int* matrix) {
-  const auto block = ib::enter(ws);
-  roles.play(block, [&](loaded_tiles<1>& mine, int /*index*/) {
-    auto out = mine.channel.sender(block);
-    out.fill_async(out.claim(), 32, matrix, 32, 32, block.thread_rank() < 32 ? 4 : 2);
-    out.commit();
-  });
-}
-
-TEST(FillAsync, RowsThatNeverComeAreReported) {
-  if (!ib::detail::uses_mbarriers)
-    GTEST_SKIP() << "only the simulator's host code knows that the copies are bulk copies";
-  const ib::buffer<int> matrix(32, stream());
-  test::rig rig;
-  EXPECT_TRUE(mentions(rig.failure_of(disagree_on_rows, {1, 64}, ib::roles<loaded_tiles<1>>{}, matrix.data()).text(),
-                       {"waits for the rows of fill_async"}));
+  EXPECT_TRUE(says(fill_misdeed::idle_receiver, "whose receiver 1 has not been opened"));
 }
 
 }  // namespace

@@ -181,4 +181,39 @@ TEST(PartOfAGroupDeathTest, TrapsWithoutItsFirstThread) {
 }
 #endif
 
+constexpr int calls_that_copy = 8;
+
+__global__ void copy_own_variable(ib::workspace_ref ws, test::checks expect, ib::cells<int> cells,
+                                  ib::snapshots<int> snapshots, ib::channels<int> channels, ib::barriers barriers,
+                                  int* common, int call) {
+  auto block = ib::enter(ws);
+  int own = 0;
+  if (call == 0) cells.put_from(block, 0, &own);
+  if (call == 1) cells.get_into(block, 0, &own);
+  if (call == 2) snapshots.publish_from(block, 0, &own);
+  if (call == 3) snapshots.read_into(block, 0, &own);
+  if (call == 4) channels.sender(block, 0).send_from(&own);
+  if (call == 5) expect(channels.receiver(block, 0).receive_into(&own));
+  if (call >= 6) {
+    barriers.join(block).all_reduce_into(call == 6 ? &own : common, call == 6 ? common : &own, 1,
+                                         [](int a, int b) { return a + b; });
+  }
+  expect(false);
+}
+
+TEST(OwnVariable, IsRefusedWhereAGroupCopiesTogether) {
+  test::rig rig;
+  const auto cells = rig.add<ib::cells<int>>(1);
+  const auto snapshots = rig.add<ib::snapshots<int>>(1);
+  const auto channels = rig.add<ib::channels<int>>({1, 1});
+  const auto barriers = rig.add<ib::barriers>({1, 1, sizeof(int)});
+  const ib::buffer<int> common(1, test::stream());
+  for (int call = 0; call < calls_that_copy; ++call) {
+    EXPECT_TRUE(test::mentions(
+        rig.failure_of(copy_own_variable, {1, 4}, cells, snapshots, channels, barriers, common.data(), call).text(),
+        {"gave a variable of its own", "the 4 threads"}))
+        << call;
+  }
+}
+
 }  // namespace

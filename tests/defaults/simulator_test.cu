@@ -50,6 +50,34 @@ TEST(PartOfAGroup, IsNamedByTheSimulator) {
   EXPECT_TRUE(test::mentions(finding_of(habit::one_puts), {"thread 5 came to cells::put"}));
 }
 
+struct four_rows {
+  struct tile {
+    int4 rows[4];
+  };
+  ib::block_channel<tile, 1> channel;
+};
+
+__global__ void disagree_on_rows(ib::workspace_ref ws, ib::roles<four_rows> roles, const int4* matrix) {
+  const auto block = ib::enter(ws);
+  roles.play(block, [&](four_rows& mine, int /*index*/) {
+    auto out = mine.channel.sender(block);
+    out.fill_async(out.claim(), sizeof(int4), matrix, sizeof(int4), sizeof(int4), block.thread_rank() < 32 ? 4 : 2);
+    out.commit();
+  });
+}
+
+TEST(FillAsync, WithOtherArgumentsInSomeThreadsIsNamedAndDoesNotHang) {
+  std::string report;
+  const std::string finding = first_finding([&] {
+    const ib::workspace ws{ib::layout{}, test::stream(), test::with_limit(test::milliseconds{50})};
+    const ib::buffer<int4> matrix(4, test::stream());
+    ib::launch(disagree_on_rows, {1, 64}, test::stream(), ws.ref(), ib::roles<four_rows>{}, matrix.data());
+    report = test::report_of(ws).text();
+  });
+  EXPECT_TRUE(test::mentions(finding, {"came to fill_async", "thread 32 gave other arguments"}));
+  EXPECT_TRUE(test::mentions(report, {"waits for the rows of fill_async"}));
+}
+
 __global__ void wait_for_a_spinner(ib::workspace_ref ws, ib::cells<int> cells, int* place) {
   auto block = ib::enter(ws);
   if (block.rank() == 1) (void)cells.get(block, 0);

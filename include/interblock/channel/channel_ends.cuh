@@ -106,6 +106,7 @@ class channel_sender : protected Protocol::template sender<Group> {
     const detail::tile_copy tile{
         static_cast<detail::u8*>(to), to_pitch, static_cast<const detail::u8*>(from), from_pitch, row_bytes, rows};
     if (!end::change_state(state::holding, state::holding) || rows == 0 || row_bytes == 0) return;
+    detail::require_common(group_, from, tile.hash());
     detail::require_whole(group_);  // its writes to the source are over
     if (INTERBLOCK_UNLIKELY(!tile.lies_in(end::transport_.place(group_, end::at_.slot), sizeof(T)))) {
       if (end::leads()) end::transport_.refuse(group_, detail::channel_fault::outside_place);
@@ -185,6 +186,7 @@ class channel_sender : protected Protocol::template sender<Group> {
   INTERBLOCK_DEVICE bool put_from(const T* source) {
     if constexpr (end::holds_back) end::before_copy(source, Async);
     if (!has_room<Form>(Async ? "send_async" : "send_from")) return false;
+    detail::require_common(group_, source);
     if constexpr (Async && end::holds_back) {
       end::copy_async(source);
     } else {
@@ -224,11 +226,11 @@ class channel_receiver : protected Protocol::template receiver<Group> {
   /// As `receive`, into shared or global memory, where all threads of the group can then read the message. If it
   /// returns false, `*target` may have been overwritten.
   [[nodiscard]] INTERBLOCK_DEVICE bool receive_into(T* target) {
-    return start("receive_into").template copy_to<form::waiting>(target);
+    return start_into(target).template copy_to<form::waiting>(target);
   }
   /// As `receive_into`, but it looks once, and returns false if no message has come.
   [[nodiscard]] INTERBLOCK_DEVICE bool try_receive_into(T* target) {
-    return start("receive_into").template copy_to<form::trying>(target);
+    return start_into(target).template copy_to<form::trying>(target);
   }
 
   /// Waits for the next message, and returns its place, or null if the call fails. Any threads of the group read that
@@ -250,6 +252,12 @@ class channel_receiver : protected Protocol::template receiver<Group> {
  private:
   /// Starts the `call` with that name, and returns the protocol's end.
   INTERBLOCK_DEVICE end& start(const char* call) { return detail::note_call(end::group_, call), *this; }
+
+  INTERBLOCK_DEVICE end& start_into(const T* target) {
+    start("receive_into");
+    detail::require_common(end::group_, target);
+    return *this;
+  }
 };
 
 }  // namespace interblock

@@ -217,7 +217,10 @@ class task_range {
   INTERBLOCK_DEVICE void for_each(Body body) {
     for (iterator at = begin(); at != end();) {
       do {
-        body(*at);
+        running_task<T, Runner> task = *at;
+        static_assert(detail::standard::is_void_v<decltype(body(task))>,
+                      "the body returns nothing, since no task may be skipped");
+        body(task);
         ++at;
       } while (loop_.repeats_task());
     }

@@ -66,6 +66,7 @@ class basic_cells : public detail::object {
   template <class Group>
   INTERBLOCK_DEVICE void put_from(const Group& group, Key key, const T* source) const {
     const cell at = find(group, key, "cells::put_from");
+    detail::require_common(group, source);
     detail::require_whole(group);
     if (static_cast<u32>(group.thread_rank()) < words)
       fill(group, at, [&] { tagged::write_together(group, at.words, source, at.tag); });
@@ -243,6 +244,7 @@ class basic_cells : public detail::object {
 
   template <form Form, class Group>
   INTERBLOCK_DEVICE bool collect(const Group& group, const cell& at, T* target, from_rank writer) const {
+    detail::require_common(group, target);
     const auto take_word = [&](u32 w) {
       u64 piece = 0;
       const bool ok = take<Form, u64>(group, at, w, writer, [&](detail::storage<u64> read) { piece = read.value; });

@@ -49,6 +49,7 @@ class snapshots : public detail::object {
   template <class Group>
   INTERBLOCK_DEVICE void publish_from(const Group& group, usize i, const T* source) const {
     detail::note_call(group, "snapshots::publish_from", i);
+    detail::require_common(group, source);
     const auto version = detail::agree<u64, form::trying>(group, [&](detail::storage<u64>& number) {
       if (!has(group, i)) return false;
       if (group.thread_rank() == 0) number.value = next_version(group, i);
@@ -80,12 +81,14 @@ class snapshots : public detail::object {
   /// As `read`, into shared or global memory, where all threads of the group can then read the value.
   template <class Group>
   INTERBLOCK_DEVICE auto read_into(const Group& group, usize i, T* target) const {
+    detail::require_common(group, target);
     return detail::delivered<Group>(outcome<void>{collect<form::waiting, T>(group, i, target)});
   }
 
   /// As `read_into`, but it looks once. If it returns false, `*target` holds parts of several versions.
   template <class Group>
   [[nodiscard]] INTERBLOCK_DEVICE bool try_read_into(const Group& group, usize i, T* target) const {
+    detail::require_common(group, target);
     return collect<form::trying, T>(group, i, target);
   }
 

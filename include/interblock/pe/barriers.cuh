@@ -46,6 +46,7 @@ class pe_team {
   template <class T, class Combine>
   INTERBLOCK_DEVICE auto all_reduce_into(const T* source, T* target, usize count, Combine combine) {
     const Group& group = rounds_.group;
+    detail::require_common(group, source), detail::require_common(group, target);
     if (!rounds_.template start<T>(count) ||
         !on_own_pe([&] { return local_.all_reduce_into(source, target, count, combine); }))
       return detail::delivered<Group>(outcome<void>{false});

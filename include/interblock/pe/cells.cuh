@@ -39,6 +39,7 @@ class pe_cells : public detail::pe_object {
   template <class Group>
   INTERBLOCK_DEVICE void put_from(const Group& group, usize i, const T* source, to_pe receiver) const {
     detail::note_call(group, "pe_cells::put_from", i);
+    detail::require_common(group, source);
     detail::require_whole(group);
     fill(group, group, i, source, receiver.pe);
     group.sync();  // the source may now change
@@ -62,12 +63,14 @@ class pe_cells : public detail::pe_object {
   /// As `get`, into shared or global memory, where all threads of the group can then read the value.
   template <class Group>
   INTERBLOCK_DEVICE auto get_into(const Group& group, usize i, T* target, from_pe sender) const {
+    detail::require_common(group, target);
     return detail::delivered<Group>(outcome<void>{collect<form::waiting>(group, group, i, target, sender.pe)});
   }
 
   /// As `get_into`, but it looks once, and returns false if the cell is empty.
   template <class Group>
   [[nodiscard]] INTERBLOCK_DEVICE bool try_get_into(const Group& group, usize i, T* target, from_pe sender) const {
+    detail::require_common(group, target);
     return collect<form::trying>(group, group, i, target, sender.pe);
   }
 

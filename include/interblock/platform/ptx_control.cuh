@@ -55,6 +55,9 @@ INTERBLOCK_DEVICE u32 sync_named_count(bool vote) {
 /// The simulator checks that all threads of the group do so.
 INTERBLOCK_DEVICE void note_group_call(u32 /*first*/, u32 /*threads*/, const char* /*name*/, u64 /*index*/) {}
 
+/// The same for a `hash` of that call's arguments.
+INTERBLOCK_DEVICE void note_group_arguments(u32 /*first*/, u32 /*threads*/, u64 /*hash*/) {}
+
 /// The simulator calls `tell(checker)`, through which the library says what the running task may access.
 template <class Tell>
 INTERBLOCK_DEVICE void for_checker(const Tell& /*tell*/) {}

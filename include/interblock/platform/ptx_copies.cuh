@@ -16,6 +16,7 @@ inline constexpr bool has_bulk_copies = since_sm_90;
 /// Whether the address lies in the caller's own block.
 INTERBLOCK_DEVICE bool is_own_shared(const void* address) { return __isShared(address) != 0; }
 INTERBLOCK_DEVICE bool is_global(const void* address) { return __isGlobal(address) != 0; }
+INTERBLOCK_DEVICE bool is_local(const void* address) { return __isLocal(address) != 0; }
 
 /// Starts to copy 16 bytes, past L1 (`cp.async`).
 INTERBLOCK_DEVICE void start_copy_to_shared(void* own, const void* global) {
@@ -93,7 +94,7 @@ INTERBLOCK_DEVICE void release_at(shared_address own, u32 bytes) {
 INTERBLOCK_DEVICE bool acquire_phase(shared_address own, u32 parity, bool suspends) {
   u32 over = 1;
   if constexpr (has_bulk_copies) {
-    if (suspends) {
+    if (suspends) {  // NOLINT(bugprone-branch-clone): it does not compare the instructions
       asm volatile(
           "{ .reg .pred p; mbarrier.try_wait.parity.acquire.cta.shared::cta.b64 p, [%1], %2, 200; selp.u32 %0, 1, 0, "
           "p; }"

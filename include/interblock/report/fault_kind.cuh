@@ -26,7 +26,7 @@ enum class fault_kind : detail::u8 {
   foreign_workspace,  ///< the bytes were overwritten, or used with another layout
   too_many_blocks,    ///< the grid has more blocks than a rank can count
   not_reset,          ///< an earlier launch failed, and `reset` was not called
-  partial_group,      ///< a call was made for a group of which some threads had returned
+  partial_group,      ///< a call was made for a group of which some threads had returned, or with a thread's own memory
   second_loop,        ///< a group ran a second loop over a dispenser of tickets, or over a job of phases
   silent_pe,          ///< another PE gave no sign of life for the limit
   bad_pe,             ///< a call named a PE that does not exist, or the PEs did not make the same calls

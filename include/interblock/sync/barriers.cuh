@@ -109,6 +109,7 @@ class team {
   template <class T, class Combine>
   INTERBLOCK_DEVICE auto all_reduce_into(const T* source, T* target, usize count, Combine combine) {
     if (!start_round_with<T>(count)) return detail::delivered<Group>(outcome<void>{false});
+    detail::require_common(me_.group, source), detail::require_common(me_.group, target);
     me_.group.sync();  // a thread reads elements that other threads may have written
     const auto element = [&](usize e) { return source[e]; };
     const u32 made = signature<T>(call::reduce_into, count);

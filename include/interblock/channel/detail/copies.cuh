@@ -93,10 +93,15 @@ struct tile_copy {
   u32 row_bytes;
   u32 rows;
 
-  /// Whether the rows lie apart, and within so many `bytes` from `place` on.
+  [[nodiscard]] INTERBLOCK_DEVICE u64 hash() const {
+    return hash_step(hash_step(hash_step(reinterpret_cast<usize>(to), to_pitch), from_pitch),
+                     u64{row_bytes} << 32 | rows);
+  }
+
+  /// Whether the rows lie apart on both sides, and go to within so many `bytes` from `place` on.
   [[nodiscard]] INTERBLOCK_DEVICE bool lies_in(const void* place, usize bytes) const {
     const usize start = reinterpret_cast<usize>(to) - reinterpret_cast<usize>(place);
-    return start <= bytes && (rows == 1 || (row_bytes <= to_pitch && to_pitch <= bytes)) &&
+    return start <= bytes && (rows == 1 || (row_bytes <= from_pitch && row_bytes <= to_pitch && to_pitch <= bytes)) &&
            start + (rows - 1) * to_pitch + row_bytes <= bytes;
   }
 

@@ -70,9 +70,10 @@ class device_transport : public object {
   INTERBLOCK_DEVICE bool wait_for(const Group& group, side other, u32 wanted, Ready ready) const {
     return wait_in_thread<Form>(group, ready, [&] {
       const u64 opener = platform::load_relaxed(&line_of(other).opener);
-      const bool is_held_back = is_large && platform::load_relaxed(&line_of(other).count) >= holds_back;
-      return stall(is_held_back ? channel_fault::held_back : waiting_for(other), i_, wanted, opener,
-                   static_cast<u32>(opener - 1));
+      // Such a wait is a cause by itself, whatever the sender waits for.
+      if (is_large && platform::load_relaxed(&line_of(other).count) >= holds_back)
+        return stall(channel_fault::held_back, i_, wanted, opener, nobody);
+      return stall(waiting_for(other), i_, wanted, opener, static_cast<u32>(opener - 1));
     });
   }
 

@@ -22,11 +22,16 @@ inline void explain_channel(channel_fault code, fault_record& record) {
       return record.say("waits for message ", f.wanted, " of ", channel,
                         f.seen == 0 ? ", which has no sender yet" : ", or for close");
     case channel_fault::held_back:
-      return record.say("waits for message ", f.wanted, " of ", channel,
-                        ", which its sender has held back since send_async, and must flush");
+      record.names_a_slip = true;
+      return record.say("waits for message ", f.wanted, " of ", channel, ", which its sender at rank ", f.seen - 1,
+                        " has held back since send_async, and must flush");
     case channel_fault::no_room:
       return record.say("waits for room in ", channel, ", which is full at its capacity of ", f.wanted,
                         f.seen == 0 ? " and has no receiver yet" : "");
+    case channel_fault::absent_receiver:
+      return record.say("waits for room in ", channel, ", whose receiver ", f.seen, " has not been opened");
+    case channel_fault::receiver_taken:
+      return record.say("opened receiver ", f.seen, at, " a second time; give each receiver its own number");
     case channel_fault::second_sender:
     case channel_fault::second_receiver:
       return record.say("opened a second ", code == channel_fault::second_sender ? "sender" : "receiver", at, "; rank ",
@@ -47,7 +52,8 @@ inline void explain_channel(channel_fault code, fault_record& record) {
     case channel_fault::no_such_receiver:
       return record.say("opened receiver ", static_cast<int>(f.seen), at, ", which has ", f.wanted);
     case channel_fault::outside_place:
-      return record.say("called fill_async", at, " for rows that overlap, or that lie outside the claimed message");
+      return record.say("called fill_async", at,
+                        " for rows that overlap, or that lie outside the claimed message; its pitches are in bytes");
     case channel_fault::never_committed:
       return record.say("called fill_async", at, ", and did not commit that message");
     case channel_fault::missing_rows:

@@ -33,6 +33,8 @@ enum class channel_fault : u32 {
   sends_to_itself,
   needs_cluster,
   no_such_receiver,
+  absent_receiver,
+  receiver_taken,
   outside_place,
   never_committed,
   missing_rows,

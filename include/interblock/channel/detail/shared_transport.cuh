@@ -51,6 +51,8 @@ class shared_transport {
     if (receiver_ >= Receivers) return refuse(group, channel_fault::no_such_receiver, receiver_, Receivers);
     const u32 first =
         platform::compare_exchange_relaxed(platform::shared_word{counts_->openers + own(which)}, 0, group.rank() + 1U);
+    if (first != 0 && Receivers > 1 && which == side::receiver)
+      return refuse(group, channel_fault::receiver_taken, receiver_);
     return first == 0 || refuse(group, opened_twice(which), first - 1);
   }
 
@@ -78,9 +80,12 @@ class shared_transport {
   template <form Form, class Group, class Ready>
   INTERBLOCK_DEVICE bool wait_for(const Group& group, side other, u32 wanted, Ready ready) const {
     return wait_in_thread<Form, Reach>(group, ready, [&] {
-      u32 opener = nobody;  // 0 if any end on that side is not open yet
-      for (u32 end = static_cast<u32>(other); opener != 0 && end <= last_on(other); ++end)
-        opener = read(counts_->openers, end);
+      for (u32 end = 1; Receivers > 1 && end <= last_on(other); ++end) {
+        if (read(counts_->openers, end) == 0)
+          return fault_site{
+              fault_kind::stalled, code(channel_fault::absent_receiver), no_object, offset(group), 0, end - 1};
+      }
+      const u32 opener = read(counts_->openers, static_cast<u32>(other));
       return fault_site{fault_kind::stalled, code(waiting_for(other)), no_object, offset(group), wanted, opener,
                         opener - 1};
     });

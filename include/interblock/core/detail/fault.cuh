@@ -112,6 +112,20 @@ INTERBLOCK_DEVICE void require_whole(const Group& group) {
   end_thread(access::view(group));
 }
 
+/// For a call in which the threads of a group copy from or to an `address` together. They end here if it lies in
+/// local memory, where each has a copy of its own. The simulator also checks that all give the same address and
+/// `others`, which is a hash of further arguments.
+template <class Group>
+INTERBLOCK_DEVICE void require_common(const Group& group, const void* address, u64 others = 0) {
+  if (group.size() == 1) return;
+  if (INTERBLOCK_UNLIKELY(platform::is_local(address))) {
+    raise(group, {fault_kind::partial_group, {}, no_object, 0, static_cast<u64>(group.size()), 0});
+    end_thread(access::view(group));
+  }
+  platform::note_group_arguments(access::view(group).thread - group.thread_rank(), group.size(),
+                                 hash_step(others, reinterpret_cast<usize>(address)));
+}
+
 /// As `group.any(failed)` and `require_whole` together, with a single barrier unless a thread has failed.
 template <class Group>
 INTERBLOCK_DEVICE bool any_failed(const Group& group, bool failed) {

@@ -92,7 +92,9 @@ class diagnosis {
       const bool timed_out = timed_out_.count(object) != 0;
       const bool first_on_object = timed_out && explained.insert(object).second;
       const std::optional<int> member = found_[i].what.expected_member;
-      const std::string culprit = member ? concat(object, " ", found_[i].what.element, " ", *member) : concat(blocker);
+      const std::string culprit = member                   ? concat(object, " ", found_[i].what.element, " ", *member)
+                                  : found_[i].names_a_slip ? "a slip"
+                                                           : concat(blocker);
       if (next(i) != none || !(blamed.insert(culprit).second || first_on_object)) continue;
       const bool own_block = blocker == found_[i].actor;
       const bool past_deadline = found_[i].has(log_entry::past_deadline);

@@ -13,10 +13,11 @@ struct fault_record {
   u32 object = 0;
   u32 expected = nobody;
   u64 flags = 0;
-  u32 actor = nobody;     // what cannot go on while this wait lasts: a rank, unless the object's owner knows better
-  u32 blocker = nobody;   // the actor that it waits for
-  std::string predicate;  // what the thread did, such as "waits for element 5"
-  std::string source;     // who should have ended the wait, such as "rank 5"
+  u32 actor = nobody;         // what cannot go on while this wait lasts: a rank, unless the object's owner knows better
+  u32 blocker = nobody;       // the actor that it waits for
+  bool names_a_slip = false;  // if so, it is a cause beside any other wait that expects nobody
+  std::string predicate;      // what the thread did, such as "waits for element 5"
+  std::string source;         // who should have ended the wait, such as "rank 5"
 
   [[nodiscard]] bool has(u64 flag) const { return (flags & flag) != 0; }
   [[nodiscard]] std::string element() const { return concat("element ", what.element); }

@@ -52,6 +52,10 @@ std::string sentence(const fault_record& record) {
     case fault_kind::not_reset:
       return "an earlier launch on these bytes failed";
     case fault_kind::partial_group:
+      if (f.seen == 0) {
+        return concat(record.thread(), " gave a variable of its own to a call in which the ", f.wanted,
+                      " threads of its group copy together. Give memory that is shared or global");
+      }
       return concat(record.thread(), " made a call with ", f.seen, " of its group's ", f.wanted,
                     " threads; the others have returned. All threads of a group make each call, so let them skip only "
                     "their own work, or pass a smaller group: block.thread(), or in a warp role that role's group");

@@ -10,6 +10,8 @@ namespace interblock::sim::detail {
 /// The calling thread starts the library's call `name` on element `index`, for the group of `threads` threads from
 /// `first` on. Unless all threads of the group make the same calls, the simulator reports a finding.
 void note_group_call(unsigned first, unsigned threads, const char* name, std::uint64_t index);
+/// Likewise all must give that call arguments with the same `hash`.
+void note_group_arguments(unsigned first, unsigned threads, std::uint64_t hash);
 /// Ends that check for the caller's block. Once the library has ended a thread, that thread is bound to miss calls.
 void stop_checking_group_calls();
 

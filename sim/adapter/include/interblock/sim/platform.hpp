@@ -134,6 +134,7 @@ u32 sync_named_count(bool vote) {
 using simulator::dynamic_shared;
 using simulator::dynamic_shared_bytes;
 using simulator::grid_id;
+using simulator::note_group_arguments;
 using simulator::note_group_call;
 using simulator::sm_id;
 

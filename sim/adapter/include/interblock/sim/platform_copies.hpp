@@ -9,6 +9,7 @@ namespace interblock::detail::platform {
 inline constexpr bool has_async_copies = true;
 inline constexpr bool has_bulk_copies = true;
 
+using simulator::is_local;
 using simulator::is_own_shared;
 inline bool is_global(const void* address) { return simulator::is_on_a_device(address); }
 

@@ -59,8 +59,9 @@ void order_puts();
 /// Lets the caller's next acquire fence at system scope receive the puts that the word has signalled.
 void test_signal(const std::uint64_t* signal);
 
-/// Whether an address lies in the shared memory of the caller's block.
+/// Whether an address lies in the shared memory of the caller's block, and on the caller's own stack.
 bool is_own_shared(const void* address);
+bool is_local(const void* address);
 /// Starts a `cp.async` or a bulk copy, as a group of its own, and waits for all such groups but the `pending` latest.
 void start_copy_group(void* to, const void* from, std::size_t bytes, bool is_bulk);
 void complete_copy_groups(bool are_bulk, std::size_t pending);
