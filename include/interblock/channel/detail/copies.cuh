@@ -65,7 +65,6 @@ INTERBLOCK_DEVICE bool has_wide_units(const T* message) {
 template <usize Bytes, class Group>
 INTERBLOCK_DEVICE void copy_to_shared(const Group& group, void* to, const void* from) {
   const u32 stride = group.size() * u32{sizeof(u128)};
-  INTERBLOCK_UNROLL_BY_4
   for (u32 at = group.thread_rank() * u32{sizeof(u128)}; at < Bytes; at += stride) {
     platform::start_copy_to_shared(static_cast<u8*>(to) + at, static_cast<const u8*>(from) + at);
   }
@@ -116,7 +115,6 @@ struct tile_copy {
   template <class Unit, class Group>
   INTERBLOCK_DEVICE void copy_in_units(const Group& group) const {
     const u32 across = row_bytes / u32{sizeof(Unit)};
-    INTERBLOCK_UNROLL_BY_4
     for (u32 i = group.thread_rank(); i < rows * across; i += group.size()) {
       const Unit unit = unit_at<Unit>(from + i / across * from_pitch, i % across);
       u8* target = to + i / across * to_pitch + i % across * sizeof unit;

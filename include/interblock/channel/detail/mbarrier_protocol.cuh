@@ -144,7 +144,6 @@ struct mbarrier_protocol {
         const auto start_row = [&] {
           platform::start_bulk_load(to, from, tile.row_bytes, transport_.filled(at_.slot));
         };
-        INTERBLOCK_UNROLL_BY_4
         for (u32 left = tile.rows / warps; left != 0; --left) {
           start_row();
           to += warps * tile.to_pitch;
