@@ -4,7 +4,7 @@
 #include <climits>
 #include <stdexcept>
 
-#include <interblock/core/buffer.hpp>
+#include <interblock/interblock.cuh>
 
 #include "common/matrix.hpp"
 

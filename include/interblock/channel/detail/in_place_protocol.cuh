@@ -16,38 +16,18 @@ template <class T, class Transport>
 struct in_place_protocol {
   static constexpr bool publishes = true;
 
-  /// channel/channel_ends.cuh says when each function is called.
+  /// The protocol's part of a `slot_sender`. channel/channel_ends.cuh says when each function is called.
   template <class Group>
-  struct sender : sending_end<Group, Transport> {
+  struct announcer : sending_end<Group, Transport> {
     using end = sending_end<Group, Transport>;
-    using end::at_, end::group_, end::leads, end::transport_, end::zero_;
+    using end::at_, end::group_, end::leads, end::transport_;
     using end::end;
 
     static INTERBLOCK_DEVICE void acquire_slots() {
       platform::fence_acquire<Transport::reach>();  // edge "vacated": receives from release_slot()
     }
 
-    INTERBLOCK_DEVICE void write_if(bool wanted, const T& value) const {
-      if (INTERBLOCK_UNLIKELY(!wanted) || !leads()) return;
-      INTERBLOCK_MEMCPY(assume_aligned(transport_.place(group_, at_.slot)), &value, sizeof(T));
-      publish(position::step);
-    }
-
-    INTERBLOCK_DEVICE void finish_write() { end::advance(); }
-
-    INTERBLOCK_DEVICE void copy_from(const T* source) {
-      copy_together(group_, transport_.place(group_, at_.slot), source, zero_);
-      require_whole(group_);
-      send_place();
-    }
-
-    INTERBLOCK_DEVICE T* hold_place() { return end::hold(at_.slot); }
-
-    INTERBLOCK_DEVICE void send_place() {
-      publish(position::step);
-      end::advance();
-    }
-
+    INTERBLOCK_DEVICE void announce() const { publish(position::step); }
     INTERBLOCK_DEVICE void write_close() const { publish(position::closed); }
 
    protected:
@@ -81,6 +61,8 @@ struct in_place_protocol {
     }
   };
 
+  template <class Group>
+  using sender = slot_sender<T, announcer<Group>>;
   template <class Group>
   using receiver = slot_receiver<T, Group, finder<Group>>;
 };

@@ -68,15 +68,15 @@ template <class T, class Transport>
 struct mbarrier_protocol {
   static constexpr bool publishes = true;
 
-  /// channel/channel_ends.cuh says when each function is called.
+  /// The protocol's part of a `slot_sender`. channel/channel_ends.cuh says when each function is called.
   template <class Group>
-  struct sender : sending_end<Group, Transport> {
+  struct announcer : sending_end<Group, Transport> {
     using end = sending_end<Group, Transport>;
-    using end::at_, end::group_, end::leads, end::state_, end::theirs_, end::transport_, end::zero_;
+    using end::at_, end::group_, end::leads, end::state_, end::theirs_, end::transport_;
     using end::end;
     static constexpr bool has_bulk_loads = true;
 
-    INTERBLOCK_DEVICE ~sender() { finish_loads(); }
+    INTERBLOCK_DEVICE ~announcer() { finish_loads(); }
 
     /// The block must not exit while a copy writes to its memory. The wait gives up only if the group's threads have
     /// not all made the same calls.
@@ -85,17 +85,17 @@ struct mbarrier_protocol {
       has_copied_ = false;
       if (bytes_ != 0) {  // only the end of the phase shows that these copies are over, but it also sends the message
         transport_.refuse(group_, channel_fault::never_committed);
-        arrive();
+        announce();
         transport_.advance(at_);
       }
       u32 slot = 0;
-      const auto ready =
-          [&] {  // the slots from the cursor on are a lap behind, and in the first lap that counts as over
-            while (slot < transport_.capacity() &&
-                   platform::have_copies_landed(transport_.filled(slot), transport_.parity ^ (slot < at_.slot ? 0 : 1)))
-              ++slot;
-            return slot == transport_.capacity();
-          };
+      // The slots from the cursor on are a lap behind, and in the first lap that counts as over.
+      const auto ready = [&] {
+        while (slot < transport_.capacity() &&
+               platform::have_copies_landed(transport_.filled(slot), transport_.parity ^ (slot < at_.slot ? 0 : 1)))
+          ++slot;
+        return slot == transport_.capacity();
+      };
       transport_.wait_for_copies(group_, ready);
     }
 
@@ -103,10 +103,9 @@ struct mbarrier_protocol {
     template <form Form>
     INTERBLOCK_DEVICE call_status wait_for_credit() {
       if (state_ != end_state::ready) return end::refuse_call(end_state::ready);
-      constexpr bool suspends = Form == form::waiting;
       const auto ready = [&] {
-        return platform::acquire_phase(transport_.emptied(at_.slot), transport_.parity ^ 1,
-                                       suspends);  // edge "emptied"
+        const platform::shared_address emptied = transport_.emptied(at_.slot);
+        return platform::acquire_phase(emptied, transport_.parity ^ 1, Form == form::waiting);  // edge "emptied"
       };
       if (!transport_.template wait_for<Form>(group_, side::receiver, transport_.capacity(), ready))
         return call_status::failed;
@@ -115,22 +114,6 @@ struct mbarrier_protocol {
     }
 
     static INTERBLOCK_DEVICE void acquire_slots() {}  // the wait has
-
-    INTERBLOCK_DEVICE void write_if(bool wanted, const T& value) {
-      if (INTERBLOCK_UNLIKELY(!wanted) || !leads()) return;
-      INTERBLOCK_MEMCPY(assume_aligned(transport_.place(group_, at_.slot)), &value, sizeof(T));
-      arrive();
-    }
-
-    INTERBLOCK_DEVICE void finish_write() { end::advance(); }
-
-    INTERBLOCK_DEVICE void copy_from(const T* source) {
-      copy_together(group_, transport_.place(group_, at_.slot), source, zero_);
-      require_whole(group_);
-      send_place();
-    }
-
-    INTERBLOCK_DEVICE T* hold_place() { return end::hold(at_.slot); }
 
     /// A warp starts its copies one after the other, so one thread of each warp takes an even share of the rows.
     INTERBLOCK_DEVICE void load_in_bulk(const tile_copy& tile) {
@@ -155,10 +138,12 @@ struct mbarrier_protocol {
       has_copied_ = true;
     }
 
-    INTERBLOCK_DEVICE void send_place() {
-      if (leads()) arrive();
+    INTERBLOCK_DEVICE void announce() {
+      if (leads()) {
+        chaos_delay(at_.position, 0);
+        platform::release_at(transport_.filled(at_.slot), bytes_);  // edge "filled": publishes to has_come()
+      }
       bytes_ = 0;
-      end::advance();
     }
 
     INTERBLOCK_DEVICE void write_close() const {
@@ -169,11 +154,6 @@ struct mbarrier_protocol {
     }
 
    private:
-    INTERBLOCK_DEVICE void arrive() const {
-      chaos_delay(at_.position, 0);
-      platform::release_at(transport_.filled(at_.slot), bytes_);  // edge "filled": publishes to has_come()
-    }
-
     u32 bytes_ = 0;  // of the bulk copies into the claimed slot
     bool has_copied_ = false;
   };
@@ -216,6 +196,8 @@ struct mbarrier_protocol {
     }
   };
 
+  template <class Group>
+  using sender = slot_sender<T, announcer<Group>>;
   template <class Group>
   using receiver = slot_receiver<T, Group, finder<Group>, /*Catches=*/!standard::is_same_v<Group, thread_group>>;
 };

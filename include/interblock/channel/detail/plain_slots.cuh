@@ -1,4 +1,4 @@
-// The receiver of slots that hold a message as ordinary data, which all protocols have but those of tagged words.
+// The ends of slots that hold a message as ordinary data, which all protocols have but those of tagged words.
 #pragma once
 
 #include <interblock/channel/detail/copies.cuh>
@@ -6,6 +6,35 @@
 #include <interblock/transport/remote_store.cuh>
 
 namespace interblock::detail {
+
+/// The calls that `channel_sender` needs, for a protocol whose `End` writes its slots by ordinary stores. Its
+/// `announce()` tells the receiver of a message that is in its slot, if the caller is the group's first thread.
+template <class T, class End>
+struct slot_sender : End {
+  using End::at_, End::group_, End::leads, End::transport_, End::zero_;
+  using End::End;
+
+  INTERBLOCK_DEVICE void write_if(bool wanted, const T& value) {
+    if (INTERBLOCK_UNLIKELY(!wanted) || !leads()) return;
+    INTERBLOCK_MEMCPY(assume_aligned(transport_.place(group_, at_.slot)), &value, sizeof(T));
+    End::announce();
+  }
+
+  INTERBLOCK_DEVICE void finish_write() { End::advance(); }
+
+  INTERBLOCK_DEVICE void copy_from(const T* source) {
+    copy_together(group_, transport_.place(group_, at_.slot), source, zero_);
+    require_whole(group_);
+    send_place();
+  }
+
+  INTERBLOCK_DEVICE T* hold_place() { return End::hold(at_.slot); }
+
+  INTERBLOCK_DEVICE void send_place() {
+    End::announce();
+    End::advance();
+  }
+};
 
 /// The calls that `channel_receiver` needs, for a protocol whose `End` has these functions:
 ///
