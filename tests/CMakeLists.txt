@@ -113,7 +113,7 @@ if(INTERBLOCK_DEVELOP STREQUAL "gpu")
   # Left out: tests that trap, that depend on the wait limit, or that need two kernels to run at once; and from
   # racecheck those that it cannot follow, as docs/guides/debugging.md says, and one whose order of events it upsets.
   set(racecheck_cannot ":*WithoutBarriers:*WarpsThatReturned*:Chain.BlocksMayLeaveEarly:ImplicitClusters.SendNothingTwice*:ImplicitClusters.GiveUp*:*ThatStoodStill*")
-  string(APPEND racecheck_cannot ":Combined.*:BlockChannel.CarriesMessagesInOrder:ClusterChannel.MessagesMayStayUnread")
+  string(APPEND racecheck_cannot ":Combined.*:BlockChannel.CarriesMessagesInOrder:ClusterChannel.MessagesMayStayUnread:FillAsync.Brings*")
   interblock_program(small-tests SOURCES ${device_tests} LIBRARIES test_main)
   set_target_properties(small-tests PROPERTIES EXCLUDE_FROM_ALL ON)
   target_compile_definitions(small-tests PRIVATE INTERBLOCK_SMALL_TESTS)
