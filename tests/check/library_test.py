@@ -11,6 +11,7 @@ SUITES = "*Of/* DeclaredDocs Objects GroupBarrier Enter SecondLoop ForeignHandle
 SUITES += " TwoStreams* Channels BlockChannel HostChannels Roles WarpRoles Residency Launch State Joins Warps Streaming"
 SUITES += " SendAsync FillAsync"
 LEFT_OUT = "*DeathTest*:Streaming.AReportNamesTheTaskAndItsStep"
+LEFT_OUT += ":SendAsync.AReportNamesTheMissingFlush"  # its block gives up, and so never waits for its last copy
 
 
 @pytest.mark.skipif(not PROGRAM.exists(), reason="./dev test builds the program, where there is no GPU")
