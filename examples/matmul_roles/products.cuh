@@ -1,10 +1,7 @@
 // One tiled product two ways, each in the shape that suits it best. In both, an SM has 256 threads that compute.
 #pragma once
 
-#if !defined(INTERBLOCK_SIMULATOR)
-#include <cuda_pipeline_primitives.h>
-#endif
-
+#include "common/read_ahead.cuh"
 #include "common/runtime.hpp"
 #include "tiles.cuh"
 
@@ -24,21 +21,8 @@ __device__ inline void start_loading(float4 (&to)[ordinary_slabs::depth][side / 
 #pragma unroll
   for (int i = 0; i < ordinary_slabs::depth; i += rows_at_once) {
     const int row = i + static_cast<int>(threadIdx.x) / (side / 4);
-    const auto* source = reinterpret_cast<const float4*>(from + row * size) + column;
-#if defined(INTERBLOCK_SIMULATOR)
-    to[row][column] = *source;
-#else
-    __pipeline_memcpy_async(&to[row][column], source, sizeof(float4));
-#endif
+    start_copy(&to[row][column], reinterpret_cast<const float4*>(from + row * size) + column);
   }
-}
-
-__device__ inline void finish_loading() {
-#if !defined(INTERBLOCK_SIMULATOR)
-  __pipeline_commit();
-  __pipeline_wait_prior(0);
-#endif
-  __syncthreads();
 }
 
 /// Two ordinary blocks on each SM. Every thread starts to load the next slabs, and then computes.
@@ -54,7 +38,9 @@ __global__ void __launch_bounds__(ordinary_sums::threads, 2) by_two_blocks(produ
   ordinary_sums sums{static_cast<int>(threadIdx.x)};
   load(0);
   for (int k = 0; k < job.size; k += depth) {
-    finish_loading();
+    end_batch();
+    finish_batches_but(0);
+    __syncthreads();
     if (k + depth < job.size) load(k + depth);
     sums.add(turns[k / depth % 2]);
   }
