@@ -217,7 +217,7 @@ class basic_cells : public detail::object {
     const auto ready = [&] {
       bool any_late = false;
       INTERBLOCK_UNROLL
-      for (u32 k = 0; k < Count; ++k) detail::platform::load_relaxed_if(is_late(k), at[k].words, found[k]);
+      for (u32 k = 0; k < Count; ++k) tagged::load_if(is_late(k), at[k].words, found[k]);
       INTERBLOCK_UNROLL
       for (u32 k = 0; k < Count; ++k) any_late |= is_late(k);
       return !any_late;
