@@ -5,17 +5,32 @@
 
 namespace interblock::detail {
 
+/// For each group, the other groups that take its outputs, once for each edge.
+template <class = on_use>
+node_lists consumers_of(const topology& shape, const task_groups& groups) {
+  large_vector<u32> from;
+  large_vector<u32> to;
+  for (const u32 task : groups.members.nodes) {
+    for (const u32 input : shape.inputs(task)) {
+      if (groups.group_of[input] == groups.group_of[task]) continue;
+      from.push_back(groups.group_of[input]);
+      to.push_back(groups.group_of[task]);
+    }
+  }
+  return sort_into_lists(
+      groups.members.size(), from.size(), [&](usize i) { return from[i]; }, [&](usize i) { return to[i]; });
+}
+
 /// The constructor fills one strand after the other with the groups of `wanted`, up to the time `room`. A longer group
 /// gets a strand to itself. `wanted` has every group after its inputs, and so has the result.
 ///
-/// If it `fills_gaps`, a strand that is too full for the next group takes later ones that fit. Those are tried in the
-/// order in which their last inputs were placed.
+/// Given the groups' `consumers`, a strand that is too full for the next group takes later ones that fit. Those are
+/// tried in the order in which their last inputs were placed.
 template <class = on_use>
 struct strand_packing {
-  strand_packing(const topology& shape, const task_groups& groups, const large_vector<u32>& wanted,
-                 const std::vector<double>& times, double room, bool fills_gaps)
+  strand_packing(const large_vector<u32>& wanted, const std::vector<double>& times, double room,
+                 const node_lists& consumers)
       : strand_of(wanted.size(), nobody) {
-    const node_lists consumers = fills_gaps ? consumers_of(shape, groups) : node_lists{};
     large_vector<u32> missing(wanted.size(), 0);  // by group: its inputs that have no strand yet
     for (const u32 consumer : consumers.nodes) ++missing[consumer];
     large_vector<u32> ready;
@@ -26,7 +41,7 @@ struct strand_packing {
       packed += times[group];
       strand_of[group] = strands - 1;
       order.push_back(group);
-      if (!fills_gaps) return;
+      if (consumers.nodes.empty()) return;
       for (const u32 consumer : consumers[group]) {
         if (--missing[consumer] == 0) ready.push_back(consumer);
       }
@@ -45,22 +60,6 @@ struct strand_packing {
   u32 strands = 0;
   large_vector<u32> strand_of;  // by group
   large_vector<u32> order;      // of the groups, strand by strand
-
- private:
-  /// For each group, the other groups that take its outputs, once for each edge.
-  static node_lists consumers_of(const topology& shape, const task_groups& groups) {
-    large_vector<u32> from;
-    large_vector<u32> to;
-    for (const u32 task : groups.members.nodes) {
-      for (const u32 input : shape.inputs(task)) {
-        if (groups.group_of[input] == groups.group_of[task]) continue;
-        from.push_back(groups.group_of[input]);
-        to.push_back(groups.group_of[task]);
-      }
-    }
-    return sort_into_lists(
-        groups.members.size(), from.size(), [&](usize i) { return from[i]; }, [&](usize i) { return to[i]; });
-  }
 };
 
 }  // namespace interblock::detail

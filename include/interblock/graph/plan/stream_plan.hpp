@@ -121,7 +121,8 @@ class stream_plan {
     // The time that each strand has room for grows until the strands are few enough.
     constexpr double growth = 1.05;
     double room = std::max(quickest_pass(), work / most_strands);
-    const auto pack = [&] { return strand_packing<>{shape, groups, by_level, times, room, fills_gaps}; };
+    const node_lists consumers = fills_gaps ? consumers_of(shape, groups) : node_lists{};
+    const auto pack = [&] { return strand_packing<>{by_level, times, room, consumers}; };
     strand_packing<> packed = pack();
     while (packed.strands > most_strands) room *= growth, packed = pack();
     constexpr double least_gain = 1.1;  // that is worth the messages of the tasks in the gaps
