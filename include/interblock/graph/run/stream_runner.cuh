@@ -64,9 +64,9 @@ class stream_runner {
   [[nodiscard]] INTERBLOCK_DEVICE const u8* inputs() const { return inputs_; }
   [[nodiscard]] INTERBLOCK_DEVICE u32 input_count() const { return head_.inputs(); }
 
-  /// Stays with the same task for as long as that task has steps left in the burst.
   [[nodiscard]] INTERBLOCK_DEVICE bool repeats_task() const { return step_ != steps_.end_step; }
 
+  /// Stays with the same task for as long as that task has steps left in the burst.
   INTERBLOCK_DEVICE bool find_task() {
     if (INTERBLOCK_LIKELY(repeats_task())) return true;
     if (step_ != 0) send_outputs();
