@@ -73,9 +73,10 @@ __global__ void __launch_bounds__(copy_threads)
 template <bool Async, class T>
 std::vector<setting> with_channel(bandwidth_workload& data) {
   using channels = ib::channels<T, ib::message_only>;
+  // More than half of an SM keeps the blocks apart. A GPU without room for the sources refuses the launch.
+  const std::size_t bytes = std::max(example::most_shared_bytes() * 3 / 5, (Async ? 2 : 1) * sizeof(T) + 128);
   return on_one_object<channels>(typename channels::shape{1, channel_capacity}, data.stream, copy_through<Async, T>,
-                                 {2, copy_threads, example::most_shared_bytes() * 3 / 5}, data.seed.data(),
-                                 data.sum.data());
+                                 {2, copy_threads, bytes}, data.seed.data(), data.sum.data());
 }
 
 template <class T>
