@@ -54,7 +54,7 @@ __global__ void use_streams(ib::streaming_ref<int> flow, ib::channels<large> cha
 struct on_chip {
   ib::cluster_channel<large, 2> across;
   ib::cluster_channel<int, 2, ib::message_only> back;
-  ib::block_channel<int, 2> within;
+  ib::block_channel<int4, 2> within;
 };
 
 __global__ void use_cluster(ib::workspace_ref ws, ib::cluster_shared<on_chip> shared, ib::sm_roster roster,

@@ -20,6 +20,9 @@ for architecture, one_way in ((89, False), ("90a", True)):
     # Before sm_90, ptxas accepts a one-way fence and emits an illegal instruction.
     assert bool(re.search(r"fence\.(acquire|release)\.", ptx)) == one_way, f"wrong fences for sm_{architecture}"
     assert ("fence.proxy.async" in ptx) == one_way, f"wrong fences for bulk copies on sm_{architecture}"
+    # With a target in the cluster, ptxas calls the driver on sm_120, which then sets gigabytes aside for stacks.
+    loads = set(re.findall(r"cp\.async\.bulk\.shared::(\w+)", ptx))
+    assert loads == ({"cta"} if one_way else set()), f"wrong bulk loads for sm_{architecture}: {loads}"
     assert ("st.async" in ptx) == one_way, f"wrong cluster instructions for sm_{architecture}"
     assert ("griddepcontrol.wait" in ptx) == one_way, f"wrong launch control for sm_{architecture}"
     assert (".extern .func" in ptx) != one_way, "a call of CUDA's would serialise `wgmma`, but only on sm_90a"

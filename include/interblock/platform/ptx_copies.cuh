@@ -70,10 +70,11 @@ INTERBLOCK_DEVICE bool is_elected() {
   return elected != 0;
 }
 
-/// Starts a bulk copy that counts its bytes at an `mbarrier` of the block.
+/// Starts a bulk copy that counts its bytes at an `mbarrier` of the block. With `shared::cluster`, ptxas would call the
+/// driver on sm_120, which then sets gigabytes aside for the threads' stacks.
 INTERBLOCK_DEVICE void start_bulk_load(void* own, const void* global, u32 bytes, shared_address mbarrier) {
   if constexpr (has_bulk_copies) {
-    asm volatile("cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes [%0], [%1], %2, [%3];" ::"r"(
+    asm volatile("cp.async.bulk.shared::cta.global.mbarrier::complete_tx::bytes [%0], [%1], %2, [%3];" ::"r"(
                      block_address_of(own)),
                  "l"(__cvta_generic_to_global(global)), "r"(bytes), "r"(mbarrier)
                  : "memory");
