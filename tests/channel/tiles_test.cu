@@ -70,6 +70,61 @@ TEST(SendAsync, CarriesTilesInOrderAtAnyCapacityAndAlignment) {
   test::on_each_schedule(body, 1, 3);
 }
 
+enum class next_call : std::uint8_t { send_from, commit, destructor };
+
+/// Each tile goes through a channel of its own, and all have one source, which changes right after the `next` call.
+__global__ void reuse_source(ib::workspace_ref ws, test::checks expect, ib::channels<wide_tile> tiles, int count,
+                             next_call next) {
+  __shared__ __align__(32) wide_tile source;
+  __shared__ wide_tile other;
+  auto block = ib::enter(ws);
+  source.fill(block, 0), other.fill(block, -1);
+  for (int n = 0; n < count; ++n) {
+    if (block.rank() == 1) {
+      expect(tiles.receiver(block, n).peek()->is(block, n));
+    } else if (next == next_call::destructor) {
+      tiles.sender(block, n).send_async(&source);
+      source.fill(block, n + 1);
+    } else {
+      auto out = tiles.sender(block, n);
+      out.send_async(&source);
+      next == next_call::send_from ? out.send_from(&other) : (other.fill(block, n), (void)out.claim(), out.commit());
+      source.fill(block, n + 1);
+    }
+  }
+}
+
+TEST(SendAsync, AnyLaterSendAndTheDestructorFreeTheSource) {
+  const auto body = [] {
+    const int count = scaled(500, 2);
+    test::rig rig;
+    const auto tiles = rig.add<ib::channels<wide_tile>>({count, 2});
+    for (const next_call next : {next_call::send_from, next_call::commit, next_call::destructor}) {
+      rig.run(reuse_source, {2, three_warps::threads}, tiles, count, next);
+      rig.expect_success();
+    }
+  };
+  test::on_each_schedule(body, 1, 3);
+}
+
+__global__ void commit_after_send_async(ib::workspace_ref ws, test::checks /*expect*/, ib::channels<wide_tile> tiles) {
+  __shared__ wide_tile mine;
+  auto block = ib::enter(ws);
+  auto out = tiles.sender(block, 0);
+  mine.fill(block, 0);
+  out.send_async(&mine);
+  out.commit();
+}
+
+TEST(SendAsync, ABlockThatIsRefusedOutlastsItsCopy) {
+  const auto body = [] {
+    test::rig rig;
+    const auto tiles = rig.add<ib::channels<wide_tile>>({1, 4});
+    EXPECT_TRUE(mentions(rig.failure_of(commit_after_send_async, {1, 32}, tiles).text(), {"without claim"}));
+  };
+  test::on_each_schedule(body, 1, 3);
+}
+
 __global__ void forget_to_flush(ib::workspace_ref ws, test::checks expect, ib::channels<wide_tile> tiles) {
   __shared__ wide_tile mine;
   auto block = ib::enter(ws);
@@ -162,7 +217,6 @@ enum class fill_misdeed : std::uint8_t {
   no_claim,
   too_many_rows,
   rows_overlap,
-  no_commit,
   third_receiver,
   same_receiver,
   short_pitch,
@@ -181,8 +235,7 @@ __global__ void misuse_fill(ib::workspace_ref ws, test::checks expect, ib::roles
       out.fill_async(place, what == fill_misdeed::rows_overlap ? 16 : sizeof place->rows[0], matrix,
                      what == fill_misdeed::short_pitch ? 16 : 32, 32,
                      what == fill_misdeed::too_many_rows ? tile_rows + 1 : tile_rows);
-      if (what == fill_misdeed::no_commit && ib::detail::uses_mbarriers) return;
-      if (what != fill_misdeed::no_commit) out.commit();
+      out.commit();
       if (what != fill_misdeed::idle_receiver || n == 2) continue;
       expect(in.peek() != nullptr);
       in.pop();
@@ -202,9 +255,73 @@ TEST(FillAsync, EachMisuseIsNamed) {
   EXPECT_TRUE(says(fill_misdeed::rows_overlap, "rows that overlap"));
   EXPECT_TRUE(says(fill_misdeed::short_pitch, "its pitches are in bytes"));
   EXPECT_TRUE(says(fill_misdeed::same_receiver, "give each receiver its own number"));
-  EXPECT_TRUE(says(fill_misdeed::no_commit, "commit"));
   EXPECT_TRUE(says(fill_misdeed::third_receiver, "opened receiver 2 at the member at byte 0, which has 2"));
   EXPECT_TRUE(says(fill_misdeed::idle_receiver, "whose receiver 1 has not been opened"));
+}
+
+enum class after_fill : std::uint8_t { leave, claim, close, wait_for_room };
+
+__global__ void fail_after_fill(ib::workspace_ref ws, test::checks /*expect*/, ib::roles<loaded_tiles<1>> roles,
+                                const int* matrix, after_fill then) {
+  const auto block = ib::enter(ws);
+  roles.play(block, [&](loaded_tiles<1>& mine, int /*index*/) {
+    auto out = mine.channel.sender(block);
+    while (true) {
+      out.fill_async(out.claim(), sizeof(padded_tile::rows[0]), matrix, 32, 32, tile_rows);
+      if (then == after_fill::leave) return;
+      if (then == after_fill::close) out.close();
+      if (then == after_fill::wait_for_room) out.commit();
+    }
+  });
+}
+
+// The checker reports a block that exits before its copies are over.
+TEST(FillAsync, ABlockThatFailsIsNamedAlikeAtAnyAlignmentAndOutlastsItsCopies) {
+  const auto body = [] {
+    test::rig rig;
+    const ib::buffer<int> matrix(64, stream());
+    for (const auto& [then, words] : {std::pair{after_fill::leave, "did not commit"},
+                                      {after_fill::claim, "between claim and commit"},
+                                      {after_fill::close, "between claim and commit"},
+                                      {after_fill::wait_for_room, "waits for room"}}) {
+      for (const int* from : {matrix.data(), matrix.data() + 1}) {
+        EXPECT_TRUE(
+            mentions(rig.failure_of(fail_after_fill, {1, 64}, ib::roles<loaded_tiles<1>>{}, from, then).text(), {words}));
+      }
+    }
+  };
+  test::on_each_schedule(body, 2, 4);
+}
+
+/// Derives from a sender only to reach its wait for copies.
+template <class End>
+struct copy_waiter : End {
+  template <class Group, class Ready>
+  static __device__ void wait(End& end, const Group& group, Ready ready) {
+    (end.*&copy_waiter::transport_).wait_for_copies(group, ready);
+  }
+};
+
+/// No test can slow a copy down, so the second warp stands in for one.
+__global__ void land_late(ib::workspace_ref ws, test::checks expect, ib::roles<loaded_tiles<1>> roles) {
+  namespace platform = ib::detail::platform;
+  __shared__ unsigned landed;
+  if (threadIdx.x == 0) landed = 0;
+  const auto block = ib::enter(ws);
+  roles.play(block, [&](loaded_tiles<1>& mine, int /*index*/) {
+    if (block.thread_rank() == 32) test::pause_for(5'000), platform::store_relaxed(platform::shared_word{&landed}, 1);
+    if (block.thread_rank() != 0) return;
+    auto out = mine.channel.sender(block.thread());
+    out.commit();  // fails the launch
+    const auto has_landed = [&] { return platform::load_relaxed(platform::shared_word{&landed}) != 0; };
+    copy_waiter<decltype(out)>::wait(out, block.thread(), has_landed);
+    expect(has_landed());
+  });
+}
+
+TEST(FillAsync, ASenderAwaitsASlowCopyInALaunchThatHasFailed) {
+  test::rig rig;
+  EXPECT_TRUE(mentions(rig.failure_of(land_late, {1, 64}, ib::roles<loaded_tiles<1>>{}).text(), {"without claim"}));
 }
 
 }  // namespace

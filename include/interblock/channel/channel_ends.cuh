@@ -11,13 +11,13 @@
 //     send_place()              sends that memory, after a barrier
 //     write_close()             ends the stream, after a barrier
 //
-// A sender that `holds_back` messages also has the first three of these, and one that `has_bulk_loads` the others:
+// A sender that `holds_back` messages also has the first three of these, and one that `has_bulk_loads` the fourth:
 //
 //     before_copy(source, ...)  precedes the barrier before either copy
 //     copy_async(source)        as `copy_from`, but it may leave the copy running, and hold the message back
 //     flush()                   completes and sends the messages that are held back
 //     load_in_bulk(tile)        starts bulk copies into the claimed place, for which the receiver waits
-//     finish_loads()            waits for all those copies
+//     finish_copies()           the first thread waits for copies of either kind, which must not outlive the block
 //
 // The receiver has these:
 //
@@ -53,11 +53,21 @@ class channel_sender : protected Protocol::template sender<Group> {
   using form = detail::form;
   using state = detail::end_state;
   using end::group_;
+  static constexpr bool can_fill = decltype(end::transport_)::reach == detail::scope::block;
 
  public:
   /// Opens the end. Only a channel's `sender` has the `transport` that this needs.
   template <class Transport>
   INTERBLOCK_DEVICE channel_sender(const Group& group, const Transport& transport) : end(group, transport) {}
+
+  /// After a `send_async` with no `flush` or `close` behind it, this is a `flush`, and so a call of the whole group.
+  INTERBLOCK_DEVICE ~channel_sender() {
+    if (needs_flush_) flush();
+    if constexpr (can_fill) {
+      if (needs_commit_ && end::leads()) end::transport_.refuse(group_, detail::channel_fault::never_committed);
+    }
+    end::finish_copies();
+  }
 
   /// Waits for room, and sends the `value` of the group's first thread.
   /// Publishes, unless `message_only`: all that the group wrote before.
@@ -73,18 +83,17 @@ class channel_sender : protected Protocol::template sender<Group> {
   [[nodiscard]] INTERBLOCK_DEVICE bool try_send_from(const T* source) { return put_from<form::trying>(source); }
 
   /// As `send_from`, but faster for a run of large messages of `channels`. The copy may go on after the call, so leave
-  /// the source alone until the next `send_async`, `flush` or `close` has returned. The end may also hold the message
-  /// back, until `flush`, `close`, another kind of send, a wait for room, or its own destruction.
+  /// the source alone until the end's next send, `flush`, `close` or destruction. The end may also hold the message
+  /// back, until `flush`, `close`, another kind of send, its own wait for room, or its destruction.
   INTERBLOCK_DEVICE Result send_async(const T* source) {
     return Result(outcome<void>{put_from<form::waiting, /*Async=*/true>(source)});
   }
 
-  /// Lets the receiver have all messages of `send_async`, and frees their sources. Call it before a wait for the
-  /// receiver's answer. Waits for no other group.
+  /// Lets the receiver have all messages of `send_async`, and frees their sources. Call it before any other wait that
+  /// may depend on the receiver, a send on another channel too. Waits for no other group.
   INTERBLOCK_DEVICE void flush() {
     detail::note_call(group_, "flush");
-    if constexpr (end::holds_back) end::flush();
-    group_.sync();
+    flush_together();
   }
 
   /// Waits for room, and returns the place of the next message, or null if the wait gave up. Any threads of the group
@@ -101,16 +110,17 @@ class channel_sender : protected Protocol::template sender<Group> {
   /// behind `commit`, and the receivers wait for it. The source must not change until they have the message.
   INTERBLOCK_DEVICE void fill_async(void* to, detail::usize to_pitch, const void* from, detail::usize from_pitch,
                                     detail::u32 row_bytes, detail::u32 rows) {
-    static_assert(decltype(end::transport_)::reach == detail::scope::block, "only a block_channel has fill_async");
+    static_assert(can_fill, "only a block_channel has fill_async");
     detail::note_call(group_, "fill_async");
     const detail::tile_copy tile{
         static_cast<detail::u8*>(to), to_pitch, static_cast<const detail::u8*>(from), from_pitch, row_bytes, rows};
-    if (!end::change_state(state::holding, state::holding) || rows == 0 || row_bytes == 0) return;
+    if (!change_state(state::holding, state::holding) || rows == 0 || row_bytes == 0) return;
+    needs_commit_ = true;
     detail::require_common(group_, from, tile.hash());
     detail::require_whole(group_);  // its writes to the source are over
     if (INTERBLOCK_UNLIKELY(!tile.lies_in(end::transport_.place(group_, end::at_.slot), sizeof(T)))) {
       if (end::leads()) end::transport_.refuse(group_, detail::channel_fault::outside_place);
-      if constexpr (end::has_bulk_loads) end::finish_loads();  // a whole block ends in the next line
+      before_failing();
       end::template fail<form::waiting>(call_status::failed);
       return;
     }
@@ -124,7 +134,9 @@ class channel_sender : protected Protocol::template sender<Group> {
   /// Sends the claimed message. Waits for no other group, and publishes as `send` does.
   INTERBLOCK_DEVICE void commit() {
     detail::note_call(group_, "commit");
-    if (!end::change_state(state::holding, state::ready)) return;
+    needs_commit_ = false;
+    if (!change_state(state::holding, state::ready)) return;
+    if constexpr (end::holds_back) end::finish_copies();  // the barrier then frees the source of a `send_async`
     detail::require_whole(group_);
     end::send_place();
   }
@@ -134,13 +146,27 @@ class channel_sender : protected Protocol::template sender<Group> {
   INTERBLOCK_DEVICE void close() {
     detail::note_call(group_, "close");
     if (end::state_ == state::closed) return group_.sync();
-    if (!end::change_state(state::ready, state::closed)) return;
-    if constexpr (end::holds_back) end::flush();
-    group_.sync();
+    if (!change_state(state::ready, state::closed)) return;
+    flush_together();
     end::write_close();
   }
 
  private:
+  /// A whole block ends inside a call that fails, and runs no destructor.
+  INTERBLOCK_DEVICE void before_failing() {
+    if constexpr (detail::is_block<Group>) end::finish_copies();
+  }
+
+  INTERBLOCK_DEVICE bool change_state(state needed, state next) {
+    return end::change_state(needed, next, [this] { before_failing(); });
+  }
+
+  INTERBLOCK_DEVICE void flush_together() {
+    if constexpr (end::holds_back) end::flush();
+    group_.sync();
+    needs_flush_ = false;
+  }
+
   /// One thread's part of the wait for room. All but the first thread pass at once.
   template <form Form>
   INTERBLOCK_DEVICE call_status find_room() {
@@ -148,6 +174,7 @@ class channel_sender : protected Protocol::template sender<Group> {
     if constexpr (end::holds_back) end::flush();
     const call_status mine = end::template wait_for_credit<Form>();
     if (mine == call_status::done) end::acquire_slots();
+    if (Form == form::waiting && mine != call_status::done) before_failing();
     return mine;
   }
 
@@ -189,11 +216,16 @@ class channel_sender : protected Protocol::template sender<Group> {
     detail::require_common(group_, source);
     if constexpr (Async && end::holds_back) {
       end::copy_async(source);
+      needs_flush_ = true;
     } else {
       end::copy_from(source);
     }
     return true;
   }
+
+  // The same in all threads of the group.
+  bool needs_flush_ = false;
+  bool needs_commit_ = false;
 };
 
 /// The receiving end of a channel of `T`, which a `Group` holds. A channel's `receiver` returns it, and chooses the

@@ -24,8 +24,6 @@ struct bulk_protocol : in_place_protocol<T, Transport> {
     using end::end;
     static constexpr bool holds_back = true;
 
-    INTERBLOCK_DEVICE ~sender() { flush(); }
-
     INTERBLOCK_DEVICE void acquire_slots() {
       end::acquire_slots();
       has_new_slots_ = true;
@@ -39,7 +37,7 @@ struct bulk_protocol : in_place_protocol<T, Transport> {
     INTERBLOCK_DEVICE void copy_from(const T* source) {
       const bool in_bulk = goes_in_bulk(source, /*is_async=*/false);
       start(source, in_bulk);
-      if (in_bulk && leads()) platform::complete_bulk_stores<0>();
+      if ((in_bulk && leads()) || held_back_ != 0) platform::complete_bulk_stores<0>();
       require_whole(group_);
       send_place();
     }
@@ -57,11 +55,21 @@ struct bulk_protocol : in_place_protocol<T, Transport> {
       end::advance();
     }
 
-    INTERBLOCK_DEVICE void flush() {
-      if (stop_holding_back()) end::publish(0);
+    INTERBLOCK_DEVICE void finish_copies() const {
+      if (held_back_ != 0) platform::complete_bulk_stores<0>();
     }
 
-    INTERBLOCK_DEVICE void send_place() { stop_holding_back(), end::send_place(); }
+    INTERBLOCK_DEVICE void flush() {
+      finish_copies();
+      if (held_back_ != 0) end::publish(0);
+      held_back_ = 0;
+    }
+
+    /// The new count also covers the messages that were held back, whose copies were finished before the barrier.
+    INTERBLOCK_DEVICE void send_place() {
+      held_back_ = 0;
+      end::send_place();
+    }
 
    private:
     /// A large group's own stores are as quick, and need not be awaited. They are twice as quick if the source does not
@@ -88,14 +96,6 @@ struct bulk_protocol : in_place_protocol<T, Transport> {
       end::publish(0);
       acquire_slots();
       held_back_ = 0;
-    }
-
-    /// Returns whether any messages were held back. Their copies are now complete, and the caller publishes them.
-    INTERBLOCK_DEVICE bool stop_holding_back() {
-      if (held_back_ == 0) return false;
-      platform::complete_bulk_stores<0>();
-      held_back_ = 0;
-      return true;
     }
 
     u32 held_back_ = 0;           // messages that have their slots, but are not in the count

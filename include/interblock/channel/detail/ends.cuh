@@ -79,9 +79,14 @@ class channel_end {
   }
 
   /// Puts the end into the `next` state if it is in the state that a call needs. Otherwise the end is broken from then
-  /// on, and a whole block ends.
-  INTERBLOCK_DEVICE bool change_state(end_state needed, end_state next) {
-    if (INTERBLOCK_UNLIKELY(state_ != needed)) return fail<form::waiting>(refuse_call(needed));
+  /// on, and a whole block ends, after a call of `before_failing`.
+  template <class BeforeFailing = nothing_more>
+  INTERBLOCK_DEVICE bool change_state(end_state needed, end_state next, BeforeFailing before_failing = {}) {
+    if (INTERBLOCK_UNLIKELY(state_ != needed)) {
+      const call_status mine = refuse_call(needed);
+      before_failing();
+      return fail<form::waiting>(mine);
+    }
     state_ = next;
     return true;
   }
@@ -133,6 +138,7 @@ struct sending_end : channel_end<Group, Transport, side::sender> {
   // Few protocols have these. channel/channel_ends.cuh says what each brings.
   static constexpr bool holds_back = false;
   static constexpr bool has_bulk_loads = false;
+  static INTERBLOCK_DEVICE void finish_copies() {}
 
   /// Whether the thread may go on with a send, without a look at the receiver's count. The state is tested by a single
   /// comparison, which the compiler drops from a loop that neither claims nor closes.

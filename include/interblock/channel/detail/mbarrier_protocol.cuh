@@ -76,15 +76,12 @@ struct mbarrier_protocol {
     using end::end;
     static constexpr bool has_bulk_loads = true;
 
-    INTERBLOCK_DEVICE ~announcer() { finish_loads(); }
-
-    /// The block must not exit while a copy writes to its memory. The wait gives up only if the group's threads have
-    /// not all made the same calls.
-    INTERBLOCK_DEVICE void finish_loads() {
+    /// Only the end of a phase shows that its copies are over. So this also sends a message that was never committed,
+    /// for which the caller has failed the launch.
+    INTERBLOCK_DEVICE void finish_copies() {
       if (!has_copied_ || !leads()) return;
       has_copied_ = false;
-      if (bytes_ != 0) {  // only the end of the phase shows that these copies are over, but it also sends the message
-        transport_.refuse(group_, channel_fault::never_committed);
+      if (bytes_ != 0) {
         announce();
         transport_.advance(at_);
       }

@@ -91,10 +91,17 @@ class shared_transport {
     });
   }
 
-  /// One thread's wait for the bulk copies that its own group has started.
+  /// One thread's wait for the bulk copies that its own group has started. They end also in a launch that has failed,
+  /// where an ordinary wait gives up at once. So that comes only after a time that is enough even for page faults.
   template <class Group, class Ready>
   INTERBLOCK_DEVICE void wait_for_copies(const Group& group, Ready ready) const {
-    wait_in_thread<form::waiting, Reach>(group, ready, [&] {
+    constexpr u32 nanoseconds = 500'000'000;
+    platform::stopwatch watch;
+    INTERBLOCK_NO_UNROLL
+    for (u32 waited = 0; waited < nanoseconds; waited += watch.rest(nanoseconds - waited, 0)) {
+      if (poll_briefly(ready)) return;
+    }
+    wait_in_thread(group, ready, [&] {
       return fault_site{fault_kind::stalled, code(channel_fault::missing_rows), no_object, offset(group)};
     });
   }
