@@ -285,8 +285,8 @@ TEST(FillAsync, ABlockThatFailsIsNamedAlikeAtAnyAlignmentAndOutlastsItsCopies) {
                                       {after_fill::close, "between claim and commit"},
                                       {after_fill::wait_for_room, "waits for room"}}) {
       for (const int* from : {matrix.data(), matrix.data() + 1}) {
-        EXPECT_TRUE(
-            mentions(rig.failure_of(fail_after_fill, {1, 64}, ib::roles<loaded_tiles<1>>{}, from, then).text(), {words}));
+        EXPECT_TRUE(mentions(rig.failure_of(fail_after_fill, {1, 64}, ib::roles<loaded_tiles<1>>{}, from, then).text(),
+                             {words}));
       }
     }
   };
