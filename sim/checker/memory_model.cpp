@@ -20,23 +20,22 @@ void memory_model::start_block(const block_info& block) {
 }
 
 void memory_model::end_block(u32 block, bool exited) {
-  if (const bool has_bulk_reads = bulk_sources_.erase(block) != 0;
-      exited && (has_bulk_reads || causality_.info(block).cluster_blocks > 1))
+  if (const bool has_bulk_copies = bulk_copiers_.erase(block) != 0;
+      exited && (has_bulk_copies || causality_.info(block).cluster_blocks > 1))
     check_exit(block);
   causality_.end_block(block);
   shared_[block].clear();
 }
 
 /// A block's shared memory is gone once the block exits. So every access that another block has made to that memory
-/// must happen before the exit, and so must the reads of its own bulk copies. Of the accesses that do not, this reports
-/// the first.
+/// must happen before the exit, and so must its own bulk copies. Of the accesses that do not, this reports the first.
 void memory_model::check_exit(u32 block) {
   const thread_id last = causality_.merge_threads(block);
   const thread_time at_exit = causality_.now(last);
   std::optional<access_record> late;
   shared_[block].for_each_record([&](const access_record& made) {
     const bool is_first = !late || made.by.time < late->by.time;
-    const bool may_outlast = made.by.block != at_exit.block || (made.path == access_path::async_proxy && !made.writes);
+    const bool may_outlast = made.by.block != at_exit.block || made.path == access_path::async_proxy;
     if (is_first && may_outlast && !made.precedes(causality_, last)) late = made;
   });
   if (!late || !reported_sites_.emplace(late->site, late->site).second) return;
@@ -73,7 +72,7 @@ void memory_model::plain_access(const memory_access& access, bool writes, access
 
 void memory_model::copy_access(const memory_access& access, bool writes, bool is_bulk, u32 component) {
   const access_path path = is_bulk ? access_path::async_proxy : access_path::asynchronous;
-  if (is_bulk && !writes && access.owner != global_memory) bulk_sources_.insert(access.owner);
+  if (is_bulk && access.owner != global_memory) bulk_copiers_.insert(access.owner);
   record(access, {{}, 0, 0, writes, strength::plain, 0, {}, path, 0, component});
 }
 

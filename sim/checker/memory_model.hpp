@@ -115,7 +115,7 @@ class memory_model {
   shadow_memory global_;
   put_order puts_;
   std::deque<shadow_memory> shared_;  // by block id, since the shared memory of two blocks may have the same addresses
-  std::set<u32> bulk_sources_;        // the blocks whose shared memory a bulk copy has read
+  std::set<u32> bulk_copiers_;        // the blocks whose shared memory a bulk copy has read or written
   std::set<std::pair<u32, u32>> reported_sites_;
 };
 

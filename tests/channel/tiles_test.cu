@@ -107,20 +107,28 @@ TEST(SendAsync, AnyLaterSendAndTheDestructorFreeTheSource) {
   test::on_each_schedule(body, 1, 3);
 }
 
+template <class Kind>
 __global__ void commit_after_send_async(ib::workspace_ref ws, test::checks /*expect*/, ib::channels<wide_tile> tiles) {
-  __shared__ wide_tile mine;
-  auto block = ib::enter(ws);
-  auto out = tiles.sender(block, 0);
-  mine.fill(block, 0);
-  out.send_async(&mine);
-  out.commit();
+  __shared__ __align__(32) wide_tile mine;
+  Kind::run(ib::enter(ws), [&](const auto& group, int me) {
+    if (me != 0) return;
+    auto out = tiles.sender(group, 0);
+    mine.fill(group, 0);
+    static_cast<void>(test::succeeds([&] { return out.send_async(&mine); }));
+    out.commit();
+    mine.fill(group, 1);
+  });
 }
 
-TEST(SendAsync, ABlockThatIsRefusedOutlastsItsCopy) {
+TEST(SendAsync, ACallThatIsRefusedFinishesTheCopy) {
   const auto body = [] {
     test::rig rig;
     const auto tiles = rig.add<ib::channels<wide_tile>>({1, 4});
-    EXPECT_TRUE(mentions(rig.failure_of(commit_after_send_async, {1, 32}, tiles).text(), {"without claim"}));
+    const auto says = [&](auto kernel, int threads) {
+      return mentions(rig.failure_of(kernel, {1, threads}, tiles).text(), {"without claim"});
+    };
+    EXPECT_TRUE(says(commit_after_send_async<three_warps>, three_warps::threads));
+    EXPECT_TRUE(says(commit_after_send_async<test::warps>, test::warps::threads));
   };
   test::on_each_schedule(body, 1, 3);
 }
@@ -291,6 +299,28 @@ TEST(FillAsync, ABlockThatFailsIsNamedAlikeAtAnyAlignmentAndOutlastsItsCopies) {
     }
   };
   test::on_each_schedule(body, 2, 4);
+}
+
+__global__ void leave_after_a_stall(ib::workspace_ref ws, test::checks /*expect*/, ib::roles<loaded_tiles<1>> roles,
+                                    ib::cells<int> never, const int* matrix) {
+  const auto block = ib::enter(ws);
+  roles.play(block, [&](loaded_tiles<1>& mine, int /*index*/) {
+    auto out = mine.channel.sender(block.warps<0, 1, 1>());
+    const bool loads = block.thread_rank() < 32;
+    if (loads) out.fill_async(out.claim(), sizeof(padded_tile::rows[0]), matrix, 32, 32, tile_rows);
+    if (block.any(!loads && !never.get(block.warp(), 0))) return;
+    if (loads) out.commit();
+  });
+}
+
+TEST(FillAsync, ASenderThatLeavesAFailedLaunchIsNotBlamed) {
+  test::rig rig;
+  const auto never = rig.add<ib::cells<int>>(1);
+  const ib::buffer<int> matrix(64, stream());
+  const std::string report =
+      rig.failure_of(leave_after_a_stall, {1, 64}, ib::roles<loaded_tiles<1>>{}, never, matrix.data()).text();
+  EXPECT_TRUE(mentions(report, {"waits for"}));
+  EXPECT_FALSE(mentions(report, {"commit"})) << report;
 }
 
 /// Derives from a sender only to reach its wait for copies.

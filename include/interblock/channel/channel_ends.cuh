@@ -62,9 +62,17 @@ class channel_sender : protected Protocol::template sender<Group> {
 
   /// After a `send_async` with no `flush` or `close` behind it, this is a `flush`, and so a call of the whole group.
   INTERBLOCK_DEVICE ~channel_sender() {
-    if (needs_flush_) flush();
+    if constexpr (end::holds_back) {
+      if (needs_flush_) {
+        detail::note_call(group_, "the end of a sender's scope");
+        end::flush();
+        detail::count_votes(group_, false);  // so threads that are in another send find that these have left
+      }
+    }
     if constexpr (can_fill) {
-      if (needs_commit_ && end::leads()) end::transport_.refuse(group_, detail::channel_fault::never_committed);
+      // To leave a launch that has failed is no misuse.
+      if (needs_commit_ && end::leads() && !detail::is_aborted(detail::access::view(group_).workspace))
+        end::transport_.refuse(group_, detail::channel_fault::never_committed);
     }
     end::finish_copies();
   }
@@ -114,8 +122,9 @@ class channel_sender : protected Protocol::template sender<Group> {
     detail::note_call(group_, "fill_async");
     const detail::tile_copy tile{
         static_cast<detail::u8*>(to), to_pitch, static_cast<const detail::u8*>(from), from_pitch, row_bytes, rows};
-    if (!change_state(state::holding, state::holding) || rows == 0 || row_bytes == 0) return;
+    if (!change_state(state::holding, state::holding)) return;
     needs_commit_ = true;
+    if (rows == 0 || row_bytes == 0) return;
     detail::require_common(group_, from, tile.hash());
     detail::require_whole(group_);  // its writes to the source are over
     if (INTERBLOCK_UNLIKELY(!tile.lies_in(end::transport_.place(group_, end::at_.slot), sizeof(T)))) {
@@ -152,9 +161,10 @@ class channel_sender : protected Protocol::template sender<Group> {
   }
 
  private:
-  /// A whole block ends inside a call that fails, and runs no destructor.
+  /// A whole block ends inside a call that fails, and runs no destructor. A smaller group may go on to change the
+  /// source of a `send_async`.
   INTERBLOCK_DEVICE void before_failing() {
-    if constexpr (detail::is_block<Group>) end::finish_copies();
+    if constexpr (detail::is_block<Group> || end::holds_back) end::finish_copies();
   }
 
   INTERBLOCK_DEVICE bool change_state(state needed, state next) {

@@ -77,7 +77,7 @@ struct mbarrier_protocol {
     static constexpr bool has_bulk_loads = true;
 
     /// Only the end of a phase shows that its copies are over. So this also sends a message that was never committed,
-    /// for which the caller has failed the launch.
+    /// in a launch that has failed.
     INTERBLOCK_DEVICE void finish_copies() {
       if (!has_copied_ || !leads()) return;
       has_copied_ = false;
