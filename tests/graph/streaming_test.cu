@@ -315,6 +315,34 @@ TEST(Streaming, ASecondLoopAndAnotherWorkspaceAreReported) {
   EXPECT_TRUE(mentions(test::report_of(other).text(), {"another layout or dataflow"}));
 }
 
+template <class Flow>
+__global__ void come_late(Flow flow, bool loops_again) {
+  auto block = ib::enter(flow);
+  auto tasks = flow.tasks(block);
+  const auto body = [&](auto task) {
+    task.wait(block);
+    if (block.thread_rank() == 0) task.output() = 1;
+    task.finish(block);
+    if (!loops_again && block.thread_rank() == 0) task.output() = 2;
+  };
+  tasks.for_each(body);
+  if (loops_again) tasks.for_each(body);
+}
+
+TEST(Streaming, ALateOutputAndASecondLoopOverOneRangeAreReportedAsInAnyDataflow) {
+  ib::graph graph;
+  graph.add();
+  const auto options = test::with_limit<ib::dataflow_options>(test::milliseconds{50});
+  for (const auto& [loops_again, words] : {std::pair{false, "called output after finish"}, {true, "ran it twice"}}) {
+    const ib::streaming_dataflow<int> streaming{graph, stream(), options};
+    streaming.launch(come_late<ib::streaming_ref<int>>, 1, 3, stream(), loops_again);
+    EXPECT_TRUE(mentions(test::report_of(streaming).text(), {words}));
+    const ib::dataflow<int> once{graph, stream(), options};
+    once.launch(come_late<ib::dataflow_ref<int>>, 1, stream(), loops_again);
+    EXPECT_TRUE(mentions(test::report_of(once).text(), {words}));
+  }
+}
+
 TEST(Streaming, RefusesWhatItCannotRun) {
   using flow = ib::streaming_dataflow<reading>;
   using ib::errc;

@@ -128,10 +128,10 @@ class running_task {
   }
 
   /// The task's message, a `T&` in shared memory that is not initialised. Any threads write it, at any time before
-  /// `finish`.
+  /// `finish`. A call after that fails the launch.
   INTERBLOCK_NODISCARD INTERBLOCK_DEVICE auto& output() const {
     static_assert(has_messages, "the tasks of a dataflow<void> have no messages, and neither do those of a dataflow<>");
-    return *reinterpret_cast<T*>(loop_.runner.output());
+    return *reinterpret_cast<T*>(loop_.output());
   }
 
   /// Hands the output on. The whole block calls it. It is a barrier of the block, and waits for no other block.
@@ -207,7 +207,7 @@ class task_range {
   INTERBLOCK_DEVICE task_range(const Block& block, const Flow& flow) : loop_(block, flow) {}
 
   /// For the loop.
-  INTERBLOCK_DEVICE iterator begin() { return {loop_}; }
+  INTERBLOCK_DEVICE iterator begin() { return loop_.begin(), iterator{loop_}; }
   /// For the loop.
   [[nodiscard]] INTERBLOCK_DEVICE sentinel end() const { return {}; }
 

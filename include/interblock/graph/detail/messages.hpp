@@ -18,6 +18,7 @@ inline void explain_flow(flow_fault code, fault_record& record) {
                "finish, and either all call wait(block) or only smaller groups wait. ",
                "A graph with arrays can stop early, by cancel");
   if (code == flow_fault::other_enter) record.say("runs the loop of tasks, but did not enter by enter(flow)");
+  if (code == flow_fault::late_output) record.say("called output after finish");
   if (code == flow_fault::undeclared_cancel)
     record.say("called cancel after finish, or was not added with interblock::may_cancel");
   if (code == flow_fault::slow_reader) record.say("waits for a block that takes its outputs to catch up");

@@ -18,6 +18,7 @@ enum class flow_fault : u32 {
   undeclared_cancel,  // by a task that has not declared it
   slow_step,          // the block waits for all blocks to finish so many steps as the element says
   may_cancel_step,    // the block waits to learn whether the step in the element is to run
+  late_output,        // the element is the task
 };
 
 }  // namespace interblock::detail

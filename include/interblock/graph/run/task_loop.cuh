@@ -105,6 +105,11 @@ class task_loop {
   /// Tasks that were skipped would otherwise go unnoticed if no other block waits for them.
   INTERBLOCK_DEVICE ~task_loop() { phase_ == phase::done ? runner.end() : raise(runner.block(), unfinished()); }
 
+  /// The runner finds a second call of `tasks`, and this finds a second loop over the result of one.
+  INTERBLOCK_DEVICE void begin() const {
+    if (phase_ == phase::done) abandon(runner.block(), detail::unfinished(runner.object(), nobody));
+  }
+
   INTERBLOCK_DEVICE bool find_task() {
     if (runner.find_task()) return true;
     phase_ = phase::done;
@@ -159,6 +164,16 @@ class task_loop {
     platform::for_checker([](auto checker) { checker.forget_task(); });
     runner.leave_task();
     phase_ = phase::started;
+  }
+
+  /// A runner may send an output long after `finish`, and a late write would then replace the message with no race.
+  [[nodiscard]] INTERBLOCK_DEVICE auto* output() const {
+    if (phase_ == phase::finished) {
+      fault_site site = unfinished();
+      site.code = flow_fault::late_output;
+      raise(runner.block().thread(), site);
+    }
+    return runner.output();
   }
 
   [[nodiscard]] INTERBLOCK_DEVICE bool has_waited() const { return phase_ != phase::started; }
