@@ -50,7 +50,7 @@ class diagnosis {
   static constexpr usize none = ~usize{0};
 
   static constexpr const char* rest_may_be_slow =
-      " (only a part of this block waits, so the rest may just be slow: make it a warp role, or raise wait_limit)";
+      " (only a part of this block waits; if the rest is just slow, make it a warp role, or raise wait_limit)";
 
   [[nodiscard]] bool stalled(usize i) const { return found_[i].what.kind == fault_kind::stalled; }
 
