@@ -73,8 +73,8 @@ class channel_sender : protected Protocol::template sender<Group> {
       // To leave a launch that has failed is no misuse.
       if (needs_commit_ && end::leads() && !detail::is_aborted(detail::access::view(group_).workspace))
         end::transport_.refuse(group_, detail::channel_fault::never_committed);
+      end::finish_copies();
     }
-    end::finish_copies();
   }
 
   /// Waits for room, and sends the `value` of the group's first thread.

@@ -168,7 +168,7 @@ class task_loop {
 
   /// A runner may send an output long after `finish`, and a late write would then replace the message with no race.
   [[nodiscard]] INTERBLOCK_DEVICE u8* output() const {
-    if (phase_ == phase::finished) {
+    if (has_finished()) {
       fault_site site = unfinished();
       site.code = flow_fault::late_output;
       raise(runner.block().thread(), site);
