@@ -88,7 +88,7 @@ __global__ void reuse_source(ib::workspace_ref ws, test::checks expect, ib::chan
     } else {
       auto out = tiles.sender(block, n);
       out.send_async(&source);
-      next == next_call::send_from ? out.send_from(&other) : (other.fill(block, n), (void)out.claim(), out.commit());
+      next == next_call::send_from ? out.send_from(&other) : ((void)out.claim(), out.commit());
       source.fill(block, n + 1);
     }
   }
@@ -225,6 +225,7 @@ enum class fill_misdeed : std::uint8_t {
   no_claim,
   too_many_rows,
   rows_overlap,
+  no_commit,
   third_receiver,
   same_receiver,
   short_pitch,
@@ -243,6 +244,7 @@ __global__ void misuse_fill(ib::workspace_ref ws, test::checks expect, ib::roles
       out.fill_async(place, what == fill_misdeed::rows_overlap ? 16 : sizeof place->rows[0], matrix,
                      what == fill_misdeed::short_pitch ? 16 : 32, 32,
                      what == fill_misdeed::too_many_rows ? tile_rows + 1 : tile_rows);
+      if (what == fill_misdeed::no_commit) return;
       out.commit();
       if (what != fill_misdeed::idle_receiver || n == 2) continue;
       expect(in.peek() != nullptr);
@@ -263,6 +265,7 @@ TEST(FillAsync, EachMisuseIsNamed) {
   EXPECT_TRUE(says(fill_misdeed::rows_overlap, "rows that overlap"));
   EXPECT_TRUE(says(fill_misdeed::short_pitch, "its pitches are in bytes"));
   EXPECT_TRUE(says(fill_misdeed::same_receiver, "give each receiver its own number"));
+  EXPECT_TRUE(says(fill_misdeed::no_commit, "did not commit"));
   EXPECT_TRUE(says(fill_misdeed::third_receiver, "opened receiver 2 at the member at byte 0, which has 2"));
   EXPECT_TRUE(says(fill_misdeed::idle_receiver, "whose receiver 1 has not been opened"));
 }
