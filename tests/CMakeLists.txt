@@ -25,7 +25,8 @@ set(handoff_tests handoff/cells_test.cu handoff/chain_test.cu handoff/prefix_tes
 set(sync_tests sync/barriers_test.cu sync/builds_test.cu sync/counters_test.cu sync/mutexes_test.cu sync/phases_test.cu
     sync/reductions_test.cu sync/refusals_test.cu sync/semaphores_test.cu sync/tickets_test.cu sync/turns_test.cu)
 set(channel_tests channel/channels_test.cu channel/channel_faults_test.cu channel/chip_channels_test.cu
-    channel/host_channels_test.cu channel/tiles_test.cu placement/cluster_test.cu placement/roles_test.cu)
+    channel/host_channels_test.cu channel/send_async_test.cu channel/fill_async_test.cu placement/cluster_test.cu
+    placement/roles_test.cu)
 set(graph_tests graph/combined_test.cu graph/implicit_clusters_test.cu graph/streaming_test.cu queue/work_queue_test.cu)
 set(default_tests defaults/failures_test.cu defaults/groups_test.cu defaults/host_waits_test.cu defaults/misuse_test.cu
     defaults/slow_test.cu defaults/streams_test.cu support/no_traps.cu)
@@ -103,7 +104,7 @@ if(INTERBLOCK_DEVELOP STREQUAL "gpu")
           ENVIRONMENT "MPIRUN=${INTERBLOCK_MPIRUN}")
 
   one_unit(sm_75_tests placement/without_clusters_test.cu placement/roles_test.cu channel/chip_channels_test.cu
-           channel/tiles_test.cu)
+           channel/send_async_test.cu channel/fill_async_test.cu)
   interblock_program(sm-75-tests SOURCES ${sm_75_tests} LIBRARIES test_main)
   set_target_properties(sm-75-tests PROPERTIES CUDA_ARCHITECTURES 75-virtual EXCLUDE_FROM_ALL ON)
   add_run(sm-75 device sm-75-tests --gtest_filter=-ClusterChannel.*:NoFalseReport.*)
