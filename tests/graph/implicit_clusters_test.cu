@@ -138,6 +138,26 @@ TEST_F(ImplicitClusters, SendNothingTwiceWhenAThreadHasLeft) {
   test::on_each_schedule(lose_thread, 6, 8, test::partial_groups::expected);
 }
 
+// The second row is longer than a page. Its block ends there, while the first row still has a message to store to it.
+TEST_F(ImplicitClusters, GiveUpAtAPageWhenAThreadHasLeft) {
+  const auto lose_thread = [] {
+    constexpr int length = 300;
+    ib::graph graph;
+    ib::detail::large_vector<ib::detail::u32> row_of(2 * length);
+    for (int i = 0; i < 2 * length; ++i) {
+      i % length == 0 ? graph.add() : graph.add({i - 1});
+      row_of[i] = i / length;
+    }
+    graph.add_edge(length - 1, 2 * length - 1);
+    ib::detail::topology shape{graph};
+    ib::detail::node_lists rows = ib::detail::sort_nodes(2, ib::detail::walk_as_added(shape), row_of);
+    ib::detail::planned chosen{std::move(shape), {std::move(row_of), std::move(rows), {}, 2}, 2};
+    clustered_flow<ib::message_only> job{graph, test::plan_of(std::move(chosen))};
+    EXPECT_EQ(job.failure(mistake::loses_thread, length).causes.at(0).task, length);
+  };
+  test::on_each_schedule(lose_thread, 6, 8, test::partial_groups::expected);
+}
+
 TEST_F(ImplicitClusters, GiveUpWhenThreadsHaveReturnedBeforeEnter) {
   const auto enter_alone = [] {
     const ib::graph graph = test::wavefront_of(8);

@@ -227,7 +227,7 @@ TEST(PeDataflow, GivesTheSerialResult) {
       1);
 }
 
-enum class job : std::uint8_t { count, cancel, slip, leave };
+enum class job : std::uint8_t { count, cancel, slip, leave, lose_first_thread };
 
 /// Each task counts on from what it reads. A warp waits in the block's place.
 __global__ void count_on(ib::pe_dataflow_ref flow, ib::array<int> x) {
@@ -239,6 +239,7 @@ __global__ void count_on(ib::pe_dataflow_ref flow, ib::array<int> x) {
       if (task.kind<job>() == job::cancel) task.cancel(-task.id());
     }
     task.finish(block);
+    if (task.kind<job>() == job::lose_first_thread && block.thread_rank() == 0) return;
   }
 }
 
@@ -283,12 +284,13 @@ TEST(PeDataflow, CancelsOnAllPes) {
 TEST(PeDataflow, ReportsATaskOnAllPes) {
   test::on_pes(
       [](const ib::pe_memory& heap) {
-        for (const auto& [kind, words] :
-             {std::pair{job::slip, "operand 1 of those that it reads in \"x\""}, {job::leave, "left it early"}}) {
+        for (const auto& [kind, words] : {std::pair{job::slip, "operand 1 of those that it reads in \"x\""},
+                                          {job::leave, "left it early"},
+                                          {job::lose_first_thread, "left it early"}}) {
           const two_chains made{heap.pes(), kind};
           ib::pe_dataflow flow{made.graph, made.where, heap, nullptr, test::with_limits<ib::pe_dataflow_options>()};
           const ib::buffer<int> x(made.where.local_size(made.x, heap.pe()), nullptr);
-          flow.launch(count_on, 1, nullptr, made.x.bind(x));
+          flow.launch(count_on, 2, nullptr, made.x.bind(x));
           EXPECT_TRUE(test::refuses(ib::errc::fault, {"task ", words}, [&] { flow.check(nullptr); }));
           flow.reset(nullptr);
         }

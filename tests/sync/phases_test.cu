@@ -132,4 +132,22 @@ TEST(Phases, ReportItemsThatAreNeverFinished) {
       test::mentions(rig.failure_of(disagree, {2, 2}, phases).text(), {"ran job 0 as 1 phases of", "also run as"}));
 }
 
+__global__ void lose_first_thread(ib::workspace_ref ws, test::checks expect, ib::phases phases, ib::tickets tickets) {
+  auto block = ib::enter(ws);
+  int items = 0;
+  for ([[maybe_unused]] const auto item : phases.run(block, 3, 5)) {
+    expect(++items <= 2);
+    if (items <= 2) static_cast<void>(tickets.draw(block));  // which also passes a word to all threads
+    if (items > 2 || (items == 2 && block.thread_rank() == 0)) return;
+  }
+}
+
+TEST(Phases, EndForABlockThatHasLostItsFirstThread) {
+  test::rig rig;
+  const auto phases = rig.add<ib::phases>(1);
+  const auto tickets = rig.add<ib::tickets>(1);
+  EXPECT_TRUE(
+      test::mentions(rig.failure_of(lose_first_thread, {1, 2}, phases, tickets).text(), {"left the loop of job 0"}));
+}
+
 }  // namespace

@@ -240,6 +240,11 @@ INTERBLOCK_DEVICE int count_votes(const warps_group<First, Count, Barrier>& /*gr
   return static_cast<int>(platform::sync_named_count<Barrier, Count * warp_threads>(vote));
 }
 
+/// A `sync()` that returns whether the block still has all its threads.
+[[nodiscard]] INTERBLOCK_DEVICE bool is_whole(const block_group& block) {
+  return count_votes(block, true) == block.size();
+}
+
 }  // namespace detail
 
 /// The block's dynamic shared memory, as `extern __shared__` gives it, in a form that also runs on the simulator.

@@ -153,7 +153,10 @@ class phases::loop : protected phases {
     phase_item mine{0, none};
     group_.sync();
     if (group_.thread_rank() == 0 && !find(mine)) mine.index = failed;
+    const phase_item before = item_;
     item_ = detail::tell(group_, mine, buffer_);
+    // If the first thread has left the loop, the buffer still has the last item.
+    if ((item_.index == before.index) & (item_.phase == before.phase) & is_item(before)) item_.index = failed;
     if (INTERBLOCK_UNLIKELY(!is_item(item_))) detail::end_block_if(group_, item_.index == failed);
     return item_;
   }
@@ -166,7 +169,7 @@ class phases::loop : protected phases {
   static constexpr int none = -1;
 
   detail::loop_scope<Group> scope_;
-  u64* buffer_ = detail::word_buffer<Group>();
+  u64* buffer_ = detail::word_buffer<Group, phases>();  // which no other call writes
 };
 
 /// What `phases::run` returns.

@@ -63,8 +63,9 @@ template <class Group>
 inline constexpr bool within_warp = standard::is_same_v<Group, warp_group> || standard::is_same_v<Group, thread_group>;
 
 /// The *shared buffer* through which a larger group passes a value to all its threads. All calls for one type of group
-/// share it. Each starts with a barrier, which the readers of the value before have then passed.
-template <class Group, u32 Words>
+/// share it, unless they name an `Owner`. Each starts with a barrier, which the readers of the value before have then
+/// passed.
+template <class Group, u32 Words, class Owner = void>
 INTERBLOCK_DEVICE u64* shared_buffer() {
   if constexpr (within_warp<Group>) {
     return nullptr;
@@ -125,9 +126,10 @@ INTERBLOCK_DEVICE T from_first(const Group& group, const T& value) {
 
 /// The shared buffer of one word, for a loop that passes a value in every round. The address stays in a register:
 /// deriving it anew would follow each round's last poll, and so lengthen the round.
-template <class Group>
+template <class Group, class Owner = void>
 INTERBLOCK_DEVICE u64* word_buffer() {
-  return within_warp<Group> ? nullptr : platform::shared_in_register(shared_buffer<Group, 1>(), this_block().zero);
+  return within_warp<Group> ? nullptr
+                            : platform::shared_in_register(shared_buffer<Group, 1, Owner>(), this_block().zero);
 }
 
 /// As `from_first`, for a value of one word and with no vote. The group has passed a barrier since its last use of

@@ -1,5 +1,8 @@
 // How a block gets from page to page of a strand, and from strand to strand.
 //
+// The threads of a block share that work, so a block that has lost a thread ends here. It would otherwise go on with
+// what is left of its last page, and for ever. That thread has failed the launch, and so the block logs nothing.
+//
 // `Pages` is a `flow_view`, or a struct with the few of its members that these functions use.
 #pragma once
 
@@ -15,7 +18,7 @@ template <class Pages>
     chaos_delay(launch.epoch, last_task);
     this_block().spare = platform::fetch_add_relaxed(launch.zeroed<u32>(flow.zeroed_at), 1);  // carries no data
   }
-  block.sync();
+  end_block_if(block, !is_whole(block));
   return this_block().spare;
 }
 
@@ -39,7 +42,8 @@ INTERBLOCK_DEVICE bool turn_page(const block_group& block, const Pages& flow, u3
   u32 start = at->id;
   u32 words = at->word;
   if (words != 0) {
-    block.sync();  // no thread still reads the old page; below, the ticket's barrier sees to that
+    // No thread still reads the old page. Below, the ticket's barrier sees to that.
+    end_block_if(block, !is_whole(block));
   } else {
     const u32 strand = has_block_per_strand(flow) ? nobody : draw_strand(block, flow, last_task);
     if (strand >= flow.strands) return false;

@@ -118,8 +118,9 @@ class pe_runner {
       this_block().ticket = u64{1} + platform::fetch_add_relaxed(launch.zeroed<u32>(given_.flow.zeroed_at), 1);
       show_work();
     }
-    block_.sync();
-    if (this_block().ticket > given_.flow.count) return false;
+    const bool has_all_threads = is_whole(block_);  // as in `turn_page`; a branch of its own would cost 5%
+    if ((has_all_threads ? this_block().ticket : ~u64{0}) > given_.flow.count)
+      return end_block_if(block_, !has_all_threads), false;
     entry_ = given_.flow.entries[this_block().ticket - 1];
     is_skipped_ = false;
     operands().fetch();
