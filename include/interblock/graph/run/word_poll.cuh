@@ -26,7 +26,6 @@ class word_poll {
   INTERBLOCK_DEVICE word_poll(const u128* mailboxes, move one, u32 word, const Clock& clock, u64 epoch)
       : from(clock.source(one.far) + (word < one.words() ? word : 0)),
         tag(clock.source_tag(one.far, epoch)),
-        seen(tagged::pack(0, ~tag)),
         address_(mailboxes + from),
         is_wide_(Quick || one.is_wide()),
         to_(word < one.words() ? one.slot() + word * (is_wide_ ? 8 : 4) : 0) {}
@@ -42,7 +41,7 @@ class word_poll {
 
   u32 from;  // in words of the mailboxes
   u64 tag;
-  u128 seen;
+  u128 seen{};  // is not ready, since no launch has the tag 0
 
  private:
   const u128* address_;
