@@ -110,9 +110,10 @@ struct uneven_workload : workload {
 __global__ void run_declared(ib::dataflow_ref<> flow, ib::array<word> records, job work) {
   auto block = ib::enter(flow);
   for (auto task : flow.tasks(block)) {
+    const auto output = task.writes(records);
     task.wait(block);
     const auto input = [&](int i) { return i < task.count_reads(records) ? task.reads(records, i).data() : nullptr; };
-    work.run(task.id(), input, task.writes(records).data());
+    work.run(task.id(), input, output.data());
     task.finish(block);
   }
 }

@@ -109,6 +109,10 @@ TEST(DeclaredData, GivesItOnMoreBlocksThanStrands) { on_random_graphs({{}, scale
 TEST(DeclaredData, GivesItWithABlockForEachPath) { on_random_graphs({{}, scaled(64, 3)}, 40, 3, 48); }
 TEST(DeclaredData, GivesItInClusters) { on_random_graphs({{4224, true, 4}, scaled(70, 3)}, 40, 6, 48); }
 TEST(DeclaredData, GivesItOnWholeWarps) { on_random_graphs({{4224, true, 4}, scaled(64, 32)}, 30, 2, 32); }
+TEST(DeclaredData, GivesItWhenWholeWarpsDraw) {
+  on_random_graphs({{64, true, 1, 0}, 64, scaled(7, 2)}, 30, 2, 2);
+  on_random_graphs({{}, 32, scaled(7, 3), false, true}, 30, 1, 3);
+}
 TEST(DeclaredData, GivesItWhenAWarpWaits) { on_random_graphs({{4224, true, 4}, 35, 0, true}, 30, 3, 32); }
 TEST(DeclaredData, CompletesAllBeforeTheEarliestCancel) {
   on_random_graphs({{}, scaled(64, 3), 0, false, true}, 50, 2);

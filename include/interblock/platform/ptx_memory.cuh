@@ -99,6 +99,14 @@ INTERBLOCK_DEVICE u64 fetch_add_relaxed(u64* address, u64 value) {
   return old;
 }
 
+/// Adds 1 to a count that stays under 2^31. Around an `atom.add`, ptxas would put code that combines the additions of a
+/// warp's lanes and waits for the result, even where only one lane adds.
+INTERBLOCK_DEVICE u32 fetch_increment_relaxed(u32* address) {
+  u32 old;
+  asm volatile("atom.relaxed.gpu.global.inc.u32 %0, [%1], 0x7FFFFFFF;" : "=r"(old) : "l"(address) : "memory");
+  return old;
+}
+
 /// Returns the old value, and writes only if that was `expected`.
 template <scope Scope = scope::device>
 INTERBLOCK_DEVICE u64 compare_exchange_relaxed(u64* address, u64 expected, u64 desired) {

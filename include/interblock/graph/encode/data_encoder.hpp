@@ -31,20 +31,23 @@ class data_encoder {
         cut_(cut),
         moves_(chosen, cut, in_clusters),
         counters_(chosen, cut),
-        histories_(chosen.histories()) {
+        histories_(chosen.histories()),
+        is_drawn_(!chosen.steps && &cut == &chosen.cut) {
     find_guarded_tasks();
   }
 
   data_program run() && {
     std::vector<std::vector<route>> routes;
+    const bool has_small_pages = is_drawn_ && pages_.first_page_words <= warp_threads;
     for (u32 strand = 0; strand < cut_.strands.size(); ++strand) {
       pages_.start_strand(strand);
+      latest_ = nullptr;
       moves_.start_strand(strand);
       for (const u32& node : cut_.strands[strand]) {
         prefetch_after(&node);
         write_node(node, strand);
       }
-      pages_.end_strand();
+      end_strand(/*is_small=*/has_small_pages && pages_.is_in_first_page());
       if (!moves_.routes.senders.nodes.empty()) routes.push_back(moves_.remote_routes);
     }
     data_program made;
@@ -56,7 +59,8 @@ class data_encoder {
     made.words = std::move(pages_.words);
     made.mailbox_starts = std::move(moves_.routes.mailbox_senders);
     made.mbarrier_senders = std::move(moves_.routes.senders);
-    lay_out_shared_memory(made, moves_.slot_bytes, pages_.largest_page_words + page_slack / sizeof(u128), 0);
+    const u32 page_words = std::max(pages_.largest_page_words, has_small_pages ? 2 * made.first_page_words : 0);
+    lay_out_shared_memory(made, moves_.slot_bytes, page_words + page_slack / sizeof(u128), 0);
     write_pending_sends(made, routes, cut_.cluster_blocks);
     return made;
   }
@@ -145,6 +149,16 @@ class data_encoder {
     while (signals.count != 0) write_hidden(node, awaits.take(), signals.take());
   }
 
+  /// At the end of a small strand, the flag `signals` takes the runner off its shortest way through `publish`, to where
+  /// it draws the next strand.
+  void end_strand(bool is_small) {
+    if (!is_small || latest_ == nullptr) return pages_.end_strand();
+    instruction head;
+    std::memcpy(&head, latest_, sizeof head);
+    put(latest_, offsetof(instruction, control), head.control.bits | data_flag::signals | data_flag::ends_small_strand);
+    pages_.end_strand(data_flag::ends_small_strand);
+  }
+
   void write_hidden(u32 node, open_links awaits, open_links signals) {
     write({static_cast<u32>(shape_.id_of(node)), 0, {control_word::hidden}, 0}, operands_at_, {}, awaits, signals);
   }
@@ -181,7 +195,7 @@ class data_encoder {
         flag_if(awaits.count != 0, data_flag::awaits) | flag_if(signals.count != 0, data_flag::signals);
     head.places |= length * u32{sizeof(u128)} << 16;
 
-    u128* out = pages_.add(length);
+    u128* out = latest_ = pages_.add(length);
     std::memcpy(out, &head, sizeof head);
     put(out + 1, offsetof(data_counts, links_at), static_cast<u16>(2 * words));
     put(out + 1, offsetof(data_counts, awaits), static_cast<u8>(awaits.count));
@@ -270,11 +284,13 @@ class data_encoder {
   data_moves<> moves_;
   data_counters<> counters_;
   u32 histories_;
+  bool is_drawn_;  // whether blocks may draw the strands by tickets
   bool has_more_ = !data_.cancelling.empty() || histories_ != 0 || data_.staged != 0;  // for `write_more`
   data_operands<> operands_{data_};
   u32 operands_at_ = operands_at(static_cast<u32>(data_.arrays.size()));
   std::vector<link> links_ = std::vector<link>(2 * usize{counters_.most_links()});  // of the node in hand
   page_writer<> pages_{estimate_lengths()};
+  u128* latest_ = nullptr;   // the instruction that the strand in hand ends with so far
   large_vector<u32> flags_;  // by node, or empty: the `data_flag`s about cancelling
 };
 

@@ -62,7 +62,9 @@ class page_writer {
     if (!links.empty()) std::memcpy(out + 2, links.data(), links.size() * sizeof(link));
   }
 
-  void end_strand() { close_page(jump_to(0, 0)); }
+  [[nodiscard]] bool is_in_first_page() const { return jump_ == no_jump; }
+
+  void end_strand(u32 flags = 0) { close_page({0, 0, {control_word::jumps | flags}, 0}); }
 
   zeroed_vector<u128> words;
   u32 first_page_words = 1;

@@ -29,10 +29,13 @@ struct data_flag {
     // A block of such a flow writes a jump behind its batch of pages, with its next strand as the id.
     ends_batch = 1U << 12,
     only_batch = 1U << 13,  // that batch has all its strands
+    // In a list whose first pages have at most a word for each lane, and for a strand that lies within its first: its
+    // last instruction has this flag and `signals`, and its jump has this flag. A block has room for two such pages.
+    ends_small_strand = fills_page,
 
     one_send = 1U << 16,
-    sends = 0xFFFU << 16,  // how many moves send its results on
-    signals = 1U << 28,
+    sends = 0xFFFU << 16,   // how many moves send its results on
+    signals = 1U << 28,     // perhaps to no counter, at the end of a small strand
     hands_on = 1U << 29,    // the block's next task needs a barrier after this one's sends
     may_cancel = 1U << 30,  // as the task has declared
     // It may cancel, sends words of 4 bytes, or copies operands into their arrays' histories.

@@ -55,7 +55,22 @@ class data_receiver {
     return gathered() <= data_flag::receives && receive_in_batches();
   }
 
+  /// The block's first warp looks once. Returns whether the instruction gathers nothing but awaits, and all are over.
+  [[nodiscard]] INTERBLOCK_DEVICE bool finds_counters_reached() const {
+    if (gathered() != data_flag::awaits) return false;
+    const bool are_few = links_.counts().awaits <= warp_threads;
+    const link wanted = own_await();
+    const bool ok = platform::load_relaxed(links_.counter(wanted.from)) == wanted.to;
+    acquire_counter();
+    return in_all_lanes(ok & are_few);
+  }
+
  private:
+  /// A thread that has none takes the first.
+  [[nodiscard]] INTERBLOCK_DEVICE link own_await() const {
+    return links_.clock.awaited(links_.awaits()[links_.first() < links_.counts().awaits ? links_.first() : 0]);
+  }
+
   /// For an instruction with only receives, which are wide, and one or two for each warp.
   [[nodiscard]] INTERBLOCK_DEVICE bool receive_pair(const quick_share& mine) const {
     const u32 second = mine.warp + mine.warps;
@@ -111,8 +126,7 @@ class data_receiver {
     bool ok = links_.counts().awaits <= links_.stride();
     // With whole warps in the loop, none has to switch between its polling lanes and the others.
     if (links_.first() < round_up<u32>(links_.counts().awaits, warp_threads)) {
-      const link wanted =
-          links_.clock.awaited(links_.awaits()[links_.first() < links_.counts().awaits ? links_.first() : 0]);
+      const link wanted = own_await();
       const auto is_reached = [&] { return platform::load_relaxed(links_.counter(wanted.from)) == wanted.to; };
       ok &= poll_briefly([&] { return in_all_lanes(is_reached()); });
       acquire_counter();

@@ -13,6 +13,7 @@
 #include <interblock/graph/run/data_receiver.cuh>
 #include <interblock/graph/run/data_sender.cuh>
 #include <interblock/graph/run/operand_finder.cuh>
+#include <interblock/graph/run/quick_draw.cuh>
 
 namespace interblock {
 namespace detail {
@@ -76,6 +77,11 @@ class data_runner {
 
   INTERBLOCK_DEVICE bool find_task() {
     if (INTERBLOCK_LIKELY(!needs_runner())) return true;
+    if (head_.control.has(control_word::jumps) && draws_quickly()) {
+      const bool has_all_threads = enter_drawn_strand();
+      if (INTERBLOCK_LIKELY(has_all_threads & !needs_runner())) return true;
+      end_block_if(block_, !has_all_threads);
+    }
     if (!all_agree(reach_task())) return false;
     at_ = platform::same_in_warp(at_);
     head_ = {platform::same_in_warp(head_.id),
@@ -135,7 +141,10 @@ class data_runner {
     next_at_ = at_ + walk_.bytes_to_next(head_);
     next_ = *platform::pointer_to<instruction>(next_at_);
     platform::for_checker([](auto checker) { checker.end_task(); });
-    sender().publish(share_, first_send_, own_inbox(), walk_, table());
+    draw_ = {};  // so that the old ticket takes no register during the task
+    sender().publish(share_, first_send_, own_inbox(), walk_, table(), [&] {
+      if (draws_quickly()) draw_.start(block_, list_pages(flow_, arrays_), id());
+    });
     trace(block_, &trace_record::finished);
   }
 
@@ -179,6 +188,25 @@ class data_runner {
 
   [[nodiscard]] INTERBLOCK_DEVICE bool needs_runner() const {
     return head_.control.has(control_word::jumps | control_word::hidden | data_flag::guarded);
+  }
+
+  [[nodiscard]] INTERBLOCK_DEVICE bool draws_quickly() const {
+    return Walk::draws_strands && quick_draw::applies(head_.control, share_, flow_, arrays_);
+  }
+
+  /// Ends the draw that `publish` has started. The barrier passes on what the first warp has acquired. Returns
+  /// whether the block still has all its threads.
+  INTERBLOCK_DEVICE bool enter_drawn_strand() {
+    instruction* const half = quick_draw::other_half(list_pages(flow_, arrays_), page(), at());
+    if (share_.warp == 0 && __ballot_sync(all_lanes, 1) == all_lanes) {
+      draw_.fetch(block_, list_pages(flow_, arrays_), half);
+      go_to(half);
+      const u32 done = receiver().finds_counters_reached() ? u32{data_flag::awaits} : 0;
+      __syncwarp();
+      if (share_.lane == 0) half->control.bits = head_.control.bits & ~done;
+    }
+    const bool has_all_threads = is_whole(block_);
+    return go_to(half), has_all_threads;
   }
 
   /// Carries out the instructions that the kernel does not see, up to the next task. Returns false if there is none.
@@ -287,6 +315,7 @@ class data_runner {
   const arrays_view& arrays_;  // among the kernel's arguments
   Walk walk_;
   quick_share share_{};
+  quick_draw draw_;
   platform::shared_address slots_;  // the page follows them
   u8* any_slots_;
   platform::shared_address at_{};      // in the page

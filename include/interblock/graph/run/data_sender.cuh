@@ -19,10 +19,11 @@ class data_sender {
   }
 
   /// Carries out the sends, and signals the counters. The block has passed a barrier since the task's last access.
-  /// The `walk` saves any of the task's `operands` before the signals.
-  template <class Walk>
+  /// The `walk` saves any of the task's `operands` before the signals. An instruction with the flag `signals` first
+  /// calls `start_draw()`.
+  template <class Walk, class Draw>
   INTERBLOCK_DEVICE void publish(const quick_share& mine, move quick, inbox own, const Walk& walk,
-                                 const operand_table& operands) const {
+                                 const operand_table& operands, Draw start_draw) const {
     const unchecked_scope unchecked;
     chaos_delay(links_.epoch(), ~u64{links_.at->id});
     if (mine.lane < quick.words()) send</*Quick=*/true>(quick, mine.lane, own);
@@ -31,6 +32,7 @@ class data_sender {
       return (links_.control.bits & (data_flag::sends | flags)) / data_flag::one_send > mine.warps;
     };
     if (has_more_than_quick_sends(data_flag::slow_sends | data_flag::signals)) {
+      start_draw();
       const bool has_more = has_more_than_quick_sends(data_flag::slow_sends);
       if (!has_more) signal();  // apart from the call below, since a jump over that code would delay the signal
       if (has_more) {
@@ -105,6 +107,7 @@ class data_sender {
     if (!links_.control.has(data_flag::signals) || links_.first() + 1 != links_.stride()) return;
     const link* targets = links_.signals();
     const u32 count = links_.counts().signals;
+    if (count == 0) return;
     u32* foremost = links_.counter(links_.clock.signalled(targets->from));
     platform::fence_release();  // edge "counted": publishes to data_receiver::acquire_counter()
     platform::add_relaxed(foremost, 1);

@@ -45,10 +45,14 @@ struct program_pages {
 
 INTERBLOCK_DEVICE bool has_block_per_strand(const program_pages& pages) { return pages.is_by_rank; }
 
+INTERBLOCK_DEVICE program_pages list_pages(const flow_view& flow, const arrays_view& arrays) {
+  return {arrays.list, arrays.list_strands, arrays.list_first_page_words, flow.zeroed_at, false};
+}
+
 /// A block that has fallen back on the list has not fetched the strand of its rank, and so draws all its strands.
 INTERBLOCK_DEVICE program_pages chosen_pages(const flow_view& flow, const arrays_view& arrays) {
   if (arrays.program == program_choice::open && chosen_program() == program_choice::list)
-    return {arrays.list, arrays.list_strands, arrays.list_first_page_words, flow.zeroed_at, false};
+    return list_pages(flow, arrays);
   return {flow.program, flow.strands, flow.first_page_words, flow.zeroed_at, has_block_per_strand(flow)};
 }
 

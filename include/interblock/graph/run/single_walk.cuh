@@ -46,6 +46,7 @@ struct single_clock {
 
 class single_walk {
  public:
+  static constexpr bool draws_strands = true;
   using cluster = data_cluster;
   using clock_type = single_clock;
   using workspace = data_workspace;
@@ -63,7 +64,7 @@ class single_walk {
   /// Follows the `jump` at which `at` points. Returns false if the block has no instruction left.
   INTERBLOCK_DEVICE bool follow(const block_group& block, const instruction& jump, instruction* page,
                                 const instruction*& at) const {
-    return turn_page(block, chosen_pages(given_.flow, given_.arrays), jump.id, page, at);
+    return jump.id != nobody && turn_page(block, chosen_pages(given_.flow, given_.arrays), jump.id, page, at);
   }
 
   /// Whether the walk goes on at the start of the page, and not with `next`.

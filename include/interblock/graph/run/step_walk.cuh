@@ -58,6 +58,7 @@ struct step_clock {
 
 class step_walk {
  public:
+  static constexpr bool draws_strands = false;
   using cluster = no_cluster;
   using clock_type = step_clock;
   using workspace = steps_workspace;
@@ -90,7 +91,7 @@ class step_walk {
   /// `page` holds a *batch* of the block's first pages. If one batch has them all, it is fetched only once.
   INTERBLOCK_DEVICE bool follow(const block_group& block, const instruction& jump, instruction* page,
                                 const instruction*& at) {
-    block.sync();  // no thread still reads the pages
+    end_block_if(block, !is_whole(block));  // as in `turn_page`; and no thread still reads the pages
     if (!jump.control.has(data_flag::ends_batch)) {
       if (jump.places != 0) next_page_ = static_cast<u32>(at - page) + jump.places;
       at = page + (jump.word == 0 ? next_page_ : view().batch_words + 1);
@@ -237,8 +238,12 @@ class step_walk {
     if (block.thread_rank() != 0) return;
     const auto ready = [&] { return platform::load_relaxed(word_at(block, wanted.from)) == wanted.to; };
     const auto describe = [&] { return fault_site{fault_kind::stalled, code, flow().object, element}; };
-    // A block at the end of the window is far ahead, and its polls would only slow the arrivals of the others.
-    const auto nap = [&] { return code == flow_fault::slow_step && element != 0 ? 512U : 0U; };
+    // A block at the end of the window is far ahead, and its polls would only slow the others. So all such blocks
+    // together poll at most once in a nanosecond.
+    const auto nap = [&] {
+      const auto blocks = static_cast<u32>(blocks_in_grid());
+      return code != flow_fault::slow_step || element == 0 ? 0 : blocks > 512 ? blocks : 512;
+    };
     wait_loop(block, ready, describe, [&](u64 flags) { return abandon(block, describe(), flags), false; }, nap);
     platform::fence_acquire();  // edge "window": receives from every arrive(), or from the tasks that may cancel
   }

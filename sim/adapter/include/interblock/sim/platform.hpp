@@ -66,6 +66,8 @@ INTERBLOCK_DEVICE T fetch_add_relaxed(T* address, simulator::type_identity_t<T> 
   return simulator::modify_as<simulator::add>(address, value, {simulated_scope(Scope)});
 }
 
+INTERBLOCK_DEVICE u32 fetch_increment_relaxed(u32* address) { return fetch_add_relaxed(address, 1); }
+
 template <scope Scope = scope::device>
 INTERBLOCK_DEVICE u64 compare_exchange_relaxed(u64* address, u64 expected, u64 desired) {
   return simulator::modify_as<simulator::replace>(
