@@ -146,6 +146,9 @@ INTERBLOCK_DEVICE void end_block_if(const Group& group, bool failed) {
   if (is_block<Group> && failed) end_thread(access::view(group));
 }
 
+/// A `sync()` that ends the threads of a block that has lost one.
+INTERBLOCK_DEVICE void sync_or_end(const block_group& block) { end_block_if(block, !is_whole(block)); }
+
 /// A barrier of the group after its threads' waits or looks. Returns whether all were `ok`.
 template <form Form = form::waiting, class Group>
 INTERBLOCK_DEVICE bool conclude(const Group& group, bool ok) {

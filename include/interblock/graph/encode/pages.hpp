@@ -64,7 +64,7 @@ class page_writer {
 
   [[nodiscard]] bool is_in_first_page() const { return jump_ == no_jump; }
 
-  void end_strand(u32 flags = 0) { close_page({0, 0, {control_word::jumps | flags}, 0}); }
+  void end_strand(u32 flags = 0) { close_page(jump_to(0, 0, flags)); }
 
   zeroed_vector<u128> words;
   u32 first_page_words = 1;

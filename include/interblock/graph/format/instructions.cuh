@@ -59,8 +59,8 @@ struct alignas(16) instruction {
   [[nodiscard]] INTERBLOCK_HOST_DEVICE u32 output_slot() const { return places >> 24; }
 };
 
-INTERBLOCK_HOST_DEVICE constexpr instruction jump_to(u32 start, u32 words) {
-  return {start, words, {control_word::jumps}, 0};
+INTERBLOCK_HOST_DEVICE constexpr instruction jump_to(u32 start, u32 words, u32 flags = 0) {
+  return {start, words, {control_word::jumps | flags}, 0};
 }
 
 inline constexpr u32 max_routes = 2;  // of one task's output

@@ -91,7 +91,7 @@ class step_walk {
   /// `page` holds a *batch* of the block's first pages. If one batch has them all, it is fetched only once.
   INTERBLOCK_DEVICE bool follow(const block_group& block, const instruction& jump, instruction* page,
                                 const instruction*& at) {
-    end_block_if(block, !is_whole(block));  // as in `turn_page`; and no thread still reads the pages
+    sync_or_end(block);  // no thread still reads the pages
     if (!jump.control.has(data_flag::ends_batch)) {
       if (jump.places != 0) next_page_ = static_cast<u32>(at - page) + jump.places;
       at = page + (jump.word == 0 ? next_page_ : view().batch_words + 1);

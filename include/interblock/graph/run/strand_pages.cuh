@@ -18,7 +18,7 @@ template <class Pages>
     chaos_delay(launch.epoch, last_task);
     this_block().spare = platform::fetch_add_relaxed(launch.zeroed<u32>(flow.zeroed_at), 1);  // carries no data
   }
-  end_block_if(block, !is_whole(block));
+  sync_or_end(block);
   return this_block().spare;
 }
 
@@ -42,8 +42,7 @@ INTERBLOCK_DEVICE bool turn_page(const block_group& block, const Pages& flow, u3
   u32 start = at->id;
   u32 words = at->word;
   if (words != 0) {
-    // No thread still reads the old page. Below, the ticket's barrier sees to that.
-    end_block_if(block, !is_whole(block));
+    sync_or_end(block);  // no thread still reads the old page; below, the ticket's barrier sees to that
   } else {
     const u32 strand = has_block_per_strand(flow) ? nobody : draw_strand(block, flow, last_task);
     if (strand >= flow.strands) return false;
