@@ -41,6 +41,18 @@ schedule cut_lanes(const topology& shape, const node_lists& levels) {
   return {std::move(lane_of), std::move(lanes), {}, 1, /*are_lanes=*/true};
 }
 
+/// Blocks at the same place in their clusters tend to share an SM, and a tree has its upper levels at the same places
+/// in each cluster. So this turns the strands of each whole cluster by another amount, also where the clusters are
+/// eight apart, as those of one GPC tend to be.
+template <class = on_use>
+void rotate_clusters(large_vector<u32>& placed, const schedule& cut) {
+  const u32 size = cut.cluster_blocks;
+  for (u32& strand : placed) {
+    const u32 cluster = strand / size;
+    if (cluster < cut.strands.size() / size) strand = cluster * size + (strand + cluster + cluster / 8) % size;
+  }
+}
+
 /// A block needs longer to get from one task to the next than a remote store takes. So in a tree a task that merges
 /// strands goes to a block of its cluster that has been idle for a level, and is ready for it. That block has run only
 /// tasks that this one depends on. A task with an ordering edge stays, since a move would cost a fence.
@@ -65,8 +77,9 @@ schedule merge_on_idle_blocks(const topology& shape, const large_vector<u32>& ve
       placed[node] = std::exchange(spare[0], spare[1]);
     idle[node] = spare[0] != nobody ? spare[0] : ended;
   }
-  node_lists strands = sort_nodes(cut.strands.size(), cut.strands.nodes, placed);
   const bool has_moved = placed != cut.strand_of;
+  if (has_moved) rotate_clusters(placed, cut);
+  node_lists strands = sort_nodes(cut.strands.size(), cut.strands.nodes, placed);
   return {std::move(placed),  std::move(strands),  {},
           cut.cluster_blocks, /*are_lanes=*/false, /*needs_clusters=*/has_moved};
 }
