@@ -148,17 +148,25 @@ struct step_workload : workload {
   ib::buffer<word> other{expected.size(), stream};  // the peer uses the two in turn
 };
 
+/// Only `for_each` can go in bursts.
+template <bool ByRange>
 __global__ void __launch_bounds__(threads, 16) run_declared_steps(ib::streaming_ref<> flow, ib::array<word> halves) {
   auto block = ib::enter(flow);
-  for (auto task : flow.tasks(block)) {
+  const auto run = [&](auto task) {
     const auto record = task.reads(halves);
     const auto output = task.writes(halves);
     task.wait(block);
     output[block.thread_rank()] = evaluate(record.data(), block.thread_rank(), 0) + task.step();
     task.finish(block);
+  };
+  if constexpr (ByRange) {
+    for (auto task : flow.tasks(block)) run(task);
+  } else {
+    flow.tasks(block).for_each(run);
   }
 }
 
+template <bool ByRange>
 std::vector<setting> with_declared_steps(step_workload& data) {
   ib::graph graph;
   const auto halves = graph.vector<word>(static_cast<long long>(data.words.size()), threads, "records");
@@ -166,7 +174,7 @@ std::vector<setting> with_declared_steps(step_workload& data) {
     graph.add(ib::reads(ib::delay{1}, halves.range(2 * node, 2)), ib::writes(halves(node)));
   const auto flow = std::make_shared<ib::streaming_dataflow<>>(graph, data.stream);
   return flow_setting(flow, data.stream, [=, &data] {
-    flow->launch(run_declared_steps, threads, data.steps, data.stream, halves.bind(data.words));
+    flow->launch(run_declared_steps<ByRange>, threads, data.steps, data.stream, halves.bind(data.words));
   });
 }
 
@@ -197,7 +205,8 @@ std::vector<setting> with_kernel_per_step(step_workload& data) {
 void register_all() {
   for (const int depth : {11, 14}) {
     bench_case<step_workload>{"hierarchy_step/" + std::to_string(depth), depth}
-        .variant("declared", with_declared_steps)
+        .variant("declared", with_declared_steps<false>)
+        .variant("declared_by_range", with_declared_steps<true>)
         .variant("graph_pdl", with_kernel_per_step);
   }
   for (const auto& [name, rounds] : {std::pair{"hierarchy/11", 0}, {"hierarchy_heavy/11", 200}}) {

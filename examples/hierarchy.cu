@@ -22,13 +22,13 @@ namespace {
 template <class Flow>
 __global__ void __launch_bounds__(record_words, 16) evaluate(Flow flow, ib::array<record> records) {
   auto block = ib::enter(flow);
-  for (auto task : flow.tasks(block)) {
+  flow.tasks(block).for_each([&](auto task) {
     const auto inputs = task.reads(records);
     const auto output = task.writes(records);
     task.wait(block);
     output->words[threadIdx.x] = node_word(inputs.data(), salt(task.id(), task.step()), threadIdx.x);
     task.finish(block);
-  }
+  });
 }
 
 /// The records are the leaves' inputs and then the nodes' outputs, layer by layer. So every node i reads the records

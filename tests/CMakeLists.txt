@@ -30,7 +30,8 @@ set(channel_tests channel/channels_test.cu channel/channel_faults_test.cu channe
 set(graph_tests graph/combined_test.cu graph/implicit_clusters_test.cu graph/streaming_test.cu queue/work_queue_test.cu)
 set(default_tests defaults/failures_test.cu defaults/groups_test.cu defaults/host_waits_test.cu defaults/misuse_test.cu
     defaults/slow_test.cu defaults/streams_test.cu support/no_traps.cu)
-set(data_tests data/random_test.cu data/launches_test.cu data/lost_thread_test.cu data/steps_test.cu data/docs_test.cu)
+set(data_tests data/random_test.cu data/launches_test.cu data/lost_thread_test.cu data/steps_test.cu data/bursts_test.cu
+    data/docs_test.cu)
 set(pe_tests pe/objects_test.cu pe/failures_test.cu pe/graph_test.cu pe/plan_test.cu)
 # Fewer units take less work. But optimised for the GPU, each takes minutes, and a machine with a GPU has many cores.
 if(INTERBLOCK_DEVELOP STREQUAL "gpu" AND NOT INTERBLOCK_QUICK)

@@ -6,7 +6,7 @@ template __global__ void bench::run_nodes(interblock::dataflow_ref<example::reco
 template __global__ void bench::run_nodes(interblock::dataflow_ref<example::record, interblock::ordered>,
                                           bench::node_data);
 
-/// As in bench/hierarchy.cu.
+/// As in bench/hierarchy.cu, with a range-based loop.
 __global__ void __launch_bounds__(64, 16)
     run_steps(interblock::streaming_ref<> flow, interblock::array<unsigned> halves) {
   auto block = interblock::enter(flow);

@@ -65,6 +65,7 @@ struct notes {
   const int2* before;  // a task and a delay
   std::uint32_t* of_task;
   int tasks;
+  unsigned* burst;  // of the launch, or 0
 
   __host__ __device__ void write(int task, int step) const {
     std::uint32_t hash = task + 1;
@@ -111,7 +112,10 @@ __global__ void __launch_bounds__(96)
     run(Flow flow, ib::array<pair> pairs, ib::array<std::uint32_t> odd, ib::array<std::uint16_t> halves,
         ib::array<std::uint32_t> large, ib::matrix<std::uint32_t> tiles, notes side, int cancels_in) {
   auto block = ib::enter(flow);
-  for (auto task : flow.tasks(block)) {
+  if constexpr (std::is_same_v<Flow, ib::streaming_ref<>>) {
+    if (block.rank() == 0 && block.thread_rank() == 0) *side.burst = flow.workspace().bursts.burst;
+  }
+  flow.tasks(block).for_each([&](auto task) {
     if constexpr (ByWarp) {
       if (block.thread_rank() >= 32 && task.wait(block.warp()))
         work(task, block.warp(), {pairs, odd, halves, large, tiles}, side);
@@ -122,8 +126,10 @@ __global__ void __launch_bounds__(96)
     if (task.step() >= cancels_in && task.template kind<kind>() == kind::cancels && block.thread_rank() % 2 == 0)
       task.cancel(-task.id());
     task.finish(block);
-  }
+  });
 }
+
+enum class feedback : bool { none, any };
 
 /// A random graph, and the same tasks for the host.
 class subject {
@@ -133,9 +139,9 @@ class subject {
   static constexpr int lead = 12;
 
   /// With 0 `steps` it is for a dataflow that does not stream.
-  subject(int tasks, unsigned seed, int steps)
+  subject(int tasks, unsigned seed, int steps, feedback loops = feedback::any)
       : steps_(steps), may_cancel_(steps == 0 || seed % 2 != 0), random_(seed) {
-    for (int task = 0; task < tasks; ++task) add_task(seed % 3 == 0, tasks);
+    for (int task = 0; task < tasks; ++task) loops == feedback::any ? add_task(seed % 3 == 0, tasks) : add_stage();
     for (const auto& [from, to, late] : delayed_) graph.add_edge(from, to, ib::delay{late});
   }
 
@@ -195,7 +201,7 @@ class subject {
           });
         }
       }
-      notes{starts.data(), before.data(), all.notes.data(), graph.size()}.write(task, step);
+      notes{starts.data(), before.data(), all.notes.data(), graph.size(), nullptr}.write(task, step);
     }
   }
 
@@ -225,10 +231,15 @@ class subject {
       }
       return whole ? data.tiles.all() : data.tiles(i, j);
     }
-    const int slice = slices[into.array];
-    const int pieces = (sizes[into.array] + slice - 1) / slice;
+    const int pieces = pieces_in(into.array);
     const int count = into.array == 3 || below(3) != 0 ? 1 : into.mode == 0 && below(2) == 0 ? pieces : 1 + below(3);
-    const int first = below(pieces - count + 1);
+    return name(into, below(pieces - count + 1), count);
+  }
+
+  static int pieces_in(int array) { return (sizes[array] + slices[array] - 1) / slices[array]; }
+
+  ib::piece name(use& into, int first, int count) {
+    const int slice = slices[into.array];
     for (int i = first * slice; i < std::min((first + count) * slice, sizes[into.array]); ++i)
       into.elements.emplace_back(i, i);
     return into.array == 0   ? data.pairs.range(first, count)
@@ -274,6 +285,35 @@ class subject {
     cancelling.push_back(id);
   }
 
+  /// A task that reads only pieces that no later task writes. It writes the next few of an array, or updates the last
+  /// ones, and now and then leaves one out.
+  void add_stage() {
+    std::vector<ib::piece> named[3], late[2];
+    std::vector<use>& own = uses.emplace_back();
+    use output{below(2) == 0 ? 0 : 1 + below(2), 1, 0, {}};
+    auto& [first, end] = latest_[output.array];
+    if (first != end && below(5) == 0) {
+      output.mode = 2;
+    } else {
+      first = std::min(end + (below(6) == 0 ? 1 : 0), pieces_in(output.array));
+      end = std::min(first + 1 + below(2), pieces_in(output.array));
+    }
+    for (int left = below(3); left != 0; --left) {
+      use one{below(3), 0, below(2) == 0 ? 0 : 1 + 2 * below(2), {}};
+      const int settled = latest_[one.array].first;
+      const int count = std::min(1 + below(4), settled);
+      if (count == 0) continue;
+      const int start = below(2) == 0 ? settled - count : below(settled - count + 1);
+      (one.delay == 0 ? named[0] : late[one.delay / 2]).push_back(name(one, start, count));
+      own.push_back(one);
+    }
+    if (first != end) named[output.mode].push_back(name(output, first, end - first)), own.push_back(output);
+    starts.push_back(0);
+    graph.add(ib::updates(named[2]), ib::reads(named[0]), ib::writes(named[1]), ib::word(7 * graph.size()),
+              ib::reads(ib::delay{1}, late[0]), ib::reads(ib::delay{3}, late[1]));
+  }
+
+  std::pair<int, int> latest_[3] = {};  // by array: the first and the end of the pieces that a stage has written last
   int steps_;
   bool may_cancel_;
   std::vector<std::array<int, 3>> delayed_;  // edges: from, to and the delay

@@ -13,6 +13,7 @@ struct way {
   bool cancels = false;
   int steps = 0;
   std::optional<std::size_t> ring_bytes = {};
+  feedback loops = feedback::any;
 };
 
 /// `start(steps, the step in which to cancel, notes, bindings...)` launches the `flow`.
@@ -35,7 +36,8 @@ void expect_serial_result(subject& tasks, const way& how, const Flow& flow, Star
     const bool cancels = how.cancels && launch % 2 == 0 && !tasks.cancelling.empty();
     const int steps = launch == 1 ? std::min(how.steps, 2) : how.steps;
     const int last_step = cancels ? steps / 2 : std::max(steps, 1) - 1;
-    const notes side{starts.data(), before.data(), of_task.data(), tasks.graph.size()};
+    const ib::buffer<unsigned> burst(1, stream());
+    const notes side{starts.data(), before.data(), of_task.data(), tasks.graph.size(), burst.data()};
     if (scaled(1, 0) != 0) ib::launch(make_traffic, {64, 256}, other, crowded.data(), 1 << 20, 300);
     start(steps, cancels ? last_step : INT_MAX, side, tasks.data.pairs.bind(pairs), tasks.data.odd.bind(odd),
           tasks.data.halves.bind(halves.data() + padding + 1), tasks.data.large.bind(large),
@@ -43,6 +45,9 @@ void expect_serial_result(subject& tasks, const way& how, const Flow& flow, Star
 
     const std::optional<ib::cancellation> cancelled = flow.cancelled(stream());
     ASSERT_EQ(cancelled.has_value(), cancels);
+    if (how.loops == feedback::none) {
+      ASSERT_EQ(burst.read(stream()).front() != 0, steps > 2);
+    }
     const int done = cancels ? tasks.cancelling.front() : tasks.graph.size();
     if (cancels) {
       ASSERT_EQ(std::tuple(cancelled->task, cancelled->value, cancelled->step), std::tuple(done, -done, last_step));
@@ -96,7 +101,7 @@ void on_random_graphs(const way& how, int tasks, int seeds = 1, int least = 1) {
   const auto body = [&] {
     for (int i = 0; i < scaled(12, 1); ++i) {
       SCOPED_TRACE(++seed);
-      expect_serial_result({i % 2 == 0 ? tasks : 20 * tasks, seed, how.steps}, how);
+      expect_serial_result({i % 2 == 0 ? tasks : 20 * tasks, seed, how.steps, how.loops}, how);
     }
   };
   test::on_each_schedule(body, seeds, least);
@@ -135,6 +140,11 @@ TEST(DeclaredSteps, GiveItOnMoreBlocksThanTasks) {
 }
 TEST(DeclaredSteps, EndWithTheStepThatCancels) {
   on_random_graphs({{}, scaled(64, 2), 0, false, true, scaled(40, 6), 0}, 30, 2);
+}
+
+TEST(DeclaredSteps, GiveItInBursts) {
+  on_random_graphs({{}, scaled(96, 3), 0, false, false, scaled(1001, 131), 1 << 24, feedback::none}, 14, 2);
+  on_random_graphs({{}, scaled(33, 1), 0, false, false, scaled(1004, 204), 1 << 24, feedback::none}, 40);
 }
 
 }  // namespace

@@ -18,8 +18,8 @@ struct dataflow_options : workspace_options {
   /// Up to 31 objects that share the dataflow's workspace, so that its kernel can use them too. If one needs residency,
   /// `launch` is cooperative, and starts no more blocks than fit.
   layout objects = {};
-  /// For a `streaming_dataflow<>`: the memory for the data of steps that overlap. By default it is a quarter of L2. It
-  /// affects only speed, and the flow takes more if two steps and the longest delay need that.
+  /// For a `streaming_dataflow<>`: the memory for the data of steps that overlap. By default it is a quarter of L2, or
+  /// all of it for bursts. It affects only speed, and the flow takes more if two steps and the longest delay need that.
   std::optional<std::size_t> ring_bytes = {};
   /// Gives the dataflow the memory for a trace, as INTERBLOCK_TRACE does. For a kernel that is compiled with that macro
   /// while the host's code is not.

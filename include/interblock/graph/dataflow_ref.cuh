@@ -42,6 +42,8 @@ class dataflow_ref {
 
 /// The handle of a `dataflow<>`, whose tasks declare their data. Progress: any grid.
 template <class Ordering>
-class dataflow_ref<declared, Ordering> : public detail::arrays_ref<detail::single_walk, Ordering> {};
+class dataflow_ref<declared, Ordering>
+    : public detail::arrays_ref<detail::single_walk, task_range<declared, detail::data_runner<detail::single_walk>>,
+                                Ordering> {};
 
 }  // namespace interblock

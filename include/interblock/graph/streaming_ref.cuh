@@ -3,7 +3,7 @@
 
 #include <interblock/core/ordering.cuh>
 #include <interblock/graph/detail/arrays_ref.cuh>
-#include <interblock/graph/run/step_walk.cuh>
+#include <interblock/graph/run/burst_runner.cuh>
 #include <interblock/graph/run/stream_runner.cuh>
 
 namespace interblock {
@@ -30,6 +30,37 @@ class stream_member : public block_group {
 
  private:
   u32 object_;
+};
+
+/// The `task_range` of a `streaming_dataflow<>`. Only `for_each` can give its body a task of either runner, so only it
+/// goes in bursts. The runner therefore starts with the loop.
+class task_steps {
+  using member = flow_member<no_cluster>;
+  template <class Runner>
+  using iterator = task_iterator<declared, Runner, task_loop<Runner>>;
+
+ public:
+  INTERBLOCK_DEVICE task_steps(const member& block, const steps_workspace& given) : block_(block), given_(given) {}
+
+  [[nodiscard]] INTERBLOCK_DEVICE iterator<data_runner<step_walk<false>>> begin() const {
+    return start<data_runner<step_walk<false>>>();
+  }
+  [[nodiscard]] static INTERBLOCK_DEVICE no_more_tasks end() { return {}; }
+
+  template <class Body>
+  INTERBLOCK_DEVICE void for_each(Body body) const {
+    if (given_.bursts.burst != 0) return start<burst_runner>().for_each(body);
+    begin().for_each(body);
+  }
+
+ private:
+  template <class Runner>
+  [[nodiscard]] INTERBLOCK_DEVICE iterator<Runner> start() const {
+    return {task_loop<Runner>{block_, given_}};
+  }
+
+  const member& block_;
+  const steps_workspace& given_;
 };
 
 }  // namespace detail
@@ -72,8 +103,10 @@ class streaming_ref {
 };
 
 /// The handle of a `streaming_dataflow<>`, whose tasks declare their data. Its loop has each of the block's tasks once
-/// for every step. Progress: needs residency.
+/// for every step. With `for_each`, a task may run several steps in a row, and its results reach other tasks only after
+/// the last of them. Progress: needs residency.
 template <class Ordering>
-class streaming_ref<declared, Ordering> : public detail::arrays_ref<detail::step_walk, Ordering> {};
+class streaming_ref<declared, Ordering>
+    : public detail::arrays_ref<detail::step_walk<false>, detail::task_steps, Ordering> {};
 
 }  // namespace interblock

@@ -5,6 +5,12 @@
 #include <interblock/graph/operands.cuh>
 
 namespace interblock {
+namespace detail {
+
+template <class T, class Runner, class Loop>
+struct task_iterator;
+
+}  // namespace detail
 
 /// Stands in place of the type of a message, in a dataflow whose tasks declare their data. It is the default.
 struct declared {};
@@ -141,8 +147,8 @@ class running_task {
   }
 
  private:
-  template <class, class>
-  friend class task_range;
+  template <class, class, class>
+  friend struct detail::task_iterator;
   INTERBLOCK_DEVICE explicit running_task(detail::task_loop<Runner>& loop) : loop_(loop) {}
 
   using mode = detail::use_mode;
@@ -154,7 +160,14 @@ class running_task {
 
   template <mode Mode, class Element>
   INTERBLOCK_DEVICE auto operand(const array<Element>& data, int i) const {
-    return array_operand<as_declared<Mode, Element>>{locate(data, Mode, i, false, sizeof(Element))};
+    using result = array_operand<as_declared<Mode, Element>>;
+    if constexpr (detail::runs_steps<Runner> && sizeof(Element) <= detail::most_written_bytes) {
+      const detail::array_id id = detail::access::view(data);
+      const auto number = static_cast<detail::u32>(i);
+      return result{checked(loop_.runner.template recall<Mode>(id.index, id.hash, number, sizeof(Element)))};
+    } else {
+      return result{locate(data, Mode, i, false, sizeof(Element))};
+    }
   }
 
   template <mode Mode, class Element>
@@ -167,39 +180,67 @@ class running_task {
                                                    detail::usize element_bytes) const {
     static_assert(is_declared, "only a task of a dataflow<> has operands");
     const detail::array_id id = detail::access::view(data);
-    const auto found = loop_.runner.operands().find(loop_.runner.lookups(), id.index, id.hash, used,
-                                                    static_cast<detail::u32>(i), is_matrix, element_bytes);
-    if (loop_.has_waited()) loop_.runner.require_operands();  // otherwise the wait does
-    return found;
+    return checked(loop_.runner.operands().find(loop_.runner.lookups(), id.index, id.hash, used,
+                                                static_cast<detail::u32>(i), is_matrix, element_bytes));
   }
 
   template <class Handle>
   INTERBLOCK_DEVICE int count(const Handle& data, mode used) const {
     static_assert(is_declared, "only a task of a dataflow<> has operands");
     const detail::array_id id = detail::access::view(data);
-    const detail::u32 found = loop_.runner.operands().count(loop_.runner.lookups(), id.index, id.hash, used);
-    if (loop_.has_waited()) loop_.runner.require_operands();  // otherwise the wait does
-    return static_cast<int>(found);
+    return static_cast<int>(checked(loop_.runner.operands().count(loop_.runner.lookups(), id.index, id.hash, used)));
+  }
+
+  /// Passes on the result of a lookup. Before the wait, it is the wait that reports a failure.
+  template <class Result>
+  INTERBLOCK_DEVICE Result checked(const Result& found) const {
+    if (loop_.has_waited()) loop_.runner.require_operands();
+    return found;
   }
 
   detail::task_loop<Runner>& loop_;
 };
 
+namespace detail {
+
+struct no_more_tasks {};
+
+/// `Loop` is a `task_loop<Runner>`, or a reference to one.
+template <class T, class Runner, class Loop>
+struct task_iterator {
+  Loop loop;
+
+  INTERBLOCK_DEVICE running_task<T, Runner> operator*() { return loop.start_task(), running_task<T, Runner>{loop}; }
+  INTERBLOCK_DEVICE void operator++() { loop.leave_task(); }
+  // The search stands here, and not in both `begin` and `++`, so that the kernel has one copy of its code.
+  INTERBLOCK_DEVICE bool operator!=(no_more_tasks /*end*/) { return loop.find_task(); }
+
+  template <class Body>
+  INTERBLOCK_DEVICE void for_each(Body& body) {
+    while (loop.find_task()) {
+      const auto step = [&] {
+        running_task<T, Runner> task = **this;
+        static_assert(standard::is_void_v<decltype(body(task))>,
+                      "the body returns nothing, since no task may be skipped");
+        body(task);
+        ++*this;
+      };
+      if constexpr (runs_steps<Runner>) {
+        loop.runner.run_steps(step);
+      } else {
+        do step();
+        while (loop.repeats_task());
+      }
+    }
+  }
+};
+
+}  // namespace detail
+
 /// A block's tasks, for a range-based loop that gives a `running_task` in each round.
 template <class T, class Runner>
 class task_range {
-  struct sentinel {};
-
-  struct iterator {
-    detail::task_loop<Runner>& loop;
-
-    INTERBLOCK_DEVICE running_task<T, Runner> operator*() const {
-      return loop.start_task(), running_task<T, Runner>{loop};
-    }
-    INTERBLOCK_DEVICE void operator++() const { loop.leave_task(); }
-    // The search stands here, and not in both `begin` and `++`, so that the kernel has one copy of its code.
-    INTERBLOCK_DEVICE bool operator!=(sentinel /*end*/) const { return loop.find_task(); }
-  };
+  using iterator = detail::task_iterator<T, Runner, detail::task_loop<Runner>&>;
 
  public:
   /// A dataflow's `tasks` makes it.
@@ -209,21 +250,13 @@ class task_range {
   /// For the loop.
   INTERBLOCK_DEVICE iterator begin() { return loop_.begin(), iterator{loop_}; }
   /// For the loop.
-  [[nodiscard]] INTERBLOCK_DEVICE sentinel end() const { return {}; }
+  [[nodiscard]] INTERBLOCK_DEVICE detail::no_more_tasks end() const { return {}; }
 
-  /// In place of that loop: calls `body(task)` for each task. In a streaming dataflow of messages that is faster, since
-  /// the steps of a burst then make an inner loop, which the compiler can unroll.
+  /// In place of that loop: calls `body(task)` for each task. In a streaming dataflow that is faster, since the steps
+  /// of a burst then make an inner loop.
   template <class Body>
   INTERBLOCK_DEVICE void for_each(Body body) {
-    for (iterator at = begin(); at != end();) {
-      do {
-        running_task<T, Runner> task = *at;
-        static_assert(detail::standard::is_void_v<decltype(body(task))>,
-                      "the body returns nothing, since no task may be skipped");
-        body(task);
-        ++at;
-      } while (loop_.repeats_task());
-    }
+    begin().for_each(body);
   }
 
  private:

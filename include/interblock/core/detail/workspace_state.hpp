@@ -154,6 +154,11 @@ class basic_workspace_state {
     return log_.add_connection(name, kind, awaited, stream, limit_);
   }
 
+  [[nodiscard]] bool has_connections() {
+    const std::lock_guard lock{mutex_};
+    return !connection_memory_.empty();
+  }
+
   platform::kernel_starter starter = nullptr;  // if CUDA's own launch does not do for the workspace's kernels
 
  private:

@@ -6,8 +6,9 @@
 
 namespace interblock::detail {
 
-/// The members of `dataflow_ref<>` and `streaming_ref<>`.
-template <class Walk, class Ordering>
+/// The members of `dataflow_ref<>` and `streaming_ref<>`. The `Range` is a `task_range`, or has the same public
+/// members.
+template <class Walk, class Range, class Ordering>
 class arrays_ref {
   static_assert(is_ordered<Ordering>::value, "declared data needs no message_only");
   using runner = data_runner<Walk>;
@@ -17,9 +18,7 @@ class arrays_ref {
   [[nodiscard]] INTERBLOCK_HOST_DEVICE const auto& workspace() const { return view_; }
 
   /// This block's tasks, for a range-based `for`, under the same rules as in any dataflow.
-  [[nodiscard]] INTERBLOCK_DEVICE task_range<declared, runner> tasks(const typename runner::member& block) const {
-    return {block, view_};
-  }
+  [[nodiscard]] INTERBLOCK_DEVICE Range tasks(const typename runner::member& block) const { return {block, view_}; }
 
  private:
   friend struct access;

@@ -21,13 +21,14 @@ struct stalled_wait {
   std::string waits;    // how its sentence starts
 };
 
-/// In steps a block has its strands for good, and the record's `expected` is the number of blocks.
+/// In steps a block has its strands for good, and the record's `expected` has the number of blocks.
 template <class = on_use>
 stalled_wait wait_of(const fault_record& found, const schedule& cut, const steps_view* steps) {
   const auto word = static_cast<u32>(found.what.element);
   if (steps == nullptr) return {word, cut.strands.size(), " in strand ", "waits for "};
+  const char* held_by = steps->burst == 1 ? " on rank " : " in block ";
   return {word % (flow_fault{found.code} == flow_fault::open_join ? steps->counter_words : steps->mailbox_words),
-          found.expected, " on rank ", concat("waits in step ", found.what.element >> 32, " for ")};
+          found.expected & ~placed_in_bursts, held_by, concat("waits in step ", found.what.element >> 32, " for ")};
 }
 
 template <class = on_use>
@@ -45,7 +46,10 @@ void interpret_data_flow(const planned& chosen, const schedule& cut, const data_
   const flow_fault code{found.code};
   if (code == flow_fault::no_operand && f.kind == fault_kind::out_of_range)
     say_no_operand(found, chosen.data->arrays[f.seen / use_modes]);
-  if (f.kind != fault_kind::stalled || code == flow_fault::slow_step || code == flow_fault::may_cancel_step) return;
+  if (code == flow_fault::slow_burst) found.actor = static_cast<u32>(f.block);
+  const bool is_between_steps =
+      code == flow_fault::slow_step || code == flow_fault::slow_burst || code == flow_fault::may_cancel_step;
+  if (f.kind != fault_kind::stalled || is_between_steps) return;
   const topology& shape = chosen.shape;
   const stalled_wait wait = wait_of(found, cut, steps);
   const auto actor_of = [&](u32 node) { return cut.strand_of[node] % wait.actors; };

@@ -18,6 +18,8 @@ inline void explain_flow(flow_fault code, fault_record& record) {
                "finish, and either all call wait(block) or only smaller groups wait. ",
                "A graph with arrays can stop early, by cancel");
   if (code == flow_fault::other_enter) record.say("runs the loop of tasks, but did not enter by enter(flow)");
+  if (code == flow_fault::mixed_loops)
+    record.say("runs another form of the loop of tasks than some other block. Use for_each in all blocks, or in none");
   if (code == flow_fault::late_output) record.say("called output after finish");
   if (code == flow_fault::undeclared_cancel)
     record.say("called cancel after finish, or was not added with interblock::may_cancel");
@@ -25,6 +27,7 @@ inline void explain_flow(flow_fault code, fault_record& record) {
   if (code == flow_fault::slow_step)
     f.element == 0 ? record.say("waits for all blocks to start, but the grid may not fit at once")
                    : record.say("waits for all blocks to finish step ", f.element - 1);
+  if (code == flow_fault::slow_burst) record.say("waits for the slowest block to catch up");
   if (code == flow_fault::may_cancel_step)
     record.say("waits for the tasks of step ", f.element - 1, " that may cancel");
   if (code != flow_fault::missing_step) return;

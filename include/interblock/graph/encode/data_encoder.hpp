@@ -19,6 +19,7 @@ struct data_program : program {
   large_vector<std::pair<u32, u32>> mailbox_starts;  // each mailbox's first word and its use, in rising order
   large_vector<std::pair<u32, u32>> counter_nodes;   // each counter and its node, likewise
   link cancels{};                                    // as in a `steps_view`
+  u32 longest_age = 0;                               // in passes, of a version in a mailbox
 };
 
 template <class = on_use>
@@ -54,13 +55,14 @@ class data_encoder {
     made.needs = {sizeof(u64), shape_.tasks(), {}, moves_.routes.mailbox_words};
     made.needs.zeroed_bytes = counters_.words() * sizeof(u32);
     made.cancels = counters_.cancels();
+    made.longest_age = moves_.longest_age;
     made.counter_nodes = std::move(counters_.counter_nodes);
     made.first_page_words = pages_.first_page_words;
     made.words = std::move(pages_.words);
     made.mailbox_starts = std::move(moves_.routes.mailbox_senders);
     made.mbarrier_senders = std::move(moves_.routes.senders);
     const u32 page_words = std::max(pages_.largest_page_words, has_small_pages ? 2 * made.first_page_words : 0);
-    lay_out_shared_memory(made, moves_.slot_bytes, page_words + page_slack / sizeof(u128), 0);
+    lay_out_shared_memory(made, usize{moves_.slot_bytes} * cut_.burst, page_words + page_slack / sizeof(u128), 0);
     write_pending_sends(made, routes, cut_.cluster_blocks);
     return made;
   }
@@ -185,6 +187,7 @@ class data_encoder {
       head.control.bits |= flags_of_moves();
     }
     put(out, offsetof(instruction, control), head.control);
+    put(out + 1, offsetof(data_counts, lag), static_cast<u16>(cut_.lag_of(task)));
   }
 
   /// Adds an instruction whose links start behind so many `words`. Leaves zeros for its operands and its moves.
@@ -226,11 +229,14 @@ class data_encoder {
     const auto has_narrow = [](const std::vector<move>& list) {
       return std::any_of(list.begin(), list.end(), [](move one) { return !one.is_wide(); });
     };
+    // In steps, the slots that a task sends from may be the next to be filled. A burst seldom sends to a home.
+    const bool sends_in_steps =
+        steps_ != nullptr && !moves_.sends.empty() && (cut_.burst == 1 || moves_.sends.front().to() != move::home);
     return (has_narrow(moves_.receives) ? data_flag::receives : std::min<u32>(receives, data_flag::receives)) |
            static_cast<u32>(moves_.sends.size()) * data_flag::one_send |
            flag_if(!moves_.loads.empty(), data_flag::loads) |
            std::min<u32>(moves_.mbarriers * data_flag::remote_input, data_flag::remote_inputs) |
-           flag_if(moves_.hands_on || (steps_ != nullptr && !moves_.sends.empty()), data_flag::hands_on) |
+           flag_if(moves_.hands_on || sends_in_steps, data_flag::hands_on) |
            flag_if(has_narrow(moves_.sends), data_flag::slow_sends);
   }
 

@@ -65,13 +65,13 @@ class data_moves {
     if (!routes.has_slot(use)) return 0;
     const u32 owner = routes.owner_of(use);
     u32& slot = routes.uses[owner].slot;
-    if (slot != nobody) return slot;
+    if (slot != nobody) return slot + routes.uses[use].offset;
     const u32 bytes = routes.slot_bytes_of(owner);
     auto next = taken_.begin();
     for (slot = fixed_bytes_; next != taken_.end() && slot + bytes > next->start; ++next) slot = next->end;
     taken_.insert(next, {slot, slot + bytes, routes.uses[owner].last_needed});
     slot_bytes = std::max(slot_bytes, slot + bytes);
-    return slot;
+    return slot + routes.uses[use].offset;
   }
 
   data_routes<> routes;
@@ -80,6 +80,7 @@ class data_moves {
   bool hands_on = false;
   std::vector<route> remote_routes;  // of the strand so far
   u32 slot_bytes = lowest_slot;      // the most that any strand so far needs
+  u32 longest_age = 0;               // of what has come from a mailbox so far
 
  private:
   struct slot_range {
@@ -91,19 +92,13 @@ class data_moves {
     std::vector<move> receives, loads;
   };
 
-  /// How far into the operand `use` a piece lies.
-  [[nodiscard]] u32 offset_in(u32 use, u32 piece) const {
-    const data_use& whole = data_.uses[use];
-    return static_cast<u32>(data_.arrays[whole.array].bytes_of(whole.first, piece - whole.first));
-  }
-
   /// Appends the moves for a `part` of the operand `use`. Where it can, it lengthens the last move of the list.
   void add(std::vector<move>& list, move::target to, u32 far, u32 use, const version_part& part,
            bool starts_set = false) {
     const u32 array = data_.uses[use].array;
     const u32 payload = payload_bytes(data_.arrays[array]);
     const u32 far_step = to == move::mailbox ? 1 : to == move::home ? payload / 4 : payload;  // for each word
-    u32 slot = slot_of(use) + offset_in(use, part.first);
+    u32 slot = slot_of(use) + routes.offset_in(use, part.first);
     auto words = static_cast<u32>(data_.arrays[array].bytes_of(part.first, part.count) / payload);
     // A move stays within one set of a ring.
     const bool may_lengthen = to == move::mailbox && !list.empty() && !starts_set;
@@ -129,8 +124,8 @@ class data_moves {
   void collect_input(u32 use) {
     mbarriers += routes.uses[use].mbarriers;
     if (routes.parts_of(use).second <= most_direct_edges) return list_inputs(use, receives, loads);
-    const auto [entry, is_new] =
-        large_readings_.try_emplace(u64{data_.uses[use].delay} << 32 | data_.versions.reading_of[use]);
+    const u64 behind = cut_.lag_of(data_.uses[use].task) + data_.uses[use].delay;
+    const auto [entry, is_new] = large_readings_.try_emplace(behind << 32 | data_.versions.reading_of[use]);
     large_reading& known = entry->second;
     if (is_new) known.slot = slot_of(use), list_inputs(use, known.receives, known.loads);
     const u32 shift = slot_of(use) - known.slot;
@@ -145,8 +140,9 @@ class data_moves {
         add(from_home, move::home, home_of(use, part), use, part);
       } else if (i >= most_direct_edges || (routes.uses[use].direct_parts >> i & 1) == 0) {
         const u32 word = routes.uses[part.use].mailbox +
-                         offset_in(part.use, part.first) / payload_bytes(data_.arrays[data_.uses[use].array]);
-        const u32 back = (part.delay + data_.uses[use].delay) * routes.mailbox_words;  // as a ring is addressed
+                         routes.offset_in(part.use, part.first) / payload_bytes(data_.arrays[data_.uses[use].array]);
+        longest_age = std::max(longest_age, routes.age_of(part, use));
+        const u32 back = routes.age_of(part, use) * routes.mailbox_words;  // as a ring is addressed
         add(from_mailboxes, move::mailbox, word - back, use, part, /*starts_set=*/word == 0);
       }
     }
@@ -159,7 +155,7 @@ class data_moves {
       add(sends, move::mailbox, mailbox, use, {use, written.first, written.count});
     for (const u32 index : routes.sends_of[use]) {
       const auto& [part, reader, mbarrier] = routes.sends[index];
-      const u32 far = slot_of(reader) + offset_in(reader, part.first);
+      const u32 far = slot_of(reader) + routes.offset_in(reader, part.first);
       const u32 block = cut_.strand_of[data_.uses[reader].task] % cut_.cluster_blocks;
       hands_on |= mbarrier == nobody;
       mbarrier == nobody ? add(sends, move::own_slot, far, use, part)
@@ -176,7 +172,7 @@ class data_moves {
   node_lists finals_of_;           // by use: indices into the final versions
   std::vector<slot_range> taken_;  // in rising order
   u32 fixed_bytes_ = 0;
-  std::unordered_map<u64, large_reading> large_readings_;  // by [delay 32 | reading 32]
+  std::unordered_map<u64, large_reading> large_readings_;  // by [lag and delay 32 | reading 32]
 };
 
 }  // namespace interblock::detail

@@ -1,10 +1,11 @@
 // Chooses the way by which each version of a staged piece reaches each of its readers.
 //
 //     in its slot    The reader comes soon after the writer in the same strand, and names just the same pieces.
-//     a copy         The same, but the pieces are only a part of one of the two operands, or the slot is taken.
+//     in a part      The same, but the reader names more pieces. The writer fills its part of the reader's slot.
+//     a copy         The same, where neither of those will do.
 //     remote store   The reader is on another block of the cluster. Its operand gets a slot that nothing else uses, and
 //                    each move an mbarrier, since the writer cannot know how far the reader has come.
-//     mailbox        Tagged words in device memory, for all other readers, and those in later steps. The writer
+//     mailbox        Tagged words in device memory, for all other readers, and those in later passes. The writer
 //                    fills its mailbox once.
 #pragma once
 
@@ -28,6 +29,7 @@ class data_routes {
     u32 mailbox = nobody;     // the first word for its version
     u32 slot = nobody;        // its offset in bytes
     u32 owner = nobody;       // the use whose slot it shares, if any
+    u32 offset = 0;           // in that slot, in bytes
     u32 last_needed = 0;      // the position in its strand of the last task that needs its slot
     u8 direct_parts = 0;      // a bit for each part of its reading that needs no mailbox
     u8 mbarriers = 0;         // for those that come by remote stores
@@ -81,6 +83,18 @@ class data_routes {
     return static_cast<u32>(round_up(data_.bytes_of(data_.uses[use]) + 1, sizeof(u128)));
   }
 
+  /// How far into the operand `use` a piece lies.
+  [[nodiscard]] u32 offset_in(u32 use, u32 piece) const {
+    const data_use& whole = data_.uses[use];
+    return static_cast<u32>(data_.arrays[whole.array].bytes_of(whole.first, piece - whole.first));
+  }
+
+  /// For how many passes a part is under way to its `reader`.
+  [[nodiscard]] u32 age_of(const version_part& part, u32 reader) const {
+    const data_use& to = data_.uses[reader];
+    return cut_.lag_of(to.task) + to.delay + part.delay - cut_.lag_of(data_.uses[part.use].task);
+  }
+
   [[nodiscard]] u32 owner_of(u32 use) const { return uses[use].owner == nobody ? use : uses[use].owner; }
 
   large_vector<use_route> uses;
@@ -126,7 +140,7 @@ class data_routes {
   bool route_directly(const version_part& part, u32 reader) {
     const data_use& from = data_.uses[part.use];
     const data_use& to = data_.uses[reader];
-    if (part.delay + to.delay != 0) return false;
+    if (age_of(part, reader) != 0) return false;
     const u32 from_strand = cut_.strand_of[from.task];
     const u32 strand = cut_.strand_of[to.task];
     const array_shape& shape = data_.arrays[to.array];
@@ -137,13 +151,8 @@ class data_routes {
     if (from_strand == strand) {
       // A slot that waits for its reader takes room from the tasks between.
       const u32 distance = position[to.task] - position[from.task];
-      if (distance > 1 && (distance > 4 || data_.bytes_of(to) > 1024)) return false;
-      if (!writer.is_lent && from.has_same_pieces(to) && part.count == to.count) {
-        writer.is_lent = true;
-        writer.is_changed = data_.uses[reader].overall != use_mode::reads;
-        uses[reader].owner = owner_of(part.use);
-        return true;
-      }
+      if (distance > 1 && (distance > (cut_.burst == 1 ? 4 : 16) || data_.bytes_of(to) > 1024)) return false;
+      if (share_slot(part, reader)) return true;
       if (writer.direct_moves + moves > most_direct_moves) return false;
     } else {
       const u32 bytes = uses[reader].slot == nobody ? slot_bytes_of(reader) : 0;
@@ -162,6 +171,24 @@ class data_routes {
     writer.direct_moves += moves;
     sends.push_back({part, reader, mbarrier});
     return true;
+  }
+
+  /// Lets a whole version stay where its writer makes it, if no other reader has it so.
+  bool share_slot(const version_part& part, u32 reader) {
+    const data_use& from = data_.uses[part.use];
+    const data_use& to = data_.uses[reader];
+    use_route& writer = uses[part.use];
+    if (writer.is_lent || part.count != from.count) return false;
+    if (part.count == to.count) {
+      uses[reader].owner = owner_of(part.use);
+    } else {
+      // An operand must be as well aligned as at home, and the slot of an update may be shared already.
+      if (from.overall != use_mode::writes || offset_in(reader, part.first) % sizeof(u128) != 0) return false;
+      writer.owner = reader;
+      writer.offset = offset_in(reader, part.first);
+    }
+    writer.is_changed = to.overall != use_mode::reads;
+    return writer.is_lent = true;
   }
 
   /// Many blocks poll the mailboxes of a large reading. Off a line, each warp would load one line more, and two writers

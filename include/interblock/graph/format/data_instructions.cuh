@@ -51,14 +51,14 @@ INTERBLOCK_HOST_DEVICE constexpr u32 instruction_length(const instruction& head)
 }
 
 struct data_counts {
-  u16 links_at;     // in links, from the start of the instruction
-  u16 receives;     // moves from a mailbox
-  u16 loads;        // moves of initial values from the array's home
-  u8 awaits;        // links of a counter, and the count to wait for
-  u8 signals;       // links of a counter to add 1 to
-  u8 mbarriers;     // at which remote stores for this task arrive
-  u8 remote_sends;  // the moves by remote stores in the strand so far, with those of this instruction
-  u8 unused[2];
+  u16 links_at;          // in links, from the start of the instruction
+  u16 receives;          // moves from a mailbox
+  u16 loads;             // moves of initial values from the array's home
+  u8 awaits;             // links of a counter, and the count to wait for
+  u8 signals;            // links of a counter to add 1 to
+  u8 mbarriers;          // at which remote stores for this task arrive
+  u8 remote_sends;       // the moves by remote stores in the strand so far, with those of this instruction
+  u16 lag;               // in steps that go in bursts
   u8 operand_starts[4];  // and as many more as the graph's arrays need
 };
 

@@ -19,6 +19,8 @@ enum class flow_fault : u32 {
   slow_step,          // the block waits for all blocks to finish so many steps as the element says
   may_cancel_step,    // the block waits to learn whether the step in the element is to run
   late_output,        // the element is the task
+  slow_burst,         // as `slow_step`, but the element counts passes
+  mixed_loops,        // some blocks go in bursts, and others do not
 };
 
 }  // namespace interblock::detail

@@ -159,7 +159,8 @@ class step_edges : public derived_edges {
       const u32 array = unrolled_.uses[last.use].array;
       links.is_last_writer[use_origins_[last.use]] = true;
       pieces[array] += last.count;
-      if ((staged_ >> array & 1) != 0 && !source_.arrays[array].is_scratch)
+      // A burst finds its initial values through the final versions.
+      if ((staged_ >> array & 1) != 0 && (!source_.arrays[array].is_scratch || links.read_delays[array] != 0))
         versions.finals.push_back(part_of_source(last));
     }
     for (u32 a = 0; a < source_.arrays.size(); ++a)

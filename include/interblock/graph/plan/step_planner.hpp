@@ -5,6 +5,8 @@
 // of them may run ahead of the slowest.
 #pragma once
 
+#include <iterator>
+
 #include <interblock/graph/plan/list_cut.hpp>
 #include <interblock/graph/plan/planned.hpp>
 
@@ -34,9 +36,28 @@ u32 step_time(const topology& shape, const large_vector<u32>& order, const step_
   return std::max((latest[2 * steps - 1] - latest[steps - 1]) / steps, 1U);
 }
 
+/// A bit for each array that holds the state of tasks: they only update it, and no two of them the same piece. In place
+/// it needs no edge at all.
+template <class = on_use>
+u32 arrays_of_state(const graph_contents& source) {
+  u32 bits = source.written;
+  for (const data_use& use : source.uses) bits &= use.overall == use_mode::updates ? ~0U : ~(1U << use.array);
+  std::vector<data_use> named;
+  std::copy_if(source.uses.begin(), source.uses.end(), std::back_inserter(named),
+               [&](const data_use& use) { return (bits >> use.array & 1) != 0 && use.repeats == 0; });
+  std::sort(named.begin(), named.end(), [](const data_use& a, const data_use& b) {
+    return std::pair{+a.array, a.first} < std::pair{+b.array, b.first};
+  });
+  for (usize i = 1; i < named.size(); ++i) {
+    if (named[i].array == named[i - 1].array && named[i].first < named[i - 1].end()) bits &= ~(1U << named[i].array);
+  }
+  return bits;
+}
+
 template <class = on_use>
 planned plan_steps(const graph_contents& source) {
   auto data = std::make_shared<data_plan>(source, plan_options{}.operand_bytes, in_flight::most);
+  data->staged &= ~arrays_of_state(source);
   step_edges<> derived{source, data->staged};
   auto links = std::make_shared<const step_links>(std::move(derived.links));
   planned made{data->take_edges(source, std::move(derived)), {}, 1, data};

@@ -24,7 +24,11 @@ struct schedule {
   u32 cluster_blocks = 1;       // so many strands in a row are meant for one implicit cluster
   bool are_lanes = false;       // whether the invariant does not hold, so that all strands must run at once
   bool needs_clusters = false;  // whether it holds only between clusters, so that those of each must run at once
+  // For steps that go in bursts, as graph/format/step_format.cuh describes.
+  u32 burst = 1;
+  large_vector<u32> lags = {};  // by task, or empty if all are 0
 
+  [[nodiscard]] u32 lag_of(u32 task) const { return lags.empty() ? 0 : lags[task]; }
   /// Whether two strands are in the same cluster.
   [[nodiscard]] bool share_cluster(u32 a, u32 b) const { return a / cluster_blocks == b / cluster_blocks; }
   [[nodiscard]] bool is_batched(u32 node) const { return !batched.empty() && batched[node]; }

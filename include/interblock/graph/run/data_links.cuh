@@ -80,6 +80,11 @@ struct data_links {
   [[nodiscard]] INTERBLOCK_DEVICE u8* at_home(move one, u32 offset) const {
     return arrays.homes[one.array()].start + (u64{one.far} * 4 + offset);
   }
+
+  /// A wait for a `word` of the mailboxes or the counters. The fault's element is [`step` 32 | `word` 32].
+  [[nodiscard]] INTERBLOCK_DEVICE fault_site stall(flow_fault code, u32 step, u32 word, u64 wanted, u64 seen) const {
+    return {fault_kind::stalled, code, flow.object, u64{step} << 32 | word, wanted, seen, clock.placement(), at->id};
+  }
 };
 
 }  // namespace interblock::detail

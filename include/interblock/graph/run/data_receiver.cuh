@@ -164,7 +164,8 @@ class data_receiver {
       if (word % lanes >= one.words()) continue;
       word_poll<false> mine{links_.flow.mailboxes, one, word % lanes, links_.clock, links_.epoch()};
       const auto missing = [&] {
-        return stall(flow_fault::empty_mailbox, mine.from, mine.tag, tagged::tag(mine.seen));
+        return links_.stall(flow_fault::empty_mailbox, links_.clock.step(), mine.from, mine.tag,
+                            tagged::tag(mine.seen));
       };
       if (!wait_in_group(links_.group, [&] { return mine.look(), mine.is_ready(); }, missing)) return false;
       mine.deliver(links_.slots);
@@ -178,8 +179,9 @@ class data_receiver {
       const link wanted = links_.clock.awaited(links_.awaits()[i]);
       u32 count = 0;
       const auto ready = [&] { return (count = platform::load_relaxed(links_.counter(wanted.from))) == wanted.to; };
-      if (!wait_in_group(links_.group, ready,
-                         [&] { return stall(flow_fault::open_join, wanted.from, wanted.to, count); }))
+      if (!wait_in_group(links_.group, ready, [&] {
+            return links_.stall(flow_fault::open_join, links_.clock.step(), wanted.from, wanted.to, count);
+          }))
         return false;
       acquire_counter();
     }
@@ -188,13 +190,6 @@ class data_receiver {
 
   INTERBLOCK_DEVICE void acquire_counter() const {
     platform::fence_acquire();  // edge "counted": the additions form one chain, so this receives from every sender
-  }
-
-  /// The fault's element is [the step 32 | `word` 32].
-  [[nodiscard]] INTERBLOCK_DEVICE fault_site stall(flow_fault code, u32 word, u64 wanted, u64 seen) const {
-    return {
-        fault_kind::stalled,      code,         links_.flow.object, u64{links_.clock.step()} << 32 | word, wanted, seen,
-        links_.clock.placement(), links_.at->id};
   }
 
   data_links<Clock, Group> links_;

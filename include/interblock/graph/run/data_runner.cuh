@@ -28,7 +28,7 @@ class data_runner {
   using member = flow_member<cluster>;
 
   INTERBLOCK_DEVICE data_runner(const member& block, const typename Walk::workspace& given)
-      : member_(block), block_(block), flow_(given.flow), arrays_(given.arrays), walk_(given) {
+      : member_(block), block_(block), flow_(Walk{given}.flow()), arrays_(given.arrays), walk_(given) {
     require_start(block, given);
     slots_ = platform::block_address_of(block.start().slots);
     any_slots_ = const_cast<u8*>(block.start().any_slots);
@@ -48,11 +48,11 @@ class data_runner {
   [[nodiscard]] INTERBLOCK_DEVICE u32 id() const { return head_.id; }
   [[nodiscard]] INTERBLOCK_DEVICE u32 kind() const { return head_.kind(); }
   [[nodiscard]] INTERBLOCK_DEVICE u32 word() const { return head_.word; }
-  [[nodiscard]] INTERBLOCK_DEVICE u32 time_step() const { return walk_.clock().step(); }
+  [[nodiscard]] INTERBLOCK_DEVICE u32 time_step() const { return walk_.step(); }
 
   /// The task's operands. What it asks of them in vain is noted in `lookups()`.
   [[nodiscard]] INTERBLOCK_DEVICE operand_finder<Walk> operands() const {
-    return {walk_, table(), slots(), any_slots_};
+    return {walk_, table(), slots(), any_slots_ + walk_.slot_offset()};
   }
   [[nodiscard]] INTERBLOCK_DEVICE operand_lookups& lookups() { return lookups_; }
 
@@ -82,22 +82,13 @@ class data_runner {
       if (INTERBLOCK_LIKELY(has_all_threads & !needs_runner())) return true;
       end_block_if(block_, !has_all_threads);
     }
-    if (!all_agree(reach_task())) return false;
-    at_ = platform::same_in_warp(at_);
-    head_ = {platform::same_in_warp(head_.id),
-             platform::same_in_warp(head_.word),
-             {platform::same_in_warp(head_.control.bits)},
-             platform::same_in_warp(head_.places)};
-    walk_.mark_uniform();
-    return true;
+    return is_at_task(reach_task());
   }
 
   INTERBLOCK_DEVICE void start_task() {
     first_receive_ = receiver().receives_quickly(share_) ? receiver().start_quickly(share_) : word_poll<true>{};
     first_send_ = sender().quick_send(share_);
-    lookups_ = {};
-    trace(block_, &trace_record::started);
-    platform::for_checker([&](auto checker) { operands().describe(checker); });
+    note_start();
   }
 
   INTERBLOCK_DEVICE void wait() {
@@ -156,7 +147,13 @@ class data_runner {
 
   INTERBLOCK_DEVICE void end() const { member_.end_tasks(); }
 
- private:
+ protected:
+  INTERBLOCK_DEVICE void note_start() {
+    lookups_ = {};
+    trace(block_, &trace_record::started);
+    platform::for_checker([&](auto checker) { operands().describe(checker); });
+  }
+
   template <class Group>
   [[nodiscard]] INTERBLOCK_DEVICE data_links<clock, Group> links(const Group& group) const {
     return {group, walk_.clock(), flow_, arrays_, head_.control, at(), at_ + instruction_bytes(head_), slots()};
@@ -184,6 +181,18 @@ class data_runner {
   /// A barrier that returns whether `holds` is true in all threads.
   [[nodiscard]] INTERBLOCK_DEVICE bool all_agree(bool holds) const {
     return !platform::same_in_warp(block_.any(!holds));
+  }
+
+  /// A barrier behind the runner's own work. Returns whether the block `has_task`.
+  INTERBLOCK_DEVICE bool is_at_task(bool has_task) {
+    if (!all_agree(has_task)) return false;
+    at_ = platform::same_in_warp(at_);
+    head_ = {platform::same_in_warp(head_.id),
+             platform::same_in_warp(head_.word),
+             {platform::same_in_warp(head_.control.bits)},
+             platform::same_in_warp(head_.places)};
+    walk_.mark_uniform();
+    return true;
   }
 
   [[nodiscard]] INTERBLOCK_DEVICE bool needs_runner() const {

@@ -56,7 +56,8 @@ INTERBLOCK_DEVICE void save_place(const array_history& history, const array_home
 
 /// One block's share of giving the first steps their earlier values, where `blocks` take part.
 INTERBLOCK_DEVICE void save_initial_values(const block_group& block, u32 blocks, const flow_view& flow,
-                                           const arrays_view& arrays, const steps_view& steps) {
+                                           const arrays_view& arrays, const steps_view& steps,
+                                           const array_histories& histories) {
   const launch_view& launch = access::view(block);
   const auto threads = static_cast<u32>(block.size());
   INTERBLOCK_NO_UNROLL
@@ -76,7 +77,7 @@ INTERBLOCK_DEVICE void save_initial_values(const block_group& block, u32 blocks,
   const copy_share mine{launch.rank * threads + launch.thread, blocks * threads};
   INTERBLOCK_NO_UNROLL
   for (u32 a = 0; a < arrays.count; ++a) {
-    const array_history& history = steps.history[a];
+    const array_history& history = histories[a];
     INTERBLOCK_NO_UNROLL
     for (u32 set = history.depth - history.initial_copies; set < history.depth; ++set)
       save_place(history, arrays.homes[a], set, {0, history.rows, 0, history.columns}, mine);

@@ -67,7 +67,7 @@ struct operand_finder {
 
   template <class Checker>
   INTERBLOCK_DEVICE void describe(Checker checker) const {
-    if (!checker.begin_task(walk.clock().step())) return;
+    if (!checker.begin_task(walk.step())) return;
     for (u32 key = 0; key < table.arrays.count * use_modes; ++key) {
       const array_note& note = table.arrays.notes[key / use_modes];
       const auto mode = static_cast<use_mode>(key % use_modes);

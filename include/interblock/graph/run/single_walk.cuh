@@ -76,7 +76,11 @@ class single_walk {
   /// How far the next instruction lies behind this one.
   [[nodiscard]] static INTERBLOCK_DEVICE u32 bytes_to_next(const instruction& head) { return instruction_bytes(head); }
 
+  [[nodiscard]] INTERBLOCK_DEVICE const flow_view& flow() const { return given_.flow; }
   [[nodiscard]] static INTERBLOCK_DEVICE single_clock clock() { return {}; }
+  [[nodiscard]] static INTERBLOCK_DEVICE u32 step() { return 0; }
+  /// Where the slots of that step start.
+  [[nodiscard]] static INTERBLOCK_DEVICE u32 slot_offset() { return 0; }
   [[nodiscard]] static INTERBLOCK_DEVICE u32 trace_index(u32 task) { return task; }
 
   /// Whether some reads of the array are not from its home, and the memory of one that may be such a read.

@@ -9,6 +9,9 @@
 // one. As a rule that was long ago. The arrival releases and the wait acquires, so all use of a set happens before its
 // reuse.
 //
+// In bursts the window is relaxed. Their rings have only tagged words, each with one writer. A block arrives only once
+// it has seen the tag of every word that it reads, and the thread that reads a word has read it in the lap before.
+//
 // If a task may cancel, no step starts before those tasks of the step before have finished. A launch that is cancelled
 // then ends with that step, and no later step has touched the user's data.
 #pragma once
@@ -23,6 +26,10 @@ using no_cluster = implicit_cluster<0, /*Ordered=*/true>;
 /// The launch arguments of a graph with arrays that runs step after step.
 struct steps_workspace : arrays_workspace<no_cluster> {
   steps_view steps;
+  // A second program, which a kernel may run in place of the first. There is none if its `burst` is 0.
+  flow_view burst_flow;
+  steps_view bursts;
+  array_histories histories;
 };
 
 struct step_clock {
@@ -53,9 +60,13 @@ struct step_clock {
   }
   [[nodiscard]] INTERBLOCK_DEVICE u32 signalled(u32 counter) const { return set * view.counter_words + counter; }
 
-  [[nodiscard]] static INTERBLOCK_DEVICE u32 placement() { return blocks_in_grid(); }
+  [[nodiscard]] INTERBLOCK_DEVICE u32 placement() const {
+    return blocks_in_grid() | (view.burst != 1 ? placed_in_bursts : 0);
+  }
 };
 
+/// `InBursts` says which of the two programs it goes through.
+template <bool InBursts>
 class step_walk {
  public:
   static constexpr bool draws_strands = false;
@@ -65,22 +76,24 @@ class step_walk {
 
   INTERBLOCK_DEVICE explicit step_walk(const workspace& given) : given_(given) {}
 
-  /// The block starts as if it had just ended the step before the first. A barrier must follow, for the jump in `page`.
+  /// The block starts as if it had just ended the burst before the first. A barrier must follow, for the jump in
+  /// `page`.
   INTERBLOCK_DEVICE void begin(const block_group& block, instruction* page) {
     platform::for_checker([&](auto checker) {
       for (u32 a = 0; a < given_.arrays.count; ++a) {
-        const array_history& history = view().history[a];
+        const array_history& history = given_.histories[a];
         if (has_history(a))
           checker.guard(
               {history.start, history.depth * history.bytes - sizeof(u128), 1, 0, given_.arrays.notes[a].name});
       }
     });
     if (access::view(block).workspace.lacks_residency) abandon(block, {fault_kind::not_resident, {}, flow().object});
-    if (access::view(block).rank >= flow().strands) {
-      step_ = view().steps - 1;
-    } else if ((view().initial_count | view().histories) != 0) {
+    if (given_.bursts.burst != 0 && block.thread_rank() == 0) require_same_program(block);
+    if (place_of(block) >= flow().strands) {
+      pass_ = passes() - 1;
+    } else if (!InBursts && (view().initial_count | view().histories) != 0) {
       const unchecked_scope unchecked;
-      save_initial_values(block, working_blocks(), flow(), given_.arrays, view());
+      save_initial_values(block, working_blocks(), flow(), given_.arrays, view(), given_.histories);
       block.sync();
       arrive(block, period_counters);
       await_blocks(block, period_counters, 1, 0);
@@ -97,23 +110,22 @@ class step_walk {
       at = page + (jump.word == 0 ? next_page_ : view().batch_words + 1);
       if (jump.word != 0) fetch_page(flow(), jump.id, jump.word, page + view().batch_words + 1, block.thread_rank());
     } else {
-      const bool ends_step = jump.id >= flow().strands;
-      if (ends_step && !start_step(block)) return false;
-      if (!jump.control.has(data_flag::only_batch))
-        fetch_batch(block, ends_step ? access::view(block).rank : jump.id, page);
+      const bool ends_burst = jump.id >= flow().strands;
+      if (ends_burst && !start_burst(block)) return false;
+      if (!jump.control.has(data_flag::only_batch)) fetch_batch(block, ends_burst ? place_of(block) : jump.id, page);
       at = page;
     }
     return block.sync(), true;
   }
 
-  /// Fast path of `follow`: goes on to the next step, if that needs no wait and starts at the start of the page.
+  /// Fast path of `follow`: goes on to the next pass, if that needs no wait and starts at the start of the page.
   INTERBLOCK_DEVICE bool starts_over(const instruction& next) {
-    if (!(fast_paths & next.control.has(data_flag::only_batch) & (step_ + 1 != next_event_))) return false;
-    return count_step(), true;
+    if (!(fast_paths & next.control.has(data_flag::only_batch) & (pass_ + burst() < next_event_))) return false;
+    return count_passes(), true;
   }
 
   INTERBLOCK_DEVICE void mark_uniform() {
-    step_ = platform::same_in_warp(step_);
+    pass_ = platform::same_in_warp(pass_);
     set_ = platform::same_in_warp(set_);
     lap_ = platform::same_in_warp(lap_);
     next_event_ = platform::same_in_warp(next_event_);
@@ -124,15 +136,21 @@ class step_walk {
                                                    : instruction_bytes(head);
   }
 
-  [[nodiscard]] INTERBLOCK_DEVICE step_clock clock() const { return {view(), step_, set_, lap_}; }
-  [[nodiscard]] INTERBLOCK_DEVICE u32 trace_index(u32 task) const { return step_ % traced_steps * view().tasks + task; }
+  [[nodiscard]] INTERBLOCK_DEVICE step_clock clock() const { return {view(), pass_, set_, lap_}; }
+  [[nodiscard]] INTERBLOCK_DEVICE u32 step() const { return InBursts ? pass_ - lag + in_burst : pass_; }
+  [[nodiscard]] INTERBLOCK_DEVICE u32 slot_offset() const { return InBursts ? in_burst * view().pass_bytes : 0; }
+  [[nodiscard]] INTERBLOCK_DEVICE u32 trace_index(u32 task) const {
+    return step() % traced_steps * view().tasks + task;
+  }
 
-  [[nodiscard]] INTERBLOCK_DEVICE bool has_history(u32 array) const { return (view().histories >> array & 1) != 0; }
+  [[nodiscard]] INTERBLOCK_DEVICE bool has_history(u32 array) const {
+    return !InBursts && (view().histories >> array & 1) != 0;
+  }
   [[nodiscard]] INTERBLOCK_DEVICE array_home memory_of(const operand_table& table, u32 array, u32 number) const {
     const array_home& home = given_.arrays.homes[array];
     const u32 delay = table.history_byte(number);
-    const array_history& history = view().history[array];
-    return delay == 0 ? home : copy_in(history, home, (step_ + history.depth - delay) % history.depth);
+    const array_history& history = given_.histories[array];
+    return delay == 0 ? home : copy_in(history, home, (pass_ + history.depth - delay) % history.depth);
   }
 
   /// Copies the operands that the task has written last in this step into their histories. A barrier follows each, so
@@ -145,7 +163,8 @@ class step_walk {
       INTERBLOCK_NO_UNROLL
       for (u32 n = table.start(operand_key(a, use_mode::reads) + 1); n < table.start((a + 1) * use_modes); ++n) {
         if (table.history_byte(n) == 0) continue;
-        save_place(view().history[a], given_.arrays.homes[a], step_ % view().history[a].depth, table.place(n), mine);
+        save_place(given_.histories[a], given_.arrays.homes[a], pass_ % given_.histories[a].depth, table.place(n),
+                   mine);
         block.sync();  // the next operand may overlap this one
       }
     }
@@ -153,11 +172,18 @@ class step_walk {
 
   /// Relaxed, like the cancel word. All tasks that cancel are of one step.
   INTERBLOCK_DEVICE void note_cancel(const block_group& block) const {
-    platform::store_relaxed(word_at(block, cancel_step_at), step_ + 1);
+    platform::store_relaxed(word_at(block, cancel_step_at), pass_ + 1);
   }
   [[nodiscard]] INTERBLOCK_DEVICE bool is_cancel_current(const block_group& block) const {
-    return platform::load_relaxed(word_at(block, cancel_step_at)) == step_ + 1;
+    return platform::load_relaxed(word_at(block, cancel_step_at)) == pass_ + 1;
   }
+
+  [[nodiscard]] INTERBLOCK_DEVICE const steps_view& view() const { return InBursts ? given_.bursts : given_.steps; }
+  [[nodiscard]] INTERBLOCK_DEVICE const flow_view& flow() const { return InBursts ? given_.burst_flow : given_.flow; }
+
+  // In bursts, the runner sets these.
+  u32 lag = 0;       // of its task
+  u32 in_burst = 0;  // the task's pass, from the start of the burst
 
  private:
   [[nodiscard]] static INTERBLOCK_DEVICE instruction batch_end(u32 next_strand, bool is_only = false) {
@@ -165,8 +191,13 @@ class step_walk {
         next_strand, 0, {u32{control_word::jumps} | data_flag::ends_batch | (is_only ? data_flag::only_batch : 0U)}, 0};
   }
 
-  [[nodiscard]] INTERBLOCK_DEVICE const flow_view& flow() const { return given_.flow; }
-  [[nodiscard]] INTERBLOCK_DEVICE const steps_view& view() const { return given_.steps; }
+  /// Bursts may need far fewer blocks than were launched. The blocks with the lowest indices tend to be spread evenly
+  /// over the SMs, and those with the lowest ranks do not. All run at once, so only speed rests on that.
+  [[nodiscard]] static INTERBLOCK_DEVICE u32 place_of(const block_group& block) {
+    return InBursts ? static_cast<u32>(block_in_grid()) : access::view(block).rank;
+  }
+  [[nodiscard]] INTERBLOCK_DEVICE u32 burst() const { return InBursts ? view().burst : 1; }
+  [[nodiscard]] INTERBLOCK_DEVICE u32 passes() const { return view().steps + (InBursts ? view().most_lag : 0); }
   [[nodiscard]] INTERBLOCK_DEVICE u32 working_blocks() const {
     return has_block_per_strand(flow()) ? flow().strands : blocks_in_grid();
   }
@@ -177,6 +208,14 @@ class step_walk {
     return view().depth * view().counter_words + number * line_words;
   }
 
+  /// The first block to come notes its program in the word of the choice. Relaxed: that word carries no data.
+  INTERBLOCK_DEVICE void require_same_program(const block_group& block) const {
+    constexpr u64 mine = InBursts ? 1 : 2;
+    const u64 first = platform::compare_exchange_relaxed(reinterpret_cast<u64*>(word_at(block, choice_at)), 0, mine);
+    if (first != 0 && first != mine)
+      abandon(block, {fault_kind::unfinished_task, flow_fault::mixed_loops, flow().object});
+  }
+
   INTERBLOCK_DEVICE void fetch_batch(const block_group& block, u32 first_strand, instruction* page) const {
     const u32 words = flow().first_page_words;
     const u32 left = (flow().strands - 1 - first_strand) / blocks_in_grid() + 1;
@@ -185,25 +224,26 @@ class step_walk {
     INTERBLOCK_NO_UNROLL
     for (u32 i = access::view(block).thread; i < count * words; i += block.size())
       page[i] = source[(first_strand + i / words * blocks_in_grid()) * words + i % words];
-    const bool is_only = count == left && first_strand == access::view(block).rank;
+    const bool is_only = count == left && first_strand == place_of(block);
     if (block.thread_rank() == 0) page[count * words] = batch_end(first_strand + count * blocks_in_grid(), is_only);
   }
 
-  INTERBLOCK_DEVICE void count_step() {
-    ++step_;
-    lap_ += ++set_ == view().depth ? 1 : 0;
+  INTERBLOCK_DEVICE void count_passes() {
+    pass_ += burst();
+    lap_ += (set_ += burst()) == view().depth ? 1 : 0;
     set_ = set_ == view().depth ? 0 : set_;
   }
 
-  /// Returns false if the launch has no further step. The block has passed a barrier since its last access.
-  INTERBLOCK_DEVICE bool start_step(const block_group& block) {
-    count_step();
-    if (step_ == view().steps) return false;
-    const u32 finished = step_ / view().period;
-    if (step_ != 0 && step_ == finished * view().period) start_period(block, finished);
+  /// Goes on to the next burst, which may be of one pass. Returns false if the launch has none. The block has passed a
+  /// barrier since its last access.
+  INTERBLOCK_DEVICE bool start_burst(const block_group& block) {
+    count_passes();
+    if (pass_ >= passes()) return false;
+    const u32 finished = pass_ / view().period;
+    if (pass_ != 0 && pass_ == finished * view().period) start_period(block, finished);
     const u32 period_end = (finished + 1) * view().period;
-    next_event_ = view().cancels.to != 0 ? step_ + 1 : period_end < view().steps ? period_end : view().steps;
-    return view().cancels.to == 0 || !has_been_cancelled(block);
+    next_event_ = view().cancels.to != 0 ? pass_ + 1 : period_end < passes() ? period_end : passes();
+    return InBursts || view().cancels.to == 0 || !has_been_cancelled(block);
   }
 
   /// A block can be at most three arrivals ahead of one that still waits, so four counters are enough.
@@ -211,26 +251,27 @@ class step_walk {
     arrive(block, (finished - 1) % period_counters);
     if (finished >= 2)
       await_blocks(block, (finished - 2) % period_counters, (finished - 2) / period_counters + 1,
-                   step_ - view().period);
+                   pass_ - view().period);
   }
 
   INTERBLOCK_DEVICE void arrive(const block_group& block, u32 number) const {
-    chaos_delay(access::view(block).epoch, step_);
+    chaos_delay(access::view(block).epoch, pass_);
     if (block.thread_rank() + 1 != block.size()) return;
-    platform::fence_release();  // edge "window": publishes the block's use of the rings to await()
+    if (!InBursts) platform::fence_release();  // edge "window": publishes the block's use of the rings to await()
     platform::add_relaxed(word_at(block, window_counter(number)), 1);
   }
 
-  /// Waits until all blocks have arrived at a counter so many `times`, by when they have finished so many `steps`.
-  INTERBLOCK_DEVICE void await_blocks(const block_group& block, u32 number, u32 times, u32 steps) const {
-    await(block, {window_counter(number), times * working_blocks()}, flow_fault::slow_step, steps);
+  /// Waits until all blocks have arrived at a counter so many `times`, by when they have finished so many passes.
+  INTERBLOCK_DEVICE void await_blocks(const block_group& block, u32 number, u32 times, u32 done) const {
+    const flow_fault code = InBursts ? flow_fault::slow_burst : flow_fault::slow_step;
+    await(block, {window_counter(number), times * working_blocks()}, code, done);
     require_whole(block);
   }
 
   [[nodiscard]] INTERBLOCK_DEVICE bool has_been_cancelled(const block_group& block) const {
-    await(block, clock().awaited(view().cancels), flow_fault::may_cancel_step, step_);
+    await(block, clock().awaited(view().cancels), flow_fault::may_cancel_step, pass_);
     require_whole(block);
-    return block.any(block.thread_rank() == 0 && platform::load_relaxed(word_at(block, cancel_step_at)) - 1 < step_);
+    return block.any(block.thread_rank() == 0 && platform::load_relaxed(word_at(block, cancel_step_at)) - 1 < pass_);
   }
 
   /// The block's first thread waits for a counter.
@@ -241,18 +282,19 @@ class step_walk {
     // A block at the end of the window is far ahead, and its polls would only slow the others. So all such blocks
     // together poll at most once in a nanosecond.
     const auto nap = [&] {
-      const auto blocks = static_cast<u32>(blocks_in_grid());
-      return code != flow_fault::slow_step || element == 0 ? 0 : blocks > 512 ? blocks : 512;
+      const u32 blocks = working_blocks();
+      return code == flow_fault::may_cancel_step || element == 0 ? 0 : blocks > 512 ? blocks : 512;
     };
     wait_loop(block, ready, describe, [&](u64 flags) { return abandon(block, describe(), flags), false; }, nap);
-    platform::fence_acquire();  // edge "window": receives from every arrive(), or from the tasks that may cancel
+    if (!InBursts)
+      platform::fence_acquire();  // edge "window": receives from every arrive(), or from the tasks that may cancel
   }
 
   const workspace& given_;  // among the kernel's arguments
-  u32 step_ = nobody;
-  u32 set_ = nobody;
+  u32 pass_ = 0 - burst();  // the first of the burst
+  u32 set_ = pass_;
   u32 lap_ = 0;
-  u32 next_event_ = 0;  // the next step that needs more than `count_step`
+  u32 next_event_ = 0;  // the next pass that needs more than `count_passes`
   u32 next_page_ = 0;   // a word of the batch, behind a strand that has further pages
 };
 

@@ -94,6 +94,10 @@ class group_waits {
 template <class Runner>
 inline constexpr bool repeats_tasks = false;
 
+/// Whether it has `run_steps` and `recall`, as in graph/run/burst_runner.cuh.
+template <class Runner>
+inline constexpr bool runs_steps = false;
+
 template <class Runner>
 class task_loop {
  public:
