@@ -26,11 +26,10 @@ struct witnessed {
   ib::buffer<char> flag{1, stream()};
 };
 
-/// The blocks from `first_by_range` on use the other form of the loop.
-__global__ void add_up_each(ib::streaming_ref<> flow, ib::array<unsigned> values, witness seen, int first_by_range) {
+__global__ void add_up_each(ib::streaming_ref<> flow, ib::array<unsigned> values, witness seen, bool by_range) {
   auto block = ib::enter(flow);
   seen.note(flow, block);
-  if (static_cast<int>(block.rank()) < first_by_range) {
+  if (!by_range) {
     flow.tasks(block).for_each([&](auto task) { sum_up(task, block, values); });
   } else {
     for (auto task : flow.tasks(block)) sum_up(task, block, values);
@@ -45,11 +44,10 @@ sums tree(int leaves, int slice, int delay) {
 }
 
 /// Returns whether the launch has offered bursts.
-bool gives_serial_result(const sums& tasks, const ib::streaming_dataflow<>& flow, int steps,
-                         int first_by_range = INT_MAX) {
+bool gives_serial_result(const sums& tasks, const ib::streaming_dataflow<>& flow, int steps, bool by_range = false) {
   const ib::buffer<unsigned> memory = tasks.ones();
   const witnessed seen;
-  flow.launch(add_up_each, scaled(40, 2), steps, stream(), tasks.values.bind(memory), seen.ref(), first_by_range);
+  flow.launch(add_up_each, scaled(40, 2), steps, stream(), tasks.values.bind(memory), seen.ref(), by_range);
   flow.check(stream());
   EXPECT_EQ(memory.read(stream()), tasks.serial_result(steps)) << steps << " steps";
   return seen.has_bursts();
@@ -77,7 +75,7 @@ TEST(DeclaredBursts, ShareTheirRingsWithSingleSteps) {
         const ib::streaming_dataflow<> flow{nodes.graph, stream(), with_room()};
         EXPECT_TRUE(gives_serial_result(nodes, flow, 70));
         EXPECT_FALSE(gives_serial_result(nodes, flow, 3));
-        EXPECT_TRUE(gives_serial_result(nodes, flow, 70, /*first_by_range=*/0));
+        EXPECT_TRUE(gives_serial_result(nodes, flow, 70, /*by_range=*/true));
         EXPECT_TRUE(gives_serial_result(nodes, flow, 71));
       },
       1);
@@ -160,31 +158,55 @@ TEST(DeclaredBursts, KeepATasksStateAndLookUpOperandsThatChange) {
       1);
 }
 
-ib::report report_of_chain(job first, int first_by_range) {
-  sums chain{4, 1};
-  for (int i = 1; i < 4; ++i) chain.add({{i - 1, 1, 0}}, i, i == 1 ? first : job::adds);
-  const ib::streaming_dataflow<> flow{chain.graph, stream(),
-                                      with_room(test::with_deadline<ib::dataflow_options>(test::milliseconds{20}))};
-  const ib::buffer<unsigned> memory = chain.ones();
-  const witnessed seen;
-  flow.launch(add_up_each, 2, 100, stream(), chain.values.bind(memory), seen.ref(), first_by_range);
-  return test::report_of(flow);
-}
-
 // The first task hangs in its step 3, and so holds back all of its first burst.
 TEST(DeclaredBursts, NameTheTaskAndTheStepThatAWaitMisses) {
   test::on_each_schedule(
       [] {
-        const ib::report found = report_of_chain(job::hangs, INT_MAX);
+        sums chain{4, 1};
+        for (int i = 1; i < 4; ++i) chain.add({{i - 1, 1, 0}}, i, i == 1 ? job::hangs : job::adds);
+        const auto options = with_room(test::with_deadline<ib::dataflow_options>(test::milliseconds{20}));
+        const ib::streaming_dataflow<> flow{chain.graph, stream(), options};
+        const ib::buffer<unsigned> memory = chain.ones();
+        const witnessed seen;
+        flow.launch(add_up_each, 2, 100, stream(), chain.values.bind(memory), seen.ref(), false);
+        const ib::report found = test::report_of(flow);
         ASSERT_EQ(found.causes.size(), 1U) << found.text();
-        EXPECT_TRUE(mentions(found.text(), {"task 1", "waits in step 0 for an operand", "task 0 in block 0"}));
+        EXPECT_TRUE(mentions(found.text(), {"task 1", "waits in step 0 for an operand", "task 0 on rank 0"}));
       },
       1, 8);
 }
 
+/// The first block uses one form of the loop, and the others the other form.
+__global__ void mix_loops(ib::streaming_ref<> flow, ib::array<unsigned> values, bool first_is_by_range, int* strays) {
+  auto block = ib::enter(flow);
+  const auto run = [&](auto task) {
+    if (task.step() < 0 || task.id() >= 4) atomicAdd(strays, 1);
+    sum_up(task, block, values);
+  };
+  if ((block.rank() == 0) == first_is_by_range) {
+    for (auto task : flow.tasks(block)) run(task);
+  } else {
+    flow.tasks(block).for_each(run);
+  }
+}
+
 TEST(DeclaredBursts, FailIfOnlySomeBlocksGoInThem) {
-  test::on_each_schedule(
-      [] { EXPECT_TRUE(mentions(report_of_chain(job::adds, 1).text(), {"Use for_each in all blocks"})); }, 1, 8);
+  for (const bool first_is_by_range : {false, true}) {
+    test::on_each_schedule(
+        [&] {
+          sums fan{5, 2};
+          for (int i = 0; i < 3; ++i) fan.add({{4, 1, 0}}, i);
+          fan.add({{0, 3, 0}}, 3);
+          const auto options = with_room(test::with_limit<ib::dataflow_options>(test::milliseconds{1000}));
+          const ib::streaming_dataflow<> flow{fan.graph, stream(), options};
+          const ib::buffer<unsigned> memory = fan.ones();
+          const ib::buffer<int> strays(1, stream());
+          flow.launch(mix_loops, 32, 100, stream(), fan.values.bind(memory), first_is_by_range, strays.data());
+          EXPECT_TRUE(mentions(test::report_of(flow).text(), {"Use for_each in all blocks"}));
+          EXPECT_EQ(strays.read(stream()).front(), 0);
+        },
+        4, 8);
+  }
 }
 
 }  // namespace

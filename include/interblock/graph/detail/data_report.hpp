@@ -26,9 +26,8 @@ template <class = on_use>
 stalled_wait wait_of(const fault_record& found, const schedule& cut, const steps_view* steps) {
   const auto word = static_cast<u32>(found.what.element);
   if (steps == nullptr) return {word, cut.strands.size(), " in strand ", "waits for "};
-  const char* held_by = steps->burst == 1 ? " on rank " : " in block ";
   return {word % (flow_fault{found.code} == flow_fault::open_join ? steps->counter_words : steps->mailbox_words),
-          found.expected & ~placed_in_bursts, held_by, concat("waits in step ", found.what.element >> 32, " for ")};
+          found.expected & ~placed_in_bursts, " on rank ", concat("waits in step ", found.what.element >> 32, " for ")};
 }
 
 template <class = on_use>
@@ -46,7 +45,6 @@ void interpret_data_flow(const planned& chosen, const schedule& cut, const data_
   const flow_fault code{found.code};
   if (code == flow_fault::no_operand && f.kind == fault_kind::out_of_range)
     say_no_operand(found, chosen.data->arrays[f.seen / use_modes]);
-  if (code == flow_fault::slow_burst) found.actor = static_cast<u32>(f.block);
   const bool is_between_steps =
       code == flow_fault::slow_step || code == flow_fault::slow_burst || code == flow_fault::may_cancel_step;
   if (f.kind != fault_kind::stalled || is_between_steps) return;

@@ -18,8 +18,9 @@ struct burst_program {
   step_program made;
 };
 
-/// Fewer strands have fewer versions between them, and so are quicker, but each needs more slots. The host cannot tell
-/// which program a kernel will run. So the slots must leave room for as many blocks as the other program wants.
+/// The host cannot tell which program a kernel will run. So this one is meant for the grid of the other, and its slots
+/// must leave room for that. If that fails, fewer strands have fewer versions between them, and a shorter burst needs
+/// less of everything. The rings take over half of their limit only if a period of one burst needs that.
 template <class = on_use>
 std::optional<burst_program> encode_bursts(const planned& chosen, const burst_limits& limits) {
   constexpr u32 most_on_sm = 16;          // blocks; the registers of such a kernel leave room for no more
@@ -29,13 +30,14 @@ std::optional<burst_program> encode_bursts(const planned& chosen, const burst_li
   const graph versions = graph_of_versions(*chosen.data);
   const usize ring_bytes = std::min(limits.ring_bytes, most_ring_bytes);
   const usize block_bytes = limits.sm_bytes / std::min(divide_up(chosen.blocks, limits.sms), most_on_sm);
-  for (const auto& [strands_on_sm, burst] : {std::pair{most_on_sm / 2, longest_data_burst},
-                                             {most_on_sm, longest_data_burst},
+  for (const auto& [strands_on_sm, burst] : {std::pair{most_on_sm, longest_data_burst},
+                                             {most_on_sm / 2, longest_data_burst},
                                              {most_on_sm, shortest_data_burst}}) {
     std::optional<schedule> cut = cut_for_bursts(chosen, versions, strands_on_sm * limits.sms, burst);
     if (!cut) break;
-    step_program made = encode_steps(chosen, *cut, ring_bytes);
-    if (made.needs.mailboxes * sizeof(u128) <= ring_bytes && made.needs.shared_bytes + block_overhead <= block_bytes)
+    step_program made = encode_steps(chosen, *cut, ring_bytes / 2);
+    const usize rings = made.needs.mailboxes * sizeof(u128) + made.needs.zeroed_bytes;
+    if (rings <= ring_bytes && made.needs.shared_bytes + block_overhead <= block_bytes)
       return burst_program{std::move(*cut), std::move(made)};
   }
   return std::nullopt;

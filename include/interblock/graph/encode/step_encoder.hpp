@@ -86,7 +86,7 @@ step_program encode_steps(const planned& chosen, const schedule& cut, usize ring
   view.most_lag = cut.lags.empty() ? 0 : *std::max_element(cut.lags.begin(), cut.lags.end());
   const u32 furthest = round_up(std::max(links.longest_delay, made.longest_age), cut.burst);
   const usize for_periods = ring_bytes - std::min(ring_bytes, delayed_bytes + furthest * set_bytes);
-  const u32 most_bursts = cut.burst == 1 ? std::clamp(chosen.steps_in_flight, least_wanted_period, longest_period) : 2;
+  const u32 most_bursts = cut.burst == 1 ? std::clamp(chosen.steps_in_flight, least_wanted_period, longest_period) : 4;
   const usize burst_bytes = cut.burst * (set_bytes + copy_bytes);
   view.period = cut.burst * static_cast<u32>(std::clamp<usize>(for_periods / (2 * burst_bytes), 1, most_bursts));
   view.depth = 2 * view.period + furthest;

@@ -22,8 +22,8 @@ enum class in_flight : bool { little, most };
 template <class = on_use>
 class basic_data_plan {
  public:
-  /// A task's staged operands take at most `operand_bytes`.
-  basic_data_plan(const graph_contents& source, usize operand_bytes, in_flight data)
+  /// A task's staged operands take at most `operand_bytes`. `in_place` has a bit for each array that must be used so.
+  basic_data_plan(const graph_contents& source, usize operand_bytes, in_flight data, u32 in_place = 0)
       : arrays(source.arrays),
         uses(source.uses),
         cancelling(source.cancelling),
@@ -31,7 +31,7 @@ class basic_data_plan {
         written(source.written) {
     // Operands that overlap only in part, and of which one is written, are one memory only at home.
     for (u32 a = 0; a < arrays.size(); ++a) {
-      if (has_small_pieces(arrays[a])) staged |= written & ~source.overlapped & 1U << a;
+      if (has_small_pieces(arrays[a])) staged |= written & ~source.overlapped & ~in_place & 1U << a;
     }
     if (staged != 0) limit_versions(data);
     for (u32 task = 0; staged != 0 && task < source.tasks.size(); ++task) limit_operands(task, operand_bytes);

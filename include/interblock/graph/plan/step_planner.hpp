@@ -56,8 +56,8 @@ u32 arrays_of_state(const graph_contents& source) {
 
 template <class = on_use>
 planned plan_steps(const graph_contents& source) {
-  auto data = std::make_shared<data_plan>(source, plan_options{}.operand_bytes, in_flight::most);
-  data->staged &= ~arrays_of_state(source);
+  auto data =
+      std::make_shared<data_plan>(source, plan_options{}.operand_bytes, in_flight::most, arrays_of_state(source));
   step_edges<> derived{source, data->staged};
   auto links = std::make_shared<const step_links>(std::move(derived.links));
   planned made{data->take_edges(source, std::move(derived)), {}, 1, data};

@@ -9,7 +9,8 @@
 namespace interblock::detail {
 
 /// A mailbox's tag is the epoch, with this bit flipped in odd laps. One bit is enough, since a word's write of the lap
-/// before happens before any read of this lap. The steps before the first count as an odd lap.
+/// before happens before any read of this lap, or the reader's block has seen it. The steps before the first count as
+/// an odd lap.
 inline constexpr u64 odd_lap = u64{1} << 63;
 
 /// Copy number `set` of an array's history.

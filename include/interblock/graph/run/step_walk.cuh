@@ -10,7 +10,8 @@
 // reuse.
 //
 // In bursts the window is relaxed. Their rings have only tagged words, each with one writer. A block arrives only once
-// it has seen the tag of every word that it reads, and the thread that reads a word has read it in the lap before.
+// it has seen the tag of every word that it reads. So it has also seen a word's previous lap before it polls for the
+// next.
 //
 // If a task may cancel, no step starts before those tasks of the step before have finished. A launch that is cancelled
 // then ends with that step, and no later step has touched the user's data.
@@ -88,8 +89,8 @@ class step_walk {
       }
     });
     if (access::view(block).workspace.lacks_residency) abandon(block, {fault_kind::not_resident, {}, flow().object});
-    if (given_.bursts.burst != 0 && block.thread_rank() == 0) require_same_program(block);
-    if (place_of(block) >= flow().strands) {
+    if (given_.bursts.burst != 0) require_same_program(block);
+    if (access::view(block).rank >= flow().strands) {
       pass_ = passes() - 1;
     } else if (!InBursts && (view().initial_count | view().histories) != 0) {
       const unchecked_scope unchecked;
@@ -112,7 +113,8 @@ class step_walk {
     } else {
       const bool ends_burst = jump.id >= flow().strands;
       if (ends_burst && !start_burst(block)) return false;
-      if (!jump.control.has(data_flag::only_batch)) fetch_batch(block, ends_burst ? place_of(block) : jump.id, page);
+      if (!jump.control.has(data_flag::only_batch))
+        fetch_batch(block, ends_burst ? access::view(block).rank : jump.id, page);
       at = page;
     }
     return block.sync(), true;
@@ -191,11 +193,6 @@ class step_walk {
         next_strand, 0, {u32{control_word::jumps} | data_flag::ends_batch | (is_only ? data_flag::only_batch : 0U)}, 0};
   }
 
-  /// Bursts may need far fewer blocks than were launched. The blocks with the lowest indices tend to be spread evenly
-  /// over the SMs, and those with the lowest ranks do not. All run at once, so only speed rests on that.
-  [[nodiscard]] static INTERBLOCK_DEVICE u32 place_of(const block_group& block) {
-    return InBursts ? static_cast<u32>(block_in_grid()) : access::view(block).rank;
-  }
   [[nodiscard]] INTERBLOCK_DEVICE u32 burst() const { return InBursts ? view().burst : 1; }
   [[nodiscard]] INTERBLOCK_DEVICE u32 passes() const { return view().steps + (InBursts ? view().most_lag : 0); }
   [[nodiscard]] INTERBLOCK_DEVICE u32 working_blocks() const {
@@ -208,12 +205,15 @@ class step_walk {
     return view().depth * view().counter_words + number * line_words;
   }
 
-  /// The first block to come notes its program in the word of the choice. Relaxed: that word carries no data.
+  /// Ends the block if one that came before it runs the other program. The word of the choice counts the blocks of
+  /// each in one of its halves. Relaxed: it carries no data.
   INTERBLOCK_DEVICE void require_same_program(const block_group& block) const {
-    constexpr u64 mine = InBursts ? 1 : 2;
-    const u64 first = platform::compare_exchange_relaxed(reinterpret_cast<u64*>(word_at(block, choice_at)), 0, mine);
-    if (first != 0 && first != mine)
-      abandon(block, {fault_kind::unfinished_task, flow_fault::mixed_loops, flow().object});
+    if (block.thread_rank() == 0) {
+      const u32 before = platform::fetch_add_relaxed(word_at(block, choice_at), InBursts ? 1U : 1U << 16);
+      if ((InBursts ? before >> 16 : before & 0xFFFF) != 0)
+        abandon(block, {fault_kind::unfinished_task, flow_fault::mixed_loops, flow().object});
+    }
+    sync_or_end(block);
   }
 
   INTERBLOCK_DEVICE void fetch_batch(const block_group& block, u32 first_strand, instruction* page) const {
@@ -224,7 +224,7 @@ class step_walk {
     INTERBLOCK_NO_UNROLL
     for (u32 i = access::view(block).thread; i < count * words; i += block.size())
       page[i] = source[(first_strand + i / words * blocks_in_grid()) * words + i % words];
-    const bool is_only = count == left && first_strand == place_of(block);
+    const bool is_only = count == left && first_strand == access::view(block).rank;
     if (block.thread_rank() == 0) page[count * words] = batch_end(first_strand + count * blocks_in_grid(), is_only);
   }
 
