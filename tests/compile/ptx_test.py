@@ -27,8 +27,12 @@ for architecture, one_way in ((89, False), ("90a", True)):
     assert ("griddepcontrol.wait" in ptx) == one_way, f"wrong launch control for sm_{architecture}"
     assert (".extern .func" in ptx) != one_way, "a call of CUDA's would serialise `wgmma`, but only on sm_90a"
 
-# nvcc has been known to loop for ever on these two with -rdc, which every program with NVSHMEM needs.
-for example in ("first_graph.cu", "guides/steps.cu"):
+# nvcc has been known to loop for ever on these, and on the examples with -rdc, which every program with NVSHMEM needs.
+for source, rdc in (
+    ("tests/compile/task_loops.cu", "false"),
+    ("examples/first_graph.cu", "true"),
+    ("examples/guides/steps.cu", "true"),
+):
     with tempfile.TemporaryDirectory() as folder:
-        options = ["-arch=compute_90", "-rdc=true", "-ptx", "-o", Path(folder) / "kernel.ptx", "-I", root / "include"]
-        subprocess.check_call(["timeout", "120", nvcc, *options, root / "examples" / example])
+        options = ["-arch=compute_90", f"-rdc={rdc}", "-ptx", "-o", Path(folder) / "kernel.ptx", "-I", root / "include"]
+        subprocess.check_call(["timeout", "120", nvcc, *options, root / source])

@@ -218,20 +218,21 @@ struct task_iterator {
   template <class Body>
   INTERBLOCK_DEVICE void for_each(Body& body) {
     while (loop.find_task()) {
-      const auto step = [&] {
-        running_task<T, Runner> task = **this;
-        static_assert(standard::is_void_v<decltype(body(task))>,
-                      "the body returns nothing, since no task may be skipped");
-        body(task);
-        ++*this;
-      };
       if constexpr (runs_steps<Runner>) {
-        loop.runner.run_steps(step);
+        loop.runner.run_steps(*this, body);
       } else {
-        do step();
+        do run(body);
         while (loop.repeats_task());
       }
     }
+  }
+
+  template <class Body>
+  INTERBLOCK_DEVICE void run(Body& body) {
+    running_task<T, Runner> task = **this;
+    body(task);
+    static_assert(standard::is_void_v<decltype(body(task))>, "the body returns nothing, since no task may be skipped");
+    ++*this;
   }
 };
 

@@ -25,14 +25,15 @@ INTERBLOCK_DEVICE shared_address block_address_of(const void* own) {
 
 template <class T>
 INTERBLOCK_DEVICE T* pointer_to(shared_address own) {
-#if defined(__CUDACC_RDC__)
-  // Here nvcc 12.9 and 13.0 would never finish working out which pointers of a task graph lead to shared memory.
-  T* generic;
-  asm("cvta.shared.u64 %0, %1;" : "=l"(generic) : "l"(u64{own}));
-  return generic;
-#else
   return static_cast<T*>(__cvta_shared_to_generic(own));
-#endif
+}
+
+/// The same, but the compiler cannot follow the address back to its pointer. It takes no instruction. In the loop of a
+/// graph with arrays, nvcc 12.9 and 13.0 might otherwise never finish working out which pointers lead to shared memory.
+template <class T>
+INTERBLOCK_DEVICE T* untraced_pointer_to(shared_address own) {
+  asm("" : "+r"(own));
+  return pointer_to<T>(own);
 }
 
 /// An ordinary load of four `words` from the caller's own block, if it is `wanted`, with no branch round it.

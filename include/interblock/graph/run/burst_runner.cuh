@@ -17,16 +17,16 @@ class burst_runner : public data_runner<step_walk</*InBursts=*/true>> {
  public:
   using data_runner::data_runner;
 
-  /// Calls `step()` for each step of the task in this burst. The compiler makes one copy of its code for the first and
-  /// one for the others, and in that as a rule no lookup is left. With two calls it might not inline them.
-  template <class Step>
-  INTERBLOCK_DEVICE void run_steps(Step step) {
+  /// Calls `tasks.run(body)` for each step of the task in this burst. The compiler makes one copy of its code for the
+  /// first and one for the others, and in that as a rule no lookup is left. With two calls it might not inline them.
+  template <class Iterator, class Body>
+  INTERBLOCK_DEVICE void run_steps(Iterator& tasks, Body& body) {
     read_ = written_ = updated_ = {};
     INTERBLOCK_UNROLL
     for (int copy = 0; copy != 2; ++copy) {
       is_first_step_ = copy == 0;
       INTERBLOCK_NO_UNROLL
-      do step();
+      do tasks.run(body);
       while (!is_first_step_ && has_steps());
       if (!has_steps()) break;
     }
@@ -41,11 +41,10 @@ class burst_runner : public data_runner<step_walk</*InBursts=*/true>> {
     if (is_first_step_ || !first.exists || first.array != array || first.hash != hash || first.i != i) {
       const operand_finder<step_walk<true>> in_first_pass{walk_, table(), slots(), any_slots_};
       const located_operand now = in_first_pass.find(lookups_, array, hash, Mode, i, false, element_bytes);
-      found = {reinterpret_cast<u64>(now.start), now.place.column == 0 ? 0 : view().pass_bytes, now.place};
+      found = {now.start, now.place.column == 0 ? 0 : view().pass_bytes, now.place};
       if (is_first_step_ && !first.exists) first = {true, array, hash, i, found};
     }
-    // NOLINTNEXTLINE(performance-no-int-to-ptr): see `answer`
-    return {reinterpret_cast<u8*>(found.start + walk_.in_burst * found.stride), found.place, 0, 0};
+    return {found.start + walk_.in_burst * found.stride, found.place, 0, 0};
   }
 
   INTERBLOCK_DEVICE bool find_task() {
@@ -77,9 +76,8 @@ class burst_runner : public data_runner<step_walk</*InBursts=*/true>> {
   INTERBLOCK_DEVICE void leave_task() { ++walk_.in_burst; }
 
  private:
-  /// It holds no pointer, since nvcc might never finish tracing where that leads.
   struct answer {
-    u64 start;   // in the burst's first pass
+    u8* start;   // in the burst's first pass
     u32 stride;  // in bytes, from one pass to the next
     operand_place place;
   };
@@ -138,7 +136,7 @@ class burst_runner : public data_runner<step_walk</*InBursts=*/true>> {
       moves().send({earliest_pass(), end_}, has_last_step);
       block_.sync();
     }
-    go_to(platform::pointer_to<instruction>(at_ + instruction_bytes(head_)));
+    go_to(platform::untraced_pointer_to<instruction>(at_ + instruction_bytes(head_)));
     if (is_at_jump()) {
       if (fast_paths && (head_.word == 0) & (head_.places != 0)) go_to(at() + head_.places);
       if (walk_.starts_over(head_)) go_to(page());

@@ -130,7 +130,7 @@ class data_runner {
 
   INTERBLOCK_DEVICE void publish() {
     next_at_ = at_ + walk_.bytes_to_next(head_);
-    next_ = *platform::pointer_to<instruction>(next_at_);
+    next_ = *platform::untraced_pointer_to<instruction>(next_at_);
     platform::for_checker([](auto checker) { checker.end_task(); });
     draw_ = {};  // so that the old ticket takes no register during the task
     sender().publish(share_, first_send_, own_inbox(), walk_, table(), [&] {
@@ -163,7 +163,7 @@ class data_runner {
   }
   [[nodiscard]] INTERBLOCK_DEVICE data_sender<clock> sender() const { return data_sender{links(block_)}; }
   [[nodiscard]] INTERBLOCK_DEVICE operand_table table() const { return {at(), arrays_}; }
-  [[nodiscard]] INTERBLOCK_DEVICE u8* slots() const { return platform::pointer_to<u8>(slots_); }
+  [[nodiscard]] INTERBLOCK_DEVICE u8* slots() const { return platform::untraced_pointer_to<u8>(slots_); }
   [[nodiscard]] INTERBLOCK_DEVICE instruction* page() const {
     return reinterpret_cast<instruction*>(slots() + flow_.slot_bytes);
   }
@@ -172,7 +172,9 @@ class data_runner {
     return access::view(block_).zeroed<u64>(flow_.zeroed_at + cancel_word_at * sizeof(u32));
   }
 
-  [[nodiscard]] INTERBLOCK_DEVICE const instruction* at() const { return platform::pointer_to<instruction>(at_); }
+  [[nodiscard]] INTERBLOCK_DEVICE const instruction* at() const {
+    return platform::untraced_pointer_to<instruction>(at_);
+  }
   INTERBLOCK_DEVICE void go_to(const instruction* target) {
     at_ = platform::block_address_of(target);
     head_ = *target;
@@ -233,7 +235,7 @@ class data_runner {
       if (!head_.control.has(control_word::hidden) && !skips_task()) break;
       block_.sync();
       sender().publish_unseen(own_inbox());
-      go_to(platform::pointer_to<instruction>(at_ + walk_.bytes_to_next(head_)));
+      go_to(platform::untraced_pointer_to<instruction>(at_ + walk_.bytes_to_next(head_)));
     } while (needs_runner());
     return true;
   }

@@ -17,6 +17,11 @@ T* pointer_to(shared_address own) {
   return reinterpret_cast<T*>(own);
 }
 
+template <class T>
+T* untraced_pointer_to(shared_address own) {
+  return pointer_to<T>(own);
+}
+
 inline void load_own_if(bool wanted, shared_address own, u32 (&words)[4]) {
   if (wanted) std::memcpy(words, own, sizeof words);
 }
