@@ -136,7 +136,7 @@ class burst_runner : public data_runner<step_walk</*InBursts=*/true>> {
       moves().send({earliest_pass(), end_}, has_last_step);
       block_.sync();
     }
-    go_to(platform::untraced_pointer_to<instruction>(at_ + instruction_bytes(head_)));
+    go_to(platform::pointer_to<instruction>(at_ + instruction_bytes(head_)));
     if (is_at_jump()) {
       if (fast_paths && (head_.word == 0) & (head_.places != 0)) go_to(at() + head_.places);
       if (walk_.starts_over(head_)) go_to(page());

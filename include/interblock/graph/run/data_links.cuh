@@ -65,7 +65,7 @@ struct data_links {
 
   /// The sends and then the receives, counted from the instruction's end.
   [[nodiscard]] INTERBLOCK_DEVICE move last_move(u32 index) const {
-    return platform::untraced_pointer_to<move>(end - index * u32{sizeof(move)})[-1];
+    return platform::pointer_to<move>(end - index * u32{sizeof(move)})[-1];
   }
 
   [[nodiscard]] INTERBLOCK_DEVICE u64 epoch() const { return access::view(group).epoch; }

@@ -104,12 +104,15 @@ class data_receiver {
         to[b] = one.slot() + one.bytes_before(word % lanes) + (exists ? one.bytes_before(1) / 4 : 0);
       }
       ok = poll_briefly([&] {
-        u64 differences = 0;
         INTERBLOCK_UNROLL
         for (u32 b = 0; b < batch; ++b) seen[b] = tagged::load(mailboxes + links_.clock.source(from[b]));
+        const auto difference = [&](u32 b) {
+          return tagged::tag(seen[b]) ^ links_.clock.source_tag(from[b], links_.epoch());
+        };
+        // ptxas might wait for the first loads before it starts the last, unless every test depends on that one.
+        u64 differences = difference(batch - 1);
         INTERBLOCK_UNROLL
-        for (u32 b = 0; b < batch; ++b)
-          differences |= tagged::tag(seen[b]) ^ links_.clock.source_tag(from[b], links_.epoch());
+        for (u32 b = 0; b + 1 < batch; ++b) differences |= difference(b) ^ difference(batch - 1);
         return differences == 0;
       });
       INTERBLOCK_UNROLL

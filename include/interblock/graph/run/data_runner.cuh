@@ -130,7 +130,7 @@ class data_runner {
 
   INTERBLOCK_DEVICE void publish() {
     next_at_ = at_ + walk_.bytes_to_next(head_);
-    next_ = *platform::untraced_pointer_to<instruction>(next_at_);
+    next_ = *platform::pointer_to<instruction>(next_at_);
     platform::for_checker([](auto checker) { checker.end_task(); });
     draw_ = {};  // so that the old ticket takes no register during the task
     sender().publish(share_, first_send_, own_inbox(), walk_, table(), [&] {
@@ -235,7 +235,7 @@ class data_runner {
       if (!head_.control.has(control_word::hidden) && !skips_task()) break;
       block_.sync();
       sender().publish_unseen(own_inbox());
-      go_to(platform::untraced_pointer_to<instruction>(at_ + walk_.bytes_to_next(head_)));
+      go_to(platform::pointer_to<instruction>(at_ + walk_.bytes_to_next(head_)));
     } while (needs_runner());
     return true;
   }
