@@ -326,7 +326,7 @@ TEST(DeclaredLaunch, LeavesTheKernelMostOfTheSharedMemory) {
   for (int i = 0; i < 4; ++i) {  // each task has 20 KB of operands, and hands half of them on
     std::vector<ib::piece> out;
     for (int k = 5; k < 10; ++k) out.push_back(chain.values(5 * i + k));
-    chain.graph.add(ib::reads(chain.values.range(5 * i, 5)), ib::writes(out));
+    chain.graph.add(ib::reads(chain.values.range(5 * i, 5)), ib::updates(out));
   }
   EXPECT_GT(ib::dataflow<>(ib::plan{chain.graph}, stream()).shared_bytes(), 29U << 10);
   const ib::dataflow<> flow{chain.graph, stream()};

@@ -110,6 +110,17 @@ TEST(DeclaredPlan, StartsTheCriticalPathFirstAndSpreadsItThroughTheList) {
   EXPECT_NEAR(plan.strand_of(free_tasks + 100), plan.strands() / 2.0, plan.strands() / 10.0);
 }
 
+// Blocks at the same place in their clusters tend to share an SM.
+TEST(DeclaredPlan, PutsATreesUpperLevelsAtDifferentPlacesInTheirClusters) {
+  ib::graph graph;
+  const auto x = graph.data<int>(4096);
+  for (int node = 2047; node != 0; --node) graph.add(ib::reads(x.range(2 * node, 2)), ib::writes(x(node)));
+  const ib::plan plan{graph, {4224, true, 16}};
+  int at_place[16] = {};
+  for (int node = 32; node < 64; ++node) ++at_place[inside(plan).paths.value().strand_of[2047 - node] % 16];
+  EXPECT_LE(*std::max_element(at_place, at_place + 16), 4);
+}
+
 TEST(DeclaredPlan, BoundsTheMemoryForVersions) {
   const auto staged_arrays = [](int versions) {
     ib::graph graph;

@@ -115,7 +115,7 @@ __global__ void __launch_bounds__(96)
   if constexpr (std::is_same_v<Flow, ib::streaming_ref<>>) {
     if (block.rank() == 0 && block.thread_rank() == 0) *side.burst = flow.workspace().bursts.burst;
   }
-  flow.tasks(block).for_each([&](auto task) {
+  flow.tasks(block).for_each([&](auto task) __attribute__((always_inline)) {
     if constexpr (ByWarp) {
       if (block.thread_rank() >= 32 && task.wait(block.warp()))
         work(task, block.warp(), {pairs, odd, halves, large, tiles}, side);
@@ -184,7 +184,7 @@ class subject {
   /// Runs the first `tasks` of one step. `earlier` has the memory at the start of each step so far.
   void run_serially(memory& all, int tasks, std::vector<memory>& earlier) const {
     const int step = static_cast<int>(earlier.size());
-    earlier.push_back(all);
+    earlier.push_back({all.pairs, all.odd, all.halves, all.large, all.tiles, {}});
     for (int task = 0; task < tasks; ++task) {
       std::uint32_t sum = 7 * task + step;
       for (const use& one : uses[task]) {

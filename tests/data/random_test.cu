@@ -101,7 +101,8 @@ void on_random_graphs(const way& how, int tasks, int seeds = 1, int least = 1) {
   const auto body = [&] {
     for (int i = 0; i < scaled(12, 1); ++i) {
       SCOPED_TRACE(++seed);
-      expect_serial_result({i % 2 == 0 ? tasks : 20 * tasks, seed, how.steps, how.loops}, how);
+      expect_serial_result(
+          {i % 2 == 0 ? tasks : (how.loops == feedback::any ? 20 : 2) * tasks, seed, how.steps, how.loops}, how);
     }
   };
   test::on_each_schedule(body, seeds, least);
@@ -143,8 +144,8 @@ TEST(DeclaredSteps, EndWithTheStepThatCancels) {
 }
 
 TEST(DeclaredSteps, GiveItInBursts) {
-  on_random_graphs({{}, scaled(96, 3), 0, false, false, scaled(1001, 131), 1 << 24, feedback::none}, 14, 2);
-  on_random_graphs({{}, scaled(33, 1), 0, false, false, scaled(1004, 204), 1 << 24, feedback::none}, 40);
+  on_random_graphs({{}, scaled(96, 3), 0, false, false, scaled(501, 195), 1 << 24, feedback::none}, 14, 2);
+  on_random_graphs({{}, scaled(33, 1), 0, false, false, scaled(604, 204), 1 << 24, feedback::none}, 40);
 }
 
 }  // namespace

@@ -28,8 +28,8 @@ INTERBLOCK_DEVICE T* pointer_to(shared_address own) {
   return static_cast<T*>(__cvta_shared_to_generic(own));
 }
 
-/// The same, but the compiler cannot follow the address back to its pointer. In the loop of a
-/// graph with arrays, nvcc 12.9 and 13.0 might otherwise never finish working out which pointers lead to shared memory.
+/// The same, but the compiler cannot follow the address back to its pointer. In the loop of a graph with arrays,
+/// nvcc 12.9 and 13.0 might otherwise never finish working out which pointers lead to shared memory.
 template <class T>
 INTERBLOCK_DEVICE T* untraced_pointer_to(shared_address own) {
   return pointer_to<T>(__byte_perm(own, 0, 0x3210));  // keeps each byte in its place

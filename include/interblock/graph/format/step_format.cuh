@@ -56,10 +56,10 @@ inline constexpr u32 placed_in_bursts = 1U << 30;
 
 struct steps_view {
   u32 steps;
-  u32 longest_delay;
-  u32 most_lag;    // of a task
-  u32 burst;       // in passes, as are the period and the depth
-  u32 pass_bytes;  // of shared memory, for the slots of one pass
+  u32 longest_delay;  // of a read or an edge
+  u32 most_lag;       // of a task
+  u32 burst;          // in passes, as are the period and the depth
+  u32 pass_bytes;     // of shared memory, for the slots of one pass
   u32 period;
   u32 depth;
   u32 mailbox_words;  // in one set

@@ -137,7 +137,7 @@ class burst_runner : public data_runner<step_walk</*InBursts=*/true>> {
       block_.sync();
     }
     go_to(platform::pointer_to<instruction>(at_ + instruction_bytes(head_)));
-    if (is_at_jump()) {
+    if (is_at_jump()) {  // fast paths of `follow_jumps`: to the next strand of the batch, and to the next burst
       if (fast_paths && (head_.word == 0) & (head_.places != 0)) go_to(at() + head_.places);
       if (walk_.starts_over(head_)) go_to(page());
     }
