@@ -144,8 +144,8 @@ TEST(DeclaredSteps, EndWithTheStepThatCancels) {
 }
 
 TEST(DeclaredSteps, GiveItInBursts) {
-  on_random_graphs({{}, scaled(96, 3), 0, false, false, scaled(501, 195), 1 << 24, feedback::none}, 14, 2);
-  on_random_graphs({{}, scaled(33, 1), 0, false, false, scaled(604, 204), 1 << 24, feedback::none}, 40);
+  on_random_graphs({{}, scaled(96, 3), 0, false, false, scaled(501, 131), 1 << 24, feedback::none}, 14, 2);
+  on_random_graphs({{}, scaled(33, 1), 0, false, false, scaled(604, 220), 1 << 24, feedback::none}, 40);
 }
 
 }  // namespace
