@@ -47,6 +47,7 @@ class burst_runner : public data_runner<step_walk</*InBursts=*/true>> {
     return {found.start + walk_.in_burst * found.stride, found.place, 0, 0};
   }
 
+  // NOLINTBEGIN(bugprone-derived-method-shadowing-base-method): the loop of tasks knows the type of its runner
   INTERBLOCK_DEVICE bool find_task() {
     do {
       if (!is_at_jump()) end_burst();
@@ -74,6 +75,7 @@ class burst_runner : public data_runner<step_walk</*InBursts=*/true>> {
   }
 
   INTERBLOCK_DEVICE void leave_task() { ++walk_.in_burst; }
+  // NOLINTEND(bugprone-derived-method-shadowing-base-method)
 
  private:
   struct answer {
