@@ -122,7 +122,8 @@ class step_walk {
 
   /// Fast path of `follow`: goes on to the next pass, if that needs no wait and starts at the start of the page.
   INTERBLOCK_DEVICE bool starts_over(const instruction& next) {
-    if (!(fast_paths & next.control.has(data_flag::only_batch) & (pass_ + burst() < next_event_))) return false;
+    const bool is_quiet = pass_ + burst() < next_event_;
+    if (!(fast_paths & next.control.has(data_flag::only_batch) & is_quiet)) return false;
     return count_passes(), true;
   }
 
